@@ -1,0 +1,1 @@
+"""SUMO scenarios, and the bridge that drives them."""

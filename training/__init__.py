@@ -1,0 +1,1 @@
+"""The fast simulator, learners, tuning and evaluation runs."""

@@ -1,0 +1,1 @@
+"""Real-time bus holding: the domain and its public Python API."""

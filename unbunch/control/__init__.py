@@ -1,0 +1,1 @@
+"""Intake: ids, dates, retries and ordering, around the shared core."""

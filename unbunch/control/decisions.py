@@ -1,0 +1,71 @@
+"""What the controller answers."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Status(StrEnum):
+    ADVISED = "advised"
+    """The hold may be 0."""
+    SKIPPED = "skipped"
+    """Understood, but no advice applies."""
+    REJECTED = "rejected"
+    """Not usable. The fleet's state is untouched."""
+
+
+class Reason(StrEnum):
+    # Advised
+    POLICY = "policy"
+    """The model's own answer, after calibration."""
+    RESERVE = "reserve"
+    """The completion reserve raised the hold."""
+    FALLBACK = "fallback"
+    """The actor failed or gave a non-finite value, so the welfare rule answered."""
+    MAX_HOLD = "max_hold"
+    """Shortened, so that the whole visit stays within the longest hold."""
+    INFREQUENT = "infrequent"
+    """No hold: buses are so far apart here that riders go by the timetable."""
+    # Skipped
+    LAST_STOP = "last_stop"
+    NOT_CONTROL_STOP = "not_control_stop"
+    STALE = "stale"
+    """Too old to act on."""
+    OUT_OF_ORDER = "out_of_order"
+    """The bus has since reported from further on."""
+    # Rejected
+    UNKNOWN_TRIP = "unknown_trip"
+    UNKNOWN_ROUTE = "unknown_route"
+    UNKNOWN_STOP = "unknown_stop"
+    """Not in the network, not on this trip, or `stop_id` and `stop_sequence` disagree."""
+    AMBIGUOUS_STOP = "ambiguous_stop"
+    TIME_FAR_FROM_CLOCK = "time_far_from_clock"
+    FLEET_FULL = "fleet_full"
+    """The limit on tracked vehicles is reached."""
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    status: Status
+    reason: Reason
+    model: str
+    vehicle_id: str | None = None
+    route_id: str | None = None
+    """Always one of the network's own ids."""
+    stop_id: str | None = None
+    """The stop that the advice is for: after a `departure`, the next control stop."""
+    stop_sequence: int | None = None
+    provisional: bool = False
+    hold_s: float = 0.0
+    depart_at: float | None = None
+    """POSIX seconds. This is what the driver follows."""
+    proposal_s: float | None = None
+    calibrated_s: float | None = None
+    reserve: bool = False
+    forward_headway_s: float | None = None
+    backward_headway_s: float | None = None
+    forward_target_s: float | None = None
+    backward_target_s: float | None = None
+    detail: str | None = None
+    """Why an event was not advised, in words."""
+    repeat: bool = False
+    """The event was seen before, and this is its first answer again."""

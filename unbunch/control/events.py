@@ -1,0 +1,60 @@
+"""What an AVL system tells the controller."""
+
+from dataclasses import dataclass
+from datetime import date
+from typing import Literal
+
+EventType = Literal["arrival", "ready", "departure"]
+
+
+@dataclass(frozen=True, slots=True)
+class StopEvent:
+    """A bus at a stop.
+
+    Name the run by `trip_id`, or by `route_id` with an optional `direction_id`. Name the stop by
+    `stop_id`, `stop_sequence` or both.
+    """
+
+    type: EventType
+    time: float
+    """POSIX seconds."""
+    vehicle_id: str
+    trip_id: str | None = None
+    route_id: str | None = None
+    direction_id: int | None = None
+    start_time: str | None = None
+    """H:MM:SS of the service day. Tells apart the runs of a `frequencies.txt` trip."""
+    stop_id: str | None = None
+    stop_sequence: int | None = None
+    load: float | None = None
+    """Riders aboard: before anyone alights on `arrival`, and after boarding otherwise."""
+    waiting: float | None = None
+    service_date: date | None = None
+    event_id: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Situation:
+    """A bus ready to leave, described by a caller who has their own headways."""
+
+    forward_headway_s: float | None
+    """None: no such bus."""
+    backward_headway_s: float | None
+    forward_target_s: float
+    backward_target_s: float
+    load: float
+    capacity: float
+    arrival_rate: float
+    """Riders a second at this stop."""
+    day_fraction: float
+    route_id: str | None = None
+    direction_id: int | None = None
+    stop_id: str | None = None
+    vehicle_id: str | None = None
+    waiting: float | None = None
+    lateness_s: float | None = None
+    downstream_rate: float | None = None
+    """Riders a second at the trip's later stops together."""
+    useful_forward_s: float | None = None
+    """Gaps to any bus that this bus's riders could take, where routes share stops."""
+    useful_backward_s: float | None = None

@@ -1,0 +1,25 @@
+"""The one exception tree. Each message names its cause and is fit to show to a user."""
+
+
+class UnbunchError(Exception):
+    """Something the user can put right."""
+
+
+class FeedError(UnbunchError):
+    """A GTFS feed or a stop-visit file cannot be used."""
+
+
+class NetworkError(UnbunchError):
+    """A network cannot be found, read or run."""
+
+
+class ModelError(UnbunchError):
+    """A bundle or rule cannot be found, read or used."""
+
+
+class ServiceError(UnbunchError):
+    """A running service cannot be reached, or refused a request."""
+
+
+class TrainingError(UnbunchError):
+    """A learner cannot start, resume or finish."""

@@ -1,0 +1,78 @@
+"""Service dates: which calendars run on a day, and when that day's clock starts."""
+
+from collections import Counter
+from datetime import date, datetime, time, timedelta
+from math import ceil
+from zoneinfo import ZoneInfo
+
+from unbunch.errors import NetworkError
+from unbunch.network.model import Calendar, Network, Trip
+
+SAMPLED_DAYS = 400
+"""A calendar may run for decades, but a year from each start shows every kind of day."""
+
+
+def day_start_s(day: date, timezone: str) -> float:
+    """POSIX time of a service day's second 0: noon minus 12 hours, also when clocks change."""
+    return datetime.combine(day, time(12), ZoneInfo(timezone)).timestamp() - 12 * 3600
+
+
+def runs_on(calendar: Calendar, day: date) -> bool:
+    if day in calendar.added:
+        return True
+    if calendar.start is None or calendar.end is None or day in calendar.removed:
+        return False
+    return calendar.start <= day <= calendar.end and day.weekday() in calendar.weekdays
+
+
+def calendars_on(network: Network, day: date) -> frozenset[int]:
+    return frozenset(i for i, calendar in enumerate(network.calendars) if runs_on(calendar, day))
+
+
+def service_span(network: Network) -> tuple[date, date]:
+    """The first and last dates that the network's calendars name."""
+    days = [day for c in network.calendars for day in (c.start, c.end, *c.added) if day]
+    if not days:
+        raise NetworkError(f"network {network.name!r} has no service dates")
+    return min(days), max(days)
+
+
+def day_types(network: Network) -> dict[frozenset[int], list[date]]:
+    """Dates with service, in order, grouped by the calendars that run on them."""
+    days = {day for calendar in network.calendars for day in calendar.added}
+    for start, end in {(c.start, c.end) for c in network.calendars}:
+        if start and end:
+            length = min((end - start).days + 1, SAMPLED_DAYS)
+            days.update(start + timedelta(n) for n in range(length))
+    types: dict[frozenset[int], list[date]] = {}
+    for day in sorted(days):
+        if running := calendars_on(network, day):
+            types.setdefault(running, []).append(day)
+    return types
+
+
+def departures(trip: Trip) -> list[tuple[float, bool]]:
+    """Each run of a trip: its start, and whether that is a timetabled time or a nominal one."""
+    if not trip.frequencies:
+        return [(trip.start_s, True)]
+    return [
+        (window.start_s + n * window.headway_s, window.exact_times)
+        for window in trip.frequencies
+        for n in range(ceil((window.end_s - window.start_s) / window.headway_s))
+    ]
+
+
+def busiest_weekday(network: Network) -> date:
+    """The first weekday with the most runs; a weekend day if no weekday has any."""
+    runs: Counter[int] = Counter()
+    for trip in network.trips:
+        runs[trip.calendar] += len(departures(trip))
+    ranked = [
+        (day.weekday() >= 5, -total, day)
+        for running, days in day_types(network).items()
+        if (total := sum(runs[calendar] for calendar in running))
+        for day in days
+    ]
+    if not ranked:
+        raise NetworkError(f"no trip of network {network.name!r} runs on any date")
+    return min(ranked)[2]

@@ -1,0 +1,177 @@
+"""What Unbunch knows about a transit network. `network.json` holds exactly this.
+
+Parts refer to each other by index. Times are seconds of the service day, counted as in GTFS
+from noon minus 12 hours, and may pass 86,400. A *position* is an index into a pattern's stops.
+"""
+
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Literal
+
+MAX_HOLD_S = 60.0
+WAIT_WEIGHT = 2.0
+"""A second of waiting costs a rider as much as this many seconds of riding."""
+
+
+@dataclass(frozen=True, slots=True)
+class Stop:
+    id: str
+    name: str
+    lat: float
+    lon: float
+    description: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Route:
+    id: str
+    name: str
+    capacity: int = 70
+    """Riders a bus, seated and standing."""
+
+
+@dataclass(frozen=True, slots=True)
+class Demand:
+    """Who rides a pattern. Given by trip, so that it follows each day's timetable."""
+
+    riders_per_trip: tuple[float, ...]
+    """By the hour in which the trip starts. The last value holds for all later hours."""
+    boarding: tuple[float, ...]
+    """Relative number of riders who start at each position."""
+    alighting: tuple[float, ...]
+    """Relative pull of each position as a destination."""
+    ride_m: float = 4000.0
+    """A destination's pull falls by a factor of e over this distance."""
+    source: Literal["assumed", "counted", "scenario"] = "assumed"
+
+
+@dataclass(frozen=True, slots=True)
+class Pattern:
+    """One sequence of stops on a route. A route and direction together are a *line*."""
+
+    route: int
+    direction_id: int | None
+    stops: tuple[int, ...]
+    distance_m: tuple[float, ...]
+    """From the first stop, never falling."""
+    pickup: tuple[bool, ...]
+    drop_off: tuple[bool, ...]
+    demand: Demand
+    loop: bool = False
+    """It ends where it starts and buses run straight on, so riders stay aboard past the start."""
+
+
+@dataclass(frozen=True, slots=True)
+class Timing:
+    """Scheduled times by position, in seconds after the departure from the first stop."""
+
+    arrival_s: tuple[float, ...]
+    departure_s: tuple[float, ...]
+    stop_sequence: tuple[int, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Frequency:
+    """A row of `frequencies.txt`: a run every `headway_s`, from `start_s` until before `end_s`."""
+
+    start_s: float
+    end_s: float
+    headway_s: float
+    exact_times: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Trip:
+    id: str
+    pattern: int
+    timing: int
+    calendar: int
+    start_s: float
+    """Departure from the first stop. Unused where there are `frequencies`."""
+    block_id: str | None = None
+    frequencies: tuple[Frequency, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Calendar:
+    """The dates of one GTFS `service_id`."""
+
+    id: str
+    weekdays: tuple[int, ...] = ()
+    """Monday is 0."""
+    start: date | None = None
+    end: date | None = None
+    added: tuple[date, ...] = ()
+    removed: tuple[date, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Transfer:
+    """A walk between two stops. Changing at one stop needs no entry."""
+
+    from_stop: int
+    to_stop: int
+    walk_s: float
+
+
+@dataclass(frozen=True, slots=True)
+class Operations:
+    """How buses and riders behave. The defaults stand in for what a GTFS feed does not say."""
+
+    door_s: float = 4.0
+    """Dwell is this plus the riders' own time, and at least `min_dwell_s`."""
+    board_s: float = 3.0
+    alight_s: float = 1.5
+    min_dwell_s: float = 4.0
+    run_cv: float = 0.25
+    """Coefficient of variation of the time to drive from one stop to the next."""
+    run_correlation: float = 0.3
+    """Between one link of a trip and its next."""
+    traffic_share: float = 0.2
+    """The share of that variance which buses on a link at about the same time have in common."""
+    dispatch_sd_s: float = 60.0
+    missed_trip_share: float = 0.01
+    min_layover_s: float = 60.0
+    transfer_share: float = 0.1
+    """Of the riders who alight where another route can be boarded."""
+
+
+@dataclass(frozen=True, slots=True)
+class Holding:
+    """What holding may do and what it aims at, for all models alike."""
+
+    max_hold_s: float = MAX_HOLD_S
+    wait_weight: float = WAIT_WEIGHT
+    control_stops: tuple[int, ...] | None = None
+    """None: every stop with pick-up but a trip's last."""
+    rules: dict[str, dict[str, float]] = field(default_factory=dict)
+    """Each rule's constants, where they were tuned for this network."""
+
+
+@dataclass(frozen=True, slots=True)
+class Study:
+    """The stretch of time that a scenario simulates."""
+
+    service_date: date
+    start_s: float
+    horizon_s: float
+    """Its length, T."""
+    demand_tail_s: float = 0.0
+    """How long riders keep coming after a stop's last scheduled bus, unless demand is drained."""
+
+
+@dataclass(frozen=True, slots=True)
+class Network:
+    name: str
+    timezone: str
+    stops: tuple[Stop, ...]
+    routes: tuple[Route, ...]
+    patterns: tuple[Pattern, ...]
+    timings: tuple[Timing, ...]
+    calendars: tuple[Calendar, ...]
+    trips: tuple[Trip, ...]
+    transfers: tuple[Transfer, ...] = ()
+    operations: Operations = Operations()
+    holding: Holding = field(default_factory=Holding)
+    study: Study | None = None
+    """None: simulations run the whole of the busiest weekday."""

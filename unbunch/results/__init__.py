@@ -1,0 +1,1 @@
+"""What a simulated day cost its riders."""

@@ -1,0 +1,1 @@
+"""Days to simulate: built-in networks, riders and disturbances."""
