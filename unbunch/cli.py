@@ -1,0 +1,108 @@
+"""The root command. It imports a sub-command only when that one is called."""
+
+import sys
+from collections.abc import Sequence
+from importlib.metadata import entry_points, version
+from typing import Annotated, Any, NoReturn
+
+import typer
+from typer.core import TyperCommand, TyperGroup, TyperOption
+
+from unbunch.errors import UnbunchError
+
+SUMMARIES = {
+    "demo": "Run the service on simulated buses and compare with no control.",
+    "network": "Make a network file from a GTFS feed.",
+    "serve": "Answer stop events with holds, over HTTP.",
+    "replay": "Post recorded stop visits to a service and summarise its advice.",
+    "train": "Train an actor and export it as a bundle.",
+}
+"""Kept here so that `--help` imports none of the commands."""
+
+EXTRAS = {
+    "sim": ("gymnasium", "llvmlite", "numba", "onnx", "scipy"),
+    "train": ("onnxscript", "torch"),
+    "sumo": ("libsumo", "sumo", "sumolib", "traci"),
+    "semantic": ("sentence_transformers", "transformers"),
+    "redis": ("redis",),
+    "ray": ("ray",),
+}
+"""The modules that each extra brings."""
+
+
+class LazyCommands(TyperGroup):
+    """The `unbunch.commands` entry points, each of which is a `typer.Typer`."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        self.points = {point.name: point for point in entry_points(group="unbunch.commands")}
+        for name in self.points:
+            self.add_command(TyperCommand(name, help=SUMMARIES.get(name)))
+
+    # Typer keeps its context and command base classes private, hence `Any`.
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        if point := self.points.get(args[0]):
+            command = typer.main.get_command(point.load())
+            command.params = [p for p in command.params if not _is_completion(p.name)]
+            _read_environment(command)
+            self.add_command(command, point.name)
+        return super().resolve_command(ctx, args)
+
+
+def _is_completion(name: str | None) -> bool:
+    return name in ("install_completion", "show_completion")
+
+
+def _read_environment(command: Any) -> None:
+    """Let `UNBUNCH_FIRST_SEED` set `--first-seed`, and so on for every option beneath."""
+    for option in command.params:
+        if isinstance(option, TyperOption) and not option.envvar:
+            flag = max(option.opts, key=len)
+            option.envvar = "UNBUNCH_" + flag.lstrip("-").replace("-", "_").upper()
+            option.show_envvar = True
+    if isinstance(command, TyperGroup):
+        for child in command.commands.values():
+            _read_environment(child)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"unbunch {version('unbunch')}")
+        raise typer.Exit
+
+
+app = typer.Typer(cls=LazyCommands, add_completion=False, no_args_is_help=True)
+
+
+@app.callback()
+def root(
+    _version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Tell each bus how long to wait at a stop, so that riders lose the least time.
+
+    Every option of a command can also be set in the environment: --port as UNBUNCH_PORT.
+    """
+
+
+def main(args: Sequence[str] | None = None) -> None:
+    """Run the command line. What the user can put right is a message, not a traceback."""
+    try:
+        typer.main.get_command(app).main(args, prog_name="unbunch")
+    except UnbunchError as error:
+        _fail(str(error))
+    except ModuleNotFoundError as error:
+        module = (error.name or "").partition(".")[0]
+        for extra, modules in EXTRAS.items():
+            if module in modules:
+                _fail(f"this command needs {module}: pip install 'unbunch[{extra}]'")
+        raise
+
+
+def _fail(message: str) -> NoReturn:
+    # Messages quote users' files, whose control characters must not reach the terminal.
+    shown = "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in message)
+    typer.echo(f"Error: {shown}", err=True)
+    sys.exit(1)

@@ -1,0 +1,97 @@
+"""Reads and writes `network.json`."""
+
+import json
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from unbunch.errors import NetworkError
+from unbunch.files import write_atomically
+from unbunch.network.checks import check_network
+from unbunch.network.model import Network
+from unbunch.scenarios.builtin import BUILT_IN
+
+FORMAT_VERSION = 1
+MAX_FILE_BYTES = 500_000_000
+
+_NETWORK = TypeAdapter(Network)
+
+
+def load_network(name_or_path: str | Path) -> Network:
+    """A built-in scenario by its name, or else the network in a file."""
+    if isinstance(name_or_path, str) and name_or_path in BUILT_IN:
+        return BUILT_IN[name_or_path]()
+    if not Path(name_or_path).exists():
+        raise NetworkError(
+            f"{name_or_path} is neither a file nor a built-in scenario ({', '.join(BUILT_IN)})"
+        )
+    return read_network(name_or_path)
+
+
+def save_network(network: Network, path: str | Path) -> None:
+    """Check the network and write it, one stop, pattern or trip to a line."""
+    check_network(network)
+    fields = {"format_version": FORMAT_VERSION, **_NETWORK.dump_python(network, mode="json")}
+    body = ",\n".join(f'"{name}": {_lay_out(value)}' for name, value in fields.items())
+    content = f"{{\n{body}\n}}\n".encode()
+    _check_size(path, len(content))
+    write_atomically(Path(path), content)
+
+
+def read_network(path: str | Path) -> Network:
+    """Read a network file and check all of it, since people edit these by hand."""
+    fields = _read_fields(Path(path))
+    version = fields.pop("format_version", None)
+    if type(version) is not int or version < 1:
+        raise NetworkError(f"{path} is not a network file: it has no valid format_version")
+    if version > FORMAT_VERSION:
+        raise NetworkError(
+            f"{path} has format version {version}, and this Unbunch reads up to version "
+            f"{FORMAT_VERSION}: upgrade Unbunch"
+        )
+    try:
+        # Only pydantic's JSON mode is strict and yet takes arrays for tuples and text for dates.
+        network = _NETWORK.validate_json(json.dumps(fields), strict=True, extra="forbid")
+        check_network(network)
+    except ValidationError as error:
+        raise NetworkError(f"{path}: {_first_fault(error)}") from None
+    except NetworkError as error:
+        raise NetworkError(f"{path}: {error}") from None
+    return network
+
+
+def _read_fields(path: Path) -> dict[str, object]:
+    hint = "make one from a GTFS feed with `unbunch network import`"
+    if path.is_dir() or path.suffix.lower() == ".zip":
+        raise NetworkError(f"{path} is not a network file: {hint}")
+    try:
+        _check_size(path, path.stat().st_size)
+        fields = json.loads(path.read_bytes())
+    except OSError as error:
+        raise NetworkError(f"cannot read {path}: {error.strerror}") from error
+    except (ValueError, RecursionError) as error:
+        raise NetworkError(f"{path} is not valid JSON: {error}") from None
+    if not isinstance(fields, dict):
+        raise NetworkError(f"{path} is not a network file: {hint}")
+    return fields
+
+
+def _check_size(path: str | Path, size_bytes: int) -> None:
+    if size_bytes > MAX_FILE_BYTES:
+        raise NetworkError(
+            f"{path} passes the limit of {MAX_FILE_BYTES / 1e6:,.0f} MB for a network file: "
+            "import fewer routes with --route"
+        )
+
+
+def _lay_out(value: object) -> str:
+    if isinstance(value, list) and value:
+        return "[\n" + ",\n".join(f"  {json.dumps(x, ensure_ascii=False)}" for x in value) + "\n]"
+    return json.dumps(value, ensure_ascii=False, indent=2)
+
+
+def _first_fault(error: ValidationError) -> str:
+    fault = error.errors(include_url=False, include_input=False)[0]
+    where = "".join(f"[{x}]" if isinstance(x, int) else f".{x}" for x in fault["loc"])
+    cause = "no such field" if fault["type"] == "unexpected_keyword_argument" else fault["msg"]
+    return f"{where.lstrip('.') or 'the file'}: {cause}"

@@ -1,0 +1,107 @@
+"""Reads delimited text as people and spreadsheets save it."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+import polars as pl
+
+from unbunch.errors import FeedError
+
+MAX_ROWS = 20_000_000
+MAX_TITLE_ROWS = 50
+SEPARATORS = ",;\t|"
+_BATCH_ROWS = 50_000
+
+
+def read_table(
+    data: bytes, name: str, required: Sequence[str], optional: Sequence[str] = ()
+) -> pl.DataFrame:
+    """The named columns of a UTF-8 table as stripped text, null where blank or absent.
+
+    The column `row` is the line of the file on which each row starts. The header is the first
+    line that has every required column, in any letter case and with any of `SEPARATORS`.
+    Rows that are empty or repeat the header are left out. `name` is used in messages.
+    """
+    if max(data.count(b"\n"), data.count(b"\r")) > MAX_ROWS:
+        raise FeedError(f"{name} passes the limit of {MAX_ROWS:,} rows")
+    try:
+        data.decode()
+    except UnicodeDecodeError as error:
+        row = data.count(b"\n", 0, error.start) + 1
+        raise FeedError(f"{name}, row {row}: this is not UTF-8 text; save it as UTF-8") from None
+
+    lines = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig", newline="")
+    header_row, separator, header = _find_header(lines, name, required)
+    wanted = list(dict.fromkeys([*required, *optional]))
+    for column in wanted:
+        if header.count(column) > 1:
+            raise FeedError(f"{name}, row {header_row}: there are two columns named {column}")
+    places = {column: header.index(column) for column in wanted if column in header}
+
+    rows = _rows(lines, name, separator, header, header_row)
+    batches = [_frame([], places)]
+    while batch := list(islice(rows, _BATCH_ROWS)):
+        batches.append(_frame(batch, places))
+    absent = {column: pl.lit(None, pl.String) for column in wanted if column not in places}
+    return pl.concat(batches).with_columns(**absent).select(*wanted, "row")
+
+
+def _column_name(cell: str) -> str:
+    """`Stop ID`, `stop-id` and ` stop_id ` are one name."""
+    return re.sub(r"[\s_-]+", "_", cell.strip().lower())
+
+
+def _find_header(
+    lines: Iterator[str], name: str, required: Sequence[str]
+) -> tuple[int, str, list[str]]:
+    """The header's row, separator and column names. `lines` is left just past it."""
+    fewest_missing = list(required)
+    filled = ((row, line) for row, line in enumerate(lines, 1) if line.strip())
+    for row, line in islice(filled, MAX_TITLE_ROWS + 1):
+        for separator in sorted(SEPARATORS, key=line.count, reverse=True):
+            start = line[: csv.field_size_limit()]
+            cells = next(csv.reader([start], delimiter=separator, skipinitialspace=True))
+            header = [_column_name(cell) for cell in cells]
+            missing = [column for column in required if column not in header]
+            if not missing:
+                return row, separator, header
+            fewest_missing = min(fewest_missing, missing, key=len)
+    raise FeedError(f"{name} has no column {', '.join(fewest_missing)} in its header")
+
+
+def _rows(
+    lines: Iterator[str], name: str, separator: str, header: list[str], header_row: int
+) -> Iterator[tuple[int, list[str]]]:
+    # Polars' own parser cannot say on which line a fault lies, and fails on a bare 5" in a name.
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    width, row = len(header), header_row + 1
+    try:
+        for cells in reader:
+            if len(cells) < width:
+                cells += [""] * (width - len(cells))
+            elif len(cells) > width and "".join(cells[width:]).strip():
+                raise FeedError(
+                    f"{name}, row {row}: {len(cells)} values for {width} columns; "
+                    f"put quotes around a value that contains {separator!r}"
+                )
+            if "".join(cells).strip() and not _repeats(cells, header):
+                yield row, cells
+            row = header_row + reader.line_num + 1
+    except csv.Error as error:
+        raise FeedError(f"{name}, row {row}: a quote is misplaced or left open ({error})") from None
+
+
+def _repeats(cells: list[str], header: list[str]) -> bool:
+    """Joined files repeat their header. The first test is only there to be quick."""
+    return cells[0][:1].lower() == header[0][:1] and list(map(_column_name, cells)) == header
+
+
+def _frame(rows: list[tuple[int, list[str]]], places: dict[str, int]) -> pl.DataFrame:
+    columns = [
+        pl.Series(column, [cells[place].strip() or None for _, cells in rows], pl.String)
+        for column, place in places.items()
+    ]
+    return pl.DataFrame([*columns, pl.Series("row", [row for row, _ in rows], pl.Int64)])
