@@ -1,0 +1,189 @@
+"""Builds a network's fixed tables, and the records of a run about to be tracked."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from unbunch.arrays import Floats
+from unbunch.core.tables import (
+    NEVER,
+    NONE,
+    Call,
+    Fleet,
+    Line,
+    Peer,
+    Platform,
+    Rival,
+    Roster,
+    Run,
+    Terms,
+    Visit,
+)
+from unbunch.network.demand import Sharing, find_sharing, journey_shares
+from unbunch.network.layout import NO_PLATFORM, Layout, lay_out
+from unbunch.network.model import Network
+from unbunch.network.timetable import NO_RUN, Timetable
+
+AHEAD_M = 4000.0
+"""A hold matters less to a far stop, since later holds and noise intervene: by 1/e at this."""
+MEET_M = 2500.0
+"""A line that joins ours further on than this is too uncertain to hold for."""
+MAX_RIVALS = 4
+MIN_RIVAL_SHARE = 0.05
+LOAD_AHEAD_STOPS = 4
+
+
+@dataclass(frozen=True)
+class Chart:
+    """A network, made ready for control. Any number of fleets can share one."""
+
+    network: Network
+    layout: Layout
+    journeys: list[Floats]
+    terms: Terms
+    calls: list[Call]
+    rivals: list[Rival]
+    platforms: list[Platform]
+    peers: list[Peer]
+
+
+def chart_network(network: Network) -> Chart:
+    layout = lay_out(network)
+    journeys = [journey_shares(pattern) for pattern in network.patterns]
+    operations, holding = network.operations, network.holding
+    terms = Terms(
+        operations.door_s,
+        operations.board_s,
+        operations.alight_s,
+        operations.min_dwell_s,
+        operations.min_layover_s,
+        holding.max_hold_s,
+        holding.wait_weight,
+    )
+    order = np.argsort(layout.platform, kind="stable")
+    edges = np.searchsorted(layout.platform[order], np.arange(layout.platforms + 1)).tolist()
+    platforms = [Platform(*edges[n : n + 2]) for n in range(layout.platforms)]
+    peers = [Peer(int(layout.pattern[call]), int(layout.position[call])) for call in order]
+    chart = Chart(network, layout, journeys, terms, [], [], platforms, peers)
+    sharing = find_sharing(network, layout, journeys)
+    for pattern in range(len(network.patterns)):
+        _add_calls(chart, pattern, sharing)
+    return chart
+
+
+def empty_fleet(chart: Chart) -> Fleet:
+    rosters = [Roster() for _ in chart.network.patterns]
+    lines = [Line() for _ in chart.layout.lines]
+    fixed = [chart.terms], chart.calls, chart.rivals, chart.platforms, chart.peers
+    return Fleet(*fixed, rosters, lines, {}, {})
+
+
+def scheduled_run(
+    chart: Chart, timetable: Timetable, index: int, first_visit: int, origin_s: float
+) -> tuple[Run, list[Visit]]:
+    """A timetable's run, on a clock where its day starts at `origin_s`. The caller sets `previous`."""
+    pattern = int(timetable.pattern[index])
+    span = slice(*timetable.first_visit[index : index + 2])
+    columns = (
+        origin_s + timetable.departure_s[span],
+        timetable.forward_target_s[span],
+        timetable.backward_target_s[span],
+        timetable.mean_headway_s[span],
+        timetable.last_bus[span],
+    )
+    visits = [Visit(*row) for row in zip(*(column.tolist() for column in columns), strict=True)]
+    previous, following = timetable.previous[index], timetable.next[index]
+    timetabled = bool(timetable.timetabled[index])
+    run = Run(
+        pattern=pattern,
+        line=int(chart.layout.line[pattern]),
+        first_call=int(chart.layout.first_call[pattern]),
+        first_visit=first_visit,
+        last_position=len(visits) - 1,
+        capacity=float(chart.network.routes[chart.network.patterns[pattern].route].capacity),
+        riders=float(timetable.riders[index]),
+        start_s=origin_s + float(timetable.start_s[index]),
+        timetabled=timetabled,
+        through=bool(timetable.through[index]),
+        circling=not timetabled and bool(previous != NO_RUN and timetable.through[previous]),
+        previous=NONE,
+        next_start_s=NEVER
+        if following == NO_RUN
+        else origin_s + timetable.start_s[following].item(),
+        service_start_s=origin_s + float(timetable.service_start_s[index]),
+        service_length_s=float(timetable.service_length_s[index]),
+    )
+    return run, visits
+
+
+def _add_calls(chart: Chart, index: int, sharing: Sharing) -> None:
+    pattern, journeys = chart.network.patterns[index], chart.journeys[index]
+    span = slice(*chart.layout.first_call[index : index + 2])
+    platforms, eligible = chart.layout.platform[span], sharing.eligible[span]
+    control = platforms != NO_PLATFORM
+    if chart.network.holding.control_stops is not None:
+        control &= np.isin(pattern.stops, chart.network.holding.control_stops)
+
+    boarding, alighting = journeys.sum(axis=1), journeys.sum(axis=0)
+    carried_round = np.tril(journeys).sum()
+    load = np.maximum(carried_round + np.cumsum(boarding - alighting), 0.0)
+    arriving = np.concatenate([[carried_round], load[:-1]])
+    alighting_share = np.minimum(alighting / np.maximum(arriving, 1e-9), 1.0)
+
+    distance = np.array(pattern.distance_m)
+    apart_m = distance[None, :] - distance[:, None]
+    later = np.triu(np.ones_like(apart_m), 1)
+    if pattern.loop:
+        later, apart_m = 1.0 - np.eye(len(distance)), apart_m % max(distance[-1], 1.0)
+    weight = later * np.exp(-np.abs(apart_m) / AHEAD_M)
+    downstream, ahead = later @ eligible, weight @ eligible
+    competition = (eligible + ahead + 1e-9) / (boarding + weight @ boarding + 1e-9)
+    rivals = _find_rivals(chart, sharing.shared[span], np.triu(weight), distance, eligible + ahead)
+
+    for position, stop in enumerate(pattern.stops):
+        controls = np.flatnonzero(control[position + 1 :])
+        coming = load[position + 1 : position + 1 + LOAD_AHEAD_STOPS]
+        chart.calls.append(
+            Call(
+                stop=stop,
+                platform=int(platforms[position]),
+                control=bool(control[position]),
+                next_control=position + 1 + int(controls[0]) if len(controls) else NONE,
+                controls_left=len(controls),
+                boarding=float(boarding[position]),
+                alighting_share=float(alighting_share[position]),
+                load=float(load[position]),
+                load_ahead=float(coming.mean()) if len(coming) else 0.0,
+                eligible=float(eligible[position]),
+                downstream=float(downstream[position]),
+                ahead=float(ahead[position]),
+                competition=float(competition[position]),
+                first_rival=len(chart.rivals),
+                end_rival=len(chart.rivals) + len(rivals[position]),
+            )
+        )
+        chart.rivals.extend(rivals[position])
+
+
+def _find_rivals(
+    chart: Chart, shared: list[dict[int, float]], weight: Floats, distance: Floats, riders: Floats
+) -> list[list[Rival]]:
+    """For each position, the lines that serve most of the riders here and ahead."""
+    meetings: dict[int, dict[int, int]] = {}
+    for position, here in enumerate(shared):
+        for platform in sorted(here, key=here.__getitem__):
+            line = chart.layout.line[chart.peers[chart.platforms[platform].first_peer].pattern]
+            meetings.setdefault(line, {})[position] = platform
+    rivals: list[list[Rival]] = [[] for _ in shared]
+    for platform_at in meetings.values():
+        both = np.zeros(len(shared))
+        for position, platform in platform_at.items():
+            both[position] = shared[position][platform]
+        shares = np.minimum((both + weight @ both) / np.maximum(riders, 1e-9), 1.0)
+        meet = NONE
+        for position in reversed(range(len(shared))):
+            meet = position if position in platform_at else meet
+            near = meet != NONE and distance[meet] - distance[position] <= MEET_M
+            if near and shares[position] >= MIN_RIVAL_SHARE:
+                rivals[position].append(Rival(platform_at[meet], meet, float(shares[position])))
+    return [sorted(found, key=lambda rival: -rival.share)[:MAX_RIVALS] for found in rivals]

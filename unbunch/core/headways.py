@@ -1,0 +1,120 @@
+"""Finds the buses ahead of and behind a given moment at a platform."""
+
+from unbunch.core.kernel import kernel
+from unbunch.core.tables import NEVER, NONE, Fleet, Run
+
+LOOKAHEAD_S = 1800.0
+"""A scheduled run counts as a follower from this long before its start."""
+GHOST_S = 300.0
+"""A run not seen by this long after it should have started is taken not to be running."""
+SILENT_S = 600.0
+"""Nor is one that is this overdue at its next stop."""
+FORGET_S = 3600.0
+"""A bus that passed longer ago than this is nobody's leader."""
+POSTDATED_S = 600.0
+"""A passage dated this far after our own comes from a wrong clock."""
+LOSSY = 0.03
+"""With more of its stops unreported than this, a line's overdue bus has likely just passed."""
+UNSEEN_STOPS = 2
+"""On such a line, how many stops it may have passed."""
+
+
+@kernel
+def time_at(fleet: Fleet, run: Run, position: int) -> float:
+    """When a run that has been seen will leave a later position, if all goes as it has lately."""
+    last = fleet.visits[run.first_visit + run.position]
+    planned_s = fleet.visits[run.first_visit + position].scheduled_s - last.scheduled_s
+    return last.left_s + fleet.lines[run.line].pace * planned_s
+
+
+@kernel
+def predict(fleet: Fleet, run: Run, position: int, now_s: float) -> float:
+    """When a run will leave a position that it has not reached. NEVER for a ghost."""
+    line = fleet.lines[run.line]
+    scheduled_s = fleet.visits[run.first_visit + position].scheduled_s
+    if run.position == NONE:
+        start_s = run.start_s
+        if run.circling or start_s > now_s + LOOKAHEAD_S:
+            return NEVER
+        if run.previous != NONE:
+            before = fleet.runs[run.previous]
+            if before.position != NONE and not before.closed:
+                layover_s = 0.0 if before.through else fleet.terms[0].min_layover_s
+                start_s = max(start_s, time_at(fleet, before, before.last_position) + layover_s)
+        if now_s > start_s + GHOST_S:
+            return NEVER
+        return max(start_s, now_s) + line.pace * (scheduled_s - run.start_s)
+
+    if now_s > time_at(fleet, run, run.position + 1) + SILENT_S:
+        return NEVER
+    time_s = time_at(fleet, run, position)
+    if run.position < run.plan_position <= position:
+        planned_s = scheduled_s - fleet.visits[run.first_visit + run.plan_position].scheduled_s
+        time_s = max(time_s, run.plan_s + line.pace * planned_s)
+    unreached = run.position + 1 + (UNSEEN_STOPS if line.loss > LOSSY else 0)
+    if position >= unreached:
+        planned_s = scheduled_s - fleet.visits[run.first_visit + unreached].scheduled_s
+        time_s = max(time_s, now_s + line.pace * planned_s)
+    return time_s
+
+
+@kernel
+def neighbours(
+    fleet: Fleet, own: int, platform: int, at_s: float, turn_s: float, before_s: float, now_s: float
+) -> tuple[int, float, float, int, float, float, float]:
+    """The leader and its time, the bus before it, the follower and its time, and the next two.
+
+    Run `own` takes its turn at the platform at `turn_s` and is ready at `at_s`. A bus not yet
+    reported there is ahead only if it is predicted before `before_s`.
+    """
+    leader = follower = NONE
+    ahead_1 = ahead_2 = -NEVER
+    behind_1 = behind_2 = behind_3 = NEVER
+    own_start_s = fleet.runs[own].start_s
+    for entry in range(fleet.platforms[platform].first_peer, fleet.platforms[platform].end_peer):
+        position = fleet.peers[entry].position
+        following = fleet.rosters[fleet.peers[entry].pattern].first_run
+        while following != NONE:
+            index, run = following, fleet.runs[following]
+            following = run.next_listed
+            if index == own:
+                continue
+            ahead_s, behind_s = -NEVER, NEVER
+            if run.position >= position:
+                visit = fleet.visits[run.first_visit + position]
+                came_first = run.turn_s < turn_s or (
+                    run.turn_s == turn_s and run.start_s < own_start_s
+                )
+                if run.position == position and visit.left_s > at_s and not came_first:
+                    behind_s = visit.left_s
+                elif at_s - FORGET_S < visit.left_s < at_s + POSTDATED_S:
+                    ahead_s = visit.left_s
+                if run.through and not run.timetabled and not run.closed and behind_s == NEVER:
+                    behind_s = _time_round(fleet, run, visit.scheduled_s, now_s)
+            elif not run.closed:
+                time_s = predict(fleet, run, position, now_s)
+                if time_s < before_s and (run.position != NONE or run.start_s >= now_s):
+                    ahead_s = time_s
+                else:
+                    behind_s = time_s
+
+            if ahead_s > ahead_1:
+                leader, ahead_1, ahead_2 = index, ahead_s, ahead_1
+            elif ahead_s > ahead_2:
+                ahead_2 = ahead_s
+            if behind_s < behind_1:
+                follower, behind_1, behind_2, behind_3 = index, behind_s, behind_1, behind_2
+            elif behind_s < behind_2:
+                behind_2, behind_3 = behind_s, behind_2
+            elif behind_s < behind_3:
+                behind_3 = behind_s
+    return leader, ahead_1, ahead_2, follower, behind_1, behind_2, behind_3
+
+
+@kernel
+def _time_round(fleet: Fleet, run: Run, scheduled_s: float, now_s: float) -> float:
+    """When a bus that circles with no timetable will be back at a stop that it has passed."""
+    if now_s > time_at(fleet, run, min(run.position + 1, run.last_position)) + SILENT_S:
+        return NEVER
+    back_s = max(time_at(fleet, run, run.last_position), now_s)
+    return back_s + fleet.lines[run.line].pace * (scheduled_s - run.start_s)

@@ -1,0 +1,90 @@
+"""The classic holding rules."""
+
+from dataclasses import dataclass
+
+from unbunch.core.kernel import clip, kernel
+from unbunch.core.observation import Observation
+from unbunch.core.transforms import imbalance_s
+
+NO_CONTROL, DAGANZO, SCHEDULE, TWO_WAY, PREDICTION, WELFARE = range(6)
+
+
+@dataclass(slots=True)
+class Rule:
+    """A rule and its constants. Each rule reads only some of them."""
+
+    kind: int
+    gain: float = 0.0
+    slack_s: float = 0.0
+    threshold_s: float = 0.0
+    followers: float = 1.0
+    load_weight: float = 1.0
+    downstream_share: float = 0.0
+    shared: float = 0.0
+    """0 looks at the bus's own line, and 1 at any bus that its riders could take."""
+
+
+DEFAULT_RULES = {
+    "none": Rule(NO_CONTROL),
+    "daganzo": Rule(DAGANZO, gain=0.1, slack_s=-5.0),
+    "schedule": Rule(SCHEDULE, gain=1.0),
+    "two-way": Rule(TWO_WAY, gain=0.4, threshold_s=10.0, shared=0.5),
+    "prediction": Rule(PREDICTION, gain=0.4, threshold_s=10.0, followers=2.0),
+    "welfare": Rule(WELFARE, gain=0.7, load_weight=1.0, downstream_share=0.5, shared=0.7),
+}
+"""For a network that carries no tuned constants."""
+
+RULE_CONSTANTS = {
+    "none": (),
+    "daganzo": ("gain", "slack_s"),
+    "schedule": ("gain", "slack_s"),
+    "two-way": ("gain", "threshold_s", "shared"),
+    "prediction": ("gain", "threshold_s", "followers"),
+    "welfare": ("gain", "load_weight", "downstream_share", "shared"),
+}
+
+
+@kernel
+def rule_hold_s(rule: Rule, seen: Observation) -> float:
+    hold_s = 0.0
+    if rule.kind == DAGANZO and seen.has_leader:
+        hold_s = rule.slack_s + rule.gain * (seen.forward_target_s - seen.forward_headway_s)
+    elif rule.kind == SCHEDULE:
+        hold_s = rule.slack_s - rule.gain * seen.lateness_s
+    elif rule.kind == TWO_WAY:
+        balance_s = (1.0 - rule.shared) * imbalance_s(seen, seen.has_follower)
+        balance_s += rule.shared * evening_hold_s(seen, 1.0)
+        hold_s = rule.gain * balance_s - rule.threshold_s
+    elif rule.kind == PREDICTION and seen.has_leader and seen.has_follower:
+        hold_s = rule.gain * _prediction_hold_s(seen, rule.followers) - rule.threshold_s
+    elif rule.kind == WELFARE and seen.has_follower:
+        cost_s = rule.load_weight * load_cost_s(seen, rule.downstream_share)
+        hold_s = rule.gain * (evening_hold_s(seen, rule.shared) - cost_s)
+    return clip(hold_s, 0.0, seen.max_hold_s)
+
+
+@kernel
+def evening_hold_s(seen: Observation, shared: float) -> float:
+    """(Hb - Hf) / 2: the hold that would make the two gaps equal."""
+    own_s = seen.backward_headway_s - seen.forward_headway_s
+    useful_s = seen.useful_backward_s - seen.useful_forward_s
+    return (own_s + shared * (useful_s - own_s)) / 2.0
+
+
+@kernel
+def load_cost_s(seen: Observation, downstream_share: float) -> float:
+    """load / (2 w λ): how far short of even gaps to stop, for the sake of those aboard."""
+    rate = seen.arrival_rate + downstream_share * seen.downstream_rate
+    return (seen.load + 1e-3) / (2.0 * seen.wait_weight * rate + 1e-9)
+
+
+@kernel
+def _prediction_hold_s(seen: Observation, followers: float) -> float:
+    """After Berrebi, Watkins and Laval (2015): the evenest headway that the followers allow."""
+    counted = min(followers + 0.5, seen.followers)
+    headway_s = (seen.forward_headway_s + seen.backward_headway_s) / 2.0
+    if counted >= 2:
+        headway_s = max(headway_s, (seen.forward_headway_s + seen.second_backward_s) / 3.0)
+    if counted >= 3:
+        headway_s = max(headway_s, (seen.forward_headway_s + seen.third_backward_s) / 4.0)
+    return headway_s - seen.forward_headway_s

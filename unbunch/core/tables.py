@@ -1,0 +1,177 @@
+"""The records that make up a fleet's state, and the fixed ones that describe its network."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+NONE = -1
+"""No such run, position or platform; also a count that was not reported."""
+NEVER = 1e18
+
+ARRIVAL, READY, DEPARTURE = 0, 1, 2
+
+
+@dataclass(slots=True)
+class Call:
+    """One position of one pattern. Rider counts are for each rider of a trip."""
+
+    stop: int
+    platform: int
+    control: bool
+    next_control: int
+    """The position of the next control stop."""
+    controls_left: int
+    boarding: float
+    alighting_share: float
+    """Of those aboard."""
+    load: float
+    """Aboard on leaving."""
+    load_ahead: float
+    """The mean of that over the next few stops."""
+    eligible: float
+    """Waiting here for a destination that this bus serves, other lines' riders included."""
+    downstream: float
+    """`eligible`, summed over the later stops."""
+    ahead: float
+    """The same, with far stops counting less."""
+    competition: float
+    """Eligible riders for each one that this line carries, here and ahead."""
+    first_rival: int
+    end_rival: int
+
+
+@dataclass(slots=True)
+class Rival:
+    """Another line that serves a share of a bus's riders. A call's rivals fall in share."""
+
+    platform: int
+    position: int
+    """Where on our pattern we next meet it."""
+    share: float
+
+
+@dataclass(slots=True)
+class Platform:
+    first_peer: int
+    end_peer: int
+
+
+@dataclass(slots=True)
+class Peer:
+    """One of the calls that make up a platform."""
+
+    pattern: int
+    position: int
+
+
+@dataclass(slots=True)
+class Terms:
+    """The network's constants."""
+
+    door_s: float
+    board_s: float
+    alight_s: float
+    min_dwell_s: float
+    min_layover_s: float
+    max_hold_s: float
+    wait_weight: float
+
+
+@dataclass(slots=True)
+class Roster:
+    """The head of a pattern's linked list of current runs."""
+
+    first_run: int = NONE
+
+
+@dataclass(slots=True)
+class Line:
+    """What recent events say about a line. The starting values are the priors."""
+
+    driven_s: float = 3000.0
+    planned_s: float = 3000.0
+    pace: float = 1.0
+    """Seconds taken for each scheduled second, holds aside."""
+    variance_s: float = 3.0
+    """Of running time, in s² for each scheduled second."""
+    loss: float = 0.0
+    """The share of stops that go unreported."""
+    counted: float = 300.0
+    expected: float = 300.0
+    demand: float = 1.0
+    """Reported loads over the network's expected ones."""
+
+
+@dataclass(slots=True)
+class Visit:
+    """One run at one stop."""
+
+    scheduled_s: float
+    forward_target_s: float
+    backward_target_s: float
+    mean_headway_s: float
+    last_bus: bool
+    left_s: float = 0.0
+    """Once the run has come this far: reported, advised or interpolated, in that order of trust."""
+
+
+@dataclass(slots=True)
+class Run:
+    """One bus's pass along a pattern."""
+
+    pattern: int
+    line: int
+    first_call: int
+    first_visit: int
+    last_position: int
+    capacity: float
+    riders: float
+    """Expected boardings over the trip."""
+    start_s: float
+    timetabled: bool
+    through: bool
+    """It runs straight into its bus's next run."""
+    circling: bool
+    """A nominal run of a headway-based loop, to be made by whichever bus comes round."""
+    previous: int
+    """Its bus's previous run, where the fleet holds that."""
+    next_start_s: float
+    """When its bus is due out again, or NEVER."""
+    service_start_s: float
+    service_length_s: float
+    # What has been seen of it
+    listed: bool = False
+    next_listed: int = NONE
+    closed: bool = False
+    """Its bus has moved on to another run."""
+    position: int = NONE
+    kind: int = ARRIVAL
+    reported_s: float = 0.0
+    forecast_s: float = 0.0
+    """When it was expected to be ready at this position."""
+    turn_s: float = 0.0
+    """When it took its place among the buses at this stop."""
+    ready_s: float = 0.0
+    deadline_s: float = NEVER
+    """Holds never stack: no advice for this visit goes past this."""
+    dwell_s: float = 0.0
+    load: float = 0.0
+    waiting: float = 0.0
+    gap_ratio: float = 1.0
+    """The riders that it is finding at stops, over the usual number."""
+    plan_position: int = NONE
+    """Where provisional advice has it leaving at `plan_s`."""
+    plan_s: float = 0.0
+
+
+class Fleet(NamedTuple):
+    """All tables. The last four change; a run's visits have consecutive keys."""
+
+    terms: list[Terms]
+    calls: list[Call]
+    rivals: list[Rival]
+    platforms: list[Platform]
+    peers: list[Peer]
+    rosters: list[Roster]
+    lines: list[Line]
+    runs: dict[int, Run]
+    visits: dict[int, Visit]

@@ -1,0 +1,136 @@
+"""Folds a stop report, and the advice given for it, into the fleet's state."""
+
+from unbunch.core.kernel import clip, kernel
+from unbunch.core.observation import Observation
+from unbunch.core.roster import drop_oldest_finished
+from unbunch.core.tables import ARRIVAL, DEPARTURE, NEVER, NONE, READY, Fleet, Line, Run
+
+MEMORY = 0.995
+"""A line's estimates forget over about 200 reports."""
+FASTEST_PACE = 0.5
+"""No bus covers a link in less than this share of its scheduled time."""
+MAX_LOAD_RATIO = 2.0
+"""A reported load above this many times the capacity is a counter's fault."""
+
+
+@kernel
+def record_report(
+    fleet: Fleet, index: int, position: int, kind: int, time_s: float, load: float, waiting: float
+) -> bool:
+    """Move a run on. False if the report is older than what is known, and only filled in history.
+
+    `load` and `waiting` are negative where unknown.
+    """
+    run = fleet.runs[index]
+    visit = fleet.visits[run.first_visit + position]
+    if position < run.position:
+        if kind == DEPARTURE and time_s <= run.reported_s:
+            visit.left_s = time_s
+        return False
+    advanced = position > run.position
+    if not advanced and (time_s < run.reported_s or (time_s == run.reported_s and kind < run.kind)):
+        return False
+
+    if load > MAX_LOAD_RATIO * run.capacity:
+        load = NONE
+    if advanced:
+        _exchange_riders(fleet, run, position, kind, load, waiting)
+    if load >= 0 and kind != ARRIVAL:
+        run.load = load
+    if waiting >= 0 and kind != ARRIVAL:
+        run.waiting = waiting
+
+    earliest_s = visit.scheduled_s if position == 0 and run.timetabled else -NEVER
+    ready_s = max(time_s + run.dwell_s if kind == ARRIVAL else time_s, earliest_s)
+    if advanced:
+        if load >= 0:
+            expected = run.riders * fleet.calls[run.first_call + position].load
+            _learn_demand(fleet.lines[run.line], run.load, expected)
+        _pass_stops(fleet, run, position, time_s, ready_s)
+        run.turn_s, run.deadline_s = max(time_s, earliest_s), NEVER
+    if kind == READY:
+        run.deadline_s = min(run.deadline_s, ready_s + fleet.terms[0].max_hold_s)
+    finishing = run.position < run.last_position - 1 <= position
+    run.position, run.kind, run.reported_s, run.ready_s = position, kind, time_s, ready_s
+    visit.left_s = time_s if kind == DEPARTURE else ready_s
+    if finishing:
+        drop_oldest_finished(fleet, run.pattern)
+    return True
+
+
+@kernel
+def record_advice(fleet: Fleet, index: int, seen: Observation, hold_s: float) -> None:
+    """Until later events say otherwise, the bus is taken to do as it was told."""
+    run = fleet.runs[index]
+    run.gap_ratio = seen.gap_ratio
+    if seen.provisional:
+        run.plan_position = seen.position if hold_s > 0 else NONE
+        run.plan_s = seen.ready_s + hold_s
+        return
+    fleet.visits[run.first_visit + seen.position].left_s = seen.ready_s + hold_s
+    if hold_s > 0:
+        run.deadline_s = min(run.deadline_s, seen.ready_s + seen.max_hold_s)
+
+
+@kernel
+def _exchange_riders(
+    fleet: Fleet, run: Run, position: int, kind: int, load: float, waiting: float
+) -> None:
+    """Estimate who got off and on at each stop since the last report, and this stop's dwell."""
+    terms = fleet.terms[0]
+    riders = run.riders * fleet.lines[run.line].demand * run.gap_ratio
+    alighting = boarding = wanting = 0.0
+    for at in range(run.position + 1, position + 1):
+        call = fleet.calls[run.first_call + at]
+        wanting = riders * call.boarding
+        if at == position and kind == ARRIVAL:
+            run.load = load if load >= 0 else run.load
+            wanting = min(waiting, MAX_LOAD_RATIO * run.capacity) if waiting >= 0 else wanting
+        alighting = run.load * call.alighting_share
+        boarding = clip(run.capacity - run.load + alighting, 0.0, wanting)
+        run.load += boarding - alighting
+    run.waiting = wanting - boarding
+    run.dwell_s = max(
+        terms.min_dwell_s, terms.door_s + terms.board_s * boarding + terms.alight_s * alighting
+    )
+
+
+@kernel
+def _pass_stops(fleet: Fleet, run: Run, position: int, time_s: float, ready_s: float) -> None:
+    """Fill in the stops that went unreported, and learn from the time that the stretch took."""
+    line = fleet.lines[run.line]
+    scheduled_s = fleet.visits[run.first_visit + position].scheduled_s
+    run.forecast_s, pace = time_s, line.pace
+    if run.position != NONE:
+        before = fleet.visits[run.first_visit + run.position]
+        planned_s = scheduled_s - before.scheduled_s
+        if run.kind != DEPARTURE:
+            # It could not be here yet had it held as advised.
+            latest_s = max(time_s - FASTEST_PACE * planned_s, run.reported_s)
+            before.left_s = min(before.left_s, latest_s)
+        run.forecast_s = before.left_s + line.pace * planned_s
+        pace = max(time_s - before.left_s, 0.0) / max(planned_s, 1.0)
+        skipped = position - run.position - 1
+        line.loss += (1.0 - MEMORY) * (min(skipped, 3) - line.loss)
+        if run.position > 0 and planned_s > 0:
+            _learn_pace(line, ready_s - before.left_s, planned_s)
+    for at in range(run.position + 1, position):
+        missed = fleet.visits[run.first_visit + at]
+        missed.left_s = time_s - pace * (scheduled_s - missed.scheduled_s)
+
+
+@kernel
+def _learn_pace(line: Line, driven_s: float, planned_s: float) -> None:
+    driven_s = clip(driven_s, 0.0, 3.0 * planned_s + 60.0)  # A breakdown says little of the road.
+    error_s = driven_s - line.pace * planned_s
+    line.variance_s += (1.0 - MEMORY) * (error_s * error_s / max(planned_s, 30.0) - line.variance_s)
+    line.driven_s = MEMORY * line.driven_s + driven_s
+    line.planned_s = MEMORY * line.planned_s + planned_s
+    line.pace = clip(line.driven_s / line.planned_s, FASTEST_PACE, 2.0)
+
+
+@kernel
+def _learn_demand(line: Line, counted: float, expected: float) -> None:
+    line.counted = MEMORY * line.counted + counted
+    line.expected = MEMORY * line.expected + expected
+    line.demand = clip((line.counted + 1.0) / (line.expected + 1.0), 0.2, 5.0)

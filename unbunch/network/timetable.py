@@ -1,0 +1,173 @@
+"""One service day's runs and their scheduled visits, with blocks and target headways."""
+
+from collections import defaultdict, deque
+from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
+
+from unbunch.arrays import Flags, Floats, Ints
+from unbunch.network.calendar import calendars_on, day_start_s, departures
+from unbunch.network.demand import riders_per_trip
+from unbunch.network.layout import NO_PLATFORM, Layout
+from unbunch.network.model import Network
+
+NO_RUN = -1
+STRAIGHT_ON_S = 120.0
+"""With no longer a layover than this at one stop, a trip runs straight into the next."""
+LOOP_LAYOVER_S = 900.0
+"""On a loop, riders sit out a layover of up to this."""
+LONE_HEADWAY_S = 600.0
+"""The target at a platform that the timetable serves only once."""
+LONGEST_HEADWAY_S = 1800.0
+"""A longer gap is a break in service, and draws no more riders than this one would."""
+SMOOTHING_TRIPS = 3
+"""The mean headway is taken over this many trips on each side."""
+
+
+@dataclass(frozen=True)
+class Timetable:
+    """Runs are in order of start. Times are seconds of the service day."""
+
+    day: date
+    day_start_s: float
+    """POSIX time of the day's second 0."""
+    # By run
+    trip: Ints
+    pattern: Ints
+    start_s: Floats
+    timetabled: Flags
+    """False for the nominal runs of a headway-based trip."""
+    previous: Ints
+    """The run that the same bus makes before this one, or NO_RUN."""
+    next: Ints
+    through: Flags
+    """It runs straight into the next: its last stop is that run's first."""
+    riders: Floats
+    service_start_s: Floats
+    """The route's service day, or the scenario's horizon, by which `day_fraction` is measured."""
+    service_length_s: Floats
+    first_visit: Ints
+    """With one more entry at the end."""
+    # By visit
+    run: Ints
+    call: Ints
+    arrival_s: Floats
+    departure_s: Floats
+    forward_target_s: Floats
+    backward_target_s: Floats
+    mean_headway_s: Floats
+    last_bus: Flags
+    """No later run is scheduled at the platform."""
+
+
+def build_timetable(network: Network, layout: Layout, day: date) -> Timetable:
+    running = calendars_on(network, day)
+    runs = sorted(
+        (start_s, index, timetabled)
+        for index, trip in enumerate(network.trips)
+        if trip.calendar in running
+        for start_s, timetabled in departures(trip)
+    )
+    trips = [network.trips[index] for _, index, _ in runs]
+    start_s = np.array([run[0] for run in runs], dtype=np.float64)
+    pattern = np.array([trip.pattern for trip in trips], dtype=np.int64)
+    first_visit = np.concatenate([[0], np.cumsum(np.diff(layout.first_call)[pattern])])
+    run = np.repeat(np.arange(len(runs)), np.diff(first_visit))
+    call = layout.first_call[pattern[run]] + np.arange(len(run)) - first_visit[run]
+    timings = [network.timings[trip.timing] for trip in trips]
+    arrival_s = start_s[run] + np.fromiter((s for t in timings for s in t.arrival_s), float)
+    departure_s = start_s[run] + np.fromiter((s for t in timings for s in t.departure_s), float)
+    end_s = arrival_s[first_visit[1:] - 1]
+
+    trip = np.array([run[1] for run in runs], dtype=np.int64)
+    previous, following, through = _chain_blocks(network, trip, start_s, end_s)
+    service_start_s, service_length_s = _service_hours(network, pattern, start_s, end_s)
+    forward_s, backward_s, mean_s, last_bus = _targets(layout.platform[call], departure_s)
+    riders = [
+        riders_per_trip(network.patterns[trip.pattern].demand, start)
+        for trip, start in zip(trips, start_s.tolist(), strict=True)
+    ]
+    return Timetable(
+        day=day,
+        day_start_s=day_start_s(day, network.timezone),
+        trip=trip,
+        pattern=pattern,
+        start_s=start_s,
+        timetabled=np.array([run[2] for run in runs], dtype=np.bool_),
+        previous=previous,
+        next=following,
+        through=through,
+        riders=np.array(riders, dtype=np.float64),
+        service_start_s=service_start_s,
+        service_length_s=service_length_s,
+        first_visit=first_visit,
+        run=run,
+        call=call,
+        arrival_s=arrival_s,
+        departure_s=departure_s,
+        forward_target_s=forward_s,
+        backward_target_s=backward_s,
+        mean_headway_s=mean_s,
+        last_bus=last_bus,
+    )
+
+
+def _chain_blocks(
+    network: Network, trips: Ints, start_s: Floats, end_s: Floats
+) -> tuple[Ints, Ints, Flags]:
+    """Link each run to its bus's next. On a loop with no blocks, the first bus back goes next."""
+    previous, following = np.full((2, len(trips)), NO_RUN)
+    through = np.zeros(len(trips), dtype=np.bool_)
+    buses: defaultdict[str | int, deque[int]] = defaultdict(deque)
+    for run, index in enumerate(trips.tolist()):
+        trip = network.trips[index]
+        pattern = network.patterns[trip.pattern]
+        if trip.block_id is not None and not trip.frequencies:
+            queue = buses[trip.block_id]
+        elif pattern.loop:
+            queue = buses[trip.pattern]
+        else:
+            continue
+        if queue and end_s[queue[0]] <= start_s[run]:
+            before = queue.popleft()
+            previous[run], following[before] = before, run
+            earlier = network.patterns[network.trips[trips[before]].pattern]
+            longest_s = LOOP_LAYOVER_S if earlier.loop and pattern.loop else STRAIGHT_ON_S
+            through[before] = (
+                earlier.stops[-1] == pattern.stops[0] and start_s[run] - end_s[before] <= longest_s
+            )
+        queue.append(run)
+    return previous, following, through
+
+
+def _service_hours(
+    network: Network, pattern: Ints, start_s: Floats, end_s: Floats
+) -> tuple[Floats, Floats]:
+    if study := network.study:
+        return np.full(len(pattern), study.start_s), np.full(len(pattern), study.horizon_s)
+    route = np.array([p.route for p in network.patterns])[pattern]
+    first_s, last_s = np.full(len(network.routes), np.inf), np.zeros(len(network.routes))
+    np.minimum.at(first_s, route, start_s)
+    np.maximum.at(last_s, route, end_s)
+    return first_s[route], np.maximum(last_s[route] - first_s[route], 1.0)
+
+
+def _targets(platform: Ints, departure_s: Floats) -> tuple[Floats, Floats, Floats, Flags]:
+    """Scheduled gaps on each side of every visit. The first and last buses mirror their one gap."""
+    forward_s, backward_s, mean_s = np.full((3, len(platform)), LONE_HEADWAY_S)
+    last_bus = np.zeros(len(platform), dtype=np.bool_)
+    order = np.lexsort((departure_s, platform))
+    order = order[platform[order] != NO_PLATFORM]
+    for visits in np.split(order, np.flatnonzero(np.diff(platform[order])) + 1):
+        last_bus[visits[-1:]] = True
+        if len(visits) < 2:
+            continue
+        gaps_s = np.diff(departure_s[visits])
+        forward_s[visits] = np.concatenate([gaps_s[:1], gaps_s])
+        backward_s[visits] = np.concatenate([gaps_s, gaps_s[-1:]])
+        total_s = np.concatenate([[0.0], np.cumsum(np.minimum(gaps_s, LONGEST_HEADWAY_S))])
+        low = np.maximum(np.arange(len(visits)) - SMOOTHING_TRIPS, 0)
+        high = np.minimum(np.arange(len(visits)) + SMOOTHING_TRIPS, len(gaps_s))
+        mean_s[visits] = np.maximum((total_s[high] - total_s[low]) / (high - low), 30.0)
+    return forward_s, backward_s, mean_s, last_bus
