@@ -1,0 +1,137 @@
+from datetime import UTC, date, datetime
+
+import polars as pl
+import pytest
+
+from unbunch.errors import FeedError
+from unbunch.visits import reader
+from unbunch.visits.reader import read_visits
+
+VISIT = {
+    "service_date": "2019-09-23",
+    "trip_id_performed": "007",
+    "scheduled_stop_sequence": "2",
+    "vehicle_id": "bus",
+    "stop_id": "B",
+    "actual_arrival_time": "2019-09-23T13:15:04-05:00",
+    "actual_departure_time": "",
+    "departure_load": "41",
+}
+ARRIVAL = datetime(2019, 9, 23, 18, 15, 4, tzinfo=UTC).timestamp()
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(*changes, timezone="America/Chicago"):
+        path = tmp_path / "visits.csv"
+        pl.DataFrame([VISIT | change for change in changes]).write_csv(path)
+        return read_visits(path, timezone)
+
+    return read
+
+
+def test_a_visit_keeps_its_ids_as_text(read):
+    assert read({}).row(0, named=True) == {
+        "row": 2,
+        "service_date": date(2019, 9, 23),
+        "run_id": "007",
+        "trip_id": "007",
+        "vehicle_id": "bus",
+        "stop_id": "B",
+        "stop_sequence": 2,
+        "arrival": ARRIVAL,
+        "departure": None,
+        "departure_load": 41,
+    }
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "2019-09-23T18:15:04Z",
+        "2019-09-23 23:45:04.000+0530",
+        "2019-09-23 13:15:04-05",
+        "2019-09-23 13:15:04",
+        "9/23/2019 1:15:04 PM",
+        "23.09.2019 13:15:04",
+        "23-Sep-2019 13:15:04",
+        "1569262504",
+    ],
+)
+def test_every_spelling_of_a_time_is_the_same_moment(read, written):
+    assert read({"actual_arrival_time": written})["arrival"].to_list() == [ARRIVAL]
+
+
+def test_one_unambiguous_date_settles_the_column(read):
+    visits = read({"service_date": "03/09/2019"}, {"service_date": "23/09/2019"})
+    assert visits["service_date"].to_list() == [date(2019, 9, 3), date(2019, 9, 23)]
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "cause"),
+    [
+        ("service_date", "", "is empty"),
+        ("service_date", "someday", "not a date"),
+        ("service_date", "03/09/2019", "2019-03-09 or 2019-09-03"),
+        ("trip_id_performed", "", "is empty"),
+        ("vehicle_id", "x" * 257, "limit of 256"),
+        ("scheduled_stop_sequence", "2.5", "not a whole number"),
+        ("scheduled_stop_sequence", "-1", "not a GTFS stop_sequence"),
+        ("departure_load", "full", "not a number"),
+        ("departure_load", "inf", "not a number"),
+        ("actual_arrival_time", "2019-09-23 13:15", "to the second"),
+        ("actual_arrival_time", "1569262504000", "not a date and time"),
+        ("actual_arrival_time", "2019-11-03 01:30:00", "change of the clocks"),
+        ("actual_arrival_time", "2019-03-10 02:30:00", "change of the clocks"),
+    ],
+)
+def test_a_bad_cell_is_named_with_its_row_and_cause(read, column, value, cause):
+    with pytest.raises(FeedError, match=f"visits.csv, row 2: {column} .*{cause}"):
+        read({column: value})
+
+
+def test_a_local_time_is_refused_where_no_zone_is_known(read):
+    with pytest.raises(FeedError, match=r"row 3: .* no UTC offset"):
+        read({}, {"actual_arrival_time": "2019-09-23 13:15:04"}, timezone=None)
+
+
+def test_a_visit_needs_a_stop_and_a_file_needs_a_time(read):
+    with pytest.raises(FeedError, match="row 2: stop_id is empty"):
+        read({"stop_id": "", "scheduled_stop_sequence": ""})
+    with pytest.raises(FeedError, match="no actual_arrival_time"):
+        read({"actual_arrival_time": "NA"})
+
+
+def test_the_run_stands_in_for_a_missing_vehicle(read):
+    assert read({"vehicle_id": ""})["vehicle_id"].to_list() == ["007"]
+
+
+def test_typed_parquet_reads_as_the_csv_does(read, tmp_path):
+    typed = {
+        "service_date": date(2019, 9, 23),
+        "scheduled_stop_sequence": 2,
+        "stop_id": 417.0,
+        "actual_arrival_time": datetime.fromtimestamp(ARRIVAL, UTC),
+        "departure_load": 41,
+    }
+    pl.DataFrame([VISIT | typed]).write_parquet(tmp_path / "visits.parquet")
+    from_parquet = read_visits(tmp_path / "visits.parquet").drop("row")
+    assert from_parquet.to_dicts() == read({"stop_id": "417"}).drop("row").to_dicts()
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"PAR1 cut short", "cannot be read as Parquet"),
+        (b"service_date,trip_id_performed\n", "has no stop visits"),
+        (b"service_date,trip\n2019-09-23,1\n", "no column trip_id_performed"),
+        (b"x" * 101, "limit of 100 bytes"),
+        (None, "cannot read"),
+    ],
+)
+def test_an_unusable_file_is_refused(tmp_path, monkeypatch, content, cause):
+    monkeypatch.setattr(reader, "MAX_BYTES", 100)
+    if content:
+        (tmp_path / "visits").write_bytes(content)
+    with pytest.raises(FeedError, match=cause):
+        read_visits(tmp_path / "visits")

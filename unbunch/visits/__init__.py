@@ -1,0 +1,1 @@
+"""Recorded stop visits: reading them, and replaying them against a service."""
