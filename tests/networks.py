@@ -1,0 +1,98 @@
+"""Small networks whose times are easy to work out by hand.
+
+Stops are S0, S1, ..., a minute and 400 m apart, with `stop_sequence` = position + 1. Trips are
+T0, T1, ..., every 5 minutes from 08:00, on every day of 2026. The route is R.
+"""
+
+from dataclasses import replace
+from datetime import UTC, date, datetime
+
+from unbunch.network.model import (
+    Calendar,
+    Demand,
+    Frequency,
+    Network,
+    Pattern,
+    Route,
+    Stop,
+    Timing,
+    Trip,
+)
+
+DAY = date(2026, 6, 2)
+START_S = 8 * 3600.0
+EIGHT = datetime(2026, 6, 2, 8, tzinfo=UTC).timestamp()
+"""POSIX time of T0's departure on DAY."""
+LINK_S = 60.0
+HEADWAY_S = 300.0
+DAILY = Calendar("daily", tuple(range(7)), date(2026, 1, 1), date(2026, 12, 31))
+
+
+def pattern(stops, route=0, direction_id=0, riders=30.0, loop=False):
+    stops = tuple(stops)
+    ones, yes = (1.0,) * len(stops), (True,) * len(stops)
+    distance_m = tuple(400.0 * n for n in range(len(stops)))
+    demand = Demand((riders,), ones, ones)
+    return Pattern(route, direction_id, stops, distance_m, yes, yes, demand, loop)
+
+
+def network_of(patterns, trips, routes=("R",), **changes):
+    """Each pattern gets the timing of the same index."""
+    stops = range(max(max(p.stops) for p in patterns) + 1)
+    times = [tuple(LINK_S * n for n in range(len(p.stops))) for p in patterns]
+    network = Network(
+        name="test",
+        timezone="UTC",
+        stops=tuple(Stop(f"S{n}", f"Stop {n}", 0.0, 0.0036 * n) for n in stops),
+        routes=tuple(Route(route, route) for route in routes),
+        patterns=tuple(patterns),
+        timings=tuple(Timing(t, t, tuple(range(1, len(t) + 1))) for t in times),
+        calendars=(DAILY,),
+        trips=tuple(trips),
+    )
+    return replace(network, **changes)
+
+
+def trips_of(index, count, prefix="T", start_s=START_S, headway_s=HEADWAY_S):
+    """Evenly spaced trips of the pattern at `index`."""
+    return [Trip(f"{prefix}{n}", index, index, 0, start_s + n * headway_s) for n in range(count)]
+
+
+def line_network(stops=20, trips=12, start_s=START_S, headway_s=HEADWAY_S, riders=30.0, **changes):
+    """One route in one direction, with no blocks."""
+    runs = trips_of(0, trips, "T", start_s, headway_s)
+    return network_of([pattern(range(stops), riders=riders)], runs, **changes)
+
+
+def two_way_network(stops=11, trips=12, layover_s=300.0, **changes):
+    """Trip Tn goes out, and after a layover its bus comes back as Un."""
+    back_s = START_S + (stops - 1) * LINK_S + layover_s
+    runs = [
+        replace(trip, block_id=f"B{trip.id[1:]}")
+        for trip in trips_of(0, trips) + trips_of(1, trips, "U", back_s)
+    ]
+    patterns = [pattern(range(stops)), pattern(reversed(range(stops)), direction_id=1)]
+    return network_of(patterns, runs, **changes)
+
+
+def loop_network(stops=15, trips=12, frequencies=False, **changes):
+    """S0 round to S0 in 15 minutes, so three buses circle. With `frequencies`, the trip is F."""
+    runs = trips_of(0, trips)
+    if frequencies:
+        window = Frequency(START_S, START_S + trips * HEADWAY_S, HEADWAY_S)
+        runs = [Trip("F", 0, 0, 0, 0.0, frequencies=(window,))]
+    return network_of([pattern([*range(stops), 0], loop=True)], runs, **changes)
+
+
+def corridor_network(stops=20, trips=12, **changes):
+    """Route Q serves R's stops too. Its trips Q0, Q1, ... leave 150 s after R's."""
+    patterns = [pattern(range(stops)), pattern(range(stops), route=1)]
+    runs = trips_of(0, trips) + trips_of(1, trips, "Q", START_S + HEADWAY_S / 2)
+    return network_of(patterns, runs, routes=("R", "Q"), **changes)
+
+
+def separate_network(routes=4, stops=10, trips=12, **changes):
+    """Routes R0, R1, ... that share nothing. The trips of R1 are R1-0, R1-1, ..."""
+    patterns = [pattern(range(r * stops, (r + 1) * stops), route=r) for r in range(routes)]
+    runs = [trip for r in range(routes) for trip in trips_of(r, trips, f"R{r}-")]
+    return network_of(patterns, runs, routes=[f"R{r}" for r in range(routes)], **changes)

@@ -1,0 +1,143 @@
+"""Turns a model's name into something that answers observations: a rule or an actor."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+from unbunch.bundle.actor import Actor, OnnxActor
+from unbunch.bundle.store import Bundle, read_bundle, shipped_bundles
+from unbunch.control.decisions import Reason
+from unbunch.core.kernel import clip
+from unbunch.core.observation import Observation
+from unbunch.core.rules import DEFAULT_RULES, RULE_CONSTANTS, Rule, rule_hold_s
+from unbunch.core.transforms import PUBLISHED, Transforms, calibrate_s, reserve_s
+from unbunch.errors import ModelError
+from unbunch.network.model import Network
+
+
+class Advice(NamedTuple):
+    """A model's answer, before the limits."""
+
+    reason: Reason
+    hold_s: float
+    proposal_s: float
+    calibrated_s: float
+    detail: str | None = None
+
+
+@dataclass(frozen=True)
+class RulePolicy:
+    label: str
+    rule: Rule
+
+    def advise(self, observations: Sequence[Observation]) -> list[Advice]:
+        return [_by_rule(self.rule, seen, Reason.POLICY) for seen in observations]
+
+    def describe(self) -> dict[str, Any]:
+        name = self.label.partition(":")[0]
+        constants = {constant: getattr(self.rule, constant) for constant in RULE_CONSTANTS[name]}
+        return {"model": self.label, "kind": "rule", "name": name, "constants": constants}
+
+
+@dataclass(frozen=True)
+class ActorPolicy:
+    label: str
+    bundle: Bundle
+    transforms: Transforms
+    actor: Actor
+    fallback: Rule
+
+    def advise(self, observations: Sequence[Observation]) -> list[Advice]:
+        if not observations:
+            return []
+        try:
+            proposals_s = self.actor.propose(observations)
+        except ModelError as error:
+            if len(observations) == 1:
+                return [_by_rule(self.fallback, observations[0], Reason.FALLBACK, str(error))]
+            # One bus's failure must not change the answers to the others in its batch.
+            return [advice for seen in observations for advice in self.advise([seen])]
+        return list(map(self._transform, observations, proposals_s))
+
+    def describe(self) -> dict[str, Any]:
+        described = asdict(replace(self.bundle.manifest, transforms=self.transforms))
+        return {"model": self.label, "kind": "actor", **described}
+
+    def _transform(self, seen: Observation, proposal_s: float) -> Advice:
+        if not math.isfinite(proposal_s):
+            return _by_rule(self.fallback, seen, Reason.FALLBACK, f"the actor gave {proposal_s}")
+        proposal_s = clip(proposal_s, 0.0, self.bundle.manifest.max_hold_s)
+        calibrated_s = calibrate_s(self.transforms, seen, proposal_s)
+        least_s = reserve_s(self.transforms, seen)
+        if least_s > calibrated_s:
+            return Advice(Reason.RESERVE, least_s, proposal_s, calibrated_s)
+        return Advice(Reason.POLICY, calibrated_s, proposal_s, calibrated_s)
+
+
+Policy: TypeAlias = RulePolicy | ActorPolicy
+
+
+def load_policy(model: str | Path, network: Network) -> Policy:
+    """A rule's name, or a bundle's name or path, which may end in :raw, :parent or :paper."""
+    if isinstance(model, str) and is_rule(model):
+        return RulePolicy(model, rule_for(model, network))
+    place, colon, suffix = str(model).rpartition(":")
+    if not colon or suffix not in PUBLISHED:
+        place, colon, suffix = str(model), "", ""
+    if place not in shipped_bundles() and not _exists(place):
+        raise ModelError(
+            f"there is no model {str(model)!r}: name a rule ({', '.join(DEFAULT_RULES)}), a "
+            f"shipped bundle ({', '.join(shipped_bundles()) or 'none is installed'}) or a "
+            f"bundle's folder. A bundle may end in :{', :'.join(PUBLISHED)}"
+        )
+    bundle = read_bundle(Path(place) if isinstance(model, Path) else place)
+    return ActorPolicy(
+        label=f"{bundle.manifest.name}{colon}{suffix}@{bundle.manifest.digest}",
+        bundle=bundle,
+        transforms=PUBLISHED[suffix] if suffix else bundle.manifest.transforms,
+        actor=OnnxActor(bundle),
+        fallback=rule_for("welfare", network),
+    )
+
+
+def is_rule(model: str) -> bool:
+    return model.partition(":")[0] in DEFAULT_RULES
+
+
+def rule_for(model: str, network: Network) -> Rule:
+    """Constants given as in `welfare:gain=0.5,shared=1`, else the network's, else the defaults."""
+    name, _, inline = model.partition(":")
+    if name not in DEFAULT_RULES:
+        raise ModelError(f"there is no rule {name!r}: the rules are {', '.join(DEFAULT_RULES)}")
+    if inline in PUBLISHED:
+        raise ModelError(f"rules bypass calibration and reserve, so {name} takes no :{inline}")
+    constants: dict[str, Any] = dict(network.holding.rules.get(name, {}))
+    for setting in filter(None, inline.split(",")):
+        constant, _, value = setting.partition("=")
+        try:
+            constants[constant.strip()] = float(value)
+        except ValueError:
+            raise ModelError(f"{setting!r} in {model!r} is not of the form gain=0.5") from None
+    for constant, number in constants.items():
+        if constant not in RULE_CONSTANTS[name]:
+            known = ", ".join(RULE_CONSTANTS[name]) or "none"
+            raise ModelError(f"the rule {name} has no constant {constant!r}: it has {known}")
+        if not math.isfinite(number):
+            raise ModelError(f"{constant} of the rule {name} must be finite, not {number}")
+    return replace(DEFAULT_RULES[name], **constants)
+
+
+def _by_rule(rule: Rule, seen: Observation, reason: Reason, detail: str | None = None) -> Advice:
+    hold_s = rule_hold_s(rule, seen)
+    if math.isnan(hold_s):  # Huge constants can overflow.
+        hold_s = 0.0
+    return Advice(reason, hold_s, hold_s, hold_s, detail)
+
+
+def _exists(place: str) -> bool:
+    try:
+        return bool(place) and Path(place).exists()
+    except OSError:
+        return False
