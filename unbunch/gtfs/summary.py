@@ -1,0 +1,105 @@
+"""Says what an import found, repaired and assumed, and where holding is likely to pay."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import date
+from statistics import median_high
+
+from unbunch.gtfs.demand import PEAK_LOAD_SHARE
+from unbunch.gtfs.notes import Note
+from unbunch.gtfs.transfers import MAX_WALK_M
+from unbunch.network.calendar import busiest_weekday, calendars_on, departures, service_span
+from unbunch.network.model import Network
+
+FREQUENT_HEADWAY_S = 12 * 60
+"""Up to about this headway, riders come without looking at the timetable."""
+PEAK_HOURS = 2
+"""Long enough that a burst of school buses does not make a route frequent."""
+
+
+def summarise(network: Network, notes: Sequence[Note], today: date) -> str:
+    sections = [_found(network), _repaired(notes), _assumed(network), _frequent(network)]
+    text = "\n\n".join("\n  ".join(map(_printable, section)) for section in sections)
+    first, last = service_span(network)
+    if last < today:
+        text += f"\n\nWarning: the calendar expired on {last}. Live service needs a newer feed."
+    elif today < first:
+        text += f"\n\nWarning: the calendar does not start until {first}."
+    return text
+
+
+def peak_headways_s(network: Network, day: date) -> dict[int, float]:
+    """By route: the mean headway at a typical stop, in its busier direction's busiest hours."""
+    running = calendars_on(network, day)
+    starts: defaultdict[int, Counter[int]] = defaultdict(Counter)
+    for trip in network.trips:
+        if trip.calendar in running:
+            starts[trip.pattern].update(int(start_s // 3600) for start_s, _ in departures(trip))
+    lines: dict[tuple[int, int | None], dict[int, Counter[int]]] = {}
+    for index, by_hour in starts.items():
+        pattern = network.patterns[index]
+        line = lines.setdefault((pattern.route, pattern.direction_id), {})
+        for stop in set(pattern.stops[:-1]):
+            line.setdefault(stop, Counter()).update(by_hour)
+    headways_s: dict[int, float] = {}
+    for (route, _), line in lines.items():
+        buses = median_high(
+            max(sum(by_hour[hour + later] for later in range(PEAK_HOURS)) for hour in by_hour)
+            for by_hour in line.values()
+        )
+        headway_s = PEAK_HOURS * 3600 / buses
+        headways_s[route] = min(headway_s, headways_s.get(route, headway_s))
+    return headways_s
+
+
+def _found(network: Network) -> Iterator[str]:
+    first, last = service_span(network)
+    trips, patterns = network.trips, network.patterns
+    blocks = {trip.block_id for trip in trips} - {None}
+    yield f"Found {network.name} ({network.timezone}), with service from {first} to {last}"
+    yield f"routes: {len(network.routes):,}"
+    yield f"stops: {len(network.stops):,} (walks between them: {len(network.transfers):,})"
+    yield f"stop patterns: {len(patterns):,} (loops: {sum(p.loop for p in patterns):,})"
+    yield f"trips: {len(trips):,} (by frequency: {sum(bool(t.frequencies) for t in trips):,})"
+    yield f"blocks: {len(blocks):,}"
+
+
+def _repaired(notes: Sequence[Note]) -> Iterator[str]:
+    yield "Repaired or left out" if notes else "Nothing needed repair"
+    for note in notes:
+        yield f"{note.what}: {note.count:,} (such as {note.file}, row {note.row})"
+
+
+def _assumed(network: Network) -> Iterator[str]:
+    capacities = " or ".join(map(str, sorted({route.capacity for route in network.routes})))
+    operations = network.operations
+    yield "Assumed, since GTFS does not say (edit the network file to change these)"
+    yield f"capacity: {capacities} riders"
+    yield f"demand: even over stops, filling {PEAK_LOAD_SHARE:.0%} of a bus at 7-9 and 16-18 h"
+    yield (
+        f"dwell: {operations.door_s:g} s, and {operations.board_s:g} s a boarding "
+        f"and {operations.alight_s:g} s an alighting rider"
+    )
+    yield f"run times: vary by {operations.run_cv:.0%} from stop to stop"
+    yield f"transfers: also to other routes' stops within {MAX_WALK_M:.0f} m"
+
+
+def _frequent(network: Network) -> Iterator[str]:
+    day = busiest_weekday(network)
+    ranked = sorted((h, route) for route, h in peak_headways_s(network, day).items())
+    frequent = [(h, route) for h, route in ranked if h <= FREQUENT_HEADWAY_S]
+    yield (
+        f"Frequent enough to gain from holding: {len(frequent)} of {len(network.routes)} routes "
+        f"(peak headway up to {FREQUENT_HEADWAY_S // 60} min on {day})"
+    )
+    for headway_s, index in frequent:
+        route = network.routes[index]
+        yield f"{route.id}: every {headway_s / 60:.1f} min ({route.name})"
+    if not frequent:
+        headway_s, index = ranked[0]
+        yield f"the closest is {network.routes[index].id}, every {headway_s / 60:.1f} min"
+
+
+def _printable(line: str) -> str:
+    """A feed's names must not steer the terminal."""
+    return "".join(c if c.isprintable() else " " for c in line)
