@@ -85,6 +85,7 @@ def _stated(
             if len(members[place]) < MAX_CROWD:
                 members[place].append(i)
     rows = table.frame.select(*ends, "transfer_type", "min_transfer_time")
-    for origin, target, *terms in rows.unique(ends, keep="last", maintain_order=True).iter_rows():
+    rows = rows.unique(ends, keep="last", maintain_order=True)
+    for origin, target, transfer_type, stated_s in rows.iter_rows():
         for a, b in product(members[origin], members[target]):
-            yield a, b, *terms
+            yield a, b, transfer_type, stated_s
