@@ -1,1 +1,57 @@
-"""Real-time bus holding: the domain and its public Python API."""
+"""Real-time bus holding: the domain and its public Python API.
+
+Each name is imported when first used, so that the command line starts at once.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from unbunch.errors import (
+    FeedError,
+    ModelError,
+    NetworkError,
+    ServiceError,
+    TrainingError,
+    UnbunchError,
+)
+
+if TYPE_CHECKING:
+    from unbunch.control.controller import Controller
+    from unbunch.control.decisions import Decision, Reason, Status
+    from unbunch.control.events import Situation, StopEvent
+    from unbunch.gtfs import import_gtfs
+    from unbunch.network.store import load_network
+
+__all__ = [
+    "Controller",
+    "Decision",
+    "FeedError",
+    "ModelError",
+    "NetworkError",
+    "Reason",
+    "ServiceError",
+    "Situation",
+    "Status",
+    "StopEvent",
+    "TrainingError",
+    "UnbunchError",
+    "import_gtfs",
+    "load_network",
+]
+
+_HOMES = {
+    "Controller": "control.controller",
+    "Decision": "control.decisions",
+    "Reason": "control.decisions",
+    "Status": "control.decisions",
+    "Situation": "control.events",
+    "StopEvent": "control.events",
+    "import_gtfs": "gtfs",
+    "load_network": "network.store",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

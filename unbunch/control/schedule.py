@@ -1,0 +1,161 @@
+"""Looks up a network's trips, stops and service days. Every fleet on a network shares one."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from datetime import date, datetime, timedelta
+from functools import lru_cache
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+from unbunch.core.chart import chart_network
+from unbunch.network.calendar import calendars_on, day_start_s, day_types, departures
+from unbunch.network.model import Calendar, Network, Timing, Trip
+from unbunch.network.timetable import Timetable, build_timetable
+
+DAY_S = 86400.0
+TIMETABLES_KEPT = 8
+
+
+@dataclass(frozen=True)
+class DayPlan:
+    """The timetable of all dates on which the same calendars run."""
+
+    timetable: Timetable
+    start_s: list[float]
+    by_line: dict[int, list[int]]
+    """Runs in order of start, as in the next two."""
+    by_pattern: dict[int, list[int]]
+    by_trip: dict[int, list[int]]
+
+
+@dataclass(frozen=True, slots=True)
+class ServiceDay:
+    date: date
+    calendars: frozenset[int]
+    origin_s: float
+    plan: DayPlan = field(compare=False, repr=False)
+
+    def starting(self, runs: list[int], from_s: float, until_s: float) -> list["Slot"]:
+        """Those of the runs that start between two POSIX times."""
+        start_s = self.plan.start_s.__getitem__
+        low = bisect_left(runs, from_s - self.origin_s, key=start_s)
+        high = bisect_left(runs, until_s - self.origin_s, key=start_s)
+        return [Slot(self, run) for run in runs[low:high]]
+
+    def nearest(self, runs: list[int], time_s: float) -> "Slot":
+        after = bisect_left(runs, time_s - self.origin_s, key=self.plan.start_s.__getitem__)
+        either = (Slot(self, run) for run in runs[max(after - 1, 0) : after + 1])
+        return min(either, key=lambda slot: abs(slot.start_s - time_s))
+
+
+class Slot(NamedTuple):
+    """One run of the timetable on one date."""
+
+    day: ServiceDay
+    run: int
+
+    @property
+    def start_s(self) -> float:
+        return self.day.origin_s + self.day.plan.start_s[self.run]
+
+    @property
+    def trip(self) -> int:
+        return int(self.day.plan.timetable.trip[self.run])
+
+    @property
+    def before(self) -> "Slot":
+        """Its bus's previous run, whose `run` may be NO_RUN."""
+        return Slot(self.day, int(self.day.plan.timetable.previous[self.run]))
+
+    @property
+    def after(self) -> "Slot":
+        return Slot(self.day, int(self.day.plan.timetable.next[self.run]))
+
+
+class Schedule:
+    def __init__(self, network: Network) -> None:
+        self.network = network
+        self.chart = chart_network(network)
+        self.line_of: list[int] = self.chart.layout.line.tolist()
+        self.trip_index = {trip.id: index for index, trip in enumerate(network.trips)}
+        self.route_patterns: dict[str, list[int]] = {route.id: [] for route in network.routes}
+        self.route_of = [network.routes[pattern.route].id for pattern in network.patterns]
+        self.pattern_trips: defaultdict[int, list[Trip]] = defaultdict(list)
+        for trip in network.trips:
+            self.pattern_trips[trip.pattern].append(trip)
+        self._stop_positions: list[dict[str, list[int]]] = [{} for _ in network.patterns]
+        for index, pattern in enumerate(network.patterns):
+            if index in self.pattern_trips:
+                self.route_patterns[self.route_of[index]].append(index)
+            for position, stop in enumerate(pattern.stops):
+                self._stop_positions[index].setdefault(network.stops[stop].id, []).append(position)
+
+        self._zone = ZoneInfo(network.timezone)
+        self._day_types = day_types(network)
+        starts_s = [start_s for trip in network.trips for start_s, _ in departures(trip)]
+        self._first_s, self._last_s = min(starts_s, default=0.0), max(starts_s, default=0.0)
+        self._plan = lru_cache(TIMETABLES_KEPT)(self._build_plan)
+        self._calendars_on = lru_cache(64)(lambda day: calendars_on(network, day))
+        self._like = lru_cache(1024)(self._find_like)
+
+    def timing(self, trip: Trip) -> Timing:
+        return self.network.timings[trip.timing]
+
+    def positions(self, trip: Trip, stop_id: str | None, stop_sequence: int | None) -> list[int]:
+        """Where on a trip the stop named by either or both could be."""
+        named = [] if stop_id is None else self._stop_positions[trip.pattern].get(stop_id, [])
+        if stop_sequence is None:
+            return named
+        sequences = self.network.timings[trip.timing].stop_sequence
+        at = bisect_left(sequences, stop_sequence)
+        found = at < len(sequences) and sequences[at] == stop_sequence
+        return [at] if found and (stop_id is None or at in named) else []
+
+    def nearest_date(self, time_s: float, scheduled_s: float) -> date:
+        """The service date on which `scheduled_s`, which may pass 24:00, is nearest to a time."""
+        return datetime.fromtimestamp(time_s - scheduled_s + DAY_S / 2, self._zone).date()
+
+    def dates_starting(self, from_s: float, until_s: float) -> Iterator[date]:
+        """The service dates that could have a run start between two times."""
+        day = self.nearest_date(from_s, self._last_s)
+        while (origin_s := day_start_s(day, self.network.timezone)) + self._first_s <= until_s:
+            if origin_s + self._last_s >= from_s:
+                yield day
+            day += timedelta(1)
+
+    def service_day(self, day: date, calendar: int | None = None) -> ServiceDay:
+        """A date's service. If `calendar` is no part of it, that of a like day on which it is."""
+        running = self._calendars_on(day)
+        if calendar is not None and calendar not in running:
+            running = self._like(day.weekday(), calendar)
+        origin_s = day_start_s(day, self.network.timezone)
+        return ServiceDay(day, running, origin_s, self._plan(running))
+
+    def _find_like(self, weekday: int, calendar: int) -> frozenset[int]:
+        """The calendars that most often run with this one, on this weekday if they ever do."""
+        ranks = {
+            running: (sum(day.weekday() == weekday for day in days), len(days))
+            for running, days in self._day_types.items()
+            if calendar in running
+        }
+        return max(ranks, key=ranks.__getitem__, default=frozenset([calendar]))
+
+    def _build_plan(self, running: frozenset[int]) -> DayPlan:
+        # Any date will do, given calendars that run on it exactly when they are in `running`.
+        day = date(2001, 1, 1)
+        calendars = tuple(
+            Calendar(calendar.id, added=(day,) if index in running else ())
+            for index, calendar in enumerate(self.network.calendars)
+        )
+        timetable = build_timetable(
+            replace(self.network, calendars=calendars), self.chart.layout, day
+        )
+        plan = DayPlan(timetable, timetable.start_s.tolist(), {}, {}, {})
+        for run, trip in enumerate(timetable.trip.tolist()):
+            pattern = self.network.trips[trip].pattern
+            plan.by_line.setdefault(self.line_of[pattern], []).append(run)
+            plan.by_pattern.setdefault(pattern, []).append(run)
+            plan.by_trip.setdefault(trip, []).append(run)
+        return plan

@@ -1,0 +1,65 @@
+"""Makes an observation from a caller's own headways, with typical values for the rest."""
+
+from unbunch.control.events import Situation
+from unbunch.core.kernel import clip
+from unbunch.core.observation import Observation
+from unbunch.core.observing import SPARE_S
+from unbunch.core.tables import Line, Terms
+
+PROGRESS = 0.4
+DOWNSTREAM_STOPS = 12.0
+"""The later stops together bring this many times the riders of the present one."""
+AHEAD_SHARE = 0.55
+VARIANCE_S = Line().variance_s
+
+
+def observe_situation(given: Situation, terms: Terms) -> Observation:
+    forward_s = max(_or(given.forward_headway_s, given.forward_target_s), 0.0)
+    backward_s = max(_or(given.backward_headway_s, given.backward_target_s), 0.0)
+    mean_s = max((given.forward_target_s + given.backward_target_s) / 2.0, 1.0)
+    has_leader = given.forward_headway_s is not None
+    has_follower = given.backward_headway_s is not None
+    useful_forward_s = clip(_or(given.useful_forward_s, forward_s), 0.0, forward_s)
+    useful_backward_s = clip(_or(given.useful_backward_s, backward_s), 0.0, backward_s)
+    shared = useful_forward_s < forward_s or useful_backward_s < backward_s
+    load, rate = max(given.load, 0.0), max(given.arrival_rate, 0.0)
+    downstream_rate = max(_or(given.downstream_rate, DOWNSTREAM_STOPS * rate), 0.0)
+    return Observation(
+        has_leader=has_leader,
+        has_follower=has_follower,
+        follower_on_road=has_follower,
+        forward_headway_s=forward_s,
+        backward_headway_s=backward_s,
+        forward_target_s=given.forward_target_s,
+        backward_target_s=given.backward_target_s,
+        mean_headway_s=mean_s,
+        leader_headway_s=mean_s,
+        second_backward_s=backward_s + mean_s,
+        third_backward_s=backward_s + 2.0 * mean_s,
+        followers=int(has_follower),
+        useful_forward_s=useful_forward_s,
+        useful_backward_s=useful_backward_s,
+        shared=float(shared),
+        load=load,
+        capacity=given.capacity,
+        leader_load=load if has_leader else 0.0,
+        follower_load=load if has_follower else 0.0,
+        waiting=_or(given.waiting, 0.0),
+        dwell_s=terms.min_dwell_s,
+        board_s=terms.board_s,
+        arrival_rate=rate,
+        downstream_rate=downstream_rate,
+        ahead_rate=AHEAD_SHARE * downstream_rate,
+        day_fraction=given.day_fraction,
+        progress=PROGRESS,
+        lateness_s=_or(given.lateness_s, 0.0),
+        layover_s=SPARE_S,
+        variance_s=VARIANCE_S,
+        max_hold_s=terms.max_hold_s,
+        allowance_s=terms.max_hold_s,
+        wait_weight=terms.wait_weight,
+    )
+
+
+def _or(value: float | None, typical: float) -> float:
+    return typical if value is None else value
