@@ -1,20 +1,21 @@
 """Reads `calendar.txt` and `calendar_dates.txt`."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import polars as pl
 
-from unbunch.errors import FeedError
 from unbunch.gtfs.feed import Feed
+from unbunch.gtfs.table import among
 from unbunch.network.model import Calendar
 
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 ADDED, REMOVED = 1, 2
 
 
-def read_calendars(feed: Feed) -> dict[str, Calendar]:
+def read_calendars(feed: Feed, used_ids: Iterable[str]) -> dict[str, Calendar]:
     """By `service_id`. Either file may be absent."""
-    calendars = _read_weeks(feed)
+    calendars = _read_weeks(feed, used_ids)
     columns = ["service_id", "date", "exception_type"]
     table = feed.optional_table("calendar_dates.txt", columns).filled(*columns)
     table = table.date("date").integer("exception_type", ADDED, REMOVED)
@@ -27,14 +28,14 @@ def read_calendars(feed: Feed) -> dict[str, Calendar]:
     for service_id, added, removed in exceptions.iter_rows():
         week = calendars.get(service_id, Calendar(service_id))
         calendars[service_id] = replace(week, added=tuple(added), removed=tuple(removed))
-    if not calendars:
-        raise FeedError(f"{feed.path} has no dates in calendar.txt or calendar_dates.txt")
     return calendars
 
 
-def _read_weeks(feed: Feed) -> dict[str, Calendar]:
+def _read_weeks(feed: Feed, used_ids: Iterable[str]) -> dict[str, Calendar]:
     columns = ["service_id", "start_date", "end_date", *WEEKDAYS]
     table = feed.optional_table("calendar.txt", columns).filled(*columns)
+    # A misspelt id would otherwise leave its trips with only their calendar_dates, unannounced.
+    table = table.leave_out(~among("service_id", used_ids), "calendars that no trip names left out")
     table = table.date("start_date").date("end_date")
     for weekday in WEEKDAYS:
         table = table.integer(weekday, 0, 1)

@@ -32,10 +32,10 @@ def import_gtfs_with_notes(
     feed = Feed(Path(path))
     name, timezone = read_agency(feed)
     chosen, all_route_ids = read_routes(feed, [routes] if isinstance(routes, str) else routes)
-    calendars = read_calendars(feed)
     stop_table = read_stop_table(feed)
 
     trips = read_trip_table(feed, all_route_ids)
+    calendars = read_calendars(feed, trips.frame["service_id"].unique())
     all_trip_ids = trips.frame["trip_id"]
     trips = trips.keep(among("route_id", chosen))
     trips.refers("service_id", calendars, "calendar.txt or calendar_dates.txt")

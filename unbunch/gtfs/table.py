@@ -11,7 +11,7 @@ from unbunch.gtfs.notes import Notes
 from unbunch.network.checks import FIRST_DATE, MAX_TIME_S
 
 _TIME = r"^([0-9]{1,6}):([0-5][0-9])(?::([0-5][0-9])(?:\.0+)?)?\s*(?i:([ap])\.?m\.?)?$"
-_DATE = r"^([0-9]{4})(?:([0-9]{2})([0-9]{2})|[-/.]([0-9]{1,2})[-/.]([0-9]{1,2}))(?:[ T][0:]+)?$"
+_DATE = r"^([0-9]{4})(?:([0-9]{2})([0-9]{2})|[-/.]([0-9]{1,2})[-/.]([0-9]{1,2}))(?:[ T.][0:]+)?$"
 
 
 @dataclass(frozen=True, slots=True)

@@ -59,6 +59,7 @@ def test_calls_are_ordered_by_the_number_of_their_sequence(imported):
         edited("stop_times", "07:02:00,07:02:00", ","),
         edited("stop_times", "t2", "t1,07:00:00,07:00:00,A,1\nt2"),
         edited("calendar", "20240101,20241231", "2024-01-01,2024/12/31"),
+        edited("calendar", "20240101", "20240101.0"),
         {"stops": BASE["stops"].replace(",", ";").replace(".", ",")},
         {"stops": BASE["stops"] + "door,A door,,"},
         {"frequencies": "", "transfers": "from_stop_id,to_stop_id,transfer_type"},
@@ -81,6 +82,13 @@ def test_calendar_dates_add_to_a_calendar_or_stand_alone(imported, tmp_path):
     )
     alone = import_gtfs(write_feed(tmp_path / "alone", calendar=None, calendar_dates=dates))
     assert alone.calendars == (Calendar("week", **exceptions),)
+
+
+def test_a_calendar_that_no_trip_names_gets_a_note(tmp_path):
+    dates = "service_id,date,exception_type\nweek,20240706,1"
+    feed = write_feed(tmp_path, calendar_dates=dates, **edited("calendar", "week,", "Week,"))
+    (note,) = import_gtfs_with_notes(feed)[1]
+    assert (note.file, note.row) == ("calendar.txt", 2)
 
 
 def test_frequency_windows_are_ordered_and_never_overlap(imported):
@@ -174,7 +182,7 @@ def test_a_trip_with_one_stop_is_left_out_with_a_note(tmp_path):
     [
         ({"stops": None}, "has no stops.txt"),
         ({"stop_times": None}, "not a GTFS feed"),
-        ({"calendar": None}, "no dates in calendar.txt"),
+        ({"calendar": None}, "service_id 'week' is not in calendar.txt"),
         ({"stop_times": STOP_TIMES_HEADER}, "no trip of two or more stops"),
         ({"stop_times": stop_times(t1="A, B")}, "row 2: trip_id 't1' has no time"),
         ({"stop_times": stop_times(t1="A 7:00," * 2000 + "B")}, "has over 2,000 stops"),
