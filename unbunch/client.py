@@ -1,16 +1,14 @@
 """A client for a running service, which can stand in for a `Controller`."""
 
-import json
 import time
 from collections.abc import Sequence
 from dataclasses import fields
 from datetime import datetime
-from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from typing import Any, Self
-from urllib.parse import urlsplit
 
 from pydantic_core import from_json, to_json
 
+from unbunch.connection import Connection
 from unbunch.control.decisions import Decision, Reason, Status
 from unbunch.control.events import StopEvent
 from unbunch.errors import ServiceError
@@ -24,22 +22,12 @@ _DECISION_FIELDS = frozenset(field.name for field in fields(Decision))
 
 
 class ServiceClient:
-    """One kept-alive connection. Not thread-safe.
-
-    It uses `http.client`: a simulation posts many thousands of small batches one after another,
-    and httpx spends longer on each than the service does.
-    """
+    """Not thread-safe. A dropped request is sent once more, which is safe for events."""
 
     def __init__(self, url: str, simulation_id: str | None = None, timeout_s: float = 30.0) -> None:
         self.url = url
         self.simulation_id = simulation_id
-        try:
-            parts = urlsplit(url)
-            connect = {"http": HTTPConnection, "https": HTTPSConnection}[parts.scheme]
-            self._connection: HTTPConnection = connect(parts.netloc, timeout=timeout_s)
-        except (KeyError, ValueError, HTTPException):
-            raise ServiceError(f"{url!r} is not a URL such as http://127.0.0.1:8000") from None
-        self._prefix = parts.path.rstrip("/")
+        self._connection = Connection(url, timeout_s)
 
     def handle(self, events: Sequence[StopEvent]) -> list[Decision]:
         """One decision for each event. `depart_at` is to the millisecond; `repeat` is never set."""
@@ -75,19 +63,8 @@ class ServiceClient:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _call(
-        self, method: str, path: str, body: bytes | None = None, *, expect: str
-    ) -> dict[str, Any]:
-        try:
-            try:
-                status, content = self._exchange(method, path, body)
-            except ConnectionError:
-                # The service drops an idle connection. It answers a repeated event as it did first.
-                self.close()
-                status, content = self._exchange(method, path, body)
-        except (OSError, HTTPException, UnicodeError) as error:
-            self.close()
-            raise ServiceError(f"cannot reach the service at {self.url}: {error}") from error
+    def _call(self, method: str, path: str, body: bytes = b"", *, expect: str) -> dict[str, Any]:
+        status, content = self._connection.request(method, path, body)
         if status != 200:
             raise ServiceError(f"{self.url} answered {path} with {status}: {_cause(content)}")
         try:
@@ -97,12 +74,6 @@ class ServiceClient:
         if not isinstance(answer, dict) or expect not in answer:
             raise ServiceError(f"what answers at {self.url} is not an Unbunch service")
         return answer
-
-    def _exchange(self, method: str, path: str, body: bytes | None) -> tuple[int, bytes]:
-        headers = {"Content-Type": "application/json"}
-        self._connection.request(method, self._prefix + path, body, headers)
-        response = self._connection.getresponse()
-        return response.status, response.read()
 
 
 def _event_body(event: StopEvent) -> dict[str, object]:
@@ -125,7 +96,7 @@ def _decision(answer: dict[str, Any]) -> Decision:
 
 def _cause(content: bytes) -> str:
     try:
-        problem = json.loads(content)["detail"][0]
+        problem = from_json(content)["detail"][0]
         return f"{'.'.join(map(str, problem['loc'][1:]))}: {problem['msg']}"
     except (ValueError, LookupError, TypeError):
         return repr(content[:200].decode(errors="replace"))

@@ -1,0 +1,34 @@
+"""The app in process, on a clock that the tests move."""
+
+from contextlib import ExitStack
+from types import SimpleNamespace
+
+import pytest
+from fastapi.testclient import TestClient
+
+from service.app import create_app
+from service.desk import Desk
+from tests.service.line import SEVEN, line
+from unbunch.policies import load_policy
+
+
+@pytest.fixture
+def real_time():
+    return SimpleNamespace(now=SEVEN)
+
+
+@pytest.fixture
+def start(real_time):
+    with ExitStack() as stack:
+
+        def start(model="welfare", clock="events"):
+            network = line()
+            desk = Desk(network, load_policy(str(model), network), clock, lambda: real_time.now)
+            return stack.enter_context(TestClient(create_app(desk)))
+
+        yield start
+
+
+@pytest.fixture
+def http(start):
+    return start()

@@ -1,0 +1,53 @@
+import pytest
+
+from tests.service.calls import metric, post, samples
+from tests.service.line import SEVEN, bunched_pair, event
+
+
+def test_a_repeated_event_is_counted_once(http):
+    holds = [decision["hold_s"] for decision in post(http, bunched_pair())]
+    post(http, bunched_pair())
+    assert metric(http, "unbunch_decisions_total", source="events", status="advised") == 2
+    assert metric(http, "unbunch_repeated_events_total") == 2
+    assert metric(http, "unbunch_hold_seconds_sum") == pytest.approx(sum(holds))
+    assert metric(http, "unbunch_buses_tracked", fleet="live") == 2
+    assert metric(http, "unbunch_request_duration_seconds_count", path="/v1/events") == 2
+
+
+def test_lag_is_how_far_an_event_was_behind_the_clock(start, real_time):
+    http = start(clock="wall")
+    real_time.now = SEVEN + 60 + 25
+    post(http, [event(0), event(1, time=SEVEN + 86_400)])
+    assert metric(http, "unbunch_event_lag_seconds_count") == 1
+    assert metric(http, "unbunch_event_lag_seconds_sum") == 25
+
+
+def test_regularity_tells_even_service_from_bunched(start):
+    def cv(late_s):
+        http = start("none")
+        runs = [event(run, stop, late_s * (run % 2)) for run in range(10) for stop in (1, 2, 3)]
+        post(http, sorted(runs, key=lambda body: body["time"]))
+        return metric(http, "unbunch_headway_cv", route="R")
+
+    assert cv(0) == pytest.approx(0, abs=0.01)
+    # Headways of 540 s and 60 s in turn: 240 s either side of 300 s.
+    assert cv(240) == pytest.approx(0.8, abs=0.15)
+
+
+def test_a_caller_cannot_add_series(http):
+    def series_after(names):
+        for name in names:
+            post(http, [event(vehicle_id=name, route_id=name, trip_id=name)], simulation_id=name)
+            http.get(f"/{name}")
+            http.request(name.upper(), "/v1/events")
+        samples(http)
+        return {(sample.name, *sample.labels.items()) for sample in samples(http)}
+
+    assert series_after("a") == series_after("bcdefg")
+
+
+def test_a_fault_that_repeats_is_logged_once_a_minute(http, real_time, caplog):
+    for passed_s in (0, 59, 1):
+        real_time.now += passed_s
+        post(http, [event(stop_id=f"nowhere {passed_s}")])
+    assert [r.reason for r in caplog.records if r.name == "service.desk"] == ["unknown_stop"] * 2

@@ -1,0 +1,143 @@
+"""The real process, reached through the client and the command line."""
+
+import json
+import socket
+import subprocess
+import sys
+from dataclasses import replace
+from urllib.parse import urlsplit
+
+import numpy as np
+import pytest
+
+from tests.service.line import SEVEN, STOPS, event, line
+from unbunch.cli import main
+from unbunch.client import ServiceClient
+from unbunch.control.controller import Controller
+from unbunch.control.events import StopEvent
+from unbunch.errors import ServiceError
+from unbunch.launch import running_service
+from unbunch.network.store import save_network
+
+
+@pytest.fixture(scope="module")
+def network_file(tmp_path_factory):
+    path = tmp_path_factory.mktemp("service") / "network.json"
+    save_network(line(), path)
+    return path
+
+
+@pytest.fixture(scope="module")
+def url(network_file):
+    with running_service(network_file, "welfare") as url:
+        yield url
+
+
+@pytest.fixture
+def visits_file(tmp_path):
+    """Every other bus is 250 s late. Times are local, with no offset."""
+    rows = ["service_date,trip_id_performed,stop_id,actual_arrival_time,actual_departure_time"]
+    for run in range(6):
+        for stop in range(STOPS):
+            minute, second = divmod(300 * run + 60 * stop + 250 * (run % 2), 60)
+            time = f"2019-09-03 07:{minute:02}:{second:02}"
+            rows.append(f"2019-09-03,T{run},S{stop},{time},{time}")
+    (tmp_path / "visits.csv").write_text("\n".join(rows))
+    return tmp_path / "visits.csv"
+
+
+def test_the_client_gets_what_a_controller_gives(url):
+    bodies = [
+        event(run, stop, 250.25 * (run % 2), type=kind)
+        for run in range(6)
+        for stop in range(STOPS)
+        for kind in ("arrival", "ready", "departure")
+    ]
+    events = sorted((StopEvent(**body) for body in bodies), key=lambda each: each.time)
+    expected = Controller(line(), "welfare").handle(events)
+    with ServiceClient(url, "same") as client:
+        answered = [decision for each in events for decision in client.handle([each])]
+
+    assert any(decision.hold_s for decision in expected)
+    for got, wanted in zip(answered, expected, strict=True):
+        assert abs((got.depart_at or 0) - (wanted.depart_at or 0)) < 0.00051
+        assert replace(got, depart_at=None) == replace(wanted, depart_at=None)
+
+
+def test_the_client_splits_a_large_batch_and_takes_numpy_numbers(url):
+    counted = StopEvent(**event(load=np.int32(5), stop_sequence=np.int64(2)))
+    with ServiceClient(url, "large") as client:
+        assert [d.stop_sequence for d in client.handle([counted] * 2100)] == [2] * 2100
+
+
+def test_the_client_passes_on_why_it_was_refused(url):
+    with ServiceClient(url) as client, pytest.raises(ServiceError, match=r"0\.time: .*millisec"):
+        client.handle([StopEvent(**event(time=SEVEN * 1000))])
+
+
+def test_the_client_reconnects_after_its_connection_is_dropped(url):
+    with ServiceClient(url) as client:
+        served = client.model()
+        client._connection._link.sock.shutdown(socket.SHUT_RDWR)
+        assert client.model() == served
+
+
+def test_the_client_says_when_nothing_listens():
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        client = ServiceClient(f"http://127.0.0.1:{reserved.getsockname()[1]}")
+        with pytest.raises(ServiceError, match=r"not ready after 0\.1 s: cannot reach"):
+            client.wait_until_ready(0.1)
+
+
+@pytest.mark.parametrize("typed", ["localhost:8000", "http://127.0.0.1:port", "http://", ""])
+def test_the_client_refuses_what_is_not_a_url(typed):
+    with pytest.raises(ServiceError, match="is not a URL"):
+        ServiceClient(typed)
+
+
+def test_a_busy_port_stops_start_up(url, network_file):
+    port = urlsplit(url).port
+    options = [f"--network={network_file}", "--model=none", f"--port={port}"]
+    ended = subprocess.run(
+        [sys.executable, "-m", "unbunch", "serve", *options], capture_output=True, text=True
+    )
+    assert ended.returncode == 1
+    assert ended.stderr.startswith(f"Error: cannot listen on 127.0.0.1 port {port}")
+
+
+def test_a_corrupt_bundle_stops_start_up(network_file, tmp_path):
+    (tmp_path / "manifest.json").write_text("{")
+    (tmp_path / "actor.onnx").write_text("junk")
+    with pytest.raises(ServiceError, match=r"did not start: Error: .*manifest"):
+        running_service(network_file, tmp_path).__enter__()
+
+
+def test_a_live_service_logs_json_and_refuses_a_replay(network_file, visits_file, capsys):
+    options = [f"--network={network_file}", "--model=none", "--port=0"]
+    command = [sys.executable, "-m", "unbunch", "serve", *options]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            expired, serving = (json.loads(process.stderr.readline()) for _ in range(2))
+            with pytest.raises(SystemExit, match="1"):
+                main(["replay", str(visits_file), "--url", serving["url"]])
+        finally:
+            process.terminate()
+        assert process.stderr.read() == ""
+    assert expired["level"] == "warning"
+    assert "calendar expired on 2019-09-03" in expired["message"]
+    assert (serving["clock"], serving["model"]) == ("wall", "none")
+    assert "start one with --clock events" in capsys.readouterr().err
+
+
+def test_a_replay_is_summarised_and_does_not_disturb_the_next(url, visits_file, capsys):
+    def replay():
+        with pytest.raises(SystemExit, match="0"):
+            main(["replay", str(visits_file), "--url", url, "--events", "ready"])
+        return capsys.readouterr().out
+
+    shown = replay()
+    assert "36 visits as 36 events" in shown
+    assert "Mid-route events advised: 100.0% (24 of 24)" in shown
+    assert "advice, not benefit" in shown
+    assert replay() == shown
