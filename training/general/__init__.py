@@ -1,0 +1,1 @@
+"""The `general` actor: one small network for every route."""

@@ -1,0 +1,24 @@
+"""The small actor as a torch module, which is what gets exported."""
+
+import torch
+from torch import Tensor, nn
+
+from training.general.weights import split
+from unbunch.arrays import Singles
+from unbunch.core.features import UNIT_S
+from unbunch.network.model import MAX_HOLD_S
+
+
+class SmallActor(nn.Module):
+    """A linear term, which starts as the welfare rule, plus one hidden layer."""
+
+    def __init__(self, weights: Singles) -> None:
+        super().__init__()
+        self.hidden, self.hidden_bias, self.output, self.linear, self.linear_bias = (
+            nn.Parameter(torch.tensor(part)) for part in split(weights)
+        )
+
+    def forward(self, features: Tensor) -> Tensor:
+        learned = torch.relu(features @ self.hidden + self.hidden_bias) @ self.output
+        hold_s = UNIT_S * (features @ self.linear + self.linear_bias + learned)
+        return hold_s.clamp(0.0, MAX_HOLD_S)

@@ -1,0 +1,133 @@
+"""Draws the made-up networks, and the conditions on them, that `general` trains on."""
+
+from dataclasses import replace
+from datetime import date
+
+import numpy as np
+
+from unbunch.network.model import Holding, Network, Operations, Study
+from unbunch.scenarios.grid import Grid, Point, Service, build_network
+from unbunch.scenarios.scenario import EVENT_TYPES, Conditions
+
+START_S = 6 * 3600.0
+SPAN = 100
+"""Junctions lie within this many blocks of the origin."""
+
+
+def draw_network(seed: int) -> Network:
+    """A lone line, a line with short turns, a loop, or up to five routes on one corridor."""
+    random = np.random.default_rng([seed, 1])
+    shape = random.choice(["line", "short turns", "loop", "corridor"], p=[0.25, 0.05, 0.1, 0.6])
+    paths = _draw_paths(shape, random)
+    headway_s = _spread(random, 300, 750) if shape == "corridor" else _spread(random, 180, 750)
+    service_s = float(np.clip(20 * headway_s, 7200, 12_600))
+    capacity = int(random.integers(50, 91))
+    crowding = _spread(random, 0.3, 1.4)
+    peaks = tuple(random.lognormal(0.0, 0.25, 11).tolist())
+    two_way = shape != "loop" and random.random() < (0.25 if shape == "corridor" else 0.6)
+    block_m, speed_mps = random.uniform(230, 520), random.uniform(4.5, 8.0)
+
+    services = []
+    for number, corners in enumerate(paths):
+        turn_back = shape == "short turns"
+        gap_s = 2 * headway_s if turn_back else headway_s * random.uniform(0.7, 1.35)
+        riders = capacity * crowding * random.uniform(0.7, 1.3)
+        for direction in range(1 + two_way):
+            offset_s = number * headway_s if turn_back else random.uniform(0, gap_s)
+            services.append(
+                Service(
+                    route="0" if turn_back else str(number),
+                    direction_id=direction,
+                    corners=corners[::-1] if direction else corners,
+                    starts_s=np.arange(START_S + offset_s, START_S + service_s, gap_s)
+                    .round()
+                    .tolist(),
+                    riders_per_trip=tuple(riders * peak for peak in peaks),
+                )
+            )
+    local = random.lognormal(0.0, random.uniform(0.3, 1.0), (2, 2 * SPAN, 2 * SPAN))
+    along = np.linspace(-SPAN, SPAN, 2 * SPAN)
+    for pull in local:
+        centre, width = random.uniform(-10, 25), random.uniform(3, 10)
+        pull *= 1.0 + random.uniform(0, 4) * np.exp(-(((along - centre) / width) ** 2))[:, None]
+    grid = Grid(
+        block_m=block_m,
+        speed_mps=speed_mps,
+        boarding=lambda point: float(local[0, point[0] + SPAN, point[1] + SPAN]),
+        alighting=lambda point: float(local[1, point[0] + SPAN, point[1] + SPAN]),
+        ride_m=block_m * _spread(random, 5, 25),
+        capacity=capacity,
+        layover_s=random.uniform(120, 720),
+    )
+    blocks = max(np.abs(np.diff(corners, axis=0)).sum() for corners in paths)
+    horizon_s = service_s + 1800.0 + float(blocks) * (1.3 * block_m / speed_mps + 40.0)
+    study = Study(date(2026, 3, 3), START_S, horizon_s, demand_tail_s=600.0)
+    network = build_network(f"drawn-{seed}", grid, services, _draw_operations(random), study)
+    if random.random() < 0.15:
+        chosen = random.random(len(network.stops)) < random.uniform(0.15, 0.5)
+        control = {*np.flatnonzero(chosen).tolist(), *(p.stops[0] for p in network.patterns)}
+        network = replace(network, holding=Holding(control_stops=tuple(sorted(control))))
+    return network
+
+
+def draw_conditions(seed: int) -> Conditions:
+    """Always drained, so that the actor cannot learn to gain by making the last buses late."""
+    random = np.random.default_rng([seed, 2])
+    feeds = [("ready",), ("departure",), ("arrival",), EVENT_TYPES]
+    conditions = Conditions(
+        demand=_spread(random, 0.7, 1.35),
+        drained=True,
+        events=feeds[random.choice(len(feeds), p=[0.6, 0.2, 0.05, 0.15])],  # type: ignore[arg-type]
+        loads=bool(random.random() < 0.75),
+    )
+    if random.random() < 0.2:
+        late = "departure" in conditions.events
+        conditions = replace(
+            conditions,
+            compliance=random.uniform(0.5, 1.0),
+            event_loss=random.uniform(0.0, 0.25),
+            event_delay_s=random.uniform(0, 40) if late else 0.0,
+        )
+    return conditions
+
+
+def _draw_paths(shape: str, random: np.random.Generator) -> list[list[Point]]:
+    def blocks(low: int, high: int) -> int:
+        return int(random.integers(low, high + 1))
+
+    if shape == "loop":
+        width, height = blocks(3, 12), blocks(2, 8)
+        return [[(0, 0), (width, 0), (width, height), (0, height), (0, 0)]]
+    if shape != "corridor":
+        length = blocks(18, 60)
+        whole: list[Point] = [(0, 0), (length, 0)]
+        if shape == "line":
+            return [whole]
+        return [whole, [(blocks(0, length // 4), 0), (length - blocks(2, length // 3), 0)]]
+    trunk, paths = blocks(8, 24), []
+    for _ in range(random.choice([2, 3, 4, 5], p=[0.4, 0.4, 0.15, 0.05])):
+        join, leave = blocks(-3, trunk // 3), trunk - blocks(-3, trunk // 3)
+        before, after = (blocks(-18, 18) for _ in range(2))
+        paths.append([(join, before), (join, 0), (leave, 0), (leave, after)])
+    return paths
+
+
+def _draw_operations(random: np.random.Generator) -> Operations:
+    calm = random.random() < 0.15
+    return Operations(
+        door_s=random.uniform(1, 6),
+        board_s=random.uniform(2, 4.5),
+        alight_s=random.uniform(1, 3),
+        min_dwell_s=random.uniform(3, 10),
+        run_cv=random.uniform(0.04, 0.15) if calm else random.uniform(0.15, 0.45),
+        run_correlation=random.uniform(0.0, 0.8),
+        traffic_share=random.uniform(0.0, 0.4),
+        dispatch_sd_s=random.uniform(0, 20) if calm else random.uniform(20, 170),
+        missed_trip_share=0.0 if calm else random.uniform(0.0, 0.04),
+        transfer_share=random.uniform(0.0, 0.3),
+    )
+
+
+def _spread(random: np.random.Generator, low: float, high: float) -> float:
+    """Uniform in the logarithm."""
+    return float(np.exp(random.uniform(np.log(low), np.log(high))))

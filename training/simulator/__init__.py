@@ -1,0 +1,1 @@
+"""The fast simulator: event-driven, compiled with Numba, with every rider accounted for."""

@@ -1,0 +1,100 @@
+"""Moves the bus whose event is next: it arrives, boards, asks for advice, holds and leaves."""
+
+import math
+
+from training.simulator.heap import remove_first, replace_first
+from training.simulator.riders import alight, board, pull_away, stand
+from training.simulator.world import ASKING, BOARDING, DRIVING, HOLDING, World
+from unbunch.core.kernel import kernel
+from unbunch.core.limits import driver_hold_s
+from unbunch.core.tables import ARRIVAL, DEPARTURE, NONE, READY, Fleet
+
+MOMENT_S = 1e-7
+"""A driver acts on advice this much after asking, so that one instant's reports come first."""
+
+
+@kernel
+def move_next_bus(world: World, fleet: Fleet) -> None:
+    clock, index, now_s = world.clock[0], world.heap[0].run, world.heap[0].time_s
+    bus, run = world.buses[index], fleet.runs[index]
+    stay = world.stays[run.first_visit + bus.position]
+    call = fleet.calls[run.first_call + bus.position]
+    if bus.phase == DRIVING:
+        _arrive(world, fleet, index, now_s)
+        return
+    if bus.phase == ASKING:
+        now_s, stay.hold_s = stay.departure_s, 0.0
+        if stay.complies:
+            max_hold_s = fleet.terms[0].max_hold_s
+            stay.hold_s = driver_hold_s(now_s, stay.advised_s, stay.depart_at_s, max_hold_s)
+        stay.departure_s, bus.phase = math.nan, HOLDING
+        if stay.hold_s > 0:
+            replace_first(world, on_clock(world, now_s + stay.hold_s), index)
+            return
+    if call.platform != NONE:
+        board(world, fleet, call.stop, now_s)
+    if bus.phase == HOLDING:
+        if call.platform != NONE:
+            pull_away(world, call.stop, index)
+        stay.departure_s, stay.load = now_s, bus.load
+        _report(world, fleet, index, DEPARTURE, now_s)
+        bus.position, bus.phase = bus.position + 1, DRIVING
+        # Whoever stepped on as the hold ended is still aboard before the next stop.
+        arrival_s = max(now_s + world.stays[run.first_visit + bus.position].run_s, bus.door_s)
+        replace_first(world, on_clock(world, arrival_s), index)
+    elif bus.door_s > now_s + (0.5 if clock.whole_seconds else 0.0):
+        replace_first(world, on_clock(world, bus.door_s), index)
+    else:
+        _report(world, fleet, index, READY, now_s)
+        stay.departure_s, bus.phase = now_s, ASKING
+        replace_first(world, now_s + MOMENT_S, index)
+
+
+@kernel
+def on_clock(world: World, time_s: float) -> float:
+    return float(math.floor(time_s + 0.5)) if world.clock[0].whole_seconds else time_s
+
+
+@kernel
+def _arrive(world: World, fleet: Fleet, index: int, now_s: float) -> None:
+    clock, bus, run = world.clock[0], world.buses[index], fleet.runs[index]
+    visit, last = run.first_visit + bus.position, bus.position == run.last_position
+    world.stays[visit].arrival_s = now_s
+    if not (last and bus.through):
+        _report(world, fleet, index, ARRIVAL, now_s)
+    bus.door_s = max(bus.door_s, now_s + clock.door_s)
+    alight(world, index, visit, now_s)
+    if last:
+        _finish(world, fleet, index, now_s)
+        return
+    call = fleet.calls[run.first_call + bus.position]
+    if call.platform != NONE:
+        stand(world, call.stop, index)
+        board(world, fleet, call.stop, now_s)
+    bus.phase = BOARDING
+    earliest_s = run.start_s if bus.position == 0 else now_s
+    ready_s = max(bus.door_s, now_s + clock.min_dwell_s, earliest_s)
+    replace_first(world, on_clock(world, ready_s), index)
+
+
+@kernel
+def _finish(world: World, fleet: Fleet, index: int, now_s: float) -> None:
+    bus = world.buses[index]
+    if bus.next_run == NONE:
+        remove_first(world)
+        return
+    onward = world.buses[bus.next_run]
+    onward.load, onward.door_s = bus.load, bus.door_s
+    if not bus.through:
+        now_s = max(now_s + fleet.terms[0].min_layover_s, onward.due_s)
+    replace_first(world, on_clock(world, now_s), bus.next_run)
+
+
+@kernel
+def _report(world: World, fleet: Fleet, index: int, kind: int, now_s: float) -> None:
+    clock, bus = world.clock[0], world.buses[index]
+    if world.stays[fleet.runs[index].first_visit + bus.position].reported >> kind & 1:
+        report = world.reports[clock.sent]
+        report.time_s, report.run, report.position, report.kind = now_s, index, bus.position, kind
+        report.load = bus.load if clock.loads else NONE
+        clock.sent += 1

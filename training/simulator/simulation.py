@@ -1,0 +1,132 @@
+"""Runs one day in the fast simulator: at full speed, a decision at a time, or against a feed."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from training.simulator.deciding import WEIGHTS, WIDTH
+from training.simulator.engine import advance
+from training.simulator.records import blank, clone, pack, unpack
+from training.simulator.stage import StagedDay
+from training.simulator.world import ACTOR, FEED, LEARNER, RULE, Clock, Decider, Due, Report, World
+from unbunch.arrays import Singles
+from unbunch.control.decisions import Decision, Status
+from unbunch.control.events import StopEvent
+from unbunch.core.observation import Observation
+from unbunch.core.rules import Rule
+from unbunch.core.tables import NONE, Fleet, Line, Roster
+from unbunch.core.transforms import Transforms
+from unbunch.results.ledger import Ledger
+from unbunch.results.trace import Trace
+from unbunch.scenarios.day import stop_event
+
+Advisor = Callable[[Sequence[StopEvent]], Sequence[Decision]]
+
+
+class Simulation:
+    """One pass through a day. Use one of the `run_` methods, or call `ask` until it ends."""
+
+    def __init__(self, staged: StagedDay) -> None:
+        stage, day = staged.stage, staged.day
+        self.staged = staged
+        # Structured arrays stand where the kernels' annotations name lists of records.
+        world: list[Any] = [
+            clone(staged.clock),
+            blank(Due, len(staged.buses) + 1),
+            *(clone(table) for table in (staged.buses, staged.stays, staged.legs, staged.kerbs)),
+            np.empty(np.count_nonzero(day.reported), blank(Report).dtype),
+            stage.first_drop,
+            stage.next_drop,
+        ]
+        fleet: list[Any] = [
+            *stage.fixed,
+            blank(Roster, len(stage.scenario.network.patterns)),
+            blank(Line, len(stage.scenario.chart.layout.lines)),
+            clone(stage.runs),
+            clone(stage.visits),
+        ]
+        self._world: Any = World(*world)
+        self._fleet = Fleet(*fleet)
+        self._decider: Any = _decider(LEARNER)
+
+    def run_rule(self, rule: Rule) -> "Simulation":
+        advance(self._world, self._fleet, _decider(RULE, rule=pack(Rule, [rule])), 0.0)
+        return self
+
+    def run_actor(self, weights: Singles, transforms: Transforms) -> "Simulation":
+        """`weights` are the small actor's, laid out as `propose_s` describes."""
+        weights = np.ascontiguousarray(weights, np.float32).reshape(WEIGHTS)
+        decider = _decider(ACTOR, weights=weights, transforms=pack(Transforms, [transforms]))
+        advance(self._world, self._fleet, decider, 0.0)
+        return self
+
+    def run_feed(self, advise: Advisor) -> "Simulation":
+        """Send each instant's events to a controller or a service, and follow its advice."""
+        while events := self.next_events():
+            self.follow(advise(events))
+        return self
+
+    def next_events(self) -> list[StopEvent]:
+        """Run to the next instant at which the feed has events. None are left at the day's end."""
+        if not advance(self._world, self._fleet, self._decider._replace(mode=FEED), 0.0):
+            return []
+        clock = self.clock
+        reports = self._world.reports[clock.delivered : clock.sent]
+        reports = reports[reports["time_s"] + clock.delay_s <= clock.now_s].tolist()
+        return [stop_event(self.staged.day, *report) for report in reports]
+
+    def follow(self, decisions: Sequence[Decision]) -> None:
+        """Pass the answers to `next_events` on to the drivers."""
+        network, timetable = self.staged.day.scenario.network, self.staged.day.scenario.timetable
+        first = int(self._world.clock["delivered"][0])
+        self._world.clock["delivered"] += len(decisions)
+        for run, decision in zip(self._world.reports["run"][first:], decisions, strict=False):
+            if decision.status is Status.ADVISED and decision.depart_at is not None:
+                sequence = network.timings[network.trips[timetable.trip[run]].timing].stop_sequence
+                visit = timetable.first_visit[run] + sequence.index(decision.stop_sequence)
+                self._world.stays["advised_s"][visit] = decision.hold_s
+                self._world.stays["depart_at_s"][visit] = decision.depart_at - timetable.day_start_s
+
+    def ask(self, hold_s: float = 0.0) -> Observation | None:
+        """Give the pending observation this hold, and run to the next. None at the day's end."""
+        if not advance(self._world, self._fleet, self._decider, float(hold_s)):
+            return None
+        return unpack(Observation, self._decider.seen)
+
+    @property
+    def features(self) -> Singles:
+        """Of the pending observation."""
+        return np.array(self._decider.features)
+
+    @property
+    def clock(self) -> Clock:
+        return unpack(Clock, self._world.clock)
+
+    @property
+    def ledger(self) -> Ledger:
+        legs = self._world.legs
+        times = legs["start_s"], legs["board_s"], legs["alight_s"]
+        return Ledger(*times, first=self.staged.first_leg, last=legs["next_leg"] == NONE)
+
+    @property
+    def y_s(self) -> float:
+        scenario = self.staged.stage.scenario
+        return self.ledger.y_s(scenario.end_s, scenario.network.holding.wait_weight)
+
+    @property
+    def trace(self) -> Trace:
+        stays = self._world.stays
+        columns = ("arrival_s", "departure_s", "hold_s", "load")
+        return Trace(**{name: stays[name] for name in columns}, ledger=self.ledger)
+
+
+def _decider(mode: int, **given: Any) -> Decider:
+    parts: dict[str, Any] = {
+        "rule": blank(Rule),
+        "transforms": blank(Transforms),
+        "weights": np.zeros(0, np.float32),
+        "seen": blank(Observation),
+        "features": np.zeros(WIDTH, np.float32),
+    }
+    return Decider(mode=mode, **(parts | given))

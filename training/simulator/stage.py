@@ -1,0 +1,113 @@
+"""Sets a drawn day out as the arrays that the compiled loop works on."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from training.simulator.records import Records, blank, pack
+from training.simulator.world import Bus, Clock, Kerb, Leg, Stay
+from unbunch.arrays import Flags
+from unbunch.core.chart import scheduled_run
+from unbunch.core.tables import NONE, Call, Peer, Platform, Rival, Run, Terms, Visit
+from unbunch.scenarios.day import Day
+from unbunch.scenarios.scenario import Scenario
+
+
+@dataclass(frozen=True)
+class Stage:
+    """What all the days of a scenario have in common."""
+
+    scenario: Scenario
+    fixed: tuple[Records, ...]
+    runs: Records
+    visits: Records
+    first_drop: Any
+    next_drop: Any
+
+
+@dataclass(frozen=True)
+class StagedDay:
+    """A day at its start. Any number of simulations can copy it."""
+
+    stage: Stage
+    day: Day
+    clock: Records
+    buses: Records
+    stays: Records
+    legs: Records
+    kerbs: Records
+    first_leg: Flags
+
+
+def set_stage(scenario: Scenario) -> Stage:
+    chart, timetable, network = scenario.chart, scenario.timetable, scenario.network
+    runs, visits = [], list[Visit]()
+    for index, previous in enumerate(timetable.previous.tolist()):
+        run, own = scheduled_run(chart, timetable, index, len(visits), origin_s=0.0)
+        run.previous = previous
+        runs.append(run)
+        visits += own
+    first_drop = np.full((len(network.patterns), len(network.stops)), NONE, dtype=np.int16)
+    next_drop = np.full(len(chart.calls), NONE, dtype=np.int16)
+    for index, pattern in enumerate(network.patterns):
+        for position in range(len(pattern.stops) - 1, 0, -1):
+            if pattern.drop_off[position]:
+                stop = pattern.stops[position]
+                next_drop[chart.layout.first_call[index] + position] = first_drop[index, stop]
+                first_drop[index, stop] = position
+    fixed = (
+        pack(Terms, [chart.terms]),
+        pack(Call, chart.calls),
+        pack(Rival, chart.rivals),
+        pack(Platform, chart.platforms),
+        pack(Peer, chart.peers),
+    )
+    return Stage(
+        scenario, fixed, pack(Run, runs), pack(Visit, visits), first_drop.ravel(), next_drop
+    )
+
+
+def stage_day(stage: Stage, day: Day, *, whole_seconds: bool = False) -> StagedDay:
+    """With `whole_seconds`, events fall on a 1 s clock as in SUMO, and so can coincide."""
+    network, timetable = stage.scenario.network, stage.scenario.timetable
+    operations, riders = network.operations, day.riders
+    clock = blank(
+        Clock,
+        end_s=stage.scenario.end_s,
+        delay_s=day.conditions.event_delay_s,
+        loads=day.conditions.loads,
+        whole_seconds=whole_seconds,
+        stops=len(network.stops),
+        door_s=operations.door_s,
+        board_s=operations.board_s,
+        alight_s=operations.alight_s,
+        min_dwell_s=operations.min_dwell_s,
+    )
+    through = timetable.through & (day.next_run != NONE)
+    buses = blank(
+        Bus,
+        len(day.bus),
+        vehicle=day.bus,
+        next_run=day.next_run,
+        due_s=timetable.start_s + day.disturbances.dispatch_s,
+        pulls_out=(day.bus == np.arange(len(day.bus))) & ~day.disturbances.missed,
+        through=through,
+        carries_on=through & np.array([p.loop for p in network.patterns])[timetable.pattern],
+    )
+    stays = blank(
+        Stay,
+        len(timetable.run),
+        run_s=day.disturbances.run_s,
+        complies=day.complies,
+        reported=day.reported @ (1 << np.arange(3)),
+    )
+
+    order = np.arange(len(riders.origin))
+    first = slice(riders.count)
+    order[first] = np.lexsort((riders.start_s[first], riders.origin[first]))
+    columns = ("origin", "destination", "next_leg", "start_s", "walk_s")
+    legs = blank(Leg, len(order), **{name: getattr(riders, name)[order] for name in columns})
+    edges = np.searchsorted(legs["origin"][first], np.arange(len(network.stops) + 1))
+    kerbs = blank(Kerb, len(network.stops), next_comer=edges[:-1], end_comer=edges[1:])
+    return StagedDay(stage, day, clock, buses, stays, legs, kerbs, order < riders.count)

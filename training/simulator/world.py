@@ -1,0 +1,150 @@
+"""The records of the simulated world, which the controller sees only through reports."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from unbunch.arrays import Singles
+from unbunch.core.observation import Observation
+from unbunch.core.rules import Rule
+from unbunch.core.tables import NONE
+from unbunch.core.transforms import Transforms
+
+DRIVING, BOARDING, ASKING, HOLDING = range(4)
+"""What a bus is doing. Its next event ends that."""
+
+RULE, ACTOR, LEARNER, FEED = range(4)
+"""Who decides. The last two pause the day: for one observation, or for one instant's reports."""
+
+
+@dataclass(slots=True)
+class Bus:
+    """A run as it really goes."""
+
+    vehicle: int
+    next_run: int
+    due_s: float
+    """When it comes to its first stop, if its previous trip allows."""
+    pulls_out: bool
+    """It needs no previous trip to end first."""
+    through: bool
+    carries_on: bool
+    """Riders may stay aboard into its next run."""
+    position: int = 0
+    phase: int = DRIVING
+    load: int = 0
+    door_s: float = 0.0
+    """When the next rider can step on."""
+    next_standing: int = NONE
+    reporting_run: int = NONE
+    """On a vehicle's first run: the run of its latest report."""
+
+
+@dataclass(slots=True)
+class Stay:
+    """A visit as it really goes."""
+
+    run_s: float
+    complies: bool
+    reported: int
+    """One bit for each type of event that reaches the controller."""
+    first_alighting: int = NONE
+    advised_s: float = 0.0
+    depart_at_s: float = 0.0
+    arrival_s: float = math.nan
+    departure_s: float = math.nan
+    hold_s: float = math.nan
+    load: float = math.nan
+
+
+@dataclass(slots=True)
+class Leg:
+    """First legs are sorted by stop and time, and second legs follow them all."""
+
+    origin: int
+    destination: int
+    next_leg: int
+    start_s: float
+    walk_s: float
+    link: int = NONE
+    """The next in its stop's queue or, once aboard, the next to alight with it."""
+    board_s: float = math.inf
+    alight_s: float = math.inf
+
+
+@dataclass(slots=True)
+class Kerb:
+    """A stop's riders, in order of coming, and the buses that stand at it."""
+
+    next_comer: int
+    end_comer: int
+    first_waiting: int = NONE
+    last_waiting: int = NONE
+    first_standing: int = NONE
+
+
+@dataclass(slots=True)
+class Report:
+    run: int
+    position: int
+    kind: int
+    time_s: float
+    load: float
+
+
+@dataclass(slots=True)
+class Due:
+    """An entry in the heap of buses' next events."""
+
+    time_s: float
+    run: int
+
+
+@dataclass(slots=True)
+class Clock:
+    """The day's settings and cursors."""
+
+    end_s: float
+    delay_s: float
+    loads: bool
+    whole_seconds: bool
+    stops: int
+    door_s: float
+    board_s: float
+    alight_s: float
+    min_dwell_s: float
+    now_s: float = 0.0
+    listed: int = 0
+    due: int = 0
+    sent: int = 0
+    delivered: int = 0
+    asking_run: int = NONE
+    decisions: int = 0
+    calibrated: int = 0
+    """Decisions that calibration shortened, and that the reserve lengthened."""
+    reserved: int = 0
+
+
+class World(NamedTuple):
+    clock: list[Clock]
+    heap: list[Due]
+    buses: list[Bus]
+    stays: list[Stay]
+    legs: list[Leg]
+    kerbs: list[Kerb]
+    reports: list[Report]
+    first_drop: list[int]
+    """By pattern and stop, flattened: the first position where riders can alight there."""
+    next_drop: list[int]
+    """By call: the next position at the same stop."""
+
+
+class Decider(NamedTuple):
+    """A policy in compiled form, with its working space."""
+
+    mode: int
+    rule: list[Rule]
+    transforms: list[Transforms]
+    weights: Singles
+    seen: list[Observation]
+    features: list[float]

@@ -1,0 +1,40 @@
+"""The exact account of the time that riders spend waiting and riding."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from unbunch.arrays import Flags, Floats
+
+
+@dataclass(frozen=True)
+class Ledger:
+    """By leg of a journey. A time that never came is infinite. Walks between stops are free."""
+
+    start_s: Floats
+    board_s: Floats
+    alight_s: Floats
+    first: Flags
+    """The leg begins a journey."""
+    last: Flags
+    """It ends one."""
+
+    def waiting_s(self, until_s: float) -> float:
+        """The time integral of the riders waiting."""
+        return float((np.minimum(self.board_s, until_s) - np.minimum(self.start_s, until_s)).sum())
+
+    def riding_s(self, until_s: float) -> float:
+        return float((np.minimum(self.alight_s, until_s) - np.minimum(self.board_s, until_s)).sum())
+
+    def cost_s(self, until_s: float, wait_weight: float) -> float:
+        return wait_weight * self.waiting_s(until_s) + self.riding_s(until_s)
+
+    def started(self, until_s: float) -> int:
+        return int(np.count_nonzero(self.first & (self.start_s <= until_s)))
+
+    def finished(self, until_s: float) -> int:
+        return int(np.count_nonzero(self.last & (self.alight_s <= until_s)))
+
+    def y_s(self, until_s: float, wait_weight: float) -> float:
+        """Y: the cost for each rider who started, finished or not."""
+        return self.cost_s(until_s, wait_weight) / max(self.started(until_s), 1)

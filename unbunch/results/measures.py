@@ -1,0 +1,110 @@
+"""The figures by which a simulated day is judged."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from unbunch.arrays import Floats, Ints
+from unbunch.network.layout import NO_PLATFORM
+from unbunch.results.trace import Trace
+from unbunch.scenarios.scenario import Scenario
+
+BUNCHED_SHARE = 0.25
+"""A bus is bunched when its headway is under this share of the scheduled one."""
+
+
+@dataclass(frozen=True)
+class Measures:
+    """Times of riders are means over all who started a journey."""
+
+    y_s: float
+    wait_s: float
+    ride_s: float
+    riders: int
+    completion: float
+    unfinished: int
+    headway_cv: float
+    """The mean over platforms."""
+    excess_wait_s: float
+    """The mean wait that the headways imply, less the timetable's."""
+    bunching_events: int
+    """How often a bus left a stop bunched, having left the one before unbunched."""
+    decisions: int
+    """Visits to control stops."""
+    mean_hold_s: float
+    zero_hold_share: float
+    trip_s: float
+    """The mean duration of completed trips."""
+    full_trips: int
+    """Trips on which the bus filled."""
+
+
+def measure(scenario: Scenario, trace: Trace) -> Measures:
+    timetable, ledger, end_s = scenario.timetable, trace.ledger, scenario.end_s
+    started, finished = ledger.started(end_s), ledger.finished(end_s)
+    visits, headway_s = _headways(scenario, trace.departure_s)
+    bunched = np.zeros(len(timetable.run), dtype=np.bool_)
+    bunched[visits] = headway_s < BUNCHED_SHARE * timetable.mean_headway_s[visits]
+    control = np.array([call.control for call in scenario.chart.calls])[timetable.call]
+    hold_s = trace.hold_s[control & ~np.isnan(trace.departure_s)]
+    trip_s = (
+        trace.arrival_s[timetable.first_visit[1:] - 1]
+        - trace.departure_s[timetable.first_visit[:-1]]
+    )
+    network = scenario.network
+    capacity = np.array([network.routes[pattern.route].capacity for pattern in network.patterns])
+    full = trace.load >= capacity[timetable.pattern[timetable.run]]
+    return Measures(
+        y_s=ledger.y_s(end_s, network.holding.wait_weight),
+        wait_s=ledger.waiting_s(end_s) / max(started, 1),
+        ride_s=ledger.riding_s(end_s) / max(started, 1),
+        riders=started,
+        completion=finished / started if started else 1.0,
+        unfinished=started - finished,
+        headway_cv=_mean(headway_cv_by_platform(scenario, trace)),
+        excess_wait_s=_implied_wait_s(scenario, trace.departure_s)
+        - _implied_wait_s(scenario, timetable.departure_s),
+        bunching_events=int(np.count_nonzero(bunched[1:] & ~bunched[:-1]) + bunched[0]),
+        decisions=len(hold_s),
+        mean_hold_s=_mean(hold_s),
+        zero_hold_share=_mean((hold_s < 0.5).astype(float)),
+        trip_s=_mean(trip_s),
+        full_trips=len(np.unique(timetable.run[full])),
+    )
+
+
+def headway_cv_by_platform(scenario: Scenario, trace: Trace) -> Floats:
+    """NaN with under two headways. Each is scaled by the scheduled mean at its time of day."""
+    visits, headway_s = _headways(scenario, trace.departure_s)
+    platform = scenario.chart.layout.platform[scenario.timetable.call[visits]]
+    ratio = headway_s / scenario.timetable.mean_headway_s[visits]
+    count, total, squares = (
+        np.bincount(platform, ratio**power, scenario.chart.layout.platforms) for power in range(3)
+    )
+    cv = np.sqrt(np.maximum(count * squares / np.maximum(total, 1e-9) ** 2 - 1.0, 0.0))
+    return np.where(count >= 2, cv, np.nan)
+
+
+def _headways(scenario: Scenario, departure_s: Floats) -> tuple[Ints, Floats]:
+    """The visits that had a leader, and the gap to it. Breaks in service are left out."""
+    timetable = scenario.timetable
+    platform = scenario.chart.layout.platform[timetable.call]
+    order = np.lexsort((departure_s, platform))
+    order = order[(platform[order] != NO_PLATFORM) & ~np.isnan(departure_s[order])]
+    visits, headway_s = order[1:], np.diff(departure_s[order])
+    keep = (np.diff(platform[order]) == 0) & (headway_s < 3600 + timetable.mean_headway_s[visits])
+    return visits[keep], headway_s[keep]
+
+
+def _implied_wait_s(scenario: Scenario, departure_s: Floats) -> float:
+    """Σ λ h² / 2 Σ λ h: the wait of riders who come at random and keep to one line."""
+    timetable = scenario.timetable
+    visits, headway_s = _headways(scenario, departure_s)
+    boarding = np.array([call.boarding for call in scenario.chart.calls])[timetable.call[visits]]
+    rate = timetable.riders[timetable.run[visits]] * boarding / timetable.mean_headway_s[visits]
+    return float((rate * headway_s**2).sum() / max(2.0 * (rate * headway_s).sum(), 1e-9))
+
+
+def _mean(values: Floats) -> float:
+    known = values[~np.isnan(values)]
+    return float(known.mean()) if len(known) else 0.0

@@ -1,0 +1,79 @@
+"""Draws what happens to a day's buses: run times, late dispatch and missing trips."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from unbunch.arrays import Flags, Floats
+from unbunch.scenarios.scenario import Scenario
+
+TRAFFIC_SPELL_S = 1200.0
+"""How long a link stays slow or fast for all the buses on it."""
+MIN_DRIVING_SHARE = 0.3
+"""However tight the timetable, at least this share of a link's time is driving."""
+
+
+@dataclass(frozen=True)
+class Disturbances:
+    run_s: Floats
+    """By visit: from leaving the stop before to reaching this one. 0 at a first stop."""
+    dispatch_s: Floats
+    """By run: how late the bus comes to its first stop, if its previous trip allows."""
+    missed: Flags
+
+
+def draw_disturbances(scenario: Scenario, random: np.random.Generator) -> Disturbances:
+    timetable, operations = scenario.timetable, scenario.network.operations
+    shared = operations.traffic_share
+    noise = np.sqrt(shared) * _traffic(scenario, random)
+    noise += np.sqrt(1.0 - shared) * _driving(scenario, random)
+    sigma = np.sqrt(np.log1p(operations.run_cv**2))
+    runs = len(timetable.start_s)
+    last_trip = np.bincount(timetable.run, timetable.last_bus, runs) > 0
+    return Disturbances(
+        run_s=mean_run_s(scenario) * np.exp(sigma * noise - sigma**2 / 2.0),
+        dispatch_s=operations.dispatch_sd_s * random.exponential(size=runs),
+        # A missing last trip would strand riders for the rest of the horizon, under any policy.
+        missed=(random.random(runs) < operations.missed_trip_share) & ~last_trip,
+    )
+
+
+def mean_run_s(scenario: Scenario) -> Floats:
+    """By visit: the scheduled time less the usual dwell, so the timetable holds on average."""
+    timetable, operations = scenario.timetable, scenario.network.operations
+    rider_s = np.concatenate(
+        [
+            operations.board_s * shares.sum(axis=1) + operations.alight_s * shares.sum(axis=0)
+            for shares in scenario.chart.journeys
+        ]
+    )
+    dwell_s = operations.door_s + timetable.riders[timetable.run] * rider_s[timetable.call]
+    scheduled_s = np.diff(timetable.departure_s, prepend=0.0)
+    run_s: Floats = np.maximum(
+        scheduled_s - np.maximum(dwell_s, operations.min_dwell_s),
+        np.maximum(MIN_DRIVING_SHARE * scheduled_s, 1.0),
+    )
+    run_s[timetable.first_visit[:-1]] = 0.0
+    return run_s
+
+
+def _driving(scenario: Scenario, random: np.random.Generator) -> Floats:
+    """Standard normal by visit, and autoregressive along each trip."""
+    timetable, correlation = scenario.timetable, scenario.network.operations.run_correlation
+    position = scenario.chart.layout.position[timetable.call]
+    noise = random.standard_normal((position.max() + 1, len(timetable.start_s)))
+    for at in range(1, len(noise)):
+        noise[at] = correlation * noise[at - 1] + np.sqrt(1.0 - correlation**2) * noise[at]
+    by_visit: Floats = noise[position, timetable.run]
+    return by_visit
+
+
+def _traffic(scenario: Scenario, random: np.random.Generator) -> Floats:
+    """Standard normal by visit, and alike for buses that reach a stop at about the same time."""
+    timetable = scenario.timetable
+    stop = scenario.chart.layout.stop[timetable.call]
+    part, spell = np.modf(np.maximum(timetable.arrival_s, 0.0) / TRAFFIC_SPELL_S)
+    knots = random.standard_normal((stop.max() + 1, int(spell.max()) + 2))
+    before, after = knots[stop, spell.astype(int)], knots[stop, spell.astype(int) + 1]
+    blended: Floats = np.sqrt(1.0 - part) * before + np.sqrt(part) * after
+    return blended

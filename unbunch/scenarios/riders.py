@@ -1,0 +1,133 @@
+"""Draws a day's riders: where and when each starts, where they go, and where they change."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+
+from unbunch.arrays import Floats, Ints
+from unbunch.network.layout import NO_PLATFORM
+from unbunch.network.timetable import LONGEST_HEADWAY_S
+from unbunch.scenarios.scenario import Scenario
+
+NO_LEG = -1
+DRAIN_MARGIN_S = 600.0
+"""With drained demand, riders come at least this long before their last scheduled bus."""
+TRANSFER_MARGIN_S = 1200.0
+"""And a change of bus has this much more to spare."""
+
+
+@dataclass(frozen=True)
+class Riders:
+    """By leg. The first `count` legs begin journeys; the others follow a transfer."""
+
+    count: int
+    origin: Ints
+    destination: Ints
+    start_s: Floats
+    """Infinite for a second leg, which starts `walk_s` after its rider alights."""
+    next_leg: Ints
+    walk_s: Floats
+
+
+def draw_riders(
+    scenario: Scenario, demand: float, drained: bool, random: np.random.Generator
+) -> Riders:
+    """Riders come at random in the scheduled gap before each trip, at the rate that it expects."""
+    timetable, layout = scenario.timetable, scenario.chart.layout
+    boarding = np.concatenate([shares.sum(axis=1) for shares in scenario.chart.journeys])
+    rate = timetable.riders[timetable.run] * boarding[timetable.call] / timetable.mean_headway_s
+    from_s = timetable.departure_s - np.minimum(timetable.forward_target_s, LONGEST_HEADWAY_S)
+    from_s = np.maximum(from_s, scenario.start_s)
+    until_s = timetable.departure_s + timetable.last_bus * scenario.demand_tail_s
+    window_s = np.maximum(np.minimum(until_s, scenario.end_s) - from_s, 0.0)
+    visit = np.repeat(np.arange(len(rate)), random.poisson(demand * rate * window_s))
+    start_s = np.ceil(from_s[visit] + window_s[visit] * random.random(len(visit)))
+    origin = timetable.call[visit]
+    destination = _draw_destinations(scenario, origin, random)
+
+    wraps = destination < origin
+    keep = (~wraps | timetable.through[timetable.run[visit]]) & (start_s < scenario.end_s)
+    last_bus_s = _last_buses_s(scenario)
+    if drained:
+        keep &= start_s <= last_bus_s[wraps.astype(int), origin] - DRAIN_MARGIN_S
+    visit, origin, destination, start_s = (a[keep] for a in (visit, origin, destination, start_s))
+
+    rider, onward, walk_s = _draw_changes(scenario, destination, boarding, random)
+    final = _draw_destinations(scenario, onward, random)
+    direct = np.zeros((len(layout.line), len(scenario.network.stops)), dtype=np.bool_)
+    direct[layout.pattern, layout.stop] = True
+    keep = ~direct[layout.pattern[origin[rider]], layout.stop[final]]
+    ride = np.maximum(destination[rider] - origin[rider], 0)
+    spare_s = last_bus_s[(final < onward).astype(int), onward]
+    spare_s = spare_s - timetable.arrival_s[visit[rider] + ride] - walk_s
+    keep &= spare_s >= (DRAIN_MARGIN_S + TRANSFER_MARGIN_S if drained else -scenario.demand_tail_s)
+
+    count, changes = len(origin), int(keep.sum())
+    next_leg = np.full(count + changes, NO_LEG)
+    next_leg[rider[keep]] = count + np.arange(changes)
+    return Riders(
+        count=count,
+        origin=layout.stop[np.concatenate([origin, onward[keep]])],
+        destination=layout.stop[np.concatenate([destination, final[keep]])],
+        start_s=np.concatenate([start_s, np.full(changes, np.inf)]),
+        next_leg=next_leg,
+        walk_s=np.concatenate([np.zeros(count), walk_s[keep]]),
+    )
+
+
+def _draw_destinations(scenario: Scenario, origin: Ints, random: np.random.Generator) -> Ints:
+    """The call at which each rider from the given calls alights."""
+    layout = scenario.chart.layout
+    draws, destination = random.random(len(origin)), np.zeros_like(origin)
+    pattern = layout.pattern[origin]
+    for index in np.unique(pattern):
+        chosen = np.flatnonzero(pattern == index)
+        cumulative = scenario.chart.journeys[index].cumsum(axis=1)[layout.position[origin[chosen]]]
+        position = (cumulative <= draws[chosen, None] * cumulative[:, -1:]).sum(axis=1)
+        destination[chosen] = layout.first_call[index] + position
+    return destination
+
+
+def _last_buses_s(scenario: Scenario) -> Floats:
+    """By call: the last scheduled departure, and the last one that runs on past a loop's start."""
+    timetable = scenario.timetable
+    last_s = np.full((2, len(scenario.chart.calls)), -np.inf)
+    through = timetable.through[timetable.run]
+    np.maximum.at(last_s[0], timetable.call, timetable.departure_s)
+    np.maximum.at(last_s[1], timetable.call[through], timetable.departure_s[through])
+    return last_s
+
+
+def _draw_changes(
+    scenario: Scenario, destination: Ints, boarding: Floats, random: np.random.Generator
+) -> tuple[Ints, Ints, Floats]:
+    """The riders who change to another route, the call where each boards, and their walks."""
+    network, layout, timetable = scenario.network, scenario.chart.layout, scenario.timetable
+    daily = np.bincount(timetable.pattern, timetable.riders, len(network.patterns))[layout.pattern]
+    usable = np.flatnonzero((layout.platform != NO_PLATFORM) & (boarding > 0) & (daily > 0))
+    route = [network.patterns[pattern].route for pattern in layout.pattern.tolist()]
+    calls_at: defaultdict[int, list[int]] = defaultdict(list)
+    for call, stop in zip(usable.tolist(), layout.stop[usable].tolist(), strict=True):
+        calls_at[stop].append(call)
+    walks = {stop: [(stop, 0.0)] for stop in range(len(network.stops))}
+    for transfer in network.transfers:
+        walks[transfer.from_stop].append((transfer.to_stop, transfer.walk_s))
+
+    willing = np.flatnonzero(random.random(len(destination)) < network.operations.transfer_share)
+    onward, walk_s = np.full(len(willing), -1), np.zeros(len(willing))
+    draws = random.random(len(willing))
+    for arrival in np.unique(destination[willing]).tolist():
+        options = [
+            (call, walk)
+            for stop, walk in walks[int(layout.stop[arrival])]
+            for call in calls_at[stop]
+            if route[call] != route[arrival]
+        ]
+        if options:
+            calls, times_s = (np.array(column) for column in zip(*options, strict=True))
+            here, cumulative = destination[willing] == arrival, daily[calls].cumsum()
+            choice = np.searchsorted(cumulative, draws[here] * cumulative[-1])
+            onward[here], walk_s[here] = calls[choice], times_s[choice]
+    changing = onward >= 0
+    return willing[changing], onward[changing], np.ceil(walk_s[changing])

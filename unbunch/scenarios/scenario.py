@@ -1,0 +1,68 @@
+"""A network's simulated day, and the conditions under which it is run."""
+
+from dataclasses import dataclass
+from typing import get_args
+
+from unbunch.control.events import EventType
+from unbunch.core.chart import Chart, chart_network
+from unbunch.errors import NetworkError, UnbunchError
+from unbunch.network.calendar import busiest_weekday
+from unbunch.network.model import Network
+from unbunch.network.timetable import LONGEST_HEADWAY_S, Timetable, build_timetable
+
+EVENT_TYPES: tuple[EventType, ...] = get_args(EventType)
+"""In the order of ARRIVAL, READY and DEPARTURE."""
+WIND_DOWN_S = 3600.0
+MAX_DEMAND = 10.0
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """Times are seconds of the service day."""
+
+    chart: Chart
+    timetable: Timetable
+    start_s: float
+    end_s: float
+    demand_tail_s: float
+
+    @property
+    def network(self) -> Network:
+        return self.chart.network
+
+
+@dataclass(frozen=True)
+class Conditions:
+    demand: float = 1.0
+    """A factor on the network's riders. The controller is not told it."""
+    drained: bool = False
+    """Riders stop coming in time for all to be served, so late last buses can win nothing."""
+    compliance: float = 1.0
+    """The share of holds that drivers follow."""
+    events: tuple[EventType, ...] = EVENT_TYPES
+    event_loss: float = 0.0
+    event_delay_s: float = 0.0
+    loads: bool = True
+    """Whether events carry the load."""
+
+    def __post_init__(self) -> None:
+        limits = {"demand": MAX_DEMAND, "compliance": 1, "event_loss": 1, "event_delay_s": 3600}
+        for name, most in limits.items():
+            if not 0 <= getattr(self, name) <= most:
+                raise UnbunchError(f"{name} must be from 0 to {most:g}, not {getattr(self, name)}")
+        if not self.events or not set(self.events) <= set(EVENT_TYPES):
+            raise UnbunchError(f"events must be among {', '.join(EVENT_TYPES)}")
+
+
+def prepare_scenario(network: Network) -> Scenario:
+    """The network's study period, or else the whole of its busiest weekday."""
+    chart, study = chart_network(network), network.study
+    day = study.service_date if study else busiest_weekday(network)
+    timetable = build_timetable(network, chart.layout, day)
+    if not len(timetable.start_s):
+        raise NetworkError(f"network {network.name!r} has no trips on {day}")
+    if study:
+        end_s = study.start_s + study.horizon_s
+        return Scenario(chart, timetable, study.start_s, end_s, study.demand_tail_s)
+    start_s = max(float(timetable.start_s[0]) - LONGEST_HEADWAY_S, 0.0)
+    return Scenario(chart, timetable, start_s, float(timetable.arrival_s.max()) + WIND_DOWN_S, 0.0)
