@@ -8,7 +8,7 @@ from typing import Self
 
 from unbunch.control.decisions import Decision, Reason, Status
 from unbunch.control.events import Situation, StopEvent
-from unbunch.control.matching import Unusable
+from unbunch.control.match import Unusable
 from unbunch.control.reach import lines_depended_on, watched_lines
 from unbunch.control.retries import identity
 from unbunch.control.schedule import Schedule

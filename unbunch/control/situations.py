@@ -5,8 +5,11 @@ from unbunch.core.kernel import clip
 from unbunch.core.observation import Observation
 from unbunch.core.observing import SPARE_S
 from unbunch.core.tables import Line, Terms
+from unbunch.core.tracking import MAX_LOAD_RATIO
 
 PROGRESS = 0.4
+LOAD_SHARE = 0.35
+"""Of the capacity, where the given load cannot be true."""
 DOWNSTREAM_STOPS = 12.0
 """The later stops together bring this many times the riders of the present one."""
 AHEAD_SHARE = 0.55
@@ -22,7 +25,9 @@ def observe_situation(given: Situation, terms: Terms) -> Observation:
     useful_forward_s = clip(_or(given.useful_forward_s, forward_s), 0.0, forward_s)
     useful_backward_s = clip(_or(given.useful_backward_s, backward_s), 0.0, backward_s)
     shared = useful_forward_s < forward_s or useful_backward_s < backward_s
-    load, rate = max(given.load, 0.0), max(given.arrival_rate, 0.0)
+    credible = 0 <= given.load <= MAX_LOAD_RATIO * given.capacity
+    load = given.load if credible else LOAD_SHARE * given.capacity
+    rate = max(given.arrival_rate, 0.0)
     downstream_rate = max(_or(given.downstream_rate, DOWNSTREAM_STOPS * rate), 0.0)
     return Observation(
         has_leader=has_leader,

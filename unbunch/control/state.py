@@ -7,19 +7,18 @@ and decisions rebuilds the state without any model.
 import math
 from dataclasses import dataclass
 
-from unbunch.control.board import STEP_S, Board, Bus, Posting
+from unbunch.control.assignment import assign_run, is_history
+from unbunch.control.board import STEP_S, Board
 from unbunch.control.clocks import JUMP_S, STALE_S, EventsClock, WallClock
 from unbunch.control.decisions import Decision, Reason, Status
 from unbunch.control.events import StopEvent
-from unbunch.control.matching import KINDS, Match, Unusable, match_event
-from unbunch.control.progress import was_mistaken
+from unbunch.control.match import KINDS, Match, Unusable
+from unbunch.control.matching import match_event
 from unbunch.control.regularity import Regularity
 from unbunch.control.retries import Answers, identity
 from unbunch.control.schedule import Schedule
-from unbunch.core.headways import SILENT_S
 from unbunch.core.observation import Observation
 from unbunch.core.observing import advice_position, observe
-from unbunch.core.roster import hand_over
 from unbunch.core.tables import DEPARTURE, NEVER, NONE
 from unbunch.core.tracking import record_advice, record_report
 
@@ -88,13 +87,13 @@ class FleetState:
         board, position, kind = self.board, match.position, KINDS[event.type]
         fleet, stale = board.fleet, self.clock.is_stale(event.time)
         counts = _count(event.load), _count(event.waiting)
-        if self._is_history(event, match, stale):
+        if is_history(board, event, match, stale):
             if match.posting and match.posting.vehicle_id == event.vehicle_id:
                 record_report(fleet, match.posting.index, position, kind, event.time, *counts)
             ended = position == len(self._schedule.timing(match.trip).stop_sequence) - 1
             return self._skip(event, match, Reason.LAST_STOP if ended else Reason.OUT_OF_ORDER)
 
-        posting, deadline_s = self._assign(event, match, stale)
+        posting, deadline_s = assign_run(board, event, match, stale)
         run, arrived = posting.run, position > posting.run.position
         for line in self._watched[run.line]:
             board.list_scheduled(line, event.time)
@@ -136,76 +135,6 @@ class FleetState:
         offset_s = self._schedule.timing(match.trip).departure_s[match.position]
         return abs(event.time - match.slot.start_s - offset_s) <= JUMP_S or not self.board.buses
 
-    def _is_history(self, event: StopEvent, match: Match, stale: bool) -> bool:
-        """Whether the report is of a run that the bus has since left."""
-        bus, posting = self.board.buses.get(event.vehicle_id), match.posting
-        if bus is None or posting is bus.current:
-            return False
-        if posting is not None and posting is bus.previous:
-            if event.time == bus.time_s or match.position == posting.run.last_position:
-                return True
-        # A bus whose last time is far ahead of this good one had a wrong clock.
-        return event.time < bus.time_s and (stale or bus.time_s - event.time < JUMP_S)
-
-    def _assign(self, event: StopEvent, match: Match, stale: bool) -> tuple[Posting, float]:
-        """Put the bus on its run. Also gives the end of any hold that it had here on another."""
-        board, posting = self.board, match.posting
-        bus = board.buses.get(event.vehicle_id)
-        if posting is not None and not stale and _starts_over(posting, match.position, event.time):
-            match.extra_start_s = posting.run.start_s if posting.extra else None
-            board.take_down(posting)
-            posting = None
-        if bus is None or posting is not bus.current or posting.vehicle_id != event.vehicle_id:
-            posting = self._take(event, match, posting)
-            deadline_s = self._change_run(event, posting, match.position)
-        else:
-            deadline_s = NEVER
-        if event.start_time is not None and not match.rolled_over:
-            posting.start_time = event.start_time
-        if posting.guessed and not match.guessed:  # The bus now names the run that it was given.
-            self._set_guessed(posting, event, guessed=False)
-        return posting, deadline_s
-
-    def _take(self, event: StopEvent, match: Match, posting: Posting | None) -> Posting:
-        board = self.board
-        if posting is None:
-            line = self._schedule.line_of[match.trip.pattern]
-            board.adopt_day(line, match.slot.day)
-            board.list_scheduled(line, event.time)
-            unseen = [p for p in board.at(match.slot) if p.run.position == NONE]
-            free = unseen and match.extra_start_s is None
-            posting = unseen[0] if free else board.post(match.slot, match.extra_start_s)
-        posting.vehicle_id, posting.run.closed = event.vehicle_id, False
-        self._set_guessed(posting, event, match.guessed)
-        return posting
-
-    def _set_guessed(self, posting: Posting, event: StopEvent, guessed: bool) -> None:
-        """A bus is not kept to the times of a trip that it did not name."""
-        timetable, index = posting.slot.day.plan.timetable, posting.slot.run
-        unsure = guessed and (posting.extra or event.trip_id != posting.trip.id)
-        timetabled = bool(timetable.timetabled[index])
-        posting.guessed, posting.run.timetabled = guessed, timetabled and not unsure
-        # Its next lap is on the board already, so it must not be predicted round as well.
-        posting.run.through = bool(timetable.through[index]) and not (timetabled and unsure)
-
-    def _change_run(self, event: StopEvent, new: Posting, position: int) -> float:
-        board, fleet = self.board, self.board.fleet
-        bus = board.buses.setdefault(event.vehicle_id, Bus(new, None, event.time))
-        old, bus.current = bus.current, new
-        if old is new or not board.holds(old, event.vehicle_id):
-            return NEVER
-        if was_mistaken(fleet, old, new, position, event.time):
-            board.withdraw(old)
-            was_at = fleet.calls[old.run.first_call + old.run.position].stop
-            here = was_at == fleet.calls[new.run.first_call + position].stop
-            return old.run.deadline_s if here and position > 0 else NEVER
-        old.run.through = bool(old.slot.day.plan.timetable.through[old.slot.run])
-        hand_over(fleet, old.index, new.index)
-        older, bus.previous = bus.previous, old
-        if older and older.extra and older is not new and board.holds(older, event.vehicle_id):
-            board.take_down(older)  # Or one bus could fill its line with extra runs.
-        return NEVER
-
     def _step(self, event: StopEvent, match: Match, position: int) -> Step:
         network, trip = self._schedule.network, match.trip
         return Step(
@@ -228,16 +157,6 @@ _WHY_SKIPPED = {
     Reason.STALE: f"the report is more than {STALE_S:.0f} s old",
     Reason.OUT_OF_ORDER: "the bus has already reported from further on",
 }
-
-
-def _starts_over(posting: Posting, position: int, time_s: float) -> bool:
-    """Whether what is known of a run came from a wrong log-on or clock, since this is too far off."""
-    run = posting.run
-    if run.position == NONE:
-        return False
-    elapsed_s = time_s - run.reported_s
-    behind = position < run.position and (elapsed_s > SILENT_S or (run.closed and elapsed_s > 0))
-    return behind or elapsed_s < -JUMP_S
 
 
 def _count(reported: float | None) -> float:

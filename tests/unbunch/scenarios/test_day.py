@@ -1,0 +1,41 @@
+import numpy as np
+import pytest
+
+from tests.networks import line_network
+from unbunch.errors import UnbunchError
+from unbunch.network.model import Operations
+from unbunch.scenarios.day import draw_day
+from unbunch.scenarios.disturbances import mean_run_s
+from unbunch.scenarios.scenario import Conditions, prepare_scenario
+
+
+def test_riders_follow_the_demand_factor_and_disturbances_do_not():
+    scenario = prepare_scenario(line_network(trips=100, riders=30.0))
+    usual, heavy = (draw_day(scenario, 7, Conditions(demand=demand)) for demand in (1, 2))
+    assert usual.riders.count == pytest.approx(3000, rel=0.06)
+    assert heavy.riders.count == pytest.approx(6000, rel=0.06)
+    assert np.array_equal(usual.disturbances.run_s, heavy.disturbances.run_s)
+    assert (usual.riders.destination > usual.riders.origin).all()
+
+
+def test_run_times_have_the_stated_spread_and_correlation():
+    operations = Operations(run_cv=0.3, run_correlation=0.6, traffic_share=0.0)
+    scenario = prepare_scenario(line_network(stops=40, trips=150, operations=operations))
+    run_s = draw_day(scenario, 0).disturbances.run_s.reshape(150, 40)[:, 1:]
+    ratio = run_s / mean_run_s(scenario).reshape(150, 40)[:, 1:]
+    assert (ratio.mean(), ratio.std()) == pytest.approx((1.0, 0.3), abs=0.02)
+    correlation = np.corrcoef(np.log(ratio[:, 1:]).ravel(), np.log(ratio[:, :-1]).ravel())[0, 1]
+    assert correlation == pytest.approx(0.6, abs=0.04)
+
+
+def test_the_feed_loses_and_drivers_follow_the_stated_shares():
+    conditions = Conditions(compliance=0.7, event_loss=0.2, events=("departure",))
+    day = draw_day(prepare_scenario(line_network(trips=150)), 0, conditions)
+    assert day.complies.mean() == pytest.approx(0.7, abs=0.03)
+    assert day.reported.mean(axis=0) == pytest.approx([0, 0, 0.8], abs=0.03)
+
+
+@pytest.mark.parametrize("wrong", [{"demand": -1}, {"compliance": 70}, {"event_loss": np.nan}])
+def test_impossible_conditions_are_refused_by_name(wrong):
+    with pytest.raises(UnbunchError, match=next(iter(wrong))):
+        Conditions(**wrong)
