@@ -28,9 +28,8 @@ from unbunch.errors import TrainingError
 from unbunch.files import write_atomically
 from unbunch.scenarios.day import draw_day
 from unbunch.scenarios.scenario import prepare_scenario
+from unbunch.scenarios.seeds import TRAINING_SEEDS
 
-TRAINING_SEEDS = 1_000_000_000
-"""Training draws its networks and days from here up. Tuning and confirmation stay below."""
 LARGEST_DIFFERENCE = 0.03
 """In log Y. One rider stranded on a small network must not steer a whole generation."""
 CHECKPOINT_EVERY = 10

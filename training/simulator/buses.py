@@ -60,7 +60,7 @@ def _arrive(world: World, fleet: Fleet, index: int, now_s: float) -> None:
     clock, bus, run = world.clock[0], world.buses[index], fleet.runs[index]
     visit, last = run.first_visit + bus.position, bus.position == run.last_position
     world.stays[visit].arrival_s = now_s
-    if not (last and bus.through):
+    if not (last and run.through):
         _report(world, fleet, index, ARRIVAL, now_s)
     bus.door_s = max(bus.door_s, now_s + clock.door_s)
     alight(world, index, visit, now_s)

@@ -26,7 +26,7 @@ class OnnxActor:
     def __init__(self, bundle: Bundle) -> None:
         self._columns = np.array([FEATURES.index(name) for name in bundle.manifest.features])
         try:
-            self._session = _open_session(bundle.onnx)
+            self._session = open_session(bundle.onnx)
             self._try_out()
         except ModelError as error:
             raise ModelError(f"{bundle.path / ACTOR}: {error}") from None
@@ -56,7 +56,7 @@ class OnnxActor:
                 raise ModelError("the actor gives a non-finite value for a typical bus")
 
 
-def _open_session(onnx: bytes) -> Any:
+def open_session(onnx: bytes) -> Any:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Read on import.
     import onnxruntime
 

@@ -81,7 +81,7 @@ def empty_fleet(chart: Chart) -> Fleet:
 def scheduled_run(
     chart: Chart, timetable: Timetable, index: int, first_visit: int, origin_s: float
 ) -> tuple[Run, list[Visit]]:
-    """A timetable's run, on a clock where its day starts at `origin_s`. The caller sets `previous`."""
+    """A timetable's run, on a clock where its day starts at `origin_s`, with no `previous` yet."""
     pattern = int(timetable.pattern[index])
     span = slice(*timetable.first_visit[index : index + 2])
     columns = (

@@ -30,8 +30,9 @@ def journey_shares(pattern: Pattern) -> Floats:
     pull = np.array(pattern.demand.alighting) * np.exp(-ride_m / pattern.demand.ride_m)
     pull *= possible_rides(pattern)
     reach = pull.sum(axis=1, keepdims=True)
-    shares = np.array(pattern.demand.boarding)[:, None] * pull / np.where(reach > 0, reach, 1.0)
-    return shares / (shares.sum() or 1.0)
+    boarding = np.array(pattern.demand.boarding)[:, None]
+    shares: Floats = boarding * pull / np.where(reach > 0, reach, 1.0)
+    return shares / float(shares.sum() or 1.0)
 
 
 def possible_rides(pattern: Pattern) -> Floats:

@@ -148,7 +148,7 @@ def _timing(pattern: Pattern, grid: Grid, operations: Operations) -> Timing:
 
 
 def _trips(services: Sequence[Service], timings: list[Timing], grid: Grid) -> tuple[Trip, ...]:
-    """Each trip takes the bus of its route that has waited longest at its terminal, or a new one."""
+    """Each trip takes the bus of its route that has waited longest there, or a new one."""
     waiting: dict[tuple[str, Point], deque[tuple[float, str]]] = {}
     trips: list[Trip] = []
     starts = sorted((start_s, n) for n, each in enumerate(services) for start_s in each.starts_s)

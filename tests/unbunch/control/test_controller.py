@@ -189,3 +189,10 @@ def test_the_welfare_rule_answers_where_the_actor_fails(broken, tmp_path):
 def test_importing_the_package_loads_no_library():
     check = "import sys, unbunch; assert not {'numpy', 'pydantic', 'polars'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", check], check=True)
+
+
+def test_an_impossible_load_in_a_situation_is_taken_as_a_typical_one():
+    situations = [replace(BUNCHED, load=load, arrival_rate=0.002) for load in (270, -4, 24.5, 0)]
+    *unknown, typical, empty = Controller(line_network(), "welfare").decide(situations)
+    assert unknown == [typical, typical]
+    assert typical.hold_s < empty.hold_s

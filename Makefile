@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
+
+.PHONY: install demo test lint constraints
+
+install: .venv/.dev
+
+demo: .venv/.demo
+	$(BIN)/unbunch demo
+
+test: .venv/.dev
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# After a change of dependencies: pins what is installed.
+constraints:
+	$(BIN)/pip freeze --exclude-editable | sed -E 's/^torch( @ |==).*/torch==2.13.0/' > constraints.txt
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/.demo: pyproject.toml constraints.txt | $(BIN)/pip
+	$(PIP) --editable '.[sumo]'
+	touch $@
+
+.venv/.dev: pyproject.toml constraints.txt | $(BIN)/pip
+	$(PIP) torch==2.13.0
+	$(PIP) --editable '.[dev]'
+	touch $@ .venv/.demo

@@ -1,0 +1,30 @@
+import numpy as np
+import pytest
+import torch
+
+from tests.networks import line_network
+from training.general.actor import SmallActor
+from training.general.weights import read_weights
+from unbunch.bundle.actor import open_session
+from unbunch.bundle.store import read_bundle
+from unbunch.cli import main
+from unbunch.policies import load_policy
+
+
+def test_training_writes_a_bundle_that_serves_and_stays_near_its_warm_start(tmp_path):
+    options = ["--generations=1", "--networks=1", "--warm-start=general", f"--out={tmp_path}"]
+    with pytest.raises(SystemExit, match="0"):
+        main(["train", "general", *options])
+    assert load_policy(tmp_path, line_network()).label.startswith("general@")
+    moved = read_weights(read_bundle(tmp_path)) - read_weights(read_bundle("general"))
+    assert 0 < np.abs(moved).max() < 0.01
+
+
+@pytest.mark.parametrize("batch", [1, 2, 300])
+def test_the_shipped_onnx_matches_torch(batch):
+    bundle = read_bundle("general")
+    shape = batch, len(bundle.manifest.features)
+    features = np.random.default_rng(batch).normal(size=shape).astype(np.float32)
+    expected = SmallActor(read_weights(bundle))(torch.from_numpy(features)).detach().numpy()
+    (served,) = open_session(bundle.onnx).run(None, {"features": features})
+    np.testing.assert_allclose(served, expected, atol=1e-3)

@@ -1,0 +1,191 @@
+from dataclasses import astuple, replace
+
+import numpy as np
+import pytest
+
+from tests.networks import (
+    START_S,
+    corridor_network,
+    line_network,
+    loop_network,
+    network_of,
+    pattern,
+    trips_of,
+    two_way_network,
+)
+from training.general.networks import draw_network
+from training.general.weights import read_weights
+from training.simulator.simulation import Simulation
+from training.simulator.stage import set_stage, stage_day
+from unbunch.bundle.store import read_bundle
+from unbunch.control.controller import Controller
+from unbunch.core.rules import DEFAULT_RULES
+from unbunch.network.model import Operations, Route
+from unbunch.results.measures import measure
+from unbunch.scenarios.day import draw_day
+from unbunch.scenarios.riders import NO_LEG, Riders
+from unbunch.scenarios.scenario import EVENT_TYPES, Conditions, prepare_scenario
+
+NONE, WELFARE = DEFAULT_RULES["none"], DEFAULT_RULES["welfare"]
+CLOCKWORK = Operations(4, 3, 2, 4, run_cv=0, dispatch_sd_s=0, missed_trip_share=0)
+
+
+def staged(network, seed=0, **conditions):
+    scenario = prepare_scenario(network)
+    return stage_day(set_stage(scenario), draw_day(scenario, seed, Conditions(**conditions)))
+
+
+def by_hand(network, journeys, **conditions):
+    """Links take 60 s. A journey is (seconds after 08:00, origin, destination[, final stop])."""
+    scenario = prepare_scenario(replace(network, operations=CLOCKWORK))
+    day = draw_day(scenario, 0, Conditions(events=("ready",), **conditions))
+    legs = [(START_S + at_s, a, b) for at_s, a, b, *_ in journeys]
+    next_leg = [NO_LEG] * len(legs)
+    for rider, (_, _, change, *final) in enumerate(journeys):
+        if final:
+            next_leg[rider] = len(legs)
+            legs.append((np.inf, change, final[0]))
+            next_leg.append(NO_LEG)
+    start_s, origin, destination = (np.array(column) for column in zip(*legs, strict=True))
+    riders = Riders(
+        len(journeys), origin, destination, start_s, np.array(next_leg), np.zeros(len(legs))
+    )
+    run_s = np.where(day.disturbances.run_s > 0, 60.0, 0.0)
+    day = replace(day, riders=riders, disturbances=replace(day.disturbances, run_s=run_s))
+    return Simulation(stage_day(set_stage(scenario), day))
+
+
+def hold(simulation, *holds_s):
+    """Give these holds in turn, and then none."""
+    holds_s = iter((0.0, *holds_s))
+    while simulation.ask(next(holds_s, 0.0)):
+        pass
+    return simulation
+
+
+def times(simulation):
+    ledger = simulation.ledger
+    return [
+        tuple(time_s - START_S for time_s in leg)
+        for leg in zip(ledger.start_s, ledger.board_s, ledger.alight_s, strict=True)
+    ]
+
+
+def test_the_ledger_matches_a_day_worked_out_by_hand():
+    # S0: doors open at 4, A boards, and the bus leaves at 7. S1: it arrives at 67, B boards at 71,
+    # and it is ready at 74. Held 30 s, it takes C at 90, leaves at 104 and is at S2 at 164.
+    day = by_hand(line_network(3, 2), [(-100, 0, 2), (20, 1, 2), (90, 1, 2)])
+    simulation = hold(day, 0, 30)
+    assert times(simulation) == [(-100, 4, 164), (20, 71, 164), (90, 90, 164)]
+    waiting_s, riding_s = 104 + 51 + 0, 160 + 93 + 74
+    assert simulation.y_s == pytest.approx((2 * waiting_s + riding_s) / 3)
+
+
+def test_without_the_hold_the_late_rider_waits_for_the_next_bus():
+    day = by_hand(line_network(3, 2), [(-100, 0, 2), (20, 1, 2), (90, 1, 2)])
+    assert times(hold(day)) == [(-100, 4, 134), (20, 71, 134), (90, 368, 431)]
+
+
+def test_a_driver_who_does_not_comply_leaves_at_once():
+    day = by_hand(line_network(3, 2), [(20, 1, 2)], compliance=0)
+    assert times(hold(day, 60, 60)) == [(20, 68, 131)]
+
+
+def test_a_full_bus_leaves_the_latest_comer_behind():
+    network = replace(line_network(3, 2), routes=(Route("R", "R", capacity=2),))
+    day = by_hand(network, [(-30, 0, 2), (-20, 0, 2), (-10, 0, 2)])
+    assert [board_s for _, board_s, _ in times(hold(day))] == [4, 7, 304]
+
+
+def test_a_rider_takes_the_first_bus_that_serves_the_destination():
+    trips = trips_of(0, 2) + trips_of(1, 2, "Q", START_S + 100)
+    network = network_of([pattern([0, 1, 2]), pattern([0, 1, 3], route=1)], trips, ("R", "Q"))
+    day = by_hand(network, [(10, 0, 1), (20, 0, 2)])
+    assert [board_s for _, board_s, _ in times(hold(day))] == [104, 304]
+
+
+def test_a_transfer_is_released_only_once_the_rider_has_alighted():
+    trips = trips_of(0, 2) + trips_of(1, 2, "Q", START_S + 80)
+    network = network_of([pattern([0, 1]), pattern([1, 2], route=1)], trips, ("R", "Q"))
+    assert times(hold(by_hand(network, [(-10, 0, 1, 2)]))) == [(-10, 4, 67), (67, 84, 147)]
+    assert times(hold(by_hand(network, [(-10, 0, 1, 2)]), 60))[1] == (127, 384, 447)
+
+
+def test_a_rider_stays_aboard_past_the_start_of_a_loop():
+    ((_, board_s, alight_s),) = times(hold(by_hand(loop_network(), [(0, 14, 1)])))
+    assert (board_s, alight_s) == (14 * 64 + 4, 14 * 64 + 7 + 64 + 60)
+
+
+def test_a_late_arrival_delays_the_next_trip_of_its_block():
+    network = two_way_network(stops=3, trips=2, layover_s=180)
+    second_trip = 6
+    simulation = hold(by_hand(network, [(0, 0, 1)]), 60, 60)
+    timetable = simulation.staged.day.scenario.timetable
+    assert timetable.departure_s[second_trip] == START_S + 300
+    # 7 + 60 held + 60 + 6 at S1 + 60 held + 60, then the least layover of 60 and the doors' 4.
+    assert simulation.trace.departure_s[second_trip] == START_S + 317
+
+
+def test_a_missed_trip_visits_no_stop():
+    day = staged(line_network(operations=Operations(missed_trip_share=0.5)))
+    trace, missed = Simulation(day).run_rule(NONE).trace, day.day.disturbances.missed
+    assert missed.any()
+    assert np.array_equal(np.isnan(trace.arrival_s), missed[day.day.scenario.timetable.run])
+
+
+def test_one_seed_gives_every_policy_the_same_riders_and_run_times():
+    free, held = (
+        Simulation(staged(line_network(), seed=3)).run_rule(rule).trace for rule in (NONE, WELFARE)
+    )
+    assert np.nansum(held.hold_s) > 0 == np.nansum(free.hold_s)
+    assert np.array_equal(free.ledger.start_s, held.ledger.start_s)
+    links_s = [trace.arrival_s[1:] - trace.departure_s[:-1] for trace in (free, held)]
+    np.testing.assert_allclose(*links_s, atol=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_with_drained_demand_nearly_every_rider_finishes(seed):
+    day = staged(draw_network(seed), seed, drained=True, demand=0.7)
+    assert measure(day.stage.scenario, Simulation(day).run_rule(NONE).trace).completion > 0.995
+
+
+NETWORKS = {
+    "blocks": two_way_network,
+    "loop": loop_network,
+    "corridor": corridor_network,
+    "drawn": lambda: draw_network(11),
+}
+FEEDS = [
+    *({"events": (kind,)} for kind in EVENT_TYPES),
+    {},
+    {"loads": False, "event_loss": 0.15, "event_delay_s": 30, "compliance": 0.7},
+]
+
+
+@pytest.mark.parametrize("feed", FEEDS, ids=str)
+@pytest.mark.parametrize("shape", NETWORKS)
+def test_its_events_give_the_controller_the_same_observations_and_holds(shape, feed):
+    network, bundle = NETWORKS[shape](), read_bundle("general")
+    day = staged(network, 1, **feed)
+    controller, served, holds_s = Controller(network, "general"), [], []
+    controller.on_observation = lambda _, seen: served.append(seen)
+
+    def advise(events):
+        decisions = controller.handle(events)
+        holds_s.extend(each.hold_s for each in decisions if each.status == "advised")
+        return decisions
+
+    fed = Simulation(day).run_feed(advise).trace
+    paused, compiled = Simulation(day), []
+    for hold_s in (0.0, *holds_s):
+        compiled.append(paused.ask(hold_s))
+    assert compiled.pop() is None
+    origin_s = day.stage.scenario.timetable.day_start_s
+    np.testing.assert_allclose(
+        [astuple(replace(seen, ready_s=seen.ready_s - origin_s)) for seen in served],
+        [astuple(seen) for seen in compiled],
+        atol=1e-3,
+    )
+    own = Simulation(day).run_actor(read_weights(bundle), bundle.manifest.transforms).trace
+    assert np.nansum(own.hold_s) > 0
+    np.testing.assert_allclose(fed.hold_s, own.hold_s, atol=0.05)

@@ -1,0 +1,1 @@
+"""Tunes the holding rules for a network."""
