@@ -1,6 +1,6 @@
 """Runs one day in the fast simulator: at full speed, a decision at a time, or against a feed."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from training.simulator.records import blank, clone, pack, unpack
 from training.simulator.stage import StagedDay
 from training.simulator.world import ACTOR, FEED, LEARNER, RULE, Clock, Decider, Due, Report, World
 from unbunch.arrays import Singles
-from unbunch.control.decisions import Decision, Status
+from unbunch.control.decisions import Advisor, Decision, Status
 from unbunch.control.events import StopEvent
 from unbunch.core.observation import Observation
 from unbunch.core.rules import Rule
@@ -20,8 +20,6 @@ from unbunch.core.transforms import Transforms
 from unbunch.results.ledger import Ledger
 from unbunch.results.trace import Trace
 from unbunch.scenarios.day import stop_event
-
-Advisor = Callable[[Sequence[StopEvent]], Sequence[Decision]]
 
 
 class Simulation:

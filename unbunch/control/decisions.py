@@ -1,7 +1,10 @@
 """What the controller answers."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+
+from unbunch.control.events import StopEvent
 
 
 class Status(StrEnum):
@@ -69,3 +72,7 @@ class Decision:
     """Why an event was not advised, in words."""
     repeat: bool = False
     """The event was seen before, and this is its first answer again."""
+
+
+Advisor = Callable[[Sequence[StopEvent]], Sequence[Decision]]
+"""Answers one instant's events, in order: the `handle` of a controller or of a service client."""
