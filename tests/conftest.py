@@ -1,6 +1,7 @@
 """Fixtures for all tests."""
 
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -17,3 +18,18 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip(f"no real data in {folder}")
     return folder
+
+
+@pytest.fixture(scope="session")
+def program():
+    """`program("prometheus")` is its path. If it is missing the test skips, or in CI fails."""
+
+    def find(name):
+        if path := shutil.which(name):
+            return path
+        message = f"{name} is not on the PATH (.ci/run installs it)"
+        if os.environ.get("CI") == "true":
+            pytest.fail(message, pytrace=False)
+        pytest.skip(message)
+
+    return find
