@@ -25,6 +25,7 @@ OPTIONAL = (
     "actual_departure_time",
     "departure_load",
 )
+IDS = ("trip_id_performed", "trip_id_scheduled", "vehicle_id", "stop_id")
 MISSING = ("", "NA", "N/A", "#N/A", "NAN", "NULL")
 
 
@@ -44,6 +45,7 @@ def read_visits(path: Path, timezone: str | None = None) -> pl.DataFrame:
         for column in (*numeric, "actual_arrival_time", "actual_departure_time")
     )
     _check_names(table, name)
+    table = table.with_columns(map(_without_decimals, IDS))
     sequence = whole_numbers(table, name, "scheduled_stop_sequence")
     impossible = ~sequence.is_between(0, 2**32 - 1)
     refuse(table, impossible, name, "scheduled_stop_sequence", "is not a GTFS stop_sequence")
@@ -76,9 +78,15 @@ def _check_names(table: pl.DataFrame, name: str) -> None:
         refuse(table, table[column].is_null(), name, column, "is empty")
     nowhere = table["stop_id"].is_null() & table["scheduled_stop_sequence"].is_null()
     refuse(table, nowhere, name, "stop_id", "is empty, and so is scheduled_stop_sequence")
-    for column in ("trip_id_performed", "trip_id_scheduled", "vehicle_id", "stop_id"):
+    for column in IDS:
         too_long = table[column].str.len_chars() > MAX_ID_LENGTH
         refuse(table, too_long, name, column, f"passes the limit of {MAX_ID_LENGTH} characters")
+
+
+def _without_decimals(column: str) -> pl.Expr:
+    """pandas and spreadsheets save a column of whole numbers as 417.0, and then all of it so."""
+    ids, number = pl.col(column), r"^([0-9]+)[.,]0+$"
+    return pl.when(ids.str.contains(number).all()).then(ids.str.extract(number)).otherwise(ids)
 
 
 def _text(path: Path) -> pl.DataFrame:
@@ -103,11 +111,10 @@ def _parquet_text(data: bytes, name: str) -> pl.DataFrame:
         raise FeedError(f"{name} passes the limit of {MAX_PARQUET_ROWS:,} rows: split it")
     found = dict.fromkeys([*REQUIRED, *OPTIONAL], pl.lit(None, pl.String))
     schema = source.collect_schema()
-    for column, kind in schema.items():
+    for column in schema:
         if column.lower() in found:
-            text = pl.col(column).cast(pl.String).str.strip_chars().replace("", None)
-            # pandas stores integer ids as floats once one of them is missing.
-            found[column.lower()] = text.str.strip_suffix(".0") if kind.is_float() else text
+            text = pl.col(column).cast(pl.String).str.strip_chars()
+            found[column.lower()] = text.replace("", None)
     if absent := [column for column in REQUIRED if column not in map(str.lower, schema)]:
         raise FeedError(f"{name} has no column {', '.join(absent)}")
     return source.select(**found).with_row_index("row", offset=1).collect()

@@ -135,3 +135,15 @@ def test_an_unusable_file_is_refused(tmp_path, monkeypatch, content, cause):
         (tmp_path / "visits").write_bytes(content)
     with pytest.raises(FeedError, match=cause):
         read_visits(tmp_path / "visits")
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        (["417.0", "9,00"], ["417", "9"]),
+        (["417.0", "417.1"], ["417.0", "417.1"]),
+        (["417.0", "417"], ["417.0", "417"]),
+    ],
+)
+def test_ids_lose_their_decimals_only_where_the_whole_column_was_saved_so(read, written, meant):
+    assert read(*({"stop_id": stop} for stop in written))["stop_id"].to_list() == meant
