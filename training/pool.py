@@ -1,0 +1,85 @@
+"""Maps a function over jobs on all cores, in processes of one thread each."""
+
+import os
+import signal
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
+from multiprocessing import active_children, get_context, parent_process
+from threading import Thread
+from typing import Annotated, TypeVar
+
+import typer
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+from unbunch.errors import UnbunchError
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+Workers = Annotated[
+    int | None, typer.Option("--workers", min=1, help="Processes to run. Default: one a core.")
+]
+
+THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "POLARS_MAX_THREADS")
+
+
+def run_jobs(
+    work: Callable[[Job], Result], jobs: Sequence[Job], title: str, workers: int | None = None
+) -> Iterator[tuple[Job, Result]]:
+    """Each job with its result, as they finish. `work`, jobs and results must be picklable.
+
+    Processes are spawned, not forked: libsumo runs one simulation a process, and ONNX Runtime's
+    threads do not survive a fork. A job's error, Ctrl-C or leaving the loop ends them all.
+    """
+    if not jobs:
+        return
+    workers = min(workers or _cores(), len(jobs))
+    others = set(active_children())
+    pool = ProcessPoolExecutor(workers, get_context("spawn"), _start_worker)
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    try:
+        with _one_thread():
+            pending = {pool.submit(work, job): job for job in jobs}
+        with Progress(*columns, console=Console(stderr=True), speed_estimate_period=600) as bar:
+            for done in bar.track(as_completed(pending), len(jobs), description=title):
+                yield pending.pop(done), done.result()
+    except BrokenProcessPool:
+        raise UnbunchError(
+            "a worker process died: if memory ran out, try fewer --workers"
+        ) from None
+    finally:
+        for worker in set(active_children()) - others:
+            worker.kill()
+        pool.shutdown(cancel_futures=True)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """Numerical libraries read these as they load, which is before a worker's initializer runs."""
+    unset = [name for name in THREAD_LIMITS if name not in os.environ]
+    os.environ.update(dict.fromkeys(unset, "1"))
+    try:
+        yield
+    finally:
+        for name in unset:
+            del os.environ[name]
+
+
+def _start_worker() -> None:
+    # Ctrl-C reaches the whole process group. The parent alone answers it.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    Thread(target=_exit_with_parent, daemon=True).start()
+
+
+def _exit_with_parent() -> None:
+    """A parent that is killed cannot end its workers, which would wait for jobs for ever."""
+    if parent := parent_process():
+        parent.join()
+        os._exit(1)

@@ -1,0 +1,56 @@
+"""The command-line options that set a day's conditions, alike in every command that has them."""
+
+from collections.abc import Sequence
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from unbunch.scenarios.scenario import EVENT_TYPES, Conditions
+
+
+class EventName(StrEnum):
+    ARRIVAL = "arrival"
+    READY = "ready"
+    DEPARTURE = "departure"
+
+
+def _option(text: str, flag: str) -> object:
+    return typer.Option(flag, help=text, rich_help_panel="Conditions")
+
+
+ScenarioName = Annotated[
+    str, typer.Argument(metavar="SCENARIO", help="A built-in scenario or a network file.")
+]
+Demand = Annotated[float, _option("A factor on the network's riders.", "--demand")]
+Demands = Annotated[
+    list[float] | None,
+    _option("A factor on the riders. Repeat for several. Default: 0.75, 1 and 1.25.", "--demand"),
+]
+Drained = Annotated[bool, _option("Riders stop coming in time for all to be served.", "--drained")]
+Compliance = Annotated[float, _option("The share of holds that drivers follow.", "--compliance")]
+Events = Annotated[
+    list[EventName] | None,
+    _option("Send only this type of event. Repeat for several. Default: all three.", "--events"),
+]
+EventLoss = Annotated[float, _option("The share of events that are lost.", "--event-loss")]
+EventDelay = Annotated[float, _option("Seconds that every event takes to come.", "--event-delay")]
+NoLoads = Annotated[bool, _option("Events carry no load.", "--no-loads")]
+
+DEMAND_LEVELS = (0.75, 1.0, 1.25)
+"""As published."""
+
+
+def conditions_from(
+    *,
+    demand: float = 1.0,
+    drained: bool = False,
+    compliance: float = 1.0,
+    events: Sequence[EventName] | None = None,
+    event_loss: float = 0.0,
+    event_delay: float = 0.0,
+    no_loads: bool = False,
+) -> Conditions:
+    """The options' values, each under its own name."""
+    sent = tuple(kind for kind in EVENT_TYPES if not events or kind in events)
+    return Conditions(demand, drained, compliance, sent, event_loss, event_delay, not no_loads)
