@@ -1,0 +1,55 @@
+"""Shows a comparison in the terminal."""
+
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
+
+from unbunch.results.columns import COLUMNS, Y
+from unbunch.results.comparison import Comparison
+from unbunch.results.statistics import CONFIDENCE
+from unbunch.results.verdict import OUTCOMES, give_verdict
+
+
+def print_comparison(comparison: Comparison) -> None:
+    console = Console(highlight=False, markup=False, emoji=False)
+    means = _table(["Model"], [column.brief for column in COLUMNS])
+    for model, figures in comparison.means.items():
+        means.add_row(_printable(model), *(column.show(figures[column.key]) for column in COLUMNS))
+    console.print(means)
+
+    if len(comparison.blocks) > 1 and comparison.pairs:
+        headers = ["ΔY %", "ΔY s", f"{CONFIDENCE:.0%} interval", "Won", "Test"]
+        changes = _table(["Model", "Against"], headers)
+        for pair in comparison.against_baseline + comparison.against_best_rule:
+            changes.add_row(
+                _printable(pair.model),
+                _printable(pair.against),
+                f"{100 * pair.y_share:+z.1f}",
+                Y.show(pair.overall[Y.key].mean, "+"),
+                Y.show_interval(pair.overall[Y.key]),
+                f"{pair.y_test.wins}/{pair.y_test.blocks}",
+                OUTCOMES[pair.outcome],
+            )
+        console.print(changes)
+
+    verdict = give_verdict(comparison)
+    console.print(_printable(f"{verdict.headline}."), style="bold")
+    for finding in verdict.findings:
+        console.print(_printable(finding))
+    for caution in comparison.cautions:
+        console.print(caution, style="yellow")
+
+
+def _table(names: list[str], figures: list[str]) -> Table:
+    return Table(
+        *(Column(name, overflow="fold") for name in names),
+        *(Column(figure, justify="right", no_wrap=True) for figure in figures),
+        box=box.SIMPLE,
+        padding=(0, 0, 0, 1),
+        pad_edge=False,
+    )
+
+
+def _printable(text: str) -> str:
+    """Models are named by users, and control characters must not reach the terminal."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)

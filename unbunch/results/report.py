@@ -1,0 +1,44 @@
+"""Writes a comparison as `results.json` and `report.html`."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from unbunch.files import write_atomically
+from unbunch.results.comparison import Comparison, compare
+from unbunch.results.episode import Episode
+from unbunch.results.page.layout import render_page
+from unbunch.results.verdict import find_cautions, give_verdict
+from unbunch.scenarios.scenario import Conditions, Scenario
+
+FORMAT_VERSION = 1
+RESULTS_FILE = "results.json"
+REPORT_FILE = "report.html"
+
+
+def write_results(
+    folder: Path,
+    scenario: Scenario,
+    episodes: Sequence[Episode],
+    *,
+    simulator: str,
+    conditions: Conditions,
+    groups: Mapping[str, Sequence[str]] | None = None,
+) -> Comparison:
+    """`conditions` are what the episodes share. The demand levels are read from the episodes."""
+    results = [episode.result for episode in episodes]
+    comparison = replace(compare(results, groups), cautions=find_cautions(results, conditions))
+    document = {
+        "format_version": FORMAT_VERSION,
+        "scenario": scenario.network.name,
+        "simulator": simulator,
+        "conditions": {key: value for key, value in asdict(conditions).items() if key != "demand"},
+        "verdict": asdict(give_verdict(comparison)),
+        **asdict(comparison),
+        "episodes": results,
+    }
+    page = render_page(comparison, scenario, episodes, simulator, conditions)
+    write_atomically(folder / RESULTS_FILE, json.dumps(document, indent=1) + "\n")
+    write_atomically(folder / REPORT_FILE, page)
+    return comparison

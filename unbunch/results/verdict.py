@@ -1,0 +1,126 @@
+"""Puts a comparison into plain words, claiming no more than its test showed."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from unbunch.results.columns import Y
+from unbunch.results.comparison import NO_CONTROL, Comparison
+from unbunch.results.pairs import COMPLETION_MARGIN, Outcome, Pair
+from unbunch.results.statistics import CONFIDENCE, FEWEST_BLOCKS
+from unbunch.scenarios.scenario import Conditions
+
+OUTCOMES = {
+    Outcome.CONFIRMED: "Gain confirmed",
+    Outcome.NOT_CONFIRMED: "Not confirmed",
+    Outcome.WORSE: "Worse",
+    Outcome.TOO_FEW_BLOCKS: "Too few days",
+}
+NOT_DRAINED = (
+    "Demand was not drained: riders kept coming until the last bus was due, or later. A model "
+    "that makes last buses late picks up riders who would be stranded, which can fake a gain. "
+    "Run with --drained as well before trusting one."
+)
+FAULTS = {
+    "teleports": "SUMO teleported stuck vehicles, which cuts their riders' time short",
+    "unanswered": "Events went unanswered, so their buses were not held",
+}
+"""Counts that an episode's result may carry, and that should be 0."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    headline: str
+    findings: list[str]
+
+
+def give_verdict(comparison: Comparison) -> Verdict:
+    """On the leading model, and on each learned model against the best rule."""
+    pair = leading_pair(comparison)
+    if pair is None:
+        headline = f"Only {spoken(comparison.baseline)} was run, so there is nothing to compare"
+        return Verdict(headline, ["Run a second model on the same days to test for a gain."])
+    model, against = spoken(pair.model), spoken(pair.against)
+    headline = {
+        Outcome.CONFIRMED: f"Riders save {abs(pair.y_share):.1%} of their time with {model}",
+        Outcome.NOT_CONFIRMED: f"No gain over {against} is confirmed",
+        Outcome.WORSE: f"Riders lose {pair.y_share:.1%} more time with {model}",
+        Outcome.TOO_FEW_BLOCKS: f"Too few days to tell whether {model} helps riders",
+    }[pair.outcome]
+    findings = [f"{_change(pair)} {_evidence(pair)}"]
+    if (rivals := len(comparison.against_baseline)) > 1:
+        confirmed = [p.model for p in comparison.against_baseline if p.outcome is Outcome.CONFIRMED]
+        tested = f"Of the {rivals} models tested against {against},"
+        if confirmed:
+            findings.append(f"{tested} a gain is confirmed for {', '.join(confirmed)}.")
+        else:
+            findings.append(f"{tested} {model} had the lowest rider time.")
+    findings += [
+        f"The best rule was {rival.against}. {_change(rival)} {_evidence(rival)}"
+        if n == 0
+        else f"{_change(rival)} {_evidence(rival)}"
+        for n, rival in enumerate(comparison.against_best_rule)
+    ]
+    if pair.outcome is Outcome.TOO_FEW_BLOCKS:
+        findings = [finding.rstrip() for finding in findings]
+        findings.append(
+            f"The test needs at least {FEWEST_BLOCKS} simulated days, and this run has "
+            f"{len(comparison.blocks)}. It is an illustration, and neither shows nor rules out "
+            "a gain."
+        )
+    return Verdict(headline, findings)
+
+
+def leading_pair(comparison: Comparison) -> Pair | None:
+    """Against the baseline: the largest confirmed gain, or else the lowest Y."""
+    return min(
+        comparison.against_baseline,
+        key=lambda pair: (pair.outcome is not Outcome.CONFIRMED, pair.overall[Y.key].mean),
+        default=None,
+    )
+
+
+def find_cautions(results: Sequence[Mapping[str, Any]], conditions: Conditions) -> tuple[str, ...]:
+    counts = {key: sum(result.get(key, 0) for result in results) for key in FAULTS}
+    faults = tuple(f"{FAULTS[key]}: {count:,} in all." for key, count in counts.items() if count)
+    return faults if conditions.drained else (NOT_DRAINED, *faults)
+
+
+def spoken(model: str) -> str:
+    return "no control" if model == NO_CONTROL else model
+
+
+def _change(pair: Pair) -> str:
+    change = pair.overall[Y.key]
+    model, against = spoken(pair.model), spoken(pair.against)
+    if not any(pair.y_s_by_block):
+        return f"Rider time was the same with {model} as with {against}."
+    interval = Y.show_interval(change)
+    return (
+        f"Rider time was {abs(pair.y_share):.1%} {'lower' if change.mean < 0 else 'higher'} with "
+        f"{model} than with {against}: {Y.show(change.mean, '+')} s a journey"
+        + (f" ({CONFIDENCE:.0%} interval {interval} s)." if interval else ".")
+    )
+
+
+def _evidence(pair: Pair) -> str:
+    y, completion = pair.y_test, pair.completion_test
+    won = f"It was lower on {y.wins} of {y.blocks} simulated days"
+    if pair.outcome is Outcome.TOO_FEW_BLOCKS:
+        return ""
+    if pair.outcome is Outcome.CONFIRMED:
+        return f"{won} (p = {y.p:.2g}) and completion held up, so the gain is confirmed."
+    if pair.outcome is Outcome.WORSE:
+        lost = sum(change_s > 0 for change_s in pair.y_s_by_block)
+        return f"It was higher on {lost} of {y.blocks} simulated days, too many to be chance."
+    if not y.passed:
+        return f"{won} (p = {y.p:.2g}), too few to confirm a gain."
+    if not completion.passed:
+        return (
+            f"{won}, but completion fell by {100 * COMPLETION_MARGIN:g} points or more on "
+            f"{completion.blocks - completion.wins}, so no gain is confirmed."
+        )
+    return (
+        f"{won}, but the means of rider time and completion do not point the right way at every "
+        "demand level, so no gain is confirmed."
+    )
