@@ -1,0 +1,30 @@
+"""The compose file, as docker-compose itself reads it."""
+
+import json
+import os
+import subprocess
+
+import pytest
+
+from tests.deploy.dockerfile import ROOT
+
+
+@pytest.fixture(scope="session")
+def compose(program):
+    """`compose(*overrides, **variables)` gives the services. It needs no Docker engine."""
+    command = [program("docker-compose"), f"--env-file={os.devnull}", "--file=docker-compose.yml"]
+
+    def read(*overrides, **variables):
+        files = [f"--file={name}" for name in overrides]
+        done = subprocess.run(
+            [*command, *files, "config", "--format=json"],
+            cwd=ROOT,
+            env=variables,
+            capture_output=True,
+            text=True,
+        )
+        if done.returncode or done.stderr:
+            raise ValueError(done.stderr)
+        return json.loads(done.stdout)["services"]
+
+    return read
