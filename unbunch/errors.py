@@ -23,3 +23,7 @@ class ServiceError(UnbunchError):
 
 class TrainingError(UnbunchError):
     """A learner cannot start, resume or finish."""
+
+
+class SumoError(UnbunchError):
+    """A SUMO scenario cannot be built, read or run."""

@@ -1,0 +1,1 @@
+"""Turns a network and a drawn day into SUMO's files."""

@@ -1,0 +1,130 @@
+"""Follows SUMO's buses through their stops: each arrives, boards, asks, holds and leaves."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from sumo_bridge.building.buses import runs_through
+from sumo_bridge.driving.radio import Radio
+from unbunch.core.tables import ARRIVAL, DEPARTURE, READY
+from unbunch.scenarios.day import Day
+
+
+@dataclass(slots=True)
+class Bus:
+    """A SUMO vehicle that makes the given runs, one straight after another."""
+
+    vehicle: str
+    runs: list[int]
+    """The current one first."""
+    position: int = -1
+    """Of the last stop that it reached."""
+    visit: int = -1
+    last: bool = False
+    """That stop ends its last run."""
+    aboard: tuple[str, ...] = ()
+    check_s: float = 0.0
+    """Boarding cannot be over before this."""
+    leave_s: float | None = None
+    """When its hold ends, if it is held."""
+
+
+class Fleet:
+    """SUMO shows what happened in a second only when that second is over.
+
+    Reports carry the time at which they are seen. The arrays carry SUMO's own, 1 s earlier.
+    """
+
+    def __init__(self, sumo: Any, day: Day, radio: Radio, stop_ids: Sequence[str]) -> None:
+        """`stop_ids` are SUMO's names for the network's stops."""
+        timetable = day.scenario.timetable
+        self.arrival_s, self.departure_s, self.hold_s, self.load = np.full(
+            (4, len(timetable.run)), math.nan
+        )
+        self.boarded_s: defaultdict[str, list[float]] = defaultdict(list)
+        self.alighted_s: defaultdict[str, list[float]] = defaultdict(list)
+        """By person, for each ride."""
+        self.buses: dict[str, Bus] = {}
+        """By vehicle. Other vehicles are left alone."""
+        self.on_arrival: Callable[[Bus, float], None] = lambda bus, now_s: None
+        self.on_departure: Callable[[Bus, float], None] = lambda bus, now_s: None
+        self._vehicles, self._simulation = sumo.vehicle, sumo.simulation
+        self._day, self._radio = day, radio
+        self._first_visit: list[int] = timetable.first_visit.tolist()
+        self._stop_ids = [stop_ids[stop] for stop in day.scenario.chart.layout.stop[timetable.call]]
+        self._standing: dict[str, Bus] = {}
+
+    def follow(self, now_s: float) -> None:
+        """Take in the second that has just ended, and hold the buses that are ready."""
+        for vehicle in self._simulation.getStopEndingVehiclesIDList():
+            if bus := self._standing.pop(vehicle, None):
+                self._depart(bus, now_s)
+        for vehicle in self._simulation.getStopStartingVehiclesIDList():
+            if bus := self.buses.get(vehicle):
+                self._arrive(bus, now_s)
+        ready, riders_of = [], self._vehicles.getPersonIDList
+        for vehicle, bus in self._standing.items():
+            if (aboard := riders_of(vehicle)) != bus.aboard:
+                self._exchange(bus, aboard, now_s)
+            if bus.check_s <= now_s and self._is_ready(bus, now_s):
+                self._radio.report(bus.runs[0], bus.position, READY, now_s, len(aboard))
+                ready.append(bus)
+        self._radio.deliver(now_s)
+        for bus in ready:
+            self.hold_s[bus.visit] = hold_s = self._radio.hold_s(bus.visit, now_s)
+            bus.check_s = math.inf
+            if hold_s:
+                bus.leave_s = now_s + hold_s
+                self.keep_until(bus, bus.leave_s, now_s)
+
+    def remaining_s(self, bus: Bus) -> float:
+        """Of its stop, as things stand. At 1 it leaves in the coming second."""
+        return float(self._vehicles.getStopParameter(bus.vehicle, 0, "duration"))
+
+    def keep_until(self, bus: Bus, leave_s: float, now_s: float) -> None:
+        # At a stop that has begun, `duration` is the time remaining and `until` does nothing.
+        self._vehicles.setStopParameter(bus.vehicle, 0, "duration", str(leave_s - now_s + 1))
+
+    def _arrive(self, bus: Bus, now_s: float) -> None:
+        run = bus.runs[0]
+        first, end = self._first_visit[run], self._first_visit[run + 1]
+        stop_id = self._vehicles.getStopParameter(bus.vehicle, 0, "busStop")
+        try:
+            # Not simply the next visit: a bus can be teleported past a stop.
+            bus.visit = self._stop_ids.index(stop_id, first + bus.position + 1, end)
+        except ValueError:  # It has stopped for some other reason.
+            return
+        bus.position, bus.last = bus.visit - first, bus.visit == end - 1
+        self.arrival_s[bus.visit] = now_s - 1
+        if bus.last and len(bus.runs) > 1:
+            del bus.runs[0]
+            bus.position, bus.visit, bus.last = 0, self._first_visit[bus.runs[0]], False
+            self.arrival_s[bus.visit] = now_s - 1
+        if not (bus.last and runs_through(self._day, run)):
+            self._radio.report(bus.runs[0], bus.position, ARRIVAL, now_s, len(bus.aboard))
+        bus.check_s, bus.leave_s = math.inf if bus.last else now_s, None
+        self._standing[bus.vehicle] = bus
+        self.on_arrival(bus, now_s)
+
+    def _is_ready(self, bus: Bus, now_s: float) -> bool:
+        """Each rider who gets on or off raises the time remaining above one step."""
+        remaining_s = self.remaining_s(bus)
+        bus.check_s = now_s + remaining_s - 1
+        return remaining_s <= 1
+
+    def _exchange(self, bus: Bus, aboard: tuple[str, ...], now_s: float) -> None:
+        for person in set(aboard).symmetric_difference(bus.aboard):
+            (self.boarded_s if person in aboard else self.alighted_s)[person].append(now_s - 1)
+        bus.aboard = aboard
+        if bus.leave_s is not None:  # Or a rider who steps on as it ends would lengthen the hold.
+            self.keep_until(bus, bus.leave_s, now_s)
+
+    def _depart(self, bus: Bus, now_s: float) -> None:
+        if not bus.last:
+            self.departure_s[bus.visit], self.load[bus.visit] = now_s - 1, len(bus.aboard)
+            self._radio.report(bus.runs[0], bus.position, DEPARTURE, now_s, len(bus.aboard))
+        self.on_departure(bus, now_s)

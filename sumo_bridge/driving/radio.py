@@ -1,0 +1,65 @@
+"""Carries buses' reports to the controller, and its advice back to the drivers."""
+
+import math
+from collections import deque
+
+from unbunch.control.decisions import Advisor, Status
+from unbunch.core.limits import driver_hold_s
+from unbunch.errors import ServiceError
+from unbunch.scenarios.day import Day, stop_event
+
+MAX_FAILURES = 3
+"""After this many failed requests no more are sent, so a dead service costs three timeouts."""
+
+
+class Radio:
+    """Loses and delays reports as the day's conditions say."""
+
+    def __init__(self, day: Day, advise: Advisor | None) -> None:
+        self.unanswered = 0
+        """Events that were due to the controller and got no decision."""
+        self.failures: list[str] = []
+        self._day, self._advise = day, advise
+        self._first_visit: list[int] = day.scenario.timetable.first_visit.tolist()
+        self._reported: list[list[bool]] = day.reported.tolist()
+        self._on_air: deque[tuple[int, int, int, float, float]] = deque()
+        self._advice: dict[int, tuple[float, float]] = {}
+        """By visit: the latest hold and time to leave."""
+
+    def report(self, run: int, position: int, kind: int, now_s: float, load: int) -> None:
+        if self._advise and self._reported[self._first_visit[run] + position][kind]:
+            self._on_air.append((run, position, kind, now_s, float(load)))
+
+    def deliver(self, now_s: float) -> None:
+        """Send the reports that are due, as one batch."""
+        day, reports = self._day, []
+        while self._on_air and self._on_air[0][3] + day.conditions.event_delay_s <= now_s:
+            reports.append(self._on_air.popleft())
+        if not reports or not self._advise:
+            return
+        if len(self.failures) >= MAX_FAILURES:
+            self.unanswered += len(reports)
+            return
+        try:
+            decisions = self._advise([stop_event(day, *report) for report in reports])
+        except ServiceError as error:
+            self.failures.append(str(error))
+            self.unanswered += len(reports)
+            return
+        network, timetable = day.scenario.network, day.scenario.timetable
+        for (run, *_), decision in zip(reports, decisions, strict=True):
+            if decision.status is Status.ADVISED and decision.depart_at is not None:
+                sequence = network.timings[network.trips[timetable.trip[run]].timing].stop_sequence
+                visit = self._first_visit[run] + sequence.index(decision.stop_sequence)
+                # To the millisecond, as over HTTP, so that both ways give the same hold.
+                depart_at_s = round(round(decision.depart_at, 3) - timetable.day_start_s, 3)
+                self._advice[visit] = round(decision.hold_s, 3), depart_at_s
+
+    def hold_s(self, visit: int, ready_s: float) -> int:
+        """How many whole seconds the driver, who is ready to leave, waits."""
+        advice = self._advice.pop(visit, None)
+        if advice is None or not self._day.complies[visit]:
+            return 0
+        max_hold_s = self._day.scenario.network.holding.max_hold_s
+        hold_s = math.floor(driver_hold_s(ready_s, *advice, max_hold_s) + 0.5)
+        return min(hold_s, math.floor(max_hold_s))
