@@ -28,10 +28,10 @@ class Column:
 
 Y = Column(
     "y_s",
-    "Rider time Y (s)",
+    "Weighted time Y (s)",
     "Y\ns",
     1,
-    "Weighted waiting plus riding, for each rider who started a journey, finished or not.",
+    "Waiting times its weight, plus riding, for each rider who started, finished or not.",
 )
 WAIT = Column("wait_s", "Waiting (s)", "Wait\ns", 1, "At stops, for each rider.")
 RIDE = Column("ride_s", "Riding (s)", "Ride\ns", 1, "Aboard, holds included, for each rider.")

@@ -16,6 +16,7 @@ def print_comparison(comparison: Comparison) -> None:
     for model, figures in comparison.means.items():
         means.add_row(_printable(model), *(column.show(figures[column.key]) for column in COLUMNS))
     console.print(means)
+    console.print("Y is weighted time: waiting times its weight, plus riding.", style="dim")
 
     if len(comparison.blocks) > 1 and comparison.pairs:
         headers = ["ΔY %", "ΔY s", f"{CONFIDENCE:.0%} interval", "Won", "Test"]
@@ -31,6 +32,9 @@ def print_comparison(comparison: Comparison) -> None:
                 OUTCOMES[pair.outcome],
             )
         console.print(changes)
+
+    else:
+        console.print()
 
     verdict = give_verdict(comparison)
     console.print(_printable(f"{verdict.headline}."), style="bold")

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from unbunch.results.columns import Y
+from unbunch.results.columns import RIDE, WAIT, Y
 from unbunch.results.comparison import NO_CONTROL, Comparison
 from unbunch.results.pairs import COMPLETION_MARGIN, Outcome, Pair
 from unbunch.results.statistics import CONFIDENCE, FEWEST_BLOCKS
@@ -20,6 +20,10 @@ NOT_DRAINED = (
     "Demand was not drained: riders kept coming until the last bus was due, or later. A model "
     "that makes last buses late picks up riders who would be stranded, which can fake a gain. "
     "Run with --drained as well before trusting one."
+)
+TRIAL = (
+    "This was a trial, whose days may have been used to tune or train the models. Whatever the "
+    "test says, it confirms nothing."
 )
 FAULTS = {
     "teleports": "SUMO teleported stuck vehicles, which cuts their riders' time short",
@@ -42,27 +46,22 @@ def give_verdict(comparison: Comparison) -> Verdict:
         return Verdict(headline, ["Run a second model on the same days to test for a gain."])
     model, against = spoken(pair.model), spoken(pair.against)
     headline = {
-        Outcome.CONFIRMED: f"Riders save {abs(pair.y_share):.1%} of their time with {model}",
+        Outcome.CONFIRMED: f"Riders are better off with {model} than with {against}",
         Outcome.NOT_CONFIRMED: f"No gain over {against} is confirmed",
-        Outcome.WORSE: f"Riders lose {pair.y_share:.1%} more time with {model}",
+        Outcome.WORSE: f"Riders are worse off with {model} than with {against}",
         Outcome.TOO_FEW_BLOCKS: f"Too few days to tell whether {model} helps riders",
     }[pair.outcome]
-    findings = [f"{_change(pair)} {_evidence(pair)}"]
+    findings = [f"{_trade(pair)} {_finding(pair)}"]
     if (rivals := len(comparison.against_baseline)) > 1:
         confirmed = [p.model for p in comparison.against_baseline if p.outcome is Outcome.CONFIRMED]
         tested = f"Of the {rivals} models tested against {against},"
         if confirmed:
             findings.append(f"{tested} a gain is confirmed for {', '.join(confirmed)}.")
         else:
-            findings.append(f"{tested} {model} had the lowest rider time.")
-    findings += [
-        f"The best rule was {rival.against}. {_change(rival)} {_evidence(rival)}"
-        if n == 0
-        else f"{_change(rival)} {_evidence(rival)}"
-        for n, rival in enumerate(comparison.against_best_rule)
-    ]
+            findings.append(f"{tested} {model} had the lowest weighted time.")
+    if learned := [_finding(rival) for rival in comparison.against_best_rule]:
+        findings += [f"The best rule was {comparison.best_rule}. {learned[0]}", *learned[1:]]
     if pair.outcome is Outcome.TOO_FEW_BLOCKS:
-        findings = [finding.rstrip() for finding in findings]
         findings.append(
             f"The test needs at least {FEWEST_BLOCKS} simulated days, and this run has "
             f"{len(comparison.blocks)}. It is an illustration, and neither shows nor rules out "
@@ -82,32 +81,43 @@ def leading_pair(comparison: Comparison) -> Pair | None:
 
 def find_cautions(results: Sequence[Mapping[str, Any]], conditions: Conditions) -> tuple[str, ...]:
     counts = {key: sum(result.get(key, 0) for result in results) for key in FAULTS}
-    faults = tuple(f"{FAULTS[key]}: {count:,} in all." for key, count in counts.items() if count)
-    return faults if conditions.drained else (NOT_DRAINED, *faults)
+    cautions = [f"{FAULTS[key]}: {count:,} in all." for key, count in counts.items() if count]
+    if any(result.get("trial") for result in results):
+        cautions.append(TRIAL)
+    if not conditions.drained:
+        cautions.append(NOT_DRAINED)
+    return tuple(cautions)
 
 
 def spoken(model: str) -> str:
     return "no control" if model == NO_CONTROL else model
 
 
-def _change(pair: Pair) -> str:
+def _trade(pair: Pair) -> str:
+    wait, ride = (
+        f"{abs(change_s):,.0f} s {'less' if change_s <= -0.5 else 'more'}"
+        for change_s in (pair.overall[WAIT.key].mean, pair.overall[RIDE.key].mean)
+    )
+    return f"With {spoken(pair.model)}, the average rider waited {wait} and rode {ride}."
+
+
+def _finding(pair: Pair) -> str:
     change = pair.overall[Y.key]
     model, against = spoken(pair.model), spoken(pair.against)
     if not any(pair.y_s_by_block):
-        return f"Rider time was the same with {model} as with {against}."
+        return f"Weighted time was the same with {model} as with {against}."
     interval = Y.show_interval(change)
-    return (
-        f"Rider time was {abs(pair.y_share):.1%} {'lower' if change.mean < 0 else 'higher'} with "
-        f"{model} than with {against}: {Y.show(change.mean, '+')} s a journey"
+    size = (
+        f"Weighted time was {abs(pair.y_share):.1%} {'lower' if change.mean < 0 else 'higher'} "
+        f"with {model} than with {against}: {Y.show(change.mean, '+')} s a journey"
         + (f" ({CONFIDENCE:.0%} interval {interval} s)." if interval else ".")
     )
+    return size if pair.outcome is Outcome.TOO_FEW_BLOCKS else f"{size} {_evidence(pair)}"
 
 
 def _evidence(pair: Pair) -> str:
     y, completion = pair.y_test, pair.completion_test
     won = f"It was lower on {y.wins} of {y.blocks} simulated days"
-    if pair.outcome is Outcome.TOO_FEW_BLOCKS:
-        return ""
     if pair.outcome is Outcome.CONFIRMED:
         return f"{won} (p = {y.p:.2g}) and completion held up, so the gain is confirmed."
     if pair.outcome is Outcome.WORSE:
@@ -121,6 +131,6 @@ def _evidence(pair: Pair) -> str:
             f"{completion.blocks - completion.wins}, so no gain is confirmed."
         )
     return (
-        f"{won}, but the means of rider time and completion do not point the right way at every "
+        f"{won}, but the means of weighted time and completion do not point the right way at every "
         "demand level, so no gain is confirmed."
     )

@@ -21,7 +21,7 @@ def differences_section(comparison: Comparison) -> Element:
         tag(
             "p",
             "Every model met the same riders and the same delays, so each day gives a fair "
-            "difference in rider time, in seconds a journey. Left of zero, riders gain.",
+            "difference in weighted time, in seconds a journey. Left of zero, riders gain.",
         ),
         legend(
             [

@@ -36,7 +36,7 @@ def render_page(
         *([_key_figures(comparison, pair)] if pair else []),
         tag(
             "p",
-            f"Rider time is riding plus waiting, with a second of waiting counted as {weight:g}.",
+            f"Weighted time is riding plus {weight:g} times waiting.",
             class_="quiet",
         ),
     )

@@ -23,4 +23,4 @@ def line_name(network: Network, pattern: int) -> str:
 
 
 def distance_km(network: Network, pattern: int) -> Floats:
-    return np.array(network.patterns[pattern].distance_m) / 1000.0
+    return np.array(network.patterns[pattern].distance_m, dtype=np.float64) / 1000.0

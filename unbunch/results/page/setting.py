@@ -15,8 +15,8 @@ SIMULATORS = {"sumo": "SUMO", "fast": "the fast simulator"}
 def setting_line(comparison: Comparison, scenario: Scenario, simulator: str) -> str:
     days, levels = len(comparison.blocks), len(comparison.demands)
     return (
-        f"{scenario.network.name}, simulated in {SIMULATORS.get(simulator, simulator)} for "
-        f"{_count(days, 'day')}" + f" at {levels} demand levels" * (levels > 1)
+        f"{scenario.network.name} · {_count(days, 'day')} in {SIMULATORS.get(simulator, simulator)}"
+        + f", each at {levels} demand levels" * (levels > 1)
     )
 
 
@@ -42,7 +42,7 @@ def conditions_section(
         f"{100 * conditions.compliance:g}% of them.",
         "Feed": f"Events: {', '.join(conditions.events)}, "
         f"{'with' if conditions.loads else 'without'} loads. "
-        f"{100 * conditions.event_loss:g}% are lost, and the delay is {conditions.event_delay_s:g} s.",
+        f"{100 * conditions.event_loss:g}% lost, {conditions.event_delay_s:g} s late.",
     }
     for name, members in comparison.models.items():
         if members != [name]:

@@ -1,0 +1,96 @@
+"""`unbunch demo`: one day in SUMO without control, and again with the live service."""
+
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+from sumo_bridge.episode import SumoRun, run_day
+from unbunch.client import ServiceClient
+from unbunch.control.decisions import Decision
+from unbunch.control.events import StopEvent
+from unbunch.errors import ModelError, ServiceError
+from unbunch.launch import running_service
+from unbunch.network.store import load_network
+from unbunch.results.comparison import NO_CONTROL
+from unbunch.results.episode import record_episode
+from unbunch.results.printout import print_comparison
+from unbunch.results.report import REPORT_FILE, write_results
+from unbunch.scenarios.day import Day, draw_day
+from unbunch.scenarios.scenario import Conditions, prepare_scenario
+
+DEMO_SEED = 20_000
+"""Fixed before any model ran on it, so the demo's day is not a flattering pick."""
+CONDITIONS = Conditions(drained=True)
+"""So that late last buses cannot pass for a gain."""
+
+app = typer.Typer(add_completion=False)
+
+
+@app.command("demo")
+def run_demo(
+    scenario: Annotated[str, typer.Option(help="A built-in scenario or a network file.")] = "city",
+    model: Annotated[str, typer.Option(help="The bundle or rule to serve.")] = "general",
+    seed: Annotated[int, typer.Option(min=0, help="Draws the riders and delays.")] = DEMO_SEED,
+    out: Annotated[Path, typer.Option(help="The folder for the report.")] = Path("runs/demo"),
+) -> None:
+    """Start the service, run one day in SUMO with and without it, and compare the two."""
+    if model == NO_CONTROL:
+        raise ModelError(f"the demo compares a model with {NO_CONTROL}: name another with --model")
+    day = draw_day(prepare_scenario(load_network(scenario)), seed, CONDITIONS)
+    trips = len(day.scenario.timetable.start_s)
+    typer.echo(f"One day in SUMO, twice: {trips:,} trips and {day.riders.count:,} riders.")
+
+    terminal = Console(stderr=True)
+    columns = TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn()
+    with Progress(*columns, console=terminal) as progress:
+        task = progress.add_task("Starting the service", total=None)
+        with running_service(scenario, model) as url, ServiceClient(url) as client:
+            progress.update(task, total=1, completed=1)
+            held = _run_against(client, day, progress)
+        task = progress.add_task("The same day with no control", total=None)
+        unheld = run_day(day, None)
+        progress.update(task, total=1, completed=1)
+
+    episodes = [
+        record_episode(name, day, run.trace, teleports=run.teleports, unanswered=run.unanswered)
+        for name, run in ((NO_CONTROL, unheld), (model, held))
+    ]
+    print_comparison(
+        write_results(out, day.scenario, episodes, simulator="sumo", conditions=CONDITIONS)
+    )
+    typer.echo(f"\nReport: {(out / REPORT_FILE).resolve().as_uri()}")
+    typer.echo(
+        "For evidence, compare ten days at three demand levels (pip install 'unbunch[sim]'):"
+    )
+    typer.echo(f"  {evidence_command(scenario, model)}")
+
+
+def evidence_command(scenario: str, model: str) -> str:
+    words = ["unbunch", "evaluate", scenario, "--simulator", "sumo"]
+    words += ["--model", NO_CONTROL, "--model", model, "--blocks", "10", "--first-seed", "1"]
+    words += ["--demand", "0.75", "--demand", "1", "--demand", "1.25", "--drained"]
+    return shlex.join([*words, "--out", "runs/evidence"])
+
+
+def _run_against(client: ServiceClient, day: Day, progress: Progress) -> SumoRun:
+    task = progress.add_task("Buses held by the service", total=1.0)
+    scenario = day.scenario
+
+    def advise(events: Sequence[StopEvent]) -> list[Decision]:
+        elapsed_s = events[-1].time - scenario.timetable.day_start_s - scenario.start_s
+        progress.update(task, completed=elapsed_s / (scenario.end_s - scenario.start_s))
+        return client.handle(events)
+
+    run = run_day(day, advise)
+    if run.unanswered:
+        raise ServiceError(
+            f"the service left {run.unanswered:,} events unanswered, so their buses went unheld "
+            f"and no report was written: {run.failure}"
+        )
+    progress.update(task, completed=1.0)
+    return run
