@@ -15,7 +15,11 @@ SUMMARIES = {
     "network": "Make a network file from a GTFS feed.",
     "serve": "Answer stop events with holds, over HTTP.",
     "replay": "Post recorded stop visits to a service and summarise its advice.",
+    "collect": "Record behaviour policies as an offline dataset.",
     "train": "Train an actor and export it as a bundle.",
+    "evaluate": "Compare models with no control, on the same simulated days.",
+    "tune": "Tune the rules' constants for a network.",
+    "audit": "Check the fast simulator against SUMO.",
 }
 """Kept here so that `--help` imports none of the commands."""
 

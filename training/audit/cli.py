@@ -1,0 +1,86 @@
+"""`unbunch audit`."""
+
+import json
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from training.audit.calibration import Calibration, write_calibration
+from training.audit.checks import audit_checks
+from training.audit.fitting import fit_calibration
+from training.audit.printout import print_audit
+from training.evaluation.days import block_cells, demand_levels, tuning_cells
+from training.evaluation.episodes import Cache, make_folder, run_episodes
+from training.evaluation.fast import staged_day
+from training.evaluation.jobs import Simulator, ground_of, plan_jobs, scenario_of
+from training.evaluation.models import BASELINE, read_lineup
+from training.pool import Workers
+from training.tuning.search import RANGES
+from unbunch.errors import ModelError, UnbunchError
+from unbunch.files import write_atomically
+from unbunch.network.store import load_network
+from unbunch.scenarios import options
+from unbunch.scenarios.day import draw_day
+
+FORMAT_VERSION = 1
+POLICIES = (*RANGES, "general", "general:paper")
+
+app = typer.Typer()
+
+
+@app.command()
+def audit(
+    scenario: options.ScenarioName,
+    out: Annotated[Path, typer.Option(file_okay=False, help="The folder for the results.")],
+    model: Annotated[
+        list[str] | None,
+        typer.Option(help=f"A holding policy. Repeat for several. Default: {', '.join(POLICIES)}."),
+    ] = None,
+    blocks: Annotated[int, typer.Option(min=2, max=1000, help="How many seeds to audit.")] = 10,
+    first_seed: Annotated[int, typer.Option(min=0, help="The first block's seed.")] = 1,
+    calibration_days: Annotated[int, typer.Option(min=1, max=1000, help="SUMO runs to fit.")] = 3,
+    demand: options.Demands = None,
+    drained: options.Drained = False,
+    cache: Cache = None,
+    workers: Workers = None,
+) -> None:
+    """Calibrate the fast simulator on SUMO, then compare them on other seeds.
+
+    Exits with 1 if either audit fails. Run it again to resume.
+    """
+    levels = demand_levels(options.conditions_from(drained=drained), demand)
+    fitting, cells = tuning_cells(calibration_days, levels), block_cells(first_seed, blocks, levels)
+    if both := {cell.seed for cell in fitting} & {cell.seed for cell in cells}:
+        raise UnbunchError(f"seed {min(both)} is used to calibrate: choose another --first-seed")
+    models = read_lineup(model or POLICIES).models
+    if models == (BASELINE,):
+        raise ModelError(f"the second audit needs a --model that is not {BASELINE}")
+    ground, cache = ground_of(load_network(scenario)), cache or out / "cache"
+    jobs = plan_jobs(ground, Simulator.SUMO, models, cells)
+    days = [staged_day(ground, draw_day(scenario_of(ground), *c), Calibration()) for c in fitting]
+    make_folder(out)
+
+    unheld = plan_jobs(ground, Simulator.SUMO, [BASELINE], fitting)
+    calibration = fit_calibration(days, run_episodes(unheld, cache, "Calibration", workers))
+    twins = [replace(job, simulator=Simulator.FAST, calibration=calibration) for job in jobs]
+    sumo = [episode.result for episode in run_episodes(jobs, cache, "SUMO", workers)]
+    fast = [episode.result for episode in run_episodes(twins, cache, "Fast simulator", workers)]
+    checks = audit_checks(sumo, fast)
+    record = {
+        "format_version": FORMAT_VERSION,
+        "scenario": ground.network.name,
+        "passed": all(check.passed for check in checks),
+        "drained": drained,
+        "calibration": asdict(calibration),
+        "calibration_seeds": [cell.seed for cell in fitting],
+        "checks": [asdict(check) | {"passed": check.passed} for check in checks],
+        "episodes": {"sumo": sumo, "fast": fast},
+    }
+    write_calibration(out / "calibration.json", calibration)
+    write_atomically(out / "audit.json", json.dumps(record, indent=2) + "\n")
+    print_audit(calibration, checks)
+    typer.echo(f"Wrote {out / 'audit.json'} and {out / 'calibration.json'}")
+    if not record["passed"]:
+        raise typer.Exit(1)

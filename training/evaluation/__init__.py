@@ -1,0 +1,1 @@
+"""Runs models on paired days, in either simulator."""

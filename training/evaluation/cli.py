@@ -1,0 +1,83 @@
+"""`unbunch evaluate`."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from training.audit.calibration import read_calibration
+from training.evaluation.days import block_cells, demand_levels, require_fresh
+from training.evaluation.episodes import Cache, CalibrationFile, make_folder, run_episodes
+from training.evaluation.jobs import Simulator, ground_of, plan_jobs, scenario_of
+from training.evaluation.models import read_lineup
+from training.pool import Workers
+from unbunch.network.store import load_network
+from unbunch.results.printout import print_comparison
+from unbunch.results.report import write_results
+from unbunch.scenarios import options
+
+app = typer.Typer()
+
+
+@app.command()
+def evaluate(
+    scenario: options.ScenarioName,
+    out: Annotated[Path, typer.Option(file_okay=False, help="The folder for the results.")],
+    simulator: Simulator = Simulator.FAST,
+    model: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="A rule or bundle, or LABEL=A+B for the training seeds of one learner. "
+            "Repeat for several. Default: general."
+        ),
+    ] = None,
+    blocks: Annotated[int, typer.Option(min=1, max=10_000, help="How many seeds.")] = 10,
+    first_seed: Annotated[int, typer.Option(min=0, help="The first block's seed.")] = 1,
+    trial: Annotated[
+        bool, typer.Option("--trial", help="Confirm nothing, and allow tuning and training seeds.")
+    ] = False,
+    demand: options.Demands = None,
+    drained: options.Drained = False,
+    compliance: options.Compliance = 1.0,
+    events: options.Events = None,
+    event_loss: options.EventLoss = 0.0,
+    event_delay: options.EventDelay = 0.0,
+    no_loads: options.NoLoads = False,
+    calibration: CalibrationFile = None,
+    cache: Cache = None,
+    workers: Workers = None,
+) -> None:
+    """Compare models with no control on the same days. Run it again to resume."""
+    conditions = options.conditions_from(
+        drained=drained,
+        compliance=compliance,
+        events=events,
+        event_loss=event_loss,
+        event_delay=event_delay,
+        no_loads=no_loads,
+    )
+    cells = block_cells(first_seed, blocks, demand_levels(conditions, demand))
+    if not trial:
+        require_fresh(cells)
+    lineup, ground = read_lineup(model or ["general"]), ground_of(load_network(scenario))
+    jobs = plan_jobs(ground, simulator, lineup.models, cells, read_calibration(calibration))
+    prepared = scenario_of(ground)
+    make_folder(out)
+    episodes = run_episodes(jobs, cache or out / "cache", "Episodes", workers)
+    if trial:
+        episodes = [replace(each, result=each.result | {"trial": True}) for each in episodes]
+    comparison = write_results(
+        out,
+        prepared,
+        episodes,
+        simulator=simulator.value,
+        conditions=conditions,
+        groups=lineup.groups,
+    )
+    print_comparison(comparison)
+    if simulator is Simulator.SUMO:
+        typer.echo(f"Teleports: {sum(episode.result['teleports'] for episode in episodes):,}")
+    if trial:
+        typer.echo("This was a trial, and confirms nothing.")
+    typer.echo(f"Wrote {out / 'results.json'} and {out / 'report.html'}")

@@ -1,0 +1,101 @@
+"""`unbunch tune`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
+
+from training.audit.calibration import read_calibration
+from training.evaluation.days import block_cells, demand_levels, tuning_cells
+from training.evaluation.episodes import Cache, CalibrationFile, make_folder, run_episodes
+from training.evaluation.jobs import Simulator, ground_of, plan_jobs, scenario_of
+from training.evaluation.models import BASELINE
+from training.pool import Workers
+from training.tuning.choice import changes_in_y, choose
+from training.tuning.search import RANGES
+from training.tuning.shortlist import Candidate, Search, run_searches, shortlist
+from unbunch.errors import ModelError
+from unbunch.network.store import load_network, save_network
+from unbunch.scenarios import options
+from unbunch.scenarios.seeds import TUNING_SEEDS
+
+app = typer.Typer()
+
+
+@app.command()
+def tune(
+    scenario: options.ScenarioName,
+    out: Annotated[Path, typer.Option(dir_okay=False, help="The network file to write.")],
+    simulator: Annotated[
+        Simulator, typer.Option(help="Where the rules will be judged.")
+    ] = Simulator.FAST,
+    rule: Annotated[
+        list[str] | None, typer.Option(help="Repeat for several. Default: all five.")
+    ] = None,
+    blocks: Annotated[int, typer.Option(min=1, max=1000, help="Seeds for the search.")] = 10,
+    candidates: Annotated[int, typer.Option(min=1, help="For each rule, to run in SUMO.")] = 6,
+    sumo_days: Annotated[int, typer.Option(min=1, max=1000, help="For each candidate.")] = 3,
+    demand: options.Demands = None,
+    drained: options.Drained = False,
+    compliance: options.Compliance = 1.0,
+    events: options.Events = None,
+    event_loss: options.EventLoss = 0.0,
+    event_delay: options.EventDelay = 0.0,
+    no_loads: options.NoLoads = False,
+    calibration: CalibrationFile = None,
+    cache: Cache = None,
+    workers: Workers = None,
+) -> None:
+    """Tune the rules' constants, and write the network with them. Run it again to resume."""
+    rules = list(dict.fromkeys(rule or RANGES))
+    if unknown := [name for name in rules if name not in RANGES]:
+        raise ModelError(f"cannot tune {unknown[0]!r}: the rules are {', '.join(RANGES)}")
+    conditions = options.conditions_from(
+        drained=drained,
+        compliance=compliance,
+        events=events,
+        event_loss=event_loss,
+        event_delay=event_delay,
+        no_loads=no_loads,
+    )
+    levels, fitted = demand_levels(conditions, demand), read_calibration(calibration)
+    network = load_network(scenario)
+    ground, cache = ground_of(network), cache or out.with_name(f"{out.name}.cache")
+    scenario_of(ground)  # A network with no trips fails here, before any folder is made.
+    make_folder(out.parent)
+    make_folder(cache)
+
+    cells = tuple(block_cells(TUNING_SEEDS, blocks, levels))
+    tried = run_searches([Search(ground, fitted, name, cells) for name in rules], cache, workers)
+    listed = [shortlist(tried[name], candidates) for name in rules]
+    chosen, sumo = [each[0] for each in listed], dict[str, float]()
+    if simulator is Simulator.SUMO:
+        models = [BASELINE, *(candidate.model for each in listed for candidate in each)]
+        days = tuning_cells(sumo_days, levels)
+        in_sumo = plan_jobs(ground, Simulator.SUMO, models, days)
+        in_fast = plan_jobs(ground, Simulator.FAST, models, days, fitted)
+        sumo = changes_in_y(run_episodes(in_sumo, cache, "SUMO", workers))
+        fast = changes_in_y(run_episodes(in_fast, cache, "Fast simulator", workers))
+        chosen = [choose(each, sumo, fast) for each in listed]
+
+    constants = network.holding.rules | {each.rule: each.constants for each in chosen}
+    save_network(replace(network, holding=replace(network.holding, rules=constants)), out)
+    _print_choices(chosen, sumo)
+    typer.echo(f"Wrote {out}")
+
+
+def _print_choices(chosen: Sequence[Candidate], sumo: Mapping[str, float]) -> None:
+    figures = ["Y, fast", "Y, SUMO"] if sumo else ["Y, fast"]
+    columns = (Column(name, justify="right", no_wrap=True) for name in figures)
+    table = Table("Rule", "Constants", *columns, box=box.SIMPLE)
+    for each in chosen:
+        constants = " ".join(f"{name}={value:g}" for name, value in each.constants.items())
+        changes = [each.change, sumo[each.model]] if sumo else [each.change]
+        table.add_row(each.rule, constants, *(f"{change:+.2%}" for change in changes))
+    Console().print(table)
+    typer.echo("Changes from no control on the tuning days, which flatter them: evaluate next.")
