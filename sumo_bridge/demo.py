@@ -1,6 +1,7 @@
 """`unbunch demo`: one day in SUMO without control, and again with the live service."""
 
 import shlex
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
@@ -64,14 +65,13 @@ def run_demo(
         write_results(out, day.scenario, episodes, simulator="sumo", conditions=CONDITIONS)
     )
     typer.echo(f"\nReport: {(out / REPORT_FILE).resolve().as_uri()}")
-    typer.echo(
-        "For evidence, compare ten days at three demand levels (pip install 'unbunch[sim]'):"
-    )
+    typer.echo("For evidence, compare ten days at three demand levels:")
     typer.echo(f"  {evidence_command(scenario, model)}")
 
 
 def evidence_command(scenario: str, model: str) -> str:
-    words = ["unbunch", "evaluate", scenario, "--simulator", "sumo"]
+    """It names the interpreter, because `make demo` does not put `unbunch` on the PATH."""
+    words = [sys.executable, "-m", "unbunch", "evaluate", scenario, "--simulator", "sumo"]
     words += ["--model", NO_CONTROL, "--model", model, "--blocks", "10", "--first-seed", "1"]
     words += ["--demand", "0.75", "--demand", "1", "--demand", "1.25", "--drained"]
     return shlex.join([*words, "--out", "runs/evidence"])

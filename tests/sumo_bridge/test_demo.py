@@ -40,14 +40,14 @@ def test_the_demo_holds_buses_through_the_service_with_only_the_sumo_extra(netwo
     assert held["riders"] == unheld["riders"] > 0
     assert "illustration" in done.stdout
     assert (tmp_path / "runs/demo/report.html").as_uri() in done.stdout
-    assert shlex.split(done.stdout.splitlines()[-1])[:3] == ["unbunch", "evaluate", network]
+    assert shlex.split(done.stdout.splitlines()[-1])[2:5] == ["unbunch", "evaluate", network]
 
 
 def test_the_command_for_evidence_runs(network, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     words = shlex.split(demo.evidence_command(network, MODEL))
     with pytest.raises(SystemExit) as stop:
-        main([*words[1:], "--blocks", "1"])
+        main([*words[3:], "--blocks", "1"])
     assert stop.value.code == 0
     assert len(json.loads((tmp_path / "runs/evidence/results.json").read_text())["episodes"]) == 6
 

@@ -46,12 +46,12 @@ def give_verdict(comparison: Comparison) -> Verdict:
         return Verdict(headline, ["Run a second model on the same days to test for a gain."])
     model, against = spoken(pair.model), spoken(pair.against)
     headline = {
-        Outcome.CONFIRMED: f"Riders are better off with {model} than with {against}",
+        Outcome.CONFIRMED: f"Riders are better off with the {model} model than with {against}",
         Outcome.NOT_CONFIRMED: f"No gain over {against} is confirmed",
-        Outcome.WORSE: f"Riders are worse off with {model} than with {against}",
-        Outcome.TOO_FEW_BLOCKS: f"Too few days to tell whether {model} helps riders",
+        Outcome.WORSE: f"Riders are worse off with the {model} model than with {against}",
+        Outcome.TOO_FEW_BLOCKS: f"Too few days to tell whether the {model} model helps riders",
     }[pair.outcome]
-    findings = [f"{_trade(pair)} {_finding(pair)}"]
+    findings = [f"{_trade(pair)} {_finding(pair)}" if any(pair.y_s_by_block) else _finding(pair)]
     if (rivals := len(comparison.against_baseline)) > 1:
         confirmed = [p.model for p in comparison.against_baseline if p.outcome is Outcome.CONFIRMED]
         tested = f"Of the {rivals} models tested against {against},"

@@ -97,7 +97,7 @@ def test_chromium_shows_the_page_alone_at_any_width_with_names_as_text(tmp_path,
         page.on("request", lambda request: requests.append(request.url))
         page.on("console", lambda message: faults.append(message.text))
         page.goto(address)
-        assert f"better off with {MARKUP} than" in page.inner_text("h1")
+        assert f"better off with the {MARKUP} model than" in page.inner_text("h1")
         assert page.locator("img, script").count() == 0
         for summary in page.locator("summary").all():
             summary.click()

@@ -9,8 +9,8 @@ from unbunch.results.verdict import give_verdict
 @pytest.mark.parametrize(
     ("y_s", "completion", "blocks", "headline", "finding"),
     [
-        (-29, 0, 10, "better off with new than with no control", "2.0% lower with new"),
-        (29, 0, 10, "worse off with new", "higher on 10 of 10"),
+        (-29, 0, 10, "better off with the new model than with no control", "2.0% lower with new"),
+        (29, 0, 10, "worse off with the new", "higher on 10 of 10"),
         (by_block(*[-9] * 8, 1, 1), 0, 10, "No gain", "8 of 10 simulated days (p = 0.055)"),
         (-29, -0.01, 10, "No gain", "completion fell by 0.3 points or more on 10"),
         ([1, -9, -9], 0, 10, "No gain", "at every demand level"),
@@ -27,13 +27,13 @@ def test_the_verdict_gives_its_reason(y_s, completion, blocks, headline, finding
 
 def test_a_larger_gain_that_strands_riders_does_not_lead():
     results = results_of("none") + results_of("harsh", -90, -0.02) + results_of("mild", -10)
-    assert "better off with mild" in give_verdict(compare(results)).headline
+    assert "better off with the mild" in give_verdict(compare(results)).headline
 
 
 def test_a_learned_model_that_loses_to_a_rule_is_said_to():
     results = results_of("none") + results_of("general", -10) + results_of("welfare", -50)
     verdict = give_verdict(compare(results))
-    assert "better off with welfare" in verdict.headline
+    assert "better off with the welfare" in verdict.headline
     assert "2.9% higher with general than with welfare" in verdict.findings[-1]
 
 
