@@ -83,7 +83,7 @@ class Fleet:
 
     def remaining_s(self, bus: Bus) -> float:
         """Of its stop, as things stand. At 1 it leaves in the coming second."""
-        return float(self._vehicles.getStopParameter(bus.vehicle, 0, "duration"))
+        return float(self._vehicles.getStops(bus.vehicle, 1)[0].duration)
 
     def keep_until(self, bus: Bus, leave_s: float, now_s: float) -> None:
         # At a stop that has begun, `duration` is the time remaining and `until` does nothing.
