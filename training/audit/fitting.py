@@ -37,7 +37,9 @@ def fit_calibration(days: Sequence[StagedDay], observed: Sequence[Episode]) -> C
         traces = [each.run_rule(DEFAULT_RULES["none"]).trace for each in simulations]
         return float(np.mean((_dwell_profile(days, traces) - target_s) ** 2))
 
-    start = np.array([0.0, 0.0, 1.0])
+    # A least dwell that is too short to bind gives the search no slope, so it starts where it must.
+    least_s = days[0].stage.scenario.network.operations.min_dwell_s
+    start = np.array([0.0, np.clip(target_s[0] - least_s, *DWELL_EXTRAS_S), 1.0])
     # Steps of under a second would be lost in the clock's rounding.
     options = {"initial_simplex": [start, *(start + np.diag([2.0, 2.0, 0.2]))], "maxfev": 150}
     bounds = [DWELL_EXTRAS_S, DWELL_EXTRAS_S, SCALES]

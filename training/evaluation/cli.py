@@ -78,6 +78,4 @@ def evaluate(
     print_comparison(comparison)
     if simulator is Simulator.SUMO:
         typer.echo(f"Teleports: {sum(episode.result['teleports'] for episode in episodes):,}")
-    if trial:
-        typer.echo("This was a trial, and confirms nothing.")
     typer.echo(f"Wrote {out / 'results.json'} and {out / 'report.html'}")

@@ -1,0 +1,85 @@
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from unbunch.scenarios.seeds import TRAINING_SEEDS, TUNING_SEEDS
+
+
+def files_in(cache):
+    """A file that is written again gets another inode."""
+    return {path: path.stat().st_ino for path in cache.iterdir()}
+
+
+def test_it_runs_every_model_on_every_day_and_resumes_with_only_what_is_missing(
+    unbunch, line, tmp_path
+):
+    out, members = tmp_path / "out", ["daganzo:gain=0.2", "daganzo:gain=0.6"]
+    command = ["evaluate", line, "--model", "pair=" + "+".join(members), "--out", out]
+    command += ["--blocks", 2, "--first-seed", 7, "--demand", 0.5, "--demand", 2, "--workers", 1]
+    assert unbunch(*command)[0] == 0
+    results = json.loads((out / "results.json").read_text())
+    episodes = results["episodes"]
+    assert sorted((each["model"], each["block"], each["demand"]) for each in episodes) == [
+        (model, block, demand)
+        for model in (*members, "none")
+        for block in (7, 8)
+        for demand in (0.5, 2)
+    ]
+    assert len({(each["block"], each["demand"], each["riders"]) for each in episodes}) == 4
+    grouped_s = [each["y_s"] for each in episodes if each["model"] in members]
+    assert results["means"]["pair"]["y_s"] == pytest.approx(sum(grouped_s) / 8)
+    assert (out / "report.html").exists()
+
+    lost, cut, *kept = before = files_in(out / "cache")
+    lost.unlink()
+    cut.write_bytes(cut.read_bytes()[:200])
+    assert "10 of 12 episodes were cached" in unbunch(*command)[1]
+    assert json.loads((out / "results.json").read_text()) == results
+    assert all(files_in(out / "cache")[path] == before[path] for path in kept)
+
+
+def test_sumo_needs_no_other_extra_and_a_shared_cache_keeps_each_commands_names(
+    unbunch, line, tmp_path
+):
+    for module in ("numba", "onnx", "scipy", "torch", "gymnasium"):
+        (tmp_path / f"{module}.py").write_text(f"raise ModuleNotFoundError(name={module!r})")
+    command = ["evaluate", line, "--simulator", "sumo", "--cache", tmp_path / "cache", "--trial"]
+    command += ["--blocks=1", f"--first-seed={TUNING_SEEDS}", "--demand=1", "--workers=1"]
+    first = subprocess.run(
+        [sys.executable, "-m", "unbunch", *command, "--model=general", "--out", tmp_path / "a"],
+        env=os.environ | {"PYTHONPATH": str(tmp_path)},
+        capture_output=True,
+        text=True,
+    )
+    assert first.returncode == 0, first.stderr
+    assert "Teleports: 0" in first.stdout
+    assert "trial" in first.stdout
+
+    _, said = unbunch(*command, "--model=models/general", "--out", tmp_path / "b")
+    assert "2 of 2 episodes were cached" in said
+    episodes = json.loads((tmp_path / "b/results.json").read_text())["episodes"]
+    assert [each["model"] for each in episodes] == ["none", "models/general"]
+    assert all(each["trial"] for each in episodes)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--model", "welfare", "--model", "walfare"], "no model 'walfare'"),
+        (["--model", "g=welfare+walfare"], "no model 'walfare'"),
+        (["--model", "welfare:gian=1"], "no constant 'gian'"),
+        (["--first-seed", TUNING_SEEDS - 9], "--trial"),
+        (["--first-seed", TRAINING_SEEDS], "--trial"),
+        (["--demand", "nan"], "demand must be from"),
+        (["--compliance", 80], "compliance must be from"),
+        (["--calibration", "nowhere.json"], "cannot read nowhere.json"),
+    ],
+)
+def test_a_mistake_is_named_before_anything_runs(unbunch, line, tmp_path, options, cause):
+    code, said = unbunch("evaluate", line, "--out", tmp_path / "out", *options)
+    assert code == 1
+    assert cause in said
+    assert not (tmp_path / "out").exists()

@@ -1,0 +1,56 @@
+import os
+import signal
+import subprocess
+import sys
+from multiprocessing import active_children
+
+import pytest
+
+from training.pool import run_jobs
+from unbunch.errors import UnbunchError
+
+ENDLESS = """
+import time
+from training.pool import run_jobs
+try:
+    for _ in run_jobs(time.sleep, [0, 600, 600], "Sleeping", workers=1):
+        print("started", flush=True)
+except KeyboardInterrupt:
+    print("interrupted")
+"""
+
+
+def test_each_job_comes_back_with_its_own_result():
+    assert dict(run_jobs(abs, [-1, 2, -3], "Jobs", workers=2)) == {-1: 1, 2: 2, -3: 3}
+    assert not active_children()
+
+
+def test_workers_have_one_thread_and_the_parent_keeps_its_own(monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    assert list(run_jobs(os.getenv, ["OMP_NUM_THREADS"], "Jobs")) == [("OMP_NUM_THREADS", "1")]
+    assert "OMP_NUM_THREADS" not in os.environ
+
+
+def test_a_jobs_error_is_raised_in_the_parent():
+    with pytest.raises(ValueError, match="'seven'"):
+        list(run_jobs(int, ["7", "seven"], "Jobs", workers=1))
+    assert not active_children()
+
+
+def test_a_dead_worker_is_an_error_and_not_a_hang():
+    with pytest.raises(UnbunchError, match="worker process died"):
+        list(run_jobs(os._exit, [3], "Jobs"))
+
+
+@pytest.mark.parametrize(
+    ("send", "stop", "said"),
+    [(os.killpg, signal.SIGINT, "interrupted\n"), (os.kill, signal.SIGKILL, "")],
+)
+def test_no_worker_outlives_a_parent_that_is_stopped(send, stop, said):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", ENDLESS], start_new_session=True, **pipes) as run:
+        assert run.stdout.readline() == "started\n"
+        send(run.pid, stop)
+        out, err = run.communicate(timeout=60)  # The pipes close only when the worker is gone.
+    assert out == said
+    assert "Traceback" not in err
