@@ -36,7 +36,7 @@ def render_page(
         *([_key_figures(comparison, pair)] if pair else []),
         tag(
             "p",
-            f"Weighted time is riding + {weight:g} \N{MULTIPLICATION SIGN} waiting, for each journey.",
+            f"Weighted time is riding + {weight:g} \N{MULTIPLICATION SIGN} waiting.",
             class_="quiet",
         ),
     )
