@@ -2,6 +2,7 @@
 
 import os
 import signal
+import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
@@ -38,7 +39,8 @@ def run_jobs(
         return
     workers = min(workers or _cores(), len(jobs))
     others = set(active_children())
-    pool = ProcessPoolExecutor(workers, get_context("spawn"), _start_worker)
+    scratch = tempfile.TemporaryDirectory(prefix="unbunch-jobs-", ignore_cleanup_errors=True)
+    pool = ProcessPoolExecutor(workers, get_context("spawn"), _start_worker, (scratch.name,))
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     try:
         with _one_thread():
@@ -54,6 +56,7 @@ def run_jobs(
         for worker in set(active_children()) - others:
             worker.kill()
         pool.shutdown(cancel_futures=True)
+        scratch.cleanup()
 
 
 def _cores() -> int:
@@ -72,7 +75,8 @@ def _one_thread() -> Iterator[None]:
             del os.environ[name]
 
 
-def _start_worker() -> None:
+def _start_worker(scratch: str) -> None:
+    tempfile.tempdir = scratch  # A worker that is killed cannot remove its own files.
     # Ctrl-C reaches the whole process group. The parent alone answers it.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     Thread(target=_exit_with_parent, daemon=True).start()

@@ -2,7 +2,9 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 from multiprocessing import active_children
+from pathlib import Path
 
 import pytest
 
@@ -31,6 +33,11 @@ def test_workers_have_one_thread_and_the_parent_keeps_its_own(monkeypatch):
     assert "OMP_NUM_THREADS" not in os.environ
 
 
+def test_a_workers_temporary_files_go_with_it():
+    ((_, folder),) = run_jobs(tempfile.mkdtemp, ["-left"], "Jobs")
+    assert not Path(folder).exists()
+
+
 def test_a_jobs_error_is_raised_in_the_parent():
     with pytest.raises(ValueError, match="'seven'"):
         list(run_jobs(int, ["7", "seven"], "Jobs", workers=1))
@@ -46,7 +53,8 @@ def test_a_dead_worker_is_an_error_and_not_a_hang():
     ("send", "stop", "said"),
     [(os.killpg, signal.SIGINT, "interrupted\n"), (os.kill, signal.SIGKILL, "")],
 )
-def test_no_worker_outlives_a_parent_that_is_stopped(send, stop, said):
+def test_no_worker_outlives_a_parent_that_is_stopped(send, stop, said, tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen([sys.executable, "-c", ENDLESS], start_new_session=True, **pipes) as run:
         assert run.stdout.readline() == "started\n"

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from unbunch.bundle.store import SHIPPED
 from unbunch.scenarios.seeds import TRAINING_SEEDS, TUNING_SEEDS
 
 
@@ -58,10 +59,10 @@ def test_sumo_needs_no_other_extra_and_a_shared_cache_keeps_each_commands_names(
     assert "Teleports: 0" in first.stdout
     assert "trial" in first.stdout
 
-    _, said = unbunch(*command, "--model=models/general", "--out", tmp_path / "b")
+    _, said = unbunch(*command, "--model", SHIPPED / "general", "--out", tmp_path / "b")
     assert "2 of 2 episodes were cached" in said
     episodes = json.loads((tmp_path / "b/results.json").read_text())["episodes"]
-    assert [each["model"] for each in episodes] == ["none", "models/general"]
+    assert [each["model"] for each in episodes] == ["none", str(SHIPPED / "general")]
     assert all(each["trial"] for each in episodes)
 
 
