@@ -8,13 +8,14 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from sumo_bridge.building.buses import plan_outings
-from sumo_bridge.building.files import CONFIG, day_files, town_of
+from sumo_bridge.building.files import DRIVEN_CONFIG, day_files, day_stamp, town_of
 from sumo_bridge.building.roads import street
 from sumo_bridge.driving.depot import Depot
 from sumo_bridge.driving.fleet import Fleet
 from sumo_bridge.driving.radio import Radio
 from sumo_bridge.driving.session import Launch, count_teleports, open_sumo
 from unbunch.control.decisions import Advisor
+from unbunch.errors import SumoError
 from unbunch.results.ledger import Ledger
 from unbunch.results.trace import Trace
 from unbunch.scenarios.day import Day
@@ -42,9 +43,14 @@ def run_day(
     scenario, outings, radio = day.scenario, plan_outings(day), Radio(day, advise)
     stop_ids = [street(stop) for stop in range(len(scenario.network.stops))]
     with TemporaryDirectory(prefix="unbunch-sumo-") as folder:
-        for name, text in day_files(day, outings, cars, alone=False).items():
-            (folder / name).write_text(text, encoding="utf-8")
-        with open_sumo(Path(folder, CONFIG), launch or Launch()) as sumo:
+        for name, text in day_files(day, outings, cars).items():
+            Path(folder, name).write_text(text, encoding="utf-8")
+        with open_sumo(Path(folder, DRIVEN_CONFIG), launch or Launch()) as sumo:
+            if day_stamp(day, cars) not in sumo.vehicletype.getIDList():
+                raise SumoError(
+                    f"SUMO has loaded another day: give it the {DRIVEN_CONFIG} that `unbunch sumo "
+                    "build` writes for this scenario, seed, demand and number of cars"
+                )
             fleet = Fleet(sumo, day, radio, stop_ids)
             depot = Depot(sumo, day, town_of(scenario).roads, outings, fleet)
             for second in range(round(sumo.simulation.getTime()), math.floor(scenario.end_s) + 1):

@@ -14,6 +14,7 @@ SUMMARIES = {
     "demo": "Run the service on simulated buses and compare with no control.",
     "network": "Make a network file from a GTFS feed.",
     "serve": "Answer stop events with holds, over HTTP.",
+    "sumo": "Build, import and run SUMO scenarios.",
     "replay": "Post recorded stop visits to a service and summarise its advice.",
     "collect": "Record behaviour policies as an offline dataset.",
     "train": "Train an actor and export it as a bundle.",
@@ -25,7 +26,7 @@ SUMMARIES = {
 
 EXTRAS = {
     "sim": ("gymnasium", "llvmlite", "numba", "onnx", "scipy"),
-    "train": ("onnxscript", "torch"),
+    "train": ("matplotlib", "onnxscript", "torch"),
     "sumo": ("libsumo", "sumo", "sumolib", "traci"),
     "semantic": ("sentence_transformers", "transformers"),
     "redis": ("redis",),

@@ -34,7 +34,9 @@ class Depot:
     def dispatch(self, now_s: float) -> None:
         while self._due and self._due[0][0] <= now_s:
             outing = self._outings[heapq.heappop(self._due)[1]]
-            self._vehicles.add(outing.vehicle, outing.route, outing.bus_type, line=line(outing.patterns[0]), **ENDS)
+            self._vehicles.add(
+                outing.vehicle, outing.route, outing.bus_type, line=line(outing.patterns[0]), **ENDS
+            )
             self._fleet.buses[outing.vehicle] = Bus(outing.vehicle, list(outing.runs))
 
     def _arrived(self, bus: Bus, now_s: float) -> None:

@@ -52,6 +52,7 @@ class Fleet:
         """By vehicle. Other vehicles are left alone."""
         self.on_arrival: Callable[[Bus, float], None] = lambda bus, now_s: None
         self.on_departure: Callable[[Bus, float], None] = lambda bus, now_s: None
+        self.on_boarding: Callable[[str], None] = lambda person: None
         self._vehicles, self._simulation = sumo.vehicle, sumo.simulation
         self._day, self._radio = day, radio
         self._first_visit: list[int] = timetable.first_visit.tolist()
@@ -60,11 +61,14 @@ class Fleet:
 
     def follow(self, now_s: float) -> None:
         """Take in the second that has just ended, and hold the buses that are ready."""
+        unseen = []  # With steps under 1 s, a stop can begin and end between two looks.
         for vehicle in self._simulation.getStopEndingVehiclesIDList():
             if bus := self._standing.pop(vehicle, None):
                 self._depart(bus, now_s)
+            else:
+                unseen.append(vehicle)
         for vehicle in self._simulation.getStopStartingVehiclesIDList():
-            if bus := self.buses.get(vehicle):
+            if (bus := self.buses.get(vehicle)) and vehicle not in unseen:
                 self._arrive(bus, now_s)
         ready, riders_of = [], self._vehicles.getPersonIDList
         for vehicle, bus in self._standing.items():
@@ -80,6 +84,13 @@ class Fleet:
             if hold_s:
                 bus.leave_s = now_s + hold_s
                 self.keep_until(bus, bus.leave_s, now_s)
+
+    def retire(self, vehicle: str, now_s: float) -> None:
+        """It has left the simulation, which ends the rides of any who were still aboard."""
+        if bus := self.buses.pop(vehicle, None):
+            self._standing.pop(vehicle, None)
+            bus.leave_s = None
+            self._exchange(bus, (), now_s)
 
     def remaining_s(self, bus: Bus) -> float:
         """Of its stop, as things stand. At 1 it leaves in the coming second."""
@@ -118,7 +129,11 @@ class Fleet:
 
     def _exchange(self, bus: Bus, aboard: tuple[str, ...], now_s: float) -> None:
         for person in set(aboard).symmetric_difference(bus.aboard):
-            (self.boarded_s if person in aboard else self.alighted_s)[person].append(now_s - 1)
+            if person in aboard:
+                self.boarded_s[person].append(now_s - 1)
+                self.on_boarding(person)
+            else:
+                self.alighted_s[person].append(now_s - 1)
         bus.aboard = aboard
         if bus.leave_s is not None:  # Or a rider who steps on as it ends would lengthen the hold.
             self.keep_until(bus, bus.leave_s, now_s)

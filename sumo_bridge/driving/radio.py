@@ -3,13 +3,15 @@
 import math
 from collections import deque
 
-from unbunch.control.decisions import Advisor, Status
+from unbunch.control.decisions import Advisor, Reason, Status
 from unbunch.core.limits import driver_hold_s
 from unbunch.errors import ServiceError
 from unbunch.scenarios.day import Day, stop_event
 
 MAX_FAILURES = 3
 """After this many failed requests no more are sent, so a dead service costs three timeouts."""
+FOREIGN = (Reason.UNKNOWN_TRIP, Reason.UNKNOWN_ROUTE, Reason.UNKNOWN_STOP)
+"""Answers that show the controller to have some other network."""
 
 
 class Radio:
@@ -48,7 +50,10 @@ class Radio:
             return
         network, timetable = day.scenario.network, day.scenario.timetable
         for (run, *_), decision in zip(reports, decisions, strict=True):
-            if decision.status is Status.ADVISED and decision.depart_at is not None:
+            if decision.reason in FOREIGN:
+                self.failures.append(f"the service has another network: {decision.detail}")
+                self.unanswered += 1
+            elif decision.status is Status.ADVISED and decision.depart_at is not None:
                 sequence = network.timings[network.trips[timetable.trip[run]].timing].stop_sequence
                 visit = self._first_visit[run] + sequence.index(decision.stop_sequence)
                 # To the millisecond, as over HTTP, so that both ways give the same hold.

@@ -1,0 +1,155 @@
+"""The `unbunch sumo` commands. They import SUMO when called, so that --help is instant."""
+
+import json
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from unbunch.errors import ServiceError, SumoError
+from unbunch.files import write_atomically
+from unbunch.network.store import load_network, save_network
+from unbunch.scenarios import options as opt
+from unbunch.scenarios.day import draw_day
+from unbunch.scenarios.scenario import prepare_scenario
+
+app = typer.Typer(no_args_is_help=True, help="Build, import and run SUMO scenarios.")
+
+MAX_WAIT_S = 3600.0
+Seed = Annotated[int, typer.Option(min=0, help="Names the day: its riders and disturbances.")]
+Cars = Annotated[int, typer.Option(min=0, help="Cars on the buses' roads, in the whole day.")]
+
+
+@app.command()
+def build(
+    scenario: opt.ScenarioName,
+    out: Annotated[Path, typer.Option(help="The folder to write.")],
+    seed: Seed = 1,
+    cars: Cars = 0,
+    demand: opt.Demand = 1.0,
+    drained: opt.Drained = False,
+) -> None:
+    """Write one day of a network as a SUMO scenario, which sumo-gui can open."""
+    from sumo_bridge.building.files import write_scenario
+
+    conditions = opt.conditions_from(demand=demand, drained=drained)
+    day = draw_day(prepare_scenario(load_network(scenario)), seed, conditions)
+    config = write_scenario(day, out, cars)
+    trips = int((~day.disturbances.missed).sum())
+    typer.echo(f"Wrote {config}: {trips:,} trips, {day.riders.count:,} riders, {cars:,} cars")
+
+
+@app.command("import")
+def import_config(
+    sumocfg: Annotated[Path, typer.Argument(help="A SUMO configuration with buses.")],
+    out: Annotated[Path, typer.Option(help="The network file to write.")],
+) -> None:
+    """Turn a SUMO scenario into a network file, for the service to serve."""
+    from sumo_bridge.reading.importer import import_sumo
+
+    _check_out(out, sumocfg)
+    network = import_sumo(sumocfg)
+    save_network(network, out)
+    counted = network.patterns[0].demand.source == "scenario"
+    typer.echo(
+        f"Wrote {out}: {len(network.routes):,} routes, {len(network.stops):,} stops, "
+        f"{len(network.trips):,} trips. Demand is "
+        + ("from the persons' rides." if counted else "assumed: no ride names its two stops.")
+    )
+
+
+@app.command()
+def run(
+    scenario: Annotated[
+        str, typer.Argument(help="A built-in scenario, a network file or a .sumocfg.")
+    ],
+    out: Annotated[Path, typer.Option(help="The JSON result to write.")],
+    url: Annotated[str | None, typer.Option(help="A service on the events clock.")] = None,
+    model: Annotated[str | None, typer.Option(help="Or a model to run in this process.")] = None,
+    seed: Seed = 1,
+    cars: Cars = 0,
+    gui: Annotated[bool, typer.Option("--gui", help="Watch it in sumo-gui.")] = False,
+    traci: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT", help="Drive a SUMO that listens there.")
+    ] = None,
+    wait: Annotated[float, typer.Option(help="Seconds to wait for the service to be ready.")] = 60,
+    timeout: Annotated[float, typer.Option(help="Seconds to wait for each answer.")] = 5,
+    demand: opt.Demand = 1.0,
+    drained: opt.Drained = False,
+    compliance: opt.Compliance = 1.0,
+    events: opt.Events = None,
+    event_loss: opt.EventLoss = 0.0,
+    event_delay: opt.EventDelay = 0.0,
+    no_loads: opt.NoLoads = False,
+) -> None:
+    """Run one day in SUMO, holding its buses as a service or a model advises."""
+    from sumo_bridge.driving.session import Launch
+    from sumo_bridge.episode import run_day
+    from sumo_bridge.foreign import run_config
+    from sumo_bridge.live import live_service
+    from sumo_bridge.reading.importer import import_sumo
+    from unbunch.control.controller import Controller
+    from unbunch.control.decisions import Advisor
+    from unbunch.results.episode import record_episode
+
+    config = Path(scenario) if scenario.endswith(".sumocfg") else None
+    if (url is None) == (model is None):
+        raise SumoError("give either --url or --model")
+    if gui and traci:
+        raise SumoError("give --gui or --traci, not both")
+    if config and (cars or drained or demand != 1.0):
+        raise SumoError("--cars, --demand and --drained do not apply to a .sumocfg")
+    if not (0 <= wait <= MAX_WAIT_S and 0 < timeout <= MAX_WAIT_S):
+        raise SumoError(f"--wait must be from 0, and --timeout above 0, up to {MAX_WAIT_S:g}")
+    _check_out(out, Path(scenario))
+    launch = Launch(gui=gui, remote=_address(traci) if traci else None)
+    conditions = opt.conditions_from(
+        demand=demand,
+        drained=drained,
+        compliance=compliance,
+        events=events,
+        event_loss=event_loss,
+        event_delay=event_delay,
+        no_loads=no_loads,
+    )
+    network = import_sumo(config) if config else load_network(scenario)
+    day = draw_day(prepare_scenario(network), seed, conditions)
+    with ExitStack() as stack:
+        advise: Advisor
+        if model is None:
+            model, advise = stack.enter_context(live_service(str(url), network, wait, timeout))
+        else:
+            advise = Controller(network, model).handle
+        if config:
+            ran = run_config(config, day, advise, launch=launch)
+        else:
+            ran = run_day(day, advise, cars=cars, launch=launch)
+
+    counts = {"teleports": ran.teleports, "unanswered": ran.unanswered}
+    holds = int((ran.trace.hold_s > 0).sum())
+    result = record_episode(model, day, ran.trace, holds=holds, **counts).result
+    write_atomically(out, json.dumps(result, indent=2) + "\n")
+    if ran.unanswered:
+        raise ServiceError(
+            f"{ran.unanswered:,} events got no decision, so buses went unheld and {out} does not "
+            f"measure the model. The first failure: {ran.failure}"
+        )
+    typer.echo(
+        f"Wrote {out}: Y {result['y_s']:,.1f} s over {result['riders']:,} riders, headway CV "
+        f"{result['headway_cv']:.2f}, {holds:,} holds, {ran.teleports:,} teleports"
+    )
+
+
+def _check_out(out: Path, source: Path) -> None:
+    if out.is_dir():
+        raise SumoError(f"--out {out} is a folder")
+    if out.exists() and out.resolve() == source.resolve():
+        raise SumoError(f"--out {out} would overwrite the scenario")
+
+
+def _address(text: str) -> tuple[str, int]:
+    host, _, port = text.rpartition(":")
+    if not (host and port.isdecimal() and 0 < int(port) < 2**16):
+        raise SumoError(f"--traci {text!r} is not of the form 127.0.0.1:8813")
+    return host, int(port)

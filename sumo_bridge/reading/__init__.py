@@ -1,0 +1,1 @@
+"""Reads other people's SUMO scenarios as networks."""
