@@ -1,6 +1,6 @@
 # Scrapes the service. Keep the interval equal to `timeInterval` in Grafana's data source.
 global:
-  # Short, because a simulated day passes in under a minute.
+  # Short, because a simulated day passes in about a minute.
   scrape_interval: 2s
 
 scrape_configs:
