@@ -13,12 +13,12 @@ from unbunch.arrays import Floats
 from unbunch.core.rules import DEFAULT_RULES, Rule
 
 RANGES: dict[str, dict[str, tuple[float, float]]] = {
-    "daganzo": {"gain": (0.0, 1.0), "slack_s": (-90.0, 30.0)},
+    "daganzo": {"gain": (0.0, 2.0), "slack_s": (-180.0, 30.0)},
     "schedule": {"gain": (0.0, 1.5), "slack_s": (-180.0, 120.0)},
-    "two-way": {"gain": (0.0, 2.0), "threshold_s": (-10.0, 120.0), "shared": (0.0, 1.0)},
-    "prediction": {"gain": (0.0, 2.0), "threshold_s": (-10.0, 120.0), "followers": (0.5, 3.5)},
+    "two-way": {"gain": (0.0, 3.0), "threshold_s": (-10.0, 180.0), "shared": (0.0, 1.0)},
+    "prediction": {"gain": (0.0, 3.0), "threshold_s": (-10.0, 180.0), "followers": (0.5, 3.5)},
     "welfare": {
-        "gain": (0.0, 3.0),
+        "gain": (0.0, 5.0),
         "load_weight": (0.0, 4.0),
         "downstream_share": (0.0, 1.5),
         "shared": (0.0, 1.0),
