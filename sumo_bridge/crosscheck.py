@@ -57,7 +57,10 @@ def tripinfo_total_s(tripinfo: Path, end_s: float) -> float:
         from_s = float(person.attrib["depart"])
         for stage in person:
             to_s = float(stage.get("arrival", "-1"))
-            if stage.tag == "ride" and from_s >= 0:
-                total_s += (to_s if to_s >= 0 else end_s) - from_s
+            unfinished = to_s < from_s  # It ends at -1 or, if it is a stop, at -0.
+            if stage.tag == "ride":
+                total_s += (end_s if unfinished else to_s) - from_s
+            if unfinished:
+                break
             from_s = to_s
     return total_s

@@ -39,4 +39,4 @@ def run_config(
                 fleet.retire(vehicle, float(second))
             if not simulation.getMinExpectedNumber():
                 break
-        return sum_up(fleet, radio, passengers.ledger(stop_ids), count_teleports(sumo))
+        return sum_up(fleet, radio, passengers.ledger(), count_teleports(sumo))

@@ -113,7 +113,8 @@ def timetabled_buses(day: Day, roads: Roads, outings: list[Outing]) -> Iterator[
         stops = _stops(network, outing)
         calls, at = [_stop(network, stop) for stop in stops], 0
         for run, pattern in zip(outing.runs, outing.patterns, strict=True):
-            calls[at] = _stop(network, stops[at], until=timetable.start_s[run])
+            if timetable.start_s[run] > outing.due_s:  # A later lap must not start early.
+                calls[at] = _stop(network, stops[at], until=timetable.start_s[run])
             at += len(network.patterns[pattern].stops) - 1
         links = slice(timetable.first_visit[outing.runs[0]] + 1, None)
         count = len(network.patterns[outing.patterns[0]].stops) - 1

@@ -2,7 +2,6 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -16,21 +15,16 @@ class Passengers:
     """Asks about a person only on boarding and at the end, so walkers cost nothing."""
 
     def __init__(self, sumo: Any, fleet: Fleet) -> None:
-        self._sumo, self._fleet = sumo, fleet
+        self._persons, self._fleet = sumo.person, fleet
         self._legs: defaultdict[str, list[tuple[float, bool]]] = defaultdict(list)
         """By person: when each wait began, and whether no ride follows that one."""
         fleet.on_boarding = self._note_leg
 
-    def ledger(self, stop_ids: Sequence[str]) -> Ledger:
-        """Call it once, at the end. It includes those who are still waiting by a served stop."""
-        persons, sumo = self._sumo.person, self._sumo
-        edges = {sumo.lane.getEdgeID(sumo.busstop.getLaneID(stop)) for stop in stop_ids}
+    def ledger(self) -> Ledger:
+        """Call it once, at the end. It includes all who are still waiting for a ride."""
+        persons = self._persons
         for person in persons.getIDList():
-            if (
-                persons.getStage(person).type == STAGE_DRIVING
-                and not persons.getVehicle(person)
-                and persons.getRoadID(person) in edges
-            ):
+            if persons.getStage(person).type == STAGE_DRIVING and not persons.getVehicle(person):
                 self._note_leg(person)
         rows = [
             (start_s, *self._ride_s(person, ride), ride == 0, last)
@@ -41,7 +35,7 @@ class Passengers:
         return Ledger(start_s, board_s, alight_s, first.astype(bool), final.astype(bool))
 
     def _note_leg(self, person: str) -> None:
-        persons = self._sumo.person
+        persons = self._persons
         before = persons.getStage(person, -1)
         ahead = (persons.getStage(person, n) for n in range(1, persons.getRemainingStages(person)))
         last = all(stage.type != STAGE_DRIVING for stage in ahead)
