@@ -9,6 +9,7 @@ from service.fields import (
     Lateness,
     OptionalId,
     Rate,
+    Riders,
     ServiceDate,
     StartTime,
     StopSequence,
@@ -51,6 +52,9 @@ class Event(Body):
     service_date: ServiceDate | None = None
     event_id: OptionalId = None
     """An event with an id seen before gets its first answer again."""
+    system_waiting: Riders | None = None
+    """Riders waiting in the whole system. Only batch actors such as `h2o-city` read it."""
+    system_aboard: Riders | None = None
 
 
 class EventBatch(Body):
@@ -89,6 +93,11 @@ class Observation(Body):
     useful_forward_s: Headway | None = None
     """The gap to any bus ahead that these riders could take, where routes share stops."""
     useful_backward_s: Headway | None = None
+    dwell_s: Headway | None = None
+    """The time that boarding and alighting took."""
+    system_waiting: Riders | None = None
+    """Riders waiting in the whole system. Only batch actors such as `h2o-city` read it."""
+    system_aboard: Riders | None = None
 
 
 class ObservationBatch(Body):

@@ -3,13 +3,29 @@
 import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, ClassVar, NamedTuple, Protocol
 
-from unbunch.bundle.actor import Actor, OnnxActor
+import numpy as np
+
+from unbunch.arrays import Ints
+from unbunch.bundle.actor import OnnxActor
+from unbunch.bundle.batch import (
+    ACTION,
+    UNCOUNTED,
+    SystemCounts,
+    action_of,
+    batch_rows,
+    raw_states,
+    services_digest,
+    split_instant,
+)
 from unbunch.bundle.store import Bundle, read_bundle, shipped_bundles
 from unbunch.control.decisions import Reason
+from unbunch.core.features import FEATURES, fill_features
 from unbunch.core.kernel import clip
+from unbunch.core.limits import limit_s
 from unbunch.core.observation import Observation
 from unbunch.core.rules import DEFAULT_RULES, RULE_CONSTANTS, Rule, rule_hold_s
 from unbunch.core.transforms import PUBLISHED, Transforms, calibrate_s, reserve_s
@@ -27,12 +43,29 @@ class Advice(NamedTuple):
     detail: str | None = None
 
 
+class Policy(Protocol):
+    joint: ClassVar[bool]
+    """Whether it decides an instant's events together, and is told the system-wide counts."""
+
+    @property
+    def label(self) -> str: ...
+
+    def advise(
+        self, observations: Sequence[Observation], counts: SystemCounts = UNCOUNTED
+    ) -> list[Advice]: ...
+
+    def describe(self) -> dict[str, Any]: ...
+
+
 @dataclass(frozen=True)
 class RulePolicy:
+    joint: ClassVar[bool] = False
     label: str
     rule: Rule
 
-    def advise(self, observations: Sequence[Observation]) -> list[Advice]:
+    def advise(
+        self, observations: Sequence[Observation], counts: SystemCounts = UNCOUNTED
+    ) -> list[Advice]:
         return [_by_rule(self.rule, seen, Reason.POLICY) for seen in observations]
 
     def describe(self) -> dict[str, Any]:
@@ -43,17 +76,25 @@ class RulePolicy:
 
 @dataclass(frozen=True)
 class ActorPolicy:
+    """Decides each observation on its own, so any number of them are one call."""
+
+    joint: ClassVar[bool] = False
     label: str
     bundle: Bundle
     transforms: Transforms
-    actor: Actor
+    actor: OnnxActor
     fallback: Rule
 
-    def advise(self, observations: Sequence[Observation]) -> list[Advice]:
+    def advise(
+        self, observations: Sequence[Observation], counts: SystemCounts = UNCOUNTED
+    ) -> list[Advice]:
         if not observations:
             return []
+        rows = [[0.0] * len(FEATURES) for _ in observations]
+        for seen, row in zip(observations, rows, strict=True):
+            fill_features(seen, row)
         try:
-            proposals_s = self.actor.propose(observations)
+            proposals_s = self.actor.propose(np.array(rows, np.float32).take(self._columns, axis=1))
         except ModelError as error:
             if len(observations) == 1:
                 return [_by_rule(self.fallback, observations[0], Reason.FALLBACK, str(error))]
@@ -64,6 +105,10 @@ class ActorPolicy:
     def describe(self) -> dict[str, Any]:
         described = asdict(replace(self.bundle.manifest, transforms=self.transforms))
         return {"model": self.label, "kind": "actor", **described}
+
+    @cached_property
+    def _columns(self) -> Ints:
+        return np.array([FEATURES.index(name) for name in self.bundle.manifest.features])
 
     def _transform(self, seen: Observation, proposal_s: float) -> Advice:
         if not math.isfinite(proposal_s):
@@ -76,10 +121,29 @@ class ActorPolicy:
         return Advice(Reason.POLICY, calibrated_s, proposal_s, calibrated_s)
 
 
-Policy: TypeAlias = RulePolicy | ActorPolicy
+class BatchPolicy(ActorPolicy):
+    """Decides one instant's events in turn. Each sees the holds that were given before it."""
+
+    joint: ClassVar[bool] = True
+
+    def advise(
+        self, observations: Sequence[Observation], counts: SystemCounts = UNCOUNTED
+    ) -> list[Advice]:
+        answers: dict[int, Advice] = {}
+        for batch in split_instant(observations):
+            rows = batch_rows([observations[index] for index in batch], counts)
+            for position, index in enumerate(batch):
+                seen = observations[index]
+                try:
+                    (proposal_s,) = self.actor.propose(raw_states(rows, np.array([position])))
+                    answers[index] = self._transform(seen, proposal_s)
+                except ModelError as error:
+                    answers[index] = _by_rule(self.fallback, seen, Reason.FALLBACK, str(error))
+                rows[position, ACTION] = action_of(limit_s(seen, answers[index].hold_s))
+        return [answers[index] for index in range(len(observations))]
 
 
-def load_policy(model: str | Path, network: Network) -> Policy:
+def load_policy(model: str | Path, network: Network) -> RulePolicy | ActorPolicy:
     """A rule's name, or a bundle's name or path, which may end in :raw, :parent or :paper."""
     if isinstance(model, str) and is_rule(model):
         return RulePolicy(model, rule_for(model, network))
@@ -93,7 +157,13 @@ def load_policy(model: str | Path, network: Network) -> Policy:
             f"bundle's folder. A bundle may end in :{', :'.join(PUBLISHED)}"
         )
     bundle = read_bundle(Path(place) if isinstance(model, Path) else place)
-    return ActorPolicy(
+    binding = bundle.manifest.batch
+    if binding and binding.services_sha256 != services_digest(network):
+        raise ModelError(
+            f"the model {bundle.manifest.name} was trained for the network {binding.network!r}, "
+            f"and {network.name!r} has other services or stops: use `general`, or train on it"
+        )
+    return (BatchPolicy if binding else ActorPolicy)(
         label=f"{bundle.manifest.name}{colon}{suffix}@{bundle.manifest.digest}",
         bundle=bundle,
         transforms=PUBLISHED[suffix] if suffix else bundle.manifest.transforms,

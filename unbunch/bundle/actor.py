@@ -1,43 +1,30 @@
 """Runs a bundle's actor with ONNX Runtime."""
 
 import os
-from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
+from unbunch.arrays import Singles
+from unbunch.bundle.batch import RAW_WIDTH
 from unbunch.bundle.store import ACTOR, Bundle
-from unbunch.core.features import FEATURES, fill_features
-from unbunch.core.observation import Observation
 from unbunch.errors import ModelError
 
 INPUT, OUTPUT = "features", "proposal_s"
 _FATAL_ONLY = 4
 
 
-class Actor(Protocol):
-    def propose(self, observations: Sequence[Observation]) -> list[float]:
-        """A hold in seconds for each, which may not be finite. Raises ModelError on failure."""
-
-
 class OnnxActor:
-    """Decides each observation on its own, so a batch is one call."""
-
     def __init__(self, bundle: Bundle) -> None:
-        self._columns = np.array([FEATURES.index(name) for name in bundle.manifest.features])
+        self._width = RAW_WIDTH if bundle.manifest.batch else len(bundle.manifest.features)
         try:
             self._session = open_session(bundle.onnx)
             self._try_out()
         except ModelError as error:
             raise ModelError(f"{bundle.path / ACTOR}: {error}") from None
 
-    def propose(self, observations: Sequence[Observation]) -> list[float]:
-        rows = [[0.0] * len(FEATURES) for _ in observations]
-        for seen, row in zip(observations, rows, strict=True):
-            fill_features(seen, row)
-        return self._run(np.array(rows, dtype=np.float32).take(self._columns, axis=1))
-
-    def _run(self, features: np.ndarray[Any, Any]) -> list[float]:
+    def propose(self, features: Singles) -> list[float]:
+        """A hold in seconds for each row, which may not be finite. Raises ModelError on failure."""
         try:
             (answer,) = self._session.run([OUTPUT], {INPUT: features})
         except Exception as error:  # ONNX Runtime's errors have no other base in common.
@@ -52,7 +39,7 @@ class OnnxActor:
     def _try_out(self) -> None:
         """An export with a fixed batch size would otherwise first fail under load."""
         for batch in (1, 3):
-            if not np.isfinite(self._run(np.zeros((batch, len(self._columns)), np.float32))).all():
+            if not np.isfinite(self.propose(np.zeros((batch, self._width), np.float32))).all():
                 raise ModelError("the actor gives a non-finite value for a typical bus")
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from unbunch.bundle.batch import EVENT, PREFIX
 from unbunch.core.features import FEATURES
 from unbunch.core.transforms import Transforms
 from unbunch.errors import ModelError
@@ -18,21 +19,33 @@ _NAME = re.compile(r"\w[\w .+-]{0,79}")
 
 
 @dataclass(frozen=True)
+class Binding:
+    """The network whose services and stops a batch actor knows by number."""
+
+    network: str
+    services_sha256: str
+
+
+@dataclass(frozen=True)
 class Manifest:
     name: str
     features: tuple[str, ...]
-    """The actor's input columns, by their names in `FEATURES`."""
+    """The actor's input columns, by their names in `FEATURES`; or a batch's prefix and event."""
     transforms: Transforms
     max_hold_s: float
     """The longest hold that the actor proposes."""
     actor_sha256: str
     training: dict[str, Any] = field(default_factory=dict)
     """How it was trained. Nothing reads this but people."""
+    batch: Binding | None = None
+    """Set for an actor that decides one instant's events in turn."""
 
     def __post_init__(self) -> None:
         if not _NAME.fullmatch(self.name):
             raise ModelError("name must be up to 80 letters, digits, spaces or . + - _")
-        if unknown := [name for name in self.features if name not in FEATURES]:
+        if self.batch and self.features != PREFIX + EVENT:
+            raise ModelError(f"a batch actor's features must be {', '.join(PREFIX + EVENT)}")
+        if not self.batch and (unknown := [n for n in self.features if n not in FEATURES]):
             raise ModelError(f"this Unbunch does not know the feature {unknown[0]!r}")
         if not self.features or len(set(self.features)) < len(self.features):
             raise ModelError("features must name at least one feature, and each only once")

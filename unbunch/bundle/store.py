@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from unbunch.bundle.manifest import Manifest, dump_manifest, parse_manifest
+from unbunch.bundle.manifest import Binding, Manifest, dump_manifest, parse_manifest
 from unbunch.core.transforms import Transforms
 from unbunch.errors import ModelError, UnbunchError
 from unbunch.files import write_atomically
@@ -58,10 +58,13 @@ def write_bundle(
     transforms: Transforms,
     max_hold_s: float,
     training: Mapping[str, Any],
+    batch: Binding | None = None,
 ) -> Bundle:
     """Other files in the folder, such as a model card, are kept."""
     folder, checksum = Path(folder), hashlib.sha256(onnx_bytes).hexdigest()
-    manifest = Manifest(name, tuple(features), transforms, max_hold_s, checksum, dict(training))
+    manifest = Manifest(
+        name, tuple(features), transforms, max_hold_s, checksum, dict(training), batch
+    )
     content = dump_manifest(manifest)
     earlier = _read(folder, ACTOR) if (folder / ACTOR).is_file() else None
     # Between the two writes, the checksum keeps a reader from pairing new with old.

@@ -1,11 +1,13 @@
 """The controller: stop events go in, and holds come out."""
 
 import copy
-from collections.abc import Callable, Hashable, Iterable
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
+from unbunch.bundle.batch import UNCOUNTED, SystemCounts
 from unbunch.control.decisions import Decision, Reason, Status
 from unbunch.control.events import Situation, StopEvent
 from unbunch.control.match import Unusable
@@ -26,7 +28,10 @@ TRACKED_S = 1800.0
 
 @dataclass(slots=True)
 class _Wave:
-    """Events that await the model, none of which depends on another's decision."""
+    """Events that await the model, none of which depends on another's decision.
+
+    For a joint policy, they are the events of one instant.
+    """
 
     steps: list[tuple[int, Step, Observation]] = field(default_factory=list)
     """Each with its place in the batch."""
@@ -55,23 +60,30 @@ class Controller:
         self._schedule = Schedule(self.network)
         self._watched = watched_lines(self._schedule.chart)
         self._depends_on = lines_depended_on(self._schedule.chart, self._watched)
-        self.state = FleetState(self._schedule, self._watched, wall=clock is not None)
+        self.state = self._empty_state()
 
     def fresh(self) -> Self:
         """A controller of the same network and model that has seen no bus. Quick to make."""
         other = copy.copy(self)
         other.on_observation = None
-        other.state = FleetState(self._schedule, self._watched, wall=self._clock is not None)
+        other.state = self._empty_state()
         return other
 
     def handle(self, events: Iterable[StopEvent]) -> list[Decision]:
-        """One decision for each event: those that they would get if sent one by one."""
-        state, wave = self.state, _Wave()
+        """One decision for each event: those that they would get if sent one by one.
+
+        A joint policy instead takes them in order of time, and decides each instant's together.
+        """
+        state, wave, joint = self.state, _Wave(), self.policy.joint
+        turns = list(enumerate(events))
+        if joint:
+            turns.sort(key=lambda turn: (turn[1].time, turn[1].vehicle_id))
         decisions: dict[int, Decision] = {}
         wall_s = None if self._clock is None else self._clock()
-        for place, event in enumerate(events):
+        for place, event in turns:
             key = identity(event)
-            if event.vehicle_id in wave.vehicles or key in wave.keys:
+            later = joint and wave.steps and event.time != wave.steps[0][1].event.time
+            if later or event.vehicle_id in wave.vehicles or key in wave.keys:
                 wave = self._answer(wave, decisions)
             if first := state.answers.recall(key):
                 decisions[place] = first
@@ -82,7 +94,7 @@ class Controller:
                 decisions[place] = self._reject(event, fault)
                 continue
             line = self._schedule.line_of[match.trip.pattern]
-            if not wave.lines.isdisjoint(self._depends_on[line]):
+            if not joint and not wave.lines.isdisjoint(self._depends_on[line]):
                 wave = self._answer(wave, decisions)
             step = state.apply(event, match)
             if step.seen is None:
@@ -101,7 +113,7 @@ class Controller:
     def decide(self, situations: Iterable[Situation]) -> list[Decision]:
         """Answer callers who have their own headways. The fleet is neither read nor changed."""
         given, routes = list(situations), self._schedule.route_patterns
-        observations = [observe_situation(one, self._schedule.chart.terms) for one in given]
+        observations = [observe_situation(one, self._schedule) for one in given]
         return [
             self._advise(
                 seen,
@@ -111,7 +123,7 @@ class Controller:
                 one.stop_id,
             )
             for one, seen, advice in zip(
-                given, observations, self.policy.advise(observations), strict=True
+                given, observations, self._advise_situations(given, observations), strict=True
             )
         ]
 
@@ -127,8 +139,30 @@ class Controller:
         """By `route_id`, over its latest visits. 0 is perfectly even."""
         return self.state.regularity.headway_cv(self.now() or 0.0)
 
+    def _empty_state(self) -> FleetState:
+        wall = self._clock is not None
+        return FleetState(self._schedule, self._watched, wall, census=self.policy.joint)
+
+    def _advise_situations(self, given: list[Situation], seen: list[Observation]) -> list[Advice]:
+        """For a joint policy, situations with the same `day_fraction` are one instant."""
+        if not self.policy.joint:
+            return self.policy.advise(seen)
+        instants: defaultdict[float, list[int]] = defaultdict(list)
+        for index in sorted(range(len(given)), key=lambda index: given[index].vehicle_id or ""):
+            instants[given[index].day_fraction].append(index)
+        answers: dict[int, Advice] = {}
+        for indices in instants.values():
+            counts = _counts([given[index] for index in indices], UNCOUNTED)
+            advice = self.policy.advise([seen[index] for index in indices], counts)
+            answers.update(zip(indices, advice, strict=True))
+        return [answers[index] for index in range(len(given))]
+
     def _answer(self, wave: _Wave, decisions: dict[int, Decision]) -> _Wave:
-        answers = self.policy.advise([seen for _, _, seen in wave.steps])
+        counts = UNCOUNTED
+        if self.state.census and wave.steps:
+            events = [step.event for _, step, _ in wave.steps]
+            counts = _counts(events, self.state.census.count(events[0].time))
+        answers = self.policy.advise([seen for _, _, seen in wave.steps], counts)
         for (place, step, seen), advice in zip(wave.steps, answers, strict=True):
             names = step.event.vehicle_id, step.route_id, step.stop_id, step.stop_sequence
             decisions[place] = self._advise(seen, advice, *names)
@@ -180,3 +214,10 @@ class Controller:
         route_id = event.route_id if event.route_id in self._schedule.route_patterns else None
         names = event.vehicle_id, route_id, event.stop_id, event.stop_sequence
         return Decision(Status.REJECTED, fault.reason, self.policy.label, *names, detail=str(fault))
+
+
+def _counts(reports: Sequence[StopEvent | Situation], estimate: SystemCounts) -> SystemCounts:
+    """What an instant's reports say of the whole system, or else the estimate."""
+    waiting = (one.system_waiting for one in reports if one.system_waiting is not None)
+    aboard = (one.system_aboard for one in reports if one.system_aboard is not None)
+    return SystemCounts(next(waiting, estimate.waiting), next(aboard, estimate.aboard))

@@ -31,6 +31,9 @@ class StopEvent:
     waiting: float | None = None
     service_date: date | None = None
     event_id: str | None = None
+    system_waiting: float | None = None
+    """Riders in the whole system, which only a batch actor reads."""
+    system_aboard: float | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,3 +61,7 @@ class Situation:
     useful_forward_s: float | None = None
     """Gaps to any bus that this bus's riders could take, where routes share stops."""
     useful_backward_s: float | None = None
+    dwell_s: float | None = None
+    system_waiting: float | None = None
+    """Riders in the whole system, which only a batch actor reads."""
+    system_aboard: float | None = None

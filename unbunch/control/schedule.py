@@ -85,12 +85,12 @@ class Schedule:
         self.pattern_trips: defaultdict[int, list[Trip]] = defaultdict(list)
         for trip in network.trips:
             self.pattern_trips[trip.pattern].append(trip)
-        self._stop_positions: list[dict[str, list[int]]] = [{} for _ in network.patterns]
+        self.stop_positions: list[dict[str, list[int]]] = [{} for _ in network.patterns]
         for index, pattern in enumerate(network.patterns):
             if index in self.pattern_trips:
                 self.route_patterns[self.route_of[index]].append(index)
             for position, stop in enumerate(pattern.stops):
-                self._stop_positions[index].setdefault(network.stops[stop].id, []).append(position)
+                self.stop_positions[index].setdefault(network.stops[stop].id, []).append(position)
 
         self._zone = ZoneInfo(network.timezone)
         self._day_types = day_types(network)
@@ -105,7 +105,7 @@ class Schedule:
 
     def positions(self, trip: Trip, stop_id: str | None, stop_sequence: int | None) -> list[int]:
         """Where on a trip the stop named by either or both could be."""
-        named = [] if stop_id is None else self._stop_positions[trip.pattern].get(stop_id, [])
+        named = [] if stop_id is None else self.stop_positions[trip.pattern].get(stop_id, [])
         if stop_sequence is None:
             return named
         sequences = self.network.timings[trip.timing].stop_sequence

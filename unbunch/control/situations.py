@@ -1,10 +1,11 @@
 """Makes an observation from a caller's own headways, with typical values for the rest."""
 
 from unbunch.control.events import Situation
+from unbunch.control.schedule import Schedule
 from unbunch.core.kernel import clip
 from unbunch.core.observation import Observation
 from unbunch.core.observing import SPARE_S
-from unbunch.core.tables import Line, Terms
+from unbunch.core.tables import NONE, Line
 from unbunch.core.tracking import MAX_LOAD_RATIO
 
 PROGRESS = 0.4
@@ -16,7 +17,8 @@ AHEAD_SHARE = 0.55
 VARIANCE_S = Line().variance_s
 
 
-def observe_situation(given: Situation, terms: Terms) -> Observation:
+def observe_situation(given: Situation, schedule: Schedule) -> Observation:
+    terms, (line, position) = schedule.chart.terms, _place(given, schedule)
     forward_s = max(_or(given.forward_headway_s, given.forward_target_s), 0.0)
     backward_s = max(_or(given.backward_headway_s, given.backward_target_s), 0.0)
     mean_s = max((given.forward_target_s + given.backward_target_s) / 2.0, 1.0)
@@ -30,6 +32,8 @@ def observe_situation(given: Situation, terms: Terms) -> Observation:
     rate = max(given.arrival_rate, 0.0)
     downstream_rate = max(_or(given.downstream_rate, DOWNSTREAM_STOPS * rate), 0.0)
     return Observation(
+        line=line,
+        position=position,
         has_leader=has_leader,
         has_follower=has_follower,
         follower_on_road=has_follower,
@@ -50,7 +54,7 @@ def observe_situation(given: Situation, terms: Terms) -> Observation:
         leader_load=load if has_leader else 0.0,
         follower_load=load if has_follower else 0.0,
         waiting=_or(given.waiting, 0.0),
-        dwell_s=terms.min_dwell_s,
+        dwell_s=_or(given.dwell_s, terms.min_dwell_s),
         board_s=terms.board_s,
         arrival_rate=rate,
         downstream_rate=downstream_rate,
@@ -64,6 +68,19 @@ def observe_situation(given: Situation, terms: Terms) -> Observation:
         allowance_s=terms.max_hold_s,
         wait_weight=terms.wait_weight,
     )
+
+
+def _place(given: Situation, schedule: Schedule) -> tuple[int, int]:
+    """The line and the position on it, each NONE unless the ids that were given settle it."""
+    places = [
+        (schedule.line_of[index], schedule.stop_positions[index].get(given.stop_id or "", []))
+        for index in schedule.route_patterns.get(given.route_id or "", [])
+        if given.direction_id in (None, schedule.network.patterns[index].direction_id)
+    ]
+    line, positions = (serving := [p for p in places if p[1]] or places or [(NONE, [])])[0]
+    if any(other != line for other, _ in serving):
+        return NONE, NONE
+    return line, positions[0] if positions else NONE
 
 
 def _or(value: float | None, typical: float) -> float:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from unbunch.control.assignment import assign_run, is_history
 from unbunch.control.board import STEP_S, Board
+from unbunch.control.census import Census
 from unbunch.control.clocks import JUMP_S, STALE_S, EventsClock, WallClock
 from unbunch.control.decisions import Decision, Reason, Status
 from unbunch.control.events import StopEvent
@@ -45,8 +46,11 @@ class Step:
 
 
 class FleetState:
-    def __init__(self, schedule: Schedule, watched: list[tuple[int, ...]], wall: bool) -> None:
+    def __init__(
+        self, schedule: Schedule, watched: list[tuple[int, ...]], wall: bool, census: bool = False
+    ) -> None:
         self.board = Board(schedule)
+        self.census = Census(self.board) if census else None
         self.clock = WallClock() if wall else EventsClock()
         self.answers = Answers()
         self.regularity = Regularity()
@@ -94,13 +98,15 @@ class FleetState:
             return self._skip(event, match, Reason.LAST_STOP if ended else Reason.OUT_OF_ORDER)
 
         posting, deadline_s = assign_run(board, event, match, stale)
-        run, arrived = posting.run, position > posting.run.position
+        run, before = posting.run, posting.run.position
         for line in self._watched[run.line]:
             board.list_scheduled(line, event.time)
         if not record_report(fleet, posting.index, position, kind, event.time, *counts):
             return self._skip(event, match, Reason.OUT_OF_ORDER)
         run.deadline_s = min(run.deadline_s, deadline_s)
         board.buses[event.vehicle_id].time_s = event.time
+        if self.census:
+            self.census.note_passage(run, position if before == NONE else min(before + 1, position))
         if stale:
             return self._skip(event, match, Reason.STALE)
         asked = advice_position(fleet, posting.index)
@@ -112,7 +118,7 @@ class FleetState:
         step.run, step.seen = posting.index, Observation()
         observe(fleet, posting.index, asked, step.seen)
         # A forecast headway is counted only for a feed that gives nothing better.
-        if asked > posting.measured and (arrived or asked == position):
+        if asked > posting.measured and (position > before or asked == position):
             posting.measured = asked
             self.regularity.count(step.route_id, step.seen)
         return step

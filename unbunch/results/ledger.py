@@ -29,6 +29,14 @@ class Ledger:
     def cost_s(self, until_s: float, wait_weight: float) -> float:
         return wait_weight * self.waiting_s(until_s) + self.riding_s(until_s)
 
+    def cost_curve_s(self, times_s: Floats, wait_weight: float) -> Floats:
+        """`cost_s` at each of many times."""
+        started, boarded, alighted = (
+            _time_since(moments_s, times_s)
+            for moments_s in (self.start_s, self.board_s, self.alight_s)
+        )
+        return wait_weight * (started - boarded) + boarded - alighted
+
     def started(self, until_s: float) -> int:
         return int(np.count_nonzero(self.first & (self.start_s <= until_s)))
 
@@ -38,3 +46,11 @@ class Ledger:
     def y_s(self, until_s: float, wait_weight: float) -> float:
         """Y: the cost for each rider who started, finished or not."""
         return self.cost_s(until_s, wait_weight) / max(self.started(until_s), 1)
+
+
+def _time_since(moments_s: Floats, times_s: Floats) -> Floats:
+    """At each time, the total time since all the moments before it."""
+    moments_s = np.sort(moments_s[np.isfinite(moments_s)])
+    passed = np.searchsorted(moments_s, times_s)
+    total_s: Floats = passed * times_s - np.concatenate([[0.0], moments_s.cumsum()])[passed]
+    return total_s

@@ -28,6 +28,7 @@ TRIAL = (
 FAULTS = {
     "teleports": "SUMO teleported stuck vehicles, which cuts their riders' time short",
     "unanswered": "Events went unanswered, so their buses were not held",
+    "fallbacks": "An actor failed, and the welfare rule answered for it",
 }
 """Counts that an episode's result may carry, and that should be 0."""
 

@@ -6,12 +6,14 @@ import pytest
 from onnx import helper
 
 from tests import bundles
+from tests.networks import line_network
 from unbunch import ModelError, UnbunchError
 from unbunch.bundle import store
 from unbunch.bundle.actor import OnnxActor
 from unbunch.bundle.store import read_bundle, write_bundle
 from unbunch.core.observation import Observation
 from unbunch.core.transforms import Transforms
+from unbunch.policies import load_policy
 
 SETTINGS = {"name": "m", "features": ["load"], "max_hold_s": 45, "training": {"steps": [1, 2]}}
 
@@ -98,4 +100,5 @@ def test_an_actor_that_cannot_serve_is_refused_on_loading(tmp_path, onnx, cause)
 def test_an_actor_gets_its_features_in_the_manifests_order(tmp_path):
     folder = bundles.linear_bundle(tmp_path, {"provisional": 7.0, "no_leader": 2.0}, bias_s=1.0)
     seen = [Observation(provisional=True, has_leader=True), Observation()]
-    assert OnnxActor(read_bundle(folder)).propose(seen) == [8, 3]
+    answers = load_policy(folder, line_network()).advise(seen)
+    assert [advice.proposal_s for advice in answers] == [8, 3]

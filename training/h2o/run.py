@@ -1,0 +1,115 @@
+"""One training seed from start to finish: dataset in; bundles, curves and diagnostic out."""
+
+import json
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from training.audit.calibration import Calibration
+from training.evaluation.jobs import Ground, scenario_of
+from training.export import export_actor
+from training.h2o.days import SimulatedDays
+from training.h2o.networks import Actor, Deployed
+from training.h2o.rollout import Rollout
+from training.h2o.settings import Settings
+from training.h2o.state import scales_of
+from training.h2o.trainer import Trainer
+from training.offline.chronicle import Chronicle
+from training.offline.dataset import Manifest, read_dataset, read_manifest
+from unbunch.bundle.batch import EVENT, PREFIX, raw_states, services_digest
+from unbunch.bundle.manifest import Binding
+from unbunch.bundle.store import write_bundle
+from unbunch.core.transforms import PAPER
+from unbunch.errors import TrainingError
+from unbunch.files import write_atomically
+from unbunch.network.model import MAX_HOLD_S
+from unbunch.scenarios.seeds import TRAINING_SEEDS
+
+HELD_OUT_SHARE = 0.2
+"""Of the dataset's blocks: those that the ratio diagnostic is validated on."""
+DAYS_PER_SEED = 100_000
+"""Each training seed has this many simulator seeds of its own, after those of the datasets."""
+
+
+@dataclass(frozen=True)
+class Run:
+    name: str
+    ground: Ground
+    dataset: Path | None
+    """None for the online-only control."""
+    calibration: Calibration
+    settings: Settings
+    out: Path
+
+
+def open_dataset(folder: Path, ground: Ground) -> Manifest:
+    manifest = read_manifest(folder)
+    if manifest.plan.network_sha256 != ground.digest:
+        raise TrainingError(
+            f"the dataset in {folder} was collected on {manifest.plan.network!r}, and the "
+            f"network {ground.network.name!r} differs from that"
+        )
+    return manifest
+
+
+def train_run(run: Run, on_step: Callable[[int], object] = lambda step: None) -> dict[str, Any]:
+    """Gives the ratio diagnostic, which is empty without two blocks of offline data."""
+    torch.set_num_threads(1)  # Sums must not depend on the cores, or no run would resume exactly.
+    scenario, settings = scenario_of(run.ground), run.settings
+    offline, ratio_rows, digest = Chronicle.blank(0), 0, None
+    if run.dataset:
+        manifest = open_dataset(run.dataset, run.ground)
+        offline, digest = read_dataset(run.dataset, manifest), manifest.digest
+        seeds = manifest.plan.seeds
+        kept = seeds[: int((1 - HELD_OUT_SHARE) * len(seeds))]
+        ratio_rows = sum(entry.rows for entry in manifest.episodes if entry.seed in kept)
+    horizon_s = scenario.end_s - scenario.start_s
+    trainer = Trainer(settings, scales_of(scenario), offline, ratio_rows, horizon_s)
+    first_seed = TRAINING_SEEDS + DAYS_PER_SEED * (1 + settings.seed)
+    inputs = {"network": run.ground.digest, "dataset": digest, **asdict(run.calibration)}
+    days = SimulatedDays(scenario, run.calibration, first_seed)
+    trainer.train(days, run.out / "checkpoint.npz", inputs, on_step)
+
+    trainer.curves.write(run.out, settings.iql_updates)
+    unseen_days = SimulatedDays(scenario, run.calibration, first_seed + DAYS_PER_SEED // 2)
+    diagnostic = _validate_ratio(trainer, unseen_days) if ratio_rows else {}
+    training = asdict(settings) | inputs
+    if run.dataset:
+        write_atomically(run.out / "ratio.json", json.dumps(diagnostic, indent=1) + "\n")
+        _export(run, trainer, trainer.agent.anchor, "iql", {"learner": "IQL", **training})
+    learner = "H2O+" if run.dataset else "online-only SAC"
+    _export(run, trainer, trainer.agent.actor, "", {"learner": learner, **training})
+    return diagnostic
+
+
+def _validate_ratio(trainer: Trainer, unseen_days: SimulatedDays) -> dict[str, Any]:
+    """On whole blocks and whole simulated days that the classifiers never saw."""
+    offline, kept, events = trainer.offline, trainer.ratio_rows, trainer.settings.events
+    unseen = Rollout(events).play(unseen_days, trainer.continuation.act)
+    ends = np.flatnonzero(unseen.terminal)
+    whole_days = range(ends[-1] + 1 if len(ends) else events)
+    return {
+        "training": trainer.ratio.score(
+            (offline, range(kept)), (trainer.rollout.chronicle, range(events))
+        ),
+        "held_out": trainer.ratio.score((offline, range(kept, len(offline))), (unseen, whole_days)),
+    }
+
+
+def _export(run: Run, trainer: Trainer, actor: Actor, part: str, training: dict[str, Any]) -> None:
+    index = np.linspace(0, run.settings.events - 1, 512).astype(int)
+    examples = raw_states(trainer.rollout.chronicle.rows, index)
+    write_bundle(
+        run.out / part,
+        export_actor(Deployed(actor, trainer.agent.scales), examples),
+        name=f"{run.name}-{part}" if part else run.name,
+        features=PREFIX + EVENT,
+        transforms=PAPER,
+        max_hold_s=MAX_HOLD_S,
+        training=training,
+        batch=Binding(run.ground.network.name, services_digest(run.ground.network)),
+    )

@@ -1,0 +1,73 @@
+"""Every constant of the method, and the schedules that follow from them."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The defaults are the published values."""
+
+    seed: int = 0
+    slot_width: int = 128
+    width: int = 256
+    learning_rate: float = 3e-4
+    reward_scale: float = 1e-4
+    """Rewards are minus the cost in rider-seconds, times this. There is no discount."""
+    polyak: float = 0.005
+    critic_batch: int = 256
+    huber_threshold: float = 1.0
+
+    # Offline: implicit Q-learning
+    iql_updates: int = 50_000
+    expectile: float = 0.7
+    advantage_scale: float = 3.0
+    largest_weight: float = 100.0
+
+    # Online: the continuation, counted in the simulator's events
+    critic_from: int = 5_000
+    actor_from: int = 10_000
+    ramp_until: int = 15_000
+    events: int = 25_000
+    offline_share: float = 0.5
+    """Of a critic's batch."""
+    iql_share: float = 0.1
+    """Of its bootstrap: the frozen IQL value. The rest is the soft value."""
+    actor_batch: int = 128
+    temperature: float = 1.0
+    target_entropy: float = 0.0
+    first_actor_rate: float = 0.1
+    last_actor_rate: float = 0.25
+    pull: float = 5e-5
+    """After each step, the actor moves this much of the way back to that of `actor_from`."""
+
+    # The ratio diagnostic
+    ratio_learning_rate: float = 1e-4
+    ratio_warm_up: int = 1_000
+    ratio_every: int = 4
+
+    def actor_rate(self, event: int) -> float:
+        """The factor on the actor's learning rate: frozen, then a ramp, then a taper."""
+        points = self.actor_from, self.ramp_until, self.events
+        factors = self.first_actor_rate, 1.0, self.last_actor_rate
+        return float(np.interp(event, points, factors, left=0.0))
+
+    def online_only(self) -> "Settings":
+        """Plain SAC on the same schedule, with nothing from the offline data."""
+        return replace(self, iql_updates=0, offline_share=0.0, iql_share=0.0, pull=0.0)
+
+
+PRESETS = {
+    "paper": Settings(),
+    "quick": Settings(
+        slot_width=32,
+        width=64,
+        iql_updates=2_000,
+        critic_from=500,
+        actor_from=1_000,
+        ramp_until=1_500,
+        events=2_500,
+        ratio_warm_up=100,
+    ),
+}

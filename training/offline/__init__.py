@@ -1,0 +1,1 @@
+"""The chronological decision process, and the dataset that is collected from it."""

@@ -1,0 +1,52 @@
+"""`unbunch collect`."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from training.evaluation.days import demand_levels
+from training.evaluation.jobs import Simulator, ground_of
+from training.offline.behaviours import BEHAVIOURS
+from training.offline.collection import collect_episodes
+from training.offline.dataset import Plan
+from training.offline.integrity import check_integrity
+from training.pool import Workers
+from unbunch.errors import TrainingError
+from unbunch.files import write_atomically
+from unbunch.network.model import MAX_HOLD_S
+from unbunch.network.store import load_network
+from unbunch.scenarios import options
+from unbunch.scenarios.scenario import Conditions
+from unbunch.scenarios.seeds import TRAINING_SEEDS
+
+app = typer.Typer()
+
+
+@app.command()
+def collect(
+    scenario: options.ScenarioName = "city",
+    out: Annotated[Path, typer.Option(file_okay=False, help="The dataset's folder.")] = Path(
+        "runs/dataset"
+    ),
+    simulator: Simulator = Simulator.SUMO,
+    blocks: Annotated[int, typer.Option(min=1, max=1000, help="How many seeds.")] = 10,
+    demand: options.Demands = None,
+    workers: Workers = None,
+) -> None:
+    """Record eight behaviour policies as an offline dataset. Run it again to resume."""
+    network = load_network(scenario)
+    if network.holding.max_hold_s != MAX_HOLD_S:
+        raise TrainingError(f"the published actions need a longest hold of {MAX_HOLD_S:g} s")
+    ground, seeds = ground_of(network), range(TRAINING_SEEDS, TRAINING_SEEDS + blocks)
+    demands = tuple(level.demand for level in demand_levels(Conditions(), demand))
+    plan = Plan(network.name, ground.digest, simulator, tuple(seeds), demands, tuple(BEHAVIOURS))
+    report = check_integrity(out, collect_episodes(ground, plan, out, workers))
+    write_atomically(out / "integrity.json", json.dumps(asdict(report), indent=1) + "\n")
+    for name, value in asdict(report).items():
+        typer.echo(f"{name:<22}{value:,}" if type(value) is int else f"{name:<22}{value:.4g}")
+    if report.faults:
+        raise TrainingError(f"the dataset in {out} fails its checks: {', '.join(report.faults)}")
+    typer.echo(f"The dataset in {out} is complete and sound.")

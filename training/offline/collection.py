@@ -1,0 +1,58 @@
+"""Runs the episodes that a dataset still lacks, on all cores."""
+
+from dataclasses import asdict, replace
+from functools import partial
+from itertools import product
+from pathlib import Path
+
+from training.evaluation.jobs import Ground, Simulator, scenario_of
+from training.offline.dataset import (
+    MANIFEST,
+    Entry,
+    Manifest,
+    Plan,
+    read_manifest,
+    write_episode,
+    write_manifest,
+)
+from training.offline.process import published_conditions
+from training.offline.recording import record_day
+from training.pool import run_jobs
+from unbunch.errors import TrainingError
+from unbunch.scenarios.day import draw_day
+
+Cell = tuple[int, float, str]
+"""Seed, demand level and behaviour."""
+
+
+def collect_episodes(ground: Ground, plan: Plan, folder: Path, workers: int | None) -> Manifest:
+    """An episode that is in the manifest is never run or written again."""
+    manifest = _begin(plan, folder)
+    cells = list(product(plan.seeds, plan.demands, plan.behaviours))
+    done = {(entry.seed, entry.demand, entry.behaviour): entry for entry in manifest.episodes}
+    missing = [cell for cell in cells if cell not in done]
+    work = partial(_collect, ground, plan.simulator, folder)
+    for cell, entry in run_jobs(work, missing, "Episodes", workers):
+        done[cell] = entry
+        manifest = replace(manifest, episodes=tuple(done[one] for one in cells if one in done))
+        write_manifest(folder, manifest)
+    return manifest
+
+
+def _begin(plan: Plan, folder: Path) -> Manifest:
+    if not (folder / MANIFEST).exists():
+        write_manifest(folder, Manifest(plan))
+    manifest = read_manifest(folder)
+    for name, stored in asdict(manifest.plan).items():
+        if stored != getattr(plan, name):
+            raise TrainingError(
+                f"{folder} holds a dataset whose {name} is {stored}, not {getattr(plan, name)}: "
+                "a dataset is never changed, so use another --out"
+            )
+    return manifest
+
+
+def _collect(ground: Ground, simulator: Simulator, folder: Path, cell: Cell) -> Entry:
+    seed, demand, behaviour = cell
+    day = draw_day(scenario_of(ground), seed, published_conditions(demand))
+    return write_episode(folder, *cell, *record_day(day, behaviour, simulator))

@@ -1,0 +1,137 @@
+"""The offline dataset: a Parquet file for each episode, and a manifest of their checksums."""
+
+import hashlib
+import io
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+from pydantic import TypeAdapter, ValidationError
+
+from training.evaluation.jobs import Simulator
+from training.offline.chronicle import Chronicle
+from training.offline.recording import Account
+from unbunch.bundle.batch import ROW
+from unbunch.errors import TrainingError
+from unbunch.files import write_atomically
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Everything that decides a dataset's content."""
+
+    network: str
+    network_sha256: str
+    simulator: Simulator
+    seeds: tuple[int, ...]
+    demands: tuple[float, ...]
+    behaviours: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Entry:
+    seed: int
+    demand: float
+    behaviour: str
+    rows: int
+    sha256: str
+    account: Account
+
+    @property
+    def file(self) -> str:
+        return f"{self.sha256[:16]}.parquet"
+
+
+@dataclass(frozen=True)
+class Manifest:
+    plan: Plan
+    episodes: tuple[Entry, ...] = ()
+
+    @property
+    def planned(self) -> int:
+        return len(self.plan.seeds) * len(self.plan.demands) * len(self.plan.behaviours)
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(_MANIFEST.dump_json(self)).hexdigest()
+
+
+_MANIFEST = TypeAdapter(Manifest)
+
+
+def write_episode(
+    folder: Path, seed: int, demand: float, behaviour: str, chronicle: Chronicle, account: Account
+) -> Entry:
+    """The file is named by its content, and is read-only."""
+    table = pl.DataFrame(chronicle.rows, schema=ROW, orient="row").with_columns(
+        cost_s=chronicle.cost_s, elapsed_s=chronicle.elapsed_s, terminal=chronicle.terminal
+    )
+    buffer = io.BytesIO()
+    table.write_parquet(buffer)
+    checksum = hashlib.sha256(buffer.getvalue()).hexdigest()
+    entry = Entry(seed, demand, behaviour, len(chronicle), checksum, account)
+    write_atomically(folder / entry.file, buffer.getvalue())
+    (folder / entry.file).chmod(0o444)
+    return entry
+
+
+def read_episode(folder: Path, entry: Entry) -> Chronicle:
+    path = folder / entry.file
+    content = _read(path)
+    if hashlib.sha256(content).hexdigest() != entry.sha256:
+        raise TrainingError(f"{path} is damaged: its checksum is not the one in {MANIFEST}")
+    table = pl.read_parquet(content)
+    outcomes = (table[name].to_numpy() for name in ("cost_s", "elapsed_s", "terminal"))
+    return Chronicle(table.select(ROW).to_numpy(order="c"), *outcomes)
+
+
+def write_manifest(folder: Path, manifest: Manifest) -> None:
+    fields = _MANIFEST.dump_python(manifest, mode="json")
+    sealed = {"format_version": FORMAT_VERSION, "sha256": manifest.digest, **fields}
+    write_atomically(folder / MANIFEST, json.dumps(sealed, indent=1) + "\n")
+
+
+def read_manifest(folder: Path) -> Manifest:
+    path = folder / MANIFEST
+    try:
+        fields = json.loads(_read(path))
+        version, checksum = fields.pop("format_version"), fields.pop("sha256")
+        if version > FORMAT_VERSION:
+            raise TrainingError(
+                f"{path} has format version {version}, and this Unbunch reads up to version "
+                f"{FORMAT_VERSION}: upgrade Unbunch"
+            )
+        manifest = _MANIFEST.validate_python(fields)
+    except (ValidationError, KeyError, TypeError, AttributeError):
+        raise TrainingError(f"{path} is not the manifest of a dataset") from None
+    except (ValueError, RecursionError) as error:
+        raise TrainingError(f"{path} is damaged: {error}") from None
+    if manifest.digest != checksum:
+        raise TrainingError(f"{path} is damaged or was edited: its own checksum is wrong")
+    return manifest
+
+
+def read_dataset(folder: Path, manifest: Manifest) -> Chronicle:
+    """All episodes end to end, in the manifest's order."""
+    if len(manifest.episodes) < manifest.planned:
+        raise TrainingError(
+            f"{folder} has {len(manifest.episodes)} of its {manifest.planned} episodes: "
+            "run `unbunch collect` again to finish it"
+        )
+    whole, start = Chronicle.blank(sum(entry.rows for entry in manifest.episodes)), 0
+    for entry in manifest.episodes:
+        for name, column in vars(read_episode(folder, entry)).items():
+            getattr(whole, name)[start : start + entry.rows] = column
+        start += entry.rows
+    return whole
+
+
+def _read(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise TrainingError(f"cannot read the dataset's {path}: {error.strerror}") from None

@@ -1,0 +1,45 @@
+"""Estimates the riders waiting and aboard in the whole system, which few feeds report."""
+
+import numpy as np
+
+from unbunch.bundle.batch import SystemCounts
+from unbunch.control.board import Board
+from unbunch.core.headways import SILENT_S
+from unbunch.core.tables import NONE, Run
+
+LONGEST_GAP = 3.0
+"""In headways. Riders are taken to stop coming to a platform left unserved for longer."""
+
+
+class Census:
+    """At each platform, riders gather at their usual rate from when the last bus left."""
+
+    def __init__(self, board: Board) -> None:
+        self._board = board
+        platforms = board.schedule.chart.layout.platforms
+        self._served_s, self._gather_s, self._rate, self._left = np.zeros((4, platforms))
+
+    def note_passage(self, run: Run, since: int) -> None:
+        """A run has served the stops from position `since` to where it now is."""
+        fleet = self._board.fleet
+        riders = run.riders * fleet.lines[run.line].demand
+        for position in range(since, run.position + 1):
+            call = fleet.calls[run.first_call + position]
+            visit = fleet.visits[run.first_visit + position]
+            if (platform := call.platform) == NONE:
+                continue
+            self._served_s[platform] = visit.left_s
+            self._gather_s[platform] = visit.mean_headway_s * (1 if visit.last_bus else LONGEST_GAP)
+            # Where lines compete, the others' buses take their share of this line's riders.
+            self._rate[platform] = riders * call.boarding / visit.mean_headway_s / call.competition
+            self._left[platform] = run.waiting if position == run.position else 0.0
+
+    def count(self, now_s: float) -> SystemCounts:
+        gathered_s = np.minimum(np.maximum(now_s - self._served_s, 0.0), self._gather_s)
+        runs = (bus.current.run for bus in self._board.buses.values())
+        aboard = sum(
+            run.load
+            for run in runs
+            if run.position < run.last_position and run.reported_s > now_s - SILENT_S
+        )
+        return SystemCounts(float(self._rate @ gathered_s + self._left.sum()), aboard)
