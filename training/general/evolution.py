@@ -4,8 +4,7 @@ Each pair of opposite perturbations runs on one and the same day, so the differe
 them owes nothing to the luck of riders or traffic. Every generation draws new days.
 """
 
-import io
-import json
+import hashlib
 import math
 import os
 from collections.abc import Callable
@@ -13,10 +12,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field
 from functools import cache
 from pathlib import Path
-from zipfile import BadZipFile
 
 import numpy as np
 
+from training.checkpoint import load_checkpoint, save_checkpoint
 from training.general.networks import draw_conditions, draw_network
 from training.general.weights import perturbation_scale, starting_weights
 from training.simulator.simulation import Simulation
@@ -25,7 +24,6 @@ from unbunch.arrays import Floats, Singles
 from unbunch.core.rules import DEFAULT_RULES
 from unbunch.core.transforms import Transforms
 from unbunch.errors import TrainingError
-from unbunch.files import write_atomically
 from unbunch.scenarios.day import draw_day
 from unbunch.scenarios.scenario import prepare_scenario
 from unbunch.scenarios.seeds import TRAINING_SEEDS
@@ -64,8 +62,11 @@ def evolve(
     """The trained weights, and each generation's mean change in log Y from no control."""
     scale = perturbation_scale()
     anchor = starting_weights(np.random.default_rng(settings.seed)) if start is None else start
-    state, curve = _resume(checkpoint, settings, anchor)
-    offset, momentum, energy = state
+    run = asdict(settings) | {"start": hashlib.sha256(anchor.tobytes()).hexdigest()[:12]}
+    saved = load_checkpoint(checkpoint, run)
+    state = saved["state"] if saved else np.zeros((3, len(anchor)))
+    curve: list[float] = saved["curve"].tolist() if saved else []
+    offset, momentum, energy = state  # From the starting weights, and Adam's two moments.
 
     @cache
     def stage(network: int) -> Stage:
@@ -100,30 +101,6 @@ def evolve(
                 raise TrainingError(f"training diverged in generation {step}")
             curve.append(float(np.mean(changes)))
             if step % CHECKPOINT_EVERY == 0 or step == settings.generations:
-                _save(checkpoint, settings, anchor, state, curve)
+                save_checkpoint(checkpoint, run, {"state": state, "curve": curve})
             on_generation(step, curve[-1])
     return (anchor + scale * offset).astype(np.float32), curve
-
-
-def _save(
-    path: Path, settings: Settings, anchor: Singles, state: Floats, curve: list[float]
-) -> None:
-    buffer = io.BytesIO()
-    np.savez(buffer, settings=json.dumps(asdict(settings)), anchor=anchor, state=state, curve=curve)
-    write_atomically(path, buffer.getvalue())
-
-
-def _resume(path: Path, settings: Settings, anchor: Singles) -> tuple[Floats, list[float]]:
-    """The offset from the starting weights and Adam's two moments, and the curve so far."""
-    if not path.exists():
-        return np.zeros((3, len(anchor))), []
-    try:
-        with path.open("rb") as file, np.load(file) as saved:
-            same = json.loads(str(saved["settings"])) == asdict(settings)
-            if same and np.array_equal(saved["anchor"], anchor):
-                return saved["state"], saved["curve"].tolist()
-    except (OSError, ValueError, KeyError, EOFError, BadZipFile) as error:
-        raise TrainingError(f"the checkpoint {path} is damaged: {error}") from error
-    raise TrainingError(
-        f"{path} is from a run with other settings: delete it, or use another --out"
-    )
