@@ -11,6 +11,10 @@ app = typer.Typer(add_completion=False)
 def serve(
     network: Annotated[str, typer.Option(help="A built-in name, or a network file.")],
     model: Annotated[str, typer.Option(help="A bundle's name or path, or a rule.")] = "general",
+    embeddings: Annotated[
+        str | None,
+        typer.Option(help="From `unbunch stops embed`, or `none`. A built-in has its own."),
+    ] = None,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
     clock: Annotated[
@@ -29,4 +33,5 @@ def serve(
 
     log_to_stderr()
     loaded = load_network(network)
-    server.serve(Desk(loaded, load_policy(model, loaded), clock), host, port, access_log)
+    policy = load_policy(model, loaded, embeddings)
+    server.serve(Desk(loaded, policy, clock), host, port, access_log)

@@ -55,6 +55,11 @@ class Metrics:
             "Decisions that the welfare rule gave because the actor failed.",
             registry=registry,
         )
+        self._neutral = Counter(
+            "unbunch_neutral_embeddings",
+            "Decisions at a stop with no embedding, by a model that reads them.",
+            registry=registry,
+        )
         self._repeats = Counter(
             "unbunch_repeated_events", "Events given their first answer again.", registry=registry
         )
@@ -80,6 +85,8 @@ class Metrics:
                 self._reserves.inc()
             if decision.reason is Reason.FALLBACK:
                 self._fallbacks.inc()
+            if decision.neutral_embedding:
+                self._neutral.inc()
 
     def count_lags(self, lags_s: Iterable[float]) -> None:
         for lag_s in lags_s:

@@ -67,6 +67,7 @@ def run(
     out: Annotated[Path, typer.Option(help="The JSON result to write.")],
     url: Annotated[str | None, typer.Option(help="A service on the events clock.")] = None,
     model: Annotated[str | None, typer.Option(help="Or a model to run in this process.")] = None,
+    embeddings: opt.Embeddings = None,
     seed: Seed = 1,
     cars: Cars = 0,
     gui: Annotated[bool, typer.Option("--gui", help="Watch it in sumo-gui.")] = False,
@@ -96,6 +97,8 @@ def run(
     config = Path(scenario) if scenario.endswith(".sumocfg") else None
     if (url is None) == (model is None):
         raise SumoError("give either --url or --model")
+    if url and embeddings:
+        raise SumoError("with --url, give --embeddings to the service")
     if gui and traci:
         raise SumoError("give --gui or --traci, not both")
     if config and (cars or drained or demand != 1.0):
@@ -120,7 +123,7 @@ def run(
         if model is None:
             model, advise = stack.enter_context(live_service(str(url), network, wait, timeout))
         else:
-            advise = Controller(network, model).handle
+            advise = Controller(network, model, embeddings=embeddings).handle
         if config:
             ran = run_config(config, day, advise, launch=launch)
         else:

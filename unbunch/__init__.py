@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from unbunch.errors import (
+    EmbeddingError,
     FeedError,
     ModelError,
     NetworkError,
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Controller",
     "Decision",
+    "EmbeddingError",
     "FeedError",
     "ModelError",
     "NetworkError",

@@ -16,6 +16,7 @@ SUMMARIES = {
     "serve": "Answer stop events with holds, over HTTP.",
     "sumo": "Build, import and run SUMO scenarios.",
     "replay": "Post recorded stop visits to a service and summarise its advice.",
+    "stops": "Make semantic embeddings of a network's stops.",
     "collect": "Record behaviour policies as an offline dataset.",
     "train": "Train an actor and export it as a bundle.",
     "evaluate": "Compare models with no control, on the same simulated days.",

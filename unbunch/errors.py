@@ -27,3 +27,7 @@ class TrainingError(UnbunchError):
 
 class SumoError(UnbunchError):
     """A SUMO scenario cannot be built, read or run."""
+
+
+class EmbeddingError(UnbunchError):
+    """Stop embeddings cannot be made, read or used with a model."""

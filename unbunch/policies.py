@@ -3,13 +3,11 @@
 import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
-from unbunch.arrays import Ints
 from unbunch.bundle.actor import OnnxActor
 from unbunch.bundle.batch import (
     ACTION,
@@ -21,14 +19,15 @@ from unbunch.bundle.batch import (
     services_digest,
     split_instant,
 )
+from unbunch.bundle.inputs import SPACING, actor_inputs
 from unbunch.bundle.store import Bundle, read_bundle, shipped_bundles
 from unbunch.control.decisions import Reason
-from unbunch.core.features import FEATURES, fill_features
 from unbunch.core.kernel import clip
 from unbunch.core.limits import limit_s
 from unbunch.core.observation import Observation
 from unbunch.core.rules import DEFAULT_RULES, RULE_CONSTANTS, Rule, rule_hold_s
 from unbunch.core.transforms import PUBLISHED, Transforms, calibrate_s, reserve_s
+from unbunch.embeddings.table import StopTable, find_cache, stop_table
 from unbunch.errors import ModelError
 from unbunch.network.model import Network
 
@@ -41,6 +40,7 @@ class Advice(NamedTuple):
     proposal_s: float
     calibrated_s: float
     detail: str | None = None
+    neutral_embedding: bool = False
 
 
 class Policy(Protocol):
@@ -49,6 +49,9 @@ class Policy(Protocol):
 
     @property
     def label(self) -> str: ...
+
+    @property
+    def reads_spacing(self) -> bool: ...
 
     def advise(
         self, observations: Sequence[Observation], counts: SystemCounts = UNCOUNTED
@@ -60,6 +63,7 @@ class Policy(Protocol):
 @dataclass(frozen=True)
 class RulePolicy:
     joint: ClassVar[bool] = False
+    reads_spacing: ClassVar[bool] = False
     label: str
     rule: Rule
 
@@ -84,17 +88,20 @@ class ActorPolicy:
     transforms: Transforms
     actor: OnnxActor
     fallback: Rule
+    stops: StopTable
+
+    @property
+    def reads_spacing(self) -> bool:
+        return not set(SPACING).isdisjoint(self.bundle.manifest.features)
 
     def advise(
         self, observations: Sequence[Observation], counts: SystemCounts = UNCOUNTED
     ) -> list[Advice]:
         if not observations:
             return []
-        rows = [[0.0] * len(FEATURES) for _ in observations]
-        for seen, row in zip(observations, rows, strict=True):
-            fill_features(seen, row)
+        inputs = actor_inputs(self.bundle.manifest.features, observations, self.stops.vectors)
         try:
-            proposals_s = self.actor.propose(np.array(rows, np.float32).take(self._columns, axis=1))
+            proposals_s = self.actor.propose(inputs)
         except ModelError as error:
             if len(observations) == 1:
                 return [_by_rule(self.fallback, observations[0], Reason.FALLBACK, str(error))]
@@ -104,11 +111,10 @@ class ActorPolicy:
 
     def describe(self) -> dict[str, Any]:
         described = asdict(replace(self.bundle.manifest, transforms=self.transforms))
+        if basis := self.bundle.manifest.basis:
+            described["basis"] = {"embedder": basis.embedder, "digest": basis.digest}
+            described["embeddings"] = self.stops.describe()
         return {"model": self.label, "kind": "actor", **described}
-
-    @cached_property
-    def _columns(self) -> Ints:
-        return np.array([FEATURES.index(name) for name in self.bundle.manifest.features])
 
     def _transform(self, seen: Observation, proposal_s: float) -> Advice:
         if not math.isfinite(proposal_s):
@@ -116,9 +122,9 @@ class ActorPolicy:
         proposal_s = clip(proposal_s, 0.0, self.bundle.manifest.max_hold_s)
         calibrated_s = calibrate_s(self.transforms, seen, proposal_s)
         least_s = reserve_s(self.transforms, seen)
-        if least_s > calibrated_s:
-            return Advice(Reason.RESERVE, least_s, proposal_s, calibrated_s)
-        return Advice(Reason.POLICY, calibrated_s, proposal_s, calibrated_s)
+        reason = Reason.RESERVE if least_s > calibrated_s else Reason.POLICY
+        neutral = self.bundle.manifest.basis is not None and not self.stops.known[seen.stop]
+        return Advice(reason, max(least_s, calibrated_s), proposal_s, calibrated_s, None, neutral)
 
 
 class BatchPolicy(ActorPolicy):
@@ -143,9 +149,16 @@ class BatchPolicy(ActorPolicy):
         return [answers[index] for index in range(len(observations))]
 
 
-def load_policy(model: str | Path, network: Network) -> RulePolicy | ActorPolicy:
-    """A rule's name, or a bundle's name or path, which may end in :raw, :parent or :paper."""
+def load_policy(
+    model: str | Path, network: Network, embeddings: str | Path | None = None
+) -> RulePolicy | ActorPolicy:
+    """A rule's name, or a bundle's name or path, which may end in :raw, :parent or :paper.
+
+    `embeddings` is a cache's path, or "none". By default, a built-in scenario uses its own.
+    """
     if isinstance(model, str) and is_rule(model):
+        if embeddings is not None:
+            find_cache(network, embeddings, None)  # A wrong file is an error for every model.
         return RulePolicy(model, rule_for(model, network))
     place, colon, suffix = str(model).rpartition(":")
     if not colon or suffix not in PUBLISHED:
@@ -163,12 +176,15 @@ def load_policy(model: str | Path, network: Network) -> RulePolicy | ActorPolicy
             f"the model {bundle.manifest.name} was trained for the network {binding.network!r}, "
             f"and {network.name!r} has other services or stops: use `general`, or train on it"
         )
+    basis = bundle.manifest.basis
+    cache = find_cache(network, embeddings, basis) if basis or embeddings else None
     return (BatchPolicy if binding else ActorPolicy)(
         label=f"{bundle.manifest.name}{colon}{suffix}@{bundle.manifest.digest}",
         bundle=bundle,
         transforms=PUBLISHED[suffix] if suffix else bundle.manifest.transforms,
         actor=OnnxActor(bundle),
         fallback=rule_for("welfare", network),
+        stops=stop_table(network, cache),
     )
 
 

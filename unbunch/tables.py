@@ -17,13 +17,14 @@ _BATCH_ROWS = 50_000
 
 
 def read_table(
-    data: bytes, name: str, required: Sequence[str], optional: Sequence[str] = ()
+    data: bytes, name: str, required: Sequence[str], optional: Sequence[str] | None = ()
 ) -> pl.DataFrame:
     """The named columns of a UTF-8 table as stripped text, null where blank or absent.
 
     The column `row` is the line of the file on which each row starts. The header is the first
     line that has every required column, in any letter case and with any of `SEPARATORS`.
     Rows that are empty or repeat the header are left out. `name` is used in messages.
+    With `optional` None, every column that has a name is read.
     """
     if max(data.count(b"\n"), data.count(b"\r")) > MAX_ROWS:
         raise FeedError(f"{name} passes the limit of {MAX_ROWS:,} rows")
@@ -35,6 +36,8 @@ def read_table(
 
     lines = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig", newline="")
     header_row, separator, header = _find_header(lines, name, required)
+    if optional is None:
+        optional = [column for column in header if column not in ("", "row")]
     wanted = list(dict.fromkeys([*required, *optional]))
     for column in wanted:
         if header.count(column) > 1:
@@ -47,6 +50,12 @@ def read_table(
         batches.append(_frame(batch, places))
     absent = {column: pl.lit(None, pl.String) for column in wanted if column not in places}
     return pl.concat(batches).with_columns(**absent).select(*wanted, "row")
+
+
+def without_decimals(column: str) -> pl.Expr:
+    """pandas and spreadsheets save a column of whole ids as 417.0, and then all of it so."""
+    ids, number = pl.col(column), r"^([0-9]+)[.,]0+$"
+    return pl.when(ids.str.contains(number).all()).then(ids.str.extract(number)).otherwise(ids)
 
 
 def _column_name(cell: str) -> str:

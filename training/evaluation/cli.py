@@ -32,6 +32,7 @@ def evaluate(
             "Repeat for several. Default: general."
         ),
     ] = None,
+    embeddings: options.Embeddings = None,
     blocks: Annotated[int, typer.Option(min=1, max=10_000, help="How many seeds.")] = 10,
     first_seed: Annotated[int, typer.Option(min=0, help="The first block's seed.")] = 1,
     trial: Annotated[
@@ -61,7 +62,9 @@ def evaluate(
     if not trial:
         require_fresh(cells)
     lineup, ground = read_lineup(model or ["general"]), ground_of(load_network(scenario))
-    jobs = plan_jobs(ground, simulator, lineup.models, cells, read_calibration(calibration))
+    jobs = plan_jobs(
+        ground, simulator, lineup.models, cells, read_calibration(calibration), embeddings
+    )
     prepared = scenario_of(ground)
     make_folder(out)
     episodes = run_episodes(jobs, cache or out / "cache", "Episodes", workers)

@@ -27,7 +27,7 @@ def run_fast(staged: StagedDay, policy: Policy, advise: Advisor) -> Trace:
     if isinstance(policy, ActorPolicy) and policy.bundle.manifest.max_hold_s == MAX_HOLD_S:
         weights = read_weights(policy.bundle)
         if weights is not None:
-            return simulation.run_actor(weights, policy.transforms).trace
+            return simulation.run_actor(weights, policy.transforms, policy.stops.vectors).trace
     return simulation.run_feed(advise).trace
 
 

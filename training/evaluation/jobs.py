@@ -45,6 +45,7 @@ class Job:
     model: str
     behaviour: str
     cell: Cell
+    embeddings: str | None = None
 
     @property
     def key(self) -> str:
@@ -62,7 +63,9 @@ def cache_key(*parts: object) -> str:
 
 def ground_of(network: Network) -> Ground:
     bare = replace(network, name="", holding=replace(network.holding, rules={}))
-    return Ground(network, hashlib.sha256(_NETWORK.dump_json(bare)).hexdigest())
+    # Without defaults, so that a new optional field does not orphan the datasets already made.
+    content = _NETWORK.dump_json(bare, exclude_defaults=True)
+    return Ground(network, hashlib.sha256(content).hexdigest())
 
 
 @lru_cache(maxsize=1)
@@ -77,11 +80,14 @@ def plan_jobs(
     models: Sequence[str],
     cells: Sequence[Cell],
     calibration: Calibration | None = None,
+    embeddings: str | None = None,
 ) -> list[Job]:
     """Every model on every day. Each model is loaded here, so a wrong one fails before any run."""
-    behaviours = {model: behaviour(load_policy(model, ground.network)) for model in models}
+    behaviours = {
+        model: behaviour(load_policy(model, ground.network, embeddings)) for model in models
+    }
     return [
-        Job(ground, simulator, calibration or Calibration(), model, behaves, cell)
+        Job(ground, simulator, calibration or Calibration(), model, behaves, cell, embeddings)
         for cell in cells
         for model, behaves in behaviours.items()
     ]

@@ -16,7 +16,7 @@ from unbunch.scenarios.day import draw_day
 
 def play(job: Job) -> Episode:
     network = job.ground.network
-    policy = load_policy(job.model, network)
+    policy = load_policy(job.model, network, job.embeddings)
     if behaviour(policy) != job.behaviour:
         raise ModelError(f"{job.model} changed while it was being run: run the command again")
     day = draw_day(scenario_of(job.ground), *job.cell)

@@ -1,8 +1,9 @@
 """`unbunch train general`."""
 
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 import typer
@@ -11,43 +12,60 @@ from rich.progress import Progress
 from training.export import export_actor
 from training.general.actor import SmallActor
 from training.general.evolution import Settings, evolve
+from training.general.roles import VOCABULARY_CACHE
 from training.general.weights import read_weights
+from training.simulator.deciding import WIDTH
+from unbunch.bundle.inputs import EMBEDDING
 from unbunch.bundle.store import read_bundle, write_bundle
 from unbunch.core.features import FEATURES
+from unbunch.embeddings.cache import read_cache
 from unbunch.errors import ModelError
 from unbunch.network.model import MAX_HOLD_S
 
 
 def general(
     out: Annotated[Path, typer.Option(help="The bundle's folder.")] = Path("runs/general"),
-    generations: Annotated[int, typer.Option(min=1)] = Settings.generations,
+    generations: Annotated[int, typer.Option(min=0)] = Settings.generations,
+    embedding_generations: Annotated[
+        int, typer.Option(min=0, help="Then these, for the weights on stop embeddings alone.")
+    ] = 150,
     networks: Annotated[int, typer.Option(min=1, help="How many to draw.")] = Settings.networks,
     seed: Annotated[int, typer.Option(min=0)] = Settings.seed,
     warm_start: Annotated[str | None, typer.Option(help="A bundle to start from.")] = None,
 ) -> None:
     """Train one small actor on randomly drawn networks. Run it again to resume."""
     settings = Settings(generations=generations, networks=networks, seed=seed)
-    start = read_weights(read_bundle(warm_start)) if warm_start else None
-    if warm_start and start is None:
-        raise ModelError(f"{warm_start} is not an actor of the kind that `train general` makes")
+    vocabulary, start = read_cache(VOCABULARY_CACHE), None
+    training: dict[str, Any] = {
+        "learner": "evolution strategies",
+        "embedding_generations": embedding_generations,
+    }
+    if warm_start:
+        bundle = read_bundle(warm_start)
+        start = read_weights(bundle)
+        if start is None or bundle.manifest.basis not in (None, vocabulary.basis):
+            raise ModelError(f"{warm_start} is not an actor of the kind that `train general` makes")
+        training["warm_start"] = bundle.manifest.training
     with Progress() as progress:
-        task = progress.add_task("Training", total=generations)
+        task = progress.add_task("Training", total=generations + embedding_generations)
 
-        def show(generation: int, change: float) -> None:
-            progress.update(task, completed=generation, description=f"Y {np.expm1(change):+.1%}")
+        def show(before: int, generation: int, change: float) -> None:
+            description = f"Y {np.expm1(change):+.1%}"
+            progress.update(task, completed=before + generation, description=description)
 
-        weights, curve = evolve(settings, out / "checkpoint.npz", show, start)
-    examples = np.random.default_rng(0).normal(size=(512, len(FEATURES))).astype(np.float32)
-    training = {"learner": "evolution strategies", "warm_start": warm_start, **asdict(settings)}
-    del training["transforms"]
+        weights, curve = evolve(settings, out / "checkpoint.npz", partial(show, 0), start)
+        second, path = settings.for_embeddings(embedding_generations), out / "checkpoint-roles.npz"
+        weights, more = evolve(second, path, partial(show, generations), weights, vocabulary)
+    examples = np.random.default_rng(0).normal(size=(512, WIDTH)).astype(np.float32)
     write_bundle(
         out,
         export_actor(SmallActor(weights), examples),
         name="general",
-        features=FEATURES,
+        features=FEATURES + EMBEDDING,
         transforms=settings.transforms,
         max_hold_s=MAX_HOLD_S,
-        training=training,
+        training=training | {k: v for k, v in asdict(settings).items() if k != "transforms"},
+        basis=vocabulary.basis,
     )
-    change = np.expm1(np.mean(curve[-20:]))
+    change = np.expm1(np.mean((curve + more)[-20:] or 0.0))
     typer.echo(f"Wrote {out}. On its last training days, Y was {change:+.1%} from no control.")

@@ -9,7 +9,7 @@ import math
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
@@ -17,12 +17,14 @@ import numpy as np
 
 from training.checkpoint import load_checkpoint, save_checkpoint
 from training.general.networks import draw_conditions, draw_network
-from training.general.weights import perturbation_scale, starting_weights
+from training.general.roles import draw_embeddings, with_even_demand
+from training.general.weights import perturbation_scale, reading_embeddings, starting_weights
 from training.simulator.simulation import Simulation
 from training.simulator.stage import Stage, set_stage, stage_day
 from unbunch.arrays import Floats, Singles
 from unbunch.core.rules import DEFAULT_RULES
 from unbunch.core.transforms import Transforms
+from unbunch.embeddings.cache import Cache
 from unbunch.errors import TrainingError
 from unbunch.scenarios.day import draw_day
 from unbunch.scenarios.scenario import prepare_scenario
@@ -52,15 +54,24 @@ class Settings:
     seed: int = 0
     transforms: Transforms = field(default_factory=lambda: TRANSFORMS)
 
+    def for_embeddings(self, generations: int) -> "Settings":
+        """The second stage. What stops' roles can add is small, and its steps are too."""
+        return replace(self, generations=generations, learning_rate=self.learning_rate / 4)
+
 
 def evolve(
     settings: Settings,
     checkpoint: Path,
     on_generation: Callable[[int, float], None] = lambda generation, change: None,
     start: Singles | None = None,
+    vocabulary: Cache | None = None,
 ) -> tuple[Singles, list[float]]:
-    """The trained weights, and each generation's mean change in log Y from no control."""
-    scale = perturbation_scale()
+    """The trained weights, and each generation's mean change in log Y from no control.
+
+    With a `vocabulary`, stops have roles and only the weights on their embeddings are trained.
+    Without, all the others are.
+    """
+    scale = perturbation_scale() * (reading_embeddings() == (vocabulary is not None))
     anchor = starting_weights(np.random.default_rng(settings.seed)) if start is None else start
     run = asdict(settings) | {"start": hashlib.sha256(anchor.tobytes()).hexdigest()[:12]}
     saved = load_checkpoint(checkpoint, run)
@@ -72,16 +83,27 @@ def evolve(
     def stage(network: int) -> Stage:
         return set_stage(prepare_scenario(draw_network(TRAINING_SEEDS + network)))
 
+    @cache
+    def assumed_stage(network: int) -> Stage:
+        return set_stage(prepare_scenario(with_even_demand(stage(network).scenario.network)))
+
     def try_day(key: tuple[int, int]) -> tuple[Floats, float]:
         random = np.random.default_rng([settings.seed, *key])
-        staged, seed = stage(random.integers(settings.networks)), int(random.integers(2**40))
+        network, seed = int(random.integers(settings.networks)), int(random.integers(2**40))
         seed += TRAINING_SEEDS
-        day = stage_day(staged, draw_day(staged.scenario, seed, draw_conditions(seed)))
+        staged, embeddings = stage(network), None
+        drawn = draw_day(staged.scenario, seed, draw_conditions(seed))
+        if vocabulary:
+            embeddings = draw_embeddings(staged.scenario.network, vocabulary, random)
+            staged = assumed_stage(network) if random.random() < 0.5 else staged
+        day = stage_day(staged, drawn)
+
+        def y_s(weights: Singles) -> float:
+            return Simulation(day).run_actor(weights, settings.transforms, embeddings).y_s
+
         noise = random.standard_normal((settings.pairs, len(scale)))
         tried = anchor + scale * (offset + settings.sigma * np.stack([noise, -noise], axis=1))
-        log_y = np.log(
-            [[Simulation(day).run_actor(w, settings.transforms).y_s for w in two] for two in tried]
-        )
+        log_y = np.log([[y_s(weights) for weights in pair] for pair in tried])
         difference = np.clip(log_y[:, 0] - log_y[:, 1], -LARGEST_DIFFERENCE, LARGEST_DIFFERENCE)
         unheld = math.log(Simulation(day).run_rule(DEFAULT_RULES["none"]).y_s)
         return difference @ noise, float(log_y.mean()) - unheld

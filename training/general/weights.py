@@ -6,8 +6,9 @@ import numpy as np
 import onnx
 from onnx.numpy_helper import to_array
 
-from training.simulator.deciding import HIDDEN, WEIGHTS, WIDTH
-from unbunch.arrays import Singles
+from training.simulator.deciding import HIDDEN, OBSERVED, WEIGHTS, WIDTH
+from unbunch.arrays import Flags, Singles
+from unbunch.bundle.inputs import EMBEDDING
 from unbunch.bundle.store import Bundle
 from unbunch.core.features import FEATURES
 
@@ -31,7 +32,7 @@ def starting_weights(random: np.random.Generator) -> Singles:
     """The welfare rule, with hidden units that add almost nothing to it yet."""
     weights = np.zeros(WEIGHTS, np.float32)
     parts = split(weights)
-    parts.hidden[:] = random.normal(0.0, 0.2, parts.hidden.shape)
+    parts.hidden[:OBSERVED] = random.normal(0.0, 0.2, (OBSERVED, HIDDEN))
     parts.output[:] = random.normal(0.0, 0.01, HIDDEN)
     parts.linear[FEATURES.index("welfare")] = 0.7
     parts.linear[FEATURES.index("no_follower")] = -1.0
@@ -46,10 +47,24 @@ def perturbation_scale() -> Singles:
     return scale
 
 
+def reading_embeddings() -> Flags:
+    """The weights that multiply a stop's embedding, and so do nothing at a neutral stop."""
+    marks = np.zeros(WEIGHTS, np.float32)
+    parts = split(marks)
+    parts.hidden[OBSERVED:] = parts.linear[OBSERVED:] = 1.0
+    return marks > 0
+
+
 def read_weights(bundle: Bundle) -> Singles | None:
     """From the ONNX file. None if the bundle holds another kind of actor."""
     stored = {t.name: to_array(t) for t in onnx.load_from_string(bundle.onnx).graph.initializer}
-    if bundle.manifest.features != FEATURES or not stored.keys() >= set(Parts._fields):
+    features = bundle.manifest.features
+    if features not in (FEATURES, FEATURES + EMBEDDING) or not stored.keys() >= set(Parts._fields):
         return None
-    weights = np.concatenate([stored[name].ravel() for name in Parts._fields])
-    return weights.astype(np.float32) if len(weights) == WEIGHTS else None
+    given = np.concatenate([stored[name].ravel() for name in Parts._fields])
+    present = ~reading_embeddings() | (features != FEATURES)
+    if len(given) != present.sum():
+        return None
+    weights = np.zeros(WEIGHTS, np.float32)
+    weights[present] = given
+    return weights

@@ -37,7 +37,7 @@ class DecisionProcess:
     """Give `handle` to a simulator as its advisor, and `decide` is called with each batch."""
 
     joint: ClassVar[bool] = True
-    label = "learner"
+    label, reads_spacing = "learner", False
 
     def __init__(self, day: Day, decide: Callable[[Batch], None]) -> None:
         self._decide, self._time_s = decide, 0.0

@@ -9,12 +9,15 @@ from unbunch.core.limits import limit_s
 from unbunch.core.observing import advice_position, observe
 from unbunch.core.roster import hand_over
 from unbunch.core.rules import rule_hold_s
+from unbunch.core.spacing import observe_spacing
 from unbunch.core.tables import NONE, Fleet
 from unbunch.core.tracking import record_advice, record_report
 from unbunch.core.transforms import calibrate_s, reserve_s
+from unbunch.embeddings.basis import DIMENSIONS
 from unbunch.network.model import MAX_HOLD_S
 
-WIDTH = len(FEATURES)
+OBSERVED = len(FEATURES)
+WIDTH = OBSERVED + DIMENSIONS
 HIDDEN = 32
 LINEAR = (WIDTH + 2) * HIDDEN
 WEIGHTS = LINEAR + WIDTH + 1
@@ -36,11 +39,17 @@ def deliver(world: World, fleet: Fleet, decider: Decider) -> None:
         return
     seen = decider.seen[0]
     observe(fleet, report.run, position, seen)
+    if decider.spacing:
+        observe_spacing(fleet, report.run, seen)
     clock.asking_run = report.run
     if decider.mode == RULE:
         answer(world, fleet, decider, rule_hold_s(decider.rule[0], seen))
         return
     fill_features(seen, decider.features)
+    if len(decider.embeddings):
+        for dimension in range(DIMENSIONS):
+            coordinate = decider.embeddings[DIMENSIONS * seen.stop + dimension]
+            decider.features[OBSERVED + dimension] = coordinate
     if decider.mode != LEARNER:
         proposal_s = propose_s(decider)
         calibrated_s = calibrate_s(decider.transforms[0], seen, proposal_s)

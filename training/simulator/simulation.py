@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from training.simulator.deciding import WEIGHTS, WIDTH
+from training.simulator.deciding import OBSERVED, WEIGHTS, WIDTH
 from training.simulator.engine import advance
 from training.simulator.records import blank, clone, pack, unpack
 from training.simulator.stage import StagedDay
@@ -25,7 +25,8 @@ from unbunch.scenarios.day import stop_event
 class Simulation:
     """One pass through a day. Use one of the `run_` methods, or call `ask` until it ends."""
 
-    def __init__(self, staged: StagedDay) -> None:
+    def __init__(self, staged: StagedDay, *, spacing: bool = False) -> None:
+        """With `spacing`, the observations that `ask` gives include it."""
         stage, day = staged.stage, staged.day
         self.staged = staged
         # Structured arrays stand where the kernels' annotations name lists of records.
@@ -46,16 +47,20 @@ class Simulation:
         ]
         self._world: Any = World(*world)
         self._fleet = Fleet(*fleet)
-        self._decider: Any = _decider(LEARNER)
+        self._decider: Any = _decider(LEARNER, spacing=spacing)
 
     def run_rule(self, rule: Rule) -> "Simulation":
         advance(self._world, self._fleet, _decider(RULE, rule=pack(Rule, [rule])), 0.0)
         return self
 
-    def run_actor(self, weights: Singles, transforms: Transforms) -> "Simulation":
-        """`weights` are the small actor's, laid out as `propose_s` describes."""
+    def run_actor(
+        self, weights: Singles, transforms: Transforms, embeddings: Singles | None = None
+    ) -> "Simulation":
+        """`weights` are the small actor's, as `propose_s` describes. `embeddings` are by stop."""
         weights = np.ascontiguousarray(weights, np.float32).reshape(WEIGHTS)
         decider = _decider(ACTOR, weights=weights, transforms=pack(Transforms, [transforms]))
+        if embeddings is not None:
+            decider = decider._replace(embeddings=embeddings.astype(np.float32).ravel())
         advance(self._world, self._fleet, decider, 0.0)
         return self
 
@@ -95,7 +100,7 @@ class Simulation:
     @property
     def features(self) -> Singles:
         """Of the pending observation."""
-        return np.array(self._decider.features)
+        return np.array(self._decider.features[:OBSERVED])
 
     @property
     def clock(self) -> Clock:
@@ -126,5 +131,7 @@ def _decider(mode: int, **given: Any) -> Decider:
         "weights": np.zeros(0, np.float32),
         "seen": blank(Observation),
         "features": np.zeros(WIDTH, np.float32),
+        "embeddings": np.zeros(0, np.float32),
+        "spacing": False,
     }
     return Decider(mode=mode, **(parts | given))

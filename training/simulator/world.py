@@ -148,3 +148,7 @@ class Decider(NamedTuple):
     weights: Singles
     seen: list[Observation]
     features: list[float]
+    embeddings: Singles
+    """By stop and dimension, flattened. Empty where all stops are neutral."""
+    spacing: bool
+    """Whether observations include it."""

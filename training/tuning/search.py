@@ -12,7 +12,10 @@ from training.simulator.stage import StagedDay
 from unbunch.arrays import Floats
 from unbunch.core.rules import DEFAULT_RULES, Rule
 
-RANGES: dict[str, dict[str, tuple[float, float]]] = {
+Ranges = dict[str, tuple[float, float]]
+"""By constant: its lowest and highest value."""
+
+RANGES: dict[str, Ranges] = {
     "daganzo": {"gain": (0.0, 2.0), "slack_s": (-180.0, 30.0)},
     "schedule": {"gain": (0.0, 1.5), "slack_s": (-180.0, 120.0)},
     "two-way": {"gain": (0.0, 3.0), "threshold_s": (-10.0, 180.0), "shared": (0.0, 1.0)},
@@ -30,9 +33,9 @@ POLISH = 25
 """Steps of Nelder-Mead from the best of those, for each constant."""
 
 
-def search_rule(name: str, score: Callable[[Rule], float]) -> Rule:
+def search_rule(name: str, score: Callable[[Rule], float], ranges: Ranges | None = None) -> Rule:
     """Never worse than the rule's defaults, nor than constants that never hold."""
-    ranges, default = RANGES[name], DEFAULT_RULES[name]
+    ranges, default = ranges or RANGES[name], DEFAULT_RULES[name]
     low, high = np.array(list(ranges.values())).T
 
     def rule_at(point: Floats) -> Rule:

@@ -8,6 +8,7 @@ from typing import Any
 
 from unbunch.bundle.manifest import Binding, Manifest, dump_manifest, parse_manifest
 from unbunch.core.transforms import Transforms
+from unbunch.embeddings.basis import Basis
 from unbunch.errors import ModelError, UnbunchError
 from unbunch.files import write_atomically
 
@@ -59,11 +60,12 @@ def write_bundle(
     max_hold_s: float,
     training: Mapping[str, Any],
     batch: Binding | None = None,
+    basis: Basis | None = None,
 ) -> Bundle:
     """Other files in the folder, such as a model card, are kept."""
     folder, checksum = Path(folder), hashlib.sha256(onnx_bytes).hexdigest()
     manifest = Manifest(
-        name, tuple(features), transforms, max_hold_s, checksum, dict(training), batch
+        name, tuple(features), transforms, max_hold_s, checksum, dict(training), batch, basis
     )
     content = dump_manifest(manifest)
     earlier = _read(folder, ACTOR) if (folder / ACTOR).is_file() else None

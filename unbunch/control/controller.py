@@ -44,6 +44,7 @@ class Controller:
     """Advises one fleet. Not thread-safe.
 
     `clock` gives POSIX seconds, as `time.time` does. With none, time follows the events.
+    `embeddings` is the path of a stop embedding cache, for a model that is given by name.
     """
 
     def __init__(
@@ -51,9 +52,12 @@ class Controller:
         network: Network | str | Path,
         model: Policy | str | Path = "general",
         clock: Callable[[], float] | None = None,
+        embeddings: str | Path | None = None,
     ) -> None:
         self.network = network if isinstance(network, Network) else load_network(network)
-        self.policy = load_policy(model, self.network) if isinstance(model, str | Path) else model
+        if isinstance(model, str | Path):
+            model = load_policy(model, self.network, embeddings)
+        self.policy: Policy = model
         self.on_observation: Callable[[StopEvent, Observation], object] | None = None
         """Called with what the model is about to be told, in the order of the events."""
         self._clock = clock
@@ -141,7 +145,8 @@ class Controller:
 
     def _empty_state(self) -> FleetState:
         wall = self._clock is not None
-        return FleetState(self._schedule, self._watched, wall, census=self.policy.joint)
+        needs = {"census": self.policy.joint, "spacing": self.policy.reads_spacing}
+        return FleetState(self._schedule, self._watched, wall, **needs)
 
     def _advise_situations(self, given: list[Situation], seen: list[Observation]) -> list[Advice]:
         """For a joint policy, situations with the same `day_fraction` are one instant."""
@@ -204,6 +209,7 @@ class Controller:
             forward_target_s=seen.forward_target_s,
             backward_target_s=seen.backward_target_s,
             detail=advice.detail,
+            neutral_embedding=advice.neutral_embedding,
         )
 
     def _skip(self, step: Step) -> Decision:

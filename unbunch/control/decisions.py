@@ -70,6 +70,8 @@ class Decision:
     backward_target_s: float | None = None
     detail: str | None = None
     """Why an event was not advised, in words."""
+    neutral_embedding: bool = False
+    """The model reads stop embeddings, and this stop has none."""
     repeat: bool = False
     """The event was seen before, and this is its first answer again."""
 

@@ -80,6 +80,7 @@ class Schedule:
         self.chart = chart_network(network)
         self.line_of: list[int] = self.chart.layout.line.tolist()
         self.trip_index = {trip.id: index for index, trip in enumerate(network.trips)}
+        self.stop_index = {stop.id: index for index, stop in enumerate(network.stops)}
         self.route_patterns: dict[str, list[int]] = {route.id: [] for route in network.routes}
         self.route_of = [network.routes[pattern.route].id for pattern in network.patterns]
         self.pattern_trips: defaultdict[int, list[Trip]] = defaultdict(list)

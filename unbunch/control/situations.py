@@ -33,6 +33,7 @@ def observe_situation(given: Situation, schedule: Schedule) -> Observation:
     downstream_rate = max(_or(given.downstream_rate, DOWNSTREAM_STOPS * rate), 0.0)
     return Observation(
         line=line,
+        stop=schedule.stop_index.get(given.stop_id or "", NONE),
         position=position,
         has_leader=has_leader,
         has_follower=has_follower,
@@ -49,6 +50,8 @@ def observe_situation(given: Situation, schedule: Schedule) -> Observation:
         useful_forward_s=useful_forward_s,
         useful_backward_s=useful_backward_s,
         shared=float(shared),
+        forward_spacing=forward_s / mean_s,
+        backward_spacing=backward_s / mean_s,
         load=load,
         capacity=given.capacity,
         leader_load=load if has_leader else 0.0,

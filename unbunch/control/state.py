@@ -20,6 +20,7 @@ from unbunch.control.retries import Answers, identity
 from unbunch.control.schedule import Schedule
 from unbunch.core.observation import Observation
 from unbunch.core.observing import advice_position, observe
+from unbunch.core.spacing import observe_spacing
 from unbunch.core.tables import DEPARTURE, NEVER, NONE
 from unbunch.core.tracking import record_advice, record_report
 
@@ -47,8 +48,15 @@ class Step:
 
 class FleetState:
     def __init__(
-        self, schedule: Schedule, watched: list[tuple[int, ...]], wall: bool, census: bool = False
+        self,
+        schedule: Schedule,
+        watched: list[tuple[int, ...]],
+        wall: bool,
+        census: bool = False,
+        spacing: bool = False,
     ) -> None:
+        """`census` and `spacing` are estimates that cost time, and that few models read."""
+        self._spacing = spacing
         self.board = Board(schedule)
         self.census = Census(self.board) if census else None
         self.clock = WallClock() if wall else EventsClock()
@@ -117,6 +125,8 @@ class FleetState:
         step = self._step(event, match, asked)
         step.run, step.seen = posting.index, Observation()
         observe(fleet, posting.index, asked, step.seen)
+        if self._spacing:
+            observe_spacing(fleet, posting.index, step.seen)
         # A forecast headway is counted only for a feed that gives nothing better.
         if asked > posting.measured and (position > before or asked == position):
             posting.measured = asked

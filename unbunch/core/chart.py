@@ -160,6 +160,8 @@ def _add_calls(chart: Chart, index: int, sharing: Sharing) -> None:
                 competition=float(competition[position]),
                 first_rival=len(chart.rivals),
                 end_rival=len(chart.rivals) + len(rivals[position]),
+                distance_m=float(distance[position]),
+                loop=pattern.loop,
             )
         )
         chart.rivals.extend(rivals[position])

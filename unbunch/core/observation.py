@@ -38,6 +38,9 @@ class Observation:
     useful_backward_s: float = 0.0
     shared: float = 0.0
     """The share of those riders that the closest rival line serves."""
+    forward_spacing: float = 1.0
+    """The distance to the bus ahead, over the usual distance between buses."""
+    backward_spacing: float = 1.0
 
     load: float = 0.0
     capacity: float = 0.0

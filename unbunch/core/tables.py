@@ -37,6 +37,9 @@ class Call:
     """Eligible riders for each one that this line carries, here and ahead."""
     first_rival: int
     end_rival: int
+    distance_m: float
+    """From the pattern's first stop."""
+    loop: bool
 
 
 @dataclass(slots=True)

@@ -96,6 +96,12 @@ def _check_pattern(where: str, pattern: Pattern, network: Network) -> None:
         raise NetworkError(f"{where}.demand.riders_per_trip: needs at least one value")
     _within(f"{where}.demand.riders_per_trip", demand.riders_per_trip, 0, 100_000)
     _within(f"{where}.demand.ride_m", [demand.ride_m], 1, 1e12)
+    for surge in demand.surges:
+        _indexes(f"{where}.demand.surges.position", [surge.position], pattern.stops)
+        _within(f"{where}.demand.surges.share", [surge.share], 0, 1)
+        _within(f"{where}.demand.surges.every_s", [surge.every_s], 1, MAX_TIME_S)
+        _within(f"{where}.demand.surges.at_s", [surge.at_s], 0, MAX_TIME_S)
+        _within(f"{where}.demand.surges.length_s", [surge.length_s], 0, surge.every_s)
 
 
 def _check_timing(where: str, timing: Timing) -> None:

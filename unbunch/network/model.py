@@ -31,6 +31,18 @@ class Route:
 
 
 @dataclass(frozen=True, slots=True)
+class Surge:
+    """A share of one position's riders come together, as when classes change."""
+
+    position: int
+    share: float
+    every_s: float
+    at_s: float
+    """The start of any one surge."""
+    length_s: float
+
+
+@dataclass(frozen=True, slots=True)
 class Demand:
     """Who rides a pattern. Given by trip, so that it follows each day's timetable."""
 
@@ -43,6 +55,8 @@ class Demand:
     ride_m: float = 4000.0
     """A destination's pull falls by a factor of e over this distance."""
     source: Literal["assumed", "counted", "scenario"] = "assumed"
+    surges: tuple[Surge, ...] = ()
+    """Only the simulators read these. The controller expects an even flow."""
 
 
 @dataclass(frozen=True, slots=True)

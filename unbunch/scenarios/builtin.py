@@ -1,11 +1,26 @@
 """The scenarios that can be named in place of a network file."""
 
+import json
 from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
 
-from unbunch.network.model import Network
+from unbunch.network.model import Holding, Network
+from unbunch.scenarios.campus import build_campus
 from unbunch.scenarios.city import CALM, DISTURBED, build_city
 
+TUNED_RULES = Path(__file__).with_name("tuned_rules.json")
+"""By scenario: the `holding.rules` that `unbunch tune` wrote for it."""
+
+
+def _tuned(network: Network) -> Network:
+    rules = json.loads(TUNED_RULES.read_bytes()).get(network.name, {})
+    return replace(network, holding=Holding(rules=rules))
+
+
 BUILT_IN: dict[str, Callable[[], Network]] = {
-    "city": lambda: build_city("city", DISTURBED),
-    "city-calm": lambda: build_city("city-calm", CALM),
+    "city": lambda: _tuned(build_city("city", DISTURBED)),
+    "city-calm": lambda: _tuned(build_city("city-calm", CALM)),
+    "campus-a": lambda: _tuned(build_campus("campus-a")),
+    "campus-b": lambda: _tuned(build_campus("campus-b")),
 }

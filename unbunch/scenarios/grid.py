@@ -65,7 +65,7 @@ def build_network(
     kerbs: dict[tuple[Point, Point], int] = {}
     patterns = []
     for service in services:
-        points = _junctions(service.corners)
+        points = junctions(service.corners)
         headings = [(b[0] - a[0], b[1] - a[1]) for a, b in pairwise(points)]
         loop = points[0] == points[-1]
         headings.append(headings[0 if loop else -1])
@@ -108,7 +108,7 @@ def build_network(
     )
 
 
-def _junctions(corners: Sequence[Point]) -> list[Point]:
+def junctions(corners: Sequence[Point]) -> list[Point]:
     points = [corners[0]]
     for corner in corners[1:]:
         while points[-1] != corner:

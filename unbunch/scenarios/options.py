@@ -22,6 +22,14 @@ def _option(text: str, flag: str) -> object:
 ScenarioName = Annotated[
     str, typer.Argument(metavar="SCENARIO", help="A built-in scenario or a network file.")
 ]
+Embeddings = Annotated[
+    str | None,
+    typer.Option(
+        "--embeddings",
+        metavar="FILE",
+        help="From `unbunch stops embed`, or `none`. Default: a built-in scenario's own.",
+    ),
+]
 Demand = Annotated[float, _option("A factor on the network's riders.", "--demand")]
 Demands = Annotated[
     list[float] | None,

@@ -44,6 +44,7 @@ def draw_riders(
     visit = np.repeat(np.arange(len(rate)), random.poisson(demand * rate * window_s))
     start_s = np.ceil(from_s[visit] + window_s[visit] * random.random(len(visit)))
     origin = timetable.call[visit]
+    start_s = _gather_in_surges(scenario, origin, start_s, random)
     destination = _draw_destinations(scenario, origin, random)
 
     wraps = destination < origin
@@ -74,6 +75,22 @@ def draw_riders(
         next_leg=next_leg,
         walk_s=np.concatenate([np.zeros(count), walk_s[keep]]),
     )
+
+
+def _gather_in_surges(
+    scenario: Scenario, origin: Ints, start_s: Floats, random: np.random.Generator
+) -> Floats:
+    """Each of a surge's riders is moved into the nearest one."""
+    first_call = scenario.chart.layout.first_call
+    for index, pattern in enumerate(scenario.network.patterns):
+        for surge in pattern.demand.surges:
+            here = np.flatnonzero(origin == first_call[index] + surge.position)
+            moved = here[random.random(len(here)) < surge.share]
+            number = np.round((start_s[moved] - surge.at_s) / surge.every_s)
+            into_s = surge.length_s * random.random(len(moved))
+            surge_s = np.ceil(surge.at_s + number * surge.every_s + into_s)
+            start_s[moved] = np.where(surge_s < scenario.start_s, start_s[moved], surge_s)
+    return start_s
 
 
 def _draw_destinations(scenario: Scenario, origin: Ints, random: np.random.Generator) -> Ints:

@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from unbunch.errors import FeedError
-from unbunch.tables import read_table
+from unbunch.tables import read_table, without_decimals
 from unbunch.visits import times
 from unbunch.visits.cells import counts, refuse, whole_numbers
 
@@ -15,6 +15,7 @@ MAX_PARQUET_ROWS = 10_000_000
 MAX_ID_LENGTH = 256
 
 REQUIRED = ("service_date", "trip_id_performed")
+DOOR_COUNTS = ("boarding_1", "boarding_2", "alighting_1", "alighting_2")
 OPTIONAL = (
     "trip_id_scheduled",
     "trip_stop_sequence",
@@ -24,6 +25,7 @@ OPTIONAL = (
     "actual_arrival_time",
     "actual_departure_time",
     "departure_load",
+    *DOOR_COUNTS,
 )
 IDS = ("trip_id_performed", "trip_id_scheduled", "vehicle_id", "stop_id")
 MISSING = ("", "NA", "N/A", "#N/A", "NAN", "NULL")
@@ -34,18 +36,19 @@ def read_visits(path: Path, timezone: str | None = None) -> pl.DataFrame:
 
     The columns are `row` (of the file), `service_date`, `run_id` (the trip as performed),
     `trip_id` (as scheduled), `vehicle_id`, `stop_id`, `stop_sequence` (as in GTFS), `arrival`
-    and `departure` (POSIX seconds), and `departure_load`. A visit may lack either time, or both.
+    and `departure` (POSIX seconds), `departure_load`, `boardings` and `alightings`. A visit may
+    lack either time, or both.
     """
     name, table = path.name, _text(path)
     if table.is_empty():
         raise FeedError(f"{name} has no stop visits")
-    numeric = ("trip_stop_sequence", "scheduled_stop_sequence", "departure_load")
+    numeric = ("trip_stop_sequence", "scheduled_stop_sequence", "departure_load", *DOOR_COUNTS)
     table = table.with_columns(
         pl.when(~pl.col(column).str.to_uppercase().is_in(MISSING)).then(column).alias(column)
         for column in (*numeric, "actual_arrival_time", "actual_departure_time")
     )
     _check_names(table, name)
-    table = table.with_columns(map(_without_decimals, IDS))
+    table = table.with_columns(map(without_decimals, IDS))
     sequence = whole_numbers(table, name, "scheduled_stop_sequence")
     impossible = ~sequence.is_between(0, 2**32 - 1)
     refuse(table, impossible, name, "scheduled_stop_sequence", "is not a GTFS stop_sequence")
@@ -62,6 +65,8 @@ def read_visits(path: Path, timezone: str | None = None) -> pl.DataFrame:
         arrival=times.posix_seconds(table, name, "actual_arrival_time", timezone),
         departure=times.posix_seconds(table, name, "actual_departure_time", timezone),
         departure_load=counts(table, name, "departure_load"),
+        boardings=_both_doors(table, name, "boarding"),
+        alightings=_both_doors(table, name, "alighting"),
     )
     if visits["arrival"].is_null().all() and visits["departure"].is_null().all():
         raise FeedError(f"{name} has no actual_arrival_time and no actual_departure_time")
@@ -83,10 +88,9 @@ def _check_names(table: pl.DataFrame, name: str) -> None:
         refuse(table, too_long, name, column, f"passes the limit of {MAX_ID_LENGTH} characters")
 
 
-def _without_decimals(column: str) -> pl.Expr:
-    """pandas and spreadsheets save a column of whole numbers as 417.0, and then all of it so."""
-    ids, number = pl.col(column), r"^([0-9]+)[.,]0+$"
-    return pl.when(ids.str.contains(number).all()).then(ids.str.extract(number)).otherwise(ids)
+def _both_doors(table: pl.DataFrame, name: str, kind: str) -> pl.Series:
+    front, rear = (counts(table, name, f"{kind}_{door}") for door in (1, 2))
+    return (front + rear).fill_null(front).fill_null(rear)
 
 
 def _text(path: Path) -> pl.DataFrame:

@@ -12,7 +12,8 @@ from unbunch.policies import load_policy
 
 
 def test_training_writes_a_bundle_that_serves_and_stays_near_its_warm_start(tmp_path):
-    options = ["--generations=1", "--networks=1", "--warm-start=general", f"--out={tmp_path}"]
+    options = ["--generations=1", "--embedding-generations=1", "--networks=1"]
+    options += ["--warm-start=general", f"--out={tmp_path}"]
     with pytest.raises(SystemExit, match="0"):
         main(["train", "general", *options])
     assert load_policy(tmp_path, line_network()).label.startswith("general@")

@@ -42,6 +42,8 @@ def test_a_visit_keeps_its_ids_as_text(read):
         "arrival": ARRIVAL,
         "departure": None,
         "departure_load": 41,
+        "boardings": None,
+        "alightings": None,
     }
 
 

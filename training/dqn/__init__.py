@@ -1,0 +1,1 @@
+"""The shared DQN of Dong and Gayah (arXiv:2608.10207)."""

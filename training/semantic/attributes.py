@@ -1,0 +1,41 @@
+"""Reads a user's table of stops' attributes and nearby places."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from pathlib import Path
+
+from unbunch.errors import FeedError
+from unbunch.tables import read_table, without_decimals
+
+MAX_BYTES = 50_000_000
+
+
+def read_attributes(path: Path, stop_ids: Collection[str]) -> dict[str, dict[str, str]]:
+    """By `stop_id`, then by column in alphabetical order. A stop may have several rows."""
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise FeedError(f"{path.name} passes the limit of {MAX_BYTES:,} bytes")
+        table = read_table(path.read_bytes(), path.name, ["stop_id"], None)
+    except OSError as error:
+        raise FeedError(f"cannot read {path}: {error.strerror}") from None
+    columns = sorted(set(table.columns) - {"stop_id", "row"})
+    if not columns:
+        raise FeedError(f"{path.name} has no column but stop_id")
+    if table["stop_id"].is_null().any():
+        row = table.filter(table["stop_id"].is_null())["row"][0]
+        raise FeedError(f"{path.name}, row {row}: stop_id is blank")
+    if not table["stop_id"].is_in(list(stop_ids)).any():
+        table = table.with_columns(without_decimals("stop_id"))
+    values: defaultdict[str, defaultdict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+    for row in table.iter_rows(named=True):
+        for column in filter(row.get, columns):
+            values[row["stop_id"]][column].add(" ".join(row[column].split()))
+    if values.keys().isdisjoint(stop_ids):
+        raise FeedError(
+            f"{path.name} describes none of the network's stops, whose ids are like "
+            f"{next(iter(stop_ids))!r}"
+        )
+    return {
+        stop_id: {name.replace("_", " "): ", ".join(sorted(own[name])) for name in sorted(own)}
+        for stop_id, own in values.items()
+    }

@@ -1,0 +1,107 @@
+"""`unbunch stops`."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.console import Console
+from rich.progress import Progress
+
+from training.semantic.attributes import read_attributes
+from training.semantic.history import read_histories
+from training.semantic.pipeline import (
+    EMBEDDER,
+    LANGUAGE_MODEL,
+    embed_stops,
+    embed_vocabulary,
+    label_stops,
+)
+from training.semantic.questions import QUESTIONS
+from training.semantic.records import stop_records
+from unbunch.bundle.store import read_bundle
+from unbunch.embeddings.basis import Basis
+from unbunch.embeddings.cache import Cache, read_cache, write_cache
+from unbunch.embeddings.tags import TAGS
+from unbunch.errors import EmbeddingError
+from unbunch.network.store import load_network
+
+app = typer.Typer(no_args_is_help=True, help="Make semantic embeddings of a network's stops.")
+
+Out = Annotated[Path, typer.Option(dir_okay=False, help="The cache to write.")]
+BY_NAME = "A Hugging Face name or a folder."
+
+
+@app.command()
+def embed(
+    network: Annotated[str, typer.Argument(help="A built-in name, or a network file.")],
+    out: Out,
+    attributes: Annotated[
+        Path | None, typer.Option(help="A CSV of stop_id and any columns that describe it.")
+    ] = None,
+    visits: Annotated[Path | None, typer.Option(help="TIDES stop visits, as history.")] = None,
+    language_model: Annotated[
+        str | None, typer.Option(help=f"{BY_NAME} Default: the cache's, or {LANGUAGE_MODEL}.")
+    ] = None,
+    basis: Annotated[
+        str | None,
+        typer.Option(
+            help="A bundle whose basis to use, or `new`. Default: the cache's or general's."
+        ),
+    ] = None,
+    embedder: Annotated[
+        str | None, typer.Option(help=f"{BY_NAME} Another than the basis's makes a new basis.")
+    ] = None,
+) -> None:
+    """Tag each stop with a language model, and embed the tags. Only changed stops are redone."""
+    loaded, earlier = load_network(network), read_cache(out) if out.exists() else None
+    ids = [stop.id for stop in loaded.stops]
+    described = read_attributes(attributes, ids) if attributes else {}
+    if strangers := sorted(described.keys() - set(ids)):
+        typer.echo(f"Left out {len(strangers):,} ids that are no stop's, such as {strangers[0]!r}")
+    records = stop_records(loaded, described, read_histories(visits, loaded) if visits else None)
+    language_model = language_model or (earlier and earlier.language_model) or LANGUAGE_MODEL
+    space = _choose_basis(basis, embedder, earlier)
+    with Progress(console=Console(stderr=True), transient=True) as progress:
+        task = progress.add_task("Questions", total=len(QUESTIONS))
+        known = earlier.stops if earlier else {}
+        stops, labelled = label_stops(
+            records, known, language_model, lambda: progress.advance(task)
+        )
+    stops, space, embedded = embed_stops(stops, space, earlier.basis if earlier else None)
+    write_cache(out, Cache(language_model, stops, space))
+
+    counts = Counter(tag for stop_id in records for tag in stops[stop_id].tags)
+    for tag in filter(counts.get, TAGS):
+        typer.echo(f"{counts[tag]:>7,}  {tag}")
+    corrected = sum(stops[stop_id].labelled_by == "user" for stop_id in records)
+    typer.echo(
+        f"Wrote {out}: {len(records):,} stops in the basis {space.digest}. Now labelled: "
+        f"{labelled:,}; now embedded: {embedded:,}; corrected by a user: {corrected:,}.\n"
+        "The other tags are model-labelled. To correct one, edit `tags` there and run this again."
+    )
+
+
+@app.command()
+def vocabulary(out: Out, embedder: Annotated[str, typer.Option(help=BY_NAME)] = EMBEDDER) -> None:
+    """Embed every possible set of tags, in a basis fitted to them all, for `train general`."""
+    cache = embed_vocabulary(embedder)
+    write_cache(out, cache)
+    typer.echo(f"Wrote {out}: {len(cache.stops)} sets of tags in the basis {cache.basis.digest}")
+
+
+def _choose_basis(named: str | None, embedder: str | None, earlier: Cache | None) -> Basis | str:
+    """A basis, or the name of the embedder to fit a new one with."""
+    if named == "new":
+        return embedder or EMBEDDER
+    if named is None and earlier:
+        basis: Basis | None = earlier.basis
+    else:
+        basis = read_bundle(named or "general").manifest.basis
+    if basis is None:
+        raise EmbeddingError(f"{named or 'general'} reads no stop embeddings, so it has no basis")
+    if embedder in (None, basis.embedder):
+        return basis
+    if named:
+        raise EmbeddingError(f"the basis of {named} is for {basis.embedder}, not {embedder}")
+    return str(embedder)

@@ -1,0 +1,21 @@
+"""Turns any failure to load a pretrained model into a message that names it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from transformers.utils import logging
+
+from unbunch.errors import EmbeddingError
+
+
+@contextmanager
+def loading(what: str, name: str) -> Iterator[None]:
+    logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    logging.set_verbosity_error()  # type: ignore[no-untyped-call]
+    try:
+        yield
+    except Exception as error:  # The hub, the file formats and the models share no base error.
+        cause = str(error).strip().partition("\n")[0]
+        raise EmbeddingError(
+            f"cannot load the {what} {name!r}, as a Hugging Face name or a folder: {cause}"
+        ) from error

@@ -1,0 +1,85 @@
+"""Records to tags to vectors, calling each model only for what has changed."""
+
+import hashlib
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, replace
+from itertools import product
+
+import numpy as np
+
+from training.semantic.questions import QUESTIONS, tag_stops
+from training.semantic.records import StopRecord
+from unbunch.embeddings.basis import DIMENSIONS, Basis, fit_basis
+from unbunch.embeddings.cache import Cache, CachedStop
+from unbunch.embeddings.tags import VOCABULARY, canonical_text, tags_id
+from unbunch.errors import EmbeddingError
+
+LANGUAGE_MODEL = "google/flan-t5-base"
+EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
+_NOT_YET = "", (0.0,) * DIMENSIONS
+
+
+def label_stops(
+    records: Mapping[str, StopRecord],
+    earlier: Mapping[str, CachedStop],
+    language_model: str,
+    on_question: Callable[[], object] = lambda: None,
+) -> tuple[dict[str, CachedStop], int]:
+    """All stops, and how many the model labelled. Tags that a user edited are never replaced."""
+    stops = {
+        stop_id: stop
+        if stop.text == canonical_text(stop.tags)
+        else replace(stop, labelled_by="user")
+        for stop_id, stop in earlier.items()
+    }
+    asked = json.dumps([language_model, [asdict(question) for question in QUESTIONS]])
+    changed = {}
+    for stop_id, record in records.items():
+        checksum = hashlib.sha256(json.dumps([asked, asdict(record)]).encode()).hexdigest()[:16]
+        stop = stops.get(stop_id)
+        if stop is None or (stop.labelled_by == "model" and stop.record_sha256 != checksum):
+            changed[stop_id] = checksum
+    if changed:
+        from training.semantic.language import LanguageModel  # Seconds to import.
+
+        score = LanguageModel(language_model).score
+        tagged = tag_stops([records[stop_id] for stop_id in changed], score, on_question)
+        for (stop_id, checksum), tags in zip(changed.items(), tagged, strict=True):
+            name = records[stop_id].name.removesuffix(".")
+            stops[stop_id] = CachedStop(name, tags, "model", checksum, *_NOT_YET)
+    return stops, len(changed)
+
+
+def embed_stops(
+    stops: Mapping[str, CachedStop], basis: Basis | str, earlier: Basis | None
+) -> tuple[dict[str, CachedStop], Basis, int]:
+    """All stops, their basis, and how many were embedded. An embedder's name fits a new basis."""
+    texts = {stop_id: canonical_text(stop.tags) for stop_id, stop in stops.items()}
+    due = [id_ for id_, stop in stops.items() if basis != earlier or stop.text != texts[id_]]
+    if not due and isinstance(basis, Basis):
+        return dict(stops), basis, 0
+    from training.semantic.embedder import embed_texts  # Seconds to import.
+
+    embedder = basis if isinstance(basis, str) else basis.embedder
+    embedded = embed_texts(embedder, [texts[stop_id] for stop_id in due])
+    if not np.isfinite(embedded).all():
+        raise EmbeddingError(f"the sentence embedder {embedder} gives no finite numbers")
+    basis = fit_basis(embedder, embedded) if isinstance(basis, str) else basis
+    if embedded.shape[1] != len(basis.mean):
+        raise EmbeddingError(f"{embedder} is not the embedder that the basis was fitted on")
+    fresh = {
+        stop_id: replace(stops[stop_id], text=texts[stop_id], vector=tuple(vector))
+        for stop_id, vector in zip(due, basis.project(embedded).round(3).tolist(), strict=True)
+    }
+    return dict(stops) | fresh, basis, len(due)
+
+
+def embed_vocabulary(embedder: str) -> Cache:
+    """Every set of tags that the model can give, with a basis that favours no route."""
+    families = ([f"{family}:{value}" for value in values] for family, values in VOCABULARY.items())
+    sets = {
+        tags_id(tags): CachedStop("", tags, "model", "", *_NOT_YET) for tags in product(*families)
+    }
+    stops, basis, _ = embed_stops(sets, embedder, None)
+    return Cache("", stops, basis)

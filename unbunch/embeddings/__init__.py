@@ -1,0 +1,1 @@
+"""Stop embeddings as the service uses them: tags, a basis and a cache. No model runs here."""
