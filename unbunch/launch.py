@@ -21,12 +21,14 @@ def running_service(
     model: str | Path = "general",
     clock: str = "events",
     timeout_s: float = 120.0,
+    embeddings: str | Path | None = None,
 ) -> Iterator[str]:
     """Start `unbunch serve` on a free loopback port and give its URL once it is ready."""
     options = {"network": network, "model": model, "clock": clock, "host": "127.0.0.1", "port": 0}
     # -P: a folder named `service` in the working directory must not be imported in our place.
     command = [sys.executable, "-P", "-m", "unbunch", "serve"]
     command += [f"--{name}={value}" for name, value in options.items()]
+    command += [f"--embeddings={embeddings}"] if embeddings else []
     with TemporaryDirectory() as folder:
         # A file, because a pipe that nobody reads would fill and stall the service.
         log = Path(folder, "service.log")

@@ -47,9 +47,9 @@ def stop_records(
     progress, terminals = defaultdict[int, list[float]](list), set()
     for pattern in network.patterns:
         terminals |= {pattern.stops[0], pattern.stops[-1]}
-        for position, stop in enumerate(pattern.stops):
-            routes[stop].add(pattern.route)
-            progress[stop].append(position / (len(pattern.stops) - 1))
+        for position, index in enumerate(pattern.stops):
+            routes[index].add(pattern.route)
+            progress[index].append(position / (len(pattern.stops) - 1))
     reachable = {stop: set(own) for stop, own in routes.items()}
     for walk in network.transfers:
         reachable.get(walk.from_stop, set()).update(routes.get(walk.to_stop, ()))

@@ -41,7 +41,7 @@ def draw_riders(
     from_s = np.maximum(from_s, scenario.start_s)
     until_s = timetable.departure_s + timetable.last_bus * scenario.demand_tail_s
     window_s = np.maximum(np.minimum(until_s, scenario.end_s) - from_s, 0.0)
-    visit = np.repeat(np.arange(len(rate)), random.poisson(demand * rate * window_s))
+    visit: Ints = np.repeat(np.arange(len(rate)), random.poisson(demand * rate * window_s))
     start_s = np.ceil(from_s[visit] + window_s[visit] * random.random(len(visit)))
     origin = timetable.call[visit]
     start_s = _gather_in_surges(scenario, origin, start_s, random)
@@ -52,7 +52,8 @@ def draw_riders(
     last_bus_s = _last_buses_s(scenario)
     if drained:
         keep &= start_s <= last_bus_s[wraps.astype(int), origin] - DRAIN_MARGIN_S
-    visit, origin, destination, start_s = (a[keep] for a in (visit, origin, destination, start_s))
+    visit, origin, destination = (a[keep] for a in (visit, origin, destination))
+    start_s = start_s[keep]
 
     rider, onward, walk_s = _draw_changes(scenario, destination, boarding, random)
     final = _draw_destinations(scenario, onward, random)

@@ -1,0 +1,50 @@
+import polars as pl
+import pytest
+
+from training.dqn.experience import CONDITIONS, Route
+from training.dqn.learner import Dqn
+from training.dqn.network import Inputs, QNetwork, load_weights
+from training.dqn.settings import Settings
+from training.simulator.simulation import Simulation
+from training.simulator.stage import set_stage, stage_day
+from unbunch import Controller, load_network
+from unbunch.core.rules import DEFAULT_RULES
+from unbunch.results.measures import measure
+from unbunch.scenarios.day import draw_day
+from unbunch.scenarios.scenario import prepare_scenario
+from unbunch.scenarios.seeds import TUNING_SEEDS
+
+
+def test_the_served_dqn_holds_as_the_learner_does_and_keeps_buses_apart():
+    controller = Controller("campus-a", "dqn-campus")
+    stage, q = set_stage(prepare_scenario(load_network("campus-a"))), QNetwork(Inputs.SEMANTIC, 0)
+    load_weights(q, controller.policy.bundle)
+    route = Route(stage, controller.policy.stops.vectors, Settings())
+    _, learned = route.play(TUNING_SEEDS, Dqn(q, route).greedy)
+
+    day, holds_s = stage_day(stage, draw_day(stage.scenario, TUNING_SEEDS, CONDITIONS)), set()
+
+    def advise(events):
+        decisions = controller.handle(events)
+        holds_s.update(decision.hold_s for decision in decisions)
+        return decisions
+
+    served = measure(stage.scenario, Simulation(day).run_feed(advise).trace)
+    unheld = measure(stage.scenario, Simulation(day).run_rule(DEFAULT_RULES["none"]).trace)
+    assert served.y_s == pytest.approx(learned.y_s, rel=1e-4)
+    assert sorted(holds_s) == pytest.approx([0, 20, 40, 60])
+    assert served.headway_cv < unheld.headway_cv / 3
+
+
+def test_a_warm_start_on_another_route_begins_with_its_model_and_serves(unbunch, tmp_path):
+    options = "--days=1", "--warm-start=dqn-campus", "--out", tmp_path
+    assert unbunch("train", "dqn", "campus-b", *options)[0] == 0
+    assert pl.read_csv(tmp_path / "curves.csv")["headway_cv"][0] < 0.5
+    assert Controller("campus-b", tmp_path).policy.stops.known[:-1].all()
+
+
+def test_what_cannot_be_trained_is_refused(unbunch, line, tmp_path):
+    out = tmp_path / "out"
+    assert "give --embeddings" in unbunch("train", "dqn", line, "--out", out)[1]
+    assert "is not a DQN" in unbunch("train", "dqn", "--warm-start=general", "--out", out)[1]
+    assert not out.exists()

@@ -1,0 +1,70 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from tests.networks import loop_network
+from training.dqn.experience import Route, reward
+from training.dqn.learner import Dqn
+from training.dqn.network import Inputs, QNetwork
+from training.dqn.settings import Settings
+from training.simulator.stage import set_stage
+from unbunch.core.observation import Observation
+from unbunch.embeddings.table import stop_table
+from unbunch.scenarios.scenario import prepare_scenario
+
+SHORT = Settings(Inputs.SPACING, days=7, updates=5, batch=16)
+
+
+def learner(settings=SHORT):
+    network = loop_network(stops=6, trips=6, frequencies=True)
+    torch.manual_seed(0)
+    route = Route(set_stage(prepare_scenario(network)), stop_table(network, None).vectors, settings)
+    return Dqn(QNetwork(settings.inputs, 7), route)
+
+
+def test_the_reward_has_its_three_terms_and_charges_a_bunching_once():
+    even = Observation(has_leader=True, forward_headway_s=300, mean_headway_s=300)
+    bunched = replace(even, forward_headway_s=30, forward_spacing=0.1, backward_spacing=1.5)
+    settings = Settings(bunching_penalty=2.0, hold_cost=0.3)
+    assert reward(even, 20, even, settings) == pytest.approx(-0.1)
+    assert reward(even, 0, bunched, settings) == pytest.approx(-2.7)
+    assert reward(bunched, 0, bunched, settings) == pytest.approx(-0.7)
+
+
+def test_it_learns_that_a_costly_hold_pays_at_the_next_stop():
+    # A bunched bus loses 1 a stop. Only a hold of 40 s, which costs 0.3 more, makes it even.
+    even, bunched, rows = [1.0, 1.0], [0.2, 1.8], []
+    for action in range(4):
+        rows.append([action, -0.15 * action, *even, *even])
+        rows.append([action, -1 - 0.15 * action, *bunched, *(even if action == 2 else bunched)])
+    dqn = learner(replace(SHORT, discount=0.5))
+    for update in range(600):
+        if update % 50 == 0:
+            dqn.target.load_state_dict(dqn.network.state_dict())
+        dqn.update(np.array(rows, np.float32))
+    q = dqn.network(torch.tensor([even, bunched])).detach()
+    np.testing.assert_allclose(q, [[0, -0.15, -0.3, -0.45], [-1.65, -1.8, -1.3, -2.1]], atol=0.03)
+
+
+def test_a_transition_follows_one_bus_to_its_next_stop():
+    transitions, _ = learner(replace(SHORT, inputs=Inputs.STOP_ID)).route.play(1, lambda state: 1)
+    assert len(transitions) > 20
+    assert set(transitions[:, 0]) == {1}
+    np.testing.assert_array_equal((transitions[:, 4] + 1) % 6, transitions[:, 7])
+
+
+def test_a_resumed_run_ends_as_an_unbroken_one(tmp_path):
+    def interrupt(day):
+        if day == 6:
+            raise KeyboardInterrupt
+
+    unbroken, resumed, days = learner(), learner(), []
+    unbroken.train(tmp_path / "a.npz", {}, lambda day: None)
+    with pytest.raises(KeyboardInterrupt):
+        learner().train(tmp_path / "b.npz", {}, interrupt)
+    resumed.train(tmp_path / "b.npz", {}, days.append)
+    assert days == [6, 7]
+    assert resumed.curves.rows == unbroken.curves.rows
+    assert all(map(torch.equal, resumed.network.parameters(), unbroken.network.parameters()))
