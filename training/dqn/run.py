@@ -28,7 +28,6 @@ class Run:
     out: Path
     embeddings: str | None = None
     warm_start: str | None = None
-    name: str = "dqn"
 
 
 def train_run(run: Run, on_day: Callable[[int], object] = lambda day: None) -> dict[str, float]:
@@ -61,7 +60,7 @@ def train_run(run: Run, on_day: Callable[[int], object] = lambda day: None) -> d
     write_bundle(
         run.out,
         export_actor(GreedyActor(q), learner.memory[-512:, 2 : 2 + len(features)].copy()),
-        name=run.name,
+        name="dqn",
         features=features,
         transforms=PUBLISHED["raw"],
         max_hold_s=HOLDS_S[-1],
