@@ -9,10 +9,13 @@ import typer
 from typer.core import TyperCommand, TyperGroup, TyperOption
 
 from unbunch.errors import UnbunchError
+from unbunch.terminal import printable
 
 SUMMARIES = {
     "demo": "Run the service on simulated buses and compare with no control.",
-    "network": "Make a network file from a GTFS feed.",
+    "network": "Make a network file from a GTFS feed, and fit it to recorded visits.",
+    "calibrate": "Fit run times, dwell and demand to recorded stop visits.",
+    "fit": "From a GTFS feed to a checked controller and its report.",
     "serve": "Answer stop events with holds, over HTTP.",
     "sumo": "Build, import and run SUMO scenarios.",
     "replay": "Post recorded stop visits to a service and summarise its advice.",
@@ -37,11 +40,13 @@ EXTRAS = {
 
 
 class LazyCommands(TyperGroup):
-    """The `unbunch.commands` entry points, each of which is a `typer.Typer`."""
+    """The entry points of `group`, each of which is a `typer.Typer`."""
+
+    group = "unbunch.commands"
 
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
-        self.points = {point.name: point for point in entry_points(group="unbunch.commands")}
+        self.points = {point.name: point for point in entry_points(group=self.group)}
         for name in self.points:
             self.add_command(TyperCommand(name, help=SUMMARIES.get(name)))
 
@@ -108,7 +113,5 @@ def main(args: Sequence[str] | None = None) -> None:
 
 
 def _fail(message: str) -> NoReturn:
-    # Messages quote users' files, whose control characters must not reach the terminal.
-    shown = "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in message)
-    typer.echo(f"Error: {shown}", err=True)
+    typer.echo(f"Error: {printable(message, keep_lines=True)}", err=True)
     sys.exit(1)

@@ -1,7 +1,7 @@
 """Turns a model's name into something that answers observations: a rule or an actor."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Protocol
@@ -20,7 +20,8 @@ from unbunch.bundle.batch import (
     split_instant,
 )
 from unbunch.bundle.inputs import SPACING, actor_inputs
-from unbunch.bundle.store import Bundle, read_bundle, shipped_bundles
+from unbunch.bundle.rule import RuleManifest
+from unbunch.bundle.store import Bundle, read_model, shipped_bundles
 from unbunch.control.decisions import Reason
 from unbunch.core.kernel import clip
 from unbunch.core.limits import limit_s
@@ -169,7 +170,14 @@ def load_policy(
             f"shipped bundle ({', '.join(shipped_bundles()) or 'none is installed'}) or a "
             f"bundle's folder. A bundle may end in :{', :'.join(PUBLISHED)}"
         )
-    bundle = read_bundle(Path(place) if isinstance(model, Path) else place)
+    bundle = read_model(Path(place) if isinstance(model, Path) else place)
+    if isinstance(bundle, RuleManifest):
+        if suffix:
+            raise ModelError(
+                f"{place} holds a rule, which bypasses transforms: leave out :{suffix}"
+            )
+        rule_for(bundle.rule, network)  # Or a name that is no rule's would be taken for a folder.
+        return load_policy(bundle.rule, network, embeddings)
     binding = bundle.manifest.batch
     if binding and binding.services_sha256 != services_digest(network):
         raise ModelError(
@@ -190,6 +198,11 @@ def load_policy(
 
 def is_rule(model: str) -> bool:
     return model.partition(":")[0] in DEFAULT_RULES
+
+
+def rule_name(name: str, constants: Mapping[str, float]) -> str:
+    settings = ",".join(f"{constant}={value}" for constant, value in constants.items())
+    return f"{name}:{settings}" if settings else name
 
 
 def rule_for(model: str, network: Network) -> Rule:

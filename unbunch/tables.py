@@ -58,7 +58,7 @@ def without_decimals(column: str) -> pl.Expr:
     return pl.when(ids.str.contains(number).all()).then(ids.str.extract(number)).otherwise(ids)
 
 
-def _column_name(cell: str) -> str:
+def column_name(cell: str) -> str:
     """`Stop ID`, `stop-id` and ` stop_id ` are one name."""
     return re.sub(r"[\s_-]+", "_", cell.strip().lower())
 
@@ -73,7 +73,7 @@ def _find_header(
         for separator in sorted(SEPARATORS, key=line.count, reverse=True):
             start = line[: csv.field_size_limit()]
             cells = next(csv.reader([start], delimiter=separator, skipinitialspace=True))
-            header = [_column_name(cell) for cell in cells]
+            header = [column_name(cell) for cell in cells]
             missing = [column for column in required if column not in header]
             if not missing:
                 return row, separator, header
@@ -105,7 +105,7 @@ def _rows(
 
 def _repeats(cells: list[str], header: list[str]) -> bool:
     """Joined files repeat their header. The first test is only there to be quick."""
-    return cells[0][:1].lower() == header[0][:1] and list(map(_column_name, cells)) == header
+    return cells[0][:1].lower() == header[0][:1] and list(map(column_name, cells)) == header
 
 
 def _frame(rows: list[tuple[int, list[str]]], places: dict[str, int]) -> pl.DataFrame:

@@ -11,6 +11,7 @@ from rich.text import Text
 from training.audit.calibration import Calibration
 from training.audit.checks import CONFIDENCE, Check
 from training.evaluation.models import BASELINE
+from unbunch.terminal import printable
 
 
 def print_audit(calibration: Calibration, checks: Sequence[Check]) -> None:
@@ -36,7 +37,7 @@ def _table(title: str, checks: Sequence[Check]) -> Table:
     for check in checks:
         form, short = ("+.2%", ".0%") if check.relative else ("+.4f", ".2f")
         table.add_row(
-            Text(repr(check.model)[1:-1]),
+            Text(printable(check.model)),
             check.measure,
             f"{check.low:{form}} to {check.high:{form}}",
             f"±{check.tolerance:{short}}",

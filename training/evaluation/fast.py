@@ -7,8 +7,8 @@ from training.evaluation.jobs import Ground, scenario_of
 from training.general.weights import read_weights
 from training.simulator.simulation import Simulation
 from training.simulator.stage import Stage, StagedDay, set_stage, stage_day
+from unbunch.control.controller import Controller
 from unbunch.control.decisions import Advisor
-from unbunch.network.model import MAX_HOLD_S
 from unbunch.policies import ActorPolicy, Policy, RulePolicy
 from unbunch.results.trace import Trace
 from unbunch.scenarios.day import Day
@@ -19,16 +19,16 @@ def staged_day(ground: Ground, day: Day, calibration: Calibration) -> StagedDay:
     return calibrate(stage_day(_stage(ground), day, whole_seconds=True), calibration)
 
 
-def run_fast(staged: StagedDay, policy: Policy, advise: Advisor) -> Trace:
-    """`advise` is the controller of `policy`."""
+def run_fast(staged: StagedDay, policy: Policy, advise: Advisor | None = None) -> Trace:
+    """`advise` is the controller of `policy`, where the caller has one."""
     simulation = Simulation(staged)
     if isinstance(policy, RulePolicy):
         return simulation.run_rule(policy.rule).trace
-    if isinstance(policy, ActorPolicy) and policy.bundle.manifest.max_hold_s == MAX_HOLD_S:
-        weights = read_weights(policy.bundle)
-        if weights is not None:
-            return simulation.run_actor(weights, policy.transforms, policy.stops.vectors).trace
-    return simulation.run_feed(advise).trace
+    if isinstance(policy, ActorPolicy) and (weights := read_weights(policy.bundle)) is not None:
+        actor = weights, policy.transforms, policy.stops.vectors, policy.bundle.manifest.max_hold_s
+        return simulation.run_actor(*actor).trace
+    network = staged.stage.scenario.network
+    return simulation.run_feed(advise or Controller(network, policy).handle).trace
 
 
 @lru_cache(maxsize=1)

@@ -9,12 +9,11 @@ import numpy as np
 import typer
 from rich.progress import Progress
 
-from training.export import export_actor
-from training.general.actor import SmallActor
+from training.general.actor import export_weights
+from training.general.courses import drawn_course
 from training.general.evolution import Settings, evolve
 from training.general.roles import VOCABULARY_CACHE
 from training.general.weights import read_weights
-from training.simulator.deciding import WIDTH
 from unbunch.bundle.inputs import EMBEDDING
 from unbunch.bundle.store import read_bundle, write_bundle
 from unbunch.core.features import FEATURES
@@ -53,13 +52,14 @@ def general(
             description = f"Y {np.expm1(change):+.1%}"
             progress.update(task, completed=before + generation, description=description)
 
-        weights, curve = evolve(settings, out / "checkpoint.npz", partial(show, 0), start)
-        second, path = settings.for_embeddings(embedding_generations), out / "checkpoint-roles.npz"
-        weights, more = evolve(second, path, partial(show, generations), weights, vocabulary)
-    examples = np.random.default_rng(0).normal(size=(512, WIDTH)).astype(np.float32)
+        course, path = drawn_course(networks), out / "checkpoint.npz"
+        weights, curve = evolve(settings, course, path, partial(show, 0), start)
+        course, path = drawn_course(networks, vocabulary), out / "checkpoint-roles.npz"
+        second = settings.for_embeddings(embedding_generations)
+        weights, more = evolve(second, course, path, partial(show, generations), weights)
     write_bundle(
         out,
-        export_actor(SmallActor(weights), examples),
+        export_weights(weights),
         name="general",
         features=FEATURES + EMBEDDING,
         transforms=settings.transforms,

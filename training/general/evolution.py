@@ -10,25 +10,19 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field, replace
-from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 from training.checkpoint import load_checkpoint, save_checkpoint
-from training.general.networks import draw_conditions, draw_network
-from training.general.roles import draw_embeddings, with_even_demand
-from training.general.weights import perturbation_scale, reading_embeddings, starting_weights
+from training.general.weights import perturbation_scale, starting_weights
 from training.simulator.simulation import Simulation
-from training.simulator.stage import Stage, set_stage, stage_day
-from unbunch.arrays import Floats, Singles
+from training.simulator.stage import StagedDay
+from unbunch.arrays import Flags, Floats, Singles
 from unbunch.core.rules import DEFAULT_RULES
 from unbunch.core.transforms import Transforms
-from unbunch.embeddings.cache import Cache
 from unbunch.errors import TrainingError
-from unbunch.scenarios.day import draw_day
-from unbunch.scenarios.scenario import prepare_scenario
-from unbunch.scenarios.seeds import TRAINING_SEEDS
+from unbunch.network.model import MAX_HOLD_S
 
 LARGEST_DIFFERENCE = 0.03
 """In log Y. One rider stranded on a small network must not steer a whole generation."""
@@ -59,19 +53,26 @@ class Settings:
         return replace(self, generations=generations, learning_rate=self.learning_rate / 4)
 
 
+@dataclass(frozen=True)
+class Course:
+    """What the actor practises on."""
+
+    draw: Callable[[np.random.Generator], tuple[StagedDay, Singles | None]]
+    """A day, and its stops' embeddings."""
+    trained: Flags
+    """By weight. The others stay as they start."""
+    max_hold_s: float = MAX_HOLD_S
+
+
 def evolve(
     settings: Settings,
+    course: Course,
     checkpoint: Path,
     on_generation: Callable[[int, float], None] = lambda generation, change: None,
     start: Singles | None = None,
-    vocabulary: Cache | None = None,
 ) -> tuple[Singles, list[float]]:
-    """The trained weights, and each generation's mean change in log Y from no control.
-
-    With a `vocabulary`, stops have roles and only the weights on their embeddings are trained.
-    Without, all the others are.
-    """
-    scale = perturbation_scale() * (reading_embeddings() == (vocabulary is not None))
+    """The trained weights, and each generation's mean change in log Y from no control."""
+    scale = perturbation_scale() * course.trained
     anchor = starting_weights(np.random.default_rng(settings.seed)) if start is None else start
     run = asdict(settings) | {"start": hashlib.sha256(anchor.tobytes()).hexdigest()[:12]}
     saved = load_checkpoint(checkpoint, run)
@@ -79,27 +80,15 @@ def evolve(
     curve: list[float] = saved["curve"].tolist() if saved else []
     offset, momentum, energy = state  # From the starting weights, and Adam's two moments.
 
-    @cache
-    def stage(network: int) -> Stage:
-        return set_stage(prepare_scenario(draw_network(TRAINING_SEEDS + network)))
-
-    @cache
-    def assumed_stage(network: int) -> Stage:
-        return set_stage(prepare_scenario(with_even_demand(stage(network).scenario.network)))
-
     def try_day(key: tuple[int, int]) -> tuple[Floats, float]:
         random = np.random.default_rng([settings.seed, *key])
-        network, seed = int(random.integers(settings.networks)), int(random.integers(2**40))
-        seed += TRAINING_SEEDS
-        staged, embeddings = stage(network), None
-        drawn = draw_day(staged.scenario, seed, draw_conditions(seed))
-        if vocabulary:
-            embeddings = draw_embeddings(staged.scenario.network, vocabulary, random)
-            staged = assumed_stage(network) if random.random() < 0.5 else staged
-        day = stage_day(staged, drawn)
+        day, embeddings = course.draw(random)
+        if not day.day.riders.count:
+            return np.zeros(len(scale)), 0.0
 
         def y_s(weights: Singles) -> float:
-            return Simulation(day).run_actor(weights, settings.transforms, embeddings).y_s
+            actor = weights, settings.transforms, embeddings, course.max_hold_s
+            return Simulation(day).run_actor(*actor).y_s
 
         noise = random.standard_normal((settings.pairs, len(scale)))
         tried = anchor + scale * (offset + settings.sigma * np.stack([noise, -noise], axis=1))

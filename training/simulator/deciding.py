@@ -14,7 +14,6 @@ from unbunch.core.tables import NONE, Fleet
 from unbunch.core.tracking import record_advice, record_report
 from unbunch.core.transforms import calibrate_s, reserve_s
 from unbunch.embeddings.basis import DIMENSIONS
-from unbunch.network.model import MAX_HOLD_S
 
 OBSERVED = len(FEATURES)
 WIDTH = OBSERVED + DIMENSIONS
@@ -86,4 +85,4 @@ def propose_s(decider: Decider) -> float:
         total += weights[(WIDTH + 1) * HIDDEN + unit] * max(level, np.float32(0.0))
     for feature in range(WIDTH):
         total += weights[LINEAR + feature] * features[feature]
-    return clip(UNIT_S * total, 0.0, MAX_HOLD_S)
+    return clip(UNIT_S * total, 0.0, decider.max_hold_s)

@@ -17,6 +17,7 @@ from unbunch.core.observation import Observation
 from unbunch.core.rules import Rule
 from unbunch.core.tables import NONE, Fleet, Line, Roster
 from unbunch.core.transforms import Transforms
+from unbunch.network.model import MAX_HOLD_S
 from unbunch.results.ledger import Ledger
 from unbunch.results.trace import Trace
 from unbunch.scenarios.day import stop_event
@@ -54,11 +55,16 @@ class Simulation:
         return self
 
     def run_actor(
-        self, weights: Singles, transforms: Transforms, embeddings: Singles | None = None
+        self,
+        weights: Singles,
+        transforms: Transforms,
+        embeddings: Singles | None = None,
+        max_hold_s: float = MAX_HOLD_S,
     ) -> "Simulation":
         """`weights` are the small actor's, as `propose_s` describes. `embeddings` are by stop."""
         weights = np.ascontiguousarray(weights, np.float32).reshape(WEIGHTS)
         decider = _decider(ACTOR, weights=weights, transforms=pack(Transforms, [transforms]))
+        decider = decider._replace(max_hold_s=float(max_hold_s))
         if embeddings is not None:
             decider = decider._replace(embeddings=embeddings.astype(np.float32).ravel())
         advance(self._world, self._fleet, decider, 0.0)
@@ -110,7 +116,8 @@ class Simulation:
     def ledger(self) -> Ledger:
         legs = self._world.legs
         times = legs["start_s"], legs["board_s"], legs["alight_s"]
-        return Ledger(*times, first=self.staged.first_leg, last=legs["next_leg"] == NONE)
+        first = self.staged.order < self.staged.day.riders.count
+        return Ledger(*times, first=first, last=legs["next_leg"] == NONE)
 
     @property
     def y_s(self) -> float:
@@ -129,6 +136,7 @@ def _decider(mode: int, **given: Any) -> Decider:
         "rule": blank(Rule),
         "transforms": blank(Transforms),
         "weights": np.zeros(0, np.float32),
+        "max_hold_s": MAX_HOLD_S,
         "seen": blank(Observation),
         "features": np.zeros(WIDTH, np.float32),
         "embeddings": np.zeros(0, np.float32),

@@ -7,7 +7,7 @@ import numpy as np
 
 from training.simulator.records import Records, blank, pack
 from training.simulator.world import Bus, Clock, Kerb, Leg, Stay
-from unbunch.arrays import Flags
+from unbunch.arrays import Ints
 from unbunch.core.chart import scheduled_run
 from unbunch.core.tables import NONE, Call, Peer, Platform, Rival, Run, Terms, Visit
 from unbunch.scenarios.day import Day
@@ -37,7 +37,8 @@ class StagedDay:
     stays: Records
     legs: Records
     kerbs: Records
-    first_leg: Flags
+    order: Ints
+    """For each of `legs`, its index among the day's riders."""
 
 
 def set_stage(scenario: Scenario) -> Stage:
@@ -110,4 +111,4 @@ def stage_day(stage: Stage, day: Day, *, whole_seconds: bool = False) -> StagedD
     legs = blank(Leg, len(order), **{name: getattr(riders, name)[order] for name in columns})
     edges = np.searchsorted(legs["origin"][first], np.arange(len(network.stops) + 1))
     kerbs = blank(Kerb, len(network.stops), next_comer=edges[:-1], end_comer=edges[1:])
-    return StagedDay(stage, day, clock, buses, stays, legs, kerbs, order < riders.count)
+    return StagedDay(stage, day, clock, buses, stays, legs, kerbs, order)

@@ -146,6 +146,8 @@ class Decider(NamedTuple):
     rule: list[Rule]
     transforms: list[Transforms]
     weights: Singles
+    max_hold_s: float
+    """The longest that the actor proposes."""
     seen: list[Observation]
     features: list[float]
     embeddings: Singles

@@ -16,6 +16,7 @@ from training.pool import run_jobs
 from training.tuning.search import RANGES, mean_y_s, search_rule
 from unbunch.core.rules import DEFAULT_RULES, Rule
 from unbunch.files import write_atomically
+from unbunch.policies import rule_name
 from unbunch.scenarios.day import draw_day
 
 NEAR = 0.005
@@ -30,7 +31,7 @@ class Candidate(NamedTuple):
 
     @property
     def model(self) -> str:
-        return f"{self.rule}:" + ",".join(f"{name}={x}" for name, x in self.constants.items())
+        return rule_name(self.rule, self.constants)
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from unbunch.bundle.manifest import Binding, Manifest, dump_manifest, parse_manifest
+from unbunch.bundle.rule import RuleManifest, dump_rule, parse_rule
 from unbunch.core.transforms import Transforms
 from unbunch.embeddings.basis import Basis
 from unbunch.errors import ModelError, UnbunchError
@@ -32,14 +33,23 @@ def shipped_bundles() -> list[str]:
 
 
 def read_bundle(name_or_path: str | Path) -> Bundle:
-    """A shipped bundle by its name, or else the bundle in a folder."""
+    """A shipped bundle by its name, or else the bundle in a folder. It must hold an actor."""
+    found = read_model(name_or_path)
+    if isinstance(found, RuleManifest):
+        raise ModelError(f"{name_or_path} holds the rule {found.rule}, and no actor")
+    return found
+
+
+def read_model(name_or_path: str | Path) -> Bundle | RuleManifest:
     folder = SHIPPED / name_or_path if name_or_path in shipped_bundles() else Path(name_or_path)
     if folder.name in (ACTOR, MANIFEST):
         folder = folder.parent
     content = _read(folder, MANIFEST)
     try:
+        if rule := parse_rule(content):
+            return rule
         manifest = parse_manifest(content)
-    except ModelError as error:
+    except (ModelError, ValueError) as error:
         raise ModelError(f"{folder / MANIFEST}: {error}") from None
     onnx = _read(folder, ACTOR)
     if hashlib.sha256(onnx).hexdigest() != manifest.actor_sha256:
@@ -80,6 +90,11 @@ def write_bundle(
             write_atomically(folder / ACTOR, earlier)
         raise
     return Bundle(manifest, onnx_bytes, folder)
+
+
+def write_rule(folder: Path, manifest: RuleManifest) -> None:
+    write_atomically(folder / MANIFEST, dump_rule(manifest))
+    (folder / ACTOR).unlink(missing_ok=True)
 
 
 def _read(folder: Path, name: str) -> bytes:

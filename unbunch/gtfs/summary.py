@@ -10,6 +10,7 @@ from unbunch.gtfs.notes import Note
 from unbunch.gtfs.transfers import MAX_WALK_M
 from unbunch.network.calendar import busiest_weekday, calendars_on, departures, service_span
 from unbunch.network.model import Network
+from unbunch.terminal import printable
 
 FREQUENT_HEADWAY_S = 12 * 60
 """Up to about this headway, riders come without looking at the timetable."""
@@ -19,7 +20,7 @@ PEAK_HOURS = 2
 
 def summarise(network: Network, notes: Sequence[Note], today: date) -> str:
     sections = [_found(network), _repaired(notes), _assumed(network), _frequent(network)]
-    text = "\n\n".join("\n  ".join(map(_printable, section)) for section in sections)
+    text = "\n\n".join("\n  ".join(map(printable, section)) for section in sections)
     first, last = service_span(network)
     if last < today:
         text += f"\n\nWarning: the calendar expired on {last}. Live service needs a newer feed."
@@ -98,8 +99,3 @@ def _frequent(network: Network) -> Iterator[str]:
     if not frequent:
         headway_s, index = ranked[0]
         yield f"the closest is {network.routes[index].id}, every {headway_s / 60:.1f} min"
-
-
-def _printable(line: str) -> str:
-    """A feed's names must not steer the terminal."""
-    return "".join(c if c.isprintable() else " " for c in line)

@@ -10,7 +10,7 @@ from math import ceil
 from zoneinfo import available_timezones
 
 from unbunch.errors import NetworkError
-from unbunch.network.model import Calendar, Network, Pattern, Timing, Trip
+from unbunch.network.model import Calendar, Network, Pattern, Running, Timing, Trip
 
 MAX_TIME_S = 7 * 86_400
 """The latest time of a service day, and the longest trip."""
@@ -28,6 +28,7 @@ _OPERATIONS_RANGES = {
     "alight_s": (0, 600),
     "min_dwell_s": (0, 600),
     "run_cv": (0, 5),
+    "run_correlation": (-1, 1),
     "dispatch_sd_s": (0, 3600),
     "min_layover_s": (0, 86_400),
 }
@@ -102,6 +103,20 @@ def _check_pattern(where: str, pattern: Pattern, network: Network) -> None:
         _within(f"{where}.demand.surges.every_s", [surge.every_s], 1, MAX_TIME_S)
         _within(f"{where}.demand.surges.at_s", [surge.at_s], 0, MAX_TIME_S)
         _within(f"{where}.demand.surges.length_s", [surge.length_s], 0, surge.every_s)
+    if pattern.running:
+        _check_running(f"{where}.running", pattern.running, count)
+
+
+def _check_running(where: str, running: Running, count: int) -> None:
+    _within(f"{where}.first_hour", [running.first_hour], 0, MAX_TIME_S // 3600)
+    if not running.run_s:
+        raise NetworkError(f"{where}.run_s: needs at least one hour")
+    for row in running.run_s:
+        _one_per_stop(f"{where}.run_s", row, count)
+        _within(f"{where}.run_s", row, 0, MAX_TIME_S)
+    _one_per_stop(f"{where}.run_cv", running.run_cv, count)
+    _within(f"{where}.run_cv", running.run_cv, *_OPERATIONS_RANGES["run_cv"])
+    _within(f"{where}.dispatch_s", running.dispatch_s, 0, MAX_TIME_S)
 
 
 def _check_timing(where: str, timing: Timing) -> None:

@@ -7,17 +7,23 @@ from zoneinfo import ZoneInfo
 
 import typer
 
+from unbunch.cli import LazyCommands
 from unbunch.errors import FeedError
 from unbunch.gtfs import import_gtfs_with_notes
 from unbunch.gtfs.summary import summarise
 from unbunch.network.store import save_network
 
-app = typer.Typer(no_args_is_help=True)
+
+class NetworkCommands(LazyCommands):
+    group = "unbunch.network_commands"
+
+
+app = typer.Typer(cls=NetworkCommands, no_args_is_help=True)
 
 
 @app.callback()
 def network_commands() -> None:
-    """Make a network file from a GTFS feed."""
+    """Make a network file from a GTFS feed, and fit it to recorded visits."""
 
 
 @app.command("import")

@@ -60,6 +60,19 @@ class Demand:
 
 
 @dataclass(frozen=True, slots=True)
+class Running:
+    """How a pattern's buses were seen to run. Only the simulators read it."""
+
+    first_hour: int
+    run_s: tuple[tuple[float, ...], ...]
+    """By hour from `first_hour`, then by position: the mean time to drive there, at half past."""
+    run_cv: tuple[float, ...]
+    """By position, in place of the network's."""
+    dispatch_s: tuple[float, ...] = ()
+    """Delays at the first stop that are equally likely. With none, the network's apply."""
+
+
+@dataclass(frozen=True, slots=True)
 class Pattern:
     """One sequence of stops on a route. A route and direction together are a *line*."""
 
@@ -73,6 +86,8 @@ class Pattern:
     demand: Demand
     loop: bool = False
     """It ends where it starts and buses run straight on, so riders stay aboard past the start."""
+    running: Running | None = None
+    """None: the timetable holds on average."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -140,7 +155,7 @@ class Operations:
     run_cv: float = 0.25
     """Coefficient of variation of the time to drive from one stop to the next."""
     run_correlation: float = 0.3
-    """Between one link of a trip and its next."""
+    """Between one link of a trip and its next. Below 0, drivers make up for a slow link."""
     traffic_share: float = 0.2
     """The share of that variance which buses on a link at about the same time have in common."""
     dispatch_sd_s: float = 60.0

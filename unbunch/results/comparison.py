@@ -33,6 +33,8 @@ class Comparison:
     """Both ways round, since the test is one-sided."""
     cautions: tuple[str, ...] = ()
     """What a reader must know before trusting the figures."""
+    featured: str | None = None
+    """The model that the verdict is on, where that is not simply the best."""
 
     def pair(self, model: str, against: str) -> Pair:
         return {(pair.model, pair.against): pair for pair in self.pairs}[model, against]

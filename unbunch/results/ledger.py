@@ -19,6 +19,9 @@ class Ledger:
     last: Flags
     """It ends one."""
 
+    def of(self, legs: Flags) -> "Ledger":
+        return Ledger(*(column[legs] for column in vars(self).values()))
+
     def waiting_s(self, until_s: float) -> float:
         """The time integral of the riders waiting."""
         return float((np.minimum(self.board_s, until_s) - np.minimum(self.start_s, until_s)).sum())

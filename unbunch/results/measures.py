@@ -61,7 +61,7 @@ def measure(scenario: Scenario, trace: Trace) -> Measures:
         riders=started,
         completion=finished / started if started else 1.0,
         unfinished=started - finished,
-        headway_cv=_mean(headway_cv_by_platform(scenario, trace)),
+        headway_cv=_mean(headway_cv_by_platform(scenario, trace.departure_s)),
         excess_wait_s=_implied_wait_s(scenario, trace.departure_s)
         - _implied_wait_s(scenario, timetable.departure_s),
         bunching_events=int(np.count_nonzero(bunched[1:] & ~bunched[:-1]) + bunched[0]),
@@ -73,9 +73,9 @@ def measure(scenario: Scenario, trace: Trace) -> Measures:
     )
 
 
-def headway_cv_by_platform(scenario: Scenario, trace: Trace) -> Floats:
+def headway_cv_by_platform(scenario: Scenario, departure_s: Floats) -> Floats:
     """NaN with under two headways. Each is scaled by the scheduled mean at its time of day."""
-    visits, headway_s = _headways(scenario, trace.departure_s)
+    visits, headway_s = _headways(scenario, departure_s)
     platform = scenario.chart.layout.platform[scenario.timetable.call[visits]]
     ratio = headway_s / scenario.timetable.mean_headway_s[visits]
     count, total, squares = (

@@ -8,13 +8,14 @@ from unbunch.results.columns import COLUMNS, Y
 from unbunch.results.comparison import Comparison
 from unbunch.results.statistics import CONFIDENCE
 from unbunch.results.verdict import OUTCOMES, give_verdict
+from unbunch.terminal import printable
 
 
 def print_comparison(comparison: Comparison) -> None:
     console = Console(highlight=False, markup=False, emoji=False)
     means = _table(["Model"], [column.brief for column in COLUMNS])
     for model, figures in comparison.means.items():
-        means.add_row(_printable(model), *(column.show(figures[column.key]) for column in COLUMNS))
+        means.add_row(printable(model), *(column.show(figures[column.key]) for column in COLUMNS))
     console.print(means)
     console.print("Y is weighted time: waiting times its weight, plus riding.", style="dim")
 
@@ -23,8 +24,8 @@ def print_comparison(comparison: Comparison) -> None:
         changes = _table(["Model", "Against"], headers)
         for pair in comparison.against_baseline + comparison.against_best_rule:
             changes.add_row(
-                _printable(pair.model),
-                _printable(pair.against),
+                printable(pair.model),
+                printable(pair.against),
                 f"{100 * pair.y_share:+z.1f}",
                 Y.show(pair.overall[Y.key].mean, "+"),
                 Y.show_interval(pair.overall[Y.key]),
@@ -32,14 +33,13 @@ def print_comparison(comparison: Comparison) -> None:
                 OUTCOMES[pair.outcome],
             )
         console.print(changes)
-
     else:
         console.print()
 
     verdict = give_verdict(comparison)
-    console.print(_printable(f"{verdict.headline}."), style="bold")
+    console.print(printable(f"{verdict.headline}."), style="bold")
     for finding in verdict.findings:
-        console.print(_printable(finding))
+        console.print(printable(finding))
     for caution in comparison.cautions:
         console.print(caution, style="yellow")
 
@@ -52,8 +52,3 @@ def _table(names: list[str], figures: list[str]) -> Table:
         padding=(0, 0, 0, 1),
         pad_edge=False,
     )
-
-
-def _printable(text: str) -> str:
-    """Models are named by users, and control characters must not reach the terminal."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)

@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
+from xml.etree.ElementTree import Element
 
 from unbunch.files import write_atomically
 from unbunch.results.comparison import Comparison, compare
@@ -25,10 +26,17 @@ def write_results(
     simulator: str,
     conditions: Conditions,
     groups: Mapping[str, Sequence[str]] | None = None,
+    featured: str | None = None,
+    cautions: Sequence[str] = (),
+    sections: Sequence[Element] = (),
 ) -> Comparison:
-    """`conditions` are what the episodes share. The demand levels are read from the episodes."""
+    """`conditions` are what the episodes share. The demand levels are read from the episodes.
+
+    `cautions` and `sections` are added to the report's own.
+    """
     results = [episode.result for episode in episodes]
-    comparison = replace(compare(results, groups), cautions=find_cautions(results, conditions))
+    cautions = (*cautions, *find_cautions(results, conditions))
+    comparison = replace(compare(results, groups), cautions=cautions, featured=featured)
     document = {
         "format_version": FORMAT_VERSION,
         "scenario": scenario.network.name,
@@ -38,7 +46,7 @@ def write_results(
         **asdict(comparison),
         "episodes": results,
     }
-    page = render_page(comparison, scenario, episodes, simulator, conditions)
+    page = render_page(comparison, scenario, episodes, simulator, conditions, sections)
     write_atomically(folder / RESULTS_FILE, json.dumps(document, indent=1) + "\n")
     write_atomically(folder / REPORT_FILE, page)
     return comparison

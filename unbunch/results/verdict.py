@@ -58,7 +58,7 @@ def give_verdict(comparison: Comparison) -> Verdict:
         tested = f"Of the {rivals} models tested against {against},"
         if confirmed:
             findings.append(f"{tested} a gain is confirmed for {', '.join(confirmed)}.")
-        else:
+        elif not comparison.featured:
             findings.append(f"{tested} {model} had the lowest weighted time.")
     if learned := [_finding(rival) for rival in comparison.against_best_rule]:
         findings += [f"The best rule was {comparison.best_rule}. {learned[0]}", *learned[1:]]
@@ -72,10 +72,14 @@ def give_verdict(comparison: Comparison) -> Verdict:
 
 
 def leading_pair(comparison: Comparison) -> Pair | None:
-    """Against the baseline: the largest confirmed gain, or else the lowest Y."""
+    """Against the baseline: the featured model, the largest confirmed gain, or the lowest Y."""
     return min(
         comparison.against_baseline,
-        key=lambda pair: (pair.outcome is not Outcome.CONFIRMED, pair.overall[Y.key].mean),
+        key=lambda pair: (
+            pair.model != comparison.featured,
+            pair.outcome is not Outcome.CONFIRMED,
+            pair.overall[Y.key].mean,
+        ),
         default=None,
     )
 

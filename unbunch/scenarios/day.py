@@ -1,6 +1,6 @@
 """Everything that chance decides, drawn from one seed before any policy or simulator runs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -29,11 +29,18 @@ class Day:
     """By run: the first run of that stretch of block, which names the vehicle."""
 
 
-def draw_day(scenario: Scenario, seed: int, conditions: Conditions | None = None) -> Day:
-    """Riders, buses and the feed have separate streams: other conditions, same disturbances."""
+def draw_day(
+    scenario: Scenario, seed: int, conditions: Conditions | None = None, missed: Flags | None = None
+) -> Day:
+    """Riders, buses and the feed have separate streams: other conditions, same disturbances.
+
+    `missed` gives the runs that do not run, where those are known.
+    """
     conditions = conditions or Conditions()
     for_riders, for_buses, for_feed = np.random.default_rng(seed).spawn(3)
     disturbances = draw_disturbances(scenario, for_buses)
+    if missed is not None:
+        disturbances = replace(disturbances, missed=missed)
     timetable, missed = scenario.timetable, disturbances.missed
     next_run = np.where(missed | missed[timetable.next], NO_RUN, timetable.next)
     bus = np.arange(len(next_run))

@@ -27,19 +27,23 @@ def draw_disturbances(scenario: Scenario, random: np.random.Generator) -> Distur
     shared = operations.traffic_share
     noise = np.sqrt(shared) * _traffic(scenario, random)
     noise += np.sqrt(1.0 - shared) * _driving(scenario, random)
-    sigma = np.sqrt(np.log1p(operations.run_cv**2))
+    run_cv: list[float] = []
+    for pattern in scenario.network.patterns:
+        seen = pattern.running
+        run_cv += seen.run_cv if seen else [operations.run_cv] * len(pattern.stops)
+    sigma = np.sqrt(np.log1p(np.square(run_cv)))[timetable.call]
     runs = len(timetable.start_s)
     last_trip = np.bincount(timetable.run, timetable.last_bus, runs) > 0
     return Disturbances(
         run_s=mean_run_s(scenario) * np.exp(sigma * noise - sigma**2 / 2.0),
-        dispatch_s=operations.dispatch_sd_s * random.exponential(size=runs),
+        dispatch_s=_dispatch_s(scenario, random),
         # A missing last trip would strand riders for the rest of the horizon, under any policy.
         missed=(random.random(runs) < operations.missed_trip_share) & ~last_trip,
     )
 
 
-def mean_run_s(scenario: Scenario) -> Floats:
-    """By visit: the scheduled time less the usual dwell, so the timetable holds on average."""
+def usual_dwell_s(scenario: Scenario) -> Floats:
+    """By visit."""
     timetable, operations = scenario.timetable, scenario.network.operations
     rider_s = np.concatenate(
         [
@@ -48,13 +52,39 @@ def mean_run_s(scenario: Scenario) -> Floats:
         ]
     )
     dwell_s = operations.door_s + timetable.riders[timetable.run] * rider_s[timetable.call]
+    usual_s: Floats = np.maximum(dwell_s, operations.min_dwell_s)
+    return usual_s
+
+
+def mean_run_s(scenario: Scenario) -> Floats:
+    """By visit: as was seen, or else the scheduled time less the usual dwell."""
+    timetable, position = scenario.timetable, scenario.chart.layout.position
     scheduled_s = np.diff(timetable.departure_s, prepend=0.0)
     run_s: Floats = np.maximum(
-        scheduled_s - np.maximum(dwell_s, operations.min_dwell_s),
-        np.maximum(MIN_DRIVING_SHARE * scheduled_s, 1.0),
+        scheduled_s - usual_dwell_s(scenario), np.maximum(MIN_DRIVING_SHARE * scheduled_s, 1.0)
     )
+    for index, pattern in enumerate(scenario.network.patterns):
+        if seen := pattern.running:
+            own = np.flatnonzero(timetable.pattern[timetable.run] == index)
+            last, at = len(seen.run_s) - 1, position[timetable.call[own]]
+            hours = np.clip(timetable.arrival_s[own] / 3600 - 0.5 - seen.first_hour, 0, last)
+            table, before = np.array([*seen.run_s, seen.run_s[-1]]), hours.astype(int)
+            change_s = (hours - before) * (table[before + 1, at] - table[before, at])
+            run_s[own] = np.maximum(table[before, at] + change_s, 1.0)
     run_s[timetable.first_visit[:-1]] = 0.0
     return run_s
+
+
+def _dispatch_s(scenario: Scenario, random: np.random.Generator) -> Floats:
+    """By run: exponential, or else the recorded delay of the same rank."""
+    of_run = scenario.timetable.pattern
+    drawn = random.exponential(size=len(of_run))
+    delay_s = scenario.network.operations.dispatch_sd_s * drawn
+    for index, pattern in enumerate(scenario.network.patterns):
+        if seen_s := pattern.running and pattern.running.dispatch_s:
+            rank = -np.expm1(-drawn[of_run == index]) * len(seen_s)
+            delay_s[of_run == index] = np.take(seen_s, rank.astype(int), mode="clip")
+    return delay_s
 
 
 def _driving(scenario: Scenario, random: np.random.Generator) -> Floats:

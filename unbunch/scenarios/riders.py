@@ -28,6 +28,8 @@ class Riders:
     """Infinite for a second leg, which starts `walk_s` after its rider alights."""
     next_leg: Ints
     walk_s: Floats
+    pattern: Ints
+    """Whose timetable brought it. It may ride another that serves its destination."""
 
 
 def draw_riders(
@@ -75,6 +77,7 @@ def draw_riders(
         start_s=np.concatenate([start_s, np.full(changes, np.inf)]),
         next_leg=next_leg,
         walk_s=np.concatenate([np.zeros(count), walk_s[keep]]),
+        pattern=layout.pattern[np.concatenate([origin, onward[keep]])],
     )
 
 

@@ -1,6 +1,7 @@
 """A network's simulated day, and the conditions under which it is run."""
 
 from dataclasses import dataclass
+from datetime import date
 from typing import get_args
 
 from unbunch.control.events import EventType
@@ -56,8 +57,15 @@ class Conditions:
 
 def prepare_scenario(network: Network) -> Scenario:
     """The network's study period, or else the whole of its busiest weekday."""
-    chart, study = chart_network(network), network.study
-    day = study.service_date if study else busiest_weekday(network)
+    return scenario_on(chart_network(network), simulated_date(network))
+
+
+def simulated_date(network: Network) -> date:
+    return network.study.service_date if network.study else busiest_weekday(network)
+
+
+def scenario_on(chart: Chart, day: date) -> Scenario:
+    network, study = chart.network, chart.network.study
     timetable = build_timetable(network, chart.layout, day)
     if not len(timetable.start_s):
         raise NetworkError(f"network {network.name!r} has no trips on {day}")

@@ -1,12 +1,13 @@
 """Reads a TIDES `stop_visits` table from CSV or Parquet."""
 
 import io
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import polars as pl
 
 from unbunch.errors import FeedError
-from unbunch.tables import read_table, without_decimals
+from unbunch.tables import column_name, read_table, without_decimals
 from unbunch.visits import times
 from unbunch.visits.cells import counts, refuse, whole_numbers
 
@@ -31,15 +32,17 @@ IDS = ("trip_id_performed", "trip_id_scheduled", "vehicle_id", "stop_id")
 MISSING = ("", "NA", "N/A", "#N/A", "NAN", "NULL")
 
 
-def read_visits(path: Path, timezone: str | None = None) -> pl.DataFrame:
+def read_visits(
+    path: Path, timezone: str | None = None, columns: Mapping[str, str] | None = None
+) -> pl.DataFrame:
     """One row for each visit, in order along each run. Times with no offset are in `timezone`.
 
     The columns are `row` (of the file), `service_date`, `run_id` (the trip as performed),
     `trip_id` (as scheduled), `vehicle_id`, `stop_id`, `stop_sequence` (as in GTFS), `arrival`
     and `departure` (POSIX seconds), `departure_load`, `boardings` and `alightings`. A visit may
-    lack either time, or both.
+    lack either time, or both. `columns` gives the file's name for any TIDES column.
     """
-    name, table = path.name, _text(path)
+    name, table = path.name, _text(path, columns or {})
     if table.is_empty():
         raise FeedError(f"{name} has no stop visits")
     numeric = ("trip_stop_sequence", "scheduled_stop_sequence", "departure_load", *DOOR_COUNTS)
@@ -93,7 +96,18 @@ def _both_doors(table: pl.DataFrame, name: str, kind: str) -> pl.Series:
     return (front + rear).fill_null(front).fill_null(rear)
 
 
-def _text(path: Path) -> pl.DataFrame:
+def _text(path: Path, columns: Mapping[str, str]) -> pl.DataFrame:
+    """Under the TIDES names."""
+    theirs = {name: name for name in (*REQUIRED, *OPTIONAL)}
+    mapped = {column_name(name): column_name(given) for name, given in columns.items()}
+    if unknown := mapped.keys() - theirs:
+        raise FeedError(f"{min(unknown)!r} is none of the columns {', '.join(theirs)}")
+    theirs |= mapped
+    required = list(dict.fromkeys(theirs[name] for name in (*REQUIRED, *mapped)))
+    return _table(path, required, list(theirs.values())).select("row", **theirs)
+
+
+def _table(path: Path, required: Sequence[str], optional: Sequence[str]) -> pl.DataFrame:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise FeedError(f"{path.name} passes the limit of {MAX_BYTES:,} bytes: split it")
@@ -101,24 +115,26 @@ def _text(path: Path) -> pl.DataFrame:
     except OSError as error:
         raise FeedError(f"cannot read {path}: {error.strerror}") from None
     if not data.startswith(b"PAR1"):
-        return read_table(data, path.name, REQUIRED, OPTIONAL)
+        return read_table(data, path.name, required, optional)
     try:
-        return _parquet_text(data, path.name)
+        return _parquet_text(data, path.name, required, optional)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         raise FeedError(f"{path.name} cannot be read as Parquet: {error}") from None
 
 
-def _parquet_text(data: bytes, name: str) -> pl.DataFrame:
+def _parquet_text(
+    data: bytes, name: str, required: Sequence[str], optional: Sequence[str]
+) -> pl.DataFrame:
     """The same table as a CSV file gives, so that both go through the same checks."""
     source = pl.scan_parquet(io.BytesIO(data))
     if source.select(pl.len()).collect().item() > MAX_PARQUET_ROWS:
         raise FeedError(f"{name} passes the limit of {MAX_PARQUET_ROWS:,} rows: split it")
-    found = dict.fromkeys([*REQUIRED, *OPTIONAL], pl.lit(None, pl.String))
+    found = dict.fromkeys([*required, *optional], pl.lit(None, pl.String))
     schema = source.collect_schema()
     for column in schema:
-        if column.lower() in found:
+        if column_name(column) in found:
             text = pl.col(column).cast(pl.String).str.strip_chars()
-            found[column.lower()] = text.replace("", None)
-    if absent := [column for column in REQUIRED if column not in map(str.lower, schema)]:
+            found[column_name(column)] = text.replace("", None)
+    if absent := [column for column in required if column not in map(column_name, schema)]:
         raise FeedError(f"{name} has no column {', '.join(absent)}")
     return source.select(**found).with_row_index("row", offset=1).collect()

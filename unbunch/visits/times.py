@@ -4,6 +4,7 @@ from datetime import date, datetime
 
 import polars as pl
 
+from unbunch.network.calendar import day_start_s
 from unbunch.visits.cells import refuse
 
 FIRST_YEAR, LAST_YEAR = 1970, 2999
@@ -19,6 +20,7 @@ _MOMENT = (
     r"(?<zone>Z|UTC|(?<sign>[+-])(?<zone_h>[01][0-9])(?::?(?<zone_m>[0-5][0-9]))?)?$"
 )
 _POSIX = r"^[0-9]{9,10}(\.[0-9]+)?$"
+_TIME_OF_DAY = r"^([0-4]?[0-9]):([0-5][0-9]):([0-5][0-9])$"
 _MIDNIGHT = r"[T ]0?0:00(:00(\.0+)?)?$"
 
 
@@ -30,6 +32,8 @@ def dates(table: pl.DataFrame, name: str, column: str) -> pl.Series:
 def posix_seconds(table: pl.DataFrame, name: str, column: str, timezone: str | None) -> pl.Series:
     """A column of times. One with no offset is local to `timezone`, and refused without it."""
     text = table[column]
+    if timezone and text.count() and text.str.contains(_TIME_OF_DAY).all():
+        return _on_service_dates(table, name, text, timezone)
     posix = pl.select(pl.when(text.str.contains(_POSIX)).then(text).cast(pl.Float64)).to_series()
     parts = text.str.extract_groups(_MOMENT).struct.unnest()
     unread = text.is_not_null() & posix.is_null() & parts["day"].is_null()
@@ -57,6 +61,14 @@ def posix_seconds(table: pl.DataFrame, name: str, column: str, timezone: str | N
         refuse(table, local & placed.is_null(), name, column, cause)
         seconds = (placed.dt.epoch("ms") / 1000).zip_with(local, seconds)
     return seconds.zip_with(posix.is_null(), posix)
+
+
+def _on_service_dates(table: pl.DataFrame, name: str, text: pl.Series, timezone: str) -> pl.Series:
+    """Times with no date count as in GTFS, so 25:10:00 is after the service date's midnight."""
+    days = dates(table, name, "service_date")
+    starts_s = {day: day_start_s(day, timezone) for day in days.unique()}
+    hours, minutes, seconds = text.str.extract_groups(_TIME_OF_DAY).struct.unnest().cast(pl.Float64)
+    return days.replace_strict(starts_s) + 3600 * hours + 60 * minutes + seconds
 
 
 def _days(table: pl.DataFrame, name: str, column: str, text: pl.Series) -> pl.Series:

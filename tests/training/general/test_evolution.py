@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from training.general.courses import drawn_course
 from training.general.evolution import Settings, evolve
 from training.general.weights import split, starting_weights
 from unbunch.errors import TrainingError
@@ -8,16 +9,20 @@ from unbunch.errors import TrainingError
 SMALL = Settings(generations=12, days=2, pairs=2, networks=2)
 
 
+def run(settings, *others, **named):
+    return evolve(settings, drawn_course(settings.networks), *others, **named)
+
+
 def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path):
     def interrupt(generation, _):
         if generation == 11:
             raise KeyboardInterrupt
 
-    whole, curve = evolve(SMALL, tmp_path / "whole.npz")
+    whole, curve = run(SMALL, tmp_path / "whole.npz")
     with pytest.raises(KeyboardInterrupt):
-        evolve(SMALL, tmp_path / "broken.npz", interrupt)
+        run(SMALL, tmp_path / "broken.npz", interrupt)
     redone = []
-    resumed, same = evolve(SMALL, tmp_path / "broken.npz", lambda n, _: redone.append(n))
+    resumed, same = run(SMALL, tmp_path / "broken.npz", lambda n, _: redone.append(n))
     assert redone == [11, 12]
     assert np.array_equal(whole, resumed)
     assert curve == same
@@ -28,16 +33,16 @@ def test_it_learns_not_to_hold_every_bus(tmp_path):
     split(start).linear[:] = 0.0
     split(start).linear_bias[:] = 0.6
     settings = Settings(generations=20, days=4, pairs=4, networks=1, learning_rate=0.02)
-    _, curve = evolve(settings, tmp_path / "run.npz", start=start)
+    _, curve = run(settings, tmp_path / "run.npz", start=start)
     assert curve[0] > 0.05
     assert curve[-1] < curve[0] / 3
 
 
 def test_a_checkpoint_from_other_settings_or_a_damaged_one_is_refused(tmp_path):
     path = tmp_path / "run.npz"
-    evolve(Settings(generations=1, days=1, pairs=1, networks=1), path)
+    run(Settings(generations=1, days=1, pairs=1, networks=1), path)
     with pytest.raises(TrainingError, match="other settings"):
-        evolve(SMALL, path)
+        run(SMALL, path)
     path.write_bytes(path.read_bytes()[:200])
     with pytest.raises(TrainingError, match="damaged"):
-        evolve(SMALL, path)
+        run(SMALL, path)

@@ -47,9 +47,8 @@ def by_hand(network, journeys, **conditions):
             legs.append((np.inf, change, final[0]))
             next_leg.append(NO_LEG)
     start_s, origin, destination = (np.array(column) for column in zip(*legs, strict=True))
-    riders = Riders(
-        len(journeys), origin, destination, start_s, np.array(next_leg), np.zeros(len(legs))
-    )
+    zeros = np.zeros(len(legs), int)
+    riders = Riders(len(journeys), origin, destination, start_s, np.array(next_leg), zeros, zeros)
     run_s = np.where(day.disturbances.run_s > 0, 60.0, 0.0)
     day = replace(day, riders=riders, disturbances=replace(day.disturbances, run_s=run_s))
     return Simulation(stage_day(set_stage(scenario), day))

@@ -24,7 +24,9 @@ def render_page(
     episodes: Sequence[Episode],
     simulator: str,
     conditions: Conditions,
+    sections: Sequence[Element] = (),
 ) -> str:
+    """`sections` come straight after the verdict."""
     verdict, pair = give_verdict(comparison), leading_pair(comparison)
     weight = scenario.network.holding.wait_weight
     header = tag(
@@ -40,9 +42,10 @@ def render_page(
             class_="quiet",
         ),
     )
-    main = tag(
-        "main",
+    return html_page(
+        f"{scenario.network.name}: {verdict.headline}",
         header,
+        *sections,
         *([differences_section(comparison)] if pair and len(comparison.blocks) > 1 else []),
         time_space_section(comparison, scenario, episodes),
         regularity_section(comparison, scenario, episodes),
@@ -50,15 +53,19 @@ def render_page(
         conditions_section(comparison, scenario, simulator, conditions),
         method_section(),
     )
+
+
+def html_page(title: str, *content: Element) -> str:
+    """One file that loads nothing else."""
     head = tag(
         "head",
         tag("meta", charset="utf-8"),
         tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
-        tag("title", f"{scenario.network.name}: {verdict.headline}"),
+        tag("title", title),
         tag("link", rel="icon", href="data:,"),  # Or browsers ask the server for one.
         tag("style", files(__package__).joinpath("style.css").read_text(encoding="utf-8")),
     )
-    page = tag("html", head, tag("body", main), lang="en")
+    page = tag("html", head, tag("body", tag("main", *content)), lang="en")
     # Character references keep the file ASCII, whatever is in a name.
     return f"<!doctype html>\n{tostring(page, method='html').decode()}\n"
 

@@ -44,6 +44,9 @@ class Plot:
         paths = (" ".join(self._points(x, y)) for x, y in lines)
         return tag("path", d="".join(f"M{path}" for path in paths if path), class_=style)
 
+    def band(self, x: Floats, low: Floats, high: Floats) -> Element:
+        return self.lines([(np.append(x, x[::-1]), np.append(low, high[::-1]))], "band")
+
     def dots(self, x: Floats, y: Floats, style: str) -> Element:
         # A stroke of no length has a round cap, which stays round where a circle would stretch.
         return tag("path", d="".join(f"M{point}h0" for point in self._points(x, y)), class_=style)

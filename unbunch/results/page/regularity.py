@@ -10,20 +10,16 @@ from unbunch.network.layout import NO_PLATFORM
 from unbunch.results.columns import Y
 from unbunch.results.comparison import Comparison
 from unbunch.results.episode import Episode
-from unbunch.results.ledger import Ledger
 from unbunch.results.measures import headway_cv_by_platform
 from unbunch.results.page.lines import busiest_patterns, distance_km, line_name
 from unbunch.results.page.markup import legend, tag
 from unbunch.results.page.plot import Plot, round_axis
-from unbunch.results.trace import Trace
 from unbunch.results.verdict import spoken
 from unbunch.scenarios.scenario import Scenario
 
 MOST_LINES = 12
 MOST_RIVALS = 7
 """As many as the style sheet has colours for."""
-
-_NOBODY = Ledger(np.zeros(0), np.zeros(0), np.zeros(0), np.zeros(0, bool), np.zeros(0, bool))
 
 
 def regularity_section(
@@ -61,12 +57,8 @@ def regularity_section(
 
 def cv_by_call(scenario: Scenario, episodes: Sequence[Episode], models: list[str]) -> Floats:
     """The mean over those models' episodes. NaN where none had two headways."""
-    traces = (
-        Trace(e.arrival_s, e.departure_s, e.hold_s, np.zeros_like(e.hold_s), _NOBODY)
-        for e in episodes
-        if e.result["model"] in models
-    )
-    cv = np.array([headway_cv_by_platform(scenario, trace) for trace in traces])
+    theirs = (episode for episode in episodes if episode.result["model"] in models)
+    cv = np.array([headway_cv_by_platform(scenario, episode.departure_s) for episode in theirs])
     known = np.count_nonzero(~np.isnan(cv), axis=0)
     mean = np.nansum(cv, axis=0) / np.where(known, known, np.nan)
     platform = scenario.chart.layout.platform

@@ -1,0 +1,46 @@
+import pytest
+
+from tests.bundles import constant_bundle
+from tests.networks import line_network
+from training.fit.choice import choose, write_choice
+from unbunch.bundle.store import read_bundle
+from unbunch.errors import ModelError
+from unbunch.network.model import Holding
+from unbunch.policies import load_policy
+from unbunch.results.columns import COLUMNS
+from unbunch.results.comparison import compare
+
+
+@pytest.mark.parametrize(
+    ("welfare", "fitted", "chosen"),
+    [
+        (95, [94] * 9 + [96], "fitted"),
+        (95, [80] * 8 + [96] * 2, "welfare"),
+        (102, [101] * 10, "none"),
+        (102, [99] * 10, "fitted"),
+    ],
+)
+def test_the_actor_is_chosen_only_if_it_passes_the_sign_test(welfare, fitted, chosen):
+    y_s = {"none": [100] * 10, "daganzo": [103] * 10, "welfare": [welfare] * 10, "fitted": fitted}
+    blank = {column.key: 0 for column in COLUMNS}
+    results = [
+        blank | {"model": model, "block": block, "demand": 1, "y_s": y}
+        for model, own in y_s.items()
+        for block, y in enumerate(own)
+    ]
+    assert choose(compare(results))[0] == chosen
+
+
+def test_a_chosen_rule_replaces_an_actor_and_carries_its_constants(tmp_path):
+    actor, model = read_bundle(constant_bundle(tmp_path / "actor")), tmp_path / "model"
+    tuned = line_network(holding=Holding(rules={"daganzo": {"gain": 0.25, "slack_s": 3.0}}))
+    write_choice(model, "fitted", "why", tuned, actor)
+    assert load_policy(model, line_network()).label.startswith("tiny@")
+    write_choice(model, "daganzo", "why", tuned, actor)
+    assert load_policy(model, line_network()).describe()["constants"] == {
+        "gain": 0.25,
+        "slack_s": 3,
+    }
+    assert [path.name for path in model.iterdir()] == ["manifest.json"]
+    with pytest.raises(ModelError, match="holds the rule daganzo"):
+        read_bundle(model)

@@ -1,0 +1,53 @@
+import json
+
+from tests.reports import report
+from tests.training.history.records import as_imported, recorded_visits
+from unbunch import Controller, load_network
+from unbunch.network.store import save_network
+
+QUICK = "--effort=0.01", "--blocks=6", "--workers=1"
+
+
+def test_a_feed_alone_gives_a_bundle_and_a_report_that_marks_its_assumptions(
+    unbunch, tmp_path, shared_data
+):
+    feed = shared_data / "bullrunner/gtfs.zip"
+    code, output = unbunch("fit", feed, "--route=C", "--boardings=2500", *QUICK, "--out", tmp_path)
+    assert code == 0, output
+    Controller(tmp_path / "network.json", tmp_path / "model")
+    page = (tmp_path / "report.html").read_text()
+    assert "Riders are assumed, not counted" in page
+    assert "but for the daily boardings that were given" in page
+
+
+def test_visits_and_choices_reach_the_bundle_that_is_served_and_a_second_run_resumes(
+    unbunch, tmp_path
+):
+    save_network(as_imported(), tmp_path / "line.json")
+    recorded_visits(2).write_parquet(tmp_path / "visits.parquet")
+    out, choices = tmp_path / "out", ["--control-stop=S1,S2,S3", "--max-hold=90", "--wait-weight=4"]
+    arguments = tmp_path / "line.json", "--visits", tmp_path / "visits.parquet", *choices, *QUICK
+    code, output = unbunch("fit", *arguments, "--out", out)
+    assert code == 0, output
+    assert len(load_network(out / "network.json").holding.rules) == 5
+
+    controller = Controller(out / "network.json", out / "model")
+    events = [report(0, 2, 290), report(1, 2), report(1, 4, 100)]
+    _, bunched, elsewhere = controller.handle(events)
+    assert 60 < bunched.hold_s <= 90
+    assert elsewhere.reason == "not_control_stop"
+    results = json.loads((out / "results.json").read_text())
+    assert results["featured"] == controller.policy.describe()["name"]
+    assert len(results["episodes"]) == 8 * 6 * 3
+    page = (out / "report.html").read_text()
+    assert "The simulator and your records" in page
+    assert "Riders are assumed" not in page
+
+    assert "144 of 144 episodes were cached" in unbunch("fit", *arguments, "--out", out)[1]
+    assert (out / "report.html").read_text() == page
+
+
+def test_a_wrong_choice_is_refused_before_anything_is_written(unbunch, line, tmp_path):
+    for option in ("--route=R", "--embeddings=missing.json", "--first-seed=499999990"):
+        assert unbunch("fit", line, option, "--out", tmp_path / "out")[0] == 1
+    assert not (tmp_path / "out").exists()

@@ -1,0 +1,96 @@
+"""A fit finds the constants of the line that made its records."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+from tests.networks import loop_network
+from tests.training.history.records import as_imported, as_it_really_is, recorded_visits
+from training.history.check import check_days
+from training.history.fitting import fit_network
+from training.history.recording import record_days
+from training.history.ridership import missed_share
+from unbunch.core.chart import chart_network
+from unbunch.network.demand import journey_shares
+from unbunch.scenarios.disturbances import mean_run_s
+from unbunch.scenarios.scenario import prepare_scenario
+from unbunch.visits.reader import read_visits
+
+
+@pytest.fixture(scope="module")
+def visits():
+    return recorded_visits(20)
+
+
+@pytest.fixture(scope="module")
+def days_of(tmp_path_factory):
+    path = tmp_path_factory.mktemp("visits") / "visits.parquet"
+
+    def days_of(visits, network=None):
+        visits.write_parquet(path)
+        return record_days(chart_network(network or as_imported()), read_visits(path, "UTC"), "")[0]
+
+    return days_of
+
+
+@pytest.fixture(scope="module")
+def fitted(visits, days_of):
+    return fit_network(days_of(visits))
+
+
+def test_run_times_by_link_and_hour_and_their_spread(fitted):
+    found, true = (mean_run_s(prepare_scenario(n)) for n in (fitted, as_it_really_is()))
+    np.testing.assert_allclose(found, true, rtol=0.1)
+    assert np.mean(fitted.patterns[0].running.run_cv[1:]) == pytest.approx(0.2, abs=0.03)
+    assert fitted.operations.run_correlation == pytest.approx(0.5, abs=0.1)
+    assert fitted.operations.traffic_share < 0.1
+
+
+def test_dwell_dispatch_and_missed_trips(fitted):
+    operations, delays_s = fitted.operations, fitted.patterns[0].running.dispatch_s
+    assert (operations.board_s, operations.alight_s) == pytest.approx((4, 2), abs=0.4)
+    assert operations.missed_trip_share == pytest.approx(0.1, abs=0.03)
+    assert np.mean(np.array(delays_s) > 100) == pytest.approx(0.25, abs=0.06)
+
+
+def test_riders_and_their_journeys(fitted):
+    pattern = fitted.patterns[0]
+    assert pattern.demand.source == "counted"
+    assert np.mean(pattern.demand.riders_per_trip[8:12]) == pytest.approx(20, rel=0.07)
+    true = journey_shares(as_it_really_is().patterns[0])
+    np.testing.assert_allclose(journey_shares(pattern), true, atol=0.01)
+
+
+def test_a_trip_that_ran_unrecorded_is_not_counted_as_missed(visits, days_of):
+    unrecorded = pl.col("trip_id_performed").str.contains("[27]$")
+    assert missed_share(days_of(visits.filter(~unrecorded))) == pytest.approx(0.1, abs=0.05)
+
+
+def test_without_counts_demand_stays_assumed_and_trips_still_take_their_time(visits, days_of):
+    days = days_of(visits.drop("boarding_1", "alighting_1"))[:3]
+    assert fit_network(days).patterns[0].demand == as_imported().patterns[0].demand
+    assert all(abs(check.trip_error) < 0.05 for check in check_days(days))
+
+
+def test_the_check_passes_like_days_and_fails_one_on_which_buses_ran_in_pairs(visits, days_of):
+    early = (pl.col("service_date") == "2026-06-02") & pl.col("trip_id_performed").str.contains(
+        "[13579]$"
+    )
+    times = pl.col("actual_arrival_time", "actual_departure_time")
+    odd, *like = check_days(days_of(visits.with_columns(times - 290 * early))[:5])
+    assert not any(odd.lines[0].inside[:2])
+    assert np.mean([check.lines[0].inside for check in like]) > 0.6
+
+
+def test_laps_by_frequency_with_no_sequence_find_their_runs_and_both_passes_of_a_stop(days_of):
+    rows = [
+        ("2026-06-02", f"lap{lap}", "F", f"S{position % 3}", f"8:{5 * lap + position:02}:20")
+        for lap in (1, 4)
+        for position in range(4)
+    ]
+    names = ["service_date", "trip_id_performed", "trip_id_scheduled", "stop_id"]
+    visits = pl.DataFrame(rows, [*names, "actual_departure_time"], orient="row")
+    (day,) = days_of(visits, loop_network(stops=3, trips=6, frequencies=True))
+    late_s = (day.time_s - day.scenario.timetable.departure_s).reshape(6, 4)
+    np.testing.assert_array_equal(late_s[[1, 4]], 20)
+    assert day.absent.tolist() == [False, False, True, True, False, False]

@@ -1,0 +1,1 @@
+"""From a feed to a checked controller, in one command."""

@@ -1,0 +1,111 @@
+"""Works out who gains from a model, and where: by route and by control stop."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from training.evaluation.fast import run_fast
+from training.simulator.stage import Stage, set_stage, stage_day
+from unbunch.arrays import Floats
+from unbunch.policies import Policy, load_policy
+from unbunch.results.statistics import Estimate, estimate
+from unbunch.scenarios.day import Day, draw_day
+from unbunch.scenarios.scenario import Conditions, Scenario, prepare_scenario
+
+STOPS_TRIED, STOPS_SHOWN = 12, 5
+
+
+@dataclass(frozen=True)
+class RouteSaving:
+    """Minutes are rider-minutes saved in a day."""
+
+    route: int
+    riders: float
+    waiting_min: float
+    riding_min: float
+    weighted_min: Estimate
+    added_trip_s: float
+    held_s: float
+    """On each trip."""
+    assumed: bool
+    """Some of its riders are assumed, not counted."""
+
+    @property
+    def helps(self) -> bool:
+        return (self.weighted_min.low or 0.0) > 0
+
+
+@dataclass(frozen=True)
+class Savings:
+    days: int
+    routes: list[RouteSaving]
+    weighted_min: Estimate
+    stops: dict[int, Estimate]
+    """Weighted minutes saved by holding only there, for the best few stops."""
+    together_min: Estimate | None
+    """By holding only at those."""
+
+
+def find_savings(
+    scenario: Scenario, policy: Policy, seeds: range, conditions: Conditions
+) -> Savings:
+    """In the fast simulator. A rider counts toward the route whose timetable brought them."""
+    network, timetable, stage = scenario.network, scenario.timetable, set_stage(scenario)
+    days = [draw_day(scenario, seed, conditions) for seed in seeds]
+    none, weight = load_policy("none", network), network.holding.wait_weight
+    before = np.array([_by_route(stage, day, none)[0] for day in days])
+    tables, holds_s = zip(*(_by_route(stage, day, policy) for day in days), strict=True)
+    after = np.array(tables)
+    waiting_min, riding_min = ((before - after)[:, :, column] / 60 for column in (1, 2))
+    weighted_min = weight * waiting_min + riding_min
+    assumed = {p.route for p in network.patterns if p.demand.source == "assumed"}
+    routes = [
+        RouteSaving(
+            route=n,
+            riders=float(after[:, n, 0].mean()),
+            waiting_min=float(waiting_min[:, n].mean()),
+            riding_min=float(riding_min[:, n].mean()),
+            weighted_min=estimate(weighted_min[:, n]),
+            added_trip_s=float((after - before)[:, n, 3].mean()),
+            held_s=float(after[:, n, 4].mean()),
+            assumed=n in assumed,
+        )
+        for n in sorted({network.patterns[pattern].route for pattern in timetable.pattern})
+    ]
+
+    def only_at(stops: Sequence[int]) -> Floats:
+        holding = replace(network.holding, control_stops=tuple(stops))
+        limited = set_stage(prepare_scenario(replace(network, holding=holding)))
+        table = np.array([_by_route(limited, day, policy)[0] for day in days])
+        saved_min: Floats = (before - table)[:, :, 1:3].sum(axis=1) @ [weight, 1.0] / 60
+        return saved_min
+
+    stop = scenario.chart.layout.stop[timetable.call]
+    held_s = np.bincount(stop, np.sum(holds_s, axis=0), len(network.stops))
+    tried = [int(n) for n in np.argsort(-held_s, kind="stable")[:STOPS_TRIED] if held_s[n] > 0]
+    alone = {n: estimate(only_at([n])) for n in tried}
+    best = [n for n in sorted(tried, key=lambda n: -alone[n].mean) if alone[n].mean > 0]
+    best = best[:STOPS_SHOWN]
+    together = estimate(only_at(best)) if len(best) > 1 else None
+    overall = estimate(weighted_min.sum(axis=1))
+    return Savings(len(days), routes, overall, {n: alone[n] for n in best}, together)
+
+
+def _by_route(stage: Stage, day: Day, policy: Policy) -> tuple[Floats, Floats]:
+    """By route: boardings, waiting, riding, and a trip's time and holds. Then holds by visit."""
+    scenario, staged = stage.scenario, stage_day(stage, day)
+    network, first = scenario.network, scenario.timetable.first_visit
+    trace = run_fast(staged, policy)
+    route = np.array([pattern.route for pattern in network.patterns])
+    of_leg, of_run = route[day.riders.pattern[staged.order]], route[scenario.timetable.pattern]
+    trip_s = trace.arrival_s[first[1:] - 1] - trace.departure_s[first[:-1]]
+    hold_s = np.nan_to_num(trace.hold_s)
+    held_s = np.add.reduceat(hold_s, first[:-1])
+    table = np.zeros((len(network.routes), 5))
+    for n in np.unique(of_run):
+        ledger, ran = trace.ledger.of(of_leg == n), (of_run == n) & ~np.isnan(trip_s)
+        times_s = ledger.waiting_s(scenario.end_s), ledger.riding_s(scenario.end_s)
+        by_trip_s = (each[ran].sum() / max(ran.sum(), 1) for each in (trip_s, held_s))
+        table[n] = len(ledger.start_s), *times_s, *by_trip_s
+    return table, hold_s

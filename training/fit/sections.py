@@ -1,0 +1,127 @@
+"""The parts of the report that a planner reads: what to serve, what it saves, what was assumed."""
+
+from xml.etree.ElementTree import Element
+
+from training.fit.savings import STOPS_TRIED, RouteSaving, Savings
+from unbunch.gtfs.demand import PEAK_LOAD_SHARE
+from unbunch.network.model import Network
+from unbunch.results.page.markup import definitions, tag
+from unbunch.results.page.tables import cell, table
+from unbunch.results.statistics import CONFIDENCE, Estimate
+from unbunch.scenarios.scenario import simulated_date
+
+ASSUMED = (
+    "Riders are assumed, not counted, on the routes marked *. Their savings rest on that "
+    "assumption, and show only what holding could do for such riders."
+)
+
+
+def planning_section(network: Network, why: str, savings: Savings) -> Element:
+    headers = ["Route", "Boardings", "Waiting saved", "Riding saved", "Weighted saving"]
+    rows = [
+        (
+            route_name(network, route),
+            [
+                cell(f"{route.riders:,.0f}"),
+                cell(f"{route.waiting_min:z,.0f}"),
+                cell(f"{route.riding_min:z,.0f}"),
+                _interval(route.weighted_min),
+                cell(f"{route.added_trip_s:+z,.0f} s", f"{route.held_s:,.0f} s of holds"),
+                cell("Helps" if route.helps else "Would not help"),
+            ],
+        )
+        for route in savings.routes
+    ]
+    section = tag(
+        "section",
+        tag("h2", "What to put into service"),
+        tag("p", why),
+        *(tag("p", finding) for finding in findings(network, savings)),
+        tag("h3", "Rider-minutes a day, by route"),
+        table([*headers, "Running time added to a trip", "Holding"], rows),
+        tag(
+            "p",
+            f"From {savings.days} more days in the fast simulator, with {CONFIDENCE:.0%} "
+            "intervals. Holding helps where the whole interval is above 0.",
+            class_="quiet",
+        ),
+    )
+    if savings.stops:
+        mark = " *" * any(route.assumed for route in savings.routes)
+        stops = [
+            (f"{network.stops[n].name} ({network.stops[n].id})", [_interval(saved)])
+            for n, saved in savings.stops.items()
+        ]
+        if savings.together_min:
+            stops.append(("All of these", [_interval(savings.together_min)]))
+        stops.append(("Every control stop", [_interval(savings.weighted_min)]))
+        section.extend(
+            [
+                tag("h3", "Where holding gains the most"),
+                table(["Holding only at", f"Weighted rider-minutes saved a day{mark}"], stops),
+                tag(
+                    "p",
+                    f"The best of the {STOPS_TRIED} stops with the most holding, so luck flatters "
+                    "them. To confirm a choice, fit again with --control-stop.",
+                    class_="quiet",
+                ),
+            ]
+        )
+    return section
+
+
+def findings(network: Network, savings: Savings) -> list[str]:
+    found, routes = [], savings.routes
+    if any(route.held_s for route in routes):
+        waiting_min, riding_min = (
+            sum(route.waiting_min for route in routes),
+            sum(route.riding_min for route in routes),
+        )
+        assumed = ", on assumed demand" * any(route.assumed for route in routes)
+        found.append(
+            f"It saves {savings.weighted_min.mean:z,.0f} weighted rider-minutes a day{assumed}: "
+            f"waiting changes by {-waiting_min:+z,.0f} minutes, and riding by {-riding_min:+z,.0f}."
+        )
+    if unhelped := [route_name(network, route) for route in routes if not route.helps]:
+        found.append(f"Holding would not help, or too little to tell, on: {'; '.join(unhelped)}.")
+    return found
+
+
+def route_name(network: Network, saving: RouteSaving) -> str:
+    route = network.routes[saving.route]
+    return (route.name or route.id) + " *" * saving.assumed
+
+
+def assumptions_section(network: Network, boardings_given: bool) -> Element:
+    operations, holding, patterns = network.operations, network.holding, network.patterns
+    assumed = sum(pattern.demand.source == "assumed" for pattern in patterns)
+    untimed = sum(pattern.running is None for pattern in patterns)
+    capacities = " or ".join(map(str, sorted({route.capacity for route in network.routes})))
+    level = f"a bus is {PEAK_LOAD_SHARE:.0%} full on its busiest link in the peaks"
+    terms = {
+        "Day": f"The timetable of {simulated_date(network):%A %d %B %Y}.",
+        "Riders": "They come at random, without looking at the timetable, and take the first bus "
+        "that serves their destination.",
+        "Demand": f"Assumed on {assumed} of {len(patterns)} stop patterns: every stop is equally "
+        f"busy, and {level}"
+        + ", but for the daily boardings that were given" * boardings_given
+        + ".",
+        "Running": f"Assumed on {untimed} of {len(patterns)} stop patterns: the timetable holds on "
+        f"average, a link's time varies by {operations.run_cv:.0%}, and trips start "
+        f"{operations.dispatch_sd_s:g} s late on average.",
+        "Dwell": f"{operations.door_s:g} s, and {operations.board_s:g} s a boarding and "
+        f"{operations.alight_s:g} s an alighting rider.",
+        "Buses": f"Each carries {capacities} riders, and {operations.missed_trip_share:.1%} of "
+        "trips are missed. Drivers do not make up for a hold by driving faster.",
+        "Control stops": f"{len(holding.control_stops)} chosen ones."
+        if holding.control_stops
+        else "Every stop with pick-up but a trip's last.",
+    }
+    for name, count in (("Demand", assumed), ("Running", untimed)):
+        if not count:
+            del terms[name]
+    return tag("section", tag("h2", "What was assumed"), definitions(terms))
+
+
+def _interval(saved: Estimate) -> Element:
+    return cell(f"{saved.mean:z,.0f}", f"{saved.low:z,.0f} to {saved.high:z,.0f}")

@@ -1,0 +1,60 @@
+"""`unbunch network calibrate`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from training.history.calibration import Calibrated, calibrate_network
+from training.history.section import calibration_section
+from unbunch.errors import FeedError
+from unbunch.files import write_atomically
+from unbunch.network.store import load_network, save_network
+from unbunch.results.page.layout import html_page
+from unbunch.results.page.markup import tag
+
+app = typer.Typer()
+
+Columns = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--column",
+        metavar="TIDES=YOURS",
+        help="The visits' own name for a column, as in stop_id=STOP. Repeat for several.",
+    ),
+]
+
+
+@app.command()
+def calibrate(
+    network: Annotated[str, typer.Argument(help="A network file, or a built-in name.")],
+    visits: Annotated[Path, typer.Argument(help="TIDES stop visits, as CSV or Parquet.")],
+    out: Annotated[Path, typer.Option(dir_okay=False, help="The network file to write.")],
+    column: Columns = None,
+) -> None:
+    """Fit run times, dwell and demand to recorded stop visits, and check them on left-out days."""
+    page = out.with_name(f"{out.stem}-check.html")
+    if visits.resolve() in (out.resolve(), page.resolve()):
+        raise FeedError(f"--out {out} would overwrite the visits")
+    calibrated = calibrate_network(load_network(network), visits, read_columns(column))
+    title = f"{calibrated.network.name}: calibration"
+    save_network(calibrated.network, out)
+    write_atomically(page, html_page(title, tag("h1", title), calibration_section(calibrated)))
+    print_calibration(calibrated)
+    typer.echo(f"Wrote {out}, and plots of recorded against simulated headways in {page}")
+
+
+def read_columns(given: Sequence[str] | None) -> dict[str, str]:
+    columns = {}
+    for pair in given or ():
+        name, _, theirs = pair.partition("=")
+        if not theirs.strip():
+            raise FeedError(f"--column {pair!r} is not of the form stop_id=STOP")
+        columns[name] = theirs
+    return columns
+
+
+def print_calibration(calibrated: Calibrated) -> None:
+    for subject, text in calibrated.facts().items():
+        typer.echo(f"{subject}: {text}")

@@ -1,0 +1,62 @@
+"""Fits a network to recorded days: riders, then dwell, then run times and their spread."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from training.history.dispatch import fit_dispatch_s, fit_min_layover_s
+from training.history.recording import RecordedDay
+from training.history.ridership import fit_ridership, missed_share
+from training.history.running import fit_dwell, fit_links, link_times_s
+from training.history.spread import fit_correlations, fit_run_cv
+from unbunch.errors import FeedError
+from unbunch.network.model import Network, Running
+from unbunch.scenarios.scenario import prepare_scenario, scenario_on
+
+FEWEST_TRIPS, FEWEST_LINKS = 10, 100
+
+
+def fit_network(days: Sequence[RecordedDay]) -> Network:
+    """A line with no records keeps its timetable and its demand."""
+    trips = sum(int(day.seen.sum()) for day in days)
+    timed = sum(int(np.isfinite(link_times_s(day)).sum()) for day in days)
+    if trips < FEWEST_TRIPS or timed < FEWEST_LINKS:
+        raise FeedError(
+            f"too little data: {trips} trips, with {timed} times from one stop to the next. "
+            f"At least {FEWEST_TRIPS} and {FEWEST_LINKS} are needed, and a week or more is better"
+        )
+    chart, missed = days[0].scenario.chart, missed_share(days)
+    layout, before = chart.layout, chart.network
+    patterns = tuple(replace(one, running=None) for one in fit_ridership(chart, days, missed))
+    operations = replace(fit_dwell(before.operations, days), missed_trip_share=round(missed, 4))
+    network = replace(before, patterns=patterns, operations=operations)
+
+    simulated = prepare_scenario(network)
+    days = [
+        replace(day, scenario=scenario_on(simulated.chart, day.scenario.timetable.day))
+        for day in days
+    ]
+    links = fit_links(days, simulated)
+    run_cv, cv_by_call = fit_run_cv(days, links)
+    layover_s = fit_min_layover_s(days, operations.min_layover_s)
+    dispatch_s = fit_dispatch_s(days, layover_s)
+    operations = fit_correlations(operations, days, links)
+    operations = replace(operations, run_cv=round(run_cv, 3), min_layover_s=layover_s)
+
+    tables = [simulated.timetable, *(day.scenario.timetable for day in days)]
+    recorded = {n for day in days for n in layout.line[day.scenario.timetable.pattern[day.seen]]}
+    fitted = list(before.patterns)
+    for index, pattern in enumerate(patterns):
+        times_s = np.concatenate([t.arrival_s[t.pattern[t.run] == index] for t in tables])
+        if layout.line[index] in recorded and len(times_s):
+            first, last = np.clip([times_s.min(), times_s.max()], 0, 47 * 3600).astype(int) // 3600
+            own = layout.pattern == index
+            running = Running(
+                int(first),
+                tuple(map(tuple, links.run_s[own, first : last + 1].T.round(1).tolist())),
+                tuple(cv_by_call[own].round(2).tolist()),
+                dispatch_s[layout.line[index]],
+            )
+            fitted[index] = replace(pattern, running=running)
+    return replace(network, patterns=tuple(fitted), operations=operations)

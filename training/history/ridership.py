@@ -1,0 +1,113 @@
+"""Fits each pattern's riders to the counts: how many, from where, and to where."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from training.history.means import shrunk_means, shrunk_ratios
+from training.history.recording import RecordedDay, joined
+from unbunch.arrays import Floats
+from unbunch.core.chart import Chart
+from unbunch.network.demand import HOURS, journey_shares, possible_rides, riders_per_trip
+from unbunch.network.layout import NO_PLATFORM
+from unbunch.network.model import Pattern
+
+COUNTED_TRIPS = 3
+"""A line with fewer trips' worth of counts keeps the demand that it had."""
+BALANCING_STEPS = 100
+
+
+def fit_ridership(chart: Chart, days: Sequence[RecordedDay], missed: float) -> tuple[Pattern, ...]:
+    """The patterns of a line lend each other records. `missed` trips' riders took other buses."""
+    network, layout, tables = chart.network, chart.layout, [d.scenario.timetable for d in days]
+    call = np.concatenate([table.call for table in tables])
+    start_s = np.concatenate([table.start_s[table.run] for table in tables])
+    hour, pattern = np.minimum(start_s // 3600, HOURS - 1).astype(int), layout.pattern[call]
+    boardings, line = joined(days, "boardings") * (1 - missed), layout.line[pattern]
+    place = layout.line[layout.pattern] * len(network.stops) + layout.stop
+    _, place = np.unique(place, return_inverse=True)
+
+    def by_call(counts: Floats) -> Floats:
+        pooled = shrunk_means(place[call], counts, np.zeros(place.max() + 1), 1e-9)
+        return shrunk_means(call, counts, pooled[place])
+
+    on, off = by_call(boardings), by_call(joined(days, "alightings"))
+    # Hours with no counts keep the shape of the day that was assumed.
+    assumed = np.array(
+        [
+            [riders_per_trip(p.demand, 3600 * h) or 1.0 for h in range(HOURS)]
+            for p in network.patterns
+        ]
+    )
+    expected = on[call] * assumed[pattern, hour]
+    level = shrunk_ratios(pattern, boardings, expected, 1 / assumed.max(axis=1))
+    expected *= level[pattern]
+    hourly = shrunk_ratios(
+        line * HOURS + hour, boardings, expected, np.ones(len(layout.lines) * HOURS)
+    )
+    records = np.bincount(line, ~np.isnan(boardings), len(layout.lines))
+
+    patterns = []
+    for index, old in enumerate(network.patterns):
+        own, rides = layout.pattern == index, possible_rides(old)
+        boarding = on[own] * rides.max(axis=1)
+        if records[layout.line[index]] < COUNTED_TRIPS * len(old.stops) or not boarding.any():
+            patterns.append(old)
+            continue
+        riders = on[own].sum() * level[index] * assumed[index]
+        riders *= hourly.reshape(-1, HOURS)[layout.line[index]]
+        demand = replace(
+            old.demand,
+            riders_per_trip=tuple(riders.round(2).tolist()),
+            boarding=tuple(boarding.round(3).tolist()),
+            source="counted",
+        )
+        patterns.append(with_destinations(replace(old, demand=demand), off[own]))
+    return tuple(patterns)
+
+
+def with_destinations(pattern: Pattern, alightings: Floats) -> Pattern:
+    """Each stop's pull is scaled until it draws its counted share: proportional fitting."""
+    usable = possible_rides(pattern).max(axis=0)
+    if not (alightings * usable).any():
+        return pattern
+    wanted = (alightings + 1e-3 * alightings.mean()) * usable
+    wanted, pull = wanted / wanted.sum(), usable
+    for _ in range(BALANCING_STEPS):
+        alighting = tuple(float(f"{each:.4g}") for each in pull)
+        pattern = replace(pattern, demand=replace(pattern.demand, alighting=alighting))
+        pull = pull * wanted / np.maximum(journey_shares(pattern).sum(axis=0), 1e-12)
+        pull = np.maximum(pull / pull.max(), 1e-9) * usable
+    return pattern
+
+
+def missed_share(days: Sequence[RecordedDay]) -> float:
+    """Of trips. One with no record counts as missed, as far as the next bus took its riders."""
+    absent = sum(int(day.absent.sum()) for day in days)
+    unrecorded = absent / (absent + sum(int(day.seen.sum()) for day in days))
+    gaps_s, lost_s = [], []
+    for day in days:
+        timetable = day.scenario.timetable
+        platform = day.scenario.chart.layout.platform[timetable.call]
+        order = np.lexsort((timetable.departure_s, platform))
+        leader_absent = day.absent[timetable.run[order[:-1]]] & (np.diff(platform[order]) == 0)
+        lost_s.append(np.zeros(len(order)))
+        lost_s[-1][order[1:]] = timetable.forward_target_s[order[:-1]] * leader_absent
+        gaps_s.append(np.where(platform == NO_PLATFORM, np.nan, timetable.forward_target_s))
+    call = np.concatenate([day.scenario.timetable.call for day in days])
+    gap_s, extra_s, boardings = (
+        np.concatenate(gaps_s),
+        np.concatenate(lost_s),
+        joined(days, "boardings"),
+    )
+    counted = ~np.isnan(boardings + gap_s)
+    usual, after = counted & (extra_s == 0), counted & (extra_s > 0)
+    riders, waited_s = (
+        np.bincount(call[usual], w[usual], call.max() + 1) for w in (boardings, gap_s)
+    )
+    rate = (riders / np.maximum(waited_s, 1.0))[call[after]]
+    if not (stranded := rate @ extra_s[after]):
+        return unrecorded
+    surplus = boardings[after].sum() - rate @ gap_s[after]
+    return unrecorded * float(np.clip(surplus / stranded, 0.0, 1.0))
