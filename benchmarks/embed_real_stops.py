@@ -16,6 +16,7 @@ import typer
 from unbunch import import_gtfs
 from unbunch.arrays import Floats
 from unbunch.embeddings.cache import read_cache
+from unbunch.embeddings.tags import TAGS
 from unbunch.network.store import save_network
 from unbunch.results.statistics import estimate
 from unbunch.visits.reader import read_visits
@@ -47,16 +48,19 @@ def main(folder: Path) -> None:
     visits = read_visits(folder / "stop_visits.csv", network.timezone)
     means = visits.group_by("stop_id").agg(pl.col("boardings").mean()).drop_nulls().rows()
     known = [(stops[stop_id], mean) for stop_id, mean in means if stop_id in stops]
-    between = [(stop, mean) for stop, mean in known if "network:terminal" not in stop.tags]
-    print("| Stops | RMS error, mean | With embeddings | Change in squared error (95%) |")
-    print("|---|---|---|---|")
-    for chosen in (known, between):
-        vectors = np.array([stop.vector for stop, _ in chosen])
-        boardings = np.array([mean for _, mean in chosen])
-        plain, told = (left_out_errors(x, boardings) ** 2 for x in (vectors[:, :0], vectors))
+    boardings = np.array([mean for _, mean in known])
+    plain = left_out_errors(np.zeros((len(known), 0)), boardings) ** 2
+    inputs = {
+        "The eight numbers": [stop.vector for stop, _ in known],
+        "The tags themselves": [[tag in stop.tags for tag in TAGS] for stop, _ in known],
+    }
+    print(f"| {len(known)} stops | RMS error | Change in squared error (95% interval) |")
+    print(f"|---|---|---|\n| The mean | {plain.mean() ** 0.5:.2f} | |")
+    for name, rows in inputs.items():
+        told = left_out_errors(np.array(rows, float), boardings) ** 2
         change = estimate((told - plain) / plain.mean())
         print(
-            f"| {len(chosen)} | {plain.mean() ** 0.5:.2f} | {told.mean() ** 0.5:.2f} | "
+            f"| {name} | {told.mean() ** 0.5:.2f} | "
             f"{change.mean:+.0%} ({change.low:+.0%} to {change.high:+.0%}) |"
         )
 

@@ -3,7 +3,8 @@
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 
 import polars as pl
@@ -13,6 +14,8 @@ from unbunch.errors import FeedError
 MAX_ROWS = 20_000_000
 MAX_TITLE_ROWS = 50
 SEPARATORS = ",;\t|"
+MISSING = ("", "NA", "N/A", "#N/A", "NAN", "NULL")
+"""As other programs write an empty cell, in capitals."""
 _BATCH_ROWS = 50_000
 
 
@@ -49,13 +52,20 @@ def read_table(
     while batch := list(islice(rows, _BATCH_ROWS)):
         batches.append(_frame(batch, places))
     absent = {column: pl.lit(None, pl.String) for column in wanted if column not in places}
-    return pl.concat(batches).with_columns(**absent).select(*wanted, "row")
+    return pl.concat(batches).with_columns(**absent)[[*wanted, "row"]]
 
 
 def without_decimals(column: str) -> pl.Expr:
     """pandas and spreadsheets save a column of whole ids as 417.0, and then all of it so."""
     ids, number = pl.col(column), r"^([0-9]+)[.,]0+$"
     return pl.when(ids.str.contains(number).all()).then(ids.str.extract(number)).otherwise(ids)
+
+
+def with_known_ids(ids: pl.Series, known: Collection[str]) -> pl.Series:
+    """Puts back the leading zeros that a spreadsheet dropped, where only one known id fits."""
+    bare = Counter(each.lstrip("0") or "0" for each in known)
+    padded = {each.lstrip("0") or "0": each for each in known if each.isdigit()}
+    return ids.replace({short: full for short, full in padded.items() if bare[short] == 1})
 
 
 def column_name(cell: str) -> str:

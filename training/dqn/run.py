@@ -46,6 +46,8 @@ def train_run(run: Run, on_day: Callable[[int], object] = lambda day: None) -> d
         cache = find_cache(network, run.embeddings, start.manifest.basis if start else None)
         if cache is None:
             raise EmbeddingError("give --embeddings from `unbunch stops embed`, or other --inputs")
+    elif run.embeddings:
+        raise EmbeddingError(f"--inputs {settings.inputs} reads no --embeddings")
     table = stop_table(network, cache)
     learner = Dqn(q, Route(set_stage(prepare_scenario(network)), table.vectors, settings))
     inputs = {

@@ -117,8 +117,9 @@ def assumptions_section(network: Network, boardings_given: bool) -> Element:
         if holding.control_stops
         else "Every stop with pick-up but a trip's last.",
     }
-    for name, count in (("Demand", assumed), ("Running", untimed)):
-        if not count:
+    uncounted = all(pattern.demand.source != "counted" for pattern in patterns)
+    for name, applies in (("Demand", assumed), ("Running", untimed), ("Dwell", uncounted)):
+        if not applies:
             del terms[name]
     return tag("section", tag("h2", "What was assumed"), definitions(terms))
 

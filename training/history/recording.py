@@ -14,6 +14,7 @@ from unbunch.errors import FeedError
 from unbunch.network.calendar import calendars_on, service_span
 from unbunch.network.model import Network
 from unbunch.scenarios.scenario import Scenario, scenario_on, simulated_date
+from unbunch.tables import with_known_ids
 
 FARTHEST_S = 2700.0
 """A visit further than this from its scheduled time is a wrong log-on, or a wrong clock."""
@@ -58,7 +59,11 @@ def record_days(
 ) -> tuple[list[RecordedDay], Counter[str]]:
     """The days, and how many of the visits were dropped for each cause."""
     network, dropped = chart.network, Counter[str]()
-    visits = visits.with_columns(time=pl.coalesce("departure", "arrival"))
+    visits = visits.with_columns(
+        with_known_ids(visits["trip_id"], [trip.id for trip in network.trips]),
+        with_known_ids(visits["stop_id"], [stop.id for stop in network.stops]),
+        time=pl.coalesce("departure", "arrival"),
+    )
     visits = _keep(visits, pl.col("time").is_not_null(), "no time", dropped)
     visits = _place_on_trips(network, visits, name, dropped)
     visits = _choose_dates(network, visits, name, dropped)

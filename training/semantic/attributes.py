@@ -5,7 +5,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from unbunch.errors import FeedError
-from unbunch.tables import read_table, without_decimals
+from unbunch.tables import MISSING, read_table, with_known_ids, without_decimals
 
 MAX_BYTES = 50_000_000
 
@@ -24,17 +24,20 @@ def read_attributes(path: Path, stop_ids: Collection[str]) -> dict[str, dict[str
     if table["stop_id"].is_null().any():
         row = table.filter(table["stop_id"].is_null())["row"][0]
         raise FeedError(f"{path.name}, row {row}: stop_id is blank")
-    if not table["stop_id"].is_in(list(stop_ids)).any():
-        table = table.with_columns(without_decimals("stop_id"))
-    values: defaultdict[str, defaultdict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
-    for row in table.iter_rows(named=True):
-        for column in filter(row.get, columns):
-            values[row["stop_id"]][column].add(" ".join(row[column].split()))
-    if values.keys().isdisjoint(stop_ids):
+    ids = table["stop_id"]
+    if not ids.is_in(list(stop_ids)).any():
+        ids = ids.to_frame().select(without_decimals("stop_id")).to_series()
+    ids = with_known_ids(ids, stop_ids)
+    if not ids.is_in(list(stop_ids)).any():
         raise FeedError(
             f"{path.name} describes none of the network's stops, whose ids are like "
             f"{next(iter(stop_ids))!r}"
         )
+    values: defaultdict[str, defaultdict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+    for column in columns:
+        for stop_id, text in zip(ids, table.get_column(column), strict=True):
+            if text and text.upper() not in (*MISSING, "-"):
+                values[stop_id][column].add(" ".join(text.split()))
     return {
         stop_id: {name.replace("_", " "): ", ".join(sorted(own[name])) for name in sorted(own)}
         for stop_id, own in values.items()

@@ -18,7 +18,7 @@ from training.semantic.pipeline import (
     label_stops,
 )
 from training.semantic.questions import QUESTIONS
-from training.semantic.records import stop_records
+from training.semantic.records import CUT, stop_records
 from unbunch.bundle.store import read_bundle
 from unbunch.embeddings.basis import Basis
 from unbunch.embeddings.cache import Cache, read_cache, write_cache
@@ -50,7 +50,7 @@ def embed(
         ),
     ] = None,
     embedder: Annotated[
-        str | None, typer.Option(help=f"{BY_NAME} Another than the basis's makes a new basis.")
+        str | None, typer.Option(help=f"{BY_NAME} Without --basis, another makes a new basis.")
     ] = None,
 ) -> None:
     """Tag each stop with a language model, and embed the tags. Only changed stops are redone."""
@@ -60,15 +60,19 @@ def embed(
     if strangers := sorted(described.keys() - set(ids)):
         typer.echo(f"Left out {len(strangers):,} ids that are no stop's, such as {strangers[0]!r}")
     records = stop_records(loaded, described, read_histories(visits, loaded) if visits else None)
+    if cut := sum(CUT in record.surroundings for record in records.values()):
+        typer.echo(f"Shortened the texts of {cut:,} stops: leave out the columns that say least")
     language_model = language_model or (earlier and earlier.language_model) or LANGUAGE_MODEL
     space = _choose_basis(basis, embedder, earlier)
+    if isinstance(space, str):
+        typer.echo("Fitting a new basis, which only a model trained with this cache can read")
     with Progress(console=Console(stderr=True), transient=True) as progress:
         task = progress.add_task("Questions", total=len(QUESTIONS))
         known = earlier.stops if earlier else {}
         stops, labelled = label_stops(
             records, known, language_model, lambda: progress.advance(task)
         )
-    stops, space, embedded = embed_stops(stops, space, earlier.basis if earlier else None)
+    stops, space, embedded = embed_stops(stops, space, earlier.basis if earlier else None, embedder)
     write_cache(out, Cache(language_model, stops, space))
 
     counts = Counter(tag for stop_id in records for tag in stops[stop_id].tags)
@@ -93,15 +97,11 @@ def vocabulary(out: Out, embedder: Annotated[str, typer.Option(help=BY_NAME)] = 
 def _choose_basis(named: str | None, embedder: str | None, earlier: Cache | None) -> Basis | str:
     """A basis, or the name of the embedder to fit a new one with."""
     if named == "new":
-        return embedder or EMBEDDER
+        return embedder or (earlier.basis.embedder if earlier else EMBEDDER)
     if named is None and earlier:
         basis: Basis | None = earlier.basis
     else:
         basis = read_bundle(named or "general").manifest.basis
     if basis is None:
         raise EmbeddingError(f"{named or 'general'} reads no stop embeddings, so it has no basis")
-    if embedder in (None, basis.embedder):
-        return basis
-    if named:
-        raise EmbeddingError(f"the basis of {named} is for {basis.embedder}, not {embedder}")
-    return str(embedder)
+    return basis if named or embedder in (None, basis.embedder) else str(embedder)

@@ -7,6 +7,7 @@ import polars as pl
 from training.semantic.records import History
 from unbunch.errors import FeedError
 from unbunch.network.model import Network
+from unbunch.tables import with_known_ids
 from unbunch.visits.reader import read_visits
 
 MANY_VISITS = 30
@@ -17,7 +18,9 @@ SURGE_DISPERSION = 4.0
 def read_histories(path: Path, network: Network) -> dict[str, History]:
     """Ridership is judged from counts or, where there are none, from dwell."""
     ids = [stop.id for stop in network.stops]
-    visits = read_visits(path, network.timezone).filter(pl.col("stop_id").is_in(ids))
+    visits = read_visits(path, network.timezone)
+    visits = visits.with_columns(with_known_ids(visits["stop_id"], ids))
+    visits = visits.filter(pl.col("stop_id").is_in(ids))
     if visits.is_empty():
         raise FeedError(f"no stop_id in {path.name} is one of the network's, such as {ids[0]!r}")
     boardings = pl.col("boardings")

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 
-from training.semantic.loading import loading
+from training.semantic.loading import loading, require_vocabulary
 from unbunch.arrays import Floats
 from unbunch.errors import EmbeddingError
 
@@ -23,8 +23,12 @@ class LanguageModel:
         with loading("language model", name):
             self._decodes = bool(AutoConfig.from_pretrained(name).is_encoder_decoder)
             kind: Any = AutoModelForSeq2SeqLM if self._decodes else AutoModelForCausalLM
-            self._model = kind.from_pretrained(name, dtype=torch.float32).eval()
+            model, found = kind.from_pretrained(name, dtype=torch.float32, output_loading_info=True)
+            if missing := found["missing_keys"]:  # They would be filled in at random.
+                raise ValueError(f"it has no weights for {min(missing)}")
+            self._model = model.eval()
             self._tokenizer: Any = AutoTokenizer.from_pretrained(name)
+            require_vocabulary(self._tokenizer)
 
     @torch.inference_mode()
     def score(self, prompts: Sequence[str], words: Sequence[str]) -> Floats:

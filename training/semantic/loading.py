@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from transformers.utils import logging
 
@@ -19,3 +20,10 @@ def loading(what: str, name: str) -> Iterator[None]:
         raise EmbeddingError(
             f"cannot load the {what} {name!r}, as a Hugging Face name or a folder: {cause}"
         ) from error
+
+
+def require_vocabulary(tokenizer: Any) -> None:
+    """A folder with no tokenizer files still loads, and then reads every word as unknown."""
+    school, station = (tokenizer.encode(word) for word in ("school", "station"))
+    if school == station:
+        raise ValueError("its tokenizer has no vocabulary")

@@ -4,14 +4,17 @@ import hashlib
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, replace
+from functools import partial
 from itertools import product
 
 import numpy as np
 
+from training.general.roles import VOCABULARY_CACHE
 from training.semantic.questions import QUESTIONS, tag_stops
 from training.semantic.records import StopRecord
+from unbunch.arrays import Floats
 from unbunch.embeddings.basis import DIMENSIONS, Basis, fit_basis
-from unbunch.embeddings.cache import Cache, CachedStop
+from unbunch.embeddings.cache import Cache, CachedStop, read_cache
 from unbunch.embeddings.tags import VOCABULARY, canonical_text, tags_id
 from unbunch.errors import EmbeddingError
 
@@ -33,6 +36,9 @@ def label_stops(
         else replace(stop, labelled_by="user")
         for stop_id, stop in earlier.items()
     }
+    stops = {
+        id_: stop for id_, stop in stops.items() if id_ in records or stop.labelled_by == "user"
+    }
     asked = json.dumps([language_model, [asdict(question) for question in QUESTIONS]])
     changed = {}
     for stop_id, record in records.items():
@@ -52,9 +58,15 @@ def label_stops(
 
 
 def embed_stops(
-    stops: Mapping[str, CachedStop], basis: Basis | str, earlier: Basis | None
+    stops: Mapping[str, CachedStop],
+    basis: Basis | str,
+    earlier: Basis | None,
+    copy: str | None = None,
 ) -> tuple[dict[str, CachedStop], Basis, int]:
-    """All stops, their basis, and how many were embedded. An embedder's name fits a new basis."""
+    """All stops, their basis, and how many were embedded. An embedder's name fits a new basis.
+
+    `copy` is another name or folder for the basis's own embedder.
+    """
     texts = {stop_id: canonical_text(stop.tags) for stop_id, stop in stops.items()}
     due = [id_ for id_, stop in stops.items() if basis != earlier or stop.text != texts[id_]]
     if not due and isinstance(basis, Basis):
@@ -62,6 +74,8 @@ def embed_stops(
     from training.semantic.embedder import embed_texts  # Seconds to import.
 
     embedder = basis if isinstance(basis, str) else basis.embedder
+    if copy and copy != embedder and isinstance(basis, Basis):
+        _require_same_embedder(basis, copy, partial(embed_texts, embedder := copy))
     embedded = embed_texts(embedder, [texts[stop_id] for stop_id in due])
     if not np.isfinite(embedded).all():
         raise EmbeddingError(f"the sentence embedder {embedder} gives no finite numbers")
@@ -73,6 +87,21 @@ def embed_stops(
         for stop_id, vector in zip(due, basis.project(embedded).round(3).tolist(), strict=True)
     }
     return dict(stops) | fresh, basis, len(due)
+
+
+def _require_same_embedder(basis: Basis, copy: str, embed: Callable[[list[str]], Floats]) -> None:
+    """Only the shipped basis has known vectors to try it on."""
+    vocabulary = read_cache(VOCABULARY_CACHE)
+    known = next(iter(vocabulary.stops.values()))
+    found = embed([known.text])
+    if (
+        basis != vocabulary.basis
+        or found.shape[1] != len(basis.mean)
+        or not np.allclose(basis.project(found), known.vector, atol=0.05)
+    ):
+        raise EmbeddingError(
+            f"the basis is for {basis.embedder}, and {copy} is no known copy of it"
+        )
 
 
 def embed_vocabulary(embedder: str) -> Cache:

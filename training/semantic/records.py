@@ -10,7 +10,8 @@ from unbunch.network.model import Network
 from unbunch.scenarios.scenario import prepare_scenario
 
 MAX_TEXT = 400
-"""Characters of a name, and of a description with its attributes. The rest is cut."""
+"""Characters of a name, and of a description with its attributes."""
+CUT = "\N{HORIZONTAL ELLIPSIS}"
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ def stop_records(
         facts = (f"{key}: {value}" for key, value in (attributes or {}).get(stop.id, {}).items())
         records[stop.id] = describe(
             stop.name,
-            ". ".join(filter(None, [stop.description, *facts])),
+            _within_limit([text for text in (stop.description, *facts) if text]),
             terminal=index in terminals,
             routes=len(reachable[index]),
             hourly=hourly[index],
@@ -90,6 +91,14 @@ def describe(
         sources=f"The stop has {'a' if surroundings else 'no'} description.",
         observations=history.observations,
     )
+
+
+def _within_limit(facts: list[str]) -> str:
+    """The longest are cut first, so that one long remark cannot crowd out the others."""
+    most = MAX_TEXT
+    while most > 1 and sum(min(len(fact), most) + 2 for fact in facts) > MAX_TEXT:
+        most -= 1
+    return ". ".join(fact if len(fact) <= most else fact[: most - 1] + CUT for fact in facts)
 
 
 def _sentence(text: str) -> str:

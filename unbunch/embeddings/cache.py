@@ -57,6 +57,8 @@ def read_cache(path: Path) -> Cache:
                 f"{path}: stop {stop_id!r} has the tag {unknown[0]!r}. "
                 f"The tags are {', '.join(TAGS)}"
             )
+        if len({tag.partition(":")[0] for tag in stop.tags}) < len(stop.tags):
+            raise EmbeddingError(f"{path}: stop {stop_id!r} has two tags of one family")
     return cache
 
 

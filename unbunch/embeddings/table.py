@@ -45,7 +45,10 @@ def find_cache(network: Network, given: str | Path | None, basis: Basis | None) 
     cache = read_cache(BUILT_IN_CACHES[network.name] if given is None else Path(given))
     if basis and cache.basis != basis:
         if given is None:
-            return None
+            raise EmbeddingError(
+                f"the model's basis is not that of {network.name}'s own embeddings: give the cache "
+                f"that it was trained with as --embeddings, or {NO_EMBEDDINGS}"
+            )
         raise EmbeddingError(
             f"{given} was made for the basis {cache.basis.digest}, and the model's is "
             f"{basis.digest}: run `unbunch stops embed` again with the model as --basis"

@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from unbunch.errors import FeedError
-from unbunch.tables import column_name, read_table, without_decimals
+from unbunch.tables import MISSING, column_name, read_table, without_decimals
 from unbunch.visits import times
 from unbunch.visits.cells import counts, refuse, whole_numbers
 
@@ -29,7 +29,6 @@ OPTIONAL = (
     *DOOR_COUNTS,
 )
 IDS = ("trip_id_performed", "trip_id_scheduled", "vehicle_id", "stop_id")
-MISSING = ("", "NA", "N/A", "#N/A", "NAN", "NULL")
 
 
 def read_visits(

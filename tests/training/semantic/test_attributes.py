@@ -36,3 +36,9 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
 def test_an_unusable_table_is_refused_with_its_cause(tmp_path, text, message):
     with pytest.raises(FeedError, match=message):
         read(tmp_path, text)
+
+
+def test_dropped_zeros_are_put_back_and_words_for_nothing_describe_nothing(tmp_path):
+    (tmp_path / "stops.csv").write_text("stop_id,*,near\n1,N/A,Library\n20,x,-\n3,,Park\n")
+    found = read_attributes(tmp_path / "stops.csv", ["001", "20", "03", "003"])
+    assert found == {"001": {"near": "Library"}, "20": {"*": "x"}, "3": {"near": "Park"}}

@@ -5,10 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from sentence_transformers import SentenceTransformer
 
 from tests.networks import line_network
 from training.general.roles import VOCABULARY_CACHE
 from training.semantic import embedder, language
+from training.semantic.pipeline import EMBEDDER
 from unbunch.cli import main
 from unbunch.embeddings.cache import read_cache
 from unbunch.embeddings.tags import VOCABULARY, tags_id
@@ -104,3 +106,26 @@ def test_a_model_that_cannot_be_loaded_is_named_and_nothing_is_written(folder, u
     assert "cannot load the" in output
     assert "empty" in output
     assert (folder / "stops.json").read_bytes() == before
+
+
+def test_a_model_that_loads_only_in_part_is_refused(folder, unbunch):
+    code, output = unbunch(*arguments(folder), "--language-model", EMBEDDER)
+    assert (code, "it has no weights for" in output) == (1, True)
+
+    SentenceTransformer(EMBEDDER).save(str(folder / "embedder"))
+    for path in [*(folder / "embedder").glob("tokenizer*"), *(folder / "embedder").glob("vocab*")]:
+        path.unlink()
+    code, output = unbunch(*arguments(folder), "--embedder", folder / "embedder")
+    assert (code, "cannot load the sentence embedder" in output) == (1, True)
+
+
+def test_a_folder_stands_in_for_the_basiss_embedder_only_if_it_is_a_true_copy(folder, unbunch):
+    cache, model = folder / "stops.json", SentenceTransformer(EMBEDDER)
+    cache.write_text(cache.read_text().replace("place:health", "place:work", 1))
+    model.save(str(folder / "same"))
+    next(model.parameters()).data.neg_()
+    model.save(str(folder / "other"))
+    options = *arguments(folder), "--basis=general", "--embedder"
+    assert "no known copy" in unbunch(*options, folder / "other")[1]
+    assert unbunch(*options, folder / "same")[0] == 0
+    assert read_cache(cache).basis == read_cache(VOCABULARY_CACHE).basis

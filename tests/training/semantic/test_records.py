@@ -30,3 +30,10 @@ def test_visits_tell_crowds_from_a_trickle(tmp_path):
     assert histories["S0"].riders == "Foot traffic is low. People trickle in."
     assert histories["S1"].riders == "Foot traffic is high. People come in sudden crowds."
     assert histories["S2"].observations == "Only a few bus visits were recorded."
+
+
+def test_long_remarks_do_not_crowd_out_a_short_fact():
+    facts = {f"comment {n}": "x" * 300 for n in range(8)} | {"nearby": "General Hospital"}
+    assert (
+        "nearby: General Hospital" in stop_records(line_network(), {"S1": facts})["S1"].surroundings
+    )

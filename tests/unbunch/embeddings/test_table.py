@@ -45,6 +45,7 @@ def test_a_cache_of_another_basis_is_refused(load, tmp_path):
         ('"S1"', '"elsewhere"', "none of the stops"),
         ("place:housing", "place:castle", "stop 'S1' has the tag 'place:castle'"),
         ("place:housing", "place:work", "were edited: run `unbunch stops embed`"),
+        ("place:housing", "volume:quiet", "two tags of one family"),
         ("[1.5, ", "[", "vector"),
         ("1.5", "NaN", "not valid JSON"),
         ('"format_version": 1', '"format_version": 2', "format version 2"),
@@ -55,6 +56,11 @@ def test_a_faulty_cache_is_refused_with_its_cause(load, tmp_path, old, new, mess
     path.write_text(path.read_text().replace(old, new))
     with pytest.raises(EmbeddingError, match=message):
         load(path)
+
+
+def test_a_model_of_another_basis_is_not_quietly_left_neutral_on_a_built_in(tmp_path):
+    with pytest.raises(EmbeddingError, match="not that of campus-a's own"):
+        Controller("campus-a", embedding_bundle(tmp_path))
 
 
 @pytest.mark.parametrize("name", BUILT_IN_CACHES)
