@@ -103,10 +103,15 @@ def fit(
     network = on_date(network, date.date()) if date else network
     network = with_holding(network, control_stop or (), max_hold, wait_weight)
     load_policy(START, network, embeddings)
-    calibrated = calibrate_network(network, visits, read_columns(column)) if visits else None
-    if calibrated:
+    calibrated, columns = None, read_columns(column)
+    if boardings:
+        # Visits show which routes are counted. Run times must then be fitted net of the new dwell.
+        counted = calibrate_network(network, visits, columns).network if visits else network
+        network = with_boardings(counted, boardings)
+    if visits:
+        calibrated = calibrate_network(network, visits, columns)
+        network = calibrated.network
         print_calibration(calibrated)
-    network = with_boardings(calibrated.network if calibrated else network, boardings or ())
 
     sized = effort_for(prepare_scenario(network), effort)
     stages = Stages(conditions, sized, embeddings, cache or out / "cache", workers)
@@ -136,7 +141,8 @@ def fit(
         simulator=simulator.value,
         conditions=conditions,
         featured=model,
-        cautions=[ASSUMED] * any(route.assumed for route in savings.routes),
+        cautions=[ASSUMED] * any(route.assumed for route in savings.routes)
+        + (calibrated.cautions if calibrated else []),
         sections=sections + ([calibration_section(calibrated)] if calibrated else []),
     )
     print_comparison(comparison)

@@ -7,16 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
-from unbunch.core.chart import chart_network
 from unbunch.errors import NetworkError
 from unbunch.gtfs import import_gtfs_with_notes
 from unbunch.gtfs.notes import Note
 from unbunch.network.calendar import calendars_on, service_span
 from unbunch.network.checks import check_network
-from unbunch.network.model import Network, Study
+from unbunch.network.model import Network
 from unbunch.network.store import load_network
 from unbunch.scenarios.builtin import BUILT_IN
-from unbunch.scenarios.scenario import prepare_scenario, scenario_on
+from unbunch.scenarios.scenario import prepare_scenario
 
 
 def open_source(source: str, routes: Sequence[str]) -> tuple[Network, list[Note] | None]:
@@ -34,8 +33,7 @@ def on_date(network: Network, day: date) -> Network:
         raise NetworkError(f"nothing runs on {day}: the calendar is from {first} to {last}")
     if network.study:
         return replace(network, study=replace(network.study, service_date=day))
-    whole = scenario_on(chart_network(network), day)
-    return replace(network, study=Study(day, whole.start_s, whole.end_s - whole.start_s))
+    return replace(network, service_date=day)
 
 
 def with_holding(

@@ -3,33 +3,45 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 
 import numpy as np
 
 from training.history.check import RANGE, DayCheck, check_days
 from training.history.fitting import fit_network
-from training.history.recording import record_days
-from training.history.running import link_times_s
+from training.history.matching import record_days
+from training.history.running import fit_dwell, link_times_s
 from unbunch.core.chart import chart_network
 from unbunch.network.model import Network
+from unbunch.scenarios.scenario import simulated_date
 from unbunch.visits.reader import read_visits
+
+TRIP_TOLERANCE, LEAST_INSIDE = 0.05, 2 / 3
 
 
 @dataclass(frozen=True)
 class Calibrated:
     network: Network
-    days: int
+    dates: list[date]
     visits: int
     dropped: Counter[str]
     """Visits, by cause."""
     odd_links: int
     """Times from stop to stop that ran backwards or were breakdowns."""
+    dwell_fitted: bool
     checks: list[DayCheck]
 
     @property
     def inside(self) -> list[bool]:
         return [each for day in self.checks for line in day.lines for each in line.inside]
+
+    @property
+    def cautions(self) -> list[str]:
+        timely = all(abs(day.trip_error) <= TRIP_TOLERANCE for day in self.checks)
+        if timely and self.inside and np.mean(self.inside) >= LEAST_INSIDE:
+            return []
+        return [f"The simulator is not shown to be like your records: {self._check()}."]
 
     def facts(self) -> dict[str, str]:
         """In words, by subject."""
@@ -38,8 +50,11 @@ class Calibrated:
         patterns = network.patterns
         timed = sum(pattern.running is not None for pattern in patterns)
         counted = sum(pattern.demand.source == "counted" for pattern in patterns)
+        weekend = simulated_date(network).weekday() > 4
+        unlike = all((day.weekday() > 4) != weekend for day in self.dates)
         return {
-            "Read": f"{self.visits:,} visits, and used {self.days} service dates",
+            "Read": f"{self.visits:,} visits, and used {len(self.dates)} service dates"
+            + ", none of them of the simulated day's kind (weekday or weekend)" * unlike,
             "Visits dropped": ", ".join(dropped) or "none",
             "Link times dropped": f"{self.odd_links:,} that ran backwards or were breakdowns",
             "Run times": f"fitted for {timed} of {len(patterns)} stop patterns. A link varies by "
@@ -48,7 +63,9 @@ class Calibrated:
             "Riders": f"counted on {counted} of {len(patterns)} stop patterns"
             + ". The others keep their demand" * (counted < len(patterns)),
             "Dwell": f"{operations.door_s:g} s, and {operations.board_s:g} s a boarding and "
-            f"{operations.alight_s:g} s an alighting rider" + ", as assumed" * (not counted),
+            f"{operations.alight_s:g} s an alighting rider"
+            + ", as assumed"
+            * (not self.dwell_fitted),
             "Dispatch": f"{operations.missed_trip_share:.1%} of trips are missed, and a late bus "
             f"turns round in {operations.min_layover_s:g} s",
             "Check": self._check(),
@@ -75,6 +92,6 @@ def calibrate_network(network: Network, path: Path, columns: Mapping[str, str]) 
     for day in days:
         same_run = np.diff(day.scenario.timetable.run) == 0
         odd += (same_run & ~np.isnan(np.diff(day.time_s)) & np.isnan(link_times_s(day)[1:])).sum()
-    return Calibrated(
-        fit_network(days), len(days), len(visits), dropped, int(odd), check_days(days)
-    )
+    fitted, dates = fit_network(days), [day.scenario.timetable.day for day in days]
+    dwell_fitted = fit_dwell(network.operations, days) is not network.operations
+    return Calibrated(fitted, dates, len(visits), dropped, int(odd), dwell_fitted, check_days(days))

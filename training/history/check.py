@@ -102,19 +102,14 @@ def _check(network: Network, recorded: RecordedDay, left_out: bool) -> DayCheck:
 
 def _simulate(scenario: Scenario, recorded: RecordedDay) -> list[Floats]:
     """Times as they would have been recorded. Only trips with no record may be missed."""
-    stage, absent, last = (
-        set_stage(scenario),
-        recorded.absent,
-        scenario.timetable.first_visit[1:] - 1,
-    )
+    stage, absent = set_stage(scenario), recorded.absent
     expected = scenario.network.operations.missed_trip_share * (recorded.seen | absent).sum()
     random, times_s = np.random.default_rng(0), []
     for seed in range(TUNING_SEEDS, TUNING_SEEDS + SIMULATED_DAYS):
         missed = absent & (random.random(len(absent)) * absent.sum() < expected)
         day = stage_day(stage, draw_day(scenario, seed, missed=missed))
         trace = Simulation(day).run_rule(DEFAULT_RULES["none"]).trace
-        time_s = trace.departure_s.copy()
-        time_s[last] = trace.arrival_s[last]
+        time_s = np.where(recorded.left, trace.departure_s, trace.arrival_s)
         times_s.append(np.where(np.isnan(recorded.time_s), np.nan, time_s))
     return times_s
 

@@ -58,3 +58,5 @@ def read_columns(given: Sequence[str] | None) -> dict[str, str]:
 def print_calibration(calibrated: Calibrated) -> None:
     for subject, text in calibrated.facts().items():
         typer.echo(f"{subject}: {text}")
+    for caution in calibrated.cautions:
+        typer.echo(f"Warning: {caution}")

@@ -15,12 +15,18 @@ from unbunch.network.model import Network, Running
 from unbunch.scenarios.scenario import prepare_scenario, scenario_on
 
 FEWEST_TRIPS, FEWEST_LINKS = 10, 100
+LEAST_COVERAGE = 0.5
 
 
 def fit_network(days: Sequence[RecordedDay]) -> Network:
     """A line with no records keeps its timetable and its demand."""
     trips = sum(int(day.seen.sum()) for day in days)
     timed = sum(int(np.isfinite(link_times_s(day)).sum()) for day in days)
+    if timed < LEAST_COVERAGE * (spanned := sum(map(_links_spanned, days))):
+        raise FeedError(
+            f"only {timed / spanned:.0%} of the times from stop to stop are recorded. Visits "
+            "are needed at all stops: not only at timepoints, or where riders get on or off"
+        )
     if trips < FEWEST_TRIPS or timed < FEWEST_LINKS:
         raise FeedError(
             f"too little data: {trips} trips, with {timed} times from one stop to the next. "
@@ -60,3 +66,9 @@ def fit_network(days: Sequence[RecordedDay]) -> Network:
             )
             fitted[index] = replace(pattern, running=running)
     return replace(network, patterns=tuple(fitted), operations=operations)
+
+
+def _links_spanned(day: RecordedDay) -> int:
+    """Between each run's first record and its last."""
+    visits = np.flatnonzero(~np.isnan(day.time_s))
+    return int(np.diff(visits)[np.diff(day.scenario.timetable.run[visits]) == 0].sum())

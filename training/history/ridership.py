@@ -16,6 +16,8 @@ from unbunch.network.model import Pattern
 COUNTED_TRIPS = 3
 """A line with fewer trips' worth of counts keeps the demand that it had."""
 BALANCING_STEPS = 100
+MOST_MISSED = 0.1
+"""With no counts to tell, more absent trips than this are put down to gaps in the recording."""
 
 
 def fit_ridership(chart: Chart, days: Sequence[RecordedDay], missed: float) -> tuple[Pattern, ...]:
@@ -108,6 +110,7 @@ def missed_share(days: Sequence[RecordedDay]) -> float:
     )
     rate = (riders / np.maximum(waited_s, 1.0))[call[after]]
     if not (stranded := rate @ extra_s[after]):
-        return unrecorded
+        assumed = days[0].scenario.network.operations.missed_trip_share
+        return unrecorded if unrecorded <= MOST_MISSED else assumed
     surplus = boardings[after].sum() - rate @ gap_s[after]
     return unrecorded * float(np.clip(surplus / stranded, 0.0, 1.0))

@@ -7,7 +7,7 @@ import numpy as np
 
 from training.history.means import shrunk_means, shrunk_ratios
 from training.history.recording import RecordedDay, joined
-from unbunch.arrays import Flags, Floats, Ints
+from unbunch.arrays import Floats, Ints
 from unbunch.network.demand import HOURS
 from unbunch.network.model import Operations
 from unbunch.scenarios.disturbances import mean_run_s, usual_dwell_s
@@ -17,6 +17,7 @@ BREAKDOWN_S = 600.0
 """A link that takes this much longer than three times its scheduled time is left out."""
 COUNTED_LINKS = 200
 """With fewer counts, the time that a rider takes stays as it was."""
+COUNTS = ("boardings", "alightings")
 RIDER_S = (0.5, 15.0)
 HOUR_RECORDS = 30.0
 """A link's own records at an hour weigh as much as its line's when there are this many."""
@@ -46,15 +47,17 @@ def link_times_s(day: RecordedDay) -> Floats:
 def fit_dwell(operations: Operations, days: Sequence[RecordedDay]) -> Operations:
     """A rider's time is what they add from stop to stop, so it includes slowing for them."""
     call = np.concatenate([day.scenario.timetable.call for day in days])
-    taken_s = np.concatenate([np.where(_ends(day), np.nan, link_times_s(day)) for day in days])
-    table = np.column_stack([taken_s, joined(days, "boardings"), joined(days, "alightings")])
-    known = ~np.isnan(table).any(axis=1)
+    counted = [name for name in COUNTS if not np.isnan(joined(days, name)).all()]
+    columns = [[day.within_links(getattr(day, name)) for day in days] for name in counted]
+    table = np.column_stack([np.concatenate(c) for c in (list(map(link_times_s, days)), *columns)])
+    known = ~np.isnan(table).any(axis=1) & ("boardings" in counted)
     if known.sum() < COUNTED_LINKS:
         return operations
     table, call, nothing = table[known], call[known], np.zeros(call.max() + 1)
     within = np.column_stack([c - shrunk_means(call, c, nothing, 1e-9)[call] for c in table.T])
-    rider_s = np.clip(np.linalg.lstsq(within[:, 1:], within[:, 0])[0], *RIDER_S)
-    spare_s = joined(days, "dwell_s")[known] - table[:, 1:] @ rider_s
+    rider_s = np.array([operations.board_s, operations.alight_s])
+    rider_s[: len(counted)] = np.clip(np.linalg.lstsq(within[:, 1:], within[:, 0])[0], *RIDER_S)
+    spare_s = joined(days, "dwell_s")[known] - table[:, 1:] @ rider_s[: len(counted)]
     spare_s = spare_s[~np.isnan(spare_s)]
     door_s = float(np.clip(spare_s.mean(), 0, 60)) if len(spare_s) else operations.door_s
     board_s, alight_s, door_s = np.round([*rider_s, door_s], 2).tolist()
@@ -101,7 +104,7 @@ def _driven_s(day: RecordedDay) -> Floats:
     dwell_s = operations.board_s * day.boardings + operations.alight_s * day.alightings
     dwell_s = np.maximum(operations.door_s + dwell_s, operations.min_dwell_s)
     dwell_s = np.where(np.isnan(dwell_s), usual_dwell_s(day.scenario), dwell_s)
-    return link_times_s(day) - np.where(_ends(day), 0.0, dwell_s)
+    return link_times_s(day) - day.within_links(dwell_s)
 
 
 def _planned_s(scenarios: Sequence[Scenario]) -> Floats:
@@ -116,9 +119,3 @@ def _planned_s(scenarios: Sequence[Scenario]) -> Floats:
 
 def _hour(scenario: Scenario) -> Ints:
     return np.clip(scenario.timetable.arrival_s // 3600, 0, HOURS - 1).astype(int)
-
-
-def _ends(day: RecordedDay) -> Flags:
-    """By visit: it is a trip's last."""
-    ends: Flags = np.diff(day.scenario.timetable.run, append=-1) != 0
-    return ends

@@ -203,4 +203,5 @@ class Network:
     operations: Operations = Operations()
     holding: Holding = field(default_factory=Holding)
     study: Study | None = None
-    """None: simulations run the whole of the busiest weekday."""
+    """None: simulations run the whole of `service_date`, or else of the busiest weekday."""
+    service_date: date | None = None

@@ -56,12 +56,14 @@ class Conditions:
 
 
 def prepare_scenario(network: Network) -> Scenario:
-    """The network's study period, or else the whole of its busiest weekday."""
+    """The network's study period, or else the whole of its simulated date."""
     return scenario_on(chart_network(network), simulated_date(network))
 
 
 def simulated_date(network: Network) -> date:
-    return network.study.service_date if network.study else busiest_weekday(network)
+    if network.study:
+        return network.study.service_date
+    return network.service_date or busiest_weekday(network)
 
 
 def scenario_on(chart: Chart, day: date) -> Scenario:

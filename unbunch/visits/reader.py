@@ -92,6 +92,7 @@ def _check_names(table: pl.DataFrame, name: str) -> None:
 
 def _both_doors(table: pl.DataFrame, name: str, kind: str) -> pl.Series:
     front, rear = (counts(table, name, f"{kind}_{door}") for door in (1, 2))
+    front, rear = (door.set((door < 0).fill_null(False), None) for door in (front, rear))
     return (front + rear).fill_null(front).fill_null(rear)
 
 
@@ -118,7 +119,8 @@ def _table(path: Path, required: Sequence[str], optional: Sequence[str]) -> pl.D
     try:
         return _parquet_text(data, path.name, required, optional)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise FeedError(f"{path.name} cannot be read as Parquet: {error}") from None
+        cause = str(error).partition("\n")[0]
+        raise FeedError(f"{path.name} cannot be read as Parquet: {cause}") from None
 
 
 def _parquet_text(

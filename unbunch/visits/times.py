@@ -20,8 +20,8 @@ _MOMENT = (
     r"(?<zone>Z|UTC|(?<sign>[+-])(?<zone_h>[01][0-9])(?::?(?<zone_m>[0-5][0-9]))?)?$"
 )
 _POSIX = r"^[0-9]{9,10}(\.[0-9]+)?$"
-_TIME_OF_DAY = r"^([0-4]?[0-9]):([0-5][0-9]):([0-5][0-9])$"
-_MIDNIGHT = r"[T ]0?0:00(:00(\.0+)?)?$"
+_TIME_OF_DAY = r"^([0-4]?[0-9]):([0-5][0-9]):([0-5][0-9])\s*([AaPp][Mm])?$"
+_MIDNIGHT = r"[T ]0?0:00(:00(\.0+)?)?(Z|\+00:00)?$"
 
 
 def dates(table: pl.DataFrame, name: str, column: str) -> pl.Series:
@@ -67,7 +67,9 @@ def _on_service_dates(table: pl.DataFrame, name: str, text: pl.Series, timezone:
     """Times with no date count as in GTFS, so 25:10:00 is after the service date's midnight."""
     days = dates(table, name, "service_date")
     starts_s = {day: day_start_s(day, timezone) for day in days.unique()}
-    hours, minutes, seconds = text.str.extract_groups(_TIME_OF_DAY).struct.unnest().cast(pl.Float64)
+    *numbers, half = text.str.extract_groups(_TIME_OF_DAY).struct.unnest()
+    hours, minutes, seconds = (part.cast(pl.Float64) for part in numbers)
+    hours = hours.zip_with(half.is_null(), hours % 12 + 12 * half.str.contains("(?i)p").cast(int))
     return days.replace_strict(starts_s) + 3600 * hours + 60 * minutes + seconds
 
 

@@ -4,11 +4,11 @@ import numpy as np
 import polars as pl
 import pytest
 
-from tests.networks import loop_network
+from tests.networks import line_network, loop_network
 from tests.training.history.records import as_imported, as_it_really_is, recorded_visits
 from training.history.check import check_days
 from training.history.fitting import fit_network
-from training.history.recording import record_days
+from training.history.matching import record_days
 from training.history.ridership import missed_share
 from unbunch.core.chart import chart_network
 from unbunch.network.demand import journey_shares
@@ -66,6 +66,34 @@ def test_a_trip_that_ran_unrecorded_is_not_counted_as_missed(visits, days_of):
     assert missed_share(days_of(visits.filter(~unrecorded))) == pytest.approx(0.1, abs=0.05)
 
 
+@pytest.mark.parametrize("zero", [None, 0])
+def test_blank_zeros_and_buses_with_no_counter_do_not_sway_ridership(visits, days_of, fitted, zero):
+    counts = pl.col("boarding_1", "alighting_1")
+    counter = ~pl.col("trip_id_performed").str.contains("[136]$")
+    changed = visits.with_columns(pl.when(counter & (counts > 0)).then(counts).otherwise(zero))
+    found, true = (n.patterns[0].demand for n in (fit_network(days_of(changed)), fitted))
+    assert found.riders_per_trip[8:12] == pytest.approx(true.riders_per_trip[8:12], rel=0.06)
+
+
+def test_arrival_times_alone_give_the_same_dwell_and_run_times(visits, days_of, fitted):
+    found = fit_network(days_of(visits.drop("actual_departure_time")))
+    assert found.operations.board_s == pytest.approx(4, abs=0.4)
+    run_s, true_s = (np.array(n.patterns[0].running.run_s)[:, 2:] for n in (found, fitted))
+    np.testing.assert_allclose(run_s, true_s, atol=4)
+
+
+def test_records_of_few_buses_are_not_taken_for_mass_cancellations(visits, days_of):
+    few = visits.filter(pl.col("trip_id_performed").str.contains("[036]$"))
+    assert missed_share(days_of(few.drop("boarding_1", "alighting_1"))) == 0.01
+
+
+def test_clock_times_after_midnight_belong_to_the_service_date(days_of):
+    times = {"actual_departure_time": ["11:59:10 PM", "12:00:10 AM", "0:01:10"]}
+    names = {"service_date": "2026-06-02", "trip_id_performed": "T0", "stop_id": ["S0", "S1", "S2"]}
+    (day,) = days_of(pl.DataFrame(names | times), line_network(3, 1, start_s=86_340.0))
+    assert day.time_s.tolist() == [86_350, 86_410, 86_470]
+
+
 def test_without_counts_demand_stays_assumed_and_trips_still_take_their_time(visits, days_of):
     days = days_of(visits.drop("boarding_1", "alighting_1"))[:3]
     assert fit_network(days).patterns[0].demand == as_imported().patterns[0].demand
@@ -86,11 +114,11 @@ def test_laps_by_frequency_with_no_sequence_find_their_runs_and_both_passes_of_a
     rows = [
         ("2026-06-02", f"lap{lap}", "F", f"S{position % 3}", f"8:{5 * lap + position:02}:20")
         for lap in (1, 4)
-        for position in range(4)
+        for position in range(lap == 4, 4)
     ]
     names = ["service_date", "trip_id_performed", "trip_id_scheduled", "stop_id"]
     visits = pl.DataFrame(rows, [*names, "actual_departure_time"], orient="row")
     (day,) = days_of(visits, loop_network(stops=3, trips=6, frequencies=True))
     late_s = (day.time_s - day.scenario.timetable.departure_s).reshape(6, 4)
-    np.testing.assert_array_equal(late_s[[1, 4]], 20)
+    np.testing.assert_array_equal(late_s[[1, 4]], [[20] * 4, [np.nan, 20, 20, 20]])
     assert day.absent.tolist() == [False, False, True, True, False, False]

@@ -1,0 +1,174 @@
+"""Matches recorded stop visits to the timetable, day by day, and counts what does not fit."""
+
+from collections import Counter
+from datetime import date
+
+import numpy as np
+import polars as pl
+
+from training.history.recording import RecordedDay, recorded_day
+from unbunch.core.chart import Chart
+from unbunch.errors import FeedError
+from unbunch.network.calendar import calendars_on, service_span
+from unbunch.network.model import Network
+from unbunch.scenarios.scenario import Scenario, scenario_on, simulated_date
+from unbunch.tables import with_known_ids
+
+FARTHEST_S = 2700.0
+"""A visit further than this from its scheduled time is a wrong log-on, or a wrong clock."""
+MOST_FAR = 0.1
+"""With a larger share of such visits, the fault is in the whole file."""
+MAX_DAYS = 120
+DAY_S = 86_400
+RUN = ("service_date", "run_id")
+
+
+def record_days(
+    chart: Chart, visits: pl.DataFrame, name: str
+) -> tuple[list[RecordedDay], Counter[str]]:
+    """The days, and how many of the visits were dropped for each cause."""
+    network, dropped = chart.network, Counter[str]()
+    visits = visits.with_columns(
+        with_known_ids(visits["trip_id"], [trip.id for trip in network.trips]),
+        with_known_ids(visits["stop_id"], [stop.id for stop in network.stops]),
+        time=pl.coalesce("departure", "arrival"),
+    )
+    visits = _keep(visits, pl.col("time").is_not_null(), "no time", dropped)
+    visits = _place_on_trips(network, visits, name, dropped)
+    visits = _choose_dates(network, visits, name, dropped)
+    days, offsets_s = [], []
+    for (day,), own in sorted(visits.partition_by("service_date", as_dict=True).items()):
+        assert isinstance(day, date)
+        scenario = scenario_on(chart, day)
+        own = _place_on_runs(scenario, own, dropped)
+        offsets_s.append(own["late_s"].to_numpy())
+        near = pl.col("late_s").abs() <= FARTHEST_S
+        own = _keep(own, near, f"over {FARTHEST_S / 60:.0f} minutes from the timetable", dropped)
+        facts = pl.struct("visit", "arrival", "departure", "boardings", "alightings")
+        if len(own := _keep(own, facts.is_first_distinct(), "repeated", dropped)):
+            days.append(recorded_day(scenario, own))
+    if not len(offset_s := np.concatenate(offsets_s)):
+        raise FeedError(f"none of the trips in {name} is in the timetable on its service_date")
+    if len(far_s := offset_s[np.abs(offset_s) > FARTHEST_S]) > MOST_FAR * len(offset_s):
+        laps = ". Each run of a trip by frequency needs a trip_id_performed of its own"
+        raise FeedError(
+            f"{len(far_s) / len(offset_s):.0%} of times in {name} are far from the timetable's, "
+            f"typically by {np.median(far_s) / 3600:+.1f} h. Check the service dates, and the time "
+            f"zone: the feed's is {network.timezone}"
+            + laps
+            * any(trip.frequencies for trip in network.trips)
+        )
+    return days, +dropped
+
+
+def _keep(visits: pl.DataFrame, good: pl.Expr, cause: str, dropped: Counter[str]) -> pl.DataFrame:
+    kept = visits.filter(good)
+    dropped[cause] += len(visits) - len(kept)
+    return kept
+
+
+def _place_on_trips(
+    network: Network, visits: pl.DataFrame, name: str, dropped: Counter[str]
+) -> pl.DataFrame:
+    """Adds `trip`, `position`, and `offset_s` from the trip's start."""
+    trips = pl.DataFrame(
+        [(t.id, n, t.pattern, t.timing, float(t.start_s)) for n, t in enumerate(network.trips)],
+        ["trip_id", "trip", "pattern", "timing", "trip_start_s"],
+        orient="row",
+    )
+    theirs = visits["trip_id"][0]
+    visits = visits.join(trips, "trip_id", "left", maintain_order="left")
+    visits = _keep(visits, pl.col("trip").is_not_null(), "trip not in the network", dropped)
+    if visits.is_empty():
+        raise FeedError(
+            f"no trip in {name} is in the network: its ids are like {theirs!r}, and the feed's "
+            f"like {network.trips[0].id!r}. Use the GTFS feed that was in force on those days"
+        )
+    calls = pl.DataFrame(
+        [
+            (pattern, timing, position, network.stops[stop].id, sequence, offset_s)
+            for pattern, timing in visits.select("pattern", "timing").unique().iter_rows()
+            for position, (stop, sequence, offset_s) in enumerate(
+                zip(
+                    network.patterns[pattern].stops,
+                    network.timings[timing].stop_sequence,
+                    map(float, network.timings[timing].departure_s),
+                    strict=True,
+                )
+            )
+        ],
+        ["pattern", "timing", "position", "stop_id", "stop_sequence", "offset_s"],
+        orient="row",
+    )
+    numbered = visits.join(calls, ["pattern", "timing", "stop_sequence"]).filter(
+        pl.col("stop_id").fill_null(pl.col("stop_id_right")) == pl.col("stop_id_right")
+    )
+    named = visits.join(numbered, "row", "anti").join(calls, ["pattern", "timing", "stop_id"])
+    # Of a stop's two passes, the one that agrees with the run's other times.
+    started_s = pl.col("time") - pl.col("offset_s")
+    named = named.with_columns(off_s=(started_s - started_s.median().over(*RUN)).abs())
+    named = named.sort("off_s", "position").unique("row", keep="first")
+    columns = [*visits.columns, "position", "offset_s"]
+    placed = pl.concat([numbered.select(columns), named.select(columns)]).sort("row")
+    dropped["stop not on its trip"] += len(visits) - len(placed)
+    if placed.is_empty():
+        stop_id = network.stops[network.patterns[visits["pattern"][0]].stops[0]].id
+        raise FeedError(
+            f"no stop in {name} is on its trip: its ids are like {visits['stop_id'][0]!r}, and "
+            f"the feed's like {stop_id!r}"
+        )
+    return placed
+
+
+def _choose_dates(
+    network: Network, visits: pl.DataFrame, name: str, dropped: Counter[str]
+) -> pl.DataFrame:
+    """The latest of those with service, and of the simulated day's kind if there are any."""
+
+    def keep(chosen: list[date], cause: str) -> pl.DataFrame:
+        return _keep(visits, pl.col("service_date").is_in(chosen), cause, dropped)
+
+    given = visits["service_date"].unique().sort().to_list()
+    served = [day for day in given if calendars_on(network, day)]
+    if not served:
+        first, last = service_span(network)
+        raise FeedError(
+            f"{name} is of {given[0]} to {given[-1]}, when the feed has no service: its calendar "
+            f"runs from {first} to {last}"
+        )
+    visits, weekend = keep(served, "no service on that date"), simulated_date(network).weekday() > 4
+    alike = [day for day in served if (day.weekday() > 4) == weekend] or served
+    visits = keep(alike, "on a weekday" if weekend else "at a weekend")
+    return keep(alike[-MAX_DAYS:], f"before the latest {MAX_DAYS} days")
+
+
+def _place_on_runs(scenario: Scenario, visits: pl.DataFrame, dropped: Counter[str]) -> pl.DataFrame:
+    """Adds `visit` and `late_s`. A trip by frequency takes the nominal run nearest in time."""
+    timetable = scenario.timetable
+    runs = pl.DataFrame(
+        {"trip": timetable.trip, "start_s": timetable.start_s, "first": timetable.first_visit[:-1]}
+    )
+    started_s = pl.col("time") - timetable.day_start_s - pl.col("offset_s")
+    # A clock time of 00:10 with no date, where the timetable has 24:10.
+    wrapped = (pl.col("trip_start_s") + pl.col("offset_s") > DAY_S - FARTHEST_S) & (
+        (started_s + DAY_S - pl.col("trip_start_s")).abs() <= FARTHEST_S
+    )
+    visits = visits.with_columns(pl.col("time", "arrival", "departure") + DAY_S * wrapped)
+    visits = visits.with_columns(started_s=started_s.median().over("run_id"))
+    visits = visits.sort("started_s", "row")
+    visits = visits.join_asof(
+        runs,
+        left_on="started_s",
+        right_on="start_s",
+        by="trip",
+        strategy="nearest",
+        check_sortedness=False,
+    )
+    visits = _keep(visits, pl.col("first").is_not_null(), "trip does not run that day", dropped)
+    visits = visits.with_columns(
+        visit=pl.col("first") + pl.col("position"),
+        late_s=started_s - pl.col("start_s"),
+        records=pl.len().over("run_id"),
+    )
+    fullest = pl.col("run_id").sort_by("records", "run_id").last().over("first")
+    return _keep(visits, pl.col("run_id") == fullest, "a second bus on one trip", dropped)
