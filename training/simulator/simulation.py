@@ -1,6 +1,7 @@
 """Runs one day in the fast simulator: at full speed, a decision at a time, or against a feed."""
 
 from collections.abc import Sequence
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -102,6 +103,15 @@ class Simulation:
         if not advance(self._world, self._fleet, self._decider, float(hold_s)):
             return None
         return unpack(Observation, self._decider.seen)
+
+    def what_if(self, hold_s: float, rule: Rule) -> "Simulation":
+        """A finished copy, where the pending observation got this hold and `rule` did the rest."""
+        other = copy(self)
+        other._world = World._make(map(clone, self._world))
+        other._fleet = Fleet._make(map(clone, self._fleet))  # type: ignore[arg-type]
+        decider = _decider(RULE, rule=pack(Rule, [rule]), seen=clone(self._decider.seen))
+        advance(other._world, other._fleet, decider, float(hold_s))
+        return other
 
     @property
     def features(self) -> Singles:
