@@ -26,7 +26,7 @@ def test_the_summary_names_repairs_defaults_frequent_routes_and_expiry(tmp_path,
     assert "blank times filled in by distance: 1 (such as stop_times.txt, row 3)" in out
     assert "capacity: 70 riders" in out
     assert "holding: 1 of 2 routes" in out
-    assert "r1: every 5.0 min ([red]Main )" in out
+    assert r"r1: every 5.0 min ([red]Main\x1b)" in out
     assert "expired on 2024-12-31" in out
     assert len(read_network(tmp_path / "n.json").trips) == 2
 
