@@ -53,7 +53,7 @@ class Event(Body):
     event_id: OptionalId = None
     """An event with an id seen before gets its first answer again."""
     system_waiting: Riders | None = None
-    """Riders waiting in the whole system. Only batch actors such as `h2o-city` read it."""
+    """Riders waiting in the whole system. Only H2O+ actors read it."""
     system_aboard: Riders | None = None
 
 
@@ -96,7 +96,7 @@ class Observation(Body):
     dwell_s: Headway | None = None
     """The time that boarding and alighting took."""
     system_waiting: Riders | None = None
-    """Riders waiting in the whole system. Only batch actors such as `h2o-city` read it."""
+    """Riders waiting in the whole system. Only H2O+ actors read it."""
     system_aboard: Riders | None = None
 
 
