@@ -49,20 +49,19 @@ class Stages:
     def train(self, network: Network) -> Bundle:
         ground, start = ground_of(network), load_policy(START, network, self.embeddings)
         assert isinstance(start, ActorPolicy)
-        cells, generations = (
-            self.cells(TUNING_SEEDS, self.effort.tuning_blocks),
-            self.effort.generations,
-        )
+        cells = self.cells(TUNING_SEEDS, self.effort.tuning_blocks)
+        if scenario_of(ground).demand_tail_s:  # Riders who come after the last bus need a reserve.
+            cells += [Cell(seed, replace(level, drained=False)) for seed, level in cells]
         days = [staged_day(ground, draw_day(scenario_of(ground), *c), Calibration()) for c in cells]
         key = cache_key(
             ground.digest, behaviour(start), asdict(self.conditions), asdict(self.effort)
         )
         with Progress(console=Console(stderr=True)) as progress:
-            task = progress.add_task("Training", total=generations)
+            task = progress.add_task("Training", total=self.effort.generations)
             return adapt(
                 start,
                 days,
-                generations,
+                self.effort.generations,
                 self.cache / key,
                 lambda done, _: progress.update(task, completed=done),
             )
