@@ -53,8 +53,6 @@ def deliver(world: World, fleet: Fleet, decider: Decider) -> None:
         proposal_s = propose_s(decider)
         calibrated_s = calibrate_s(decider.transforms[0], seen, proposal_s)
         least_s = reserve_s(decider.transforms[0], seen)
-        clock.calibrated += calibrated_s < proposal_s
-        clock.reserved += least_s > calibrated_s
         answer(world, fleet, decider, max(calibrated_s, least_s))
 
 

@@ -120,9 +120,6 @@ class Clock:
     delivered: int = 0
     asking_run: int = NONE
     decisions: int = 0
-    calibrated: int = 0
-    """Decisions that calibration shortened, and that the reserve lengthened."""
-    reserved: int = 0
 
 
 class World(NamedTuple):
