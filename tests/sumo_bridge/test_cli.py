@@ -66,6 +66,15 @@ def test_url_and_model_give_the_same_result(network, url, tmp_path, feed):
     assert live["holds"] > 0
 
 
+def test_city_runs_against_a_service_with_the_shipped_h2o_actor(tmp_path):
+    with running_service("city", "h2o-city") as address:
+        options = "--url", address, "--events=arrival", "--demand=0.25"
+        result = result_of("city", tmp_path / "out.json", *options)
+    assert result["model"].startswith("h2o-city@")
+    assert result["unanswered"] == 0
+    assert 0 < result["holds"] < result["decisions"]
+
+
 def test_a_built_scenario_runs_alone_and_imports_again(network, tmp_path):
     assert unbunch("build", network, SEED, "--cars=20", "--out", tmp_path) == 0
     config, trips = tmp_path / "scenario.sumocfg", tmp_path / "trips.xml"
