@@ -113,6 +113,9 @@ def assumptions_section(network: Network, boardings_given: bool) -> Element:
         f"{operations.alight_s:g} s an alighting rider.",
         "Buses": f"Each carries {capacities} riders, and {operations.missed_trip_share:.1%} of "
         "trips are missed. Drivers do not make up for a hold by driving faster.",
+        "No control": "No dispatcher steps in, and no driver waits at a timepoint. A late bus "
+        "starts its next trip late, so a loop with no layover can stay bunched all day. If your "
+        "staff already space the buses, you will save less.",
         "Control stops": f"{len(holding.control_stops)} chosen ones."
         if holding.control_stops
         else "Every stop with pick-up but a trip's last.",

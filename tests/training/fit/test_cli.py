@@ -17,6 +17,7 @@ def test_a_feed_alone_gives_a_bundle_and_a_report_that_marks_its_assumptions(
     Controller(tmp_path / "network.json", tmp_path / "model")
     page = (tmp_path / "report.html").read_text()
     assert "Riders are assumed, not counted" in page
+    assert "If your staff already space the buses, you will save less." in page
     assert "but for the daily boardings that were given" in page
 
 
