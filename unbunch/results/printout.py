@@ -16,7 +16,7 @@ def print_comparison(comparison: Comparison) -> None:
     means = _table(["Model"], [column.brief for column in COLUMNS])
     for model, figures in comparison.means.items():
         means.add_row(printable(model), *(column.show(figures[column.key]) for column in COLUMNS))
-    console.print(means)
+    console.print("", means, "", sep="\n")
     console.print("Y is weighted time: waiting times its weight, plus riding.", style="dim")
 
     if len(comparison.blocks) > 1 and comparison.pairs:
@@ -32,9 +32,8 @@ def print_comparison(comparison: Comparison) -> None:
                 f"{pair.y_test.wins}/{pair.y_test.blocks}",
                 OUTCOMES[pair.outcome],
             )
-        console.print(changes)
-    else:
-        console.print()
+        console.print("", changes, sep="\n")
+    console.print()
 
     verdict = give_verdict(comparison)
     console.print(printable(f"{verdict.headline}."), style="bold")
@@ -51,4 +50,5 @@ def _table(names: list[str], figures: list[str]) -> Table:
         box=box.SIMPLE,
         padding=(0, 0, 0, 1),
         pad_edge=False,
+        show_edge=False,
     )
