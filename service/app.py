@@ -9,12 +9,12 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from pydantic import ValidationError
 from starlette.requests import ClientDisconnect
 
-from service.answers import encode
-from service.bodies import MAX_BODY_BYTES, Body, EventBatch, ObservationBatch
 from service.desk import Desk
-from service.openapi import DescribedApp, described
+from service.http.answers import encode
+from service.http.bodies import MAX_BODY_BYTES, Body, EventBatch, ObservationBatch
+from service.http.openapi import DescribedApp, described
+from service.http.timing import Timed
 from service.refusals import Problem, Refusal, malformed
-from service.timing import Timed
 
 JSON = "application/json"
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from service.bodies import Event, Observation
+from service.http.bodies import Event, Observation
 from tests.service.calls import metric, post, post_raw
 from tests.service.line import OBSERVATION, SEVEN, STOPS, event
 

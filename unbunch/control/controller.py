@@ -61,9 +61,9 @@ class Controller:
         self.on_observation: Callable[[StopEvent, Observation], object] | None = None
         """Called with what the model is about to be told, in the order of the events."""
         self._clock = clock
-        self._schedule = Schedule(self.network)
-        self._watched = watched_lines(self._schedule.chart)
-        self._depends_on = lines_depended_on(self._schedule.chart, self._watched)
+        self.schedule = Schedule(self.network)
+        self._watched = watched_lines(self.schedule.chart)
+        self._depends_on = lines_depended_on(self.schedule.chart, self._watched)
         self.state = self._empty_state()
 
     def fresh(self) -> Self:
@@ -97,7 +97,7 @@ class Controller:
             except Unusable as fault:
                 decisions[place] = self._reject(event, fault)
                 continue
-            line = self._schedule.line_of[match.trip.pattern]
+            line = self.schedule.line_of[match.trip.pattern]
             if not joint and not wave.lines.isdisjoint(self._depends_on[line]):
                 wave = self._answer(wave, decisions)
             step = state.apply(event, match)
@@ -116,8 +116,8 @@ class Controller:
 
     def decide(self, situations: Iterable[Situation]) -> list[Decision]:
         """Answer callers who have their own headways. The fleet is neither read nor changed."""
-        given, routes = list(situations), self._schedule.route_patterns
-        observations = [observe_situation(one, self._schedule) for one in given]
+        given, routes = list(situations), self.schedule.route_patterns
+        observations = [observe_situation(one, self.schedule) for one in given]
         return [
             self._advise(
                 seen,
@@ -146,7 +146,7 @@ class Controller:
     def _empty_state(self) -> FleetState:
         wall = self._clock is not None
         needs = {"census": self.policy.joint, "spacing": self.policy.reads_spacing}
-        return FleetState(self._schedule, self._watched, wall, **needs)
+        return FleetState(self.schedule, self._watched, wall, **needs)
 
     def _advise_situations(self, given: list[Situation], seen: list[Observation]) -> list[Advice]:
         """For a joint policy, situations with the same `day_fraction` are one instant."""
@@ -217,7 +217,7 @@ class Controller:
         return Decision(Status.SKIPPED, step.reason, self.policy.label, *names, detail=step.detail)
 
     def _reject(self, event: StopEvent, fault: Unusable) -> Decision:
-        route_id = event.route_id if event.route_id in self._schedule.route_patterns else None
+        route_id = event.route_id if event.route_id in self.schedule.route_patterns else None
         names = event.vehicle_id, route_id, event.stop_id, event.stop_sequence
         return Decision(Status.REJECTED, fault.reason, self.policy.label, *names, detail=str(fault))
 

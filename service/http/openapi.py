@@ -5,8 +5,8 @@ from typing import Any
 from fastapi import FastAPI
 from pydantic.json_schema import models_json_schema
 
-from service.answers import Answer, Answers
-from service.bodies import MAX_BODY_BYTES, Body, EventBatch, ObservationBatch
+from service.http.answers import Answer, Answers
+from service.http.bodies import MAX_BODY_BYTES, Body, EventBatch, ObservationBatch
 from service.refusals import Problems
 from unbunch.control.decisions import Reason, Status
 

@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from service.fields import (
+from service.http.fields import (
     Direction,
     Headway,
     Id,

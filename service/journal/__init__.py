@@ -1,0 +1,1 @@
+"""The ordered record of events, decisions and commands, and where it is kept."""
