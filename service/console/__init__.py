@@ -1,0 +1,1 @@
+"""The dispatcher's console and the driver's page."""
