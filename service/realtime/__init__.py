@@ -1,0 +1,1 @@
+"""Turns a GTFS-Realtime VehiclePositions feed into stop events."""

@@ -1,0 +1,175 @@
+"""Polls a VehiclePositions feed, and hands the stop events in it to the desk."""
+
+import asyncio
+import logging
+import math
+import time
+from collections import Counter as Tally
+from collections import deque
+from itertools import islice
+from typing import Literal, get_args
+
+import httpx2
+from prometheus_client import Counter, Gauge
+
+from service.desk import Desk
+from service.realtime.reports import Outcome, Snapshot, read_snapshot
+from service.realtime.source import Download, Source, Throttled, open_client
+from service.realtime.tracker import Tracker
+from service.refusals import Refusal
+from unbunch.control.clocks import STALE_S, TOO_NEW_S
+from unbunch.control.events import StopEvent
+from unbunch.errors import FeedError, ServiceError
+
+Poll = Literal["ok", "unchanged", "stale", "empty", "throttled", "failed"]
+
+MAX_INTERVAL_S = 300.0
+MAX_BACK_OFF_S = 60.0
+MAX_RETRY_AFTER_S = 900.0
+BATCH = 100
+"""Events for the desk at a time. Requests are answered in between."""
+MAX_BACKLOG = 200_000
+"""Events kept while the store is down: about an hour of 2,000 buses."""
+
+log = logging.getLogger(__name__)
+
+
+class Poller:
+    def __init__(
+        self, desk: Desk, url: str, header: str | None = None, interval_s: float = 10.0
+    ) -> None:
+        if not 0 < interval_s <= MAX_INTERVAL_S:
+            raise ServiceError(
+                f"the GTFS-Realtime interval must be above 0 and at most {MAX_INTERVAL_S:g} s"
+            )
+        self._desk, self._source, self._interval_s = desk, Source(url, header), interval_s
+        self._tracker = Tracker()
+        self._backlog: deque[StopEvent] = deque(maxlen=MAX_BACKLOG)
+        self._refused = False
+        self._download: Download | None = None
+        self._snapshot = Snapshot(None, [], Tally())
+        self._unfit: str | None = None
+        self._trouble: str | None = None
+        self._back_off_s = interval_s
+
+        registry = desk.metrics.registry
+        polls = Counter(
+            "unbunch_feed_polls", "Polls of the GTFS-Realtime feed.", ["outcome"], registry=registry
+        )
+        self._polls = {outcome: polls.labels(outcome) for outcome in get_args(Poll)}
+        reports = Counter(
+            "unbunch_feed_reports", "Vehicle reports in the feed.", ["outcome"], registry=registry
+        )
+        self._reports = {outcome: reports.labels(outcome) for outcome in get_args(Outcome)}
+        self._timestamp = Gauge(
+            "unbunch_feed_timestamp_seconds",
+            "The feed's own time when it was last read. 0 until then.",
+            registry=registry,
+        )
+
+    async def run(self) -> None:
+        async with open_client() as client:
+            while True:
+                await asyncio.sleep(await self.poll(client))
+
+    def warnings(self) -> list[str]:
+        """What an operator should put right, though the service still answers."""
+        found = [f"the GTFS-Realtime feed: {self._trouble}"] if self._trouble else []
+        if self._refused:
+            found.append(f"{len(self._backlog):,} events from the feed are waiting for the store")
+        return found
+
+    async def poll(self, client: httpx2.AsyncClient) -> float:
+        """Poll once, and give the seconds to wait before the next time."""
+        began_s, asked_s = time.monotonic(), 0.0
+        outcome: Poll
+        try:
+            outcome, trouble = await self._read(client)
+        except Throttled as error:
+            outcome, trouble = "throttled", str(error)
+            asked_s = min(error.wait_s, MAX_RETRY_AFTER_S)
+        except FeedError as error:
+            outcome, trouble = "failed", str(error)
+        except Exception as error:
+            outcome, trouble = "failed", f"reading it raised {type(error).__name__}"
+        await self._deliver()
+        self._polls[outcome].inc()
+        self._note(trouble)
+        if outcome in ("throttled", "failed"):
+            self._back_off_s = max(min(2 * self._back_off_s, MAX_BACK_OFF_S), self._interval_s)
+            return max(self._back_off_s, asked_s)
+        self._back_off_s = self._interval_s
+        return max(self._interval_s - (time.monotonic() - began_s), 0.0)
+
+    async def _read(self, client: httpx2.AsyncClient) -> tuple[Poll, str | None]:
+        last = self._download
+        download = await self._source.fetch(client, last.conditions if last else {}) or last
+        changed = download is not None and (last is None or download.content != last.content)
+        if download and changed:
+            await self._derive(download.content)
+        # Only now, or a feed that could not be read would next be taken as unchanged.
+        self._download = download
+        if not self._snapshot.reports and not self._snapshot.left_out:
+            return "empty", "it has no vehicle positions"
+        if trouble := _staleness(self._snapshot, self._desk.live.now()):
+            return "stale", trouble
+        return "ok" if changed else "unchanged", self._unfit
+
+    async def _derive(self, content: bytes) -> None:
+        """In another thread, since a big feed takes long enough to hold up the answers."""
+        wall_s = self._desk.live.now() if self._desk.clock == "wall" else None
+        snapshot = await asyncio.to_thread(read_snapshot, content, wall_s)
+        now_s = wall_s or snapshot.time_s or math.nan
+        events, outcomes = await asyncio.to_thread(
+            self._tracker.derive, self._desk.live.schedule, snapshot.reports, now_s
+        )
+        self._backlog += events
+        outcomes += snapshot.left_out
+        for outcome, count in outcomes.items():
+            self._reports[outcome].inc(count)
+        if snapshot.time_s is not None:
+            self._timestamp.set(snapshot.time_s)
+        self._snapshot, self._unfit = snapshot, _unfitness(outcomes)
+
+    async def _deliver(self) -> None:
+        self._refused = False
+        while batch := list(islice(self._backlog, BATCH)):
+            try:
+                self._desk.handle(batch, None)
+            except Refusal:
+                self._refused = True
+                return
+            except Exception:
+                # Sent again, it would fail again, and hold up every event behind it.
+                log.exception("events from the GTFS-Realtime feed were dropped")
+            for _ in batch:
+                self._backlog.popleft()
+            await asyncio.sleep(0)
+
+    def _note(self, trouble: str | None) -> None:
+        """Log a change, not every poll."""
+        feed = {"feed": self._source.name}
+        if trouble and trouble != self._trouble:
+            log.warning("the GTFS-Realtime feed is in trouble", extra=feed | {"detail": trouble})
+        elif self._trouble and not trouble:
+            log.info("the GTFS-Realtime feed has recovered", extra=feed)
+        self._trouble = trouble
+
+
+def _staleness(snapshot: Snapshot, clock_s: float | None) -> str | None:
+    """On the events clock, `clock_s` is itself the feed's own time so far."""
+    if snapshot.time_s is None:
+        return "it gives no usable timestamp"
+    now_s = max(snapshot.time_s, clock_s or 0.0)
+    newest_s = max((report.time_s for report in snapshot.reports), default=snapshot.time_s)
+    if min(snapshot.time_s, newest_s) < now_s - STALE_S:
+        return f"its positions are more than {STALE_S:.0f} s old"
+    return None
+
+
+def _unfitness(outcomes: Tally[Outcome]) -> str | None:
+    if outcomes["used"] or outcomes["repeated"] or outcomes["unplaced"]:
+        return None
+    if outcomes["bad_time"] > outcomes["not_in_network"] + outcomes["unusable"]:
+        return f"its times are far behind the clock, or more than {TOO_NEW_S:.0f} s ahead"
+    return "none of its vehicles is on a trip or route of this network"
