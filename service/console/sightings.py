@@ -1,0 +1,118 @@
+"""Reads from the run board where each bus is, and how far it is behind its leader."""
+
+from collections import defaultdict
+from collections.abc import Container
+from dataclasses import dataclass
+from typing import Literal
+
+from unbunch.control.board import Board, Posting
+from unbunch.control.clocks import STALE_S
+from unbunch.control.controller import TRACKED_S
+from unbunch.core.headways import FORGET_S, time_at
+from unbunch.core.limits import FREQUENT_HEADWAY_S
+from unbunch.core.tables import DEPARTURE, NONE, Fleet, Run
+from unbunch.network.layout import NO_PLATFORM
+from unbunch.visits.summary import BUNCHED, GAPPED
+
+FURTHEST = 0.9
+"""Of the way to its next stop. Only a report puts a bus at a stop."""
+OVERDUE_S = 2 * STALE_S
+"""A bus that is this late at its next stop is shown as silent."""
+
+Spacing = Literal["bunched", "even", "gapped"]
+Seen = dict[int, list[Posting]]
+"""By pattern, the runs that a bus has reported on."""
+
+
+@dataclass(frozen=True, slots=True)
+class Sighting:
+    vehicle_id: str
+    posting: Posting
+    progress: float
+    """The estimated share of the way from its last reported stop to the next."""
+    silent: bool
+    leader_id: str | None
+    headway_s: float | None
+    target_s: float
+    spacing: Spacing | None
+    """None with no leader, and where riders go by the timetable."""
+
+
+def seen_runs(board: Board, patterns: Container[int]) -> Seen:
+    seen: Seen = defaultdict(list)
+    for posting in board.postings.values():
+        if posting.run.position != NONE and posting.run.pattern in patterns:
+            seen[posting.run.pattern].append(posting)
+    return seen
+
+
+def sight_buses(board: Board, seen: Seen, pattern: int, now_s: float) -> list[Sighting]:
+    """The buses that are now on a pattern. `seen` must cover its whole line."""
+    return [
+        _sight(board.fleet, seen, posting, posting.vehicle_id, now_s)
+        for posting in seen.get(pattern, ())
+        if posting.vehicle_id in board.buses
+        and board.buses[posting.vehicle_id].current is posting
+        and _on_the_road(board.fleet, posting.run, now_s)
+    ]
+
+
+def is_laying_over(run: Run) -> bool:
+    """Whether it stands at its first stop, which it must not leave before the timetable says."""
+    return run.position == 0 and run.timetabled and run.kind != DEPARTURE
+
+
+def _on_the_road(fleet: Fleet, run: Run, now_s: float) -> bool:
+    if run.position == run.last_position:
+        return now_s - run.reported_s <= STALE_S
+    # Many feeds never report the last stop, and such a bus is home, not lost.
+    if run.position == run.last_position - 1 and _is_silent(fleet, run, now_s):
+        return False
+    return now_s - max(run.reported_s, run.ready_s) <= TRACKED_S
+
+
+def _is_silent(fleet: Fleet, run: Run, now_s: float) -> bool:
+    return now_s > time_at(fleet, run, min(run.position + 1, run.last_position)) + OVERDUE_S
+
+
+def _sight(fleet: Fleet, seen: Seen, posting: Posting, vehicle_id: str, now_s: float) -> Sighting:
+    run, progress = posting.run, 0.0
+    if run.position < run.last_position:
+        left_s = fleet.visits[run.first_visit + run.position].left_s
+        link_s = max(time_at(fleet, run, run.position + 1) - left_s, 1.0)
+        progress = min(max(now_s - left_s, 0.0) / link_s, FURTHEST)
+
+    position = run.position
+    while position > 0 and fleet.calls[run.first_call + position].platform == NO_PLATFORM:
+        position -= 1
+    visit = fleet.visits[run.first_visit + position]
+    leader_id, headway_s = _leader(fleet, seen, posting, position)
+    spacing: Spacing | None = None
+    if headway_s is not None and visit.mean_headway_s <= FREQUENT_HEADWAY_S:
+        bunched = headway_s < BUNCHED * visit.forward_target_s
+        gapped = headway_s > GAPPED * visit.forward_target_s
+        spacing = "bunched" if bunched else "gapped" if gapped else "even"
+    silent, target_s = _is_silent(fleet, run, now_s), visit.forward_target_s
+    return Sighting(vehicle_id, posting, progress, silent, leader_id, headway_s, target_s, spacing)
+
+
+def _leader(
+    fleet: Fleet, seen: Seen, own: Posting, position: int
+) -> tuple[str | None, float | None]:
+    """The last bus of the line to leave this stop before ours, and by how long.
+
+    From passages and not from decisions, so that a paused route shows its gaps too.
+    """
+    platform = fleet.calls[own.run.first_call + position].platform
+    if platform == NO_PLATFORM:
+        return None, None
+    left_s = fleet.visits[own.run.first_visit + position].left_s
+    leader, headway_s = None, FORGET_S
+    peers = fleet.platforms[platform]
+    for peer in fleet.peers[peers.first_peer : peers.end_peer]:
+        for other in seen.get(peer.pattern, ()):
+            if other.run.position >= peer.position:
+                gap_s = left_s - fleet.visits[other.run.first_visit + peer.position].left_s
+                if 0 < gap_s < headway_s or (gap_s == 0 and other.index < own.index):
+                    leader, headway_s = other, gap_s
+    return (leader.vehicle_id, headway_s) if leader else (None, None)

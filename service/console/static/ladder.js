@@ -1,0 +1,167 @@
+// Draws one direction: stops down the side, the last hour's paths, and the buses where they are now.
+
+import { CARD_PX, busState, drawCards, holdLeftS, spread } from "./cards.js";
+import { setAttributes, setText, svg } from "./dom.js";
+import { count, explain } from "./words.js";
+
+const HISTORY_S = 3600;
+const TICK_S = 600;
+const RUNG_PX = 9;
+const LABEL_PX = 15;
+const TRACK_PX = 13;
+const NAMES_PX = 190;
+const TIE_PX = 46;
+const CARDS_PX = 500;
+const MARGIN_PX = 20;
+const SHAPES = {
+  even: "M-8-6H8L0 8Z",
+  gapped: "M-7-5H7L0 7Z",
+  bunched: "M0-9 9 0 0 9-9 0Z",
+  silent: "M-5-5 5 5M5-5-5 5",
+};
+
+const drawnFrames = new WeakMap();
+
+export function drawDirection(section, direction, holds, clock) {
+  const part = (selector) => section.querySelector(selector);
+  const { buses, stops, tracks } = direction;
+  const ends = [...new Set(tracks.map((track) => stops[track.at(-1)].name))].join(" / ");
+  const towards = `${direction.loop ? "Loop from" : "To"} ${ends}`;
+  setText(part(".towards"), towards);
+  setText(part("small"), count(buses.length, "bus", "buses"));
+
+  const scale = scaleFor(direction, part(".plot").clientWidth);
+  const label = `${towards}: time-space diagram and ladder. The buses are listed next.`;
+  setAttributes(part("svg"), { width: scale.width, height: scale.height, "aria-label": label });
+  const frameKey = JSON.stringify([stops, tracks, scale.width, scale.height]);
+  if (drawnFrames.get(section) !== frameKey) {
+    drawnFrames.set(section, frameKey);
+    part(".frame").replaceChildren(...frame(direction, scale));
+  }
+  const centres = spread(buses.map((bus) => scale.y(bus.place)), scale.height);
+  part(".times").replaceChildren(...timeTicks(scale, clock));
+  part(".trails").replaceChildren(...trails(direction, scale), ...holdMarks(holds, scale, clock));
+  part(".markers").replaceChildren(
+    ...buses.flatMap((bus) => stretch(bus, buses, scale)),
+    ...buses.map((bus, index) => tie(bus, centres[index], scale)),
+    ...buses.map((bus) => marker(bus, scale, holdLeftS(bus, clock) > 0)),
+  );
+  drawCards(part(".cards"), direction, centres, clock);
+}
+
+function scaleFor({ buses, stops, tracks }, available) {
+  const rungsPx = Math.max(stops.length * RUNG_PX, Math.min(stops.length * 2 * LABEL_PX, 320));
+  const height = Math.max(rungsPx + 2 * MARGIN_PX, buses.length * CARD_PX);
+  const step = (height - 2 * MARGIN_PX) / Math.max(stops.length - 1, 1);
+  const tracksPx = (tracks.length - 1) * TRACK_PX;
+  const historyPx = Math.max(available - NAMES_PX - tracksPx - TIE_PX - CARDS_PX, 140);
+  const nowX = NAMES_PX + historyPx;
+  return {
+    width: nowX + tracksPx + TIE_PX,
+    height,
+    step,
+    x: (agoS) => nowX - (agoS / HISTORY_S) * historyPx,
+    y: (rung) => MARGIN_PX + rung * step,
+    trackX: (track) => nowX + track * TRACK_PX,
+  };
+}
+
+function frame({ stops, tracks }, { x, y, trackX, step }) {
+  const names = namedRungs(stops.length, tracks, step).flatMap((rung) => [
+    svg("line", { class: "grid", x1: NAMES_PX, x2: x(0), y1: y(rung), y2: y(rung) }),
+    titled(
+      svg("text", { x: NAMES_PX - 6, y: y(rung) + 4, "text-anchor": "end" }, short(stops[rung].name)),
+      stops[rung].name,
+    ),
+  ]);
+  const rails = tracks.flatMap((rungs, track) => [
+    svg("path", { class: "track", d: `M${trackX(track)} ${y(rungs[0])}V${y(rungs.at(-1))}` }),
+    ...rungs.map((rung) =>
+      titled(svg("circle", { class: "stop", cx: trackX(track), cy: y(rung), r: 2.5 }), stops[rung].name),
+    ),
+  ]);
+  return [...names, ...rails];
+}
+
+/** As many as there is room to name, with each track's ends first. */
+function namedRungs(total, tracks, step) {
+  const named = [];
+  const ends = tracks.flatMap((rungs) => [rungs[0], rungs.at(-1)]);
+  for (const rung of [...ends, ...Array(total).keys()]) {
+    if (named.every((other) => Math.abs(other - rung) * step >= LABEL_PX)) named.push(rung);
+  }
+  return named;
+}
+
+function timeTicks({ x, height }, clock) {
+  if (clock.nowMs === null) return [];
+  const label = (agoS, text) => svg("text", { x: x(agoS), y: height - 2, "text-anchor": "middle" }, text);
+  const everyS = x(0) - x(TICK_S) < 40 ? 2 * TICK_S : TICK_S;
+  const marks = [label(0, "now")];
+  for (let agoS = (clock.localMs(clock.nowMs) / 1000) % everyS; agoS < HISTORY_S; agoS += everyS) {
+    marks.push(svg("path", { class: "grid", d: `M${x(agoS)} ${MARGIN_PX}V${height - MARGIN_PX}` }));
+    const time = clock.face(clock.nowMs - agoS * 1000 + 500).slice(0, 5);
+    if (x(0) - x(agoS) > 32) marks.push(label(agoS, time));
+  }
+  return marks;
+}
+
+function trails(direction, { x, y }) {
+  const buses = new Map(direction.buses.map((bus) => [bus.vehicle_id, bus]));
+  return direction.trails.map(({ vehicle_id, current, rungs, ago_s }) => {
+    const bus = current ? buses.get(vehicle_id) : null;
+    const points = rungs.map((rung, n) => `${x(ago_s[n])},${y(rung)}`);
+    if (bus && !bus.silent) points.push(`${x(0)},${y(bus.place)}`);
+    const className = `trail ${bus ? busState(bus) : "past"}`;
+    return titled(svg("polyline", { class: className, points: points.join(" ") }), vehicle_id ?? "");
+  });
+}
+
+function holdMarks(holds, { x, y }, clock) {
+  return holds.flatMap(({ vehicle_id, rung, decision, departMs }) => {
+    const agoS = (clock.nowMs - departMs) / 1000;
+    if (agoS < 0 || agoS > HISTORY_S) return [];
+    const mark = svg("circle", { class: "held", cx: x(agoS), cy: y(rung), r: 2.5 });
+    return [titled(mark, `${vehicle_id}. ${explain(decision)}`)];
+  });
+}
+
+/** The road between a bunched or gapped bus and its leader. */
+function stretch(bus, buses, { trackX, y }) {
+  const state = busState(bus);
+  const leader = buses.find((other) => other.vehicle_id === bus.leader_id);
+  if (!leader || leader.place < bus.place || !["bunched", "gapped"].includes(state)) return [];
+  const d = `M${trackX(bus.track)} ${y(bus.place)}V${y(leader.place)}`;
+  return [svg("path", { class: `stretch ${state}`, d })];
+}
+
+function tie(bus, cardY, { trackX, y, width }) {
+  const d = `M${trackX(bus.track)} ${y(bus.place)}H${width - 32}L${width - 6} ${cardY}H${width}`;
+  return svg("path", { class: "tie", d });
+}
+
+function marker(bus, { trackX, y }, holding) {
+  const transform = `translate(${trackX(bus.track)} ${y(bus.place)})`;
+  const group = svg("g", { class: `bus ${busState(bus)}`, transform });
+  if (holding) group.append(svg("circle", { class: "ring", r: 11 }));
+  group.append(svg("path", { class: "shape", d: SHAPES[busState(bus)] }));
+  return titled(group, bus.vehicle_id);
+}
+
+function titled(element, title) {
+  element.append(svg("title", {}, title));
+  return element;
+}
+
+const ruler = document.createElement("canvas").getContext("2d");
+
+function short(name) {
+  ruler.font = `11px ${getComputedStyle(document.body).fontFamily}`;
+  const letters = [...name.slice(0, 80)];
+  let text = letters.join("");
+  while (ruler.measureText(text).width > NAMES_PX - 6) {
+    letters.pop();
+    text = `${letters.join("")}…`;
+  }
+  return text;
+}

@@ -1,0 +1,46 @@
+// Chooses the one thing that the driver's page says.
+
+import { duration, isHold, minutes, whyNoAdvice } from "./words.js";
+
+/** With no answer for this long, a pause or a revised time may have been missed. */
+const UNHEARD_S = 6;
+/** As the service's own limit for a report. It applies here when the events clock stops. */
+const STILL_S = 90;
+const AS_USUAL = "Drive as usual.";
+
+export function chooseSign({ advice, trip, failure }, clock) {
+  const doubt = (order, why) => ({ tone: "unknown", order, note: `${why} ${AS_USUAL}` });
+  if (failure?.status === 404) return doubt("No advice", "The service has no report from this bus.");
+  if (failure?.status) return doubt("No advice", `The service says: ${failure.message}.`);
+  if (failure === null && advice === null) return { tone: "", order: "Connecting" };
+  if (failure !== null || clock.unheardS > UNHEARD_S) {
+    return doubt("No connection", "The service cannot be reached.");
+  }
+  if (advice.stale || clock.stillS > STILL_S) {
+    const ageS = Math.max(-clock.secondsUntil(advice.reported_at), clock.stillS);
+    return doubt("Data is stale", `This bus last reported ${duration(ageS)} ago.`);
+  }
+  return { ...instruction(advice.decision, trip, clock), stop: advice.stop_name, live: true };
+}
+
+function instruction(decision, trip, clock) {
+  if (decision.status !== "advised") {
+    const why = whyNoAdvice(decision);
+    return { tone: "", order: "No hold", note: `${why[0].toUpperCase()}${why.slice(1)}. ${AS_USUAL}` };
+  }
+  const held = isHold(decision.hold_s);
+  if (decision.provisional) {
+    const order = held ? `Expect to hold ${duration(decision.hold_s)}` : "No hold expected";
+    return { tone: held ? "planned" : "", order, note: "Provisional, for the next stop" };
+  }
+  // With no hold, `depart_at` only guesses when boarding ends, unless the timetable sets it.
+  if (!held && !trip.laying_over) return { tone: "go", order: "No hold", note: "Leave when ready" };
+  const leftS = Math.ceil(clock.secondsUntil(decision.depart_at));
+  if (leftS <= 0) return { tone: "go", order: "Go", note: "Leave when ready" };
+  return {
+    tone: "hold",
+    order: held ? "Hold" : "Layover",
+    countdown: minutes(leftS),
+    note: `Leave at ${clock.face(Date.parse(decision.depart_at))}`,
+  };
+}
