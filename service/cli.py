@@ -1,5 +1,6 @@
 """`unbunch serve`."""
 
+from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
@@ -21,17 +22,42 @@ def serve(
         Literal["wall", "events"],
         typer.Option(help="Real time, or the events' own times for replay and simulation."),
     ] = "wall",
+    state: Annotated[
+        str | None,
+        typer.Option(help="The journal: a file, or redis://... Default: unbunch-PORT.sqlite."),
+    ] = None,
+    retain_days: Annotated[float, typer.Option(help="How long the journal keeps entries.")] = 30.0,
+    limits: Annotated[Path | None, typer.Option(help="A TOML file of limits by route.")] = None,
+    shadow: Annotated[bool, typer.Option("--shadow", help="Record advice, issue none.")] = False,
+    keys: Annotated[Path | None, typer.Option(help="A TOML file of API keys and roles.")] = None,
+    allow_anonymous: Annotated[
+        bool, typer.Option("--allow-anonymous", help="Listen beyond loopback with no keys.")
+    ] = False,
+    gtfs_rt: Annotated[str | None, typer.Option(help="A VehiclePositions URL to poll.")] = None,
+    gtfs_rt_header: Annotated[
+        str | None, typer.Option(help="Sent with each poll, as 'Name: value'.")
+    ] = None,
+    gtfs_rt_interval: Annotated[float, typer.Option(help="Seconds between polls.")] = 10.0,
     access_log: Annotated[bool, typer.Option("--access-log", help="Log every request.")] = False,
 ) -> None:
     """Answer stop events with holds, over HTTP."""
     # Imported here, so that --help does not wait for FastAPI and ONNX Runtime.
     from service import server
-    from service.desk import Desk
-    from service.logs import log_to_stderr
-    from unbunch.network.store import load_network
-    from unbunch.policies import load_policy
+    from service.monitoring.logs import log_to_stderr
+    from service.reloading import Files
 
     log_to_stderr()
-    loaded = load_network(network)
-    policy = load_policy(model, loaded, embeddings)
-    server.serve(Desk(loaded, policy, clock), host, port, access_log)
+    options = server.Options(
+        host=host,
+        port=port,
+        clock=clock,
+        state=state,
+        retain_days=retain_days,
+        shadow=shadow,
+        allow_anonymous=allow_anonymous,
+        gtfs_rt=gtfs_rt,
+        gtfs_rt_header=gtfs_rt_header,
+        gtfs_rt_interval_s=gtfs_rt_interval,
+        access_log=access_log,
+    )
+    server.serve(Files(network, model, embeddings, limits, keys), options)

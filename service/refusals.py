@@ -43,3 +43,10 @@ def malformed(error: ValidationError) -> Refusal:
         for each in found[:MAX_PROBLEMS]
     )
     return Refusal(422, *problems)
+
+
+def unavailable() -> Refusal:
+    """The cause is for the log: it names files and hosts, and anyone may ask /readyz."""
+    message = "the journal is failing, so nothing was accepted: send it again shortly"
+    problem = Problem(loc=[], msg=message, type="journal_failing")
+    return Refusal(503, problem, headers={"Retry-After": "1"})

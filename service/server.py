@@ -2,11 +2,19 @@
 
 import logging
 import socket
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from ipaddress import ip_address
 
 import uvicorn
 
-from service.app import create_app
-from service.desk import Desk
+from service.app import Job, create_app
+from service.desk import Clock, Desk
+from service.http.access import Access
+from service.journal.opening import default_state, open_journal
+from service.reloading import Files, Reloader
+from service.upkeep import MAX_RETAIN_DAYS, MIN_RETAIN_DAYS, keep_up
 from unbunch.errors import ServiceError
 
 KEEP_ALIVE_S = 75
@@ -16,38 +24,100 @@ SHUTDOWN_S = 5
 log = logging.getLogger(__name__)
 
 
-def serve(desk: Desk, host: str, port: int, access_log: bool) -> None:
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """Those of `unbunch serve` that a reload does not read again."""
+
+    host: str
+    port: int
+    clock: Clock
+    state: str | None
+    retain_days: float
+    shadow: bool
+    allow_anonymous: bool
+    gtfs_rt: str | None
+    gtfs_rt_header: str | None
+    gtfs_rt_interval_s: float
+    access_log: bool
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, desk: Desk) -> None:
+        super().__init__(config)
+        self._desk = desk
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._desk.watchers.end_all()  # Or their streams would be waited for.
+        await super().shutdown(sockets)
+
+
+def serve(files: Files, options: Options) -> None:
+    if not MIN_RETAIN_DAYS <= options.retain_days <= MAX_RETAIN_DAYS:
+        raise ServiceError(f"--retain-days must be from {MIN_RETAIN_DAYS} to {MAX_RETAIN_DAYS:,}")
+    network, policy, limits, keys = files.load()
+    guarded = bool(keys) or options.allow_anonymous
+    with _listen(options.host, options.port, guarded) as listener:
+        port = listener.getsockname()[1]
+        with closing(open_journal(options.state or default_state(port, options.clock))) as journal:
+            desk = Desk(
+                network,
+                policy,
+                options.clock,
+                journal=journal,
+                limits=limits,
+                shadow=options.shadow,
+            )
+            del network, policy  # A reload must be able to free them.
+            config = _config(desk, files, Access(keys), options)
+            for warning in desk.warnings():
+                log.warning(warning)
+            address = f"[{options.host}]" if listener.family == socket.AF_INET6 else options.host
+            fields = {
+                "url": f"http://{address}:{port}",
+                "network": desk.live.network.name,
+                "model": desk.live.policy.label,
+                "clock": desk.clock,
+                "journal": journal.name,
+                "standing_commands": len(desk.live.state.orders.standing()),
+            }
+            log.info("serving", extra=fields)
+            _Server(config, desk).run([listener])
+
+
+def _config(desk: Desk, files: Files, access: Access, options: Options) -> uvicorn.Config:
+    reloader = Reloader(desk, files, access)
+    jobs: list[Job] = [partial(keep_up, desk, options.retain_days), reloader.listen]
+    if options.gtfs_rt:
+        from service.realtime.poller import Poller  # Slow to import, and often unused.
+
+        poller = Poller(desk, options.gtfs_rt, options.gtfs_rt_header, options.gtfs_rt_interval_s)
+        jobs.append(poller.run)
+        desk.other_warnings.append(poller.warnings)
     # One worker: a second would hold a different fleet.
-    config = uvicorn.Config(
-        create_app(desk),
+    return uvicorn.Config(
+        create_app(desk, access, jobs, reloader.reload),
         log_config=None,
-        log_level=logging.INFO if access_log else logging.WARNING,
-        access_log=access_log,
+        log_level=logging.INFO if options.access_log else logging.WARNING,
+        access_log=options.access_log,
         proxy_headers=False,
         server_header=False,
         ws="none",
         timeout_keep_alive=KEEP_ALIVE_S,
         timeout_graceful_shutdown=SHUTDOWN_S,
     )
-    with _listen(host, port) as listener:
-        for warning in desk.warnings():
-            log.warning(warning)
-        address = f"[{host}]" if listener.family == socket.AF_INET6 else host
-        fields = {
-            "url": f"http://{address}:{listener.getsockname()[1]}",
-            "network": desk.live.network.name,
-            "model": desk.live.policy.label,
-            "clock": desk.clock,
-        }
-        log.info("serving", extra=fields)
-        uvicorn.Server(config).run([listener])
 
 
-def _listen(host: str, port: int) -> socket.socket:
+def _listen(host: str, port: int, guarded: bool) -> socket.socket:
     """Bound here, not by uvicorn, to give a clear error and to learn the number of port 0."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        listener = socket.create_server((host, port), family=family)
+        address = socket.getaddrinfo(host or "0.0.0.0", port, family, socket.SOCK_STREAM)[0][4][0]
+        if not guarded and not ip_address(address).is_loopback:
+            raise ServiceError(
+                f"anyone who can reach {host!r} could hold or pause your buses: "
+                "give --keys FILE, or else --allow-anonymous"
+            )
+        listener = socket.create_server((str(address), port), family=family)
     except OSError as error:
         raise ServiceError(
             f"cannot listen on {host} port {port}: {error.strerror}. "

@@ -66,6 +66,7 @@ def run(
     ],
     out: Annotated[Path, typer.Option(help="The JSON result to write.")],
     url: Annotated[str | None, typer.Option(help="A service on the events clock.")] = None,
+    key: Annotated[str | None, typer.Option(help="A feed key, if the service has keys.")] = None,
     model: Annotated[str | None, typer.Option(help="Or a model to run in this process.")] = None,
     embeddings: opt.Embeddings = None,
     seed: Seed = 1,
@@ -121,7 +122,7 @@ def run(
     with ExitStack() as stack:
         advise: Advisor
         if model is None:
-            model, advise = stack.enter_context(live_service(str(url), network, wait, timeout))
+            model, advise = stack.enter_context(live_service(str(url), network, wait, timeout, key))
         else:
             advise = Controller(network, model, embeddings=embeddings).handle
         if config:

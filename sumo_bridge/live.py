@@ -12,10 +12,10 @@ from unbunch.network.model import Network
 
 @contextmanager
 def live_service(
-    url: str, network: Network, wait_s: float, timeout_s: float
+    url: str, network: Network, wait_s: float, timeout_s: float, key: str | None = None
 ) -> Iterator[tuple[str, Advisor]]:
     """The served model's name, and an advisor with a fleet of its own."""
-    with ServiceClient(url, f"sumo-{uuid4().hex}", timeout_s) as client:
+    with ServiceClient(url, f"sumo-{uuid4().hex}", timeout_s, key) as client:
         client.wait_until_ready(wait_s)
         served = client.model()
         if served["clock"] != "events":

@@ -7,11 +7,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from unbunch.errors import (
+    CommandError,
     EmbeddingError,
     FeedError,
     ModelError,
     NetworkError,
     ServiceError,
+    SettingsError,
     TrainingError,
     UnbunchError,
 )
@@ -20,10 +22,13 @@ if TYPE_CHECKING:
     from unbunch.control.controller import Controller
     from unbunch.control.decisions import Decision, Reason, Status
     from unbunch.control.events import Situation, StopEvent
+    from unbunch.dispatch.commands import Command
     from unbunch.gtfs import import_gtfs
     from unbunch.network.store import load_network
 
 __all__ = [
+    "Command",
+    "CommandError",
     "Controller",
     "Decision",
     "EmbeddingError",
@@ -32,6 +37,7 @@ __all__ = [
     "NetworkError",
     "Reason",
     "ServiceError",
+    "SettingsError",
     "Situation",
     "Status",
     "StopEvent",
@@ -42,6 +48,7 @@ __all__ = [
 ]
 
 _HOMES = {
+    "Command": "dispatch.commands",
     "Controller": "control.controller",
     "Decision": "control.decisions",
     "Reason": "control.decisions",

@@ -17,6 +17,7 @@ SUMMARIES = {
     "calibrate": "Fit run times, dwell and demand to recorded stop visits.",
     "fit": "From a GTFS feed to a checked controller and its report.",
     "serve": "Answer stop events with holds, over HTTP.",
+    "journal": "Export what a service has recorded.",
     "sumo": "Build, import and run SUMO scenarios.",
     "replay": "Post recorded stop visits to a service and summarise its advice.",
     "stops": "Make semantic embeddings of a network's stops.",

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from pydantic_core import from_json, to_json
 
-from unbunch.connection import Connection
+from unbunch.connection import Connection, Unreachable
 from unbunch.control.decisions import Decision, Reason, Status
 from unbunch.control.events import StopEvent
 from unbunch.errors import ServiceError
@@ -16,18 +16,31 @@ from unbunch.errors import ServiceError
 MAX_BATCH = 2048
 """The most events or observations that the service takes in one request."""
 POLL_S = 0.05
+RETRY_S = 0.2
+TRY_AGAIN = (429, 502, 503)
 
 _EVENT_FIELDS = tuple(field.name for field in fields(StopEvent))
 _DECISION_FIELDS = frozenset(field.name for field in fields(Decision))
 
 
 class ServiceClient:
-    """Not thread-safe. A dropped request is sent once more, which is safe for events."""
+    """Not thread-safe. A dropped request is sent once more, which is safe for events.
 
-    def __init__(self, url: str, simulation_id: str | None = None, timeout_s: float = 30.0) -> None:
+    For `patience_s`, events are also sent again while the service is away, busy or failing.
+    """
+
+    def __init__(
+        self,
+        url: str,
+        simulation_id: str | None = None,
+        timeout_s: float = 30.0,
+        key: str | None = None,
+        patience_s: float = 0.0,
+    ) -> None:
+        self._patience_s = patience_s
         self.url = url
         self.simulation_id = simulation_id
-        self._connection = Connection(url, timeout_s)
+        self._connection = Connection(url, timeout_s, key)
 
     def handle(self, events: Sequence[StopEvent]) -> list[Decision]:
         """One decision for each event. `depart_at` is to the millisecond; `repeat` is never set."""
@@ -64,7 +77,7 @@ class ServiceClient:
         self.close()
 
     def _call(self, method: str, path: str, body: bytes = b"", *, expect: str) -> dict[str, Any]:
-        status, content = self._connection.request(method, path, body)
+        status, content = self._request(method, path, body)
         if status != 200:
             raise ServiceError(f"{self.url} answered {path} with {status}: {_cause(content)}")
         try:
@@ -74,6 +87,18 @@ class ServiceClient:
         if not isinstance(answer, dict) or expect not in answer:
             raise ServiceError(f"what answers at {self.url} is not an Unbunch service")
         return answer
+
+    def _request(self, method: str, path: str, body: bytes) -> tuple[int, bytes]:
+        deadline = time.monotonic() + (self._patience_s if body else 0.0)
+        while True:
+            try:
+                status, content = self._connection.request(method, path, body)
+                if status not in TRY_AGAIN or time.monotonic() >= deadline:
+                    return status, content
+            except Unreachable:
+                if time.monotonic() >= deadline:
+                    raise
+            time.sleep(RETRY_S)
 
 
 def _event_body(event: StopEvent) -> dict[str, object]:
@@ -97,6 +122,7 @@ def _decision(answer: dict[str, Any]) -> Decision:
 def _cause(content: bytes) -> str:
     try:
         problem = from_json(content)["detail"][0]
-        return f"{'.'.join(map(str, problem['loc'][1:]))}: {problem['msg']}"
+        where = ".".join(map(str, problem["loc"][1:]))
+        return f"{where}: {problem['msg']}" if where else str(problem["msg"])
     except (ValueError, LookupError, TypeError):
         return repr(content[:200].decode(errors="replace"))

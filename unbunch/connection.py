@@ -8,6 +8,10 @@ from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
 from unbunch.errors import ServiceError
 
 
+class Unreachable(ServiceError):
+    """No answer came, so the request may or may not have been carried out."""
+
+
 class _Response:
     """Filled in by the parser."""
 
@@ -25,7 +29,10 @@ class _Response:
 class Connection:
     """`http.client` only connects: its own parser, like httpx, takes longer than a decision."""
 
-    def __init__(self, url: str, timeout_s: float) -> None:
+    def __init__(self, url: str, timeout_s: float, key: str | None = None) -> None:
+        if key and not (key.isascii() and key.isprintable()):
+            raise ServiceError("an API key has only printable ASCII characters")
+        self._authorization = f"Authorization: Bearer {key}\r\n" if key else ""
         self._url = url
         try:
             parts = urlsplit(url)
@@ -41,7 +48,7 @@ class Connection:
     def request(self, method: str, path: str, body: bytes) -> tuple[int, bytes]:
         """The status and content of the answer. The request must be safe to send twice."""
         head = (
-            f"{method} {self._prefix}{path} HTTP/1.1\r\nHost: {self._host}\r\n"
+            f"{method} {self._prefix}{path} HTTP/1.1\r\nHost: {self._host}\r\n{self._authorization}"
             f"Content-Type: application/json\r\nContent-Length: {len(body)}\r\n\r\n"
         )
         message = head.encode() + body
@@ -51,7 +58,7 @@ class Connection:
             except ConnectionError:  # Servers drop idle connections.
                 return self._exchange(message)
         except (OSError, HttpParserError, HttpParserUpgrade) as error:
-            raise ServiceError(f"cannot reach the service at {self._url}: {error}") from error
+            raise Unreachable(f"cannot reach the service at {self._url}: {error}") from error
 
     def close(self) -> None:
         self._link.close()

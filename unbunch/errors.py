@@ -31,3 +31,21 @@ class SumoError(UnbunchError):
 
 class EmbeddingError(UnbunchError):
     """Stop embeddings cannot be made, read or used with a model."""
+
+
+class SettingsError(UnbunchError):
+    """A file of limits or keys cannot be used."""
+
+
+class JournalError(UnbunchError):
+    """The journal cannot be opened, read or written."""
+
+
+class CommandError(UnbunchError):
+    """A dispatcher's command cannot be obeyed, because of `field`."""
+
+    def __init__(self, field: str, message: str, conflict: bool = False) -> None:
+        super().__init__(message)
+        self.field = field
+        self.conflict = conflict
+        """The command is sound, but the standing orders rule it out."""

@@ -4,7 +4,7 @@ import json
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -22,14 +22,19 @@ def running_service(
     clock: str = "events",
     timeout_s: float = 120.0,
     embeddings: str | Path | None = None,
+    options: Sequence[str] = (),
 ) -> Iterator[str]:
-    """Start `unbunch serve` on a free loopback port and give its URL once it is ready."""
-    options = {"network": network, "model": model, "clock": clock, "host": "127.0.0.1", "port": 0}
+    """Start `unbunch serve` on a free loopback port and give its URL once it is ready.
+
+    `options` are further words for its command line. Its journal is deleted afterwards.
+    """
+    given = {"network": network, "model": model, "clock": clock, "host": "127.0.0.1", "port": 0}
     # -P: a folder named `service` in the working directory must not be imported in our place.
     command = [sys.executable, "-P", "-m", "unbunch", "serve"]
-    command += [f"--{name}={value}" for name, value in options.items()]
+    command += [f"--{name}={value}" for name, value in given.items()]
     command += [f"--embeddings={embeddings}"] if embeddings else []
     with TemporaryDirectory() as folder:
+        command += [f"--state={Path(folder, 'journal.sqlite')}", *options]
         # A file, because a pipe that nobody reads would fill and stall the service.
         log = Path(folder, "service.log")
         with log.open("wb") as output:
@@ -37,7 +42,7 @@ def running_service(
                 command, stdin=subprocess.DEVNULL, stdout=output, stderr=output
             )
         try:
-            url = _announced_url(process, log, timeout_s)
+            url = announced_url(process, log, timeout_s)
             with ServiceClient(url) as client:
                 client.wait_until_ready(timeout_s)
             yield url
@@ -50,7 +55,7 @@ def running_service(
                 process.wait()
 
 
-def _announced_url(process: subprocess.Popen[bytes], log: Path, timeout_s: float) -> str:
+def announced_url(process: subprocess.Popen[bytes], log: Path, timeout_s: float) -> str:
     deadline = time.monotonic() + timeout_s
     while time.monotonic() < deadline:
         ended = process.poll() is not None

@@ -14,6 +14,8 @@ from unbunch.errors import FeedError
 MAX_ROWS = 20_000_000
 MAX_TITLE_ROWS = 50
 SEPARATORS = ",;\t|"
+FORMULA_START = r"[=+\-@\t\r']"
+"""A spreadsheet would run text that starts so. It is written after an apostrophe."""
 MISSING = ("", "NA", "N/A", "#N/A", "NAN", "NULL")
 """As other programs write an empty cell, in capitals."""
 _BATCH_ROWS = 50_000

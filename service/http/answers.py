@@ -8,6 +8,7 @@ from pydantic_core import to_json
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
 from unbunch.control.decisions import Decision, Reason, Status
+from unbunch.dispatch.commands import Command
 
 
 class Answer(TypedDict):
@@ -39,6 +40,12 @@ class Answers(TypedDict):
     decisions: list[Answer]
 
 
+class Standing(TypedDict):
+    """The commands that are in force."""
+
+    standing: list[Command]
+
+
 def local_time(time_s: float, zone: ZoneInfo) -> str:
     """ISO 8601, with milliseconds only where the second is not whole."""
     moment = datetime.fromtimestamp(round(time_s, 3), zone)
@@ -46,11 +53,11 @@ def local_time(time_s: float, zone: ZoneInfo) -> str:
 
 
 def encode(decisions: Iterable[Decision], zone: ZoneInfo) -> bytes:
-    answers: Answers = {"decisions": [_answer(decision, zone) for decision in decisions]}
+    answers: Answers = {"decisions": [answer_of(decision, zone) for decision in decisions]}
     return to_json(answers, inf_nan_mode="null")
 
 
-def _answer(decision: Decision, zone: ZoneInfo) -> Answer:
+def answer_of(decision: Decision, zone: ZoneInfo) -> Answer:
     # `repeat` stays behind, so that a retry gets the very same body.
     return {
         "status": decision.status,

@@ -1,4 +1,4 @@
-"""The request bodies of the two POST routes."""
+"""The request bodies of the POST routes."""
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -18,6 +18,7 @@ from service.http.fields import (
 )
 from unbunch.client import MAX_BATCH
 from unbunch.control.events import EventType, Situation, StopEvent
+from unbunch.dispatch.commands import Command, CommandType
 
 MAX_BODY_BYTES = 2 * 1024 * 1024
 
@@ -105,3 +106,21 @@ class ObservationBatch(Body):
 
     def situations(self) -> list[Situation]:
         return [Situation(**vars(observation)) for observation in self.observations]
+
+
+class CommandBody(Body):
+    """A dispatcher's command. It takes only the fields that name what it is about."""
+
+    type: CommandType
+    route_id: Id | None = None
+    """For a pause or shadow mode. Without it, every route."""
+    trip_id: Id | None = None
+    service_date: ServiceDate | None = None
+    """Without it, the trip's next run, or one that was due to end in the last two hours."""
+    start_time: StartTime | None = None
+    """Needed for a `frequencies.txt` trip."""
+    vehicle_id: Id | None = None
+    simulation_id: Id | None = None
+
+    def command(self) -> Command:
+        return Command(**{name: value for name, value in self if name != "simulation_id"})

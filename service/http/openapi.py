@@ -6,11 +6,17 @@ from fastapi import FastAPI
 from pydantic.json_schema import models_json_schema
 
 from service.http.answers import Answer, Answers
-from service.http.bodies import MAX_BODY_BYTES, Body, EventBatch, ObservationBatch
+from service.http.bodies import MAX_BODY_BYTES, Body, CommandBody, EventBatch, ObservationBatch
 from service.refusals import Problems
 from unbunch.control.decisions import Reason, Status
 
 _REFERENCE = "#/components/schemas/{model}"
+
+SHARED_RESPONSES: dict[int | str, dict[str, Any]] = {
+    401: {"model": Problems, "description": "The service has keys, and none was sent"},
+    403: {"model": Problems, "description": "The key has another role, or a site sent this"},
+    503: {"model": Problems, "description": "The journal is failing. Nothing changed"},
+}
 
 _EVENT = {
     "type": "ready",
@@ -44,6 +50,12 @@ _EXAMPLES: dict[type[Body], dict[str, object]] = {
         "Only route and stop are known": {"events": [_BARE_EVENT]},
     },
     ObservationBatch: {"A bus close behind its leader": {"observations": [_OBSERVATION]}},
+    CommandBody: {
+        "Pause a route": {"type": "pause", "route_id": "20"},
+        "Resume everything": {"type": "resume"},
+        "Cancel a trip": {"type": "cancel_trip", "trip_id": "911853020"},
+        "Take a vehicle out": {"type": "remove_vehicle", "vehicle_id": "1234"},
+    },
 }
 _ANSWER = Answer(
     status=Status.ADVISED,
@@ -68,21 +80,22 @@ _ANSWER = Answer(
 
 
 def described(body: type[Body]) -> dict[str, Any]:
-    """Keyword arguments for the route that takes this body and answers with decisions."""
+    """Keyword arguments for the route that takes this body."""
     content = {
         "schema": {"$ref": _REFERENCE.format(model=body.__name__)},
         "examples": {name: {"value": value} for name, value in _EXAMPLES[body].items()},
     }
     responses: dict[int, dict[str, object]] = {
-        200: {
-            "model": Answers,
-            "content": {"application/json": {"example": {"decisions": [_ANSWER]}}},
-        },
         413: {"description": f"The body is over {MAX_BODY_BYTES:,} bytes"},
         415: {"model": Problems, "description": "The body is not declared as JSON"},
         422: {"model": Problems, "description": "The body is malformed. Nothing changed"},
     }
-    if body is EventBatch:
+    if body is CommandBody:
+        responses[409] = {"model": Problems, "description": "A standing command rules it out"}
+    else:
+        example = {"application/json": {"example": {"decisions": [_ANSWER]}}}
+        responses[200] = {"model": Answers, "content": example}
+    if body is not ObservationBatch:
         responses[429] = {"model": Problems, "description": "Too many simulations"}
     request_body = {"required": True, "content": {"application/json": content}}
     return {"responses": responses, "openapi_extra": {"requestBody": request_body}}
@@ -97,4 +110,6 @@ class DescribedApp(FastAPI):
             [(body, "validation") for body in _EXAMPLES], ref_template=_REFERENCE
         )
         document["components"]["schemas"].update(schemas["$defs"])
+        document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+        document["security"] = [{}, {"key": []}]
         return document

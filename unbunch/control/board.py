@@ -1,14 +1,17 @@
 """The run board: which runs the fleet's tables hold, and which bus is on each."""
 
 from collections import Counter, defaultdict, deque
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from datetime import date
 
+from unbunch.control.decisions import Decision
 from unbunch.control.schedule import DAY_S, Schedule, ServiceDay, Slot
 from unbunch.core.chart import empty_fleet, scheduled_run
 from unbunch.core.headways import FORGET_S, LOOKAHEAD_S, POSTDATED_S
 from unbunch.core.roster import list_run, unlist_run
-from unbunch.core.tables import NEVER, NONE, Run
+from unbunch.core.tables import NEVER, NONE, Run, Visit
+from unbunch.dispatch.commands import Command, Orders
 from unbunch.network.model import Trip
 
 KEEP_S = FORGET_S + POSTDATED_S
@@ -34,6 +37,8 @@ class Posting:
     """As its bus's events give it."""
     measured: int = NONE
     """The last position whose headway was counted."""
+    holds_s: dict[int, float] = field(default_factory=dict)
+    """What it has been told to hold, by position."""
 
 
 @dataclass(slots=True)
@@ -41,21 +46,24 @@ class Bus:
     current: Posting
     previous: Posting | None
     time_s: float
+    advice: Decision | None = None
+    """The answer to its latest report."""
 
 
 class Board:
     def __init__(self, schedule: Schedule) -> None:
         self.schedule = schedule
+        self.orders = Orders()
         self.fleet = empty_fleet(schedule.chart)
         self.buses: dict[str, Bus] = {}
         self.postings: dict[int, Posting] = {}
         self.runs_on_line: Counter[int] = Counter()
         self._by_slot: dict[Slot, list[Posting]] = {}
-        self._steps: defaultdict[int, deque[int]] = defaultdict(lambda: deque(maxlen=4))
+        self.steps: defaultdict[int, deque[int]] = defaultdict(lambda: deque(maxlen=4))
         """By line, the latest steps of time whose runs were put up."""
-        self._stand_ins: dict[tuple[int, date], ServiceDay] = {}
+        self.stand_ins: dict[tuple[int, date], ServiceDay] = {}
         """By line, for dates on which it runs though the calendar gives it no service."""
-        self._next_run = self._next_visit = 0
+        self.next_run = self.next_visit = 0
 
     def at(self, slot: Slot) -> list[Posting]:
         """More than one where several buses say that they are on the same run."""
@@ -68,12 +76,25 @@ class Board:
             and posting.index in self.postings
         )
 
+    def is_cancelled(self, slot: Slot) -> bool:
+        cancelled = self.orders.cancelled
+        return bool(cancelled) and self.schedule.run_name(slot) in cancelled
+
+    def stood_down(self, posting: Posting) -> bool:
+        """Whether a dispatcher has cancelled the run, or taken its bus out."""
+        out = posting.vehicle_id in self.orders.vehicles_out
+        return out or (not posting.extra and self.is_cancelled(posting.slot))
+
+    def visits_of(self, run: Run) -> Iterator[Visit]:
+        keys = range(run.first_visit, run.first_visit + run.last_position + 1)
+        return map(self.fleet.visits.__getitem__, keys)
+
     def line_day(self, line: int, day: date) -> ServiceDay:
-        return self._stand_ins.get((line, day)) or self.schedule.service_day(day)
+        return self.stand_ins.get((line, day)) or self.schedule.service_day(day)
 
     def list_scheduled(self, line: int, time_s: float) -> None:
         """Put up the line's runs that could be followers around this time."""
-        step, steps = int(time_s // STEP_S), self._steps[line]
+        step, steps = int(time_s // STEP_S), self.steps[line]
         if step in steps:
             return
         steps.append(step)
@@ -87,8 +108,8 @@ class Board:
     def adopt_day(self, line: int, day: ServiceDay) -> None:
         """A bus shows that the line is running, so expect the rest of its timetable too."""
         if line not in self.line_day(line, day.date).plan.by_line:
-            self._stand_ins[line, day.date] = day
-            self._steps[line].clear()
+            self.stand_ins[line, day.date] = day
+            self.steps[line].clear()
 
     def post(self, slot: Slot, extra_start_s: float | None = None) -> Posting:
         """Put up the slot's run, or an extra one like it."""
@@ -97,25 +118,48 @@ class Board:
             self.schedule.chart,
             slot.day.plan.timetable,
             slot.run,
-            self._next_visit,
+            self.next_visit,
             slot.day.origin_s + shift_s,
         )
         trip = self.schedule.network.trips[slot.trip]
-        posting = Posting(self._next_run, run, slot, trip, extra_start_s is not None)
-        self.fleet.runs[posting.index], self.postings[posting.index] = run, posting
-        self.fleet.visits.update(enumerate(visits, run.first_visit))
-        self._next_run += 1
-        self._next_visit += len(visits)
-        self.runs_on_line[run.line] += 1
+        posting = Posting(self.next_run, run, slot, trip, extra_start_s is not None)
+        self.enter(posting, visits)
+        self.next_run += 1
+        self.next_visit += len(visits)
         list_run(self.fleet, posting.index)
         if posting.extra:
             run.service_start_s -= shift_s
             run.next_start_s = NEVER
         else:
-            self._by_slot.setdefault(slot, []).append(posting)
+            run.closed = self.is_cancelled(slot)
             self._link(slot)
             self._link(slot.after)
         return posting
+
+    def enter(self, posting: Posting, visits: list[Visit]) -> None:
+        run = posting.run
+        self.fleet.runs[posting.index], self.postings[posting.index] = run, posting
+        self.fleet.visits.update(enumerate(visits, run.first_visit))
+        self.runs_on_line[run.line] += 1
+        if not posting.extra:
+            self._by_slot.setdefault(posting.slot, []).append(posting)
+
+    def obey(self, command: Command) -> None:
+        """A closed run is nobody's follower, but still leads at the stops that it served."""
+        postings = [
+            posting
+            for posting in self.postings.values()
+            if command.trip_id == posting.trip.id
+            or (command.vehicle_id is not None and command.vehicle_id == posting.vehicle_id)
+        ]
+        before = list(map(self.stood_down, postings))
+        self.orders.take(command)
+        for posting, was_down in zip(postings, before, strict=True):
+            if self.stood_down(posting):
+                posting.run.closed = True
+            elif was_down:
+                bus = self.buses.get(posting.vehicle_id or "")
+                posting.run.closed = bus is not None and bus.current is not posting
 
     def take_down(self, posting: Posting) -> None:
         run = posting.run
@@ -143,12 +187,11 @@ class Board:
             if not from_s <= self._last_matters_s(posting.run) <= until_s:
                 self.take_down(posting)
         self.buses = {id_: b for id_, b in self.buses.items() if from_s <= b.time_s <= until_s}
-        self._stand_ins = {
-            key: day
-            for key, day in self._stand_ins.items()
-            if abs(day.origin_s - now_s) < 3 * DAY_S
+        self.stand_ins = {
+            key: day for key, day in self.stand_ins.items() if abs(day.origin_s - now_s) < 3 * DAY_S
         }
-        for steps in self._steps.values():
+        self.orders.forget_before(self.schedule.nearest_date(now_s, 3 * DAY_S))
+        for steps in self.steps.values():
             if any(not from_s <= step * STEP_S <= until_s for step in steps):
                 steps.clear()
 

@@ -17,7 +17,8 @@ class Census:
     def __init__(self, board: Board) -> None:
         self._board = board
         platforms = board.schedule.chart.layout.platforms
-        self._served_s, self._gather_s, self._rate, self._left = np.zeros((4, platforms))
+        self.platforms = np.zeros((4, platforms))
+        self._served_s, self._gather_s, self._rate, self._left = self.platforms
 
     def note_passage(self, run: Run, since: int) -> None:
         """A run has served the stops from position `since` to where it now is."""

@@ -95,7 +95,8 @@ def claim_run(board: Board, event: StopEvent, calls: list[Call]) -> Match:
         named = trip.id == event.trip_id
         for day, runs in _runs_like(board, trip, named, start_s):
             for slot in day.starting(runs, start_s - PLAUSIBLE_S, start_s + PLAUSIBLE_S):
-                if all(posting.run.position == NONE for posting in board.at(slot)):
+                unseen = all(posting.run.position == NONE for posting in board.at(slot))
+                if unseen and not board.is_cancelled(slot):
                     free.append(
                         (abs(slot.start_s - start_s), in_slot(board, event, slot, position))
                     )

@@ -1,5 +1,7 @@
 """Decides what time it is for a fleet, and which events' times to believe."""
 
+from dataclasses import dataclass, field
+
 from unbunch.control.events import StopEvent
 
 STALE_S = 90.0
@@ -14,10 +16,10 @@ ALONE_REPORTS = 100
 MAX_AHEAD = 16
 
 
+@dataclass
 class WallClock:
-    def __init__(self) -> None:
-        self.now_s: float | None = None
-        """Set by the caller before each event."""
+    now_s: float | None = None
+    """Set by the caller before each event."""
 
     def objection(self, event: StopEvent, vouched: bool) -> str | None:
         return _objection(event.time - (self.now_s or 0.0), TOO_NEW_S)
@@ -26,45 +28,46 @@ class WallClock:
         return time_s < (self.now_s or 0.0) - STALE_S
 
 
+@dataclass
 class EventsClock:
     """Stands at the newest time that two different buses have reached, so one cannot move it."""
 
-    def __init__(self) -> None:
-        self.now_s: float | None = None
-        self._agreed = False
-        """Until then, `now_s` is one bus's word, and makes nothing stale."""
-        self._ahead: dict[str, float] = {}
-        """The latest times given by buses that are ahead of the clock, believed or not."""
-        self._alone, self._alone_reports = "", 0
+    now_s: float | None = None
+    agreed: bool = False
+    """Until then, `now_s` is one bus's word, and makes nothing stale."""
+    ahead: dict[str, float] = field(default_factory=dict)
+    """The latest times given by buses that are ahead of the clock, believed or not."""
+    alone: str = ""
+    alone_reports: int = 0
 
     def objection(self, event: StopEvent, vouched: bool) -> str | None:
         """Hear an event's time. `vouched`: something other than a second bus bears it out."""
         time_s, now_s = event.time, event.time if self.now_s is None else self.now_s
         far_ahead = time_s > now_s + JUMP_S
-        again = far_ahead and event.vehicle_id == self._alone
-        self._alone, self._alone_reports = event.vehicle_id, self._alone_reports + 1 if again else 0
-        if self._alone_reports >= ALONE_REPORTS:
-            self._agreed, vouched = False, True
+        again = far_ahead and event.vehicle_id == self.alone
+        self.alone, self.alone_reports = event.vehicle_id, self.alone_reports + 1 if again else 0
+        if self.alone_reports >= ALONE_REPORTS:
+            self.agreed, vouched = False, True
 
-        self._ahead.pop(event.vehicle_id, None)
-        if self._agreed and time_s <= now_s:
+        self.ahead.pop(event.vehicle_id, None)
+        if self.agreed and time_s <= now_s:
             return _objection(time_s - now_s, JUMP_S)
-        near_s = [other_s for other_s in self._ahead.values() if abs(other_s - time_s) <= JUMP_S]
-        self._ahead[event.vehicle_id] = time_s
+        near_s = [other_s for other_s in self.ahead.values() if abs(other_s - time_s) <= JUMP_S]
+        self.ahead[event.vehicle_id] = time_s
         if near_s:
             self.now_s = agreed_s = min(time_s, max(near_s))
-            self._agreed = True
-            self._ahead = {id_: at_s for id_, at_s in self._ahead.items() if at_s > agreed_s}
-        elif len(self._ahead) > MAX_AHEAD:
-            del self._ahead[next(iter(self._ahead))]
+            self.agreed = True
+            self.ahead = {id_: at_s for id_, at_s in self.ahead.items() if at_s > agreed_s}
+        elif len(self.ahead) > MAX_AHEAD:
+            del self.ahead[next(iter(self.ahead))]
         if far_ahead and not (near_s or vouched):
             return _objection(time_s - now_s, JUMP_S)
-        if not self._agreed:
+        if not self.agreed:
             self.now_s = time_s if time_s < now_s - TOO_OLD_S else max(time_s, now_s)
         return None
 
     def is_stale(self, time_s: float) -> bool:
-        return self._agreed and time_s < (self.now_s or 0.0) - STALE_S
+        return self.agreed and time_s < (self.now_s or 0.0) - STALE_S
 
 
 def _objection(ahead_s: float, most_s: float) -> str | None:

@@ -2,7 +2,7 @@
 
 import copy
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
@@ -10,14 +10,18 @@ from typing import Self
 from unbunch.bundle.batch import UNCOUNTED, SystemCounts
 from unbunch.control.decisions import Decision, Reason, Status
 from unbunch.control.events import Situation, StopEvent
+from unbunch.control.issuing import WHY_SKIPPED, advised, limited, withheld
 from unbunch.control.match import Unusable
 from unbunch.control.reach import lines_depended_on, watched_lines
-from unbunch.control.retries import identity
+from unbunch.control.retries import Identity, identity
 from unbunch.control.schedule import Schedule
 from unbunch.control.situations import observe_situation
 from unbunch.control.state import FleetState, Step
-from unbunch.core.limits import is_frequent, limit_s
 from unbunch.core.observation import Observation
+from unbunch.dispatch.checking import checked
+from unbunch.dispatch.commands import Command
+from unbunch.dispatch.limits import Limits, TripSoFar
+from unbunch.dispatch.limits_file import read_limits
 from unbunch.network.model import Network
 from unbunch.network.store import load_network
 from unbunch.policies import Advice, Policy, load_policy
@@ -37,7 +41,7 @@ class _Wave:
     """Each with its place in the batch."""
     lines: set[int] = field(default_factory=set)
     vehicles: set[str] = field(default_factory=set)
-    keys: set[Hashable] = field(default_factory=set)
+    keys: set[Identity] = field(default_factory=set)
 
 
 class Controller:
@@ -45,6 +49,7 @@ class Controller:
 
     `clock` gives POSIX seconds, as `time.time` does. With none, time follows the events.
     `embeddings` is the path of a stop embedding cache, for a model that is given by name.
+    `limits` may be the path of their TOML file. With `shadow`, no advice is issued.
     """
 
     def __init__(
@@ -53,6 +58,8 @@ class Controller:
         model: Policy | str | Path = "general",
         clock: Callable[[], float] | None = None,
         embeddings: str | Path | None = None,
+        limits: Limits | str | Path | None = None,
+        shadow: bool = False,
     ) -> None:
         self.network = network if isinstance(network, Network) else load_network(network)
         if isinstance(model, str | Path):
@@ -61,7 +68,16 @@ class Controller:
         self.on_observation: Callable[[StopEvent, Observation], object] | None = None
         """Called with what the model is about to be told, in the order of the events."""
         self._clock = clock
-        self.schedule = Schedule(self.network)
+        if isinstance(limits, str | Path):
+            limits = read_limits(limits, self.network)
+        self.limits: Limits = limits or {}
+        self.shadow = shadow
+        self.control_stops = {
+            route_id: route.control_stops
+            for route_id, route in self.limits.items()
+            if route.control_stops is not None
+        }
+        self.schedule = Schedule(self.network, self.control_stops)
         self._watched = watched_lines(self.schedule.chart)
         self._depends_on = lines_depended_on(self.schedule.chart, self._watched)
         self.state = self._empty_state()
@@ -73,63 +89,45 @@ class Controller:
         other.state = self._empty_state()
         return other
 
-    def handle(self, events: Iterable[StopEvent]) -> list[Decision]:
+    def handle(self, events: Iterable[StopEvent], wall_s: float | None = None) -> list[Decision]:
         """One decision for each event: those that they would get if sent one by one.
 
         A joint policy instead takes them in order of time, and decides each instant's together.
+        `wall_s` stands in for a reading of the clock, for a caller who must record it.
         """
-        state, wave, joint = self.state, _Wave(), self.policy.joint
-        turns = list(enumerate(events))
-        if joint:
-            turns.sort(key=lambda turn: (turn[1].time, turn[1].vehicle_id))
-        decisions: dict[int, Decision] = {}
-        wall_s = None if self._clock is None else self._clock()
-        for place, event in turns:
-            key = identity(event)
-            later = joint and wave.steps and event.time != wave.steps[0][1].event.time
-            if later or event.vehicle_id in wave.vehicles or key in wave.keys:
-                wave = self._answer(wave, decisions)
-            if first := state.answers.recall(key):
-                decisions[place] = first
-                continue
-            try:
-                match = state.admit(event, wall_s)
-            except Unusable as fault:
-                decisions[place] = self._reject(event, fault)
-                continue
-            line = self.schedule.line_of[match.trip.pattern]
-            if not joint and not wave.lines.isdisjoint(self._depends_on[line]):
-                wave = self._answer(wave, decisions)
-            step = state.apply(event, match)
-            if step.seen is None:
-                decisions[place] = self._skip(step)
-                state.record(step, decisions[place])
-                continue
-            if self.on_observation:
-                self.on_observation(event, step.seen)
-            wave.steps.append((place, step, step.seen))
-            wave.lines.add(line)
-            wave.vehicles.add(event.vehicle_id)
-            wave.keys.add(key)
-        self._answer(wave, decisions)
-        return [decisions[place] for place in range(len(decisions))]
+        if wall_s is None and self._clock is not None:
+            wall_s = self._clock()
+        return self._fold(events, wall_s, None)
+
+    def replay(
+        self, events: Iterable[StopEvent], given: Sequence[Decision], wall_s: float | None = None
+    ) -> None:
+        """Fold in a batch with the decisions that it was given. The model is not asked."""
+        self._fold(events, wall_s, given)
+
+    def command(self, command: Command) -> Command:
+        """Obey a dispatcher. Gives the command with its run filled in, or raises CommandError."""
+        command = checked(command, self.schedule, self.state.orders, self.now())
+        self.state.board.obey(command)
+        return command
+
+    def advice(self, vehicle_id: str) -> Decision | None:
+        """The answer to a bus's latest report, unless an order has withdrawn it since."""
+        board = self.state.board
+        if not (bus := board.buses.get(vehicle_id)) or not (told := bus.advice):
+            return None
+        if vehicle_id in board.orders.vehicles_out:
+            return withheld(told, Reason.VEHICLE_OUT)
+        if board.stood_down(bus.current):
+            return withheld(told, Reason.TRIP_CANCELLED)
+        return self._issued(told, None) if told.status is Status.ADVISED else told
 
     def decide(self, situations: Iterable[Situation]) -> list[Decision]:
-        """Answer callers who have their own headways. The fleet is neither read nor changed."""
-        given, routes = list(situations), self.schedule.route_patterns
+        """Answer callers who have their own headways. Of the fleet, only its orders are read."""
+        given = list(situations)
         observations = [observe_situation(one, self.schedule) for one in given]
-        return [
-            self._advise(
-                seen,
-                advice,
-                one.vehicle_id,
-                one.route_id if one.route_id in routes else None,
-                one.stop_id,
-            )
-            for one, seen, advice in zip(
-                given, observations, self._advise_situations(given, observations), strict=True
-            )
-        ]
+        answers = self._advise_situations(given, observations)
+        return list(map(self._decide_situation, given, observations, answers))
 
     def now(self) -> float | None:
         """POSIX seconds. None on the events clock until there has been an event."""
@@ -148,6 +146,46 @@ class Controller:
         needs = {"census": self.policy.joint, "spacing": self.policy.reads_spacing}
         return FleetState(self.schedule, self._watched, wall, **needs)
 
+    def _fold(
+        self, events: Iterable[StopEvent], wall_s: float | None, given: Sequence[Decision] | None
+    ) -> list[Decision]:
+        state, wave, joint = self.state, _Wave(), self.policy.joint
+        turns = list(enumerate(events))
+        if joint:
+            turns.sort(key=lambda turn: (turn[1].time, turn[1].vehicle_id))
+        if self._clock is None:
+            wall_s = None
+        decisions: dict[int, Decision] = {}
+        for place, event in turns:
+            key = identity(event)
+            later = joint and wave.steps and event.time != wave.steps[0][1].event.time
+            if later or event.vehicle_id in wave.vehicles or key in wave.keys:
+                wave = self._answer(wave, decisions, given)
+            if first := state.answers.recall(key):
+                decisions[place] = first
+                continue
+            try:
+                match = state.admit(event, wall_s)
+            except Unusable as fault:
+                decisions[place] = self._reject(event, fault)
+                continue
+            line = self.schedule.line_of[match.trip.pattern]
+            if not joint and not wave.lines.isdisjoint(self._depends_on[line]):
+                wave = self._answer(wave, decisions, given)
+            step = state.apply(event, match)
+            if step.seen is None:
+                decisions[place] = self._skip(step) if given is None else given[place]
+                state.record(step, decisions[place])
+                continue
+            if self.on_observation:
+                self.on_observation(event, step.seen)
+            wave.steps.append((place, step, step.seen))
+            wave.lines.add(line)
+            wave.vehicles.add(event.vehicle_id)
+            wave.keys.add(key)
+        self._answer(wave, decisions, given)
+        return [decisions[place] for place in range(len(decisions))]
+
     def _advise_situations(self, given: list[Situation], seen: list[Observation]) -> list[Advice]:
         """For a joint policy, situations with the same `day_fraction` are one instant."""
         if not self.policy.joint:
@@ -162,59 +200,69 @@ class Controller:
             answers.update(zip(indices, advice, strict=True))
         return [answers[index] for index in range(len(given))]
 
-    def _answer(self, wave: _Wave, decisions: dict[int, Decision]) -> _Wave:
+    def _answer(
+        self, wave: _Wave, decisions: dict[int, Decision], given: Sequence[Decision] | None
+    ) -> _Wave:
+        if given is None:
+            answers = self._decide_wave(wave)
+        else:
+            answers = [given[place] for place, _, _ in wave.steps]
+        for (place, step, _), decision in zip(wave.steps, answers, strict=True):
+            decisions[place] = decision
+            self.state.record(step, decision)
+        return _Wave()
+
+    def _decide_wave(self, wave: _Wave) -> list[Decision]:
         counts = UNCOUNTED
         if self.state.census and wave.steps:
             events = [step.event for _, step, _ in wave.steps]
             counts = _counts(events, self.state.census.count(events[0].time))
         answers = self.policy.advise([seen for _, _, seen in wave.steps], counts)
-        for (place, step, seen), advice in zip(wave.steps, answers, strict=True):
+        decisions = []
+        for (_, step, seen), advice in zip(wave.steps, answers, strict=True):
             names = step.event.vehicle_id, step.route_id, step.stop_id, step.stop_sequence
-            decisions[place] = self._advise(seen, advice, *names)
-            self.state.record(step, decisions[place])
-        return _Wave()
+            decision = advised(seen, advice, self.policy.label, names, step)
+            if limits := self.limits.get(step.route_id):
+                decision = limited(decision, limits, seen, self.state.trip_so_far(step, seen))
+            decisions.append(self._issued(decision, seen.ready_s))
+        return decisions
 
-    def _advise(
-        self,
-        seen: Observation,
-        advice: Advice,
-        vehicle_id: str | None,
-        route_id: str | None,
-        stop_id: str | None,
-        stop_sequence: int | None = None,
-    ) -> Decision:
-        """`stop_sequence` is None for a situation, which has no place in time either."""
-        hold_s, reason = limit_s(seen, advice.hold_s), advice.reason
-        if reason is not Reason.FALLBACK:
-            if not is_frequent(seen):
-                reason = Reason.INFREQUENT
-            elif hold_s < advice.hold_s:
-                reason = Reason.MAX_HOLD
-        return Decision(
-            Status.ADVISED,
-            reason,
-            self.policy.label,
-            vehicle_id,
-            route_id,
-            stop_id,
-            stop_sequence,
-            provisional=seen.provisional,
-            hold_s=hold_s,
-            depart_at=None if stop_sequence is None else seen.ready_s + hold_s,
-            proposal_s=advice.proposal_s,
-            calibrated_s=advice.calibrated_s,
-            reserve=advice.reason is Reason.RESERVE and hold_s > advice.calibrated_s,
-            forward_headway_s=seen.forward_headway_s if seen.has_leader else None,
-            backward_headway_s=seen.backward_headway_s if seen.has_follower else None,
-            forward_target_s=seen.forward_target_s,
-            backward_target_s=seen.backward_target_s,
-            detail=advice.detail,
-            neutral_embedding=advice.neutral_embedding,
-        )
+    def _decide_situation(self, one: Situation, seen: Observation, advice: Advice) -> Decision:
+        route_id = one.route_id if one.route_id in self.schedule.route_patterns else None
+        names = one.vehicle_id, route_id, one.stop_id, None
+        decision = advised(seen, advice, self.policy.label, names)
+        if route_id and (limits := self.limits.get(route_id)):
+            stops = limits.control_stops
+            if stops is not None and one.stop_id is not None and one.stop_id not in stops:
+                return withheld(decision, Reason.NOT_CONTROL_STOP)
+            decision = limited(decision, limits, seen, TripSoFar(lateness_s=one.lateness_s))
+        return self._issued(decision, self.now())
+
+    def _issued(self, decision: Decision, time_s: float | None) -> Decision:
+        """An advised decision, unless the hour or a dispatcher's order keeps it from the bus."""
+        orders, route_id = self.state.orders, decision.route_id
+        if decision.vehicle_id in orders.vehicles_out:
+            return withheld(decision, Reason.VEHICLE_OUT)
+        if orders.is_paused(route_id):
+            return withheld(decision, Reason.PAUSED)
+        limits = self.limits.get(route_id or "")
+        if limits and time_s is not None and not limits.in_hours(time_s, self.schedule.zone):
+            return withheld(decision, Reason.OUTSIDE_HOURS)
+        if self.shadow or orders.is_shadowed(route_id):
+            return withheld(decision, Reason.SHADOW)
+        return decision
 
     def _skip(self, step: Step) -> Decision:
         names = step.event.vehicle_id, step.route_id, step.stop_id, step.stop_sequence
-        return Decision(Status.SKIPPED, step.reason, self.policy.label, *names, detail=step.detail)
+        return Decision(
+            Status.SKIPPED,
+            step.reason,
+            self.policy.label,
+            *names,
+            detail=WHY_SKIPPED[step.reason],
+            followed=step.followed,
+            reported=step.reported,
+        )
 
     def _reject(self, event: StopEvent, fault: Unusable) -> Decision:
         route_id = event.route_id if event.route_id in self.schedule.route_patterns else None

@@ -1,8 +1,10 @@
 """What the controller answers."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import date
 from enum import StrEnum
+from typing import NamedTuple
 
 from unbunch.control.events import StopEvent
 
@@ -28,6 +30,11 @@ class Reason(StrEnum):
     """Shortened, so that the whole visit stays within the longest hold."""
     INFREQUENT = "infrequent"
     """No hold: buses are so far apart here that riders go by the timetable."""
+    MAX_STOP_HOLD = "max_stop_hold"
+    """Shortened by the route's limit of that name, as are the next three."""
+    MAX_TRIP_HOLD = "max_trip_hold"
+    MAX_LATENESS = "max_lateness"
+    MIN_LAYOVER = "min_layover"
     # Skipped
     LAST_STOP = "last_stop"
     NOT_CONTROL_STOP = "not_control_stop"
@@ -35,6 +42,12 @@ class Reason(StrEnum):
     """Too old to act on."""
     OUT_OF_ORDER = "out_of_order"
     """The bus has since reported from further on."""
+    OUTSIDE_HOURS = "outside_hours"
+    PAUSED = "paused"
+    SHADOW = "shadow"
+    """The advice was computed and recorded, but is not issued."""
+    TRIP_CANCELLED = "trip_cancelled"
+    VEHICLE_OUT = "vehicle_out"
     # Rejected
     UNKNOWN_TRIP = "unknown_trip"
     UNKNOWN_ROUTE = "unknown_route"
@@ -44,6 +57,17 @@ class Reason(StrEnum):
     TIME_FAR_FROM_CLOCK = "time_far_from_clock"
     FLEET_FULL = "fleet_full"
     """The limit on tracked vehicles is reached."""
+
+
+class Reported(NamedTuple):
+    """The stop visit that an event was matched to."""
+
+    service_date: date
+    trip_id: str
+    start_s: int | None
+    """In the service day, for a run of a frequency trip or one that is not in the timetable."""
+    stop_id: str
+    stop_sequence: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,6 +98,12 @@ class Decision:
     """The model reads stop embeddings, and this stop has none."""
     repeat: bool = False
     """The event was seen before, and this is its first answer again."""
+    shadow_hold_s: float | None = None
+    """What shadow mode would have advised, and why."""
+    shadow_reason: Reason | None = None
+    followed: bool | None = field(default=None, compare=False)
+    """For a departure from a stop where the bus was told to hold: whether it did."""
+    reported: Reported | None = field(default=None, compare=False)
 
 
 Advisor = Callable[[Sequence[StopEvent]], Sequence[Decision]]

@@ -1,18 +1,14 @@
 """Finds the run and the position that an event is about. Changes nothing."""
 
-import re
-
 from unbunch.control.board import KEEP_S, Board
 from unbunch.control.claims import calls_on_route, claim_run, follow_vehicle
 from unbunch.control.decisions import Reason
 from unbunch.control.events import StopEvent
 from unbunch.control.match import KINDS, Match, Unusable, in_slot, stop_named
 from unbunch.control.progress import pick_position
-from unbunch.control.schedule import DAY_S, ServiceDay
+from unbunch.control.schedule import DAY_S, ServiceDay, start_seconds
 from unbunch.core.headways import GHOST_S
 from unbunch.network.model import Trip
-
-_START_TIME = re.compile(r"([0-9]{1,3}):([0-5][0-9])(?::([0-5][0-9]))?")
 
 
 def match_event(board: Board, event: StopEvent) -> Match:
@@ -51,7 +47,7 @@ def _by_name(board: Board, event: StopEvent, index: int, positions: list[int]) -
             return Match(known.slot, trip, position, known, known.guessed)
 
     offsets_s = board.schedule.timing(trip).departure_s
-    start_s = _seconds(event.start_time) if trip.frequencies else trip.start_s
+    start_s = start_seconds(event.start_time) if trip.frequencies else trip.start_s
     if start_s is None:
         return None
     day = _day(board, event, trip, start_s + offsets_s[positions[0]])
@@ -105,10 +101,3 @@ def _day(board: Board, event: StopEvent, trip: Trip, scheduled_s: float) -> Serv
     date = late if event.service_date == late else nearest
     day = board.line_day(schedule.line_of[trip.pattern], date)
     return day if trip.calendar in day.calendars else schedule.service_day(date, trip.calendar)
-
-
-def _seconds(start_time: str | None) -> float | None:
-    if parts := _START_TIME.fullmatch((start_time or "").strip()):
-        hours, minutes, seconds = map(int, parts.groups("0"))
-        return 3600.0 * hours + 60.0 * minutes + seconds
-    return None

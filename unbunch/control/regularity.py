@@ -12,7 +12,7 @@ RECENT_S = 3600.0
 
 class Regularity:
     def __init__(self) -> None:
-        self._recent: defaultdict[str, deque[tuple[float, float]]] = defaultdict(
+        self.recent: defaultdict[str, deque[tuple[float, float]]] = defaultdict(
             lambda: deque(maxlen=RECENT_VISITS)
         )
 
@@ -20,11 +20,11 @@ class Regularity:
         """Relative to the usual headway there and then, or a branch would look like bunching."""
         if seen.has_leader:
             relative = seen.forward_headway_s / seen.mean_headway_s
-            self._recent[route_id].append((seen.ready_s, relative))
+            self.recent[route_id].append((seen.ready_s, relative))
 
     def headway_cv(self, now_s: float) -> dict[str, float]:
         cvs = {}
-        for route_id, recent in self._recent.items():
+        for route_id, recent in self.recent.items():
             headways = np.array([h for time_s, h in recent if abs(now_s - time_s) <= RECENT_S])
             if len(headways) >= 2 and headways.any():
                 cvs[route_id] = float(headways.std() / headways.mean())

@@ -1,8 +1,9 @@
 """Looks up a network's trips, stops and service days. Every fleet on a network shares one."""
 
+import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
 from functools import lru_cache
@@ -10,12 +11,22 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from unbunch.core.chart import chart_network
+from unbunch.dispatch.commands import RunName
 from unbunch.network.calendar import calendars_on, day_start_s, day_types, departures
 from unbunch.network.model import Calendar, Network, Timing, Trip
 from unbunch.network.timetable import Timetable, build_timetable
 
 DAY_S = 86400.0
 TIMETABLES_KEPT = 8
+
+_START_TIME = re.compile(r"([0-9]{1,3}):([0-5][0-9])(?::([0-5][0-9]))?")
+
+
+def start_seconds(start_time: str | None) -> float | None:
+    if parts := _START_TIME.fullmatch((start_time or "").strip()):
+        hours, minutes, seconds = map(int, parts.groups("0"))
+        return 3600.0 * hours + 60.0 * minutes + seconds
+    return None
 
 
 @dataclass(frozen=True)
@@ -75,9 +86,11 @@ class Slot(NamedTuple):
 
 
 class Schedule:
-    def __init__(self, network: Network) -> None:
+    def __init__(
+        self, network: Network, control_stops: Mapping[str, frozenset[str]] | None = None
+    ) -> None:
         self.network = network
-        self.chart = chart_network(network)
+        self.chart = chart_network(network, control_stops)
         self.line_of: list[int] = self.chart.layout.line.tolist()
         self.trip_index = {trip.id: index for index, trip in enumerate(network.trips)}
         self.stop_index = {stop.id: index for index, stop in enumerate(network.stops)}
@@ -93,7 +106,7 @@ class Schedule:
             for position, stop in enumerate(pattern.stops):
                 self.stop_positions[index].setdefault(network.stops[stop].id, []).append(position)
 
-        self._zone = ZoneInfo(network.timezone)
+        self.zone = ZoneInfo(network.timezone)
         self._day_types = day_types(network)
         starts_s = [start_s for trip in network.trips for start_s, _ in departures(trip)]
         self._first_s, self._last_s = min(starts_s, default=0.0), max(starts_s, default=0.0)
@@ -116,7 +129,7 @@ class Schedule:
 
     def nearest_date(self, time_s: float, scheduled_s: float) -> date:
         """The service date on which `scheduled_s`, which may pass 24:00, is nearest to a time."""
-        return datetime.fromtimestamp(time_s - scheduled_s + DAY_S / 2, self._zone).date()
+        return datetime.fromtimestamp(time_s - scheduled_s + DAY_S / 2, self.zone).date()
 
     def dates_starting(self, from_s: float, until_s: float) -> Iterator[date]:
         """The service dates that could have a run start between two times."""
@@ -131,8 +144,27 @@ class Schedule:
         running = self._calendars_on(day)
         if calendar is not None and calendar not in running:
             running = self._like(day.weekday(), calendar)
+        return self.day_running(day, running)
+
+    def day_running(self, day: date, calendars: frozenset[int]) -> ServiceDay:
         origin_s = day_start_s(day, self.network.timezone)
-        return ServiceDay(day, running, origin_s, self._plan(running))
+        return ServiceDay(day, calendars, origin_s, self._plan(calendars))
+
+    def run_name(self, slot: Slot) -> RunName:
+        trip = self.network.trips[slot.trip]
+        minutes, seconds = divmod(round(slot.day.plan.start_s[slot.run]), 60)
+        start_time = f"{minutes // 60:02}:{minutes % 60:02}:{seconds:02}"
+        return trip.id, slot.day.date, start_time if trip.frequencies else None
+
+    def runs_under_way(self, time_s: float) -> int:
+        """How many buses the timetable has on the road."""
+        count = 0
+        for date_ in self.dates_starting(time_s - DAY_S, time_s):
+            day = self.service_day(date_)
+            timetable, at_s = day.plan.timetable, time_s - day.origin_s
+            end_s = timetable.departure_s[timetable.first_visit[1:] - 1]
+            count += int(((timetable.start_s <= at_s) & (at_s < end_s)).sum())
+        return count
 
     def _find_like(self, weekday: int, calendar: int) -> frozenset[int]:
         """The calendars that most often run with this one, on this weekday if they ever do."""

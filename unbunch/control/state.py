@@ -8,27 +8,33 @@ import math
 from dataclasses import dataclass
 
 from unbunch.control.assignment import assign_run, is_history
-from unbunch.control.board import STEP_S, Board
+from unbunch.control.board import STEP_S, Board, Posting
 from unbunch.control.census import Census
-from unbunch.control.clocks import JUMP_S, STALE_S, EventsClock, WallClock
-from unbunch.control.decisions import Decision, Reason, Status
+from unbunch.control.clocks import JUMP_S, EventsClock, WallClock
+from unbunch.control.decisions import Decision, Reason, Reported, Status
 from unbunch.control.events import StopEvent
 from unbunch.control.match import KINDS, Match, Unusable
 from unbunch.control.matching import match_event
 from unbunch.control.regularity import Regularity
 from unbunch.control.retries import Answers, identity
 from unbunch.control.schedule import Schedule
+from unbunch.core.headways import time_at
 from unbunch.core.observation import Observation
 from unbunch.core.observing import advice_position, observe
 from unbunch.core.spacing import observe_spacing
 from unbunch.core.tables import DEPARTURE, NEVER, NONE
 from unbunch.core.tracking import record_advice, record_report
+from unbunch.dispatch.limits import TripSoFar
 
 MAX_VEHICLES = 20_000
 MAX_LINE_RUNS = 2000
 """On one route and direction, the last hour's and the next half-hour's included."""
 LATEST_S = 1e10
 """In the year 2286. A larger time is in milliseconds."""
+CHECKED_HOLD_S = 10.0
+"""A shorter hold cannot be told from the time that it takes to close the doors."""
+FOLLOWED_SHARE = 0.5
+"""A bus that stands for this much of its hold has followed it."""
 
 
 @dataclass(slots=True)
@@ -43,7 +49,10 @@ class Step:
     run: int = NONE
     seen: Observation | None = None
     reason: Reason = Reason.POLICY
-    detail: str | None = None
+    followed: bool | None = None
+    reported: Reported | None = None
+    history: bool = False
+    """The bus has since reported from further on."""
 
 
 class FleetState:
@@ -58,30 +67,22 @@ class FleetState:
         """`census` and `spacing` are estimates that cost time, and that few models read."""
         self._spacing = spacing
         self.board = Board(schedule)
+        self.orders = self.board.orders
         self.census = Census(self.board) if census else None
         self.clock = WallClock() if wall else EventsClock()
         self.answers = Answers()
         self.regularity = Regularity()
         self._schedule, self._watched = schedule, watched
-        self._expired_at_s = -NEVER
-
-    def replay(self, event: StopEvent, decision: Decision, wall_s: float | None = None) -> None:
-        """Fold in an event with the decision that it was given, as of `wall_s` on a wall clock."""
-        if not decision.repeat:
-            try:
-                match = self.admit(event, wall_s)
-            except Unusable:
-                return
-            self.record(self.apply(event, match), decision)
+        self.expired_at_s = -NEVER
 
     def admit(self, event: StopEvent, wall_s: float | None) -> Match:
         """Raises Unusable for an event that must be rejected. Only time passes here."""
         if wall_s is not None:
             self.clock.now_s = wall_s
         now_s, board = self.clock.now_s, self.board
-        if now_s is not None and abs(now_s - self._expired_at_s) >= STEP_S:
+        if now_s is not None and abs(now_s - self.expired_at_s) >= STEP_S:
             board.expire(now_s)
-            self._expired_at_s = now_s
+            self.expired_at_s = now_s
         if not 0 <= event.time < LATEST_S:
             raise Unusable(Reason.TIME_FAR_FROM_CLOCK, "its time is not in POSIX seconds")
         match = match_event(board, event)
@@ -96,6 +97,68 @@ class FleetState:
         return match
 
     def apply(self, event: StopEvent, match: Match) -> Step:
+        if event.vehicle_id in self.orders.vehicles_out:
+            return self._skip(event, match, Reason.VEHICLE_OUT)
+        extra = match.posting.extra if match.posting else match.extra_start_s is not None
+        if not extra and self.board.is_cancelled(match.slot):
+            return self._skip(event, match, Reason.TRIP_CANCELLED)
+        followed = self._followed(event, match) if event.type == "departure" else None
+        step = self._track(event, match)
+        if not step.history:
+            step.followed = followed
+        step.reported = self._reported(match)
+        return step
+
+    def record(self, step: Step, decision: Decision) -> None:
+        if step.seen is not None and (posting := self.board.postings.get(step.run)):
+            record_advice(self.board.fleet, step.run, step.seen, decision.hold_s)
+            hold_s = _waited_s(posting, step.seen) + (decision.shadow_hold_s or decision.hold_s)
+            if hold_s > 0 or step.seen.position in posting.holds_s:
+                posting.holds_s[step.seen.position] = hold_s
+        bus = self.board.buses.get(step.event.vehicle_id)
+        if bus and not step.history:
+            bus.advice = decision
+        if decision.status is not Status.REJECTED:
+            self.answers.remember(identity(step.event), decision, step.event.time, step.now_s)
+
+    def trip_so_far(self, step: Step, seen: Observation) -> TripSoFar:
+        if not (posting := self.board.postings.get(step.run)):
+            return TripSoFar()
+        run = posting.run
+        held_s = sum(hold_s for at, hold_s in posting.holds_s.items() if at < seen.position)
+        lays_over = run.next_start_s < NEVER and not run.through
+        end_s = time_at(self.board.fleet, run, run.last_position)
+        return TripSoFar(
+            held_s + _waited_s(posting, seen),
+            seen.lateness_s if run.timetabled else None,
+            run.next_start_s - end_s if lays_over else None,
+        )
+
+    def _reported(self, match: Match) -> Reported:
+        network, trip, day = self._schedule.network, match.trip, match.slot.day
+        start_s = match.extra_start_s
+        if match.posting and match.posting.extra:
+            start_s = match.posting.run.start_s
+        elif start_s is None and trip.frequencies:
+            start_s = match.slot.start_s
+        return Reported(
+            day.date,
+            trip.id,
+            None if start_s is None else round(start_s - day.origin_s),
+            network.stops[network.patterns[trip.pattern].stops[match.position]].id,
+            network.timings[trip.timing].stop_sequence[match.position],
+        )
+
+    def _followed(self, event: StopEvent, match: Match) -> bool | None:
+        bus = self.board.buses.get(event.vehicle_id)
+        if not bus or bus.current is not match.posting or not (told := bus.advice):
+            return None
+        here = match.position == bus.current.run.position and not told.provisional
+        if not here or told.depart_at is None or told.hold_s < CHECKED_HOLD_S:
+            return None
+        return event.time >= told.depart_at - (1.0 - FOLLOWED_SHARE) * told.hold_s
+
+    def _track(self, event: StopEvent, match: Match) -> Step:
         board, position, kind = self.board, match.position, KINDS[event.type]
         fleet, stale = board.fleet, self.clock.is_stale(event.time)
         counts = _count(event.load), _count(event.waiting)
@@ -103,14 +166,18 @@ class FleetState:
             if match.posting and match.posting.vehicle_id == event.vehicle_id:
                 record_report(fleet, match.posting.index, position, kind, event.time, *counts)
             ended = position == len(self._schedule.timing(match.trip).stop_sequence) - 1
-            return self._skip(event, match, Reason.LAST_STOP if ended else Reason.OUT_OF_ORDER)
+            step = self._skip(event, match, Reason.LAST_STOP if ended else Reason.OUT_OF_ORDER)
+            step.history = True
+            return step
 
         posting, deadline_s = assign_run(board, event, match, stale)
         run, before = posting.run, posting.run.position
         for line in self._watched[run.line]:
             board.list_scheduled(line, event.time)
         if not record_report(fleet, posting.index, position, kind, event.time, *counts):
-            return self._skip(event, match, Reason.OUT_OF_ORDER)
+            step = self._skip(event, match, Reason.OUT_OF_ORDER)
+            step.history = True
+            return step
         run.deadline_s = min(run.deadline_s, deadline_s)
         board.buses[event.vehicle_id].time_s = event.time
         if self.census:
@@ -132,12 +199,6 @@ class FleetState:
             posting.measured = asked
             self.regularity.count(step.route_id, step.seen)
         return step
-
-    def record(self, step: Step, decision: Decision) -> None:
-        advised = decision.status is Status.ADVISED
-        if advised and step.seen is not None and step.run in self.board.postings:
-            record_advice(self.board.fleet, step.run, step.seen, decision.hold_s)
-        self.answers.remember(identity(step.event), decision, step.event.time, step.now_s)
 
     def _bears_out(self, event: StopEvent, match: Match) -> bool:
         """Whether a jump in time has support: the timetable's, or that of the bus's last report."""
@@ -163,16 +224,13 @@ class FleetState:
 
     def _skip(self, event: StopEvent, match: Match, reason: Reason) -> Step:
         step = self._step(event, match, match.position)
-        step.reason, step.detail = reason, _WHY_SKIPPED[reason]
+        step.reason = reason
         return step
 
 
-_WHY_SKIPPED = {
-    Reason.LAST_STOP: "the trip has no stop left to hold at",
-    Reason.NOT_CONTROL_STOP: "there is no control stop to advise for",
-    Reason.STALE: f"the report is more than {STALE_S:.0f} s old",
-    Reason.OUT_OF_ORDER: "the bus has already reported from further on",
-}
+def _waited_s(posting: Posting, seen: Observation) -> float:
+    """How much of an earlier hold at this visit the bus has stood already."""
+    return min(seen.max_hold_s - seen.allowance_s, posting.holds_s.get(seen.position, 0.0))
 
 
 def _count(reported: float | None) -> float:

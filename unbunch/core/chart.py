@@ -1,5 +1,6 @@
 """Builds a network's fixed tables, and the records of a run about to be tracked."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -47,7 +48,10 @@ class Chart:
     peers: list[Peer]
 
 
-def chart_network(network: Network) -> Chart:
+def chart_network(
+    network: Network, control_stops: Mapping[str, frozenset[str]] | None = None
+) -> Chart:
+    """`control_stops` gives some routes' own stop ids, in place of the network's."""
     layout = lay_out(network)
     journeys = [journey_shares(pattern) for pattern in network.patterns]
     operations, holding = network.operations, network.holding
@@ -66,8 +70,9 @@ def chart_network(network: Network) -> Chart:
     peers = [Peer(int(layout.pattern[call]), int(layout.position[call])) for call in order]
     chart = Chart(network, layout, journeys, terms, [], [], platforms, peers)
     sharing = find_sharing(network, layout, journeys)
-    for pattern in range(len(network.patterns)):
-        _add_calls(chart, pattern, sharing)
+    for index, pattern in enumerate(network.patterns):
+        own = (control_stops or {}).get(network.routes[pattern.route].id)
+        _add_calls(chart, index, sharing, own)
     return chart
 
 
@@ -116,12 +121,16 @@ def scheduled_run(
     return run, visits
 
 
-def _add_calls(chart: Chart, index: int, sharing: Sharing) -> None:
+def _add_calls(
+    chart: Chart, index: int, sharing: Sharing, control_stops: frozenset[str] | None
+) -> None:
     pattern, journeys = chart.network.patterns[index], chart.journeys[index]
     span = slice(*chart.layout.first_call[index : index + 2])
     platforms, eligible = chart.layout.platform[span], sharing.eligible[span]
     control = platforms != NO_PLATFORM
-    if chart.network.holding.control_stops is not None:
+    if control_stops is not None:
+        control &= [chart.network.stops[stop].id in control_stops for stop in pattern.stops]
+    elif chart.network.holding.control_stops is not None:
         control &= np.isin(pattern.stops, chart.network.holding.control_stops)
 
     boarding, alighting = journeys.sum(axis=1), journeys.sum(axis=0)

@@ -11,6 +11,9 @@ from rich.progress import Progress
 from unbunch.control.events import EventType
 from unbunch.errors import ServiceError
 
+PATIENCE_S = 60.0
+"""A replay outlasts a restart of the service that takes up to this long."""
+
 app = typer.Typer(add_completion=False)
 
 
@@ -20,6 +23,7 @@ def replay_visits(
     url: Annotated[str, typer.Option(help="A service that was started with --clock events.")],
     events: Annotated[EventType | None, typer.Option(help="Send only this type of event.")] = None,
     no_loads: Annotated[bool, typer.Option("--no-loads", help="Leave out the loads.")] = False,
+    key: Annotated[str | None, typer.Option(help="A feed key, if the service has keys.")] = None,
 ) -> None:
     """Post recorded stop visits to a service in time order, and summarise its advice."""
     # Imported here, so that --help does not wait for Polars.
@@ -28,7 +32,7 @@ def replay_visits(
     from unbunch.visits.reader import read_visits
     from unbunch.visits.replay import recorded_events, replay
 
-    with ServiceClient(url, simulation_id=f"replay-{uuid4().hex}") as client:
+    with ServiceClient(url, f"replay-{uuid4().hex}", key=key, patience_s=PATIENCE_S) as client:
         served = client.model()
         if served["clock"] != "events":
             raise ServiceError(

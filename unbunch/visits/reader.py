@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from unbunch.errors import FeedError
-from unbunch.tables import MISSING, column_name, read_table, without_decimals
+from unbunch.tables import FORMULA_START, MISSING, column_name, read_table, without_decimals
 from unbunch.visits import times
 from unbunch.visits.cells import counts, refuse, whole_numbers
 
@@ -50,6 +50,7 @@ def read_visits(
         for column in (*numeric, "actual_arrival_time", "actual_departure_time")
     )
     _check_names(table, name)
+    table = table.with_columns(pl.col(IDS).str.replace(f"^'({FORMULA_START})", "$1"))
     table = table.with_columns(map(without_decimals, IDS))
     sequence = whole_numbers(table, name, "scheduled_stop_sequence")
     impossible = ~sequence.is_between(0, 2**32 - 1)

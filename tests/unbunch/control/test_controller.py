@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -79,9 +80,8 @@ def test_any_stream_is_answered_alike_in_a_batch_one_by_one_and_from_its_journal
     decisions = batched.handle(events)
     assert decisions == [single.handle([event])[0] for event in events]
     assert all(0 <= d.hold_s <= 60 * (d.status is Status.ADVISED) for d in decisions)
-    recovered.policy = None
-    for event, decision in zip(events, decisions, strict=True):
-        recovered.state.replay(event, decision)
+    recovered.policy = SimpleNamespace(joint=False, label="")
+    recovered.replay(events, decisions)
     assert recovered.state.board.fleet == batched.state.board.fleet
 
 

@@ -1,16 +1,14 @@
 """Prometheus metrics. Every label value comes from the code or the network, never the caller."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Literal, get_args
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
-from prometheus_client.core import GaugeMetricFamily, InfoMetricFamily, Metric
-from prometheus_client.registry import Collector
 
-from service.simulations import Simulations
-from unbunch.control.controller import Controller
+from service.fleets.keeper import Keeper
+from service.monitoring.gauges import FleetGauges
 from unbunch.control.decisions import Decision, Reason, Status
-from unbunch.network.calendar import day_start_s, service_span
+from unbunch.dispatch.commands import CommandType
 
 Source = Literal["events", "observations"]
 
@@ -20,10 +18,10 @@ LAG_BUCKETS_S = (0.5, 1, 2, 5, 10, 20, 30, 60, 90, 300, 900)
 
 
 class Metrics:
-    def __init__(self, live: Controller, simulations: Simulations) -> None:
+    def __init__(self, keeper: Keeper, wall: bool, real_time: Callable[[], float]) -> None:
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
-        registry.register(FleetGauges(live, simulations))
+        registry.register(FleetGauges(keeper, wall, real_time))
         self._latency = Histogram(
             "unbunch_request_duration_seconds",
             "Time to answer an HTTP request.",
@@ -63,6 +61,15 @@ class Metrics:
         self._repeats = Counter(
             "unbunch_repeated_events", "Events given their first answer again.", registry=registry
         )
+        checked = Counter(
+            "unbunch_holds_checked",
+            "Advised holds whose end the feed reported, by whether the bus stood for them.",
+            ["outcome"],
+            registry=registry,
+        )
+        self._checked = {True: checked.labels("followed"), False: checked.labels("left_early")}
+        commands = Counter("unbunch_commands", "Commands obeyed.", ["type"], registry=registry)
+        self._commands = {type_: commands.labels(type_) for type_ in get_args(CommandType)}
         self._lag = Histogram(
             "unbunch_event_lag_seconds",
             "How far an event's time was behind the clock when it came.",
@@ -83,49 +90,16 @@ class Metrics:
                 self._holds[source].observe(decision.hold_s)
             if decision.reserve:
                 self._reserves.inc()
-            if decision.reason is Reason.FALLBACK:
+            if Reason.FALLBACK in (decision.reason, decision.shadow_reason):
                 self._fallbacks.inc()
             if decision.neutral_embedding:
                 self._neutral.inc()
+            if decision.followed is not None:
+                self._checked[decision.followed].inc()
+
+    def count_command(self, type_: CommandType) -> None:
+        self._commands[type_].inc()
 
     def count_lags(self, lags_s: Iterable[float]) -> None:
         for lag_s in lags_s:
             self._lag.observe(max(lag_s, 0.0))
-
-
-class FleetGauges(Collector):
-    """Read from the fleets at each scrape, so that they cost an event nothing."""
-
-    def __init__(self, live: Controller, simulations: Simulations) -> None:
-        self._live = live
-        self._simulations = simulations
-
-    def collect(self) -> Iterator[Metric]:
-        network = self._live.network
-        simulations = self._simulations.active()
-        fleets = {"live": self._live}
-        if simulations:
-            fleets["simulation"] = simulations[-1]
-        buses = GaugeMetricFamily("unbunch_buses_tracked", "Buses in service.", labels=["fleet"])
-        regularity = GaugeMetricFamily(
-            "unbunch_headway_cv",
-            "Coefficient of variation of recent headways. 0 is even service.",
-            labels=["fleet", "route"],
-        )
-        for name, fleet in fleets.items():
-            buses.add_metric([name], fleet.buses_tracked())
-            for route_id, cv in fleet.headway_cv().items():
-                regularity.add_metric([name, route_id], cv)
-        yield buses
-        yield regularity
-        yield GaugeMetricFamily("unbunch_simulations", "Simulated fleets held.", len(simulations))
-        yield GaugeMetricFamily(
-            "unbunch_calendar_end_timestamp_seconds",
-            "The end of the timetable's last service day.",
-            day_start_s(service_span(network)[1], network.timezone) + 24 * 3600,
-        )
-        yield InfoMetricFamily(
-            "unbunch",
-            "What is served.",
-            {"model": self._live.policy.label, "network": network.name},
-        )

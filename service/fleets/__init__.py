@@ -1,0 +1,1 @@
+"""The fleets that a service holds, kept in step with its journal."""

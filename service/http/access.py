@@ -1,0 +1,94 @@
+"""Who may call what. It goes by method and path, so a new route is closed until it is listed."""
+
+from dataclasses import dataclass, field
+from ipaddress import ip_address
+
+from fastapi.responses import JSONResponse
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from service.http.keys import Key, Role, find_key
+from service.refusals import Problem, Refusal
+
+OPEN = frozenset(["/", "/healthz", "/readyz", "/docs", "/openapi.json", "/console", "/driver"])
+OPEN_FOLDER = "/console/"
+"""The pages hold no data: they ask for it with a key."""
+FOR_ANY_ROLE = frozenset(["/v1/model", "/v1/access"])
+FOR_FEEDS = frozenset(["/v1/events", "/v1/decisions"])
+READING = ("GET", "HEAD")
+
+
+@dataclass
+class Access:
+    keys: list[Key] = field(default_factory=list)
+    """With none, everyone may do everything."""
+
+
+def roles_for(method: str, path: str) -> tuple[Role, ...] | None:
+    """None: it is open to all."""
+    if method not in READING:
+        return ("feed",) if path in FOR_FEEDS else ("dispatcher",)
+    if path in OPEN or path.startswith(OPEN_FOLDER):
+        return None
+    return ("viewer", "dispatcher", "feed") if path in FOR_ANY_ROLE else ("viewer", "dispatcher")
+
+
+class Guarded:
+    """Leaves the caller's key, or None, in the scope."""
+
+    def __init__(self, app: ASGIApp, access: Access) -> None:
+        self._app = app
+        self._access = access
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http":
+            try:
+                scope["key"] = self._caller(scope)
+            except Refusal as refusal:
+                response = JSONResponse(refusal.body, refusal.status, refusal.headers)
+                await response(scope, receive, send)
+                return
+        await self._app(scope, receive, send)
+
+    def _caller(self, scope: Scope) -> Key | None:
+        headers, keys = dict(scope["headers"]), self._access.keys
+        if scope["method"] not in READING and _from_another_site(headers, keyed=bool(keys)):
+            message = (
+                "a browser may send this only from the service's own pages, and without --keys "
+                "only if they were opened by IP address or as localhost"
+            )
+            raise Refusal(403, Problem(loc=["header", "origin"], msg=message, type="cross_site"))
+        if not keys or not (roles := roles_for(scope["method"], scope["path"])):
+            return None
+        scheme, _, offered = headers.get(b"authorization", b"").partition(b" ")
+        key = find_key(keys, offered.strip()) if scheme.lower() == b"bearer" else None
+        where: list[str | int] = ["header", "authorization"]
+        if key is None:
+            message = "send a valid key, as Authorization: Bearer KEY"
+            problem = Problem(loc=where, msg=message, type="no_key")
+            raise Refusal(401, problem, headers={"WWW-Authenticate": "Bearer"})
+        if key.role not in roles:
+            message = f"this needs a {' or '.join(roles)} key, and yours is a {key.role} key"
+            raise Refusal(403, Problem(loc=where, msg=message, type="wrong_role"))
+        return key
+
+
+def _from_another_site(headers: dict[bytes, bytes], keyed: bool) -> bool:
+    """Browsers send these headers, and a page can neither drop nor forge them."""
+    origin, site = headers.get(b"origin"), headers.get(b"sec-fetch-site")
+    if origin is None and site is None:
+        return False
+    host = headers.get(b"host", b"")
+    if not keyed and not _is_address(host.decode("latin-1")):
+        return True  # Another site can point its own name at our address, and so be same-origin.
+    if site is not None:
+        return site not in (b"same-origin", b"none")
+    return origin not in (b"http://" + host, b"https://" + host)
+
+
+def _is_address(host: str) -> bool:
+    name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
+    try:
+        ip_address(name)
+    except ValueError:
+        return name.lower() == "localhost"
+    return True

@@ -1,0 +1,29 @@
+"""Reads a request's JSON body."""
+
+from typing import TypeVar
+
+from fastapi import Request
+from pydantic import ValidationError
+from starlette.requests import ClientDisconnect
+
+from service.http.bodies import Body
+from service.refusals import Problem, Refusal, malformed
+
+JSON = "application/json"
+
+B = TypeVar("B", bound=Body)
+
+
+async def read_body(request: Request, body: type[B]) -> B:
+    """Parse and validate in one pass, where FastAPI's own body handling takes two."""
+    # A page on another site can make a browser post any other type without asking first.
+    if request.headers.get("content-type", "").partition(";")[0].strip().lower() != JSON:
+        message = f"send the header Content-Type: {JSON}"
+        raise Refusal(415, Problem(loc=["header", "content-type"], msg=message, type="not_json"))
+    try:
+        return body.model_validate_json(await request.body())
+    except ValidationError as error:
+        raise malformed(error) from None
+    except ClientDisconnect:
+        message = "the connection closed before the body was complete"
+        raise Refusal(400, Problem(loc=["body"], msg=message, type="incomplete")) from None

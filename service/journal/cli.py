@@ -1,0 +1,67 @@
+"""`unbunch journal`."""
+
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from datetime import date, datetime
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from service.journal import export, tables
+from service.journal.opening import open_journal
+from service.journal.store import Journal
+from unbunch.errors import JournalError
+
+app = typer.Typer(
+    add_completion=False, no_args_is_help=True, help="Export a journal. Its service may be running."
+)
+
+DATE = ["%Y-%m-%d", "%Y%m%d"]
+State = Annotated[str, typer.Option(help="The journal: a file, or redis://...")]
+Out = Annotated[Path, typer.Option(help="The CSV file to write.")]
+First = Annotated[datetime | None, typer.Option("--from", formats=DATE, help="First service date.")]
+Last = Annotated[datetime | None, typer.Option("--until", formats=DATE, help="Last service date.")]
+Simulation = Annotated[
+    str | None, typer.Option(help="A simulation_id, in place of the live fleet.")
+]
+
+
+@app.command()
+def visits(
+    state: State, out: Out, first: First = None, last: Last = None, simulation: Simulation = None
+) -> None:
+    """TIDES stop visits, for `unbunch fit --visits`."""
+    choice = tables.visit_rows, simulation, *_span(first, last)
+    _export(state, out, tables.VISIT_COLUMNS, lambda journal: export.run_rows(journal, *choice))
+
+
+@app.command()
+def decisions(
+    state: State, out: Out, first: First = None, last: Last = None, simulation: Simulation = None
+) -> None:
+    """Every decision, with the advised hold against the actual one."""
+    choice = tables.decision_rows, simulation, *_span(first, last)
+    _export(state, out, tables.DECISION_COLUMNS, lambda journal: export.run_rows(journal, *choice))
+
+
+@app.command()
+def commands(state: State, out: Out) -> None:
+    """Every command and reload, with the name of the key that sent it."""
+    _export(state, out, export.COMMAND_COLUMNS, export.command_rows)
+
+
+def _span(first: datetime | None, last: datetime | None) -> tuple[date, date]:
+    if first and last and first > last:
+        raise JournalError("--from is after --until")
+    return first.date() if first else date.min, last.date() if last else date.max
+
+
+def _export(
+    state: str, out: Path, columns: Sequence[str], rows: Callable[[Journal], export.Rows]
+) -> None:
+    if out.suffix.lower() != ".csv" or out.resolve() == Path(state).resolve():
+        raise JournalError("--out must name a .csv file")
+    with closing(open_journal(state, writing=False)) as journal:
+        count = export.write_csv(out, columns, rows(journal))
+    typer.echo(f"Wrote {count:,} rows to {out}")

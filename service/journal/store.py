@@ -1,0 +1,85 @@
+"""What a place that keeps a journal must do. Every method raises JournalError when it cannot."""
+
+from collections.abc import Iterator, Mapping
+from typing import Protocol
+
+from service.journal.entries import FORMAT_VERSION, Mark, Row
+from unbunch.errors import JournalError
+
+PAGE = 256
+"""Entries in one read."""
+PRUNED_AT_ONCE = 5000
+
+
+class Diverged(JournalError):
+    """The entry at a mark is gone, so what was folded from it no longer holds."""
+
+
+class Journal(Protocol):
+    name: str
+    """Fit for a log: it has no password."""
+    shared: bool
+    """Whether other processes write to it too."""
+
+    def heading(self) -> Mapping[str, str]:
+        """`format_version`, `clock` and `timezone`. Empty for a new journal."""
+
+    def write_heading(self, heading: Mapping[str, str]) -> None: ...
+
+    def read(self, after: int) -> list[Row]:
+        """A page of the entries that follow a number."""
+
+    def read_back(self, before: int | None) -> list[Row]:
+        """A page of those that precede a number, or the end, newest first."""
+
+    def news(self, mark: Mark, turn: bool) -> list[Row]:
+        """A page of what others wrote after a mark. With `turn`, they then wait for us."""
+
+    def append(self, mark: Mark, body: bytes) -> None:
+        """Store an entry unless another has its number, and end the turn."""
+
+    def end_turn(self) -> None: ...
+
+    def snapshot(self) -> bytes | None: ...
+
+    def save_snapshot(self, mark: Mark, body: bytes) -> None:
+        """Keep it, unless a later one is kept."""
+
+    def prune(self, before_us: int) -> None:
+        """Delete some of the entries that are older than both a time and the snapshot."""
+
+    def close(self) -> None: ...
+
+
+def rows_after(journal: Journal, number: int) -> Iterator[Row]:
+    while page := journal.read(number):
+        yield from page
+        number = page[-1][0].number
+
+
+def rows_backwards(journal: Journal) -> Iterator[Row]:
+    number = None
+    while page := journal.read_back(number):
+        yield from page
+        number = page[-1][0].number
+
+
+def checked_heading(journal: Journal) -> Mapping[str, str]:
+    heading = journal.heading()
+    if (version := int(heading.get("format_version", FORMAT_VERSION))) > FORMAT_VERSION:
+        raise JournalError(
+            f"the journal {journal.name} has format version {version}, and this Unbunch reads "
+            f"up to version {FORMAT_VERSION}: upgrade Unbunch"
+        )
+    return heading
+
+
+def claim(journal: Journal, clock: str, timezone: str) -> None:
+    """Head the journal for a service, which also shows that it can be written to."""
+    if (kept := checked_heading(journal).get("clock", clock)) != clock:
+        raise JournalError(
+            f"the journal {journal.name} was written with --clock {kept}: "
+            "keep to that clock, or give another --state"
+        )
+    heading = {"format_version": str(FORMAT_VERSION), "clock": clock, "timezone": timezone}
+    journal.write_heading(heading)

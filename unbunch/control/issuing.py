@@ -1,0 +1,90 @@
+"""Turns a model's advice into a decision: through the limits, then the dispatchers' orders."""
+
+from dataclasses import replace
+
+from unbunch.control.decisions import Decision, Reason, Status
+from unbunch.control.state import Step
+from unbunch.core.limits import is_frequent, limit_s
+from unbunch.core.observation import Observation
+from unbunch.dispatch.limits import RouteLimits, TripSoFar, tightest
+from unbunch.policies import Advice
+
+Names = tuple[str | None, str | None, str | None, int | None]
+"""Vehicle, route, stop and `stop_sequence`. A situation has no sequence, and no place in time."""
+
+WHY_SKIPPED = {
+    Reason.LAST_STOP: "the trip has no stop left to hold at",
+    Reason.NOT_CONTROL_STOP: "there is no control stop to advise for",
+    Reason.STALE: "the report is too old to act on",
+    Reason.OUT_OF_ORDER: "the bus has already reported from further on",
+    Reason.OUTSIDE_HOURS: "this route is not held at this time of day",
+    Reason.PAUSED: "a dispatcher has paused holding",
+    Reason.SHADOW: "in shadow mode, advice is recorded and not issued",
+    Reason.TRIP_CANCELLED: "a dispatcher has cancelled this trip",
+    Reason.VEHICLE_OUT: "a dispatcher has taken this vehicle out of service",
+}
+
+
+def advised(
+    seen: Observation, advice: Advice, model: str, names: Names, step: Step | None = None
+) -> Decision:
+    """Within the limits that hold on every network."""
+    hold_s, reason = limit_s(seen, advice.hold_s), advice.reason
+    if reason is not Reason.FALLBACK:
+        if not is_frequent(seen):
+            reason = Reason.INFREQUENT
+        elif hold_s < advice.hold_s:
+            reason = Reason.MAX_HOLD
+    return Decision(
+        Status.ADVISED,
+        reason,
+        model,
+        *names,
+        provisional=seen.provisional,
+        hold_s=hold_s,
+        depart_at=None if names[3] is None else seen.ready_s + hold_s,
+        proposal_s=advice.proposal_s,
+        calibrated_s=advice.calibrated_s,
+        reserve=advice.reason is Reason.RESERVE and hold_s > advice.calibrated_s,
+        forward_headway_s=seen.forward_headway_s if seen.has_leader else None,
+        backward_headway_s=seen.backward_headway_s if seen.has_follower else None,
+        forward_target_s=seen.forward_target_s,
+        backward_target_s=seen.backward_target_s,
+        detail=advice.detail,
+        neutral_embedding=advice.neutral_embedding,
+        followed=step.followed if step else None,
+        reported=step.reported if step else None,
+    )
+
+
+def limited(
+    decision: Decision, limits: RouteLimits, seen: Observation, trip: TripSoFar
+) -> Decision:
+    """A fallback keeps its reason, so that a limit never hides a failing actor."""
+    room_s, reason = tightest(limits, seen, trip)
+    if decision.hold_s <= room_s:
+        return decision
+    return replace(
+        decision,
+        reason=decision.reason if decision.reason is Reason.FALLBACK else reason,
+        hold_s=room_s,
+        depart_at=None if decision.depart_at is None else seen.ready_s + room_s,
+        reserve=decision.reserve and room_s > (decision.calibrated_s or 0.0),
+    )
+
+
+def withheld(decision: Decision, reason: Reason) -> Decision:
+    """The bus is told nothing. Shadow mode alone keeps what it would have been told."""
+    if reason is Reason.SHADOW:
+        decision = replace(decision, shadow_hold_s=decision.hold_s, shadow_reason=decision.reason)
+    else:
+        decision = replace(decision, proposal_s=None, calibrated_s=None)
+    return replace(
+        decision,
+        status=Status.SKIPPED,
+        reason=reason,
+        hold_s=0.0,
+        depart_at=None,
+        reserve=False,
+        detail=WHY_SKIPPED[reason],
+    )

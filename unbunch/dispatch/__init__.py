@@ -1,0 +1,1 @@
+"""What an agency and its dispatchers lay over the model: limits and commands."""
