@@ -1,5 +1,6 @@
 """`unbunch demo`: one day in SUMO without control, and again with the live service."""
 
+import math
 import shlex
 import sys
 from collections.abc import Sequence
@@ -11,8 +12,9 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from sumo_bridge.episode import SumoRun, run_day
+from sumo_bridge.watching import open_browser, paced
 from unbunch.client import ServiceClient
-from unbunch.control.decisions import Decision
+from unbunch.control.decisions import Advisor, Decision
 from unbunch.control.events import StopEvent
 from unbunch.errors import ModelError, ServiceError
 from unbunch.launch import running_service
@@ -28,6 +30,7 @@ DEMO_SEED = 20_000
 """Fixed before any model ran on it, so the demo's day is not a flattering pick."""
 CONDITIONS = Conditions(drained=True)
 """So that late last buses cannot pass for a gain."""
+WATCH_SPEED = 30
 
 app = typer.Typer(add_completion=False)
 
@@ -38,21 +41,38 @@ def run_demo(
     model: Annotated[str, typer.Option(help="The bundle or rule to serve.")] = "general",
     seed: Annotated[int, typer.Option(min=0, help="Draws the riders and delays.")] = DEMO_SEED,
     out: Annotated[Path, typer.Option(help="The folder for the report.")] = Path("runs/demo"),
+    watch: Annotated[
+        bool, typer.Option("--watch", help="Open the console, and slow the day down to follow it.")
+    ] = False,
+    speed: Annotated[
+        int | None,
+        typer.Option(
+            min=1,
+            max=100_000,
+            show_default=str(WATCH_SPEED),
+            help="With --watch: simulated seconds in each real one.",
+        ),
+    ] = None,
 ) -> None:
     """Start the service, run one day in SUMO with and without it, and compare the two."""
     if model == NO_CONTROL:
         raise ModelError(f"the demo compares a model with {NO_CONTROL}: name another with --model")
+    if speed is not None and not watch:
+        raise typer.BadParameter("it sets the pace of --watch: add that", param_hint="--speed")
     day = draw_day(prepare_scenario(load_network(scenario)), seed, CONDITIONS)
     trips = len(day.scenario.timetable.start_s)
     typer.echo(f"One day in SUMO, twice: {trips:,} trips and {day.riders.count:,} riders.")
 
     terminal = Console(stderr=True)
     columns = TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn()
-    with Progress(*columns, console=terminal) as progress:
+    with Progress(*columns, console=terminal, redirect_stdout=sys.stdout.isatty()) as progress:
         task = progress.add_task("Starting the service", total=None)
         with running_service(scenario, model) as url, ServiceClient(url) as client:
             progress.update(task, total=1, completed=1)
-            held = _run_against(client, day, progress)
+            advise: Advisor = client.handle
+            if watch:
+                advise = _watched(advise, url, day, speed or WATCH_SPEED)
+            held = _run_against(advise, day, progress)
         task = progress.add_task("The same day with no control", total=None)
         unheld = run_day(day, None)
         progress.update(task, total=1, completed=1)
@@ -77,14 +97,23 @@ def evidence_command(scenario: str, model: str) -> str:
     return shlex.join([*words, "--out", "runs/evidence"])
 
 
-def _run_against(client: ServiceClient, day: Day, progress: Progress) -> SumoRun:
+def _watched(advise: Advisor, url: str, day: Day, speed: int) -> Advisor:
+    minutes = math.ceil((day.scenario.end_s - day.scenario.start_s) / speed / 60)
+    # Not typer.echo, which would write past the progress bars and be drawn over.
+    print(f"Console: {url}/console")
+    print(f"At {speed} times real speed, the day takes up to {minutes} min.", flush=True)
+    open_browser(f"{url}/console")
+    return paced(advise, speed)
+
+
+def _run_against(service: Advisor, day: Day, progress: Progress) -> SumoRun:
     task = progress.add_task("Buses held by the service", total=1.0)
     scenario = day.scenario
 
-    def advise(events: Sequence[StopEvent]) -> list[Decision]:
+    def advise(events: Sequence[StopEvent]) -> Sequence[Decision]:
         elapsed_s = events[-1].time - scenario.timetable.day_start_s - scenario.start_s
         progress.update(task, completed=elapsed_s / (scenario.end_s - scenario.start_s))
-        return client.handle(events)
+        return service(events)
 
     run = run_day(day, advise)
     if run.unanswered:

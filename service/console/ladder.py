@@ -3,7 +3,6 @@
 from collections import defaultdict
 from zoneinfo import ZoneInfo
 
-from pydantic_core import from_json
 from typing_extensions import TypedDict
 
 from service.console.rungs import merge_rungs
@@ -15,7 +14,7 @@ from service.console.sightings import (
     seen_runs,
     sight_buses,
 )
-from service.http.answers import Answer, encode, local_time
+from service.http.answers import Answer, answer_of, local_time
 from unbunch.control.board import Posting
 from unbunch.control.controller import Controller
 from unbunch.core.tables import Fleet
@@ -45,15 +44,17 @@ class LadderBus(TypedDict):
     target_s: float
     spacing: Spacing | None
     decision: Answer | None
+    shadow_hold_s: float | None
 
 
 class Trail(TypedDict):
-    """How long ago a run left each of these rungs. Unreported stops are estimated."""
+    """How long ago a run left each of these rungs, and its advised hold there."""
 
     vehicle_id: str | None
     current: bool
     rungs: list[int]
     ago_s: list[int]
+    hold_s: list[int]
 
 
 class Direction(TypedDict):
@@ -134,22 +135,24 @@ def _bus(
         "reported_ago_s": round(max((controller.now() or 0.0) - run.reported_s, 0.0), 1),
         "silent": bus.silent,
         "laying_over": is_laying_over(run),
-        "out_of_service": bus.vehicle_id in controller.state.orders.vehicles_out,
+        "out_of_service": controller.state.board.stood_down(bus.posting),
         "leader_id": bus.leader_id,
         "headway_s": None if bus.headway_s is None else round(bus.headway_s, 1),
         "target_s": round(bus.target_s, 1),
         "spacing": bus.spacing,
-        "decision": None if decision is None else from_json(encode([decision], zone))["decisions"][0],
+        "decision": None if decision is None else answer_of(decision, zone),
+        "shadow_hold_s": None if decision is None else decision.shadow_hold_s,
     }
 
 
 def _trail(
     fleet: Fleet, posting: Posting, current: bool, rung_of: tuple[int, ...], now_s: float
 ) -> Trail:
-    trail = Trail(vehicle_id=posting.vehicle_id, current=current, rungs=[], ago_s=[])
+    trail = Trail(vehicle_id=posting.vehicle_id, current=current, rungs=[], ago_s=[], hold_s=[])
     for position in range(posting.run.position + 1):
         ago_s = now_s - fleet.visits[posting.run.first_visit + position].left_s
         if ago_s <= HISTORY_S:
             trail["rungs"].append(rung_of[position])
             trail["ago_s"].append(max(round(ago_s), 0))
+            trail["hold_s"].append(round(posting.holds_s.get(position, 0.0)))
     return trail

@@ -63,7 +63,7 @@ def _summary(controller: Controller, route: Route, seen: Seen, cv: float | None)
         None if bus.silent else bus.spacing
         for pattern in controller.schedule.route_patterns[route.id]
         for bus in sight_buses(board, seen, pattern, now_s)
-        if bus.vehicle_id not in orders.vehicles_out
+        if not board.stood_down(bus.posting)
     ]
     return {
         "route_id": route.id,

@@ -20,7 +20,6 @@ OptionalId = Annotated[str | None, Query(min_length=1, max_length=MAX_ID_LENGTH)
 
 _REFUSALS: dict[int | str, dict[str, Any]] = {
     404: {"model": Problems, "description": "There is no such route, vehicle or simulation"},
-    503: {"model": Problems, "description": "The journal cannot be read"},
 }
 
 
@@ -34,7 +33,7 @@ class Vehicle(TypedDict):
 
 
 def console_router(desk: Desk) -> APIRouter:
-    router, files = APIRouter(), load_files()
+    router, files = APIRouter(tags=["console"]), load_files()
 
     @router.get("/", include_in_schema=False)
     async def home() -> Response:

@@ -5,10 +5,14 @@ import shlex
 import subprocess
 import sys
 from contextlib import contextmanager
+from queue import Queue
+from types import SimpleNamespace
 
+import httpx2
 import pytest
+import typer
 
-from sumo_bridge import demo
+from sumo_bridge import demo, watching
 from tests.networks import line_network
 from unbunch.cli import main
 from unbunch.errors import ModelError, ServiceError
@@ -70,3 +74,52 @@ def test_a_service_that_dies_fails_the_demo_and_no_report_is_written(
 def test_no_control_is_not_compared_with_itself():
     with pytest.raises(ModelError, match="name another"):
         demo.run_demo(model="none")
+
+
+def test_watching_shows_the_buses_in_the_console_and_changes_no_result(
+    network, tmp_path, monkeypatch, capsys
+):
+    opened, places = Queue(), []
+    monkeypatch.setenv("DISPLAY", ":0")
+    monkeypatch.setattr(watching.webbrowser, "open", opened.put)
+    with httpx2.Client(trust_env=False) as http:
+
+        def paced_by_looking(advise, speed):
+            http.base_url = opened.get(timeout=30).removesuffix("console")
+            assert "<title>Unbunch</title>" in http.get("console").text
+
+            def look(_):
+                [direction] = http.get("v1/ladder?route_id=R").json()["directions"]
+                places.extend(bus["place"] for bus in direction["buses"])
+
+            return watching.paced(advise, speed, sleep=look)
+
+        monkeypatch.setattr(demo, "paced", paced_by_looking)
+        demo.run_demo(network, MODEL, TUNING_SEEDS, tmp_path / "watched", watch=True)
+    assert f"Console: {http.base_url}console" in capsys.readouterr().out
+    assert set(range(5)) < set(places)
+
+    demo.run_demo(network, MODEL, TUNING_SEEDS, tmp_path / "plain")
+    watched, plain = (
+        json.loads((tmp_path / name / "results.json").read_text())["episodes"]
+        for name in ("watched", "plain")
+    )
+    assert watched == plain
+
+
+def test_the_pace_allows_for_work_done_skips_the_night_and_never_rushes():
+    clock, sent_s = SimpleNamespace(now=0.0), []
+
+    def sleep(seconds):
+        clock.now += seconds
+
+    advise = watching.paced(lambda _: sent_s.append(clock.now), 10, lambda: clock.now, sleep)
+    for event_s, work_s in [(1000, 0.5), (1020, 0), (9000, 60), (9010, 0), (9040, 0)]:
+        advise([SimpleNamespace(time=event_s)])
+        clock.now += work_s
+    assert sent_s == [0, 2, 14, 74, 76]
+
+
+def test_a_speed_without_watching_is_refused():
+    with pytest.raises(typer.BadParameter, match="--watch"):
+        demo.run_demo(speed=10)

@@ -53,7 +53,7 @@ export function drawCards(list, direction, centres, clock) {
     const stop = direction.stops[bus.rung].name;
     setText(card.querySelector(".where"), `${bus.place > bus.rung ? "past" : "at"} ${stop}`);
     const why = card.querySelector(".why");
-    setText(why, explain(bus.decision));
+    setText(why, explain(bus));
     why.title = why.textContent;
     why.classList.toggle("quiet", !isHold(bus.decision?.hold_s));
   };
@@ -76,7 +76,7 @@ function headway(bus) {
 
 function action(bus, clock) {
   const leftS = holdLeftS(bus, clock);
-  if (leftS > 0) return [`Holding ${minutes(Math.ceil(leftS))}`, "hold"];
+  if (leftS > 0) return [`Leaves in ${minutes(Math.ceil(leftS))}`, "hold"];
   if (bus.decision?.provisional && isHold(bus.decision.hold_s)) return ["Holds next", "planned"];
   return bus.laying_over && bus.place === bus.rung ? ["Layover", "shadow"] : ["", ""];
 }

@@ -3,7 +3,7 @@
 import { Refused, get, hasKey, keepPolling, needsKey, sendCommand, setKey } from "./api.js";
 import { ServerClock } from "./clock.js";
 import { byId, fromTemplate, html, setText, syncChildren } from "./dom.js";
-import { HoldLog } from "./hold-log.js";
+import { drawHolds } from "./hold-log.js";
 import { KeyPrompt } from "./key-prompt.js";
 import { drawDirection } from "./ladder.js";
 import { drawRoutes, routeState, routeTitle } from "./route-list.js";
@@ -15,7 +15,6 @@ const OVERVIEW_EVERY = 3;
 
 const clock = new ServerClock();
 const prompt = new KeyPrompt(() => refresh());
-let holds = new HoldLog();
 let access = null;
 let overview = null;
 let ladder = null;
@@ -51,11 +50,9 @@ async function poll() {
       pollsToOverview = OVERVIEW_EVERY - 1;
       overview = await get("v1/routes");
     }
-    const latest = await get("v1/ladder", { route_id: chosenRoute().route_id });
-    if (latest.route_id !== ladder?.route_id) holds = new HoldLog();
-    [ladder, failure] = [latest, null];
+    ladder = await get("v1/ladder", { route_id: chosenRoute().route_id });
+    failure = null;
     clock.set(ladder.now, overview.clock);
-    holds.note(ladder);
   } catch (error) {
     [failure, access, pollsToOverview] = [error, null, 0];
     if (needsKey(error)) {
@@ -108,13 +105,13 @@ function draw() {
   drawRoutes(byId("routes"), found, route.route_id, refresh);
   if (failure !== null) return; // Countdowns stop with the data.
   setText(byId("clock"), clock.face());
-  holds.draw(byId("holds"), clock);
+  drawHolds(byId("holds"), ladder, route.shadow, clock);
   syncChildren(
     byId("directions"),
     ladder.directions,
     (direction) => direction.direction_id,
     () => fromTemplate("direction"),
-    (section, direction, n) => drawDirection(section, direction, holds.inDirection(n), clock),
+    (section, direction) => drawDirection(section, direction, clock),
   );
 }
 
@@ -148,10 +145,19 @@ function drawAlerts() {
     [meaning, "grave"],
     [commandFailure, "grave"],
     [overview?.paused && "Holding is paused on all routes. Drivers get no holds.", ""],
-    ...(overview?.clock === "wall" ? overview.warnings : []).map((text) => [`Warning: ${text}.`, ""]),
+    ...(overview?.clock === "wall" ? overview.warnings : []).map((text) => [
+      `Warning: ${text}.`,
+      "",
+    ]),
   ].filter(([text]) => text);
   const create = ([text, tone]) => html("li", tone, text);
-  syncChildren(byId("alerts"), alerts, ([text]) => text, create, () => {});
+  syncChildren(
+    byId("alerts"),
+    alerts,
+    ([text]) => text,
+    create,
+    () => {},
+  );
 }
 
 byId("find").addEventListener("input", draw);

@@ -43,8 +43,27 @@ export function syncChildren(parent, items, keyOf, create, update) {
     const key = keyOf(item, index);
     const child = old.get(key) ?? create(item);
     keys.set(child, key);
-    if (parent.children[index] !== child) parent.insertBefore(child, parent.children[index] ?? null);
+    if (parent.children[index] !== child)
+      parent.insertBefore(child, parent.children[index] ?? null);
     update(child, item, index);
   });
   if (focused && focused !== document.activeElement) focused.focus({ preventScroll: true });
+}
+
+/** Makes `parent`'s children like `fresh`, in place, so that a tooltip outlives a redraw. */
+export function patchChildren(parent, fresh) {
+  fresh.forEach((node, index) => {
+    const old = parent.childNodes[index];
+    if (!old) parent.append(node);
+    else if (old.isEqualNode(node)) return;
+    else if (!node.attributes || old.nodeName !== node.nodeName) old.replaceWith(node);
+    else {
+      for (const name of old.getAttributeNames()) {
+        if (!node.hasAttribute(name)) old.removeAttribute(name);
+      }
+      for (const { name, value } of node.attributes) old.setAttribute(name, value);
+      patchChildren(old, [...node.childNodes]);
+    }
+  });
+  while (parent.childNodes.length > fresh.length) parent.lastChild.remove();
 }

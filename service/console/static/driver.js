@@ -54,7 +54,7 @@ function keepScreenOn() {
 
 function follow() {
   byId("cab").hidden = false;
-  setText(byId("vehicle"), `Bus ${vehicleId}`);
+  setText(byId("vehicle"), `Vehicle ${vehicleId}`);
   byId("change").href = address("driver");
   const prompt = new KeyPrompt(() => hurry());
   const hurry = keepPolling(() => poll(prompt), POLL_MS);

@@ -1,46 +1,37 @@
-// Remembers the holds seen on the open route, since the service gives only the current ones.
+// The holds advised on a route in the last hour.
 
 import { html, setText, syncChildren } from "./dom.js";
-import { duration, explain, isHold } from "./words.js";
+import { duration } from "./words.js";
 
-const KEPT = 500;
 const LISTED = 8;
 
-export class HoldLog {
-  #holds = new Map();
+export function holdsOf({ trails, stops }) {
+  return trails.flatMap(({ vehicle_id: vehicleId, rungs, ago_s, hold_s }) =>
+    rungs
+      .map((rung, n) => ({
+        vehicleId,
+        rung,
+        stop: stops[rung].name,
+        agoS: ago_s[n],
+        holdS: hold_s[n],
+      }))
+      .filter(({ holdS }) => holdS > 0),
+  );
+}
 
-  note(ladder) {
-    ladder.directions.forEach(({ buses, stops }, direction) => {
-      for (const { vehicle_id, trip_id, rung, decision } of buses) {
-        if (decision?.status !== "advised" || decision.provisional) continue;
-        const key = JSON.stringify([vehicle_id, trip_id, decision.stop_sequence]);
-        const departMs = Date.parse(decision.depart_at);
-        const hold = { key, vehicle_id, direction, stop: stops[rung], rung, decision, departMs };
-        if (isHold(decision.hold_s)) this.#holds.set(key, hold);
-        else this.#holds.delete(key);
-      }
-    });
-    for (const key of [...this.#holds.keys()].slice(0, -KEPT)) this.#holds.delete(key);
-  }
-
-  inDirection(direction) {
-    return [...this.#holds.values()].filter((hold) => hold.direction === direction);
-  }
-
-  draw(list, clock) {
-    const latest = [...this.#holds.values()].sort((a, b) => b.departMs - a.departMs);
-    list.parentElement.hidden = latest.length === 0;
-    const create = () => {
-      const item = html("li");
-      item.append(html("strong"), html("span"));
-      return item;
-    };
-    const update = (item, { vehicle_id, stop, decision, departMs }) => {
-      const time = clock.face(departMs).slice(0, 5);
-      setText(item.firstChild, `${time} · ${vehicle_id} · ${duration(decision.hold_s)}`);
-      setText(item.lastChild, stop.name);
-      item.title = explain(decision);
-    };
-    syncChildren(list, latest.slice(0, LISTED), (hold) => hold.key, create, update);
-  }
+export function drawHolds(list, ladder, shadow, clock) {
+  const latest = ladder.directions.flatMap(holdsOf).sort((a, b) => a.agoS - b.agoS);
+  list.parentElement.hidden = latest.length === 0;
+  setText(list.previousElementSibling, shadow ? "Latest holds, not issued" : "Latest holds");
+  const create = () => {
+    const item = html("li");
+    item.append(html("strong"), html("span"));
+    return item;
+  };
+  const update = (item, { vehicleId, stop, agoS, holdS }) => {
+    const time = clock.face(clock.nowMs - agoS * 1000).slice(0, 5);
+    setText(item.firstChild, `${time} · ${vehicleId} · ${duration(holdS)}`);
+    setText(item.lastChild, stop);
+  };
+  syncChildren(list, latest.slice(0, LISTED), (_, place) => place, create, update);
 }

@@ -1,8 +1,9 @@
-// Draws one direction: stops down the side, the last hour's paths, and the buses where they are now.
+// Draws one direction: its stops, the last hour's paths, and where its buses are now.
 
 import { CARD_PX, busState, drawCards, holdLeftS, spread } from "./cards.js";
-import { setAttributes, setText, svg } from "./dom.js";
-import { count, explain } from "./words.js";
+import { patchChildren, setAttributes, setText, svg } from "./dom.js";
+import { holdsOf } from "./hold-log.js";
+import { count, duration } from "./words.js";
 
 const HISTORY_S = 3600;
 const TICK_S = 600;
@@ -10,8 +11,9 @@ const RUNG_PX = 9;
 const LABEL_PX = 15;
 const TRACK_PX = 13;
 const NAMES_PX = 190;
-const TIE_PX = 46;
-const CARDS_PX = 500;
+const MARKER_PX = 18;
+const TIE_PX = 66;
+const CARDS_PX = 510;
 const MARGIN_PX = 20;
 const SHAPES = {
   even: "M-8-6H8L0 8Z",
@@ -22,7 +24,7 @@ const SHAPES = {
 
 const drawnFrames = new WeakMap();
 
-export function drawDirection(section, direction, holds, clock) {
+export function drawDirection(section, direction, clock) {
   const part = (selector) => section.querySelector(selector);
   const { buses, stops, tracks } = direction;
   const ends = [...new Set(tracks.map((track) => stops[track.at(-1)].name))].join(" / ");
@@ -38,14 +40,18 @@ export function drawDirection(section, direction, holds, clock) {
     drawnFrames.set(section, frameKey);
     part(".frame").replaceChildren(...frame(direction, scale));
   }
-  const centres = spread(buses.map((bus) => scale.y(bus.place)), scale.height);
-  part(".times").replaceChildren(...timeTicks(scale, clock));
-  part(".trails").replaceChildren(...trails(direction, scale), ...holdMarks(holds, scale, clock));
-  part(".markers").replaceChildren(
-    ...buses.flatMap((bus) => stretch(bus, buses, scale)),
-    ...buses.map((bus, index) => tie(bus, centres[index], scale)),
-    ...buses.map((bus) => marker(bus, scale, holdLeftS(bus, clock) > 0)),
+  const centres = spread(
+    buses.map((bus) => scale.y(bus.place)),
+    scale.height,
   );
+  const spots = markerSpots(buses, scale);
+  patchChildren(part(".times"), timeTicks(scale, clock));
+  patchChildren(part(".trails"), [...trails(direction, scale), ...holdMarks(direction, scale)]);
+  patchChildren(part(".markers"), [
+    ...buses.flatMap((bus) => stretch(bus, buses, scale)),
+    ...spots.map((spot, index) => tie(spot, centres[index], scale)),
+    ...buses.map((bus, index) => marker(bus, spots[index], holdLeftS(bus, clock) > 0)),
+  ]);
   drawCards(part(".cards"), direction, centres, clock);
 }
 
@@ -70,14 +76,21 @@ function frame({ stops, tracks }, { x, y, trackX, step }) {
   const names = namedRungs(stops.length, tracks, step).flatMap((rung) => [
     svg("line", { class: "grid", x1: NAMES_PX, x2: x(0), y1: y(rung), y2: y(rung) }),
     titled(
-      svg("text", { x: NAMES_PX - 6, y: y(rung) + 4, "text-anchor": "end" }, short(stops[rung].name)),
+      svg(
+        "text",
+        { x: NAMES_PX - 6, y: y(rung) + 4, "text-anchor": "end" },
+        short(stops[rung].name),
+      ),
       stops[rung].name,
     ),
   ]);
   const rails = tracks.flatMap((rungs, track) => [
     svg("path", { class: "track", d: `M${trackX(track)} ${y(rungs[0])}V${y(rungs.at(-1))}` }),
     ...rungs.map((rung) =>
-      titled(svg("circle", { class: "stop", cx: trackX(track), cy: y(rung), r: 2.5 }), stops[rung].name),
+      titled(
+        svg("circle", { class: "stop", cx: trackX(track), cy: y(rung), r: 2.2 }),
+        stops[rung].name,
+      ),
     ),
   ]);
   return [...names, ...rails];
@@ -95,7 +108,8 @@ function namedRungs(total, tracks, step) {
 
 function timeTicks({ x, height }, clock) {
   if (clock.nowMs === null) return [];
-  const label = (agoS, text) => svg("text", { x: x(agoS), y: height - 2, "text-anchor": "middle" }, text);
+  const label = (agoS, text) =>
+    svg("text", { x: x(agoS), y: height - 2, "text-anchor": "middle" }, text);
   const everyS = x(0) - x(TICK_S) < 40 ? 2 * TICK_S : TICK_S;
   const marks = [label(0, "now")];
   for (let agoS = (clock.localMs(clock.nowMs) / 1000) % everyS; agoS < HISTORY_S; agoS += everyS) {
@@ -113,16 +127,19 @@ function trails(direction, { x, y }) {
     const points = rungs.map((rung, n) => `${x(ago_s[n])},${y(rung)}`);
     if (bus && !bus.silent) points.push(`${x(0)},${y(bus.place)}`);
     const className = `trail ${bus ? busState(bus) : "past"}`;
-    return titled(svg("polyline", { class: className, points: points.join(" ") }), vehicle_id ?? "");
+    return titled(
+      svg("polyline", { class: className, points: points.join(" ") }),
+      vehicle_id ?? "",
+    );
   });
 }
 
-function holdMarks(holds, { x, y }, clock) {
-  return holds.flatMap(({ vehicle_id, rung, decision, departMs }) => {
-    const agoS = (clock.nowMs - departMs) / 1000;
-    if (agoS < 0 || agoS > HISTORY_S) return [];
-    const mark = svg("circle", { class: "held", cx: x(agoS), cy: y(rung), r: 2.5 });
-    return [titled(mark, `${vehicle_id}. ${explain(decision)}`)];
+function holdMarks(direction, { x, y }) {
+  return holdsOf(direction).map(({ vehicleId, rung, stop, agoS, holdS }) => {
+    // Its area follows the hold, so that many short ones do not hide the paths.
+    const r = Math.min(0.45 * Math.sqrt(holdS), 5);
+    const mark = svg("circle", { class: "held", cx: x(agoS), cy: y(rung), r });
+    return titled(mark, `${vehicleId}: hold of ${duration(holdS)} at ${stop}`);
   });
 }
 
@@ -135,13 +152,26 @@ function stretch(bus, buses, { trackX, y }) {
   return [svg("path", { class: `stretch ${state}`, d })];
 }
 
-function tie(bus, cardY, { trackX, y, width }) {
-  const d = `M${trackX(bus.track)} ${y(bus.place)}H${width - 32}L${width - 6} ${cardY}H${width}`;
-  return svg("path", { class: "tie", d });
+/** A bus that would hide another stands beside it. */
+function markerSpots(buses, { trackX, y }) {
+  const spots = [];
+  for (const bus of buses) {
+    const lanes = [0, 1, 2].map((lane) => [trackX(bus.track) + lane * MARKER_PX, y(bus.place)]);
+    const isFree = ([x1, y1]) => spots.every(([x2, y2]) => Math.hypot(x1 - x2, y1 - y2) > 11);
+    spots.push(lanes.find(isFree) ?? lanes[0]);
+  }
+  return spots;
 }
 
-function marker(bus, { trackX, y }, holding) {
-  const transform = `translate(${trackX(bus.track)} ${y(bus.place)})`;
+function tie([x, y], cardY, { width }) {
+  return svg("path", {
+    class: "tie",
+    d: `M${x} ${y}H${width - 28}L${width - 6} ${cardY}H${width}`,
+  });
+}
+
+function marker(bus, [x, y], holding) {
+  const transform = `translate(${x} ${y})`;
   const group = svg("g", { class: `bus ${busState(bus)}`, transform });
   if (holding) group.append(svg("circle", { class: "ring", r: 11 }));
   group.append(svg("path", { class: "shape", d: SHAPES[busState(bus)] }));

@@ -10,7 +10,8 @@ const AS_USUAL = "Drive as usual.";
 
 export function chooseSign({ advice, trip, failure }, clock) {
   const doubt = (order, why) => ({ tone: "unknown", order, note: `${why} ${AS_USUAL}` });
-  if (failure?.status === 404) return doubt("No advice", "The service has no report from this bus.");
+  if (failure?.status === 404)
+    return doubt("No advice", "The service has no report from this bus.");
   if (failure?.status) return doubt("No advice", `The service says: ${failure.message}.`);
   if (failure === null && advice === null) return { tone: "", order: "Connecting" };
   if (failure !== null || clock.unheardS > UNHEARD_S) {
@@ -26,7 +27,11 @@ export function chooseSign({ advice, trip, failure }, clock) {
 function instruction(decision, trip, clock) {
   if (decision.status !== "advised") {
     const why = whyNoAdvice(decision);
-    return { tone: "", order: "No hold", note: `${why[0].toUpperCase()}${why.slice(1)}. ${AS_USUAL}` };
+    return {
+      tone: "",
+      order: "No hold",
+      note: `${why[0].toUpperCase()}${why.slice(1)}. ${AS_USUAL}`,
+    };
   }
   const held = isHold(decision.hold_s);
   if (decision.provisional) {

@@ -1,6 +1,6 @@
 // Puts times and decisions into a dispatcher's words.
 
-/** A follower this far behind, as a share of its target, is worth a mention. */
+/** Beyond these shares of its target, a gap is called long or short. */
 const OPEN_SHARE = 1.15;
 const CLOSE_SHARE = 0.85;
 
@@ -26,8 +26,8 @@ const LIMITS = {
 };
 
 const NOTES = {
-  reserve: " Raised so that late riders are not left behind.",
-  fallback: " The model failed, so the fallback rule answered.",
+  reserve: ", raised to the reserve for a last bus",
+  fallback: ", by the fallback rule as the model failed",
 };
 
 export function minutes(seconds) {
@@ -49,10 +49,10 @@ export function whyNoAdvice(decision) {
 }
 
 /** The advice, the gaps that it was given for, and any limit that changed it. */
-export function explain(decision) {
+export function explain({ decision, shadow_hold_s: shadowHoldS }) {
   if (decision === null) return "No advice yet.";
-  if (decision.reason === "shadow" && isHold(decision.shadow_hold_s)) {
-    return `Shadow mode: would hold ${duration(decision.shadow_hold_s)}. Not issued.`;
+  if (decision.reason === "shadow" && isHold(shadowHoldS)) {
+    return `Shadow mode: would hold ${duration(shadowHoldS)}. Not issued.`;
   }
   if (decision.status !== "advised" || decision.reason === "infrequent") {
     return `No hold: ${whyNoAdvice(decision)}.`;
@@ -60,8 +60,8 @@ export function explain(decision) {
   const where = decision.provisional ? " at the next stop" : "";
   const advice = isHold(decision.hold_s) ? `Hold ${duration(decision.hold_s)}` : "No hold";
   const limit = LIMITS[decision.reason];
-  const note = limit ? ` Cut by ${limit}.` : (NOTES[decision.reason] ?? "");
-  return `${advice}${where}: ${gaps(decision)}.${note}`;
+  const note = limit ? `, cut by ${limit}` : (NOTES[decision.reason] ?? "");
+  return `${advice}${where}${note}: ${gaps(decision)}.`;
 }
 
 function gaps(decision) {

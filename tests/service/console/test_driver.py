@@ -1,0 +1,100 @@
+"""The driver's page, in Chromium."""
+
+import math
+from datetime import UTC, datetime
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.service.calls import post
+from tests.service.line import SEVEN, bunched_pair, event
+
+
+@pytest.fixture
+def phone(page):
+    page.set_viewport_size({"width": 360, "height": 640})
+    return page
+
+
+def says(phone, order, countdown=""):
+    expect(phone.locator("#order")).to_have_text(order)
+    expect(phone.get_by_role("timer", include_hidden=True)).to_have_text(countdown)
+
+
+def test_the_countdown_follows_the_server_on_a_phone_with_a_wrong_clock(phone, serve, real_time):
+    service = serve()
+    real_time.now = SEVEN + 360
+    hold_s = post(service.http, bunched_pair())[1]["hold_s"]
+    phone.clock.install(time=datetime(2031, 1, 1, tzinfo=UTC))
+    real_time.now += hold_s - 20
+    phone.goto(f"{service.url}/driver")
+    phone.get_by_label("Which bus").fill("bus1")
+    phone.keyboard.press("Enter")
+    says(phone, "Hold", "0:20")
+    expect(phone.locator("#note")).to_have_text(
+        f"Leave at 07:{6 + hold_s // 60:02.0f}:{int(hold_s % 60):02}"
+    )
+    assert phone.evaluate("document.documentElement.scrollWidth") == 360
+
+    phone.clock.set_system_time(datetime(2001, 1, 1, tzinfo=UTC))
+    real_time.now += 15
+    says(phone, "Hold", "0:05")
+    real_time.now += 5
+    says(phone, "Go")
+
+
+def test_it_stops_counting_when_unreachable_paused_or_stale(phone, serve, real_time):
+    service = serve()
+    real_time.now = SEVEN + 360
+    post(service.http, bunched_pair())
+    phone.goto(f"{service.url}/driver?vehicle=bus1")
+    expect(phone.locator("#order")).to_have_text("Hold")
+    service.stop()
+    says(phone, "No connection")
+    service.restart()
+    service.http.post("/v1/commands", json={"type": "pause"})
+    says(phone, "No hold")
+    expect(phone.locator("#note")).to_contain_text("Holding is paused")
+    real_time.now += 100
+    says(phone, "Data is stale")
+    expect(phone.locator("#note")).to_contain_text("100 s ago")
+
+
+def test_on_the_events_clock_only_events_move_the_countdown(phone, serve):
+    service = serve(clock="events")
+    hold_s = post(service.http, [event(0, late_s=260), event(1), event(2, 0, -240)])[1]["hold_s"]
+    phone.clock.install()
+    phone.goto(f"{service.url}/driver?vehicle=bus1")
+    expect(phone.locator("#clock")).to_have_text("07:06:00")
+    phone.clock.fast_forward(5_000)
+    whole_s = math.ceil(hold_s)
+    says(phone, "Hold", f"{whole_s // 60}:{whole_s % 60:02}")
+    post(service.http, [event(0, 2, 250), event(3, 0, -530)])
+    says(phone, "Hold", f"0:{whole_s - 10:02}")
+    phone.clock.fast_forward(100_000)
+    says(phone, "Data is stale")
+
+
+def test_advice_for_the_next_stop_is_provisional_and_not_counted_down(phone, serve, real_time):
+    service = serve()
+    real_time.now = SEVEN + 360
+    hold_s = post(service.http, [event(0, late_s=260), event(1, type="departure")])[1]["hold_s"]
+    phone.goto(f"{service.url}/driver?vehicle=bus1")
+    says(phone, f"Expect to hold {hold_s:.0f} s")
+    expect(phone.locator("#note")).to_contain_text("Provisional")
+    expect(phone.locator("#stop")).to_have_text("Stop 2")
+
+
+def test_an_early_bus_waits_for_the_timetable_but_not_for_a_guess_at_boarding(
+    phone, serve, real_time
+):
+    service = serve()
+    real_time.now = SEVEN - 70
+    phone.goto(f"{service.url}/driver?vehicle=bus0")
+    says(phone, "No advice")
+    post(service.http, [event(0, 0, -70, type="arrival")])
+    says(phone, "Layover", "1:10")
+    real_time.now = SEVEN + 200
+    [decision] = post(service.http, [event(0, 1, 140, type="arrival")])
+    assert datetime.fromisoformat(decision["depart_at"]).timestamp() > real_time.now
+    says(phone, "No hold")

@@ -1,0 +1,144 @@
+"""What the console reads: rungs, buses, headways and passages."""
+
+from dataclasses import replace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from service.console.rungs import merge_rungs
+from tests.networks import (
+    EIGHT,
+    START_S,
+    loop_network,
+    network_of,
+    pattern,
+    trips_of,
+    two_way_network,
+)
+from tests.service.calls import post
+from tests.service.line import SEVEN, bunched_pair, event, line
+from unbunch.network.model import Route
+
+
+def directions(http, route_id="R", **query):
+    response = http.get("/v1/ladder", params={"route_id": route_id, **query})
+    assert response.status_code == 200, response.text
+    return response.json()["directions"]
+
+
+def buses(http):
+    return {bus["vehicle_id"]: bus for one in directions(http) for bus in one["buses"]}
+
+
+def test_branches_and_short_turns_share_the_rungs_of_their_trunk():
+    rungs = merge_rungs(((0, 1, 2, 3, 4), (0, 1, 7, 4), (1, 2)))
+    assert rungs.stops == (0, 1, 2, 3, 7, 4)
+    assert rungs.of_pattern == ((0, 1, 2, 3, 5), (0, 1, 4, 5), (1, 2))
+
+
+@given(st.lists(st.lists(st.integers(0, 5), min_size=2).map(tuple), min_size=1).map(tuple))
+def test_every_pattern_runs_down_rungs_that_are_its_own_stops(patterns):
+    rungs = merge_rungs(patterns)
+    for stops, own in zip(patterns, rungs.of_pattern, strict=True):
+        assert tuple(rungs.stops[rung] for rung in own) == stops
+        assert list(own) == sorted(set(own))
+
+
+def test_a_route_with_no_buses_shows_its_stops_in_each_direction(serve):
+    out, back = directions(serve(two_way_network(stops=3), "events").http)
+    assert [stop["name"] for stop in out["stops"]] == ["Stop 0", "Stop 1", "Stop 2"]
+    assert [stop["stop_id"] for stop in back["stops"]] == ["S2", "S1", "S0"]
+    assert (out["buses"], out["trails"]) == ([], [])
+
+
+def test_a_late_bus_has_a_gap_and_its_follower_is_bunched_and_held(start, real_time):
+    http = start(clock="wall")
+    real_time.now = SEVEN + 660
+    left = [event(0, type="departure"), event(1, late_s=260, type="departure"), event(2)]
+    hold_s = post(http, left)[2]["hold_s"]
+    seen = buses(http)
+    assert (seen["bus0"]["headway_s"], seen["bus0"]["spacing"]) == (None, None)
+    assert (seen["bus1"]["headway_s"], seen["bus1"]["spacing"]) == (560, "gapped")
+    assert (seen["bus2"]["leader_id"], seen["bus2"]["spacing"]) == ("bus1", "bunched")
+    assert seen["bus2"]["headway_s"] == pytest.approx(40 + hold_s, abs=0.1)
+    assert seen["bus2"]["decision"]["hold_s"] == hold_s > 0
+    [route] = http.get("/v1/routes").json()["routes"]
+    assert (route["buses"], route["bunched"], route["gapped"]) == (3, 1, 1)
+
+
+def test_a_bus_is_drawn_towards_its_next_stop_then_falls_silent_then_goes(start, real_time):
+    http = start(clock="wall")
+    real_time.now = SEVEN + 60
+    post(http, [event(type="departure")])
+    for after_s, place, silent in [(30, 1.5, False), (200, 1.9, False), (300, 1.9, True)]:
+        real_time.now = SEVEN + 60 + after_s
+        bus = buses(http)["bus0"]
+        assert (bus["rung"], bus["place"], bus["silent"]) == (1, place, silent)
+    real_time.now = SEVEN + 2000
+    assert buses(http) == {}
+
+
+def test_the_trail_gives_the_last_hours_passages_and_holds(start, real_time):
+    http = start(clock="wall")
+    real_time.now = SEVEN + 360
+    hold_s = post(http, [event(0, 0, type="departure"), *bunched_pair()])[2]["hold_s"]
+    real_time.now = SEVEN + 3700
+    first, second = sorted(directions(http)[0]["trails"], key=lambda trail: trail["vehicle_id"])
+    assert (first["rungs"], first["ago_s"]) == ([1], [3380])
+    assert second["hold_s"] == [0, round(hold_s)]
+
+
+def test_a_branch_has_its_own_track_and_follows_buses_of_the_trunk(serve):
+    patterns = [pattern([0, 1, 2, 3]), pattern([0, 1, 4]), pattern([0, 5])]
+    trips = trips_of(0, 3) + trips_of(1, 3, "B", START_S + 150) + trips_of(2, 1, "X", 80_000)
+    http = serve(network_of(patterns, trips), "events").http
+    post(http, [event(type="departure", time=EIGHT + 60)])
+    post(http, [event(1, type="departure", trip_id="B0", time=EIGHT + 210)])
+    [direction] = directions(http)
+    assert direction["tracks"] == [[0, 1, 2, 3], [0, 1, 4]]
+    branch = buses(http)["bus1"]
+    assert (branch["track"], branch["leader_id"], branch["headway_s"]) == (1, "bus0", 150)
+
+
+def test_a_loop_has_its_first_stop_at_both_ends(serve):
+    [direction] = directions(serve(loop_network(stops=3)).http)
+    assert direction["loop"]
+    assert [stop["stop_id"] for stop in direction["stops"]] == ["S0", "S1", "S2", "S0"]
+
+
+def test_a_paused_route_still_shows_its_bunches(http):
+    http.post("/v1/commands", json={"type": "pause", "route_id": "R"})
+    post(http, bunched_pair())
+    follower = buses(http)["bus1"]
+    assert (follower["headway_s"], follower["decision"]["reason"]) == (40, "paused")
+    overview = http.get("/v1/routes").json()
+    assert (overview["paused"], overview["routes"][0]["paused"]) == (False, True)
+
+
+def test_a_route_id_may_hold_any_character(serve):
+    http = serve(replace(line(), routes=(Route("a/b?c&d #é", "X"),))).http
+    assert len(directions(http, "a/b?c&d #é")[0]["stops"]) == 6
+
+
+@pytest.mark.parametrize(
+    ("path", "status", "cause"),
+    [
+        ("/v1/ladder?route_id=nope", 404, "route_id"),
+        ("/v1/ladder", 422, "route_id"),
+        ("/v1/ladder?route_id=" + "x" * 257, 422, "route_id"),
+        ("/v1/routes?simulation_id=nope", 404, "simulation_id"),
+        ("/v1/vehicle?vehicle_id=nope", 404, "vehicle_id"),
+        ("/console/routes.py", 404, "path"),
+    ],
+)
+def test_a_refusal_names_its_cause(http, path, status, cause):
+    response = http.get(path)
+    assert (response.status_code, response.json()["detail"][0]["loc"][-1]) == (status, cause)
+
+
+@pytest.mark.parametrize("path", ["/", "/driver", "/console/console.html"])
+def test_pages_may_not_be_framed_or_load_anything_from_elsewhere(http, path):
+    policy = http.get(path).headers["content-security-policy"]
+    assert {"default-src 'none'", "frame-ancestors 'none'"} <= set(policy.split("; "))
+    assert "unsafe" not in policy
