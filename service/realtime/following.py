@@ -13,6 +13,8 @@ LOST_S = 300.0
 UNDER_WAY_M = 50.0
 """A bus must come this far along a course to show which way it is going."""
 SAME_TERMINAL_M = 400.0
+EARLY_S = 240.0
+"""A bus that drives along its route sooner than this before its start is going to lay over."""
 SPARE_S = 60.0
 """A bus may have finished its trip unseen if half the scheduled time, less this, has passed."""
 
@@ -36,15 +38,18 @@ def follow(
     track = bus.track
     if run != bus.run:
         changed = Bus(run, report, None, report)
-        return (track and _turn(changed, track, report, courses)) or _pick_up(
-            changed, report, courses
-        )
+        turned = _turn(changed, track, report, courses) if track else None
+        return turned or _pick_up(changed, report, courses)
     course = next((each for each in courses if track and each.path == track.course.path), None)
     if track is None or course is None:
         return _pick_up(replace(bus, track=None), report, courses)
 
     track, elapsed_s = replace(track, course=course), report.time_s - track.time_s
-    if place := advance(course, track.place, report, elapsed_s):
+    place = advance(course, track.place, report, elapsed_s)
+    leaving = track.place.position == 0 and not (place and (place.stated or place.position == 0))
+    if leaving and _too_early(run, report):
+        return replace(bus, report=report, track=None, anchor=report), []
+    if place:
         return _moved(bus, track, place, report)
     if run.start_s is None and (turned := _turn(bus, track, report, courses)):
         return turned
@@ -69,6 +74,8 @@ def _pick_up(bus: Bus, report: Report, courses: list[Course]) -> tuple[Bus, list
             track = Track(bus.run, course, since, report.time_s, again=bus.again)
             return _moved(bus, track, place, report)
 
+    if _too_early(bus.run, report):
+        return replace(bus, report=report, anchor=report), []
     anchor, options = bus.anchor, []
     here, there = report.point, anchor.point
     if here and there:
@@ -87,6 +94,10 @@ def _pick_up(bus: Bus, report: Report, courses: list[Course]) -> tuple[Bus, list
         return replace(bus, report=report, anchor=report), []
     _, track, place = min(options, key=lambda option: option[0])
     return _moved(bus, track, place, report)
+
+
+def _too_early(run: Run, report: Report) -> bool:
+    return run.start_s is not None and report.time_s < run.start_s - EARLY_S
 
 
 def _stop(report: Report) -> tuple[str | None, int | None]:
@@ -131,7 +142,7 @@ def _turn(
         share = left_s / max(needed_s, elapsed_s)
         ended_s = min(round(old.time_s + share * elapsed_s, 1), report.time_s)
         _, finishing = move(old, end, ended_s, report)
-        if place.stated or course.path == ended.path:
+        if place.stated or bus.run == old.run or course.path == ended.path:
             bus, events = _moved(bus, Track(bus.run, course, START, ended_s), place, report)
         else:
             # Drivers log on early, so coordinates alone may be those of a bus still coming in.

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import math
 import time
+import traceback
 from collections import Counter as Tally
 from collections import deque
 from itertools import islice
@@ -68,9 +69,15 @@ class Poller:
         )
 
     async def run(self) -> None:
-        async with open_client() as client:
-            while True:
-                await asyncio.sleep(await self.poll(client))
+        while True:
+            try:
+                async with open_client() as client:
+                    while True:
+                        await asyncio.sleep(await self.poll(client))
+            except Exception as error:  # Such as a bad HTTPS_PROXY or SSL_CERT_FILE.
+                self._polls["failed"].inc()
+                self._note(_surprise(error))
+                await asyncio.sleep(MAX_BACK_OFF_S)
 
     def warnings(self) -> list[str]:
         """What an operator should put right, though the service still answers."""
@@ -91,7 +98,7 @@ class Poller:
         except FeedError as error:
             outcome, trouble = "failed", str(error)
         except Exception as error:
-            outcome, trouble = "failed", f"reading it raised {type(error).__name__}"
+            outcome, trouble = "failed", _surprise(error)
         await self._deliver()
         self._polls[outcome].inc()
         self._note(trouble)
@@ -111,9 +118,13 @@ class Poller:
         self._download = download
         if not self._snapshot.reports and not self._snapshot.left_out:
             return "empty", "it has no vehicle positions"
-        if trouble := _staleness(self._snapshot, self._desk.live.now()):
+        if trouble := _staleness(self._snapshot, self._now_s()):
             return "stale", trouble
         return "ok" if changed else "unchanged", self._unfit
+
+    def _now_s(self) -> float:
+        clock_s = self._desk.live.now() or 0.0
+        return clock_s if self._desk.clock == "wall" else max(clock_s, self._snapshot.time_s or 0.0)
 
     async def _derive(self, content: bytes) -> None:
         """In another thread, since a big feed takes long enough to hold up the answers."""
@@ -156,11 +167,15 @@ class Poller:
         self._trouble = trouble
 
 
-def _staleness(snapshot: Snapshot, clock_s: float | None) -> str | None:
-    """On the events clock, `clock_s` is itself the feed's own time so far."""
+def _surprise(error: Exception) -> str:
+    """Its kind and where it was raised. Its own words might quote a credential."""
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return f"polling it raised {type(error).__name__} in {frame.name}, line {frame.lineno}"
+
+
+def _staleness(snapshot: Snapshot, now_s: float) -> str | None:
     if snapshot.time_s is None:
         return "it gives no usable timestamp"
-    now_s = max(snapshot.time_s, clock_s or 0.0)
     newest_s = max((report.time_s for report in snapshot.reports), default=snapshot.time_s)
     if min(snapshot.time_s, newest_s) < now_s - STALE_S:
         return f"its positions are more than {STALE_S:.0f} s old"

@@ -6,7 +6,7 @@ from dataclasses import replace
 from service.realtime.courses import Courses
 from service.realtime.following import Bus, follow
 from service.realtime.reports import MAX_ID_LENGTH, Outcome, Report
-from unbunch.control.clocks import TOO_NEW_S
+from unbunch.control.clocks import TOO_NEW_S, TOO_OLD_S
 from unbunch.control.events import StopEvent
 from unbunch.control.schedule import Schedule
 from unbunch.control.state import MAX_VEHICLES
@@ -29,8 +29,11 @@ class Tracker:
         """The events in order of time, and what became of the reports."""
         if self._courses is None or self._courses.schedule is not schedule:
             self._courses = Courses(schedule)
+        # A lagging mirror of the feed must not make the buses that are ahead of it new again.
         self._buses = {
-            name: bus for name, bus in self._buses.items() if _is_recent(bus.report.time_s, now_s)
+            name: bus
+            for name, bus in self._buses.items()
+            if -TOO_OLD_S <= now_s - bus.report.time_s <= FORGET_S
         }
         events: list[StopEvent] = []
         outcomes = Counter(
