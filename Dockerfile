@@ -20,6 +20,10 @@ RUN python -m venv --without-pip /opt/unbunch \
     && pip --python /opt/unbunch install --constraint constraints.txt dist/*.whl
 
 
+FROM build AS build-redis
+RUN pip --python /opt/unbunch install --constraint constraints.txt "$(echo dist/*.whl)[redis]"
+
+
 FROM build AS build-sumo
 RUN pip --python /opt/unbunch install --constraint constraints.txt "$(echo dist/*.whl)[sumo]"
 
@@ -46,8 +50,12 @@ CMD ["sumo", "--help"]
 
 
 FROM runtime AS service
-COPY --from=build /opt/unbunch /opt/unbunch
-ENV UNBUNCH_HOST=0.0.0.0 UNBUNCH_PORT=8000
+COPY --from=build-redis /opt/unbunch /opt/unbunch
+RUN install --directory --owner unbunch --group unbunch /state
+# Under a read-only root, SQLite's temporary files go to the working directory.
+WORKDIR /state
+# This address is beyond loopback, so the service will not start without being told who may call.
+ENV UNBUNCH_HOST=0.0.0.0 UNBUNCH_PORT=8000 UNBUNCH_STATE=/state/wall.db
 USER 10001
 EXPOSE 8000
 # The image has no curl, and urllib would go through any proxy set in the environment.

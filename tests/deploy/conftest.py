@@ -11,13 +11,12 @@ from tests.deploy.dockerfile import ROOT
 
 @pytest.fixture(scope="session")
 def compose(program):
-    """`compose(*overrides, **variables)` gives the services. It needs no Docker engine."""
+    """`compose(*options, **variables)` gives the services. It needs no Docker engine."""
     command = [program("docker-compose"), f"--env-file={os.devnull}", "--file=docker-compose.yml"]
 
-    def read(*overrides, **variables):
-        files = [f"--file={name}" for name in overrides]
+    def read(*options, **variables):
         done = subprocess.run(
-            [*command, *files, "config", "--format=json"],
+            [*command, *options, "config", "--format=json"],
             cwd=ROOT,
             env=variables,
             capture_output=True,

@@ -2,67 +2,47 @@
 
 import json
 import math
-import time
 from types import SimpleNamespace
 
-import httpx2
 import pytest
 
-from tests.deploy.dockerfile import ROOT
-from tests.deploy.stack import Stack, free_port, wait_for
+from tests.deploy.monitoring import QUERIES, RULES, Prometheus
+from tests.deploy.stack import Stack, free_port
 from tests.networks import line_network
 from unbunch.client import ServiceClient
 from unbunch.network.store import save_network
 
-DASHBOARD = json.loads((ROOT / "deploy/grafana/dashboards/unbunch.json").read_text())
-QUERIES = {
-    f"{panel['title']}: {target['legendFormat']}": target["expr"]
-    for panel in DASHBOARD["panels"]
-    for target in panel["targets"]
+# The demo has no wall clock and no feed to poll. test_live.py runs every query.
+DEMO_QUERIES = {
+    title: query
+    for title, query in QUERIES.items()
+    if "unbunch_feed_" not in query and "unbunch_trips_scheduled" not in query
 }
 
 
 @pytest.fixture(scope="module")
-def network_file(tmp_path_factory):
-    path = tmp_path_factory.mktemp("network") / "network.json"
-    save_network(line_network(stops=10, trips=8), path)
-    return str(path)
-
-
-@pytest.fixture(scope="module")
-def day(compose, program, network_file, tmp_path_factory):
+def day(compose, program, tmp_path_factory):
     """The stack after two runs of the bridge, since a rate needs a scrape on each side."""
-    stack = Stack(compose(UNBUNCH_NETWORK=network_file), tmp_path_factory.mktemp("stack"))
-    with (
-        stack.prometheus(program("prometheus")) as prometheus_url,
-        stack.service() as service_url,
-        httpx2.Client(base_url=prometheus_url, trust_env=False) as prometheus,
-    ):
-
-        def query(expression):
-            """Over the whole test, where Grafana would fill in its own ranges."""
-            filled = expression.replace("$__rate_interval", "10m").replace("$__range", "10m")
-            answer = prometheus.get("/api/v1/query", params={"query": filled})
-            assert answer.status_code == 200, answer.text
-            return [float(series["value"][1]) for series in answer.json()["data"]["result"]]
-
-        def await_scrape():
-            scraped = f"up == 1 and timestamp(up) > {time.time()}"
-            wait_for(lambda: query(scraped), "a scrape")
-
-        wait_for(lambda: prometheus.get("/-/ready").is_success, "Prometheus")
-        episodes = []
-        for _ in range(2):
-            done, result = stack.bridge()
-            assert done.returncode == 0, done.stderr
-            episodes.append(json.loads(result.read_text()))
-            result.unlink()
-            await_scrape()
-        yield SimpleNamespace(stack=stack, url=service_url, query=query, episodes=episodes)
+    folder = tmp_path_factory.mktemp("stack")
+    save_network(line_network(stops=10, trips=8), folder / "network.json")
+    with Stack(compose(UNBUNCH_NETWORK=str(folder / "network.json")), folder) as stack:
+        stack.start_prometheus("prometheus", program)
+        stack.start_services("service")
+        with Prometheus(stack.url("prometheus")) as prometheus:
+            episodes = []
+            for _ in range(2):
+                done, result = stack.bridge()
+                assert done.returncode == 0, done.stderr
+                episodes.append(json.loads(result.read_text()))
+                result.unlink()
+                prometheus.await_scrape(targets=1)
+            yield SimpleNamespace(
+                stack=stack, prometheus=prometheus, query=prometheus.values, episodes=episodes
+            )
 
 
 def test_the_bridge_holds_buses_on_the_advice_of_general(day):
-    with ServiceClient(day.url) as client:
+    with ServiceClient(day.stack.url("service")) as client:
         assert client.model()["model"].startswith("general@")
     assert day.episodes[0]["decisions"] > 0
     assert day.episodes[0]["mean_hold_s"] > 0
@@ -74,6 +54,7 @@ def test_a_second_run_against_the_same_service_gives_the_same_result(day):
 
 def test_nothing_is_written_where_the_containers_are_read_only(day):
     assert not list((day.stack.folder / "root").iterdir())
+    assert (day.stack.folder / "state/events.db").exists()
 
 
 def test_prometheus_counts_each_trips_visits(day):
@@ -82,7 +63,7 @@ def test_prometheus_counts_each_trips_visits(day):
     assert 2 * 8 * 9 * 3 <= events <= 2 * 8 * 10 * 3
 
 
-@pytest.mark.parametrize("expression", QUERIES.values(), ids=QUERIES)
+@pytest.mark.parametrize("expression", DEMO_QUERIES.values(), ids=DEMO_QUERIES)
 def test_a_dashboard_query_gives_numbers(day, expression):
     values = day.query(expression)
     assert values
@@ -90,23 +71,20 @@ def test_a_dashboard_query_gives_numbers(day, expression):
 
 
 def test_the_dashboard_shows_a_healthy_run(day):
-    assert day.query(QUERIES["Service: up"]) == [1]
+    assert day.query(QUERIES["Service: {{instance}}"]) == [1]
     assert day.query(QUERIES["Rejected events: rejected"]) == [0]
     assert day.query(QUERIES["Fallbacks: fallbacks"]) == [0]
     assert 0 < day.query(QUERIES["Advised hold: mean"])[0] <= 60
     assert 0 < day.query(QUERIES["Share of advice that is a hold: held"])[0] < 1
 
 
+def test_prometheus_loads_the_alerts_and_none_has_cause_to_fire(day):
+    groups = day.prometheus.get("/api/v1/rules").json()["data"]["groups"]
+    assert {rule["name"] for group in groups for rule in group["rules"]} == set(RULES)
+    assert day.prometheus.alerts_with_cause() == []
+
+
 def test_the_health_check_passes_only_where_the_service_is_ready(day):
-    assert day.stack.health_check(day.stack.service_port) == 0
-    assert day.stack.health_check(day.stack.prometheus_port) == 1  # It answers 404.
-    assert day.stack.health_check(free_port()) == 1
-
-
-def test_live_service_reads_the_mounted_network_and_keeps_real_time(
-    compose, network_file, tmp_path
-):
-    stack = Stack(compose("deploy/live.yml", NETWORK_FILE=network_file), tmp_path)
-    with stack.service() as url, ServiceClient(url) as client:
-        served = client.model()
-    assert (served["network"], served["clock"]) == ("test", "wall")
+    assert day.stack.health_check("service", day.stack.ports["service"]) == 0
+    assert day.stack.health_check("service", day.stack.ports["prometheus"]) == 1  # It answers 404.
+    assert day.stack.health_check("service", free_port()) == 1

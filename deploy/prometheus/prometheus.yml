@@ -2,8 +2,13 @@
 global:
   # Short, because a simulated day passes in about a minute.
   scrape_interval: 2s
+  evaluation_interval: 15s
 
+rule_files: [alerts.yml]
+
+# Compose chooses what is mounted under these two names.
 scrape_configs:
   - job_name: unbunch
-    static_configs:
-      - targets: ["service:8000"]
+    authorization: {credentials_file: viewer-key}
+    file_sd_configs:
+      - files: [targets.yml]

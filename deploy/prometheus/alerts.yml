@@ -1,0 +1,146 @@
+# When to call someone. Replicas share a fleet, so its gauges are taken once and counters summed.
+groups:
+  - name: service
+    rules:
+      - alert: ServiceDown
+        expr: absent(up{job="unbunch"} == 1)
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: No process of the service answers Prometheus.
+          description: >-
+            Tell dispatchers that buses may be getting no advice, and read the service's log.
+            If Prometheus's Targets page shows 401 or 403, give it a viewer key.
+
+      - alert: ReplicaDown
+        expr: up{job="unbunch"} == 0 and on () up{job="unbunch"} == 1
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} is down."
+          description: >-
+            Check that the feed is sending to a replica that is up. Then read this one's log and
+            start it again: it catches up from Redis.
+
+      - alert: ReplicasDiffer
+        expr: count(count by (model, network) (unbunch_info)) > 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The replicas serve different models or networks.
+          description: >-
+            A bus's advice depends on which replica answers. Look in /readyz for a reload that
+            failed, give all of them the same files, and reload.
+
+      - alert: JournalFailing
+        # The second half catches a store that keeps failing and coming back.
+        expr: unbunch_journal_up == 0 or increase(unbunch_journal_failures_total[5m]) >= 10
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot write its journal."
+          description: >-
+            Events and commands get 503, and buses get no new advice. Free space on the journal's
+            volume, or check that Redis is up and under its memory limit. The service recovers by
+            itself.
+
+      - alert: SlowAnswers
+        # The window is shorter than the wait, so that one slow request cannot fire it.
+        expr: >-
+          histogram_quantile(0.99, sum by (instance, le) (
+            rate(unbunch_request_duration_seconds_bucket{path=~"/v1/(events|decisions)"}[2m])
+          )) > 0.25
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} takes over 250 ms for more than 1% of its answers."
+          description: >-
+            If the CPU panel is near 100%, give the process a core of its own. Otherwise look for
+            a slow disk under the journal, or have the feed send smaller batches.
+
+  - name: feed
+    rules:
+      - alert: FeedSilent
+        # Only while runs are timetabled. The wait gives the day's first bus time to report.
+        expr: >-
+          time() - max(unbunch_last_event_timestamp_seconds) > 120
+          and max(unbunch_trips_scheduled) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            No usable event for {{ $value | humanizeDuration }}, while buses should be running.
+          description: >-
+            Tell dispatchers that buses get no advice. If the dashboard shows rejected events,
+            import the timetable that the feed uses; if 401 or 403, correct the feed's key.
+            Otherwise call whoever runs the AVL system.
+
+      - alert: FeedPollsFailing
+        # An empty or frozen feed is usual at night, and by day FeedSilent reports it.
+        # The last line's window is long because Retry-After can stop all polls for 15 minutes.
+        expr: >-
+          sum by (instance) (rate(unbunch_feed_polls_total{outcome=~"failed|throttled"}[5m]))
+          >= sum by (instance) (rate(unbunch_feed_polls_total{outcome!~"failed|throttled"}[5m]))
+          and
+          sum by (instance) (rate(unbunch_feed_polls_total{outcome=~"failed|throttled"}[20m])) > 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: Most GTFS-Realtime polls from {{ $labels.instance }} fail.
+          description: >-
+            Read the cause in the service's log. Check --gtfs-rt and --gtfs-rt-header, or raise
+            --gtfs-rt-interval if the polls are throttled.
+
+      - alert: TimetableExpiring
+        # Only the wall clock has unbunch_trips_scheduled, and a simulation's dates do not matter.
+        expr: >-
+          min(unbunch_calendar_end_timestamp_seconds) - time() < 7 * 86400
+          and on () unbunch_trips_scheduled
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The timetable ends within 7 days, or has ended.
+          description: >-
+            Run `unbunch network import` on a current GTFS feed, and reload the service. Past the
+            end no run is timetabled, so FeedSilent cannot fire.
+
+  - name: control
+    rules:
+      - alert: FallbackInUse
+        expr: sum(increase(unbunch_fallbacks_total[10m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: The actor failed in the last 10 minutes, and the welfare rule answered.
+          description: >-
+            Buses still get advice. Read the cause in the service's log, and go back to the last
+            bundle that worked.
+
+      - alert: BunchingRising
+        # High, and higher than in the hour before: a route that is always uneven is no news.
+        expr: >-
+          max by (route) (avg_over_time(unbunch_headway_cv{fleet="live"}[15m])) > 0.5
+          and max by (route) (avg_over_time(unbunch_headway_cv{fleet="live"}[15m])) > 0.15
+            + max by (route) (avg_over_time(unbunch_headway_cv{fleet="live"}[1h] offset 15m))
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            Bunching is rising on route {{ $labels.route }}:
+            its headway CV is {{ $value | printf "%.2f" }}.
+          description: >-
+            Open the route in the console. Resume it if it is paused, and cancel trips that are
+            not running. A gap too long for holds to close needs a short turn or another bus.
+
+      - alert: LowCompliance
+        # A share of a few holds says little.
+        expr: >-
+          sum(increase(unbunch_holds_checked_total{outcome="followed"}[1h]))
+          / sum(increase(unbunch_holds_checked_total[1h])) < 0.5
+          and sum(increase(unbunch_holds_checked_total[1h])) >= 30
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Drivers followed {{ $value | humanizePercentage }} of the last hour's holds.
+          description: >-
+            Check on the event lag panel that advice comes before buses leave, and that drivers'
+            screens show it. The journal's decision log gives the routes and stops.

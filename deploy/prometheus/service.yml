@@ -1,0 +1,2 @@
+# What Prometheus scrapes without the redis profile.
+- targets: ["service:8000"]
