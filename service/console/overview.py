@@ -2,7 +2,7 @@
 
 from typing_extensions import TypedDict
 
-from service.console.sightings import Seen, seen_runs, sight_buses
+from service.console.tallies import Tally
 from service.desk import Clock, Desk
 from service.http.answers import local_time
 from unbunch.control.clocks import STALE_S
@@ -37,9 +37,8 @@ class Overview(TypedDict):
     routes: list[RouteSummary]
 
 
-def overview(desk: Desk, controller: Controller) -> Overview:
-    board, now_s, cvs = controller.state.board, controller.now(), controller.headway_cv()
-    seen = seen_runs(board, range(len(controller.network.patterns)))
+def overview(desk: Desk, controller: Controller, tallies: dict[str, Tally]) -> Overview:
+    board, now_s = controller.state.board, controller.now()
     heard_s = max((bus.time_s for bus in board.buses.values()), default=None)
     return {
         "network": controller.network.name,
@@ -51,27 +50,20 @@ def overview(desk: Desk, controller: Controller) -> Overview:
         "paused": None in controller.state.orders.paused,
         "warnings": desk.warnings(),
         "routes": [
-            _summary(controller, route, seen, cvs.get(route.id))
-            for route in controller.network.routes
+            _summary(controller, route, tallies[route.id]) for route in controller.network.routes
         ],
     }
 
 
-def _summary(controller: Controller, route: Route, seen: Seen, cv: float | None) -> RouteSummary:
-    board, orders, now_s = controller.state.board, controller.state.orders, controller.now() or 0.0
-    spacings = [
-        None if bus.silent else bus.spacing
-        for pattern in controller.schedule.route_patterns[route.id]
-        for bus in sight_buses(board, seen, pattern, now_s)
-        if not board.stood_down(bus.posting)
-    ]
+def _summary(controller: Controller, route: Route, tally: Tally) -> RouteSummary:
+    orders = controller.state.orders
     return {
         "route_id": route.id,
         "name": route.name,
-        "buses": len(spacings),
-        "bunched": spacings.count("bunched"),
-        "gapped": spacings.count("gapped"),
-        "headway_cv": cv,
+        "buses": tally.buses,
+        "bunched": tally.bunched,
+        "gapped": tally.gapped,
+        "headway_cv": tally.headway_cv,
         "paused": orders.is_paused(route.id),
         "shadow": controller.shadow or orders.is_shadowed(route.id),
     }

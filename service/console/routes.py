@@ -11,6 +11,7 @@ from service.console.ladder import Ladder, ladder
 from service.console.overview import Overview, overview
 from service.console.pages import file_response, load_files
 from service.console.sightings import is_laying_over
+from service.console.tallies import Tallies
 from service.desk import Desk
 from service.http.fields import MAX_ID_LENGTH
 from service.refusals import Problem, Problems, Refusal
@@ -33,7 +34,7 @@ class Vehicle(TypedDict):
 
 
 def console_router(desk: Desk) -> APIRouter:
-    router, files = APIRouter(tags=["console"]), load_files()
+    router, files, tallies = APIRouter(tags=["console"]), load_files(), Tallies()
 
     @router.get("/", include_in_schema=False)
     async def home() -> Response:
@@ -57,7 +58,8 @@ def console_router(desk: Desk) -> APIRouter:
     @router.get("/v1/routes", response_model=Overview, responses=_REFUSALS)
     async def routes(simulation_id: OptionalId = None) -> Response:
         """Every route's buses, regularity and standing commands."""
-        return _fresh(overview(desk, desk.view(simulation_id)))
+        controller = desk.view(simulation_id)
+        return _fresh(overview(desk, controller, tallies.of(controller)))
 
     @router.get("/v1/ladder", response_model=Ladder, responses=_REFUSALS)
     async def route_ladder(route_id: Id, simulation_id: OptionalId = None) -> Response:

@@ -102,6 +102,8 @@ function draw() {
   const found = overview.routes.filter((one) =>
     `${routeTitle(one)} ${one.route_id}`.toLowerCase().includes(sought),
   );
+  const faults = (one) => one.bunched + one.gapped;
+  if (byId("worst-first").checked) found.sort((a, b) => faults(b) - faults(a));
   drawRoutes(byId("routes"), found, route.route_id, refresh);
   if (failure !== null) return; // Countdowns stop with the data.
   setText(byId("clock"), clock.face());
@@ -161,6 +163,7 @@ function drawAlerts() {
 }
 
 byId("find").addEventListener("input", draw);
+byId("worst-first").addEventListener("input", draw);
 byId("forget-key").addEventListener("click", () => {
   setKey(null);
   location.reload();

@@ -8,6 +8,8 @@ import { count, duration } from "./words.js";
 const HISTORY_S = 3600;
 const TICK_S = 600;
 const RUNG_PX = 9;
+const SHORTEST_PX = 200;
+const TALLEST_PX = 560;
 const LABEL_PX = 15;
 const TRACK_PX = 13;
 const NAMES_PX = 190;
@@ -56,7 +58,7 @@ export function drawDirection(section, direction, clock) {
 }
 
 function scaleFor({ buses, stops, tracks }, available) {
-  const rungsPx = Math.max(stops.length * RUNG_PX, Math.min(stops.length * 2 * LABEL_PX, 320));
+  const rungsPx = Math.min(Math.max(stops.length * RUNG_PX, SHORTEST_PX), TALLEST_PX);
   const height = Math.max(rungsPx + 2 * MARGIN_PX, buses.length * CARD_PX);
   const step = (height - 2 * MARGIN_PX) / Math.max(stops.length - 1, 1);
   const tracksPx = (tracks.length - 1) * TRACK_PX;
@@ -85,7 +87,10 @@ function frame({ stops, tracks }, { x, y, trackX, step }) {
     ),
   ]);
   const rails = tracks.flatMap((rungs, track) => [
-    svg("path", { class: "track", d: `M${trackX(track)} ${y(rungs[0])}V${y(rungs.at(-1))}` }),
+    ...rungs.slice(1).map((rung, link) => {
+      const d = `M${trackX(track)} ${y(rungs[link])}V${y(rung)}`;
+      return svg("path", { class: rung - rungs[link] > 1 ? "track bypass" : "track", d });
+    }),
     ...rungs.map((rung) =>
       titled(
         svg("circle", { class: "stop", cx: trackX(track), cy: y(rung), r: 2.2 }),

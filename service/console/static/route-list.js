@@ -32,7 +32,9 @@ export function drawRoutes(list, routes, chosenId, onChoose) {
     return item;
   };
   const update = (item, route) => drawRoute(item, route, route.route_id === chosenId);
+  const wasEmpty = list.children.length === 0;
   syncChildren(list, routes, (route) => route.route_id, create, update);
+  if (wasEmpty) list.scrollTop = list.querySelector("[aria-current=true]")?.offsetTop ?? 0;
 }
 
 function drawRoute(item, route, chosen) {

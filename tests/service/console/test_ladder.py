@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from service.console.rungs import merge_rungs
+from service.console.tallies import Tallies
 from tests.networks import (
     EIGHT,
     START_S,
@@ -18,6 +19,8 @@ from tests.networks import (
 )
 from tests.service.calls import post
 from tests.service.line import SEVEN, bunched_pair, event, line
+from unbunch.control.controller import Controller
+from unbunch.control.events import StopEvent
 from unbunch.network.model import Route
 
 
@@ -114,6 +117,14 @@ def test_a_paused_route_still_shows_its_bunches(http):
     assert (follower["headway_s"], follower["decision"]["reason"]) == (40, "paused")
     overview = http.get("/v1/routes").json()
     assert (overview["paused"], overview["routes"][0]["paused"]) == (False, True)
+
+
+def test_a_count_of_the_fleet_is_kept_for_fifty_times_as_long_as_it_took():
+    controller = Controller(line(), "welfare")
+    tallies = Tallies(iter([0.0, 0.01, 0.49, 0.51, 0.52]).__next__)
+    assert tallies.of(controller)["R"].buses == 0
+    controller.handle([StopEvent(**event())])
+    assert [tallies.of(controller)["R"].buses for _ in range(2)] == [0, 1]
 
 
 def test_a_route_id_may_hold_any_character(serve):
