@@ -8,7 +8,7 @@ import httpx2
 import yaml
 
 from tests.deploy.dockerfile import ROOT
-from tests.deploy.stack import wait_for
+from tests.service.processes import eventually
 
 RULE_FILE = ROOT / "deploy/prometheus/alerts.yml"
 RULES = {
@@ -49,6 +49,6 @@ class Prometheus(httpx2.Client):
         return [name for name in names if self.series(RULES[name]["expr"])]
 
     def await_scrape(self, targets):
-        wait_for(lambda: self.get("/-/ready").is_success, "Prometheus")
+        eventually(lambda: self.get("/-/ready").is_success, "Prometheus")
         scraped = f"up == 1 and timestamp(up) > {time.time()}"
-        wait_for(lambda: len(self.series(scraped)) == targets, "a scrape")
+        eventually(lambda: len(self.series(scraped)) == targets, "a scrape")

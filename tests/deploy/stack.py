@@ -4,30 +4,17 @@ import shutil
 import socket
 import subprocess
 import sys
-import time
 from contextlib import AbstractContextManager
 from pathlib import Path
 
 import yaml
 
 from tests.deploy.dockerfile import read_stages
+from tests.service.processes import PATIENCE_S, eventually, free_port
 
 LOOPBACK = "127.0.0.1"
-PATIENCE_S = 120
 LIVE = "--file=deploy/live.yml"
 REDIS = "--profile=redis"
-
-
-def free_port():
-    with socket.create_server((LOOPBACK, 0)) as listener:
-        return listener.getsockname()[1]
-
-
-def wait_for(condition, what):
-    deadline = time.monotonic() + PATIENCE_S
-    while not condition():
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.25)
 
 
 def on_host(container, path, volumes=None):
@@ -179,7 +166,7 @@ class Stack(AbstractContextManager):
 
     def _await(self, name, healthy):
         process, port = self.processes[name], self.ports[name]
-        wait_for(lambda: process.poll() is not None or (_accepts(port) and healthy()), name)
+        eventually(lambda: process.poll() is not None or (_accepts(port) and healthy()), name)
         assert process.poll() is None, f"{name} did not start"
 
 

@@ -14,8 +14,9 @@ import redis
 from google.transit.gtfs_realtime_pb2 import FeedMessage
 
 from tests.deploy.monitoring import QUERIES, RULES, Prometheus, selectors
-from tests.deploy.stack import LIVE, LOOPBACK, REDIS, Stack, wait_for
+from tests.deploy.stack import LIVE, LOOPBACK, REDIS, Stack
 from tests.networks import DAILY, line_network
+from tests.service.processes import eventually
 from unbunch.network.store import save_network
 
 KEYS = {role: f"the-{role}-key-of-this-test" for role in ("feed", "dispatcher", "viewer")}
@@ -145,7 +146,7 @@ def test_stopping_redis_and_a_replica_gives_their_alerts_cause(live):
     stack.stop("replica-2")
     assert call(stack, "replica-1", "dispatcher", "/v1/commands", resume).status_code == 503
     for name in ("JournalFailing", "ReplicaDown"):
-        wait_for(lambda name=name: live.query(RULES[name]["expr"]), name)
+        eventually(lambda name=name: live.query(RULES[name]["expr"]), name)
     assert not live.query(RULES["ServiceDown"]["expr"])
 
 

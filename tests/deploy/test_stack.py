@@ -7,8 +7,9 @@ from types import SimpleNamespace
 import pytest
 
 from tests.deploy.monitoring import QUERIES, RULES, Prometheus
-from tests.deploy.stack import Stack, free_port
+from tests.deploy.stack import Stack
 from tests.networks import line_network
+from tests.service.processes import free_port
 from unbunch.client import ServiceClient
 from unbunch.network.store import save_network
 

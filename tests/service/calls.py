@@ -25,3 +25,9 @@ def metric(http, name, **labels):
     ]
     assert found, f"no series {name} {labels}"
     return sum(found)
+
+
+def command(http, type, **fields):
+    response = http.post("/v1/commands", json={"type": type, **fields})
+    assert response.status_code == 200, response.text
+    return response.json()["standing"]

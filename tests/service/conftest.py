@@ -21,10 +21,13 @@ def real_time():
 def start(real_time):
     with ExitStack() as stack:
 
-        def start(model="welfare", clock="events"):
-            network = line()
-            desk = Desk(network, load_policy(str(model), network), clock, lambda: real_time.now)
-            return stack.enter_context(TestClient(create_app(desk)))
+        def start(model="welfare", clock="events", access=None, network=None, **settings):
+            network = network or line()
+            policy = load_policy(str(model), network)
+            desk = Desk(network, policy, clock, lambda: real_time.now, **settings)
+            http = stack.enter_context(TestClient(create_app(desk, access)))
+            http.desk = desk
+            return http
 
         yield start
 

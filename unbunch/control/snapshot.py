@@ -6,12 +6,12 @@ control stops and LAYOUT. The standing orders are not in it: they outlast all th
 
 from collections import deque
 from datetime import date
+from typing import Any
 
 import msgspec
 import numpy as np
 
 from unbunch.control.board import Board, Bus, Posting
-from unbunch.control.clocks import EventsClock, WallClock
 from unbunch.control.packing import DECISIONS, Packing, encode
 from unbunch.control.retries import Identity
 from unbunch.control.schedule import ServiceDay, Slot
@@ -80,14 +80,14 @@ def dump_state(state: FleetState) -> bytes:
 def restore_state(state: FleetState, snapshot: bytes) -> None:
     saved = msgspec.msgpack.decode(snapshot, type=_State)
     _restore_board(state.board, saved.board)
-    kind = WallClock if isinstance(state.clock, WallClock) else EventsClock
+    kind: Any = type(state.clock)
     state.clock = msgspec.msgpack.decode(saved.clock, type=kind)
     state.expired_at_s = saved.expired_at_s
     state.answers.given.update(saved.answers)
     for route_id, recent in saved.headways.items():
         state.regularity.recent[route_id].extend(recent)
     if state.census and saved.census:
-        state.census.platforms.flat = np.frombuffer(saved.census)
+        state.census.platforms[:] = np.frombuffer(saved.census).reshape(4, -1)
 
 
 def _dump_board(board: Board) -> _Board:

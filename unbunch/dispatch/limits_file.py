@@ -50,6 +50,8 @@ class _File(Settings):
 
 def read_limits(path: str | Path, network: Network) -> Limits:
     file = read_settings(Path(path), _File)
+    if not file.model_fields_set:  # Or a file cut short would lift every limit on a reload.
+        raise SettingsError(f"{path} is empty: for no limits, write the one line [defaults]")
     pickups: dict[str, set[str]] = {route.id: set() for route in network.routes}
     for pattern in network.patterns:
         calls = zip(pattern.stops[:-1], pattern.pickup, strict=False)

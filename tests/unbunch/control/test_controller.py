@@ -5,6 +5,7 @@ import sys
 from dataclasses import replace
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -14,6 +15,7 @@ from tests.networks import EIGHT, line_network
 from tests.reports import STEADY, report, send, timetable_events
 from unbunch import Controller, Reason, Situation, Status, StopEvent
 from unbunch.control import retries
+from unbunch.control.snapshot import dump_state, restore_state
 from unbunch.network.model import Holding
 
 TYPES = ("arrival", "ready", "departure")
@@ -83,6 +85,33 @@ def test_any_stream_is_answered_alike_in_a_batch_one_by_one_and_from_its_journal
     recovered.policy = SimpleNamespace(joint=False, label="")
     recovered.replay(events, decisions)
     assert recovered.state.board.fleet == batched.state.board.fleet
+
+
+@given(st.lists(ANY_REPORT, min_size=20, max_size=40), st.integers(0, 20))
+def test_a_fleet_restored_from_a_snapshot_carries_on_as_the_original_does(template, steps, cut):
+    times = EIGHT + np.cumsum([step_s for step_s, _ in steps])
+    events = [replace(event, time=time) for (_, event), time in zip(steps, times, strict=True)]
+    original, restored = template.fresh(), template.fresh()
+    original.handle(events[:cut])
+    restore_state(restored.state, dump_state(original.state))
+    again = events[cut:] + events[:cut]
+    assert restored.handle(again) == original.handle(again)
+    assert restored.state.board.fleet == original.state.board.fleet
+    assert restored.headway_cv() == original.headway_cv()
+    assert [restored.advice(bus) for bus in "abc"] == [original.advice(bus) for bus in "abc"]
+
+
+def test_a_snapshot_keeps_the_census_that_a_batch_actor_reads():
+    original = Controller("city", "h2o-city")
+    day = original.network.study.service_date
+    start_s = original.network.study.start_s
+    events = timetable_events(original.network, day, ("arrival",), 20, until_s=start_s + 900)
+    restored, half = original.fresh(), len(events) // 2
+    original.handle(events[:half])
+    restore_state(restored.state, dump_state(original.state))
+    now_s = events[half].time
+    assert restored.state.census.count(now_s) == original.state.census.count(now_s) > (0, 0)
+    assert restored.handle(events[half:]) == original.handle(events[half:])
 
 
 @pytest.mark.parametrize("names", [{}, {"trip_id": None}])
