@@ -1,0 +1,85 @@
+"""Starts a server on a core of its own, and reads what it has used. Linux only."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from http.client import HTTPConnection
+from pathlib import Path
+
+CORES = sorted(os.sched_getaffinity(0))
+SERVER_CORE, CLIENT_CORE = CORES[0], CORES[-1]
+START_S = 300.0
+
+
+@dataclass
+class Server:
+    process: subprocess.Popen[bytes]
+    port: int
+    ready_s: float = 0.0
+
+    def cpu_s(self) -> float:
+        return int(Path(f"/proc/{self.process.pid}/schedstat").read_text().split()[0]) / 1e9
+
+    def memory_mb(self, field: str = "VmRSS") -> float:
+        """`VmHWM` is the peak."""
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(status.partition(f"{field}:")[2].split()[0]) * 1024 / 1e6
+
+    def connect(self) -> HTTPConnection:
+        return HTTPConnection("127.0.0.1", self.port, timeout=START_S)
+
+
+@contextmanager
+def started(*words: object, health: str = "/readyz", pinned: bool = True) -> Iterator[Server]:
+    """Runs `python -m WORDS --port PORT`. It ends by `kill -9`, with all that it started."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    cores = [SERVER_CORE] if pinned else CORES
+    command = ["taskset", "--cpu-list", ",".join(map(str, cores)), sys.executable, "-m"]
+    began_s = time.perf_counter()
+    process = subprocess.Popen(
+        [*command, *map(str, words), f"--port={port}"],
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )
+    server = Server(process, port)
+    try:
+        while not _answers(server, health):
+            if process.poll() is not None or time.perf_counter() - began_s > START_S:
+                raise SystemExit(f"this did not start: python -m {' '.join(map(str, words))}")
+            time.sleep(0.02)
+        server.ready_s = time.perf_counter() - began_s
+        yield server
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, 9)
+        process.wait()
+
+
+def service(network: object, journal: Path) -> tuple[object, ...]:
+    return "unbunch", "serve", f"--network={network}", f"--state={journal}", "--clock=events"
+
+
+def post(connection: HTTPConnection, path: str, body: str) -> bytes:
+    connection.request("POST", path, body.encode(), {"Content-Type": "application/json"})
+    response = connection.getresponse()
+    answer = response.read()
+    assert response.status == 200, answer
+    return answer
+
+
+def _answers(server: Server, path: str) -> bool:
+    connection = server.connect()
+    try:
+        connection.request("GET", path)
+        return connection.getresponse().status == 200
+    except OSError:
+        return False
+    finally:
+        connection.close()
