@@ -30,6 +30,8 @@ class Posting:
     trip: Trip
     extra: bool
     """It is not in the timetable, and only borrows the slot's running times and targets."""
+    shift_s: float
+    """From the slot's times to its own."""
     vehicle_id: str | None = None
     guessed: bool = False
     """Its bus did not name it, and was matched to it by where it was."""
@@ -114,15 +116,9 @@ class Board:
     def post(self, slot: Slot, extra_start_s: float | None = None) -> Posting:
         """Put up the slot's run, or an extra one like it."""
         shift_s = 0.0 if extra_start_s is None else extra_start_s - slot.start_s
-        run, visits = scheduled_run(
-            self.schedule.chart,
-            slot.day.plan.timetable,
-            slot.run,
-            self.next_visit,
-            slot.day.origin_s + shift_s,
-        )
+        run, visits = self.scheduled(slot, shift_s, self.next_visit)
         trip = self.schedule.network.trips[slot.trip]
-        posting = Posting(self.next_run, run, slot, trip, extra_start_s is not None)
+        posting = Posting(self.next_run, run, slot, trip, extra_start_s is not None, shift_s)
         self.enter(posting, visits)
         self.next_run += 1
         self.next_visit += len(visits)
@@ -135,6 +131,10 @@ class Board:
             self._link(slot)
             self._link(slot.after)
         return posting
+
+    def scheduled(self, slot: Slot, shift_s: float, first_visit: int) -> tuple[Run, list[Visit]]:
+        timetable, origin_s = slot.day.plan.timetable, slot.day.origin_s + shift_s
+        return scheduled_run(self.schedule.chart, timetable, slot.run, first_visit, origin_s)
 
     def enter(self, posting: Posting, visits: list[Visit]) -> None:
         run = posting.run

@@ -70,8 +70,10 @@ class Reported(NamedTuple):
     stop_sequence: int
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)
 class Decision:
+    """Treat it as read-only. A frozen dataclass takes five times as long to make."""
+
     status: Status
     reason: Reason
     model: str

@@ -7,7 +7,8 @@ from typing import Literal
 EventType = Literal["arrival", "ready", "departure"]
 
 
-@dataclass(frozen=True, slots=True)
+# Read-only, but not frozen: such a dataclass takes five times as long to make.
+@dataclass(slots=True, unsafe_hash=True)
 class StopEvent:
     """A bus at a stop.
 
@@ -36,7 +37,7 @@ class StopEvent:
     system_aboard: float | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)
 class Situation:
     """A bus ready to leave, described by a caller who has their own headways."""
 

@@ -162,8 +162,7 @@ class Schedule:
         for date_ in self.dates_starting(time_s - DAY_S, time_s):
             day = self.service_day(date_)
             timetable, at_s = day.plan.timetable, time_s - day.origin_s
-            end_s = timetable.departure_s[timetable.first_visit[1:] - 1]
-            count += int(((timetable.start_s <= at_s) & (at_s < end_s)).sum())
+            count += int(((timetable.start_s <= at_s) & (at_s < timetable.end_s)).sum())
         return count
 
     def _find_like(self, weekday: int, calendar: int) -> frozenset[int]:

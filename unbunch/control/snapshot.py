@@ -4,8 +4,11 @@ A snapshot holds indices into the network's tables, so it is good only for the s
 control stops and LAYOUT. The standing orders are not in it: they outlast all three.
 """
 
+from array import array
 from collections import deque
 from datetime import date
+from itertools import islice
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -16,10 +19,10 @@ from unbunch.control.packing import DECISIONS, Packing, encode
 from unbunch.control.retries import Identity
 from unbunch.control.schedule import ServiceDay, Slot
 from unbunch.control.state import FleetState
-from unbunch.core.tables import Line, Roster, Run, Visit
+from unbunch.core.tables import Line, Roster, Run
 
 _RUNS: Packing[Run] = Packing(Run)
-_VISITS: Packing[Visit] = Packing(Visit)
+_LEFT = attrgetter("left_s")
 
 _Day = tuple[date, frozenset[int]]
 
@@ -29,14 +32,15 @@ class _Posting(msgspec.Struct, array_like=True):
     day: int
     slot: int
     extra: bool
+    shift_s: float
     vehicle_id: str | None
     guessed: bool
     start_time: str | None
     measured: int
     holds_s: dict[int, float]
     run: bytes
-    visits: bytes | None
-    """None: it has been taken down, and only a bus still points to it."""
+    left_s: bytes | None
+    """As doubles. None: it has been taken down, and only a bus still points to it."""
 
 
 class _Board(msgspec.Struct):
@@ -60,7 +64,7 @@ class _State(msgspec.Struct):
     census: bytes | None
 
 
-LAYOUT = repr([msgspec.inspect.type_info(_State), _RUNS.names, _VISITS.names, DECISIONS.names])
+LAYOUT = repr([msgspec.inspect.type_info(_State), _RUNS.names, DECISIONS.names])
 """Changes whenever a record gains or loses a field."""
 
 
@@ -101,13 +105,14 @@ def _dump_board(board: Board) -> _Board:
             days.setdefault(posting.slot.day, len(days)),
             posting.slot.run,
             posting.extra,
+            posting.shift_s,
             posting.vehicle_id,
             posting.guessed,
             posting.start_time,
             posting.measured,
             posting.holds_s,
             _RUNS.pack(posting.run),
-            _VISITS.pack_all(board.visits_of(posting.run)) if index in board.postings else None,
+            _left_times(board, posting.run) if index in board.postings else None,
         )
         for index, posting in known.items()
     ]
@@ -133,6 +138,12 @@ def _dump_board(board: Board) -> _Board:
     )
 
 
+def _left_times(board: Board, run: Run) -> bytes:
+    """The rest of a visit is in the timetable."""
+    visits = islice(board.visits_of(run), run.position + 1)
+    return array("d", map(_LEFT, visits)).tobytes()
+
+
 def _restore_board(board: Board, saved: _Board) -> None:
     schedule = board.schedule
     days = [schedule.day_running(*day) for day in saved.days]
@@ -145,14 +156,18 @@ def _restore_board(board: Board, saved: _Board) -> None:
             slot,
             schedule.network.trips[slot.trip],
             each.extra,
+            each.shift_s,
             each.vehicle_id,
             each.guessed,
             each.start_time,
             each.measured,
             each.holds_s,
         )
-        if each.visits is not None:
-            board.enter(posting, _VISITS.unpack_all(each.visits))
+        if each.left_s is not None:
+            _, visits = board.scheduled(slot, each.shift_s, posting.run.first_visit)
+            for visit, left_s in zip(visits, array("d", each.left_s), strict=False):
+                visit.left_s = left_s
+            board.enter(posting, visits)
     for vehicle_id, (current, previous, time_s, advice) in saved.buses.items():
         told = DECISIONS.unpack(advice) if advice else None
         board.buses[vehicle_id] = Bus(known[current], known.get(previous), time_s, told)

@@ -1,6 +1,6 @@
 """Builds a network's fixed tables, and the records of a run about to be tracked."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -89,14 +89,17 @@ def scheduled_run(
     """A timetable's run, on a clock where its day starts at `origin_s`, with no `previous` yet."""
     pattern = int(timetable.pattern[index])
     span = slice(*timetable.first_visit[index : index + 2])
-    columns = (
-        origin_s + timetable.departure_s[span],
-        timetable.forward_target_s[span],
-        timetable.backward_target_s[span],
-        timetable.mean_headway_s[span],
-        timetable.last_bus[span],
+    start_s = float(timetable.start_s[index])
+    visits = list(
+        map(
+            Visit,
+            [origin_s + (start_s + offset_s) for offset_s in timetable.timing[index].departure_s],
+            _shared(timetable.forward_target_s[span]),
+            _shared(timetable.backward_target_s[span]),
+            _shared(timetable.mean_headway_s[span]),
+            timetable.last_bus[span].tolist(),
+        )
     )
-    visits = [Visit(*row) for row in zip(*(column.tolist() for column in columns), strict=True)]
     previous, following = timetable.previous[index], timetable.next[index]
     timetabled = bool(timetable.timetabled[index])
     run = Run(
@@ -107,7 +110,7 @@ def scheduled_run(
         last_position=len(visits) - 1,
         capacity=float(chart.network.routes[chart.network.patterns[pattern].route].capacity),
         riders=float(timetable.riders[index]),
-        start_s=origin_s + float(timetable.start_s[index]),
+        start_s=origin_s + start_s,
         timetabled=timetabled,
         through=bool(timetable.through[index]),
         circling=not timetabled and bool(previous != NO_RUN and timetable.through[previous]),
@@ -119,6 +122,12 @@ def scheduled_run(
         service_length_s=float(timetable.service_length_s[index]),
     )
     return run, visits
+
+
+def _shared(column: Floats) -> Iterator[float]:
+    """Equal values as one object, since a large fleet holds a million visits."""
+    values, first = column.tolist(), dict[float, float]()
+    return map(first.setdefault, values, values)
 
 
 def _add_calls(

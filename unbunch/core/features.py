@@ -50,7 +50,7 @@ FEATURES = (
 
 @kernel
 def fill_features(seen: Observation, out: MutableSequence[float]) -> None:
-    """Write the features in the order of FEATURES."""
+    """Write the features in the order of FEATURES. It also runs over columns."""
     per_headway, per_place = 1.0 / max(seen.mean_headway_s, 1.0), 1.0 / max(seen.capacity, 1.0)
     cost_s = load_cost_s(seen, 0.5)
     near_rate = seen.arrival_rate + seen.ahead_rate + 1e-9
@@ -66,9 +66,9 @@ def fill_features(seen: Observation, out: MutableSequence[float]) -> None:
     out[9] = _gap(seen.useful_forward_s * per_headway)
     out[10] = clip((seen.backward_target_s - seen.forward_target_s) * per_headway, -2.0, 2.0)
     out[11] = clip(-math.log(360.0 * per_headway), -2.0, 2.0)
-    out[12] = 0.0 if seen.has_leader else 1.0
-    out[13] = 0.0 if seen.has_follower else 1.0
-    out[14] = 1.0 if seen.has_follower and not seen.follower_on_road else 0.0
+    out[12] = 1.0 - seen.has_leader
+    out[13] = 1.0 - seen.has_follower
+    out[14] = seen.has_follower * (1.0 - seen.follower_on_road)
     out[15] = seen.shared
     out[16] = _load(seen.load * per_place)
     out[17] = _load(seen.leader_load * per_place)
@@ -78,13 +78,13 @@ def fill_features(seen: Observation, out: MutableSequence[float]) -> None:
     out[21] = 2.0 * seen.ahead_rate / (seen.downstream_rate + 1e-9) - 1.0
     out[22] = min(2.0 * seen.board_s * near_rate, 3.0) - 0.5
     out[23] = 2.0 * seen.progress - 1.0
-    out[24] = 1.0 if seen.first_stop else 0.0
+    out[24] = 1.0 * seen.first_stop
     out[25] = clip(seen.lateness_s / 300.0, -2.0, 2.0)
     out[26] = clip(1.0 - seen.layover_s / 300.0, 0.0, 2.0)
     out[27] = 1.0 - seen.control_share
     out[28] = min(math.sqrt(seen.variance_s) / 2.0, 3.0) - 1.0
     out[29] = min(5.0 * seen.loss, 2.0)
-    out[30] = 1.0 if seen.provisional else 0.0
+    out[30] = 1.0 * seen.provisional
     out[31] = clip(4.0 * seen.load * per_place - 3.0, 0.0, 1.0)
 
 

@@ -17,6 +17,7 @@ LOSSY = 0.03
 """With more of its stops unreported than this, a line's overdue bus has likely just passed."""
 UNSEEN_STOPS = 2
 """On such a line, how many stops it may have passed."""
+FAR_PAST = -NEVER
 
 
 @kernel
@@ -28,33 +29,38 @@ def time_at(fleet: Fleet, run: Run, position: int) -> float:
 
 
 @kernel
-def predict(fleet: Fleet, run: Run, position: int, now_s: float) -> float:
-    """When a run will leave a position that it has not reached. NEVER for a ghost."""
-    line = fleet.lines[run.line]
-    scheduled_s = fleet.visits[run.first_visit + position].scheduled_s
-    if run.position == NONE:
-        start_s = run.start_s
-        if run.circling or start_s > now_s + LOOKAHEAD_S:
-            return NEVER
-        if run.previous != NONE:
-            before = fleet.runs[run.previous]
-            if before.position != NONE and not before.closed:
-                layover_s = 0.0 if before.through else fleet.terms[0].min_layover_s
-                start_s = max(start_s, time_at(fleet, before, before.last_position) + layover_s)
-        if now_s > start_s + GHOST_S:
-            return NEVER
-        return max(start_s, now_s) + line.pace * (scheduled_s - run.start_s)
+def _predict_unseen(fleet: Fleet, run: Run, driving_s: float, now_s: float) -> float:
+    """When a run that has yet to start will have driven for so long. NEVER for a ghost."""
+    start_s = run.start_s
+    if run.circling or start_s > now_s + LOOKAHEAD_S:
+        return NEVER
+    if run.previous != NONE:
+        before = fleet.runs[run.previous]
+        if before.position != NONE and not before.closed:
+            layover_s = 0.0 if before.through else fleet.terms[0].min_layover_s
+            back_s = time_at(fleet, before, before.last_position) + layover_s
+            if back_s > start_s:
+                start_s = back_s
+    if now_s > start_s + GHOST_S:
+        return NEVER
+    return (now_s if now_s > start_s else start_s) + driving_s
 
+
+@kernel
+def _predict_seen(fleet: Fleet, run: Run, position: int, time_s: float, now_s: float) -> float:
+    """Corrects a run's `time_at` a position for its next hold, and for being overdue."""
+    line, visits, first = fleet.lines[run.line], fleet.visits, run.first_visit
     if now_s > time_at(fleet, run, run.position + 1) + SILENT_S:
         return NEVER
-    time_s = time_at(fleet, run, position)
+    scheduled_s = visits[first + position].scheduled_s
     if run.position < run.plan_position <= position:
-        planned_s = scheduled_s - fleet.visits[run.first_visit + run.plan_position].scheduled_s
+        planned_s = scheduled_s - visits[first + run.plan_position].scheduled_s
         time_s = max(time_s, run.plan_s + line.pace * planned_s)
     unreached = run.position + 1 + (UNSEEN_STOPS if line.loss > LOSSY else 0)
     if position >= unreached:
-        planned_s = scheduled_s - fleet.visits[run.first_visit + unreached].scheduled_s
-        time_s = max(time_s, now_s + line.pace * planned_s)
+        soonest_s = now_s + line.pace * (scheduled_s - visits[first + unreached].scheduled_s)
+        if soonest_s > time_s:
+            return soonest_s
     return time_s
 
 
@@ -68,47 +74,68 @@ def neighbours(
     reported there is ahead only if it is predicted before `before_s`.
     """
     leader = follower = NONE
-    ahead_1 = ahead_2 = -NEVER
+    ahead_1 = ahead_2 = FAR_PAST
     behind_1 = behind_2 = behind_3 = NEVER
-    own_start_s = fleet.runs[own].start_s
-    for entry in range(fleet.platforms[platform].first_peer, fleet.platforms[platform].end_peer):
+    runs, visits, peers = fleet.runs, fleet.visits, fleet.platforms[platform]
+    from_s, until_s = at_s - FORGET_S, at_s + POSTDATED_S
+    for entry in range(peers.end_peer - 1, peers.first_peer - 1, -1):
         position = fleet.peers[entry].position
         following = fleet.rosters[fleet.peers[entry].pattern].first_run
+        pace = 1.0 if following == NONE else fleet.lines[runs[following].line].pace
         while following != NONE:
-            index, run = following, fleet.runs[following]
+            index, run = following, runs[following]
             following = run.next_listed
             if index == own:
                 continue
-            ahead_s, behind_s = -NEVER, NEVER
-            if run.position >= position:
-                visit = fleet.visits[run.first_visit + position]
-                came_first = run.turn_s < turn_s or (
-                    run.turn_s == turn_s and run.start_s < own_start_s
-                )
-                if run.position == position and visit.left_s > at_s and not came_first:
-                    behind_s = visit.left_s
-                elif at_s - FORGET_S < visit.left_s < at_s + POSTDATED_S:
-                    ahead_s = visit.left_s
+            visit, reached = visits[run.first_visit + position], run.position
+            ahead_s, behind_s = FAR_PAST, NEVER
+            if reached >= position:
+                left_s = visit.left_s
+                if reached == position and left_s > at_s and _came_later(run, runs[own], turn_s):
+                    behind_s = left_s
+                elif from_s < left_s < until_s:
+                    ahead_s = left_s
                 if run.through and not run.timetabled and not run.closed and behind_s == NEVER:
                     behind_s = _time_round(fleet, run, visit.scheduled_s, now_s)
-            elif not run.closed:
-                time_s = predict(fleet, run, position, now_s)
-                if time_s < before_s and (run.position != NONE or run.start_s >= now_s):
+            elif run.closed:
+                continue
+            else:
+                # A prediction is never sooner than `time_s`, so a far bus needs none.
+                if reached == NONE:
+                    driving_s = pace * (visit.scheduled_s - run.start_s)
+                    time_s = run.start_s + driving_s
+                    if time_s > behind_3 and time_s >= before_s:
+                        continue
+                    time_s = _predict_unseen(fleet, run, driving_s, now_s)
+                else:
+                    last = visits[run.first_visit + reached]
+                    time_s = last.left_s + pace * (visit.scheduled_s - last.scheduled_s)
+                    if time_s > behind_3 and time_s >= before_s:
+                        continue
+                    time_s = _predict_seen(fleet, run, position, time_s, now_s)
+                if time_s < before_s and (reached != NONE or run.start_s >= now_s):
                     ahead_s = time_s
                 else:
                     behind_s = time_s
 
-            if ahead_s > ahead_1:
-                leader, ahead_1, ahead_2 = index, ahead_s, ahead_1
-            elif ahead_s > ahead_2:
-                ahead_2 = ahead_s
-            if behind_s < behind_1:
-                follower, behind_1, behind_2, behind_3 = index, behind_s, behind_1, behind_2
-            elif behind_s < behind_2:
-                behind_2, behind_3 = behind_s, behind_2
-            elif behind_s < behind_3:
-                behind_3 = behind_s
+            if ahead_s > FAR_PAST:
+                if ahead_s >= ahead_1:
+                    leader, ahead_1, ahead_2 = index, ahead_s, ahead_1
+                elif ahead_s > ahead_2:
+                    ahead_2 = ahead_s
+            if behind_s < NEVER:
+                if behind_s <= behind_1:
+                    follower, behind_1, behind_2, behind_3 = index, behind_s, behind_1, behind_2
+                elif behind_s < behind_2:
+                    behind_2, behind_3 = behind_s, behind_2
+                elif behind_s < behind_3:
+                    behind_3 = behind_s
     return leader, ahead_1, ahead_2, follower, behind_1, behind_2, behind_3
+
+
+@kernel
+def _came_later(run: Run, own: Run, turn_s: float) -> bool:
+    return run.turn_s > turn_s or (run.turn_s == turn_s and run.start_s >= own.start_s)
 
 
 @kernel

@@ -1,6 +1,6 @@
 """Limits that hold for every model, and how a driver follows the result."""
 
-from unbunch.core.kernel import clip, kernel
+from unbunch.core.kernel import clip, kernel, where
 from unbunch.core.observation import Observation
 
 FREQUENT_HEADWAY_S = 1500.0
@@ -14,7 +14,7 @@ def is_frequent(seen: Observation) -> bool:
 
 @kernel
 def limit_s(seen: Observation, hold_s: float) -> float:
-    return clip(hold_s, 0.0, seen.allowance_s) if is_frequent(seen) else 0.0
+    return where(is_frequent(seen), clip(hold_s, 0.0, seen.allowance_s), 0.0)
 
 
 @kernel

@@ -9,11 +9,19 @@ FINISHED_KEPT = 3
 
 @kernel
 def list_run(fleet: Fleet, index: int) -> None:
+    """At the end, so that a search meets the nearest followers first and can skip the rest."""
     run = fleet.runs[index]
-    if not run.listed:
-        roster = fleet.rosters[run.pattern]
-        run.next_listed, run.listed = roster.first_run, True
+    if run.listed:
+        return
+    run.next_listed, run.listed = NONE, True
+    roster = fleet.rosters[run.pattern]
+    if roster.first_run == NONE:
         roster.first_run = index
+        return
+    last = fleet.runs[roster.first_run]
+    while last.next_listed != NONE:
+        last = fleet.runs[last.next_listed]
+    last.next_listed = index
 
 
 @kernel
@@ -40,7 +48,7 @@ def drop_oldest_finished(fleet: Fleet, pattern: int) -> None:
         run = fleet.runs[index]
         if run.position >= run.last_position - 1 and (run.closed or not run.circling):
             finished += 1
-            if oldest == NONE or run.reported_s < fleet.runs[oldest].reported_s:
+            if oldest == NONE or run.reported_s <= fleet.runs[oldest].reported_s:
                 oldest = index
         index = run.next_listed
     if finished > FINISHED_KEPT:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from unbunch.core.kernel import clip, kernel
+from unbunch.core.kernel import clip, kernel, where
 from unbunch.core.observation import Observation
 
 
@@ -37,37 +37,33 @@ PUBLISHED = {
 @kernel
 def imbalance_s(seen: Observation, follower: bool) -> float:
     """(Ib (Hb - Hb*) - If (Hf - Hf*)) / 2"""
-    behind_s = seen.backward_headway_s - seen.backward_target_s if follower else 0.0
-    ahead_s = seen.forward_headway_s - seen.forward_target_s if seen.has_leader else 0.0
+    behind_s = where(follower, seen.backward_headway_s - seen.backward_target_s, 0.0)
+    ahead_s = where(seen.has_leader, seen.forward_headway_s - seen.forward_target_s, 0.0)
     return (behind_s - ahead_s) / 2.0
 
 
 @kernel
 def calibrate_s(constants: Transforms, seen: Observation, proposal_s: float) -> float:
     floor_s = constants.floor_share * proposal_s
-    if seen.day_fraction >= constants.cutoff_fraction:
-        return floor_s
     balance_s = clip(imbalance_s(seen, _follower(constants, seen)), 0.0, constants.balance_cap_s)
-    return min(proposal_s, max(floor_s, balance_s))
+    late = seen.day_fraction >= constants.cutoff_fraction
+    return where(late, floor_s, min(proposal_s, max(floor_s, balance_s)))
 
 
 @kernel
 def reserve_s(constants: Transforms, seen: Observation) -> float:
     """The least hold for a lightly loaded bus with none behind it, so that late riders catch it."""
     guard = (
-        seen.day_fraction < constants.reserve_until
-        and seen.has_leader
-        and not _follower(constants, seen)
-        and seen.arrival_rate > 0
-        and seen.capacity > 0
-        and seen.load <= constants.reserve_load_share * seen.capacity
+        (seen.day_fraction < constants.reserve_until)
+        & seen.has_leader
+        & (_follower(constants, seen) ^ True)
+        & (seen.arrival_rate > 0)
+        & (seen.capacity > 0)
+        & (seen.load <= constants.reserve_load_share * seen.capacity)
     )
-    if not guard:
-        return 0.0
-    return max(
-        constants.reserve_s if seen.day_fraction >= constants.reserve_from else 0.0,
-        constants.parent_reserve_s if seen.day_fraction >= constants.parent_reserve_from else 0.0,
-    )
+    final = guard & (seen.day_fraction >= constants.reserve_from)
+    parent = guard & (seen.day_fraction >= constants.parent_reserve_from)
+    return max(final * constants.reserve_s, parent * constants.parent_reserve_s)
 
 
 @kernel

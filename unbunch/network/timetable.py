@@ -1,8 +1,10 @@
 """One service day's runs and their scheduled visits, with blocks and target headways."""
 
 from collections import defaultdict, deque
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
+from functools import cached_property
 
 import numpy as np
 
@@ -10,7 +12,7 @@ from unbunch.arrays import Flags, Floats, Ints
 from unbunch.network.calendar import calendars_on, day_start_s, departures
 from unbunch.network.demand import riders_per_trip
 from unbunch.network.layout import NO_PLATFORM, Layout
-from unbunch.network.model import Network
+from unbunch.network.model import Network, Timing
 
 NO_RUN = -1
 STRAIGHT_ON_S = 120.0
@@ -35,7 +37,10 @@ class Timetable:
     # By run
     trip: Ints
     pattern: Ints
+    first_call: Ints
+    timing: list[Timing]
     start_s: Floats
+    end_s: Floats
     timetabled: Flags
     """False for the nominal runs of a headway-based trip."""
     previous: Ints
@@ -50,15 +55,30 @@ class Timetable:
     first_visit: Ints
     """With one more entry at the end."""
     # By visit
-    run: Ints
-    call: Ints
-    arrival_s: Floats
-    departure_s: Floats
     forward_target_s: Floats
     backward_target_s: Floats
     mean_headway_s: Floats
     last_bus: Flags
     """No later run is scheduled at the platform."""
+
+    # By visit too, but made on demand: they would double what a large service holds.
+    @cached_property
+    def run(self) -> Ints:
+        return np.repeat(np.arange(len(self.trip)), np.diff(self.first_visit))
+
+    @cached_property
+    def call(self) -> Ints:
+        return (self.first_call - self.first_visit[:-1])[self.run] + np.arange(len(self.run))
+
+    @cached_property
+    def arrival_s(self) -> Floats:
+        offsets_s = (s for timing in self.timing for s in timing.arrival_s)
+        return self.start_s[self.run] + np.fromiter(offsets_s, float)
+
+    @cached_property
+    def departure_s(self) -> Floats:
+        offsets_s = (s for timing in self.timing for s in timing.departure_s)
+        return self.start_s[self.run] + np.fromiter(offsets_s, float)
 
 
 def build_timetable(network: Network, layout: Layout, day: date) -> Timetable:
@@ -73,17 +93,15 @@ def build_timetable(network: Network, layout: Layout, day: date) -> Timetable:
     start_s = np.array([run[0] for run in runs], dtype=np.float64)
     pattern = np.array([trip.pattern for trip in trips], dtype=np.int64)
     first_visit = np.concatenate([[0], np.cumsum(np.diff(layout.first_call)[pattern])])
-    run = np.repeat(np.arange(len(runs)), np.diff(first_visit))
-    call = layout.first_call[pattern[run]] + np.arange(len(run)) - first_visit[run]
     timings = [network.timings[trip.timing] for trip in trips]
-    arrival_s = start_s[run] + np.fromiter((s for t in timings for s in t.arrival_s), float)
-    departure_s = start_s[run] + np.fromiter((s for t in timings for s in t.departure_s), float)
-    end_s = arrival_s[first_visit[1:] - 1]
+    end_s = start_s + np.array([timing.arrival_s[-1] for timing in timings])
 
     trip = np.array([run[1] for run in runs], dtype=np.int64)
     previous, following, through = _chain_blocks(network, trip, start_s, end_s)
     service_start_s, service_length_s = _service_hours(network, pattern, start_s, end_s)
-    forward_s, backward_s, mean_s, last_bus = _targets(layout.platform[call], departure_s)
+    forward_s, backward_s, mean_s, last_bus = _targets(
+        layout, pattern, start_s, timings, first_visit
+    )
     riders = [
         riders_per_trip(network.patterns[trip.pattern].demand, start)
         for trip, start in zip(trips, start_s.tolist(), strict=True)
@@ -93,7 +111,10 @@ def build_timetable(network: Network, layout: Layout, day: date) -> Timetable:
         day_start_s=day_start_s(day, network.timezone),
         trip=trip,
         pattern=pattern,
+        first_call=layout.first_call[pattern],
+        timing=timings,
         start_s=start_s,
+        end_s=end_s,
         timetabled=np.array([run[2] for run in runs], dtype=np.bool_),
         previous=previous,
         next=following,
@@ -102,10 +123,6 @@ def build_timetable(network: Network, layout: Layout, day: date) -> Timetable:
         service_start_s=service_start_s,
         service_length_s=service_length_s,
         first_visit=first_visit,
-        run=run,
-        call=call,
-        arrival_s=arrival_s,
-        departure_s=departure_s,
         forward_target_s=forward_s,
         backward_target_s=backward_s,
         mean_headway_s=mean_s,
@@ -153,17 +170,17 @@ def _service_hours(
     return first_s[route], np.maximum(last_s[route] - first_s[route], 1.0)
 
 
-def _targets(platform: Ints, departure_s: Floats) -> tuple[Floats, Floats, Floats, Flags]:
+def _targets(
+    layout: Layout, pattern: Ints, start_s: Floats, timings: list[Timing], first_visit: Ints
+) -> tuple[Floats, Floats, Floats, Flags]:
     """Scheduled gaps on each side of every visit. The first and last buses mirror their one gap."""
-    forward_s, backward_s, mean_s = np.full((3, len(platform)), LONE_HEADWAY_S)
-    last_bus = np.zeros(len(platform), dtype=np.bool_)
-    order = np.lexsort((departure_s, platform))
-    order = order[platform[order] != NO_PLATFORM]
-    for visits in np.split(order, np.flatnonzero(np.diff(platform[order])) + 1):
+    forward_s, backward_s, mean_s = np.full((3, first_visit[-1]), LONE_HEADWAY_S)
+    last_bus = np.zeros(first_visit[-1], dtype=np.bool_)
+    for visits, departure_s in _platform_visits(layout, pattern, start_s, timings, first_visit):
         last_bus[visits[-1:]] = True
         if len(visits) < 2:
             continue
-        gaps_s = np.diff(departure_s[visits])
+        gaps_s = np.diff(departure_s)
         forward_s[visits] = np.concatenate([gaps_s[:1], gaps_s])
         backward_s[visits] = np.concatenate([gaps_s, gaps_s[-1:]])
         total_s = np.concatenate([[0.0], np.cumsum(np.minimum(gaps_s, LONGEST_HEADWAY_S))])
@@ -171,3 +188,25 @@ def _targets(platform: Ints, departure_s: Floats) -> tuple[Floats, Floats, Float
         high = np.minimum(np.arange(len(visits)) + SMOOTHING_TRIPS, len(gaps_s))
         mean_s[visits] = np.maximum((total_s[high] - total_s[low]) / (high - low), 30.0)
     return forward_s, backward_s, mean_s, last_bus
+
+
+def _platform_visits(
+    layout: Layout, pattern: Ints, start_s: Floats, timings: list[Timing], first_visit: Ints
+) -> Iterator[tuple[Ints, Floats]]:
+    """Each platform's visits and their departures, in order. A line at a time, to save memory."""
+    for runs in _groups(layout.line[pattern], np.arange(len(pattern))):
+        counts = first_visit[runs + 1] - first_visit[runs]
+        run = np.repeat(runs, counts)
+        position = np.arange(len(run)) - np.repeat(np.cumsum(counts) - counts, counts)
+        offsets_s = np.fromiter((s for r in runs.tolist() for s in timings[r].departure_s), float)
+        visit, departure_s = first_visit[run] + position, start_s[run] + offsets_s
+        platform = layout.platform[layout.first_call[pattern[run]] + position]
+        for calls in _groups(platform, departure_s):
+            if platform[calls[0]] != NO_PLATFORM:
+                yield visit[calls], departure_s[calls]
+
+
+def _groups(key: Ints, within: Ints | Floats) -> list[Ints]:
+    """The indices that share each key, sorted by `within`."""
+    order = np.lexsort((within, key))
+    return np.split(order, np.flatnonzero(np.diff(key[order])) + 1) if len(order) else []
