@@ -1,5 +1,6 @@
 """The root command. It imports a sub-command only when that one is called."""
 
+import shlex
 import sys
 from collections.abc import Sequence
 from importlib.metadata import entry_points, version
@@ -29,15 +30,19 @@ SUMMARIES = {
 }
 """Kept here so that `--help` imports none of the commands."""
 
+_SIM = ("gymnasium", "llvmlite", "numba", "onnx", "scipy")
 EXTRAS = {
-    "sim": ("gymnasium", "llvmlite", "numba", "onnx", "scipy"),
-    "train": ("matplotlib", "onnxscript", "torch"),
+    "sim": _SIM,
+    "train": (*_SIM, "matplotlib", "onnxscript", "torch"),
     "sumo": ("libsumo", "sumo", "sumolib", "traci"),
-    "semantic": ("sentence_transformers", "transformers"),
+    "semantic": ("sentence_transformers", "torch", "transformers"),
     "redis": ("redis",),
     "ray": ("ray",),
 }
 """The modules that each extra brings."""
+
+NEEDS = {"audit": ("sim", "sumo"), "fit": ("train",), "stops": ("semantic",), "train": ("train",)}
+"""The extras of commands for which the first missing module would not tell the whole story."""
 
 
 class LazyCommands(TyperGroup):
@@ -101,16 +106,28 @@ def root(
 
 def main(args: Sequence[str] | None = None) -> None:
     """Run the command line. What the user can put right is a message, not a traceback."""
+    words = sys.argv[1:] if args is None else args
     try:
         typer.main.get_command(app).main(args, prog_name="unbunch")
     except UnbunchError as error:
         _fail(str(error))
     except ModuleNotFoundError as error:
         module = (error.name or "").partition(".")[0]
-        for extra, modules in EXTRAS.items():
-            if module in modules:
-                _fail(f"this command needs {module}: pip install 'unbunch[{extra}]'")
+        if extras := _extras_for(module, words[0] if words else ""):
+            # This environment's pip: another would look for a package of our name in the index.
+            install = f"{shlex.quote(sys.executable)} -m pip install 'unbunch[{','.join(extras)}]'"
+            _fail(f"this command needs {module}: {install}")
         raise
+    except ImportError as error:
+        if "cannot open shared object file" in str(error):
+            _fail(f"a system library is missing (docs/install.md lists them): {error}")
+        raise
+
+
+def _extras_for(module: str, command: str) -> Sequence[str]:
+    bringing = [extra for extra, modules in EXTRAS.items() if module in modules]
+    needed = NEEDS.get(command, ())
+    return needed if set(needed) & set(bringing) else bringing[:1]
 
 
 def _fail(message: str) -> NoReturn:

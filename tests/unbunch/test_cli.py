@@ -6,7 +6,7 @@ from importlib.metadata import entry_points
 
 import pytest
 
-from unbunch.cli import SUMMARIES, main
+from unbunch.cli import NEEDS, SUMMARIES, main
 
 PLUGIN = """
 from typing import Annotated
@@ -17,6 +17,8 @@ app = typer.Typer()
 
 @app.command()
 def greet(seed: Annotated[int, typer.Option("--first-seed", "-s")] = 0, needs: str = ""):
+    if needs.endswith(".so"):
+        raise ImportError(f"{needs}: cannot open shared object file: No such file or directory")
     if needs:
         raise ModuleNotFoundError(name=needs)
     if seed < 0:
@@ -78,6 +80,28 @@ def test_a_missing_extra_is_named(run, module, extra):
     code, _, err = run("greet", "--needs", module)
     assert code == 1
     assert f"pip install 'unbunch[{extra}]'" in err
+
+
+@pytest.mark.parametrize(
+    ("command", "module", "extras"),
+    [
+        ("train", "onnx", "train"),
+        ("stops", "torch", "semantic"),
+        ("audit", "scipy", "sim,sumo"),
+        ("fit", "libsumo", "sumo"),
+    ],
+)
+def test_the_extras_named_are_all_that_the_command_needs(run, monkeypatch, command, module, extras):
+    monkeypatch.setitem(NEEDS, "greet", NEEDS[command])
+    _, _, err = run("greet", "--needs", module)
+    assert f"{sys.executable} -m pip install 'unbunch[{extras}]'" in err
+
+
+def test_a_missing_system_library_is_named(run):
+    code, _, err = run("greet", "--needs", "libGL.so")
+    assert code == 1
+    assert "a system library is missing" in err
+    assert "libGL.so" in err
 
 
 def test_a_missing_module_of_no_extra_is_not_hidden(run):
