@@ -7,12 +7,12 @@ from contextlib import asynccontextmanager
 from importlib.metadata import version
 
 from fastapi import FastAPI, Request, Response
-from fastapi.responses import JSONResponse
 
 from service.console.routes import console_router
 from service.desk import Desk
 from service.http.access import Access, Guarded
 from service.http.bodies import MAX_BODY_BYTES
+from service.http.express import Express
 from service.http.openapi import SHARED_RESPONSES, DescribedApp
 from service.http.timing import Timed
 from service.refusals import Refusal
@@ -49,14 +49,16 @@ def create_app(
         lifespan=lifespan,
         telemetry={"tracing": False, "metrics": False, "logs": False, "operation_spans": False},
     )
+    feed = feed_router(desk)
+    app.add_middleware(Express, router=feed)
     app.add_middleware(Guarded, access=access or Access())
     app.add_middleware(Timed, metrics=desk.metrics)
 
     @app.exception_handler(Refusal)
     async def refuse(_: Request, refusal: Refusal) -> Response:
-        return JSONResponse(refusal.body, refusal.status, refusal.headers)
+        return refusal.response()
 
-    app.include_router(feed_router(desk))
+    app.include_router(feed)
     app.include_router(advice_router(desk))
     app.include_router(dispatch_router(desk, reload))
     app.include_router(status_router(desk))

@@ -89,13 +89,11 @@ class Desk:
                 self.keeper.end_turn()
         except JournalError:
             raise unavailable() from None
-        self.metrics.count_decisions("events", decisions)
+        self.metrics.count_decisions("events", new, len(decisions) - len(new))
         if before_s is not None:
-            self.metrics.count_lags(
-                before_s - event.time
-                for event, decision in zip(events, new, strict=True)
-                if decision.status is not Status.REJECTED
-            )
+            rejected, pairs = Status.REJECTED, zip(events, new, strict=True)
+            times_s = [event.time for event, told in pairs if told.status is not rejected]
+            self.metrics.count_lags([before_s - s if s < before_s else 0.0 for s in times_s])
         self._log.faults(new)
         self.watchers.tell_decisions(simulation_id, new, fleet.schedule.zone)
         return decisions

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from fastapi.responses import JSONResponse
 from pydantic import ValidationError
 from typing_extensions import TypedDict
 
@@ -29,6 +30,9 @@ class Refusal(Exception):
         self.status = status
         self.body: Problems = {"detail": list(problems)}
         self.headers = headers
+
+    def response(self) -> JSONResponse:
+        return JSONResponse(self.body, self.status, self.headers)
 
 
 def malformed(error: ValidationError) -> Refusal:

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
+from unbunch.arrays import Flags, Floats
 from unbunch.bundle.actor import OnnxActor
 from unbunch.bundle.batch import (
     ACTION,
@@ -19,10 +20,11 @@ from unbunch.bundle.batch import (
     services_digest,
     split_instant,
 )
-from unbunch.bundle.inputs import SPACING, actor_inputs
+from unbunch.bundle.inputs import SPACING, actor_inputs, column_inputs
 from unbunch.bundle.rule import RuleManifest
 from unbunch.bundle.store import Bundle, read_model, shipped_bundles
 from unbunch.control.decisions import Reason
+from unbunch.core.columns import over_columns
 from unbunch.core.kernel import clip
 from unbunch.core.limits import limit_s
 from unbunch.core.observation import Observation
@@ -31,6 +33,8 @@ from unbunch.core.transforms import PUBLISHED, Transforms, calibrate_s, reserve_
 from unbunch.embeddings.table import StopTable, find_cache, stop_table
 from unbunch.errors import ModelError
 from unbunch.network.model import Network
+
+_calibrate_columns, _reserve_columns = over_columns(calibrate_s), over_columns(reserve_s)
 
 
 class Advice(NamedTuple):
@@ -109,6 +113,27 @@ class ActorPolicy:
             # One bus's failure must not change the answers to the others in its batch.
             return [advice for seen in observations for advice in self.advise([seen])]
         return list(map(self._transform, observations, proposals_s))
+
+    def advise_columns(self, seen: Observation) -> tuple[Floats, Floats, Floats, Flags] | None:
+        """The proposals, their calibration, the reserves, and which embeddings were neutral.
+
+        None if the actor fails for any row, which `advise` deals with.
+        """
+        manifest = self.bundle.manifest
+        try:
+            inputs = column_inputs(manifest.features, seen, self.stops.vectors)
+            proposals_s = np.array(self.actor.propose(inputs))
+        except ModelError:
+            return None
+        if not np.isfinite(proposals_s).all():
+            return None
+        proposals_s = proposals_s.clip(0.0, manifest.max_hold_s)
+        return (
+            proposals_s,
+            _calibrate_columns(self.transforms, seen, proposals_s),
+            _reserve_columns(self.transforms, seen),
+            ~self.stops.known[seen.stop] & (manifest.basis is not None),
+        )
 
     def describe(self) -> dict[str, Any]:
         described = asdict(replace(self.bundle.manifest, transforms=self.transforms))

@@ -4,6 +4,7 @@ A route has 20 buses, which run both ways every 6 minutes from 05:00 to 21:00, p
 are 75 s apart. Routes come in pairs, which share their middle ten stops.
 """
 
+from collections.abc import Iterator
 from datetime import date, timedelta
 
 import numpy as np
@@ -88,6 +89,12 @@ def day_events(buses: int, day: int = 0) -> pl.Series:
         .select(event.struct.json_encode())
         .to_series()
     )
+
+
+def batches(events: pl.Series, size: int) -> Iterator[str]:
+    """As request bodies."""
+    for first in range(0, len(events), size):
+        yield f'{{"events":[{",".join(events.slice(first, size))}]}}'
 
 
 def _bus(turn: int, direction: int) -> int:

@@ -23,7 +23,11 @@ class Actor(litserve.LitAPI):
 
 
 def main(
-    port: int = 8000, batch: int = 1, wait_s: float = 0.0, fast_queue: bool = False, servers: int = 1
+    port: int = 8000,
+    batch: int = 1,
+    wait_s: float = 0.0,
+    fast_queue: bool = False,
+    servers: int = 1,
 ) -> None:
     api = Actor(max_batch_size=batch, batch_timeout=wait_s)
     server = litserve.LitServer(api, accelerator="cpu", fast_queue=fast_queue)

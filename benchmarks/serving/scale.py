@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 
 import typer
 
-from benchmarks.serving.fleet import day_events, fleet_network
+from benchmarks.serving.fleet import batches, day_events, fleet_network
 from benchmarks.serving.processes import CLIENT_CORE, post, service, started
 from unbunch.network.store import save_network
 
@@ -27,8 +27,7 @@ def main(buses: int = 1000, days: int = 1, hours: float = 16.0) -> None:
                 events, advised, cpu_s = day_events(buses, day), 0, server.cpu_s()
                 events = events.head(round(len(events) * hours / 16))
                 with closing(server.connect()) as connection:
-                    for first in range(0, len(events), BATCH):
-                        body = f'{{"events":[{",".join(events.slice(first, BATCH))}]}}'
+                    for body in batches(events, BATCH):
                         answer = post(connection, "/v1/events", body)
                         advised += answer.count(b'"advised"')
                 print(

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from ipaddress import ip_address
 
-from fastapi.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from service.http.keys import Key, Role, find_key
@@ -44,8 +43,7 @@ class Guarded:
             try:
                 scope["key"] = self._caller(scope)
             except Refusal as refusal:
-                response = JSONResponse(refusal.body, refusal.status, refusal.headers)
-                await response(scope, receive, send)
+                await refusal.response()(scope, receive, send)
                 return
         await self._app(scope, receive, send)
 

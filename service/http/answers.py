@@ -1,10 +1,14 @@
 """Decisions as they go on the wire."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from datetime import datetime
+from functools import lru_cache
+from itertools import starmap
+from operator import attrgetter
+from typing import Any, cast
 from zoneinfo import ZoneInfo
 
-from pydantic_core import to_json
+import msgspec
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
 from unbunch.control.decisions import Decision, Reason, Status
@@ -46,36 +50,37 @@ class Standing(TypedDict):
     standing: list[Command]
 
 
+# `repeat` stays behind, so that a retry gets the very same body.
+_FIELDS = list(Answer.__annotations__)
+_values = attrgetter(*_FIELDS)
+_Wire: Any = msgspec.defstruct("Wire", _FIELDS, gc=False)
+"""An Answer that is quick to make."""
+
+
 def local_time(time_s: float, zone: ZoneInfo) -> str:
     """ISO 8601, with milliseconds only where the second is not whole."""
-    moment = datetime.fromtimestamp(round(time_s, 3), zone)
-    return moment.isoformat(timespec="milliseconds" if moment.microsecond else "seconds")
+    second, milliseconds = divmod(round(time_s * 1000), 1000)
+    clock, offset = _whole_second(second, zone)
+    return f"{clock}.{milliseconds:03}{offset}" if milliseconds else clock + offset
 
 
-def encode(decisions: Iterable[Decision], zone: ZoneInfo) -> bytes:
-    answers: Answers = {"decisions": [answer_of(decision, zone) for decision in decisions]}
-    return to_json(answers, inf_nan_mode="null")
+def encode(decisions: Sequence[Decision], zone: ZoneInfo) -> bytes:
+    return msgspec.json.encode({"decisions": _on_the_wire(decisions, zone)})
 
 
 def answer_of(decision: Decision, zone: ZoneInfo) -> Answer:
-    # `repeat` stays behind, so that a retry gets the very same body.
-    return {
-        "status": decision.status,
-        "reason": decision.reason,
-        "vehicle_id": decision.vehicle_id,
-        "route_id": decision.route_id,
-        "stop_id": decision.stop_id,
-        "stop_sequence": decision.stop_sequence,
-        "provisional": decision.provisional,
-        "hold_s": decision.hold_s,
-        "depart_at": None if decision.depart_at is None else local_time(decision.depart_at, zone),
-        "proposal_s": decision.proposal_s,
-        "calibrated_s": decision.calibrated_s,
-        "reserve": decision.reserve,
-        "forward_headway_s": decision.forward_headway_s,
-        "backward_headway_s": decision.backward_headway_s,
-        "forward_target_s": decision.forward_target_s,
-        "backward_target_s": decision.backward_target_s,
-        "model": decision.model,
-        "detail": decision.detail,
-    }
+    return cast(Answer, msgspec.structs.asdict(_on_the_wire([decision], zone)[0]))
+
+
+def _on_the_wire(decisions: Sequence[Decision], zone: ZoneInfo) -> list[Any]:
+    answers = list(starmap(_Wire, map(_values, decisions)))
+    for answer in answers:
+        if answer.depart_at is not None:
+            answer.depart_at = local_time(answer.depart_at, zone)
+    return answers
+
+
+@lru_cache(1024)
+def _whole_second(second: int, zone: ZoneInfo) -> tuple[str, str]:
+    text = datetime.fromtimestamp(second, zone).isoformat()
+    return text[:19], text[19:]

@@ -1,6 +1,9 @@
 """The request bodies of the POST routes."""
 
-from pydantic import BaseModel, ConfigDict, Field
+from typing import Annotated, NotRequired
+
+from pydantic import BaseModel, ConfigDict, Field, with_config
+from typing_extensions import TypedDict
 
 from service.http.fields import (
     Direction,
@@ -22,15 +25,19 @@ from unbunch.dispatch.commands import Command, CommandType
 
 MAX_BODY_BYTES = 2 * 1024 * 1024
 
+# Strict, or `true` would be a load of 1. A misspelt field must not pass for an absent one.
+_STRICT = ConfigDict(
+    strict=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
+)
+
 
 class Body(BaseModel):
-    # Strict, or `true` would be a load of 1. A misspelt field must not pass for an absent one.
-    model_config = ConfigDict(
-        strict=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
-    )
+    model_config = _STRICT
 
 
-class Event(Body):
+# Items are dicts, which validate in half the time of a model.
+@with_config(_STRICT)
+class Event(TypedDict):
     """A bus at a stop. Name the run by trip or route, and the stop by id, sequence or both."""
 
     type: EventType
@@ -38,24 +45,24 @@ class Event(Body):
     time: Time
     """ISO 8601 with an offset, or POSIX seconds."""
     vehicle_id: Id
-    trip_id: OptionalId = None
-    route_id: OptionalId = None
-    direction_id: Direction | None = None
-    start_time: StartTime | None = None
+    trip_id: NotRequired[OptionalId]
+    route_id: NotRequired[OptionalId]
+    direction_id: NotRequired[Direction | None]
+    start_time: NotRequired[StartTime | None]
     """H:MM:SS. Tells apart the runs of a `frequencies.txt` trip."""
-    stop_id: OptionalId = None
-    stop_sequence: StopSequence | None = None
+    stop_id: NotRequired[OptionalId]
+    stop_sequence: NotRequired[StopSequence | None]
     """As in the feed's `stop_times.txt`."""
-    load: float | None = None
+    load: NotRequired[float | None]
     """Riders aboard. An impossible count is treated as unknown."""
-    waiting: float | None = None
+    waiting: NotRequired[float | None]
     """Riders waiting at the stop."""
-    service_date: ServiceDate | None = None
-    event_id: OptionalId = None
+    service_date: NotRequired[ServiceDate | None]
+    event_id: NotRequired[OptionalId]
     """An event with an id seen before gets its first answer again."""
-    system_waiting: Riders | None = None
+    system_waiting: NotRequired[Riders | None]
     """Riders waiting in the whole system. Only H2O+ actors read it."""
-    system_aboard: Riders | None = None
+    system_aboard: NotRequired[Riders | None]
 
 
 class EventBatch(Body):
@@ -64,10 +71,11 @@ class EventBatch(Body):
     """Gives the request a fleet of its own. Only with `--clock events`."""
 
     def stop_events(self) -> list[StopEvent]:
-        return [StopEvent(**vars(event)) for event in self.events]
+        return [StopEvent(**event) for event in self.events]
 
 
-class Observation(Body):
+@with_config(_STRICT)
+class Observation(TypedDict):
     """A bus ready to leave, described by a caller who has their own headways."""
 
     forward_headway_s: Headway | None
@@ -77,35 +85,35 @@ class Observation(Body):
     forward_target_s: Target
     backward_target_s: Target
     load: float
-    capacity: float = Field(ge=1, le=10_000)
+    capacity: Annotated[float, Field(ge=1, le=10_000)]
     arrival_rate: Rate
     """Riders a second at this stop."""
-    day_fraction: float = Field(ge=0, le=1)
+    day_fraction: Annotated[float, Field(ge=0, le=1)]
     """The elapsed share of the route's service day."""
-    route_id: OptionalId = None
-    direction_id: Direction | None = None
-    stop_id: OptionalId = None
-    vehicle_id: OptionalId = None
-    waiting: float | None = Field(None, ge=0, le=100_000)
-    lateness_s: Lateness | None = None
+    route_id: NotRequired[OptionalId]
+    direction_id: NotRequired[Direction | None]
+    stop_id: NotRequired[OptionalId]
+    vehicle_id: NotRequired[OptionalId]
+    waiting: NotRequired[Annotated[float, Field(ge=0, le=100_000)] | None]
+    lateness_s: NotRequired[Lateness | None]
     """Behind the timetable; negative when early."""
-    downstream_rate: Rate | None = None
+    downstream_rate: NotRequired[Rate | None]
     """Riders a second at the trip's later stops together."""
-    useful_forward_s: Headway | None = None
+    useful_forward_s: NotRequired[Headway | None]
     """The gap to any bus ahead that these riders could take, where routes share stops."""
-    useful_backward_s: Headway | None = None
-    dwell_s: Headway | None = None
+    useful_backward_s: NotRequired[Headway | None]
+    dwell_s: NotRequired[Headway | None]
     """The time that boarding and alighting took."""
-    system_waiting: Riders | None = None
+    system_waiting: NotRequired[Riders | None]
     """Riders waiting in the whole system. Only H2O+ actors read it."""
-    system_aboard: Riders | None = None
+    system_aboard: NotRequired[Riders | None]
 
 
 class ObservationBatch(Body):
     observations: list[Observation] = Field(max_length=MAX_BATCH)
 
     def situations(self) -> list[Situation]:
-        return [Situation(**vars(observation)) for observation in self.observations]
+        return [Situation(**observation) for observation in self.observations]
 
 
 class CommandBody(Body):

@@ -15,7 +15,7 @@ _REFERENCE = "#/components/schemas/{model}"
 SHARED_RESPONSES: dict[int | str, dict[str, Any]] = {
     401: {"model": Problems, "description": "The service has keys, and none was sent"},
     403: {"model": Problems, "description": "The key has another role, or a site sent this"},
-    503: {"model": Problems, "description": "The journal is failing. Nothing changed"},
+    503: {"model": Problems, "description": "Overload, or a failing journal. Nothing changed"},
 }
 
 _EVENT = {

@@ -1,5 +1,6 @@
 """Reads a request's JSON body."""
 
+from collections.abc import Callable
 from typing import TypeVar
 
 from fastapi import Request
@@ -14,14 +15,20 @@ JSON = "application/json"
 B = TypeVar("B", bound=Body)
 
 
-async def read_body(request: Request, body: type[B]) -> B:
-    """Parse and validate in one pass, where FastAPI's own body handling takes two."""
+async def read_body(request: Request, body: type[B], check: Callable[[], None] | None = None) -> B:
+    """Parse and validate in one pass, where FastAPI's own body handling takes two.
+
+    `check` may refuse the request once it has come, before any work is spent on it.
+    """
     # A page on another site can make a browser post any other type without asking first.
     if request.headers.get("content-type", "").partition(";")[0].strip().lower() != JSON:
         message = f"send the header Content-Type: {JSON}"
         raise Refusal(415, Problem(loc=["header", "content-type"], msg=message, type="not_json"))
     try:
-        return body.model_validate_json(await request.body())
+        content = await request.body()
+        if check:
+            check()
+        return body.model_validate_json(content)
     except ValidationError as error:
         raise malformed(error) from None
     except ClientDisconnect:

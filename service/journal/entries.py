@@ -29,7 +29,7 @@ Row = tuple[Mark, bytes]
 
 
 class Batch(msgspec.Struct, array_like=True, tag=0):
-    """The events of one request, less its repeats, with their decisions."""
+    """The events that were handled together, less repeats, with their decisions."""
 
     simulation_id: str | None
     now_s: float | None

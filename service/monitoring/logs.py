@@ -45,10 +45,11 @@ class DeskLog:
         self._warned_at: dict[Reason, float] = {}
 
     def faults(self, decisions: Sequence[Decision]) -> None:
+        fallback, rejected = Reason.FALLBACK, Status.REJECTED
         for decision in decisions:
-            if decision.reason is Reason.FALLBACK:
+            if decision.reason is fallback:
                 self._warn("the actor failed, so the welfare rule answered", decision)
-            elif decision.status is Status.REJECTED:
+            elif decision.status is rejected:
                 self._warn("rejected", decision)
 
     def command(self, command: Command, by: str | None) -> None:

@@ -70,7 +70,7 @@ def test_compliance_is_counted(start):
 def service(tmp_path):
     save_network(networks.line_network(), tmp_path / "network.json")
     bundles.constant_bundle(tmp_path / "model", 40.0)
-    (tmp_path / "limits.toml").write_text("")
+    (tmp_path / "limits.toml").write_text("[defaults]")
     options = "--network=network.json", "--model=model:raw", "--limits=limits.toml"
     with (
         Service(tmp_path, *options, "--clock=events") as service,

@@ -115,7 +115,7 @@ EVENTS = st.builds(
 
 
 def spoiled(sound, body):
-    changes = st.dictionaries(st.sampled_from(list(body.model_fields)), JSON, max_size=2)
+    changes = st.dictionaries(st.sampled_from(list(body.__annotations__)), JSON, max_size=2)
     return st.lists(st.builds(dict.__or__, sound, changes), max_size=3)
 
 
@@ -132,12 +132,12 @@ def test_no_extreme_value_of_any_field_yields_a_5xx(start, clock):
     http = start(clock=clock)
     by_route = event(trip_id=None, route_id="R")
     for n, value in enumerate(EXTREMES):
-        for field in Event.model_fields:
+        for field in Event.__annotations__:
             body = {"events": [event() | {field: value}, by_route | {field: value}, event(1)]}
             if clock == "events":
                 body["simulation_id"] = field if field != "time" else n
             assert http.post("/v1/events", json=body).status_code in (200, 422)
-        for field in Observation.model_fields:
+        for field in Observation.__annotations__:
             body = {"observations": [OBSERVATION | {field: value}]}
             assert http.post("/v1/decisions", json=body).status_code in (200, 422)
     assert http.get("/metrics").status_code == 200

@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 
 from unbunch.arrays import Ints, Singles
+from unbunch.core.columns import over_columns
 from unbunch.core.features import FEATURES, fill_features
 from unbunch.core.observation import Observation
 from unbunch.embeddings.basis import DIMENSIONS
@@ -17,18 +18,29 @@ EMBEDDING = tuple(f"embedding_{number}" for number in range(DIMENSIONS))
 INPUTS = (*FEATURES, *SPACING, POSITION, *EMBEDDING)
 MOST_SPACING = 4.0
 
+_fill_columns = over_columns(fill_features)
+
 
 def actor_inputs(
     names: tuple[str, ...], observations: Sequence[Observation], embeddings: Singles
 ) -> Singles:
     """A row for each observation. `embeddings` are by stop."""
-    rows = []
-    for seen in observations:
-        row = [0.0] * len(FEATURES)
+    row = [0.0] * len(FEATURES)
+    rows = np.empty((len(observations), len(INPUTS)), np.float32)
+    for place, seen in enumerate(observations):
         fill_features(seen, row)
-        row += min(seen.forward_spacing, MOST_SPACING), min(seen.backward_spacing, MOST_SPACING)
-        rows.append([*row, seen.position, *embeddings[seen.stop].tolist()])
-    return np.array(rows, np.float32).take(_columns(names), axis=1)
+        spacing = min(seen.forward_spacing, MOST_SPACING), min(seen.backward_spacing, MOST_SPACING)
+        rows[place] = [*row, *spacing, seen.position, *embeddings[seen.stop].tolist()]
+    return rows.take(_columns(names), axis=1)
+
+
+def column_inputs(names: tuple[str, ...], seen: Observation, embeddings: Singles) -> Singles:
+    """The same, from one observation whose fields are columns."""
+    rows = np.empty((np.size(seen.stop), len(INPUTS)), np.float32)
+    _fill_columns(seen, rows.T)
+    spacing = np.minimum([seen.forward_spacing, seen.backward_spacing], MOST_SPACING)
+    rows[:, len(FEATURES) :] = np.column_stack([*spacing, seen.position, embeddings[seen.stop]])
+    return rows.take(_columns(names), axis=1)
 
 
 @cache

@@ -1,13 +1,12 @@
 """The controller: stop events go in, and holds come out."""
 
 import copy
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
-from unbunch.bundle.batch import UNCOUNTED, SystemCounts
+from unbunch.bundle.batch import UNCOUNTED
 from unbunch.control.decisions import Decision, Reason, Status
 from unbunch.control.events import Situation, StopEvent
 from unbunch.control.issuing import WHY_SKIPPED, advised, limited, withheld
@@ -15,8 +14,8 @@ from unbunch.control.match import Unusable
 from unbunch.control.reach import lines_depended_on, watched_lines
 from unbunch.control.retries import Identity, identity
 from unbunch.control.schedule import Schedule
-from unbunch.control.situations import observe_situation
 from unbunch.control.state import FleetState, Step
+from unbunch.control.stateless import advise_situations, system_counts
 from unbunch.core.observation import Observation
 from unbunch.dispatch.checking import checked
 from unbunch.dispatch.commands import Command
@@ -24,7 +23,7 @@ from unbunch.dispatch.limits import Limits, TripSoFar
 from unbunch.dispatch.limits_file import read_limits
 from unbunch.network.model import Network
 from unbunch.network.store import load_network
-from unbunch.policies import Advice, Policy, load_policy
+from unbunch.policies import Policy, load_policy
 
 TRACKED_S = 1800.0
 """A bus counts as tracked for this long after its last report."""
@@ -125,9 +124,10 @@ class Controller:
     def decide(self, situations: Iterable[Situation]) -> list[Decision]:
         """Answer callers who have their own headways. Of the fleet, only its orders are read."""
         given = list(situations)
-        observations = [observe_situation(one, self.schedule) for one in given]
-        answers = self._advise_situations(given, observations)
-        return list(map(self._decide_situation, given, observations, answers))
+        decisions = advise_situations(self.policy, self.schedule, given)
+        if not (self.limits or self.shadow or self.state.orders):
+            return decisions
+        return list(map(self._issue_situation, given, decisions))
 
     def now(self) -> float | None:
         """POSIX seconds. None on the events clock until there has been an event."""
@@ -186,20 +186,6 @@ class Controller:
         self._answer(wave, decisions, given)
         return [decisions[place] for place in range(len(decisions))]
 
-    def _advise_situations(self, given: list[Situation], seen: list[Observation]) -> list[Advice]:
-        """For a joint policy, situations with the same `day_fraction` are one instant."""
-        if not self.policy.joint:
-            return self.policy.advise(seen)
-        instants: defaultdict[float, list[int]] = defaultdict(list)
-        for index in sorted(range(len(given)), key=lambda index: given[index].vehicle_id or ""):
-            instants[given[index].day_fraction].append(index)
-        answers: dict[int, Advice] = {}
-        for indices in instants.values():
-            counts = _counts([given[index] for index in indices], UNCOUNTED)
-            advice = self.policy.advise([seen[index] for index in indices], counts)
-            answers.update(zip(indices, advice, strict=True))
-        return [answers[index] for index in range(len(given))]
-
     def _answer(
         self, wave: _Wave, decisions: dict[int, Decision], given: Sequence[Decision] | None
     ) -> _Wave:
@@ -216,7 +202,7 @@ class Controller:
         counts = UNCOUNTED
         if self.state.census and wave.steps:
             events = [step.event for _, step, _ in wave.steps]
-            counts = _counts(events, self.state.census.count(events[0].time))
+            counts = system_counts(events, self.state.census.count(events[0].time))
         answers = self.policy.advise([seen for _, _, seen in wave.steps], counts)
         decisions = []
         for (_, step, seen), advice in zip(wave.steps, answers, strict=True):
@@ -227,15 +213,14 @@ class Controller:
             decisions.append(self._issued(decision, seen.ready_s))
         return decisions
 
-    def _decide_situation(self, one: Situation, seen: Observation, advice: Advice) -> Decision:
-        route_id = one.route_id if one.route_id in self.schedule.route_patterns else None
-        names = one.vehicle_id, route_id, one.stop_id, None
-        decision = advised(seen, advice, self.policy.label, names)
-        if route_id and (limits := self.limits.get(route_id)):
+    def _issue_situation(self, one: Situation, decision: Decision) -> Decision:
+        if limits := self.limits.get(decision.route_id or ""):
             stops = limits.control_stops
             if stops is not None and one.stop_id is not None and one.stop_id not in stops:
                 return withheld(decision, Reason.NOT_CONTROL_STOP)
-            decision = limited(decision, limits, seen, TripSoFar(lateness_s=one.lateness_s))
+            decision = limited(
+                decision, limits, Observation(), TripSoFar(lateness_s=one.lateness_s)
+            )
         return self._issued(decision, self.now())
 
     def _issued(self, decision: Decision, time_s: float | None) -> Decision:
@@ -268,10 +253,3 @@ class Controller:
         route_id = event.route_id if event.route_id in self.schedule.route_patterns else None
         names = event.vehicle_id, route_id, event.stop_id, event.stop_sequence
         return Decision(Status.REJECTED, fault.reason, self.policy.label, *names, detail=str(fault))
-
-
-def _counts(reports: Sequence[StopEvent | Situation], estimate: SystemCounts) -> SystemCounts:
-    """What an instant's reports say of the whole system, or else the estimate."""
-    waiting = (one.system_waiting for one in reports if one.system_waiting is not None)
-    aboard = (one.system_aboard for one in reports if one.system_aboard is not None)
-    return SystemCounts(next(waiting, estimate.waiting), next(aboard, estimate.aboard))

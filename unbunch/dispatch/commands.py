@@ -40,6 +40,9 @@ class Orders:
     cancelled: set[RunName] = field(default_factory=set)
     vehicles_out: set[str | None] = field(default_factory=set)
 
+    def __bool__(self) -> bool:
+        return bool(self.paused or self.shadowed or self.cancelled or self.vehicles_out)
+
     def is_paused(self, route_id: str | None) -> bool:
         return None in self.paused or route_id in self.paused
 

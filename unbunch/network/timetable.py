@@ -72,13 +72,14 @@ class Timetable:
 
     @cached_property
     def arrival_s(self) -> Floats:
-        offsets_s = (s for timing in self.timing for s in timing.arrival_s)
-        return self.start_s[self.run] + np.fromiter(offsets_s, float)
+        return self._times_s(s for timing in self.timing for s in timing.arrival_s)
 
     @cached_property
     def departure_s(self) -> Floats:
-        offsets_s = (s for timing in self.timing for s in timing.departure_s)
-        return self.start_s[self.run] + np.fromiter(offsets_s, float)
+        return self._times_s(s for timing in self.timing for s in timing.departure_s)
+
+    def _times_s(self, offsets_s: Iterator[float]) -> Floats:
+        return self.start_s[self.run] + np.fromiter(offsets_s, np.float64)
 
 
 def build_timetable(network: Network, layout: Layout, day: date) -> Timetable:

@@ -1,0 +1,141 @@
+"""Measures the service against the floor and the peer, with 1,000 buses and the journal on."""
+
+import json
+import os
+import random
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+import typer
+
+from benchmarks.serving.fleet import batches, day_events, fleet_network
+from benchmarks.serving.load import Load, drive
+from benchmarks.serving.processes import CLIENT_CORE, Server, post, service, started
+from unbunch.bundle.store import read_bundle
+from unbunch.network.store import save_network
+
+BUSES, BATCH, CONNECTIONS = 1000, 256, 16
+WARM_UP = 60_000
+"""Events, by which every bus is out and the first runs are being forgotten."""
+MOST_A_SECOND = 40_000
+PEER_SETTINGS = [
+    (*queue, *batching, f"--servers={servers}")
+    for queue in ([], ["--fast-queue"])
+    for batching in ([], *([f"--batch={n}", "--wait-s=0.002"] for n in (8, 16)))
+    for servers in (1, 2)
+]
+
+
+class Stream:
+    """Sends each event once. A run starts where the service's own count says the last ended."""
+
+    def __init__(self, server: Server) -> None:
+        self._server = server
+        self._events, self._skipped = day_events(BUSES), 0
+        with closing(server.connect()) as connection:
+            for body in batches(self._events.head(WARM_UP), BATCH):
+                post(connection, "/v1/events", body)
+
+    def drive(self, size: int, connections: int, seconds: int) -> Load:
+        # wrk builds one request that it never sends.
+        first = self.count('unbunch_decisions_total{source="events"') + self._skipped
+        self._skipped += size * (1 + connections)
+        events = self._events.slice(first + size * connections, MOST_A_SECOND * seconds)
+        bodies = batches(events, size)
+        return drive(self._server, "/v1/events", bodies, connections, seconds, again=False)
+
+    def count(self, prefix: str, containing: str = "") -> int:
+        with closing(self._server.connect()) as connection:
+            connection.request("GET", "/metrics")
+            lines = connection.getresponse().read().decode().splitlines()
+        chosen = (line for line in lines if line.startswith(prefix) and containing in line)
+        return round(sum(float(line.split()[-1]) for line in chosen))
+
+
+def observations(count: int) -> Iterator[str]:
+    draw = random.Random(0)
+    for _ in range(count):
+        batch = [
+            {
+                "forward_headway_s": round(draw.gammavariate(4, 90)),
+                "backward_headway_s": round(draw.gammavariate(4, 90)),
+                "forward_target_s": 360,
+                "backward_target_s": 360,
+                "load": draw.randrange(60),
+                "capacity": 70,
+                "arrival_rate": round(draw.random() / 20, 4),
+                "day_fraction": round(draw.random(), 3),
+            }
+            for _ in range(BATCH)
+        ]
+        yield json.dumps({"observations": batch})
+
+
+def best_peer(seconds: int) -> tuple[float, tuple[str, ...]]:
+    """It is several processes, so it may use the client's core too."""
+    draw, width = random.Random(0), len(read_bundle("general").manifest.features)
+    rows = ([round(draw.gauss(), 3) for _ in range(width)] for _ in range(1000))
+    bodies = [json.dumps({"features": row}) for row in rows]
+
+    def rate(settings: tuple[str, ...], seconds: int) -> float:
+        with started("benchmarks.serving.peer", *settings, health="/health", pinned=False) as peer:
+            drive(peer, "/predict", bodies, CONNECTIONS, 1, again=True)
+            return drive(peer, "/predict", bodies, CONNECTIONS, seconds, again=True).rate
+
+    rates = {settings: rate(settings, 2) for settings in PEER_SETTINGS}
+    best = max(rates, key=rates.__getitem__)
+    return max(rates[best], rate(best, seconds)), best
+
+
+def main(rounds: int = 5, seconds: int = 3, peer: bool = True) -> None:
+    """Servers take turns in each round. A figure is the median over rounds."""
+    os.sched_setaffinity(0, {CLIENT_CORE})
+    singles, situations = list(batches(day_events(100).head(5000), 1)), list(observations(200))
+    loads = defaultdict[str, list[Load]](list)
+    with TemporaryDirectory() as folder:
+        save_network(fleet_network(BUSES), network := Path(folder, "network.json"))
+        with (
+            started(*service(network, Path(folder, "journal.sqlite"))) as ours,
+            started("benchmarks.serving.floor") as floor,
+        ):
+            stream = Stream(ours)
+            for _ in range(rounds):
+                for n in (CONNECTIONS, 1):
+                    loads[f"floor {n}"].append(
+                        drive(floor, "/v1/events", singles, n, seconds, True)
+                    )
+                    loads[f"single {n}"].append(stream.drive(1, n, seconds))
+                loads["events"].append(stream.drive(BATCH, 1, seconds))
+                loads["decisions"].append(
+                    drive(ours, "/v1/decisions", situations, 1, seconds, True)
+                )
+            decided = 'unbunch_decisions_total{source="events"'
+            events, advised = stream.count(decided), stream.count(decided, '"advised"')
+            assert not stream.count("unbunch_repeated_events_total"), "an event was sent twice"
+    print(f"{events:,} distinct events, of which {advised / events:.1%} were advised\n")
+
+    rate = {name: median(load.rate for load in each) for name, each in loads.items()}
+    p99_ms = {name: 1e3 * median(load.p99_s for load in each) for name, each in loads.items()}
+    floor_rate, single_rate = rate[f"floor {CONNECTIONS}"], rate[f"single {CONNECTIONS}"]
+    rows = [
+        ("Single events a second, against the floor", single_rate, floor_rate, "at least 0.6"),
+        ("p99 on one connection, in ms", p99_ms["single 1"], p99_ms["floor 1"], "at most 3"),
+        ("Events a second, in batches", BATCH * rate["events"], floor_rate, "at least 4"),
+        ("Observations a second, in batches", BATCH * rate["decisions"], floor_rate, "at least 15"),
+    ]
+    if peer:
+        peer_rate, settings = best_peer(rounds * seconds)
+        print(f"LitServe did best with {' '.join(settings)}\n")
+        rows.insert(1, ("The same, against LitServe", single_rate, peer_rate, "at least 3"))
+    print("| Measure | Unbunch | Other | Ratio | Target |\n|---|---|---|---|---|")
+    for name, figure, other, target in rows:
+        shown = (f"{value:,.{0 if value > 100 else 2}f}" for value in (figure, other))
+        print(f"| {name} | {' | '.join(shown)} | {figure / other:.2f} | {target} |")
+
+
+if __name__ == "__main__":
+    typer.run(main)

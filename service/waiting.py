@@ -1,0 +1,98 @@
+"""The queue in front of the desk: it answers waiting requests together, and refuses an overload."""
+
+import asyncio
+from collections import deque
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from service.desk import Desk
+from service.refusals import Problem, Refusal
+from unbunch.control.decisions import Decision
+from unbunch.control.events import Situation, StopEvent
+
+MAX_WAITING = 16_384
+"""Events and observations: about two seconds' work, and more than one report from 10,000 buses."""
+TURN = 256
+"""After about this many, the event loop gets a turn, so that health checks are answered."""
+
+
+class _Request(NamedTuple):
+    stateless: bool
+    simulation_id: str | None
+    items: Sequence[Any]
+    answer: asyncio.Future[list[Decision]]
+
+
+class Queue:
+    """Requests that come together share one journal entry, and their calls to the model.
+
+    None waits for company: a lone request is answered on the event loop's next turn.
+    """
+
+    def __init__(self, desk: Desk) -> None:
+        self._desk = desk
+        self._requests: deque[_Request] = deque()
+        self._waiting = 0
+
+    def check_room(self) -> None:
+        if self._waiting >= MAX_WAITING:
+            message = "the service is overloaded, so nothing was accepted: send it again shortly"
+            problem = Problem(loc=[], msg=message, type="overloaded")
+            raise Refusal(503, problem, headers={"Retry-After": "1"})
+
+    def handle(
+        self, events: Sequence[StopEvent], simulation_id: str | None
+    ) -> asyncio.Future[list[Decision]]:
+        return self._join(False, simulation_id, events)
+
+    def decide(self, situations: Sequence[Situation]) -> asyncio.Future[list[Decision]]:
+        return self._join(True, None, situations)
+
+    def _join(
+        self, stateless: bool, simulation_id: str | None, items: Sequence[Any]
+    ) -> asyncio.Future[list[Decision]]:
+        loop = asyncio.get_running_loop()
+        if not self._requests:
+            loop.call_soon(self._serve)
+        request = _Request(stateless, simulation_id, items, loop.create_future())
+        self._requests.append(request)
+        self._waiting += len(items)
+        return request.answer
+
+    def _serve(self) -> None:
+        served = 0
+        while self._requests and served < TURN:
+            served += self._answer(self._next_group()) or 1
+        if self._requests:
+            asyncio.get_running_loop().call_soon(self._serve)
+
+    def _next_group(self) -> list[_Request]:
+        """A joint model's answers depend on what it is asked at once, so its requests go alone."""
+        requests = self._requests
+        group = [first := requests.popleft()]
+        size = len(first.items)
+        while requests and not self._desk.live.policy.joint and requests[0][:2] == first[:2]:
+            if (size := size + len(requests[0].items)) > TURN:
+                break
+            group.append(requests.popleft())
+        return group
+
+    def _answer(self, group: list[_Request]) -> int:
+        items = [item for request in group for item in request.items]
+        self._waiting -= len(items)
+        try:
+            if group[0].stateless:
+                decisions = self._desk.decide(items)
+            else:
+                decisions = self._desk.handle(items, group[0].simulation_id)
+        except Exception as error:
+            for request in group:
+                if not request.answer.cancelled():
+                    request.answer.set_exception(error)
+            return len(items)
+        end = 0
+        for request in group:
+            start, end = end, end + len(request.items)
+            if not request.answer.cancelled():
+                request.answer.set_result(decisions[start:end])
+        return len(items)
