@@ -13,6 +13,9 @@ from numpy.typing import NDArray
 from unbunch.errors import TrainingError
 from unbunch.files import write_atomically
 
+CHECKPOINT = "checkpoint.npz"
+"""In a run's folder."""
+
 
 def save_checkpoint(path: Path, run: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
     """`run` is plain JSON: everything that must be the same for the run to go on."""

@@ -16,7 +16,7 @@ from training.evaluation.episodes import Cache, make_folder, run_episodes
 from training.evaluation.fast import staged_day
 from training.evaluation.jobs import Simulator, ground_of, plan_jobs, scenario_of
 from training.evaluation.models import BASELINE, read_lineup
-from training.pool import Workers
+from training.pool import Pool, RayAddress, Workers
 from training.tuning.search import RANGES
 from unbunch.errors import ModelError, UnbunchError
 from unbunch.files import write_atomically
@@ -45,6 +45,7 @@ def audit(
     drained: options.Drained = False,
     cache: Cache = None,
     workers: Workers = None,
+    ray: RayAddress = None,
 ) -> None:
     """Calibrate the fast simulator on SUMO, then compare them on other seeds.
 
@@ -62,11 +63,11 @@ def audit(
     days = [staged_day(ground, draw_day(scenario_of(ground), *c), Calibration()) for c in fitting]
     make_folder(out)
 
-    unheld = plan_jobs(ground, Simulator.SUMO, [BASELINE], fitting)
-    calibration = fit_calibration(days, run_episodes(unheld, cache, "Calibration", workers))
+    unheld, pool = plan_jobs(ground, Simulator.SUMO, [BASELINE], fitting), Pool(workers, ray)
+    calibration = fit_calibration(days, run_episodes(unheld, cache, "Calibration", pool))
     twins = [replace(job, simulator=Simulator.FAST, calibration=calibration) for job in jobs]
-    sumo = [episode.result for episode in run_episodes(jobs, cache, "SUMO", workers)]
-    fast = [episode.result for episode in run_episodes(twins, cache, "Fast simulator", workers)]
+    sumo = [episode.result for episode in run_episodes(jobs, cache, "SUMO", pool)]
+    fast = [episode.result for episode in run_episodes(twins, cache, "Fast simulator", pool)]
     checks = audit_checks(sumo, fast)
     record = {
         "format_version": FORMAT_VERSION,

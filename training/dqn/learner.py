@@ -16,6 +16,7 @@ from training.checkpoint import load_checkpoint, save_checkpoint
 from training.curves import Curves
 from training.dqn.experience import Route
 from training.dqn.network import HOLDS_S, QNetwork
+from training.seeds import DAYS_PER_SEED
 from training.torch_state import Parts, flatten, restore
 from unbunch.arrays import Singles
 from unbunch.errors import TrainingError
@@ -23,7 +24,6 @@ from unbunch.scenarios.seeds import TRAINING_SEEDS, TUNING_SEEDS
 
 CHECK_EVERY, CHECK_DAYS = 5, 3
 """The curves come from the greedy policy, on the same few days each time. They select nothing."""
-DAYS_PER_SEED = 100_000
 
 
 class Dqn:

@@ -11,7 +11,7 @@ from training.evaluation.days import block_cells, demand_levels, require_fresh
 from training.evaluation.episodes import Cache, CalibrationFile, make_folder, run_episodes
 from training.evaluation.jobs import Simulator, ground_of, plan_jobs, scenario_of
 from training.evaluation.models import read_lineup
-from training.pool import Workers
+from training.pool import Pool, RayAddress, Workers
 from unbunch.network.store import load_network
 from unbunch.results.printout import print_comparison
 from unbunch.results.report import write_results
@@ -48,6 +48,7 @@ def evaluate(
     calibration: CalibrationFile = None,
     cache: Cache = None,
     workers: Workers = None,
+    ray: RayAddress = None,
 ) -> None:
     """Compare models with no control on the same days. Run it again to resume."""
     conditions = options.conditions_from(
@@ -67,7 +68,7 @@ def evaluate(
     )
     prepared = scenario_of(ground)
     make_folder(out)
-    episodes = run_episodes(jobs, cache or out / "cache", "Episodes", workers)
+    episodes = run_episodes(jobs, cache or out / "cache", "Episodes", Pool(workers, ray))
     if trial:
         episodes = [replace(each, result=each.result | {"trial": True}) for each in episodes]
     comparison = write_results(

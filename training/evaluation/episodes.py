@@ -1,4 +1,4 @@
-"""Gets a list of jobs' episodes: from the cache, or else by running them on all cores."""
+"""Gets a list of jobs' episodes: from the cache, or else by running them in a pool."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,7 +10,7 @@ import typer
 from training.evaluation.cache import load_episode, save_episode
 from training.evaluation.jobs import Job
 from training.evaluation.play import play
-from training.pool import run_jobs
+from training.pool import ALL_CORES, Pool, run_jobs
 from unbunch.errors import UnbunchError
 from unbunch.results.episode import Episode
 
@@ -29,7 +29,7 @@ CalibrationFile = Annotated[
 
 
 def run_episodes(
-    jobs: Sequence[Job], cache: Path, title: str, workers: int | None = None
+    jobs: Sequence[Job], cache: Path, title: str, pool: Pool = ALL_CORES
 ) -> list[Episode]:
     """In the order of the jobs, each under its job's name for the model."""
     make_folder(cache)
@@ -38,7 +38,7 @@ def run_episodes(
     if episodes:
         typer.echo(f"{title}: {len(episodes)} of {len(distinct)} episodes were cached", err=True)
     missing = [job for key, job in distinct.items() if key not in episodes]
-    for job, episode in run_jobs(play, missing, title, workers):
+    for job, episode in run_jobs(play, missing, title, pool):
         episodes[job.key] = episode
         # The fallback rule's constants had a part in such an episode, and are not in its key.
         if not episode.result["fallbacks"]:

@@ -1,20 +1,23 @@
 """Describes an episode to be run, and names it by everything that decides its outcome."""
 
+import copyreg
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from enum import StrEnum
 from functools import lru_cache
 from importlib.metadata import version
+from typing import Any
 
 from pydantic import TypeAdapter
 
 from training.audit.calibration import Calibration
 from training.evaluation.days import Cell
 from training.evaluation.models import BASELINE, behaviour
+from unbunch.bundle.actor import OnnxActor
 from unbunch.network.model import Network
-from unbunch.policies import load_policy
+from unbunch.policies import ActorPolicy, BatchPolicy, Policy, load_policy
 from unbunch.scenarios.scenario import Conditions, Scenario, prepare_scenario
 
 FORMAT_VERSION = 1
@@ -45,7 +48,7 @@ class Job:
     model: str
     behaviour: str
     cell: Cell
-    embeddings: str | None = None
+    policy: Policy = field(compare=False, repr=False)
 
     @property
     def key(self) -> str:
@@ -82,12 +85,25 @@ def plan_jobs(
     calibration: Calibration | None = None,
     embeddings: str | None = None,
 ) -> list[Job]:
-    """Every model on every day. Each model is loaded here, so a wrong one fails before any run."""
-    behaviours = {
-        model: behaviour(load_policy(model, ground.network, embeddings)) for model in models
-    }
+    """Every model on every day. Each is loaded here, so that a worker opens no file."""
+    policies = {model: load_policy(model, ground.network, embeddings) for model in models}
+    behaviours = {model: behaviour(policy) for model, policy in policies.items()}
     return [
-        Job(ground, simulator, calibration or Calibration(), model, behaves, cell, embeddings)
+        Job(ground, simulator, calibration or Calibration(), model, behaviours[model], cell, policy)
         for cell in cells
-        for model, behaves in behaviours.items()
+        for model, policy in policies.items()
     ]
+
+
+def _reduce(policy: ActorPolicy) -> tuple[Any, ...]:
+    """ONNX Runtime's session cannot be pickled, so a worker opens its own from the bundle."""
+    kept = (each.name for each in fields(policy) if each.init and each.name != "actor")
+    return _reopen, (type(policy), {name: getattr(policy, name) for name in kept})
+
+
+def _reopen(kind: type[ActorPolicy], parts: dict[str, Any]) -> ActorPolicy:
+    return kind(actor=OnnxActor(parts["bundle"]), **parts)
+
+
+copyreg.pickle(ActorPolicy, _reduce)
+copyreg.pickle(BatchPolicy, _reduce)

@@ -4,23 +4,17 @@ from collections import Counter
 from collections.abc import Sequence
 
 from training.evaluation.jobs import Job, Simulator, scenario_of
-from training.evaluation.models import BASELINE, behaviour
+from training.evaluation.models import BASELINE
 from unbunch.control.controller import Controller
 from unbunch.control.decisions import Decision, Reason
 from unbunch.control.events import StopEvent
-from unbunch.errors import ModelError
-from unbunch.policies import load_policy
 from unbunch.results.episode import Episode, record_episode
 from unbunch.scenarios.day import draw_day
 
 
 def play(job: Job) -> Episode:
-    network = job.ground.network
-    policy = load_policy(job.model, network, job.embeddings)
-    if behaviour(policy) != job.behaviour:
-        raise ModelError(f"{job.model} changed while it was being run: run the command again")
     day = draw_day(scenario_of(job.ground), *job.cell)
-    controller, reasons = Controller(network, policy), Counter[Reason]()
+    controller, reasons = Controller(job.ground.network, job.policy), Counter[Reason]()
 
     def advise(events: Sequence[StopEvent]) -> list[Decision]:
         decisions = controller.handle(events)
@@ -36,6 +30,7 @@ def play(job: Job) -> Episode:
     else:
         from training.evaluation.fast import run_fast, staged_day
 
-        trace, teleports = run_fast(staged_day(job.ground, day, job.calibration), policy, advise), 0
+        staged = staged_day(job.ground, day, job.calibration)
+        trace, teleports = run_fast(staged, job.policy, advise), 0
     fallbacks = reasons[Reason.FALLBACK]
     return record_episode(job.model, day, trace, teleports=teleports, fallbacks=fallbacks)

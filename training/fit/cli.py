@@ -22,7 +22,7 @@ from training.fit.stages import START, Stages
 from training.history.calibration import calibrate_network
 from training.history.cli import Columns, print_calibration, read_columns
 from training.history.section import calibration_section
-from training.pool import Workers
+from training.pool import Pool, RayAddress, Workers
 from unbunch.errors import FeedError
 from unbunch.gtfs.summary import summarise
 from unbunch.network.store import save_network
@@ -78,6 +78,7 @@ def fit(
     no_loads: options.NoLoads = False,
     cache: Cache = None,
     workers: Workers = None,
+    ray: RayAddress = None,
 ) -> None:
     """Tune the rules and adapt the actor to a network, and write the one that tests best.
 
@@ -114,7 +115,7 @@ def fit(
         print_calibration(calibrated)
 
     sized = effort_for(prepare_scenario(network), effort)
-    stages = Stages(conditions, sized, embeddings, cache or out / "cache", workers)
+    stages = Stages(conditions, sized, embeddings, cache or out / "cache", Pool(workers, ray))
     cells = stages.cells(first_seed, blocks or BLOCKS[simulator])
     later = range(cells[-1].seed + 1, cells[-1].seed + 1 + sized.stop_days)
     require_fresh(stages.cells(later.stop, 1))

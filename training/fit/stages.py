@@ -15,6 +15,7 @@ from training.evaluation.jobs import Simulator, cache_key, ground_of, plan_jobs,
 from training.evaluation.models import BASELINE, behaviour
 from training.fit.effort import Effort
 from training.fit.learning import FITTED, adapt
+from training.pool import Pool
 from training.tuning.search import RANGES
 from training.tuning.shortlist import Search, run_searches, shortlist
 from unbunch.bundle.store import Bundle
@@ -34,7 +35,7 @@ class Stages:
     effort: Effort
     embeddings: str | None
     cache: Path
-    workers: int | None
+    pool: Pool
 
     def cells(self, first_seed: int, blocks: int) -> list[Cell]:
         return block_cells(first_seed, blocks, demand_levels(self.conditions, None))
@@ -42,7 +43,7 @@ class Stages:
     def tune(self, network: Network) -> Network:
         ground, cells = ground_of(network), self.cells(TUNING_SEEDS, self.effort.tuning_blocks)
         searches = [Search(ground, Calibration(), rule, tuple(cells)) for rule in RANGES]
-        tried = run_searches(searches, self.cache, self.workers)
+        tried = run_searches(searches, self.cache, self.pool)
         rules = {rule: shortlist(tried[rule], 1)[0].constants for rule in RANGES}
         return replace(network, holding=replace(network.holding, rules=rules))
 
@@ -75,5 +76,5 @@ class Stages:
             replace(each, result=each.result | {"model": FITTED})
             if each.result["model"] == path
             else each
-            for each in run_episodes(jobs, self.cache, "Episodes", self.workers)
+            for each in run_episodes(jobs, self.cache, "Episodes", self.pool)
         ]

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from training.audit.calibration import Calibration
+from training.checkpoint import CHECKPOINT
 from training.evaluation.jobs import Ground, scenario_of
 from training.export import export_actor
 from training.h2o.days import SimulatedDays
@@ -19,7 +20,8 @@ from training.h2o.settings import Settings
 from training.h2o.state import scales_of
 from training.h2o.trainer import Trainer
 from training.offline.chronicle import Chronicle
-from training.offline.dataset import Manifest, read_dataset, read_manifest
+from training.offline.dataset import Dataset, load_dataset, read_manifest
+from training.seeds import DAYS_PER_SEED
 from unbunch.bundle.batch import EVENT, PREFIX, raw_states, services_digest
 from unbunch.bundle.manifest import Binding
 from unbunch.bundle.store import write_bundle
@@ -31,29 +33,27 @@ from unbunch.scenarios.seeds import TRAINING_SEEDS
 
 HELD_OUT_SHARE = 0.2
 """Of the dataset's blocks: those that the ratio diagnostic is validated on."""
-DAYS_PER_SEED = 100_000
-"""Each training seed has this many simulator seeds of its own, after those of the datasets."""
 
 
 @dataclass(frozen=True)
 class Run:
     name: str
     ground: Ground
-    dataset: Path | None
+    dataset: Dataset | None
     """None for the online-only control."""
     calibration: Calibration
     settings: Settings
     out: Path
 
 
-def open_dataset(folder: Path, ground: Ground) -> Manifest:
+def open_dataset(folder: Path, ground: Ground) -> Dataset:
     manifest = read_manifest(folder)
     if manifest.plan.network_sha256 != ground.digest:
         raise TrainingError(
             f"the dataset in {folder} was collected on {manifest.plan.network!r}, and the "
             f"network {ground.network.name!r} differs from that"
         )
-    return manifest
+    return load_dataset(folder, manifest)
 
 
 def train_run(run: Run, on_step: Callable[[int], object] = lambda step: None) -> dict[str, Any]:
@@ -62,17 +62,17 @@ def train_run(run: Run, on_step: Callable[[int], object] = lambda step: None) ->
     scenario, settings = scenario_of(run.ground), run.settings
     offline, ratio_rows, digest = Chronicle.blank(0), 0, None
     if run.dataset:
-        manifest = open_dataset(run.dataset, run.ground)
-        offline, digest = read_dataset(run.dataset, manifest), manifest.digest
+        manifest = run.dataset.manifest
+        offline, digest = run.dataset.chronicle(), manifest.digest
         seeds = manifest.plan.seeds
         kept = seeds[: int((1 - HELD_OUT_SHARE) * len(seeds))]
         ratio_rows = sum(entry.rows for entry in manifest.episodes if entry.seed in kept)
     horizon_s = scenario.end_s - scenario.start_s
     trainer = Trainer(settings, scales_of(scenario), offline, ratio_rows, horizon_s)
-    first_seed = TRAINING_SEEDS + DAYS_PER_SEED * (1 + settings.seed)
+    first_seed = TRAINING_SEEDS + DAYS_PER_SEED * (1 + settings.seed)  # After the datasets' seeds.
     inputs = {"network": run.ground.digest, "dataset": digest, **asdict(run.calibration)}
     days = SimulatedDays(scenario, run.calibration, first_seed)
-    trainer.train(days, run.out / "checkpoint.npz", inputs, on_step)
+    trainer.train(days, run.out / CHECKPOINT, inputs, on_step)
 
     trainer.curves.write(run.out, settings.iql_updates)
     unseen_days = SimulatedDays(scenario, run.calibration, first_seed + DAYS_PER_SEED // 2)

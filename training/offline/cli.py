@@ -13,7 +13,7 @@ from training.offline.behaviours import BEHAVIOURS
 from training.offline.collection import collect_episodes
 from training.offline.dataset import Plan
 from training.offline.integrity import check_integrity
-from training.pool import Workers
+from training.pool import Pool, RayAddress, Workers
 from unbunch.errors import TrainingError
 from unbunch.files import write_atomically
 from unbunch.network.model import MAX_HOLD_S
@@ -35,6 +35,7 @@ def collect(
     blocks: Annotated[int, typer.Option(min=1, max=1000, help="How many seeds.")] = 10,
     demand: options.Demands = None,
     workers: Workers = None,
+    ray: RayAddress = None,
 ) -> None:
     """Record eight behaviour policies as an offline dataset. Run it again to resume."""
     network = load_network(scenario)
@@ -43,7 +44,7 @@ def collect(
     ground, seeds = ground_of(network), range(TRAINING_SEEDS, TRAINING_SEEDS + blocks)
     demands = tuple(level.demand for level in demand_levels(Conditions(), demand))
     plan = Plan(network.name, ground.digest, simulator, tuple(seeds), demands, tuple(BEHAVIOURS))
-    report = check_integrity(out, collect_episodes(ground, plan, out, workers))
+    report = check_integrity(out, collect_episodes(ground, plan, out, Pool(workers, ray)))
     write_atomically(out / "integrity.json", json.dumps(asdict(report), indent=1) + "\n")
     for name, value in asdict(report).items():
         typer.echo(f"{name:<22}{value:,}" if type(value) is int else f"{name:<22}{value:.4g}")

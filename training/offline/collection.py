@@ -1,4 +1,4 @@
-"""Runs the episodes that a dataset still lacks, on all cores."""
+"""Runs the episodes that a dataset still lacks."""
 
 from dataclasses import asdict, replace
 from functools import partial
@@ -6,9 +6,9 @@ from itertools import product
 from pathlib import Path
 
 from training.evaluation.jobs import Ground, Simulator, scenario_of
+from training.offline.chronicle import Chronicle
 from training.offline.dataset import (
     MANIFEST,
-    Entry,
     Manifest,
     Plan,
     read_manifest,
@@ -16,8 +16,8 @@ from training.offline.dataset import (
     write_manifest,
 )
 from training.offline.process import published_conditions
-from training.offline.recording import record_day
-from training.pool import run_jobs
+from training.offline.recording import Account, record_day
+from training.pool import Pool, run_jobs
 from unbunch.errors import TrainingError
 from unbunch.scenarios.day import draw_day
 
@@ -25,15 +25,15 @@ Cell = tuple[int, float, str]
 """Seed, demand level and behaviour."""
 
 
-def collect_episodes(ground: Ground, plan: Plan, folder: Path, workers: int | None) -> Manifest:
+def collect_episodes(ground: Ground, plan: Plan, folder: Path, pool: Pool) -> Manifest:
     """An episode that is in the manifest is never run or written again."""
     manifest = _begin(plan, folder)
     cells = list(product(plan.seeds, plan.demands, plan.behaviours))
     done = {(entry.seed, entry.demand, entry.behaviour): entry for entry in manifest.episodes}
     missing = [cell for cell in cells if cell not in done]
-    work = partial(_collect, ground, plan.simulator, folder)
-    for cell, entry in run_jobs(work, missing, "Episodes", workers):
-        done[cell] = entry
+    work = partial(_record, ground, plan.simulator)
+    for cell, recorded in run_jobs(work, missing, "Episodes", pool):
+        done[cell] = write_episode(folder, *cell, *recorded)
         manifest = replace(manifest, episodes=tuple(done[one] for one in cells if one in done))
         write_manifest(folder, manifest)
     return manifest
@@ -52,7 +52,7 @@ def _begin(plan: Plan, folder: Path) -> Manifest:
     return manifest
 
 
-def _collect(ground: Ground, simulator: Simulator, folder: Path, cell: Cell) -> Entry:
+def _record(ground: Ground, simulator: Simulator, cell: Cell) -> tuple[Chronicle, Account]:
     seed, demand, behaviour = cell
     day = draw_day(scenario_of(ground), seed, published_conditions(demand))
-    return write_episode(folder, *cell, *record_day(day, behaviour, simulator))
+    return record_day(day, behaviour, simulator)

@@ -3,7 +3,7 @@
 import hashlib
 import io
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import polars as pl
@@ -60,6 +60,24 @@ class Manifest:
         return hashlib.sha256(_MANIFEST.dump_json(self)).hexdigest()
 
 
+@dataclass(frozen=True)
+class Dataset:
+    """In memory and still compressed, to be sent to the learners."""
+
+    manifest: Manifest
+    files: tuple[bytes, ...] = field(repr=False)
+
+    def chronicle(self) -> Chronicle:
+        """All episodes end to end, in the manifest's order."""
+        entries = self.manifest.episodes
+        whole, start = Chronicle.blank(sum(entry.rows for entry in entries)), 0
+        for entry, content in zip(entries, self.files, strict=True):
+            for name, column in vars(_decode(content)).items():
+                getattr(whole, name)[start : start + entry.rows] = column
+            start += entry.rows
+        return whole
+
+
 _MANIFEST = TypeAdapter(Manifest)
 
 
@@ -80,13 +98,7 @@ def write_episode(
 
 
 def read_episode(folder: Path, entry: Entry) -> Chronicle:
-    path = folder / entry.file
-    content = _read(path)
-    if hashlib.sha256(content).hexdigest() != entry.sha256:
-        raise TrainingError(f"{path} is damaged: its checksum is not the one in {MANIFEST}")
-    table = pl.read_parquet(content)
-    outcomes = (table[name].to_numpy() for name in ("cost_s", "elapsed_s", "terminal"))
-    return Chronicle(table.select(ROW).to_numpy(order="c"), *outcomes)
+    return _decode(_read_checked(folder, entry))
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
@@ -115,19 +127,31 @@ def read_manifest(folder: Path) -> Manifest:
     return manifest
 
 
-def read_dataset(folder: Path, manifest: Manifest) -> Chronicle:
-    """All episodes end to end, in the manifest's order."""
+def load_dataset(folder: Path, manifest: Manifest) -> Dataset:
     if len(manifest.episodes) < manifest.planned:
         raise TrainingError(
             f"{folder} has {len(manifest.episodes)} of its {manifest.planned} episodes: "
             "run `unbunch collect` again to finish it"
         )
-    whole, start = Chronicle.blank(sum(entry.rows for entry in manifest.episodes)), 0
-    for entry in manifest.episodes:
-        for name, column in vars(read_episode(folder, entry)).items():
-            getattr(whole, name)[start : start + entry.rows] = column
-        start += entry.rows
-    return whole
+    return Dataset(manifest, tuple(_read_checked(folder, entry) for entry in manifest.episodes))
+
+
+def read_dataset(folder: Path, manifest: Manifest) -> Chronicle:
+    return load_dataset(folder, manifest).chronicle()
+
+
+def _decode(content: bytes) -> Chronicle:
+    table = pl.read_parquet(content)
+    outcomes = (table[name].to_numpy() for name in ("cost_s", "elapsed_s", "terminal"))
+    return Chronicle(table.select(ROW).to_numpy(order="c"), *outcomes)
+
+
+def _read_checked(folder: Path, entry: Entry) -> bytes:
+    path = folder / entry.file
+    content = _read(path)
+    if hashlib.sha256(content).hexdigest() != entry.sha256:
+        raise TrainingError(f"{path} is damaged: its checksum is not the one in {MANIFEST}")
+    return content
 
 
 def _read(path: Path) -> bytes:

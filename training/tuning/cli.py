@@ -15,7 +15,7 @@ from training.evaluation.days import block_cells, demand_levels, tuning_cells
 from training.evaluation.episodes import Cache, CalibrationFile, make_folder, run_episodes
 from training.evaluation.jobs import Simulator, ground_of, plan_jobs, scenario_of
 from training.evaluation.models import BASELINE
-from training.pool import Workers
+from training.pool import Pool, RayAddress, Workers
 from training.tuning.choice import changes_in_y, choose
 from training.tuning.search import RANGES
 from training.tuning.shortlist import Candidate, Search, run_searches, shortlist
@@ -50,6 +50,7 @@ def tune(
     calibration: CalibrationFile = None,
     cache: Cache = None,
     workers: Workers = None,
+    ray: RayAddress = None,
 ) -> None:
     """Tune the rules' constants, and write the network with them. Run it again to resume."""
     rules = list(dict.fromkeys(rule or RANGES))
@@ -70,8 +71,8 @@ def tune(
     make_folder(out.parent)
     make_folder(cache)
 
-    cells = tuple(block_cells(TUNING_SEEDS, blocks, levels))
-    tried = run_searches([Search(ground, fitted, name, cells) for name in rules], cache, workers)
+    cells, pool = tuple(block_cells(TUNING_SEEDS, blocks, levels)), Pool(workers, ray)
+    tried = run_searches([Search(ground, fitted, name, cells) for name in rules], cache, pool)
     listed = [shortlist(tried[name], candidates) for name in rules]
     chosen, sumo = [each[0] for each in listed], dict[str, float]()
     if simulator is Simulator.SUMO:
@@ -79,8 +80,8 @@ def tune(
         days = tuning_cells(sumo_days, levels)
         in_sumo = plan_jobs(ground, Simulator.SUMO, models, days)
         in_fast = plan_jobs(ground, Simulator.FAST, models, days, fitted)
-        sumo = changes_in_y(run_episodes(in_sumo, cache, "SUMO", workers))
-        fast = changes_in_y(run_episodes(in_fast, cache, "Fast simulator", workers))
+        sumo = changes_in_y(run_episodes(in_sumo, cache, "SUMO", pool))
+        fast = changes_in_y(run_episodes(in_fast, cache, "Fast simulator", pool))
         chosen = [choose(each, sumo, fast) for each in listed]
 
     constants = network.holding.rules | {each.rule: each.constants for each in chosen}

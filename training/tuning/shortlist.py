@@ -12,7 +12,7 @@ from training.audit.calibration import Calibration
 from training.evaluation.days import Cell
 from training.evaluation.fast import staged_day
 from training.evaluation.jobs import Ground, cache_key, scenario_of
-from training.pool import run_jobs
+from training.pool import Pool, run_jobs
 from training.tuning.search import RANGES, mean_y_s, search_rule
 from unbunch.core.rules import DEFAULT_RULES, Rule
 from unbunch.files import write_atomically
@@ -51,14 +51,12 @@ class Search:
 _CANDIDATES = TypeAdapter(list[Candidate])
 
 
-def run_searches(
-    searches: Sequence[Search], cache: Path, workers: int | None
-) -> dict[str, list[Candidate]]:
+def run_searches(searches: Sequence[Search], cache: Path, pool: Pool) -> dict[str, list[Candidate]]:
     """By rule: every candidate that its search tried. A finished search is not run again."""
     tried = {search.rule: _cached(cache / search.file_name) for search in searches}
     missing = [search for search in searches if not tried[search.rule]]
     missing.sort(key=lambda search: -len(RANGES[search.rule]))  # The longest first.
-    for search, candidates in run_jobs(_try_candidates, missing, "Rules searched", workers):
+    for search, candidates in run_jobs(_try_candidates, missing, "Rules searched", pool):
         write_atomically(cache / search.file_name, _CANDIDATES.dump_json(candidates))
         tried[search.rule] = candidates
     return tried

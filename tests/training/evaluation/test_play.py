@@ -10,7 +10,6 @@ from training.evaluation.play import play
 from training.simulator.simulation import Simulation
 from training.simulator.stage import set_stage, stage_day
 from unbunch.control.controller import Controller
-from unbunch.errors import ModelError
 from unbunch.scenarios.day import draw_day
 from unbunch.scenarios.scenario import Conditions, prepare_scenario
 from unbunch.scenarios.seeds import TUNING_SEEDS
@@ -46,11 +45,11 @@ def test_the_feed_has_no_part_in_a_day_without_control(simulator):
     assert play(job("none", simulator, **poor)).result == play(job("none", simulator)).result
 
 
-def test_a_bundle_replaced_during_a_run_stops_it(tmp_path):
-    planned = job(constant_bundle(tmp_path, proposal_s=10.0))
-    constant_bundle(tmp_path, proposal_s=20.0)
-    with pytest.raises(ModelError, match="changed while it was being run"):
-        play(planned)
+def test_a_bundle_replaced_during_a_run_does_not_change_it(tmp_path):
+    planned = job(constant_bundle(tmp_path / "model", proposal_s=10.0) + ":raw", events=("ready",))
+    constant_bundle(tmp_path / "model", proposal_s=20.0)
+    (episode,) = run_episodes([planned], tmp_path / "cache", "Episodes")
+    assert episode.result["mean_hold_s"] == pytest.approx(10.0, abs=0.5)
 
 
 def test_an_episode_in_which_the_actor_failed_is_reported_and_not_cached(tmp_path, capsys):

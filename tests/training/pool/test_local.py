@@ -8,14 +8,14 @@ from pathlib import Path
 
 import pytest
 
-from training.pool import run_jobs
+from training.pool import Pool, run_jobs
 from unbunch.errors import UnbunchError
 
 ENDLESS = """
 import time
-from training.pool import run_jobs
+from training.pool import Pool, run_jobs
 try:
-    for _ in run_jobs(time.sleep, [0, 600, 600], "Sleeping", workers=1):
+    for _ in run_jobs(time.sleep, [0, 600, 600], "Sleeping", Pool(workers=1)):
         print("started", flush=True)
 except KeyboardInterrupt:
     print("interrupted")
@@ -23,7 +23,7 @@ except KeyboardInterrupt:
 
 
 def test_each_job_comes_back_with_its_own_result():
-    assert dict(run_jobs(abs, [-1, 2, -3], "Jobs", workers=2)) == {-1: 1, 2: 2, -3: 3}
+    assert dict(run_jobs(abs, [-1, 2, -3], "Jobs", Pool(workers=2))) == {-1: 1, 2: 2, -3: 3}
     assert not active_children()
 
 
@@ -40,7 +40,7 @@ def test_a_workers_temporary_files_go_with_it():
 
 def test_a_jobs_error_is_raised_in_the_parent():
     with pytest.raises(ValueError, match="'seven'"):
-        list(run_jobs(int, ["7", "seven"], "Jobs", workers=1))
+        list(run_jobs(int, ["7", "seven"], "Jobs", Pool(workers=1)))
     assert not active_children()
 
 

@@ -1,53 +1,40 @@
-"""Maps a function over jobs on all cores, in processes of one thread each."""
+"""Runs jobs on this machine's cores, in processes of one thread each."""
 
 import os
 import signal
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from multiprocessing import active_children, get_context, parent_process
 from threading import Thread
-from typing import Annotated, TypeVar
-
-import typer
-from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
+from typing import TypeVar
 
 from unbunch.errors import UnbunchError
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
-Workers = Annotated[
-    int | None, typer.Option("--workers", min=1, help="Processes to run. Default: one a core.")
-]
-
 THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "POLARS_MAX_THREADS")
 
 
-def run_jobs(
-    work: Callable[[Job], Result], jobs: Sequence[Job], title: str, workers: int | None = None
-) -> Iterator[tuple[Job, Result]]:
-    """Each job with its result, as they finish. `work`, jobs and results must be picklable.
+def run_locally(
+    work: Callable[[Job], Result], jobs: Sequence[Job], workers: int | None
+) -> Generator[tuple[Job, Result]]:
+    """Processes are spawned, since ONNX Runtime's threads do not survive a fork.
 
-    Processes are spawned, not forked: libsumo runs one simulation a process, and ONNX Runtime's
-    threads do not survive a fork. A job's error, Ctrl-C or leaving the loop ends them all.
+    Threads would not do: libsumo runs one simulation a process.
     """
-    if not jobs:
-        return
     workers = min(workers or _cores(), len(jobs))
     others = set(active_children())
     scratch = tempfile.TemporaryDirectory(prefix="unbunch-jobs-", ignore_cleanup_errors=True)
     pool = ProcessPoolExecutor(workers, get_context("spawn"), _start_worker, (scratch.name,))
-    columns = *Progress.get_default_columns(), MofNCompleteColumn()
     try:
         with _one_thread():
             pending = {pool.submit(work, job): job for job in jobs}
-        with Progress(*columns, console=Console(stderr=True), speed_estimate_period=600) as bar:
-            for done in bar.track(as_completed(pending), len(jobs), description=title):
-                yield pending.pop(done), done.result()
+        for done in as_completed(pending):
+            yield pending.pop(done), done.result()
     except BrokenProcessPool:
         raise UnbunchError(
             "a worker process died: if memory ran out, try fewer --workers"

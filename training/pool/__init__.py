@@ -1,0 +1,53 @@
+"""Maps a function over jobs: on this machine's cores, or on a Ray cluster."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Annotated, TypeVar
+
+import typer
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+from training.pool.cluster import run_on_cluster
+from training.pool.local import run_locally
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+Workers = Annotated[
+    int | None, typer.Option("--workers", min=1, help="Jobs to run at once. Default: one a core.")
+]
+RayAddress = Annotated[
+    str | None,
+    typer.Option("--ray", metavar="ADDRESS", help="Run on the Ray cluster at this HOST:PORT."),
+]
+
+
+@dataclass(frozen=True)
+class Pool:
+    workers: int | None = None
+    ray: str | None = None
+
+
+ALL_CORES = Pool()
+
+
+def run_jobs(
+    work: Callable[[Job], Result], jobs: Sequence[Job], title: str, pool: Pool = ALL_CORES
+) -> Iterator[tuple[Job, Result]]:
+    """Each job with its result, as they finish. A job's error, Ctrl-C or leaving ends them all.
+
+    `work`, jobs and results must be picklable. A worker may be on another machine, so `work` must
+    open no file of the user's, but for those in the folder of a `Resumable` job.
+    """
+    if not jobs:
+        return
+    if pool.ray is None:
+        finished = run_locally(work, jobs, pool.workers)
+    else:
+        finished = run_on_cluster(work, jobs, pool.workers, pool.ray)
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    bar = Progress(*columns, console=Console(stderr=True), speed_estimate_period=600)
+    with closing(finished), bar:
+        yield from bar.track(finished, len(jobs), description=title)
