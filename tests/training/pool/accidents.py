@@ -19,12 +19,12 @@ def wait_for(path):
 
 def play_and_lose_the_second_node(mark, job):
     """The head keeps its first job until then, so the second node is sure to get one."""
-    if "SECOND_NODE" not in os.environ:
-        wait_for(mark)
-        return play(job)
-    mark.touch()
-    os.kill(os.getppid(), signal.SIGKILL)  # The node's raylet.
-    os.kill(os.getpid(), signal.SIGKILL)
+    if "SECOND_NODE" in os.environ:
+        mark.touch()
+        os.kill(os.getppid(), signal.SIGKILL)  # The node's raylet.
+        os.kill(os.getpid(), signal.SIGKILL)
+    wait_for(mark)
+    return play(job)
 
 
 @dataclass(frozen=True)

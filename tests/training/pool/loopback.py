@@ -12,6 +12,8 @@ from tempfile import TemporaryDirectory
 
 SETTINGS = {
     "RAY_USAGE_STATS_ENABLED": "0",
+    # Ray would still tell its makers that reporting is off. This is no URL, so nothing is sent.
+    "RAY_USAGE_STATS_REPORT_URL": "nowhere",
     # Or Ray would find this machine's outside address by a route to 8.8.8.8, and bind to that.
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
     "RAY_AUTH_MODE": "token",

@@ -83,7 +83,7 @@ def test_sumo_episodes_of_a_bundle_and_its_embeddings_equal_the_local_ones(both_
     both_ways("evaluate", "line.json", "--simulator=sumo", *options, files=["results.json"])
     episodes = json.loads(Path("ray/results.json").read_text())["episodes"]
     assert episodes[1]["mean_hold_s"] > 25  # With no embeddings it would hold 20 s.
-    assert len(os.listdir("ray/cache")) == 4
+    assert len(list(Path("ray/cache").iterdir())) == 4
 
 
 def test_tuned_rules_equal_the_local_ones(both_ways):
