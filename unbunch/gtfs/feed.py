@@ -23,6 +23,7 @@ FILES = (
     "transfers.txt",
     "trips.txt",
 )
+_PIECE_BYTES = 2**20
 
 
 class Feed:
@@ -67,15 +68,24 @@ def _read_zip(path: Path) -> dict[str, bytes]:
             PurePosixPath(member.filename.replace("\\", "/")): member
             for member in archive.infolist()
         }
+        chosen = _choose(path, {file: member.file_size for file, member in members.items()})
+        for file in chosen:
+            _check_member(path, archive, members[file])
         files = {}
-        for file in _choose(path, {file: member.file_size for file, member in members.items()}):
-            member = members[file]
-            # Only with these methods, and a size to read, is a false declared size harmless.
-            if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-                raise FeedError(f"{path} uses an unusual compression: unpack it to a folder")
-            with archive.open(member.filename) as stream:
-                files[file.name.lower()] = stream.read(member.file_size + 1)
+        for file in chosen:
+            with archive.open(members[file].filename) as stream:
+                files[file.name.lower()] = stream.read(members[file].file_size + 1)
         return files
+
+
+def _check_member(path: Path, archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> None:
+    """Unpacks it without keeping it. Cut at a false declared size, it fails its checksum."""
+    # zipfile unpacks the other methods' blocks whole, however little is asked for.
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise FeedError(f"{path} uses an unusual compression: unpack it to a folder")
+    with archive.open(member.filename) as stream:
+        while stream.read(_PIECE_BYTES):
+            pass
 
 
 def _choose(path: Path, sizes: Mapping[PurePath, int]) -> list[PurePath]:

@@ -1,6 +1,7 @@
 """A feed's files are found in zips and folders, within limits."""
 
 import struct
+import tracemalloc
 import zipfile
 
 import pytest
@@ -30,16 +31,30 @@ def test_a_folder_of_two_feeds_is_ambiguous(folder):
 
 
 @pytest.mark.parametrize(
-    ("declared_bytes", "message"), [(2_000_000_000, "limit of 1,000 MB"), (10, "not a readable")]
+    ("declared_bytes", "message"),
+    [(2_000_000_000, "limit of 1,000 MB"), (39_000_000, "not a readable"), (10, "not a readable")],
 )
-def test_a_zip_is_unpacked_no_further_than_it_declares_or_the_limit(
-    folder, declared_bytes, message
+def test_a_zip_past_the_limit_or_its_declared_size_is_refused_in_little_memory(
+    tmp_path, declared_bytes, message
 ):
-    path = zip_feed(folder)
+    with zipfile.ZipFile(path := tmp_path / "feed.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("stop_times.txt", b"0" * 40_000_000)
     data = bytearray(path.read_bytes())
     struct.pack_into("<I", data, data.index(b"PK\x01\x02") + 24, declared_bytes)
     path.write_bytes(data)
-    with pytest.raises(FeedError, match=message):
+    tracemalloc.start()
+    try:
+        with pytest.raises(FeedError, match=message):
+            import_gtfs(path)
+        assert tracemalloc.get_traced_memory()[1] < 10_000_000
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_compression_that_cannot_be_unpacked_in_pieces_is_refused(tmp_path):
+    with zipfile.ZipFile(path := tmp_path / "feed.zip", "w", zipfile.ZIP_BZIP2) as archive:
+        archive.writestr("stop_times.txt", "trip_id")
+    with pytest.raises(FeedError, match="unusual compression"):
         import_gtfs(path)
 
 
