@@ -18,7 +18,7 @@ FORMULA_START = r"[=+\-@\t\r']"
 """A spreadsheet would run text that starts so. It is written after an apostrophe."""
 MISSING = ("", "NA", "N/A", "#N/A", "NAN", "NULL")
 """As other programs write an empty cell, in capitals."""
-_BATCH_ROWS = 50_000
+_BATCH_CELLS = 100_000
 
 
 def read_table(
@@ -49,10 +49,10 @@ def read_table(
             raise FeedError(f"{name}, row {header_row}: there are two columns named {column}")
     places = {column: header.index(column) for column in wanted if column in header}
 
-    rows = _rows(lines, name, separator, header, header_row)
-    batches = [_frame([], places)]
-    while batch := list(islice(rows, _BATCH_ROWS)):
-        batches.append(_frame(batch, places))
+    batches = [
+        _frame(rows, cells, len(header), places)
+        for rows, cells in _batches(lines, name, separator, header, header_row)
+    ]
     absent = {column: pl.lit(None, pl.String) for column in wanted if column not in places}
     return pl.concat(batches).with_columns(**absent)[[*wanted, "row"]]
 
@@ -93,12 +93,17 @@ def _find_header(
     raise FeedError(f"{name} has no column {', '.join(fewest_missing)} in its header")
 
 
-def _rows(
+def _batches(
     lines: Iterator[str], name: str, separator: str, header: list[str], header_row: int
-) -> Iterator[tuple[int, list[str]]]:
+) -> Iterator[tuple[list[int], list[str]]]:
+    """The numbers of some rows, and their cells end to end.
+
+    With a list kept for each row, half of the time would go to the garbage collector.
+    """
     # Polars' own parser cannot say on which line a fault lies, and fails on a bare 5" in a name.
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     width, row = len(header), header_row + 1
+    rows, kept = list[int](), list[str]()
     try:
         for cells in reader:
             if len(cells) < width:
@@ -108,21 +113,31 @@ def _rows(
                     f"{name}, row {row}: {len(cells)} values for {width} columns; "
                     f"put quotes around a value that contains {separator!r}"
                 )
-            if "".join(cells).strip() and not _repeats(cells, header):
-                yield row, cells
+            if (cells[0].strip() or "".join(cells).strip()) and not _repeats(cells, header):
+                del cells[width:]
+                rows.append(row)
+                kept += cells
+                if len(kept) >= _BATCH_CELLS:
+                    yield rows, kept
+                    rows, kept = [], []
             row = header_row + reader.line_num + 1
     except csv.Error as error:
         raise FeedError(f"{name}, row {row}: a quote is misplaced or left open ({error})") from None
+    yield rows, kept
 
 
 def _repeats(cells: list[str], header: list[str]) -> bool:
-    """Joined files repeat their header. The first test is only there to be quick."""
-    return cells[0][:1].lower() == header[0][:1] and list(map(column_name, cells)) == header
+    """Joined files repeat their header. The first two tests are only there to be quick."""
+    return (
+        cells[0][:1].lower() == header[0][:1]
+        and column_name(cells[0]) == header[0]
+        and list(map(column_name, cells)) == header
+    )
 
 
-def _frame(rows: list[tuple[int, list[str]]], places: dict[str, int]) -> pl.DataFrame:
+def _frame(rows: list[int], cells: list[str], width: int, places: dict[str, int]) -> pl.DataFrame:
     columns = [
-        pl.Series(column, [cells[place].strip() or None for _, cells in rows], pl.String)
+        pl.Series(column, [cell.strip() or None for cell in cells[place::width]], pl.String)
         for column, place in places.items()
     ]
-    return pl.DataFrame([*columns, pl.Series("row", [row for row, _ in rows], pl.Int64)])
+    return pl.DataFrame([*columns, pl.Series("row", rows, pl.Int64)])

@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from itertools import pairwise
+from typing import Any
 
 DAY_S = 86_400
 MAX_MIDNIGHT_STEP_S = 3 * 3600
@@ -25,6 +26,10 @@ def repair_times(
 
     `note` is told what was repaired, and at which position.
     """
+    both_s: list[Any] = [None] * (2 * len(distance_m))
+    both_s[::2], both_s[1::2] = arrival_s, departure_s
+    if None not in both_s and both_s == sorted(both_s):
+        return both_s
     known: dict[int, int] = {}
     previous_s = 0
     for position, pair in enumerate(zip(arrival_s, departure_s, strict=True)):
