@@ -12,6 +12,7 @@ from numba.extending import register_jitable
 from training.simulator.buses import move_next_bus, on_clock
 from training.simulator.deciding import answer, deliver, propose_s
 from training.simulator.heap import push
+from training.simulator.indexing import as_tables
 from training.simulator.world import FEED, Decider, World
 from unbunch.core.headways import LOOKAHEAD_S
 from unbunch.core.kernel import KERNELS, kernel
@@ -65,9 +66,10 @@ def _compile() -> Callable[[Any, Any, Any, float], bool]:
     digest = int(hashlib.sha256(sources).hexdigest()[:15], 16)
 
     def advance(world: World, fleet: Fleet, decider: Decider, hold_s: float) -> bool:
-        return digest >= 0 and _advance(world, fleet, decider, hold_s)
+        return digest >= 0 and _advance(as_tables(world), as_tables(fleet), decider, hold_s)
 
-    compiled: Callable[[Any, Any, Any, float], bool] = numba.njit(cache=True, nogil=True)(advance)
+    jit = numba.njit(cache=True, nogil=True, _nrt=False)
+    compiled: Callable[[Any, Any, Any, float], bool] = jit(advance)
     return compiled
 
 
