@@ -10,11 +10,13 @@ import torch
 from torch import Tensor, nn
 
 _ONE_DNN = torch.backends.mkldnn.is_available()  # type: ignore[no-untyped-call]
+NARROW = 64
+"""In a layer with no more outputs than this, a call to oneDNN costs more than it saves."""
 
 
 class Dense(nn.Linear):
     def forward(self, input: Tensor) -> Tensor:
-        if not _ONE_DNN or torch.compiler.is_exporting():
+        if self.out_features <= NARROW or not _ONE_DNN or torch.compiler.is_exporting():
             return super().forward(input).relu()
         output: Tensor = _LinearRelu.apply(input, self.weight, self.bias)  # type: ignore[no-untyped-call]
         return output

@@ -132,7 +132,7 @@ def test_onnx_gives_the_holds_that_torch_does(agent, rows):
 
 def test_the_dense_layer_has_the_values_and_gradients_of_a_plain_one():
     torch.manual_seed(0)
-    layer, given, pull = Dense(7, 5), torch.randn(9, 7, requires_grad=True), torch.randn(9, 5)
+    layer, given, pull = Dense(7, 80), torch.randn(9, 7, requires_grad=True), torch.randn(9, 80)
     results = [
         torch.cat([one.flatten() for one in (output, *torch.autograd.grad(output, wanted, pull))])
         for wanted in [(given, layer.weight, layer.bias)]
