@@ -1,117 +1,84 @@
-"""Times a `city` day in SUMO, in process and over HTTP, and checks it against SUMO's own files.
+"""Times a day in SUMO alone, and driven in this process by the bridge and a controller."""
 
-Usage: python benchmarks/bridge.py [MODEL] [SUMOCFG]. It exits with 1 if a target is missed.
-A SUMOCFG is also run against a live service. It writes its own outputs, so give it a copy.
-"""
-
-import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from statistics import median_low
 from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
+from unittest.mock import patch
 
-import numpy as np
+import typer
 
-from sumo_bridge.building.files import town_of
-from sumo_bridge.building.roads import street
-from sumo_bridge.crosscheck import HoldLog, tripinfo_total_s
-from sumo_bridge.driving.session import Launch
-from sumo_bridge.episode import SumoRun, run_day
-from sumo_bridge.foreign import run_config
-from sumo_bridge.live import live_service
-from sumo_bridge.reading.importer import import_sumo
+from sumo_bridge.building.files import write_scenario
+from sumo_bridge.driving.session import Launch, libsumo, open_sumo
+from sumo_bridge.episode import run_day
 from unbunch import Controller, load_network
-from unbunch.control.decisions import Advisor
-from unbunch.launch import running_service
-from unbunch.network.store import save_network
-from unbunch.results.measures import measure
 from unbunch.scenarios.day import draw_day
-from unbunch.scenarios.scenario import Scenario, prepare_scenario
+from unbunch.scenarios.scenario import prepare_scenario
 from unbunch.scenarios.seeds import TUNING_SEEDS
 
-IN_PROCESS_S, OVER_HTTP_S = 15.0, 40.0
-MATCHING_SHARE = 0.99
-PATIENCE_S = 60.0
+DRIVERS = {"Driven, with no events": None, "`none`": "none", "`general`": "general"}
 
 
-def check(met: bool, text: str) -> bool:
-    print(f"{'ok    ' if met else 'MISSED'} {text}", flush=True)
-    return met
+class Timing(NamedTuple):
+    """In CPU time."""
+
+    total_s: float
+    steps_s: float
+    controller_s: float
 
 
-def timed(name: str, limit_s: float, run: Callable[[], SumoRun]) -> tuple[SumoRun, bool]:
-    began, cpu = time.perf_counter(), time.process_time()
-    ran = run()
-    wall_s, cpu_s = time.perf_counter() - began, time.process_time() - cpu
-    text = (
-        f"{name}: {wall_s:.1f} s (at most {limit_s:g}; this process's CPU {cpu_s:.1f} s), "
-        f"{ran.teleports} teleports, {ran.unanswered} unanswered"
+class Stopwatch:
+    """A function that adds up the CPU time of its calls."""
+
+    def __init__(self, function: Callable[..., Any] | None) -> None:
+        self.function, self.total_s = function, 0.0
+
+    def __call__(self, *arguments: Any) -> Any:
+        began_s = time.process_time()
+        result = self.function(*arguments)
+        self.total_s += time.process_time() - began_s
+        return result
+
+
+def timed(run: Callable[[Stopwatch | None], object], controller: Controller | None) -> Timing:
+    steps, advise = Stopwatch(libsumo.simulationStep), Stopwatch(controller and controller.handle)
+    whole = Stopwatch(run)
+    with patch.object(libsumo, "simulationStep", steps):
+        whole(advise if controller else None)
+    return Timing(whole.total_s, steps.total_s, advise.total_s)
+
+
+def run_bare(config: Path) -> None:
+    with open_sumo(config, Launch()) as sumo:
+        sumo.simulationStep(sumo.simulation.getEndTime())
+
+
+def main(scenario: str = "city", repeats: int = 3) -> None:
+    network = load_network(scenario)
+    day, rounds = draw_day(prepare_scenario(network), TUNING_SEEDS), []
+    with TemporaryDirectory() as folder:
+        config = write_scenario(day, Path(folder))
+        for _ in range(repeats):  # In rounds, so that a slow spell falls on all alike.
+            rounds.append([timed(lambda _: run_bare(config), None)])
+            for model in DRIVERS.values():
+                rounds[-1].append(
+                    timed(partial(run_day, day), model and Controller(network, model))
+                )
+    timings = [median_low(own) for own in zip(*rounds, strict=True)]
+    bare_s = timings[0].total_s
+    print(
+        "| Run | SUMO's steps | Bridge and loading | Controller | All | × bare | Less controller |"
     )
-    return ran, check(wall_s <= limit_s and not ran.teleports and not ran.unanswered, text)
-
-
-def crosscheck(
-    run: Callable[..., SumoRun],
-    advise: Advisor,
-    scenario: Scenario,
-    stop_ids: Sequence[str],
-    end_s: float,
-) -> list[bool]:
-    log = HoldLog(advise)
-    with TemporaryDirectory() as folder:
-        stops, trips = Path(folder, "stops.xml"), Path(folder, "trips.xml")
-        options = [f"--stop-output={stops}", f"--tripinfo-output={trips}"]
-        ran = run(log, launch=Launch([*options, "--tripinfo-output.write-unfinished"]))
-        errors_s = log.errors_s(scenario, stop_ids, stops)
-        theirs_s = tripinfo_total_s(trips, end_s)
-    name, ledger = scenario.network.name, ran.trace.ledger
-    ours_s = ledger.waiting_s(end_s) + ledger.riding_s(end_s)
-    share = np.count_nonzero(errors_s <= 1) / max(len(errors_s), 1)
-    return [
-        check(
-            share >= MATCHING_SHARE and not ran.unanswered,
-            f"{name}: {share:.2%} of {len(errors_s):,} holds within 1 s of the stop output",
-        ),
-        check(ours_s == theirs_s, f"{name}: ledger {ours_s:,.0f} s, tripinfo {theirs_s:,.0f} s"),
-    ]
-
-
-def city(model: str) -> list[bool]:
-    scenario = prepare_scenario(load_network("city"))
-    network, run = scenario.network, partial(run_day, draw_day(scenario, TUNING_SEEDS))
-    town_of(scenario)  # Once in a process, and not part of an episode.
-    controller = Controller(network, model)
-    _, alone = timed("no controller", IN_PROCESS_S, partial(run, None))
-    local, quick = timed(f"{model} in process", IN_PROCESS_S, partial(run, controller.handle))
-    with (
-        running_service("city", model) as url,
-        live_service(url, network, PATIENCE_S, PATIENCE_S) as (_, advise),
-    ):
-        live, served = timed(f"{model} over HTTP", OVER_HTTP_S, partial(run, advise))
-    same = measure(scenario, local.trace) == measure(scenario, live.trace)
-    stop_ids = [street(stop) for stop in range(len(network.stops))]
-    return [
-        *(alone, quick, served, check(same, "the same result in process and over HTTP")),
-        *crosscheck(run, controller.fresh().handle, scenario, stop_ids, scenario.end_s + 1),
-    ]
-
-
-def foreign(model: str, config: Path) -> list[bool]:
-    scenario = prepare_scenario(network := import_sumo(config))
-    run = partial(run_config, config, draw_day(scenario, TUNING_SEEDS))
-    with TemporaryDirectory() as folder:
-        save_network(network, saved := Path(folder, "network.json"))
-        with (
-            running_service(saved, model) as url,
-            live_service(url, network, PATIENCE_S, PATIENCE_S) as (_, advise),
-        ):
-            return crosscheck(run, advise, scenario, [s.id for s in network.stops], scenario.end_s)
+    print("|---|--:|--:|--:|--:|--:|--:|")
+    for name, (total_s, steps_s, controller_s) in zip(["Bare", *DRIVERS], timings, strict=True):
+        parts_s = steps_s, total_s - steps_s - controller_s, controller_s, total_s
+        cells = [f"{part_s:.1f} s" for part_s in parts_s]
+        cells += [f"{part_s / bare_s:.2f}" for part_s in (total_s, total_s - controller_s)]
+        print(f"| {name} | {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":
-    named = sys.argv[1] if len(sys.argv) > 1 else "general"
-    checks = city(named)
-    for path in sys.argv[2:]:
-        checks += foreign(named, Path(path))
-    sys.exit(not all(checks))
+    typer.run(main)

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -70,8 +70,12 @@ class Fleet:
         for vehicle in self._simulation.getStopStartingVehiclesIDList():
             if (bus := self.buses.get(vehicle)) and vehicle not in unseen:
                 self._arrive(bus, now_s)
-        ready, riders_of = [], self._vehicles.getPersonIDList
+        ready = []
+        riders_of, load_of = self._vehicles.getPersonIDList, self._vehicles.getPersonNumber
         for vehicle, bus in self._standing.items():
+            # Nobody gets off during a hold, so a count will do, and costs far less than the names.
+            if bus.leave_s is not None and load_of(vehicle) == len(bus.aboard):
+                continue
             if (aboard := riders_of(vehicle)) != bus.aboard:
                 self._exchange(bus, aboard, now_s)
             if bus.check_s <= now_s and self._is_ready(bus, now_s):
@@ -128,7 +132,7 @@ class Fleet:
         return remaining_s <= 1
 
     def _exchange(self, bus: Bus, aboard: tuple[str, ...], now_s: float) -> None:
-        for person in set(aboard).symmetric_difference(bus.aboard):
+        for person in _changed(bus.aboard, aboard):
             if person in aboard:
                 self.boarded_s[person].append(now_s - 1)
                 self.on_boarding(person)
@@ -143,3 +147,10 @@ class Fleet:
             self.departure_s[bus.visit], self.load[bus.visit] = now_s - 1, len(bus.aboard)
             self._radio.report(bus.runs[0], bus.position, DEPARTURE, now_s, len(bus.aboard))
         self.on_departure(bus, now_s)
+
+
+def _changed(before: tuple[str, ...], after: tuple[str, ...]) -> Iterable[str]:
+    """Those who got on or off. SUMO lists riders in order of boarding."""
+    if after[: len(before)] == before:
+        return after[len(before) :]
+    return set(after).symmetric_difference(before)

@@ -22,7 +22,11 @@ class Radio:
         """Events that were due to the controller and got no decision."""
         self.failures: list[str] = []
         self._day, self._advise = day, advise
-        self._first_visit: list[int] = day.scenario.timetable.first_visit.tolist()
+        network, timetable = day.scenario.network, day.scenario.timetable
+        self._first_visit: list[int] = timetable.first_visit.tolist()
+        self._sequences = [
+            network.timings[network.trips[trip].timing].stop_sequence for trip in timetable.trip
+        ]
         self._reported: list[list[bool]] = day.reported.tolist()
         self._on_air: deque[tuple[int, int, int, float, float]] = deque()
         self._advice: dict[int, tuple[float, float]] = {}
@@ -48,23 +52,22 @@ class Radio:
             self.failures.append(str(error))
             self.unanswered += len(reports)
             return
-        network, timetable = day.scenario.network, day.scenario.timetable
         for (run, *_), decision in zip(reports, decisions, strict=True):
-            if decision.reason in FOREIGN:
+            if decision.status is Status.ADVISED and decision.depart_at is not None:
+                visit = self._first_visit[run] + self._sequences[run].index(decision.stop_sequence)
+                self._advice[visit] = decision.hold_s, decision.depart_at
+            elif decision.reason in FOREIGN:
                 self.failures.append(f"the service has another network: {decision.detail}")
                 self.unanswered += 1
-            elif decision.status is Status.ADVISED and decision.depart_at is not None:
-                sequence = network.timings[network.trips[timetable.trip[run]].timing].stop_sequence
-                visit = self._first_visit[run] + sequence.index(decision.stop_sequence)
-                # To the millisecond, as over HTTP, so that both ways give the same hold.
-                depart_at_s = round(round(decision.depart_at, 3) - timetable.day_start_s, 3)
-                self._advice[visit] = round(decision.hold_s, 3), depart_at_s
 
     def hold_s(self, visit: int, ready_s: float) -> int:
         """How many whole seconds the driver, who is ready to leave, waits."""
-        advice = self._advice.pop(visit, None)
-        if advice is None or not self._day.complies[visit]:
+        advised_s, depart_at = self._advice.pop(visit, (0.0, 0.0))
+        if not advised_s or not self._day.complies[visit]:
             return 0
-        max_hold_s = self._day.scenario.network.holding.max_hold_s
-        hold_s = math.floor(driver_hold_s(ready_s, *advice, max_hold_s) + 0.5)
-        return min(hold_s, math.floor(max_hold_s))
+        scenario = self._day.scenario
+        max_hold_s = scenario.network.holding.max_hold_s
+        # To the millisecond, as over HTTP, so that both ways give the same hold.
+        depart_at_s = round(round(depart_at, 3) - scenario.timetable.day_start_s, 3)
+        hold_s = driver_hold_s(ready_s, round(advised_s, 3), depart_at_s, max_hold_s)
+        return min(math.floor(hold_s + 0.5), math.floor(max_hold_s))
