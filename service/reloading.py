@@ -1,6 +1,7 @@
 """Reads the files that the service is given, at start-up and again while it runs."""
 
 import asyncio
+import gc
 import logging
 import signal
 from contextlib import suppress
@@ -78,6 +79,7 @@ class Reloader:
             self._access.keys = keys
             desk.watchers.end_all()  # Or a key that was withdrawn would keep its stream.
         self._failure = None
+        gc.collect()  # The old timetable is large, and is held by a cycle.
         log.info("reloaded", extra={"network": network.name, "model": policy.label, "by": by})
 
     async def listen(self) -> None:

@@ -1,5 +1,6 @@
 """Runs the app on a port until the process is told to stop."""
 
+import gc
 import logging
 import socket
 from contextlib import closing
@@ -20,6 +21,8 @@ from unbunch.errors import ServiceError
 KEEP_ALIVE_S = 75
 """Longer than an AVL system's reporting interval, and than most proxies' idle time."""
 SHUTDOWN_S = 5
+GC_THRESHOLD = 50_000
+"""A fleet is up to millions of objects with no cycles, which Python would keep searching."""
 
 log = logging.getLogger(__name__)
 
@@ -54,6 +57,7 @@ class _Server(uvicorn.Server):
 def serve(files: Files, options: Options) -> None:
     if not MIN_RETAIN_DAYS <= options.retain_days <= MAX_RETAIN_DAYS:
         raise ServiceError(f"--retain-days must be from {MIN_RETAIN_DAYS} to {MAX_RETAIN_DAYS:,}")
+    gc.set_threshold(GC_THRESHOLD)
     network, policy, limits, keys = files.load()
     guarded = bool(keys) or options.allow_anonymous
     with _listen(options.host, options.port, guarded) as listener:

@@ -20,7 +20,7 @@ from unbunch.errors import JournalError
 RETRY_S = 0.25
 """After a failure, requests are refused for this long without trying the store."""
 SNAPSHOT_EVENTS = 10_000
-RECORDS_AN_EVENT = 10
+RECORDS_AN_EVENT = 15
 """Larger fleets are saved less often, so that snapshots cost each event the same."""
 SNAPSHOT_S = 3600.0
 """A quiet fleet is saved too, since only entries before the snapshot can be pruned."""

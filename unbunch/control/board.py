@@ -1,9 +1,9 @@
 """The run board: which runs the fleet's tables hold, and which bus is on each."""
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import date
+from math import nan
 
 from unbunch.control.decisions import Decision
 from unbunch.control.schedule import DAY_S, Schedule, ServiceDay, Slot
@@ -18,6 +18,8 @@ KEEP_S = FORGET_S + POSTDATED_S
 """After this long without a report, a run or a bus can change no decision."""
 STEP_S = 300.0
 """Scheduled runs are put up, and old ones taken down, in steps of this long."""
+
+NO_VISIT = Visit(nan, nan, nan, nan, False, nan)
 
 
 @dataclass(slots=True, eq=False)
@@ -65,7 +67,9 @@ class Board:
         """By line, the latest steps of time whose runs were put up."""
         self.stand_ins: dict[tuple[int, date], ServiceDay] = {}
         """By line, for dates on which it runs though the calendar gives it no service."""
-        self.next_run = self.next_visit = 0
+        self.next_run = 0
+        self.vacant: defaultdict[int, list[int]] = defaultdict(list)
+        """By length, where the visits of runs that were taken down began."""
 
     def at(self, slot: Slot) -> list[Posting]:
         """More than one where several buses say that they are on the same run."""
@@ -87,9 +91,8 @@ class Board:
         out = posting.vehicle_id in self.orders.vehicles_out
         return out or (not posting.extra and self.is_cancelled(posting.slot))
 
-    def visits_of(self, run: Run) -> Iterator[Visit]:
-        keys = range(run.first_visit, run.first_visit + run.last_position + 1)
-        return map(self.fleet.visits.__getitem__, keys)
+    def visits_of(self, run: Run) -> list[Visit]:
+        return self.fleet.visits[run.first_visit : run.first_visit + run.last_position + 1]
 
     def line_day(self, line: int, day: date) -> ServiceDay:
         return self.stand_ins.get((line, day)) or self.schedule.service_day(day)
@@ -116,12 +119,13 @@ class Board:
     def post(self, slot: Slot, extra_start_s: float | None = None) -> Posting:
         """Put up the slot's run, or an extra one like it."""
         shift_s = 0.0 if extra_start_s is None else extra_start_s - slot.start_s
-        run, visits = self.scheduled(slot, shift_s, self.next_visit)
+        run, visits = self.scheduled(slot, shift_s)
+        vacant = self.vacant[len(visits)]
+        run.first_visit = vacant.pop() if vacant else len(self.fleet.visits)
         trip = self.schedule.network.trips[slot.trip]
         posting = Posting(self.next_run, run, slot, trip, extra_start_s is not None, shift_s)
         self.enter(posting, visits)
         self.next_run += 1
-        self.next_visit += len(visits)
         list_run(self.fleet, posting.index)
         if posting.extra:
             run.service_start_s -= shift_s
@@ -132,14 +136,14 @@ class Board:
             self._link(slot.after)
         return posting
 
-    def scheduled(self, slot: Slot, shift_s: float, first_visit: int) -> tuple[Run, list[Visit]]:
+    def scheduled(self, slot: Slot, shift_s: float) -> tuple[Run, list[Visit]]:
         timetable, origin_s = slot.day.plan.timetable, slot.day.origin_s + shift_s
-        return scheduled_run(self.schedule.chart, timetable, slot.run, first_visit, origin_s)
+        return scheduled_run(self.schedule.chart, timetable, slot.run, NONE, origin_s)
 
     def enter(self, posting: Posting, visits: list[Visit]) -> None:
         run = posting.run
         self.fleet.runs[posting.index], self.postings[posting.index] = run, posting
-        self.fleet.visits.update(enumerate(visits, run.first_visit))
+        self.fleet.visits[run.first_visit : run.first_visit + len(visits)] = visits
         self.runs_on_line[run.line] += 1
         if not posting.extra:
             self._by_slot.setdefault(posting.slot, []).append(posting)
@@ -165,8 +169,9 @@ class Board:
         run = posting.run
         unlist_run(self.fleet, posting.index)
         del self.fleet.runs[posting.index], self.postings[posting.index]
-        for key in range(run.first_visit, run.first_visit + run.last_position + 1):
-            del self.fleet.visits[key]
+        count = run.last_position + 1
+        self.fleet.visits[run.first_visit : run.first_visit + count] = [NO_VISIT] * count
+        self.vacant[count].append(run.first_visit)
         self.runs_on_line[run.line] -= 1
         if not posting.extra:
             self._by_slot[posting.slot].remove(posting)

@@ -7,14 +7,12 @@ control stops and LAYOUT. The standing orders are not in it: they outlast all th
 from array import array
 from collections import deque
 from datetime import date
-from itertools import islice
-from operator import attrgetter
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from unbunch.control.board import Board, Bus, Posting
+from unbunch.control.board import NO_VISIT, Board, Bus, Posting
 from unbunch.control.packing import DECISIONS, Packing, encode
 from unbunch.control.retries import Identity
 from unbunch.control.schedule import ServiceDay, Slot
@@ -22,7 +20,6 @@ from unbunch.control.state import FleetState
 from unbunch.core.tables import Line, Roster, Run
 
 _RUNS: Packing[Run] = Packing(Run)
-_LEFT = attrgetter("left_s")
 
 _Day = tuple[date, frozenset[int]]
 
@@ -52,7 +49,8 @@ class _Board(msgspec.Struct):
     steps: dict[int, list[int]]
     stand_ins: list[tuple[int, _Day]]
     next_run: int
-    next_visit: int
+    visits: int
+    vacant: dict[int, list[int]]
 
 
 class _State(msgspec.Struct):
@@ -134,19 +132,23 @@ def _dump_board(board: Board) -> _Board:
         {line: list(steps) for line, steps in board.steps.items()},
         [(line, (day.date, day.calendars)) for (line, _), day in board.stand_ins.items()],
         board.next_run,
-        board.next_visit,
+        len(board.fleet.visits),
+        board.vacant,
     )
 
 
 def _left_times(board: Board, run: Run) -> bytes:
     """The rest of a visit is in the timetable."""
-    visits = islice(board.visits_of(run), run.position + 1)
-    return array("d", map(_LEFT, visits)).tobytes()
+    return array(
+        "d", [visit.left_s for visit in board.visits_of(run)[: run.position + 1]]
+    ).tobytes()
 
 
 def _restore_board(board: Board, saved: _Board) -> None:
     schedule = board.schedule
     days = [schedule.day_running(*day) for day in saved.days]
+    board.fleet.visits[:] = [NO_VISIT] * saved.visits
+    board.vacant.update(saved.vacant)
     known: dict[int | None, Posting] = {}
     for each in saved.postings:
         slot = Slot(days[each.day], each.slot)
@@ -164,7 +166,7 @@ def _restore_board(board: Board, saved: _Board) -> None:
             each.holds_s,
         )
         if each.left_s is not None:
-            _, visits = board.scheduled(slot, each.shift_s, posting.run.first_visit)
+            _, visits = board.scheduled(slot, each.shift_s)
             for visit, left_s in zip(visits, array("d", each.left_s), strict=False):
                 visit.left_s = left_s
             board.enter(posting, visits)
@@ -175,4 +177,4 @@ def _restore_board(board: Board, saved: _Board) -> None:
     for line, steps in saved.steps.items():
         board.steps[line] = deque(steps, board.steps[line].maxlen)
     board.stand_ins = {(line, day[0]): schedule.day_running(*day) for line, day in saved.stand_ins}
-    board.next_run, board.next_visit = saved.next_run, saved.next_visit
+    board.next_run = saved.next_run

@@ -80,7 +80,7 @@ def empty_fleet(chart: Chart) -> Fleet:
     rosters = [Roster() for _ in chart.network.patterns]
     lines = [Line() for _ in chart.layout.lines]
     fixed = [chart.terms], chart.calls, chart.rivals, chart.platforms, chart.peers
-    return Fleet(*fixed, rosters, lines, {}, {})
+    return Fleet(*fixed, rosters, lines, {}, [])
 
 
 def scheduled_run(

@@ -167,7 +167,7 @@ class Run:
 
 
 class Fleet(NamedTuple):
-    """All tables. The last four change; a run's visits have consecutive keys."""
+    """All tables. The last four change; a run's visits lie side by side."""
 
     terms: list[Terms]
     calls: list[Call]
@@ -177,4 +177,4 @@ class Fleet(NamedTuple):
     rosters: list[Roster]
     lines: list[Line]
     runs: dict[int, Run]
-    visits: dict[int, Visit]
+    visits: list[Visit]
