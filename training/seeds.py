@@ -2,19 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import TypeVar
 
-import typer
 from rich.progress import Progress
 
 from training.pool import Pool, run_jobs
 
 Run = TypeVar("Run")
 Result = TypeVar("Result")
-
-BundleFolder = Annotated[Path, typer.Option("--out", file_okay=False, help="The bundle's folder.")]
-Seed = Annotated[int, typer.Option("--seed", min=0, max=1000, help="The first training seed.")]
-Seeds = Annotated[int, typer.Option("--seeds", min=1, max=100, help="Several go in OUT/seed-N.")]
 
 DAYS_PER_SEED = 100_000
 """Each training seed has this many simulator seeds of its own."""

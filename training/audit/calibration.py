@@ -1,16 +1,20 @@
 """The constants that bring the fast simulator's buses in line with SUMO's, and their file."""
 
-from dataclasses import dataclass, replace
+import json
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import numpy as np
-from pydantic import Field, TypeAdapter, ValidationError
+from pydantic import Field, TypeAdapter
 
 from training.simulator.records import clone
 from training.simulator.stage import StagedDay
 from unbunch.errors import UnbunchError
 from unbunch.files import write_atomically
+from unbunch.versioned import parse_versioned
+
+FORMAT_VERSION = 1
 
 Scale = Annotated[float, Field(ge=0.1, le=10)]
 Extra = Annotated[float, Field(ge=-600, le=600)]
@@ -31,7 +35,6 @@ class Calibration:
 
 @dataclass(frozen=True)
 class _File:
-    format_version: Literal[1]
     calibration: Calibration
 
 
@@ -51,7 +54,8 @@ def calibrate(staged: StagedDay, calibration: Calibration) -> StagedDay:
 
 
 def write_calibration(path: Path, calibration: Calibration) -> None:
-    write_atomically(path, _FILE.dump_json(_File(1, calibration), indent=2) + b"\n")
+    fields = {"format_version": FORMAT_VERSION, "calibration": asdict(calibration)}
+    write_atomically(path, json.dumps(fields, indent=2) + "\n")
 
 
 def read_calibration(path: Path | None) -> Calibration:
@@ -59,10 +63,8 @@ def read_calibration(path: Path | None) -> Calibration:
     if path is None:
         return Calibration()
     try:
-        return _FILE.validate_json(path.read_bytes(), strict=True, extra="forbid").calibration
+        return parse_versioned(path.read_bytes(), _FILE, FORMAT_VERSION).calibration
     except OSError as error:
         raise UnbunchError(f"cannot read {path}: {error.strerror}") from None
-    except ValidationError as error:
-        fault = error.errors()[0]
-        where = ".".join(map(str, fault["loc"])) or "the file"
-        raise UnbunchError(f"{path} is not a calibration: {where}: {fault['msg']}") from None
+    except ValueError as error:
+        raise UnbunchError(f"{path} is not a usable calibration: {error}") from None

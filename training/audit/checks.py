@@ -6,14 +6,14 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from training.evaluation.models import BASELINE
 from unbunch.arrays import Floats
+from unbunch.results.comparison import NO_CONTROL
 
 RESAMPLES = 10_000
 CONFIDENCE = 0.95
 
 # Zhang, Zhang and Zheng, arXiv:2609.39868. Each is a share of SUMO's mean, unless it is ABSOLUTE.
-NO_CONTROL = {
+WITHOUT_CONTROL = {
     "riders": 0.03,
     "decisions": 0.05,
     "y_s": 0.15,
@@ -60,10 +60,10 @@ def audit_checks(sumo: Results, fast: Results) -> list[Check]:
     """Each simulator's results must hold every model, `none` included, in every cell."""
     for_sumo, for_fast = np.random.default_rng(0).spawn(2)
     real, ours = _resampled(sumo, for_sumo), _resampled(fast, for_fast)
-    real_unheld, our_unheld = real.pop(BASELINE), ours.pop(BASELINE)
+    real_unheld, our_unheld = real.pop(NO_CONTROL), ours.pop(NO_CONTROL)
     checks = [
-        _check(BASELINE, name, our_unheld[name] - real_unheld[name], real_unheld[name], tolerance)
-        for name, tolerance in NO_CONTROL.items()
+        _check(NO_CONTROL, name, our_unheld[name] - real_unheld[name], real_unheld[name], tolerance)
+        for name, tolerance in WITHOUT_CONTROL.items()
     ]
     for model, real_held in real.items():
         for name, tolerance in EFFECTS.items():
@@ -87,7 +87,7 @@ def _resampled(results: Results, random: np.random.Generator) -> dict[str, Means
         model: {
             name: weights
             @ [cells[model, each, block][name] for each in demands for block in blocks]
-            for name in NO_CONTROL | EFFECTS | HOLDS
+            for name in WITHOUT_CONTROL | EFFECTS | HOLDS
         }
         for model in models
     }

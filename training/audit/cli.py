@@ -12,17 +12,18 @@ from training.audit.checks import audit_checks
 from training.audit.fitting import fit_calibration
 from training.audit.printout import print_audit
 from training.evaluation.days import block_cells, demand_levels, tuning_cells
-from training.evaluation.episodes import Cache, make_folder, run_episodes
-from training.evaluation.fast import staged_day
-from training.evaluation.jobs import Simulator, ground_of, plan_jobs, scenario_of
-from training.evaluation.models import BASELINE, read_lineup
-from training.pool import Pool, RayAddress, Workers
+from training.evaluation.episodes import make_folder, run_episodes
+from training.evaluation.fast import staged_cells
+from training.evaluation.jobs import Simulator, ground_of, plan_jobs
+from training.evaluation.models import read_lineup
+from training.options import Cache, FirstSeed, RayAddress, Workers
+from training.pool import Pool
 from training.tuning.search import RANGES
 from unbunch.errors import ModelError, UnbunchError
 from unbunch.files import write_atomically
 from unbunch.network.store import load_network
+from unbunch.results.comparison import NO_CONTROL
 from unbunch.scenarios import options
-from unbunch.scenarios.day import draw_day
 
 FORMAT_VERSION = 1
 POLICIES = (*RANGES, "general", "general:paper")
@@ -39,7 +40,7 @@ def audit(
         typer.Option(help=f"A holding policy. Repeat for several. Default: {', '.join(POLICIES)}."),
     ] = None,
     blocks: Annotated[int, typer.Option(min=2, max=1000, help="How many seeds to audit.")] = 10,
-    first_seed: Annotated[int, typer.Option(min=0, help="The first block's seed.")] = 1,
+    first_seed: FirstSeed = 1,
     calibration_days: Annotated[int, typer.Option(min=1, max=1000, help="SUMO runs to fit.")] = 3,
     demand: options.Demands = None,
     drained: options.Drained = False,
@@ -56,14 +57,14 @@ def audit(
     if both := {cell.seed for cell in fitting} & {cell.seed for cell in cells}:
         raise UnbunchError(f"seed {min(both)} is used to calibrate: choose another --first-seed")
     models = read_lineup(model or POLICIES).models
-    if models == (BASELINE,):
-        raise ModelError(f"the second audit needs a --model that is not {BASELINE}")
+    if models == (NO_CONTROL,):
+        raise ModelError(f"the second audit needs a --model that is not {NO_CONTROL}")
     ground, cache = ground_of(load_network(scenario)), cache or out / "cache"
     jobs = plan_jobs(ground, Simulator.SUMO, models, cells)
-    days = [staged_day(ground, draw_day(scenario_of(ground), *c), Calibration()) for c in fitting]
+    days = staged_cells(ground, fitting, Calibration())
     make_folder(out)
 
-    unheld, pool = plan_jobs(ground, Simulator.SUMO, [BASELINE], fitting), Pool(workers, ray)
+    unheld, pool = plan_jobs(ground, Simulator.SUMO, [NO_CONTROL], fitting), Pool(workers, ray)
     calibration = fit_calibration(days, run_episodes(unheld, cache, "Calibration", pool))
     twins = [replace(job, simulator=Simulator.FAST, calibration=calibration) for job in jobs]
     sumo = [episode.result for episode in run_episodes(jobs, cache, "SUMO", pool)]

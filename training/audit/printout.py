@@ -10,7 +10,7 @@ from rich.text import Text
 
 from training.audit.calibration import Calibration
 from training.audit.checks import CONFIDENCE, Check
-from training.evaluation.models import BASELINE
+from unbunch.results.comparison import NO_CONTROL
 from unbunch.terminal import printable
 
 
@@ -19,8 +19,8 @@ def print_audit(calibration: Calibration, checks: Sequence[Check]) -> None:
     constants = " ".join(f"{name}={value:g}" for name, value in asdict(calibration).items())
     console.print(f"Calibration: {constants}")
     audits = {
-        "No control": [check for check in checks if check.model == BASELINE],
-        "Holding policies": [check for check in checks if check.model != BASELINE],
+        "No control": [check for check in checks if check.model == NO_CONTROL],
+        "Holding policies": [check for check in checks if check.model != NO_CONTROL],
     }
     for title, part in audits.items():
         console.print(_table(f"{title}: the fast simulator less SUMO", part))

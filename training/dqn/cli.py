@@ -9,8 +9,9 @@ import typer
 from training.dqn.network import Inputs
 from training.dqn.run import Run, read_sources, train_run
 from training.dqn.settings import Settings
-from training.pool import Pool, RayAddress, Workers
-from training.seeds import DAYS_PER_SEED, BundleFolder, Seed, Seeds, seed_folders, train_seeds
+from training.options import BundleFolder, RayAddress, Seed, Seeds, Workers
+from training.pool import Pool
+from training.seeds import DAYS_PER_SEED, seed_folders, train_seeds
 from unbunch.network.store import load_network
 from unbunch.scenarios.options import Embeddings, ScenarioName
 

@@ -8,10 +8,11 @@ import typer
 
 from training.audit.calibration import read_calibration
 from training.evaluation.days import block_cells, demand_levels, require_fresh
-from training.evaluation.episodes import Cache, CalibrationFile, make_folder, run_episodes
+from training.evaluation.episodes import make_folder, run_episodes
 from training.evaluation.jobs import Simulator, ground_of, plan_jobs, scenario_of
 from training.evaluation.models import read_lineup
-from training.pool import Pool, RayAddress, Workers
+from training.options import Cache, CalibrationFile, FirstSeed, RayAddress, Workers
+from training.pool import Pool
 from unbunch.network.store import load_network
 from unbunch.results.printout import print_comparison
 from unbunch.results.report import write_results
@@ -34,7 +35,7 @@ def evaluate(
     ] = None,
     embeddings: options.Embeddings = None,
     blocks: Annotated[int, typer.Option(min=1, max=10_000, help="How many seeds.")] = 10,
-    first_seed: Annotated[int, typer.Option(min=0, help="The first block's seed.")] = 1,
+    first_seed: FirstSeed = 1,
     trial: Annotated[
         bool, typer.Option("--trial", help="Confirm nothing, and allow tuning and training seeds.")
     ] = False,

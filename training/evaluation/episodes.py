@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
 
 import typer
 
@@ -13,19 +12,6 @@ from training.evaluation.play import play
 from training.pool import ALL_CORES, Pool, run_jobs
 from unbunch.errors import UnbunchError
 from unbunch.results.episode import Episode
-
-Cache = Annotated[
-    Path | None,
-    typer.Option(
-        "--cache",
-        file_okay=False,
-        help="The folder of finished episodes, which commands can share. Default: by the output.",
-    ),
-]
-CalibrationFile = Annotated[
-    Path | None,
-    typer.Option("--calibration", help="The audit's calibration.json, for the fast simulator."),
-]
 
 
 def run_episodes(

@@ -1,8 +1,10 @@
 """Runs any model in the fast simulator: compiled where it can be, else through the controller."""
 
+from collections.abc import Iterable
 from functools import lru_cache
 
 from training.audit.calibration import Calibration, calibrate
+from training.evaluation.days import Cell
 from training.evaluation.jobs import Ground, scenario_of
 from training.general.weights import read_weights
 from training.simulator.simulation import Simulation
@@ -11,12 +13,18 @@ from unbunch.control.controller import Controller
 from unbunch.control.decisions import Advisor
 from unbunch.policies import ActorPolicy, Policy, RulePolicy
 from unbunch.results.trace import Trace
-from unbunch.scenarios.day import Day
+from unbunch.scenarios.day import Day, draw_day
 
 
 def staged_day(ground: Ground, day: Day, calibration: Calibration) -> StagedDay:
     """On SUMO's 1 s clock for every model, so that rounding is never part of a difference."""
     return calibrate(stage_day(_stage(ground), day, whole_seconds=True), calibration)
+
+
+def staged_cells(
+    ground: Ground, cells: Iterable[Cell], calibration: Calibration
+) -> list[StagedDay]:
+    return [staged_day(ground, draw_day(scenario_of(ground), *cell), calibration) for cell in cells]
 
 
 def run_fast(staged: StagedDay, policy: Policy, advise: Advisor | None = None) -> Trace:

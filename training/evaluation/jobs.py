@@ -14,10 +14,11 @@ from pydantic import TypeAdapter
 
 from training.audit.calibration import Calibration
 from training.evaluation.days import Cell
-from training.evaluation.models import BASELINE, behaviour
+from training.evaluation.models import behaviour
 from unbunch.bundle.actor import OnnxActor
 from unbunch.network.model import Network
 from unbunch.policies import ActorPolicy, BatchPolicy, Policy, load_policy
+from unbunch.results.comparison import NO_CONTROL
 from unbunch.scenarios.scenario import Conditions, Scenario, prepare_scenario
 
 FORMAT_VERSION = 1
@@ -53,7 +54,9 @@ class Job:
     @property
     def key(self) -> str:
         seed, conditions = self.cell
-        if self.model == BASELINE:  # Nobody hears the feed or gives advice, so one run serves all.
+        if (
+            self.model == NO_CONTROL
+        ):  # Nobody hears the feed or gives advice, so one run serves all.
             conditions = Conditions(conditions.demand, conditions.drained)
         calibration = asdict(self.calibration) if self.simulator is Simulator.FAST else None
         day = seed, asdict(conditions)

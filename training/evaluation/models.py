@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from unbunch.errors import ModelError
 from unbunch.policies import Policy
+from unbunch.results.comparison import NO_CONTROL
 
-BASELINE = "none"
 # A label has no colon or slash, which tells it from `welfare:gain=1` and from `runs/seed=1`.
 _GROUP = re.compile(r"(\w[\w .-]*)=(.*)", re.DOTALL)
 
@@ -23,15 +23,15 @@ class Lineup:
 
 def read_lineup(named: Sequence[str]) -> Lineup:
     """Each of `named` is a model, or a group as in `h2o=runs/a+runs/b`."""
-    models, groups = [BASELINE], dict[str, tuple[str, ...]]()
+    models, groups = [NO_CONTROL], dict[str, tuple[str, ...]]()
     for name in named:
         if not (group := _GROUP.fullmatch(name)):
             models.append(name)
             continue
         label, members = group[1], tuple(group[2].split("+"))
-        if not all(members) or len(set(members)) < len(members) or BASELINE in members:
+        if not all(members) or len(set(members)) < len(members) or NO_CONTROL in members:
             raise ModelError(
-                f"{name!r} must name different models, as in LABEL=A+B, and not {BASELINE}"
+                f"{name!r} must name different models, as in LABEL=A+B, and not {NO_CONTROL}"
             )
         if groups.setdefault(label, members) != members:
             raise ModelError(f"two groups have the label {label!r}")

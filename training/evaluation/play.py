@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 
 from training.evaluation.jobs import Job, Simulator, scenario_of
-from training.evaluation.models import BASELINE
 from unbunch.control.controller import Controller
 from unbunch.control.decisions import Decision, Reason
 from unbunch.control.events import StopEvent
+from unbunch.results.comparison import NO_CONTROL
 from unbunch.results.episode import Episode, record_episode
 from unbunch.scenarios.day import draw_day
 
@@ -25,7 +25,7 @@ def play(job: Job) -> Episode:
     if job.simulator is Simulator.SUMO:
         from sumo_bridge.episode import run_day
 
-        run = run_day(day, None if job.model == BASELINE else advise)
+        run = run_day(day, None if job.model == NO_CONTROL else advise)
         trace, teleports = run.trace, run.teleports
     else:
         from training.evaluation.fast import run_fast, staged_day

@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 import typer
 
 from training.evaluation.days import require_fresh
-from training.evaluation.episodes import Cache, make_folder
+from training.evaluation.episodes import make_folder
 from training.evaluation.jobs import Simulator
 from training.fit.choice import choose, write_choice
 from training.fit.effort import effort_for
@@ -22,7 +22,8 @@ from training.fit.stages import START, Stages
 from training.history.calibration import calibrate_network
 from training.history.cli import Columns, print_calibration, read_columns
 from training.history.section import calibration_section
-from training.pool import Pool, RayAddress, Workers
+from training.options import Cache, FirstSeed, RayAddress, Workers
+from training.pool import Pool
 from unbunch.errors import FeedError
 from unbunch.gtfs.summary import summarise
 from unbunch.network.store import save_network
@@ -67,7 +68,7 @@ def fit(
     blocks: Annotated[
         int | None, typer.Option(min=FEWEST_BLOCKS, max=1000, help="Default: 30, or 10 in SUMO.")
     ] = None,
-    first_seed: Annotated[int, typer.Option(min=0, help="The first block's seed.")] = 1,
+    first_seed: FirstSeed = 1,
     effort: Annotated[
         float, typer.Option(min=0.001, max=100, help="A factor on tuning and training.")
     ] = 1.0,

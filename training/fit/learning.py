@@ -1,11 +1,12 @@
 """Adapts `general` to one network: first its transforms' constants, then its weights."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from training.checkpoint import CHECKPOINT
 from training.fit.effort import DAYS, PAIRS
 from training.fit.transforms import choose_transforms
 from training.general.actor import export_weights
@@ -53,8 +54,7 @@ def adapt(
     transforms = choose_transforms(start.transforms, max_hold_s, y_s)
     settings = replace(STEPS, generations=generations, transforms=transforms)
     course = Course(draw, ~reading_embeddings() | bool(embeddings.any()), max_hold_s)
-    weights, _ = evolve(settings, course, folder / "checkpoint.npz", on_generation, general)
-    training = {name: value for name, value in asdict(settings).items() if name != "transforms"}
+    weights, _ = evolve(settings, course, folder / CHECKPOINT, on_generation, general)
     return write_bundle(
         folder,
         export_weights(weights, max_hold_s),
@@ -62,6 +62,6 @@ def adapt(
         features=start.bundle.manifest.features,
         transforms=settings.transforms,
         max_hold_s=max_hold_s,
-        training={"network": network.name, "warm_start": start.label, **training},
+        training={"network": network.name, "warm_start": start.label, **settings.describe()},
         basis=start.bundle.manifest.basis,
     )

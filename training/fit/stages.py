@@ -10,9 +10,9 @@ from rich.progress import Progress
 from training.audit.calibration import Calibration
 from training.evaluation.days import Cell, block_cells, demand_levels
 from training.evaluation.episodes import run_episodes
-from training.evaluation.fast import staged_day
+from training.evaluation.fast import staged_cells
 from training.evaluation.jobs import Simulator, cache_key, ground_of, plan_jobs, scenario_of
-from training.evaluation.models import BASELINE, behaviour
+from training.evaluation.models import behaviour
 from training.fit.effort import Effort
 from training.fit.learning import FITTED, adapt
 from training.pool import Pool
@@ -21,8 +21,8 @@ from training.tuning.shortlist import Search, run_searches, shortlist
 from unbunch.bundle.store import Bundle
 from unbunch.network.model import Network
 from unbunch.policies import ActorPolicy, load_policy
+from unbunch.results.comparison import NO_CONTROL
 from unbunch.results.episode import Episode
-from unbunch.scenarios.day import draw_day
 from unbunch.scenarios.scenario import Conditions
 from unbunch.scenarios.seeds import TUNING_SEEDS
 
@@ -53,7 +53,7 @@ class Stages:
         cells = self.cells(TUNING_SEEDS, self.effort.tuning_blocks)
         if scenario_of(ground).demand_tail_s:  # Riders who come after the last bus need a reserve.
             cells += [Cell(seed, replace(level, drained=False)) for seed, level in cells]
-        days = [staged_day(ground, draw_day(scenario_of(ground), *c), Calibration()) for c in cells]
+        days = staged_cells(ground, cells, Calibration())
         key = cache_key(
             ground.digest, behaviour(start), asdict(self.conditions), asdict(self.effort)
         )
@@ -70,7 +70,7 @@ class Stages:
     def compare(
         self, network: Network, fitted: Bundle, simulator: Simulator, cells: Sequence[Cell]
     ) -> list[Episode]:
-        models = [BASELINE, *RANGES, START, path := str(fitted.path.resolve())]
+        models = [NO_CONTROL, *RANGES, START, path := str(fitted.path.resolve())]
         jobs = plan_jobs(ground_of(network), simulator, models, cells, None, self.embeddings)
         return [
             replace(each, result=each.result | {"model": FITTED})

@@ -1,6 +1,5 @@
 """`unbunch train general`."""
 
-from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,11 +8,13 @@ import numpy as np
 import typer
 from rich.progress import Progress
 
+from training.checkpoint import CHECKPOINT
 from training.general.actor import export_weights
 from training.general.courses import drawn_course
 from training.general.evolution import Settings, evolve
 from training.general.roles import VOCABULARY_CACHE
 from training.general.weights import read_weights
+from training.options import BundleFolder
 from unbunch.bundle.inputs import EMBEDDING
 from unbunch.bundle.store import read_bundle, write_bundle
 from unbunch.core.features import FEATURES
@@ -23,13 +24,13 @@ from unbunch.network.model import MAX_HOLD_S
 
 
 def general(
-    out: Annotated[Path, typer.Option(help="The bundle's folder.")] = Path("runs/general"),
-    generations: Annotated[int, typer.Option(min=0)] = Settings.generations,
+    out: BundleFolder = Path("runs/general"),
+    generations: Annotated[int, typer.Option(min=0, help="Of evolution.")] = Settings.generations,
     embedding_generations: Annotated[
         int, typer.Option(min=0, help="Then these, for the weights on stop embeddings alone.")
     ] = 150,
     networks: Annotated[int, typer.Option(min=1, help="How many to draw.")] = Settings.networks,
-    seed: Annotated[int, typer.Option(min=0)] = Settings.seed,
+    seed: Annotated[int, typer.Option(min=0, help="The training seed.")] = Settings.seed,
     warm_start: Annotated[str | None, typer.Option(help="A bundle to start from.")] = None,
 ) -> None:
     """Train one small actor on randomly drawn networks. Run it again to resume."""
@@ -52,7 +53,7 @@ def general(
             description = f"Y {np.expm1(change):+.1%}"
             progress.update(task, completed=before + generation, description=description)
 
-        course, path = drawn_course(networks), out / "checkpoint.npz"
+        course, path = drawn_course(networks), out / CHECKPOINT
         weights, curve = evolve(settings, course, path, partial(show, 0), start)
         course, path = drawn_course(networks, vocabulary), out / "checkpoint-roles.npz"
         second = settings.for_embeddings(embedding_generations)
@@ -64,7 +65,7 @@ def general(
         features=FEATURES + EMBEDDING,
         transforms=settings.transforms,
         max_hold_s=MAX_HOLD_S,
-        training=training | {k: v for k, v in asdict(settings).items() if k != "transforms"},
+        training=training | settings.describe(),
         basis=vocabulary.basis,
     )
     change = np.expm1(np.mean((curve + more)[-20:] or 0.0))

@@ -6,7 +6,6 @@ them owes nothing to the luck of riders or traffic. Every generation draws new d
 
 import hashlib
 import math
-import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field, replace
@@ -16,6 +15,7 @@ import numpy as np
 
 from training.checkpoint import load_checkpoint, save_checkpoint
 from training.general.weights import perturbation_scale, starting_weights
+from training.pool.local import cores
 from training.simulator.simulation import Simulation
 from training.simulator.stage import StagedDay
 from unbunch.arrays import Flags, Floats, Singles
@@ -47,6 +47,10 @@ class Settings:
     """Toward the starting weights."""
     seed: int = 0
     transforms: Transforms = field(default_factory=lambda: TRANSFORMS)
+
+    def describe(self) -> dict[str, object]:
+        """For a manifest, which has a place of its own for the transforms."""
+        return {name: value for name, value in asdict(self).items() if name != "transforms"}
 
     def for_embeddings(self, generations: int) -> "Settings":
         """The second stage. What stops' roles can add is small, and its steps are too."""
@@ -98,7 +102,7 @@ def evolve(
         return difference @ noise, float(log_y.mean()) - unheld
 
     # Threads suffice: the compiled simulator releases the interpreter's lock.
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(cores()) as pool:
         for generation in range(len(curve), settings.generations):
             keys = [(generation, day) for day in range(settings.days)]
             gradients, changes = zip(*pool.map(try_day, keys), strict=True)

@@ -9,12 +9,12 @@ from typing import Annotated, Any
 import typer
 
 from training.audit.calibration import read_calibration
-from training.evaluation.episodes import CalibrationFile
 from training.evaluation.jobs import ground_of
 from training.h2o.run import Run, open_dataset, train_run
 from training.h2o.settings import PRESETS
-from training.pool import Pool, RayAddress, Workers
-from training.seeds import BundleFolder, Seed, Seeds, seed_folders, train_seeds
+from training.options import BundleFolder, CalibrationFile, RayAddress, Seed, Seeds, Workers
+from training.pool import Pool
+from training.seeds import seed_folders, train_seeds
 from unbunch.network.store import load_network
 from unbunch.scenarios.options import ScenarioName
 

@@ -21,7 +21,9 @@ class SimulatedDays:
     def __call__(self, number: int, on_batch: OnBatch) -> tuple[float, float]:
         scenario, seed = self._stage.scenario, self._first_seed + number
         wait_weight = scenario.network.holding.wait_weight
-        day = draw_day(scenario, seed, published_conditions(DEMAND_LEVELS[seed % 3]))
+        day = draw_day(
+            scenario, seed, published_conditions(DEMAND_LEVELS[seed % len(DEMAND_LEVELS)])
+        )
         staged = calibrate(stage_day(self._stage, day, whole_seconds=True), self._calibration)
         simulation, times_s = Simulation(staged), list[float]()
 

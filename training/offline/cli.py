@@ -13,7 +13,8 @@ from training.offline.behaviours import BEHAVIOURS
 from training.offline.collection import collect_episodes
 from training.offline.dataset import Plan
 from training.offline.integrity import check_integrity
-from training.pool import Pool, RayAddress, Workers
+from training.options import RayAddress, Workers
+from training.pool import Pool
 from unbunch.errors import TrainingError
 from unbunch.files import write_atomically
 from unbunch.network.model import MAX_HOLD_S

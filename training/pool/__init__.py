@@ -3,9 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from typing import Annotated, TypeVar
+from typing import TypeVar
 
-import typer
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
@@ -15,19 +14,13 @@ from training.pool.local import run_locally
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
-Workers = Annotated[
-    int | None, typer.Option("--workers", min=1, help="Jobs to run at once. Default: one a core.")
-]
-RayAddress = Annotated[
-    str | None,
-    typer.Option("--ray", metavar="ADDRESS", help="Run on the Ray cluster at this HOST:PORT."),
-]
-
 
 @dataclass(frozen=True)
 class Pool:
     workers: int | None = None
+    """Jobs at once. None: one a core."""
     ray: str | None = None
+    """A cluster's HOST:PORT. None: this machine."""
 
 
 ALL_CORES = Pool()

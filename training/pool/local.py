@@ -26,7 +26,7 @@ def run_locally(
 
     Threads would not do: libsumo runs one simulation a process.
     """
-    workers = min(workers or _cores(), len(jobs))
+    workers = min(workers or cores(), len(jobs))
     others = set(active_children())
     scratch = tempfile.TemporaryDirectory(prefix="unbunch-jobs-", ignore_cleanup_errors=True)
     pool = ProcessPoolExecutor(workers, get_context("spawn"), _start_worker, (scratch.name,))
@@ -46,7 +46,7 @@ def run_locally(
         scratch.cleanup()
 
 
-def _cores() -> int:
+def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from statistics import fmean
 
-from training.evaluation.models import BASELINE
 from training.tuning.shortlist import Candidate
+from unbunch.results.comparison import NO_CONTROL
 from unbunch.results.episode import Episode
 
 
@@ -13,7 +13,7 @@ def changes_in_y(episodes: Sequence[Episode]) -> dict[str, float]:
     y_s: dict[str, list[float]] = {}
     for episode in episodes:
         y_s.setdefault(episode.result["model"], []).append(episode.result["y_s"])
-    unheld_s = fmean(y_s[BASELINE])
+    unheld_s = fmean(y_s[NO_CONTROL])
     return {model: fmean(each) / unheld_s - 1.0 if unheld_s else 0.0 for model, each in y_s.items()}
 
 

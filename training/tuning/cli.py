@@ -12,15 +12,16 @@ from rich.table import Column, Table
 
 from training.audit.calibration import read_calibration
 from training.evaluation.days import block_cells, demand_levels, tuning_cells
-from training.evaluation.episodes import Cache, CalibrationFile, make_folder, run_episodes
+from training.evaluation.episodes import make_folder, run_episodes
 from training.evaluation.jobs import Simulator, ground_of, plan_jobs, scenario_of
-from training.evaluation.models import BASELINE
-from training.pool import Pool, RayAddress, Workers
+from training.options import Cache, CalibrationFile, RayAddress, Workers
+from training.pool import Pool
 from training.tuning.choice import changes_in_y, choose
 from training.tuning.search import RANGES
 from training.tuning.shortlist import Candidate, Search, run_searches, shortlist
 from unbunch.errors import ModelError
 from unbunch.network.store import load_network, save_network
+from unbunch.results.comparison import NO_CONTROL
 from unbunch.scenarios import options
 from unbunch.scenarios.seeds import TUNING_SEEDS
 
@@ -76,7 +77,7 @@ def tune(
     listed = [shortlist(tried[name], candidates) for name in rules]
     chosen, sumo = [each[0] for each in listed], dict[str, float]()
     if simulator is Simulator.SUMO:
-        models = [BASELINE, *(candidate.model for each in listed for candidate in each)]
+        models = [NO_CONTROL, *(candidate.model for each in listed for candidate in each)]
         days = tuning_cells(sumo_days, levels)
         in_sumo = plan_jobs(ground, Simulator.SUMO, models, days)
         in_fast = plan_jobs(ground, Simulator.FAST, models, days, fitted)

@@ -10,14 +10,13 @@ from pydantic import TypeAdapter, ValidationError
 
 from training.audit.calibration import Calibration
 from training.evaluation.days import Cell
-from training.evaluation.fast import staged_day
-from training.evaluation.jobs import Ground, cache_key, scenario_of
+from training.evaluation.fast import staged_cells
+from training.evaluation.jobs import Ground, cache_key
 from training.pool import Pool, run_jobs
 from training.tuning.search import RANGES, mean_y_s, search_rule
 from unbunch.core.rules import DEFAULT_RULES, Rule
 from unbunch.files import write_atomically
 from unbunch.policies import rule_name
-from unbunch.scenarios.day import draw_day
 
 NEAR = 0.005
 """A rival is near the best if it loses no more than this share of Y without control."""
@@ -84,8 +83,7 @@ def _place(
 
 
 def _try_candidates(search: Search) -> list[Candidate]:
-    ground, scenario = search.ground, scenario_of(search.ground)
-    days = [staged_day(ground, draw_day(scenario, *c), search.calibration) for c in search.cells]
+    days = staged_cells(search.ground, search.cells, search.calibration)
     unheld_s, tried = mean_y_s(days, DEFAULT_RULES["none"]), list[Candidate]()
 
     def score(rule: Rule) -> float:

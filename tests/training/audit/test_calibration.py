@@ -56,7 +56,7 @@ def test_the_file_is_read_back_and_checked(tmp_path):
     write_calibration(path, fitted)
     assert read_calibration(path) == fitted
     path.write_text(path.read_text().replace('"format_version": 1', '"format_version": 2'))
-    with pytest.raises(UnbunchError, match="format_version"):
+    with pytest.raises(UnbunchError, match="format version 2"):
         read_calibration(path)
     write_calibration(path, replace(fitted, run_scale=-1.0))
     with pytest.raises(UnbunchError, match="run_scale"):
