@@ -11,7 +11,7 @@ import typer
 import unbunch
 from unbunch.launch import running_service
 
-ERRORS = "Command Embedding Feed Model Network Service Settings Training"
+ERRORS = "Command Embedding Feed Journal Model Network Service Settings Sumo Training"
 CALLS = {
     "Controller": "network model='general' clock=None embeddings=None limits=None shadow=False",
     "Controller.advice": "self vehicle_id",

@@ -56,6 +56,7 @@ def running_service(
 
 
 def announced_url(process: subprocess.Popen[bytes], log: Path, timeout_s: float) -> str:
+    """Wait for a starting service to name its address in its log."""
     deadline = time.monotonic() + timeout_s
     while time.monotonic() < deadline:
         ended = process.poll() is not None

@@ -11,6 +11,10 @@ from unbunch.scenarios.scenario import Scenario
 
 BUNCHED_SHARE = 0.25
 """A bus is bunched when its headway is under this share of the scheduled one."""
+LEAST_HOLD_S = 0.5
+"""A shorter hold counts as none."""
+BREAK_S = 3600.0
+"""A gap this much longer than the scheduled headway is a break in service."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +71,7 @@ def measure(scenario: Scenario, trace: Trace) -> Measures:
         bunching_events=int(np.count_nonzero(bunched[1:] & ~bunched[:-1]) + bunched[0]),
         decisions=len(hold_s),
         mean_hold_s=_mean(hold_s),
-        zero_hold_share=_mean((hold_s < 0.5).astype(float)),
+        zero_hold_share=_mean((hold_s < LEAST_HOLD_S).astype(float)),
         trip_s=_mean(trip_s),
         full_trips=len(np.unique(timetable.run[full])),
     )
@@ -92,7 +96,8 @@ def _headways(scenario: Scenario, departure_s: Floats) -> tuple[Ints, Floats]:
     order = np.lexsort((departure_s, platform))
     order = order[(platform[order] != NO_PLATFORM) & ~np.isnan(departure_s[order])]
     visits, headway_s = order[1:], np.diff(departure_s[order])
-    keep = (np.diff(platform[order]) == 0) & (headway_s < 3600 + timetable.mean_headway_s[visits])
+    unbroken = headway_s < BREAK_S + timetable.mean_headway_s[visits]
+    keep = (np.diff(platform[order]) == 0) & unbroken
     return visits[keep], headway_s[keep]
 
 
