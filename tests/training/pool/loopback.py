@@ -24,7 +24,11 @@ HEAD = {
     "no_monitor": True,
     "include_log_monitor": False,
     "dashboard_agent_listen_port": 0,
-    "_system_config": {"health_check_period_ms": 200, "health_check_initial_delay_ms": 0},
+    "_system_config": {
+        "health_check_period_ms": 200,
+        "health_check_initial_delay_ms": 0,
+        "worker_niceness": 0,  # By default, other tests would starve them.
+    },
 }
 
 
