@@ -19,6 +19,7 @@ FORMULA_START = r"[=+\-@\t\r']"
 MISSING = ("", "NA", "N/A", "#N/A", "NAN", "NULL")
 """As other programs write an empty cell, in capitals."""
 _BATCH_CELLS = 100_000
+_SHOWN_LENGTH = 60
 
 
 def read_table(
@@ -55,6 +56,15 @@ def read_table(
     ]
     absent = {column: pl.lit(None, pl.String) for column in wanted if column not in places}
     return pl.concat(batches).with_columns(**absent)[[*wanted, "row"]]
+
+
+def refuse(
+    table: pl.DataFrame, bad: pl.Series | pl.Expr, name: str, column: str, cause: str
+) -> None:
+    """Raise for the first row that is `bad`, if there is one, quoting its value in `column`."""
+    for row, value in table.filter(bad).head(1).select("row", column).iter_rows():
+        shown = "" if value is None else f" {str(value)[:_SHOWN_LENGTH]!r}"
+        raise FeedError(f"{name}, row {row}: {column}{shown} {cause}")
 
 
 def without_decimals(column: str) -> pl.Expr:

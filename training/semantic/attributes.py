@@ -5,7 +5,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from unbunch.errors import FeedError
-from unbunch.tables import MISSING, read_table, with_known_ids, without_decimals
+from unbunch.tables import MISSING, read_table, refuse, with_known_ids, without_decimals
 
 MAX_BYTES = 50_000_000
 
@@ -21,10 +21,8 @@ def read_attributes(path: Path, stop_ids: Collection[str]) -> dict[str, dict[str
     columns = sorted(set(table.columns) - {"stop_id", "row"})
     if not columns:
         raise FeedError(f"{path.name} has no column but stop_id")
-    if table["stop_id"].is_null().any():
-        row = table.filter(table["stop_id"].is_null())["row"][0]
-        raise FeedError(f"{path.name}, row {row}: stop_id is blank")
     ids = table["stop_id"]
+    refuse(table, ids.is_null(), path.name, "stop_id", "is blank")
     if not ids.is_in(list(stop_ids)).any():
         ids = ids.to_frame().select(without_decimals("stop_id")).to_series()
     ids = with_known_ids(ids, stop_ids)

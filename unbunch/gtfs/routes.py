@@ -21,10 +21,11 @@ def read_agency(feed: Feed) -> tuple[str, str]:
     table = feed.table("agency.txt", ["agency_timezone"], ["agency_name"]).filled("agency_timezone")
     if table.frame.is_empty():
         raise FeedError("agency.txt has no rows")
-    zone, name, row = table.frame.row(0)
+    zone, name, _ = table.frame.row(0)
+    same = pl.col("agency_timezone") == zone
     if not is_time_zone(zone):
-        raise table.fault(row, f"agency_timezone {zone!r} is not a zone like America/Chicago")
-    table.refuse(pl.col("agency_timezone") != zone, "agency_timezone", f"differs from {zone}")
+        table.refuse(same, "agency_timezone", "is not a zone like America/Chicago")
+    table.refuse(~same, "agency_timezone", f"differs from {zone}")
     return name or feed.path.stem, zone
 
 

@@ -6,9 +6,9 @@ from typing import Self
 
 import polars as pl
 
-from unbunch.errors import FeedError
 from unbunch.gtfs.notes import Notes
 from unbunch.network.checks import FIRST_DATE, MAX_TIME_S
+from unbunch.tables import refuse
 
 _TIME = r"^([0-9]{1,6}):([0-5][0-9])(?::([0-5][0-9])(?:\.0+)?)?\s*(?i:([ap])\.?m\.?)?$"
 _DATE = r"^([0-9]{4})(?:([0-9]{2})([0-9]{2})|[-/.]([0-9]{1,2})[-/.]([0-9]{1,2}))(?:[ T.][0:]+)?$"
@@ -22,14 +22,8 @@ class Table:
     frame: pl.DataFrame
     notes: Notes
 
-    def fault(self, row: int, cause: str) -> FeedError:
-        return FeedError(f"{self.name}, row {row}: {cause}")
-
     def refuse(self, bad: pl.Expr, column: str, cause: str) -> Self:
-        """Raise for the first row where `bad` holds, quoting its value in `column`."""
-        for row, value in self.frame.filter(bad).head(1).select("row", column).iter_rows():
-            quoted = "" if value is None else f" {str(value)[:60]!r}"
-            raise self.fault(row, f"{column}{quoted} {cause}")
+        refuse(self.frame, bad, self.name, column, cause)
         return self
 
     def keep(self, wanted: pl.Expr) -> Self:

@@ -1,18 +1,8 @@
-"""Checks on the cells of a stop-visit table, which name the row and the value at fault."""
+"""Turns the cells of a stop-visit table into numbers."""
 
 import polars as pl
 
-from unbunch.errors import FeedError
-
-SHOWN_LENGTH = 60
-
-
-def refuse(table: pl.DataFrame, bad: pl.Series, name: str, column: str, cause: str) -> None:
-    """Raise for the first row that is `bad`, if there is one."""
-    if bad.any():
-        row, value = table.filter(bad).select("row", column).row(0)
-        shown = "" if value is None else f" {value[:SHOWN_LENGTH]!r}"
-        raise FeedError(f"{name}, row {row}: {column}{shown} {cause}")
+from unbunch.tables import refuse
 
 
 def whole_numbers(table: pl.DataFrame, name: str, column: str) -> pl.Series:

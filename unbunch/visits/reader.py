@@ -7,9 +7,9 @@ from pathlib import Path
 import polars as pl
 
 from unbunch.errors import FeedError
-from unbunch.tables import FORMULA_START, MISSING, column_name, read_table, without_decimals
+from unbunch.tables import FORMULA_START, MISSING, column_name, read_table, refuse, without_decimals
 from unbunch.visits import times
-from unbunch.visits.cells import counts, refuse, whole_numbers
+from unbunch.visits.cells import counts, whole_numbers
 
 MAX_BYTES = 2**30
 MAX_PARQUET_ROWS = 10_000_000

@@ -5,7 +5,7 @@ from datetime import date, datetime
 import polars as pl
 
 from unbunch.network.calendar import day_start_s
-from unbunch.visits.cells import refuse
+from unbunch.tables import refuse
 
 FIRST_YEAR, LAST_YEAR = 1970, 2999
 DATE_FORMATS = (
