@@ -1,7 +1,7 @@
 """Sets recorded days beside simulated ones, from a fit that did not see them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 
 import numpy as np
@@ -107,8 +107,10 @@ def _simulate(scenario: Scenario, recorded: RecordedDay) -> list[Floats]:
     random, times_s = np.random.default_rng(0), []
     for seed in range(TUNING_SEEDS, TUNING_SEEDS + SIMULATED_DAYS):
         missed = absent & (random.random(len(absent)) * absent.sum() < expected)
-        day = stage_day(stage, draw_day(scenario, seed, missed=missed))
-        trace = Simulation(day).run_rule(DEFAULT_RULES["none"]).trace
+        day = draw_day(scenario, seed, missed=missed)
+        # With no control, following the buses would only take most of the time.
+        unreported = replace(day, reported=np.zeros_like(day.reported))
+        trace = Simulation(stage_day(stage, unreported)).run_rule(DEFAULT_RULES["none"]).trace
         time_s = np.where(recorded.left, trace.departure_s, trace.arrival_s)
         times_s.append(np.where(np.isnan(recorded.time_s), np.nan, time_s))
     return times_s
