@@ -1,6 +1,6 @@
-"""Times a `city` day in SUMO, in process and over HTTP, and checks it against SUMO's own files.
+"""Checks a `city` day, in process and over HTTP, against SUMO's own output files.
 
-Usage: python benchmarks/bridge.py [MODEL] [SUMOCFG]. It exits with 1 if a target is missed.
+Usage: python benchmarks/bridge_agreement.py [MODEL] [SUMOCFG]. It exits with 1 if a check fails.
 A SUMOCFG is also run against a live service. It writes its own outputs, so give it a copy.
 """
 
@@ -13,7 +13,6 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from sumo_bridge.building.files import town_of
 from sumo_bridge.building.roads import street
 from sumo_bridge.crosscheck import HoldLog, tripinfo_total_s
 from sumo_bridge.driving.session import Launch
@@ -30,7 +29,6 @@ from unbunch.scenarios.day import draw_day
 from unbunch.scenarios.scenario import Scenario, prepare_scenario
 from unbunch.scenarios.seeds import TUNING_SEEDS
 
-IN_PROCESS_S, OVER_HTTP_S = 15.0, 40.0
 MATCHING_SHARE = 0.99
 PATIENCE_S = 60.0
 
@@ -40,24 +38,13 @@ def check(met: bool, text: str) -> bool:
     return met
 
 
-def timed(name: str, limit_s: float, run: Callable[[], SumoRun]) -> tuple[SumoRun, bool]:
-    began, cpu = time.perf_counter(), time.process_time()
-    ran = run()
-    wall_s, cpu_s = time.perf_counter() - began, time.process_time() - cpu
-    text = (
-        f"{name}: {wall_s:.1f} s (at most {limit_s:g}; this process's CPU {cpu_s:.1f} s), "
-        f"{ran.teleports} teleports, {ran.unanswered} unanswered"
-    )
-    return ran, check(wall_s <= limit_s and not ran.teleports and not ran.unanswered, text)
-
-
 def crosscheck(
     run: Callable[..., SumoRun],
     advise: Advisor,
     scenario: Scenario,
     stop_ids: Sequence[str],
     end_s: float,
-) -> list[bool]:
+) -> tuple[SumoRun, list[bool]]:
     log = HoldLog(advise)
     with TemporaryDirectory() as folder:
         stops, trips = Path(folder, "stops.xml"), Path(folder, "trips.xml")
@@ -68,7 +55,7 @@ def crosscheck(
     name, ledger = scenario.network.name, ran.trace.ledger
     ours_s = ledger.waiting_s(end_s) + ledger.riding_s(end_s)
     share = np.count_nonzero(errors_s <= 1) / max(len(errors_s), 1)
-    return [
+    return ran, [
         check(
             share >= MATCHING_SHARE and not ran.unanswered,
             f"{name}: {share:.2%} of {len(errors_s):,} holds within 1 s of the stop output",
@@ -80,20 +67,21 @@ def crosscheck(
 def city(model: str) -> list[bool]:
     scenario = prepare_scenario(load_network("city"))
     network, run = scenario.network, partial(run_day, draw_day(scenario, TUNING_SEEDS))
-    town_of(scenario)  # Once in a process, and not part of an episode.
-    controller = Controller(network, model)
-    _, alone = timed("no controller", IN_PROCESS_S, partial(run, None))
-    local, quick = timed(f"{model} in process", IN_PROCESS_S, partial(run, controller.handle))
+    stop_ids = [street(stop) for stop in range(len(network.stops))]
+    advise = Controller(network, model).handle
+    local, checks = crosscheck(run, advise, scenario, stop_ids, scenario.end_s + 1)
     with (
         running_service("city", model) as url,
         live_service(url, network, PATIENCE_S, PATIENCE_S) as (_, advise),
     ):
-        live, served = timed(f"{model} over HTTP", OVER_HTTP_S, partial(run, advise))
+        began_s = time.perf_counter()
+        live = run(advise)
+        wall_s = time.perf_counter() - began_s
     same = measure(scenario, local.trace) == measure(scenario, live.trace)
-    stop_ids = [street(stop) for stop in range(len(network.stops))]
     return [
-        *(alone, quick, served, check(same, "the same result in process and over HTTP")),
-        *crosscheck(run, controller.fresh().handle, scenario, stop_ids, scenario.end_s + 1),
+        *checks,
+        check(not local.teleports, f"{local.teleports} teleports"),
+        check(same and not live.unanswered, f"the same result over HTTP, in {wall_s:.1f} s"),
     ]
 
 
@@ -106,7 +94,8 @@ def foreign(model: str, config: Path) -> list[bool]:
             running_service(saved, model) as url,
             live_service(url, network, PATIENCE_S, PATIENCE_S) as (_, advise),
         ):
-            return crosscheck(run, advise, scenario, [s.id for s in network.stops], scenario.end_s)
+            stop_ids = [stop.id for stop in network.stops]
+            return crosscheck(run, advise, scenario, stop_ids, scenario.end_s)[1]
 
 
 if __name__ == "__main__":

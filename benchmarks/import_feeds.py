@@ -1,26 +1,21 @@
 """Times `unbunch network import` on the feeds named, and on made-up feeds of growing size."""
 
-import os
-import subprocess
+import json
 import sys
 import tempfile
-import time
 from pathlib import Path
+
+from command_cost import import_cost
 
 TRIPS_A_ROUTE, STOPS_A_ROUTE = 500, 50
 ROUTE_COUNTS = (10, 40)
 
 
-def measure(feed: Path, scratch: Path) -> str:
-    """Wall time and peak memory of the whole command, start-up included."""
-    command = [sys.executable, "-m", "unbunch", "network", "import", str(feed)]
-    began_s = time.perf_counter()
-    child = subprocess.Popen([*command, "--out", scratch / "n.json"], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        sys.exit(f"{feed} did not import")
-    peak_mb = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-    return f"{time.perf_counter() - began_s:.1f} s, {peak_mb:.0f} MB"
+def print_row(feed: Path, scratch: Path, name: str | None = None) -> None:
+    cost = import_cost(feed, out := scratch / "network.json")
+    network = json.loads(out.read_bytes())
+    calls = sum(len(network["patterns"][trip["pattern"]]["stops"]) for trip in network["trips"])
+    print(f"| {name or network['name']} | {calls:,} | {cost.cpu_s:.1f} | {cost.peak_mb:.0f} |")
 
 
 def write_grid(folder: Path, route_count: int) -> None:
@@ -60,14 +55,14 @@ def write_grid(folder: Path, route_count: int) -> None:
 
 
 def main() -> None:
+    print("| Feed | Stop times | CPU s | Peak MB |\n|---|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         for feed in sys.argv[1:]:
-            print(f"{feed}: {measure(Path(feed), scratch)}")
+            print_row(Path(feed), scratch)
         for count in ROUTE_COUNTS:
             write_grid(scratch, count)
-            stop_times = count * TRIPS_A_ROUTE * STOPS_A_ROUTE
-            print(f"made up, {stop_times:,} stop times: {measure(scratch, scratch)}")
+            print_row(scratch, scratch, "Made up, no two trips timed alike")
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ from unbunch.scenarios.scenario import prepare_scenario
 from unbunch.scenarios.seeds import TUNING_SEEDS
 
 
-def main(scenario: str = "city", updates: int = 500) -> None:
+def main(scenario: str = "city", updates: int = 300) -> None:
     torch.set_num_threads(1)  # As in training.
     prepared = prepare_scenario(load_network(scenario))
     day = draw_day(prepared, TUNING_SEEDS, published_conditions(1.0))

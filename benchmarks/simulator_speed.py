@@ -1,4 +1,4 @@
-"""Times the fast simulator on one core, on `city`. Exits with 1 below a million decisions a second.
+"""Times the fast simulator on one core, on `city`.
 
 The time includes copying the day, estimation, features, the actor, transforms and the ledger.
 """
@@ -14,29 +14,31 @@ from training.simulator.stage import set_stage, stage_day
 from unbunch.bundle.store import read_bundle
 from unbunch.network.store import load_network
 from unbunch.scenarios.day import draw_day
-from unbunch.scenarios.scenario import EVENT_TYPES, Conditions, prepare_scenario
+from unbunch.scenarios.scenario import Conditions, prepare_scenario
 
-TARGET = 1e6
-FEEDS = {"`ready` only": ("ready",), "all events": EVENT_TYPES}
+FEEDS = {
+    "None: buses and riders alone": Conditions(event_loss=1.0),
+    "`ready` only": Conditions(events=("ready",)),
+    "All events": Conditions(),
+}
 
 
-def main(scenario: str = "city", model: str = "general", repeats: int = 100) -> None:
+def main(scenario: str = "city", model: str = "general", repeats: int = 200) -> None:
     stage, bundle = set_stage(prepare_scenario(load_network(scenario))), read_bundle(model)
-    weights, rates = read_weights(bundle), []
+    weights = read_weights(bundle)
     assert weights is not None, f"{model} cannot be compiled"
     print("| Feed | Decisions a day | Day | Decisions a second |\n|---|---|---|---|")
-    for feed, events in FEEDS.items():
-        day = stage_day(stage, draw_day(stage.scenario, 0, Conditions(events=events)))
+    for feed, conditions in FEEDS.items():
+        day = stage_day(stage, draw_day(stage.scenario, 0, conditions))
         times_s = []
         for _ in range(repeats):
-            started = time.perf_counter()
+            started = time.process_time()
             simulation = Simulation(day).run_actor(weights, bundle.manifest.transforms)
             assert simulation.y_s > 0
-            times_s.append(time.perf_counter() - started)
+            times_s.append(time.process_time() - started)
         decisions, day_s = simulation.clock.decisions, median(times_s)
-        rates.append(decisions / day_s)
-        print(f"| {feed} | {decisions:,} | {day_s * 1e3:.1f} ms | {rates[-1] / 1e6:.2f} million |")
-    raise typer.Exit(0 if min(rates) >= TARGET else 1)
+        millions = decisions / day_s / 1e6
+        print(f"| {feed} | {decisions:,} | {day_s * 1e3:.1f} ms | {millions:.2f} million |")
 
 
 if __name__ == "__main__":

@@ -67,7 +67,7 @@ def test_steps_longer_than_a_second_are_refused(tmp_path):
 
 
 def test_bologna_is_held_by_a_live_service(shared_data, tmp_path):
-    """Its first seven minutes. `benchmarks/bridge.py` runs the whole."""
+    """Its first seven minutes. `benchmarks/bridge_agreement.py` runs the whole."""
     folder = shutil.copytree(shared_data / "bologna", tmp_path / "b", copy_function=shutil.copyfile)
     folder.chmod(0o755)
     config = folder / "run.sumocfg"
