@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: install demo test lint constraints
+.PHONY: install demo test bench lint constraints
 
 install: .venv/.dev
 
@@ -11,6 +11,12 @@ demo: .venv/.demo
 
 test: .venv/.dev
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+# Needs Linux and wrk.
+bench: .venv/.bench
+	$(BIN)/python -m benchmarks.serving.speed
+	$(BIN)/python -m benchmarks.serving.strain
+	$(BIN)/python -m benchmarks.serving.scale
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -27,6 +33,10 @@ $(BIN)/pip:
 
 .venv/.demo: pyproject.toml constraints.txt | $(BIN)/pip
 	$(PIP) --editable '.[sumo]'
+	touch $@
+
+.venv/.bench: pyproject.toml constraints.txt | $(BIN)/pip
+	$(PIP) --editable '.[bench]'
 	touch $@
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/pip

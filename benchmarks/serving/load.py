@@ -1,6 +1,7 @@
 """Drives a server with wrk, from another core."""
 
 import json
+import shutil
 import subprocess
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -30,6 +31,8 @@ def drive(
     server: Server, path: str, bodies: Iterable[str], connections: int, seconds: int, again: bool
 ) -> Load:
     """Without `again`, no body is sent twice."""
+    if not shutil.which("wrk"):
+        raise SystemExit("this benchmark needs wrk: on Debian, apt-get install wrk")
     with NamedTemporaryFile("w") as file:
         file.writelines(f"{body}\n" for body in bodies)
         file.flush()

@@ -18,6 +18,8 @@ from unbunch.network.timetable import Timetable, build_timetable
 
 DAY_S = 86400.0
 TIMETABLES_KEPT = 8
+LARGE_VISITS = 4_000_000
+"""A network with more, at 25 bytes each, keeps only two timetables: yesterday's and today's."""
 
 _START_TIME = re.compile(r"([0-9]{1,3}):([0-5][0-9])(?::([0-5][0-9]))?")
 
@@ -110,7 +112,8 @@ class Schedule:
         self._day_types = day_types(network)
         starts_s = [start_s for trip in network.trips for start_s, _ in departures(trip)]
         self._first_s, self._last_s = min(starts_s, default=0.0), max(starts_s, default=0.0)
-        self._plan = lru_cache(TIMETABLES_KEPT)(self._build_plan)
+        visits = len(starts_s) * len(self.chart.calls) // len(network.patterns)
+        self._plan = lru_cache(TIMETABLES_KEPT if visits < LARGE_VISITS else 2)(self._build_plan)
         self._calendars_on = lru_cache(64)(lambda day: calendars_on(network, day))
         self._like = lru_cache(1024)(self._find_like)
 
