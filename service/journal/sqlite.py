@@ -98,7 +98,9 @@ class SqliteJournal:
             connection.close()
 
     def _connect(self, name: str, timeout_s: float) -> sqlite3.Connection:
-        connection = sqlite3.connect(name, timeout_s, isolation_level=None, check_same_thread=False)
+        connection = sqlite3.connect(
+            name, timeout=timeout_s, isolation_level=None, check_same_thread=False
+        )
         self._open.append(connection)
         return connection
 

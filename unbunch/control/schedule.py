@@ -12,7 +12,7 @@ from zoneinfo import ZoneInfo
 
 from unbunch.core.chart import chart_network
 from unbunch.dispatch.commands import RunName
-from unbunch.network.calendar import calendars_on, day_start_s, day_types, departures
+from unbunch.network.calendar import calendars_on, day_start_s, day_types, departures, gtfs_time
 from unbunch.network.model import Calendar, Network, Timing, Trip
 from unbunch.network.timetable import Timetable, build_timetable
 
@@ -155,8 +155,7 @@ class Schedule:
 
     def run_name(self, slot: Slot) -> RunName:
         trip = self.network.trips[slot.trip]
-        minutes, seconds = divmod(round(slot.day.plan.start_s[slot.run]), 60)
-        start_time = f"{minutes // 60:02}:{minutes % 60:02}:{seconds:02}"
+        start_time = gtfs_time(slot.day.plan.start_s[slot.run])
         return trip.id, slot.day.date, start_time if trip.frequencies else None
 
     def runs_under_way(self, time_s: float) -> int:

@@ -76,3 +76,9 @@ def busiest_weekday(network: Network) -> date:
     if not ranked:
         raise NetworkError(f"no trip of network {network.name!r} runs on any date")
     return min(ranked)[2]
+
+
+def gtfs_time(time_s: float) -> str:
+    """A time of the service day, which may pass 24:00:00."""
+    minutes, seconds = divmod(round(time_s), 60)
+    return f"{minutes // 60:02}:{minutes % 60:02}:{seconds:02}"

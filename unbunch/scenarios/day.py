@@ -6,6 +6,7 @@ import numpy as np
 
 from unbunch.arrays import Flags, Ints
 from unbunch.control.events import StopEvent
+from unbunch.network.calendar import gtfs_time
 from unbunch.network.timetable import NO_RUN
 from unbunch.scenarios.disturbances import Disturbances, draw_disturbances
 from unbunch.scenarios.riders import Riders, draw_riders
@@ -67,10 +68,7 @@ def stop_event(
     """What an AVL system would send for a simulated bus."""
     network, timetable = day.scenario.network, day.scenario.timetable
     trip = network.trips[timetable.trip[run]]
-    start_time = None
-    if trip.frequencies:
-        minutes, seconds = divmod(round(timetable.start_s[run]), 60)
-        start_time = f"{minutes // 60:02}:{minutes % 60:02}:{seconds:02}"
+    start_time = gtfs_time(timetable.start_s[run]) if trip.frequencies else None
     return StopEvent(
         type=EVENT_TYPES[kind],
         time=timetable.day_start_s + time_s,
