@@ -1,6 +1,7 @@
 """Runs jobs on a Ray cluster, and runs again any whose worker or node is lost."""
 
 import pickle
+import socket
 from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from typing import Any, TypeVar
@@ -46,7 +47,9 @@ def run_on_cluster(
             try:
                 sent: Any = ray.get(next(stream))
             except RayTaskError as error:
-                raise _explained(error) from None
+                if isinstance(error.cause, UnbunchError | ModuleNotFoundError):
+                    raise UnbunchError(str(error.cause)) from None
+                raise
             except RayError as error:
                 del running[stream]
                 losses[index] += 1
@@ -64,10 +67,16 @@ def _entry(wanted: str) -> Callable[..., Iterator[object]]:
     """A nested function is sent as code, so it runs even on a node with no Unbunch."""
 
     def run_job(*order: Any) -> Iterator[object]:
-        from training.pool import node
+        try:
+            from training.pool import node
 
-        node.require_release(wanted)
-        yield from node.run_job(*order)
+            node.require_release(wanted)
+            yield from node.run_job(*order)
+        except ModuleNotFoundError as error:
+            raise ModuleNotFoundError(
+                f"the Ray node {socket.gethostname()} cannot run the job ({error}): "
+                f"install Unbunch {wanted} on every node, with this command's extras"
+            ) from None
 
     return run_job
 
@@ -79,20 +88,6 @@ def _checkpoint(job: object) -> bytes | None:
         return path.read_bytes()
     except OSError as error:
         raise UnbunchError(f"cannot read {path}: {error.strerror}") from None
-
-
-def _explained(error: Any) -> Exception:
-    """`error` is a RayTaskError: a job's own, with the traceback from its node."""
-    cause = error.cause
-    if isinstance(cause, ModuleNotFoundError):
-        return UnbunchError(
-            f"the Ray node {error.ip} cannot run the job ({cause}): "
-            f"install Unbunch {release()} on every node, with this command's extras"
-        )
-    if isinstance(cause, UnbunchError):
-        return cause
-    unexpected: Exception = error
-    return unexpected
 
 
 def _report_loss(error: Exception, losses: int) -> None:
