@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from http.client import HTTPConnection
 from pathlib import Path
@@ -32,6 +32,14 @@ class Server:
 
     def connect(self) -> HTTPConnection:
         return HTTPConnection("127.0.0.1", self.port, timeout=START_S)
+
+    def post(self, path: str, body: str) -> bytes:
+        with closing(self.connect()) as connection:
+            connection.request("POST", path, body.encode(), {"Content-Type": "application/json"})
+            response = connection.getresponse()
+            answer = response.read()
+        assert response.status == 200, answer
+        return answer
 
 
 @contextmanager
@@ -64,14 +72,6 @@ def started(*words: object, health: str = "/readyz", pinned: bool = True) -> Ite
 
 def service(network: object, journal: Path) -> tuple[object, ...]:
     return "unbunch", "serve", f"--network={network}", f"--state={journal}", "--clock=events"
-
-
-def post(connection: HTTPConnection, path: str, body: str) -> bytes:
-    connection.request("POST", path, body.encode(), {"Content-Type": "application/json"})
-    response = connection.getresponse()
-    answer = response.read()
-    assert response.status == 200, answer
-    return answer
 
 
 def _answers(server: Server, path: str) -> bool:

@@ -14,7 +14,7 @@ import typer
 
 from benchmarks.serving.fleet import batches, day_events, fleet_network
 from benchmarks.serving.load import Load, drive
-from benchmarks.serving.processes import CLIENT_CORE, Server, post, service, started
+from benchmarks.serving.processes import CLIENT_CORE, Server, service, started
 from unbunch.bundle.store import read_bundle
 from unbunch.network.store import save_network
 
@@ -36,9 +36,8 @@ class Stream:
     def __init__(self, server: Server) -> None:
         self._server = server
         self._events, self._skipped = day_events(BUSES), 0
-        with closing(server.connect()) as connection:
-            for body in batches(self._events.head(WARM_UP), BATCH):
-                post(connection, "/v1/events", body)
+        for body in batches(self._events.head(WARM_UP), BATCH):
+            server.post("/v1/events", body)
 
     def drive(self, size: int, connections: int, seconds: int) -> Load:
         # wrk builds one request that it never sends.
