@@ -11,6 +11,7 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 import typer
+from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.serving.fleet import batches, day_events, fleet_network
 from benchmarks.serving.load import Load, drive
@@ -31,28 +32,27 @@ PEER_SETTINGS = [
 
 
 class Stream:
-    """Sends each event once. A run starts where the service's own count says the last ended."""
+    """Sends each event once."""
 
     def __init__(self, server: Server) -> None:
         self._server = server
-        self._events, self._skipped = day_events(BUSES), 0
+        self._events, self._sent = day_events(BUSES), WARM_UP
         for body in batches(self._events.head(WARM_UP), BATCH):
             server.post("/v1/events", body)
 
     def drive(self, size: int, connections: int, seconds: int) -> Load:
-        # wrk builds one request that it never sends.
-        first = self.count('unbunch_decisions_total{source="events"') + self._skipped
-        self._skipped += size * (1 + connections)
-        events = self._events.slice(first + size * connections, MOST_A_SECOND * seconds)
-        bodies = batches(events, size)
-        return drive(self._server, "/v1/events", bodies, connections, seconds, again=False)
+        bodies = batches(self._events.slice(self._sent, MOST_A_SECOND * seconds), size)
+        load = drive(self._server, "/v1/events", bodies, connections, seconds, again=False)
+        # wrk builds one request that it never sends, and does not count those under way at the end.
+        self._sent += size * (load.requests + connections + 1)
+        return load
 
-    def count(self, prefix: str, containing: str = "") -> int:
+    def count(self, name: str, **labels: str) -> int:
         with closing(self._server.connect()) as connection:
             connection.request("GET", "/metrics")
-            lines = connection.getresponse().read().decode().splitlines()
-        chosen = (line for line in lines if line.startswith(prefix) and containing in line)
-        return round(sum(float(line.split()[-1]) for line in chosen))
+            families = text_string_to_metric_families(connection.getresponse().read().decode())
+        samples = (one for family in families for one in family.samples if one.name == name)
+        return round(sum(one.value for one in samples if labels.items() <= one.labels.items()))
 
 
 def observations(count: int) -> Iterator[str]:
@@ -112,8 +112,8 @@ def main(rounds: int = 5, seconds: int = 3, peer: bool = True) -> None:
                 loads["decisions"].append(
                     drive(ours, "/v1/decisions", situations, 1, seconds, True)
                 )
-            decided = 'unbunch_decisions_total{source="events"'
-            events, advised = stream.count(decided), stream.count(decided, '"advised"')
+            events = stream.count("unbunch_decisions_total", source="events")
+            advised = stream.count("unbunch_decisions_total", source="events", status="advised")
             assert not stream.count("unbunch_repeated_events_total"), "an event was sent twice"
     print(f"{events:,} distinct events, of which {advised / events:.1%} were advised\n")
 
