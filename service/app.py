@@ -18,7 +18,7 @@ from service.http.timing import Timed
 from service.refusals import Refusal
 from service.routes.advice import advice_router
 from service.routes.dispatch import Reload, dispatch_router
-from service.routes.feed import feed_router
+from service.routes.feed import Feed, feed_router
 from service.routes.status import status_router
 
 Job = Callable[[], Awaitable[object]]
@@ -49,20 +49,20 @@ def create_app(
         lifespan=lifespan,
         telemetry={"tracing": False, "metrics": False, "logs": False, "operation_spans": False},
     )
-    feed = feed_router(desk)
-    app.add_middleware(Express, router=feed)
-    app.add_middleware(Guarded, access=access or Access())
-    app.add_middleware(Timed, metrics=desk.metrics)
 
     @app.exception_handler(Refusal)
     async def refuse(_: Request, refusal: Refusal) -> Response:
         return refusal.response()
 
-    app.include_router(feed)
+    feed = Feed(desk)
+    app.include_router(feed_router(feed))
     app.include_router(advice_router(desk))
     app.include_router(dispatch_router(desk, reload))
     app.include_router(status_router(desk))
     app.include_router(console_router(desk))
+    # Outside FastAPI's own middleware, which `add_middleware` would put first.
+    express = Express(app.build_middleware_stack(), [feed.events, feed.decisions])
+    app.middleware_stack = Timed(Guarded(express, access or Access()), desk.metrics)
     return app
 
 

@@ -13,6 +13,7 @@ import uvicorn
 from service.app import Job, create_app
 from service.desk import Clock, Desk
 from service.http.access import Access
+from service.http.protocol import OnePacketProtocol
 from service.journal.opening import default_state, open_journal
 from service.reloading import Files, Reloader
 from service.upkeep import MAX_RETAIN_DAYS, MIN_RETAIN_DAYS, keep_up
@@ -100,6 +101,7 @@ def _config(desk: Desk, files: Files, access: Access, options: Options) -> uvico
     # One worker: a second would hold a different fleet.
     return uvicorn.Config(
         create_app(desk, access, jobs, reloader.reload),
+        http=OnePacketProtocol,
         log_config=None,
         log_level=logging.INFO if options.access_log else logging.WARNING,
         access_log=options.access_log,

@@ -26,7 +26,7 @@ class _Request(NamedTuple):
 class Queue:
     """Requests that come together share one journal entry, and their calls to the model.
 
-    None waits for company: a lone request is answered on the event loop's next turn.
+    None waits on a timer: they are answered once a turn of the event loop brings no more.
     """
 
     def __init__(self, desk: Desk) -> None:
@@ -53,11 +53,18 @@ class Queue:
     ) -> asyncio.Future[list[Decision]]:
         loop = asyncio.get_running_loop()
         if not self._requests:
-            loop.call_soon(self._serve)
+            loop.call_soon(self._gather, 0)
         request = _Request(stateless, simulation_id, items, loop.create_future())
         self._requests.append(request)
         self._waiting += len(items)
         return request.answer
+
+    def _gather(self, before: int) -> None:
+        count = len(self._requests)
+        if count == before or max(count, self._waiting) >= TURN:
+            self._serve()
+        else:
+            asyncio.get_running_loop().call_soon(self._gather, count)
 
     def _serve(self) -> None:
         served = 0

@@ -74,20 +74,23 @@ def observations(count: int) -> Iterator[str]:
         yield json.dumps({"observations": batch})
 
 
-def best_peer(seconds: int) -> tuple[float, tuple[str, ...]]:
-    """It is several processes, so it may use the client's core too."""
+def best_peer(seconds: int) -> tuple[float, float, tuple[str, ...]]:
+    """Its rate on the service's one core, and on both, since it is several processes."""
     draw, width = random.Random(0), len(read_bundle("general").manifest.features)
     rows = ([round(draw.gauss(), 3) for _ in range(width)] for _ in range(1000))
     bodies = [json.dumps({"features": row}) for row in rows]
 
-    def rate(settings: tuple[str, ...], seconds: int) -> float:
-        with started("benchmarks.serving.peer", *settings, health="/health", pinned=False) as peer:
+    def rate(settings: tuple[str, ...], seconds: int, pinned: bool = False) -> float:
+        with started("benchmarks.serving.peer", *settings, health="/health", pinned=pinned) as peer:
             drive(peer, "/predict", bodies, CONNECTIONS, 1, again=True)
             return drive(peer, "/predict", bodies, CONNECTIONS, seconds, again=True).rate
 
     rates = {settings: rate(settings, 2) for settings in PEER_SETTINGS}
-    best = max(rates, key=rates.__getitem__)
-    return max(rates[best], rate(best, seconds)), best
+    ranked = sorted(rates, key=rates.__getitem__, reverse=True)
+    best = ranked[0]
+    one_server = [settings for settings in ranked if "--servers=1" in settings]
+    one_core = max(rate(settings, 3, pinned=True) for settings in {best, *one_server[:3]})
+    return one_core, max(rates[best], rate(best, seconds)), best
 
 
 def main(rounds: int = 5, seconds: int = 3, peer: bool = True) -> None:
@@ -127,9 +130,12 @@ def main(rounds: int = 5, seconds: int = 3, peer: bool = True) -> None:
         ("Observations a second, in batches", BATCH * rate["decisions"], floor_rate, "at least 15"),
     ]
     if peer:
-        peer_rate, settings = best_peer(rounds * seconds)
+        one_core, both_cores, settings = best_peer(2 * seconds)
         print(f"LitServe did best with {' '.join(settings)}\n")
-        rows.insert(1, ("The same, against LitServe", single_rate, peer_rate, "at least 3"))
+        rows[1:1] = [
+            ("The same, against LitServe on one core", single_rate, one_core, "at least 3"),
+            ("The same, with LitServe on both cores", single_rate, both_cores, "at least 3"),
+        ]
     print("| Measure | Unbunch | Other | Ratio | Target |\n|---|---|---|---|---|")
     for name, figure, other, target in rows:
         shown = (f"{value:,.{0 if value > 100 else 2}f}" for value in (figure, other))

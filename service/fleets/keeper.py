@@ -19,7 +19,7 @@ from unbunch.errors import JournalError
 
 RETRY_S = 0.25
 """After a failure, requests are refused for this long without trying the store."""
-SNAPSHOT_EVENTS = 10_000
+SNAPSHOT_EVENTS = 20_000
 RECORDS_AN_EVENT = 15
 """Larger fleets are saved less often, so that snapshots cost each event the same."""
 SNAPSHOT_S = 3600.0

@@ -9,7 +9,7 @@ from service.desk import Desk
 from service.http.answers import Standing
 from service.http.bodies import CommandBody
 from service.http.openapi import described
-from service.http.reading import read_body
+from service.http.reading import parse, read_json
 from service.refusals import Problems
 from service.routes.status import served
 
@@ -23,7 +23,7 @@ def dispatch_router(desk: Desk, reload: Reload | None) -> APIRouter:
     @router.post("/v1/commands", **described(CommandBody))
     async def command(request: Request) -> Standing:
         """Pause or shadow routes, cancel a trip, take a vehicle out, or undo any of these."""
-        body = await read_body(request, CommandBody)
+        body = parse(await read_json(request), CommandBody)
         return {"standing": desk.command(body.command(), body.simulation_id, _sender(request))}
 
     @router.get("/v1/commands", responses={404: {"model": Problems}})

@@ -5,25 +5,41 @@ from fastapi import APIRouter, Request, Response
 from service.desk import Desk
 from service.http.answers import encode
 from service.http.bodies import EventBatch, ObservationBatch
+from service.http.express import Lane
 from service.http.openapi import described
-from service.http.reading import JSON, read_body
+from service.http.reading import JSON, parse, read_json
 from service.waiting import Queue
 
 
-def feed_router(desk: Desk) -> APIRouter:
-    router, queue = APIRouter(tags=["feed"]), Queue(desk)
+class Feed:
+    def __init__(self, desk: Desk) -> None:
+        self._desk, self._queue = desk, Queue(desk)
+        self.events = Lane("/v1/events", self._events)
+        self.decisions = Lane("/v1/decisions", self._decisions)
 
-    @router.post("/v1/events", **described(EventBatch))
+    async def _events(self, content: bytes) -> bytes:
+        self._queue.check_room()
+        batch = parse(content, EventBatch)
+        decisions = await self._queue.handle(batch.stop_events(), batch.simulation_id)
+        return encode(decisions, self._desk.zone)
+
+    async def _decisions(self, content: bytes) -> bytes:
+        self._queue.check_room()
+        situations = parse(content, ObservationBatch).situations()
+        return encode(await self._queue.decide(situations), self._desk.zone)
+
+
+def feed_router(feed: Feed) -> APIRouter:
+    router = APIRouter(tags=["feed"])
+
+    @router.post(feed.events.path, **described(EventBatch))
     async def events(request: Request) -> Response:
         """Report buses at stops and get their holds. The service works out the headways."""
-        batch = await read_body(request, EventBatch, queue.check_room)
-        decisions = await queue.handle(batch.stop_events(), batch.simulation_id)
-        return Response(encode(decisions, desk.zone), media_type=JSON)
+        return Response(await feed.events.answer(await read_json(request)), media_type=JSON)
 
-    @router.post("/v1/decisions", **described(ObservationBatch))
+    @router.post(feed.decisions.path, **described(ObservationBatch))
     async def decisions(request: Request) -> Response:
         """Get holds for your own headways. Nothing is remembered."""
-        batch = await read_body(request, ObservationBatch, queue.check_room)
-        return Response(encode(await queue.decide(batch.situations()), desk.zone), media_type=JSON)
+        return Response(await feed.decisions.answer(await read_json(request)), media_type=JSON)
 
     return router

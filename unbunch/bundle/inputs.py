@@ -25,12 +25,14 @@ def actor_inputs(
     names: tuple[str, ...], observations: Sequence[Observation], embeddings: Singles
 ) -> Singles:
     """A row for each observation. `embeddings` are by stop."""
-    row = [0.0] * len(FEATURES)
-    rows = np.empty((len(observations), len(INPUTS)), np.float32)
-    for place, seen in enumerate(observations):
+    row, values = [0.0] * len(FEATURES), []
+    for seen in observations:
         fill_features(seen, row)
-        spacing = min(seen.forward_spacing, MOST_SPACING), min(seen.backward_spacing, MOST_SPACING)
-        rows[place] = [*row, *spacing, seen.position, *embeddings[seen.stop].tolist()]
+        values += row
+        values += min(seen.forward_spacing, MOST_SPACING), min(seen.backward_spacing, MOST_SPACING)
+        values.append(seen.position)
+        values += embeddings[seen.stop].tolist()
+    rows = np.fromiter(values, np.float32, len(values)).reshape(-1, len(INPUTS))
     return rows.take(_columns(names), axis=1)
 
 

@@ -40,7 +40,8 @@ class _Wave:
     """Each with its place in the batch."""
     lines: set[int] = field(default_factory=set)
     vehicles: set[str] = field(default_factory=set)
-    keys: set[Identity] = field(default_factory=set)
+    keys: dict[Identity, None] = field(default_factory=dict)
+    """In the order of the steps."""
 
 
 class Controller:
@@ -125,7 +126,7 @@ class Controller:
         """Answer callers who have their own headways. Of the fleet, only its orders are read."""
         given = list(situations)
         decisions = advise_situations(self.policy, self.schedule, given)
-        if not (self.limits or self.shadow or self.state.orders):
+        if not self._restricted():
             return decisions
         return list(map(self._issue_situation, given, decisions))
 
@@ -175,14 +176,14 @@ class Controller:
             step = state.apply(event, match)
             if step.seen is None:
                 decisions[place] = self._skip(step) if given is None else given[place]
-                state.record(step, decisions[place])
+                state.record(step, key, decisions[place])
                 continue
             if self.on_observation:
                 self.on_observation(event, step.seen)
             wave.steps.append((place, step, step.seen))
             wave.lines.add(line)
             wave.vehicles.add(event.vehicle_id)
-            wave.keys.add(key)
+            wave.keys[key] = None
         self._answer(wave, decisions, given)
         return [decisions[place] for place in range(len(decisions))]
 
@@ -193,9 +194,9 @@ class Controller:
             answers = self._decide_wave(wave)
         else:
             answers = [given[place] for place, _, _ in wave.steps]
-        for (place, step, _), decision in zip(wave.steps, answers, strict=True):
+        for (place, step, _), key, decision in zip(wave.steps, wave.keys, answers, strict=True):
             decisions[place] = decision
-            self.state.record(step, decision)
+            self.state.record(step, key, decision)
         return _Wave()
 
     def _decide_wave(self, wave: _Wave) -> list[Decision]:
@@ -204,13 +205,14 @@ class Controller:
             events = [step.event for _, step, _ in wave.steps]
             counts = system_counts(events, self.state.census.count(events[0].time))
         answers = self.policy.advise([seen for _, _, seen in wave.steps], counts)
-        decisions = []
+        decisions, label = [], self.policy.label
+        restricted = self._restricted()
         for (_, step, seen), advice in zip(wave.steps, answers, strict=True):
             names = step.event.vehicle_id, step.route_id, step.stop_id, step.stop_sequence
-            decision = advised(seen, advice, self.policy.label, names, step)
+            decision = advised(seen, advice, label, names, step)
             if limits := self.limits.get(step.route_id):
                 decision = limited(decision, limits, seen, self.state.trip_so_far(step, seen))
-            decisions.append(self._issued(decision, seen.ready_s))
+            decisions.append(self._issued(decision, seen.ready_s) if restricted else decision)
         return decisions
 
     def _issue_situation(self, one: Situation, decision: Decision) -> Decision:
@@ -222,6 +224,9 @@ class Controller:
                 decision, limits, Observation(), TripSoFar(lateness_s=one.lateness_s)
             )
         return self._issued(decision, self.now())
+
+    def _restricted(self) -> bool:
+        return bool(self.limits or self.shadow or self.state.orders)
 
     def _issued(self, decision: Decision, time_s: float | None) -> Decision:
         """An advised decision, unless the hour or a dispatcher's order keeps it from the bus."""

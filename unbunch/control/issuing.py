@@ -29,32 +29,36 @@ def advised(
     seen: Observation, advice: Advice, model: str, names: Names, step: Step | None = None
 ) -> Decision:
     """Within the limits that hold on every network."""
-    hold_s, reason = limit_s(seen, advice.hold_s), advice.reason
-    if reason is not Reason.FALLBACK:
-        if not is_frequent(seen):
-            reason = Reason.INFREQUENT
-        elif hold_s < advice.hold_s:
-            reason = Reason.MAX_HOLD
-    return Decision(
+    reason, wanted_s, proposal_s, calibrated_s, detail, neutral_embedding = advice
+    hold_s = limit_s(seen, wanted_s)
+    if (hold_s < wanted_s or not is_frequent(seen)) and reason is not Reason.FALLBACK:
+        reason = Reason.MAX_HOLD if is_frequent(seen) else Reason.INFREQUENT
+    vehicle_id, route_id, stop_id, stop_sequence = names
+    # By position: keywords would double the time that this takes.
+    decision = Decision(
         Status.ADVISED,
         reason,
         model,
-        *names,
-        provisional=seen.provisional,
-        hold_s=hold_s,
-        depart_at=None if names[3] is None else seen.ready_s + hold_s,
-        proposal_s=advice.proposal_s,
-        calibrated_s=advice.calibrated_s,
-        reserve=advice.reason is Reason.RESERVE and hold_s > advice.calibrated_s,
-        forward_headway_s=seen.forward_headway_s if seen.has_leader else None,
-        backward_headway_s=seen.backward_headway_s if seen.has_follower else None,
-        forward_target_s=seen.forward_target_s,
-        backward_target_s=seen.backward_target_s,
-        detail=advice.detail,
-        neutral_embedding=advice.neutral_embedding,
-        followed=step.followed if step else None,
-        reported=step.reported if step else None,
+        vehicle_id,
+        route_id,
+        stop_id,
+        stop_sequence,
+        seen.provisional,
+        hold_s,
+        None if stop_sequence is None else seen.ready_s + hold_s,
+        proposal_s,
+        calibrated_s,
+        hold_s > calibrated_s,  # Only the reserve can raise it.
+        seen.forward_headway_s if seen.has_leader else None,
+        seen.backward_headway_s if seen.has_follower else None,
+        seen.forward_target_s,
+        seen.backward_target_s,
+        detail,
+        neutral_embedding,
     )
+    if step:
+        decision.followed, decision.reported = step.followed, step.reported
+    return decision
 
 
 def limited(

@@ -11,12 +11,12 @@ from unbunch.control.assignment import assign_run, is_history
 from unbunch.control.board import STEP_S, Board, Posting
 from unbunch.control.census import Census
 from unbunch.control.clocks import JUMP_S, EventsClock, WallClock
-from unbunch.control.decisions import Decision, Reason, Reported, Status
+from unbunch.control.decisions import Decision, Reason, Reported
 from unbunch.control.events import StopEvent
 from unbunch.control.match import KINDS, Match, Unusable
 from unbunch.control.matching import match_event
 from unbunch.control.regularity import Regularity
-from unbunch.control.retries import Answers, identity
+from unbunch.control.retries import Answers, Identity
 from unbunch.control.schedule import Schedule
 from unbunch.core.headways import time_at
 from unbunch.core.observation import Observation
@@ -109,17 +109,18 @@ class FleetState:
         step.reported = self._reported(match)
         return step
 
-    def record(self, step: Step, decision: Decision) -> None:
+    def record(self, step: Step, key: Identity, decision: Decision) -> None:
         if step.seen is not None and (posting := self.board.postings.get(step.run)):
             record_advice(self.board.fleet, step.run, step.seen, decision.hold_s)
-            hold_s = _waited_s(posting, step.seen) + (decision.shadow_hold_s or decision.hold_s)
-            if hold_s > 0 or step.seen.position in posting.holds_s:
+            hold_s = decision.shadow_hold_s or decision.hold_s
+            if step.seen.position in posting.holds_s:
+                posting.holds_s[step.seen.position] = _waited_s(posting, step.seen) + hold_s
+            elif hold_s > 0:
                 posting.holds_s[step.seen.position] = hold_s
         bus = self.board.buses.get(step.event.vehicle_id)
         if bus and not step.history:
             bus.advice = decision
-        if decision.status is not Status.REJECTED:
-            self.answers.remember(identity(step.event), decision, step.event.time, step.now_s)
+        self.answers.remember(key, decision, step.event.time, step.now_s)
 
     def trip_so_far(self, step: Step, seen: Observation) -> TripSoFar:
         if not (posting := self.board.postings.get(step.run)):
