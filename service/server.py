@@ -22,6 +22,9 @@ from unbunch.errors import ServiceError
 KEEP_ALIVE_S = 75
 """Longer than an AVL system's reporting interval, and than most proxies' idle time."""
 SHUTDOWN_S = 5
+LISTENERS = 32
+"""uvloop accepts one connection from each in a turn. With one, a health check under load would
+wait seconds behind the others."""
 GC_THRESHOLD = 50_000
 """A fleet is up to millions of objects with no cycles, which Python would keep searching."""
 
@@ -86,7 +89,7 @@ def serve(files: Files, options: Options) -> None:
                 "standing_commands": len(desk.live.state.orders.standing()),
             }
             log.info("serving", extra=fields)
-            _Server(config, desk).run([listener])
+            _Server(config, desk).run([listener.dup() for _ in range(LISTENERS)])
 
 
 def _config(desk: Desk, files: Files, access: Access, options: Options) -> uvicorn.Config:

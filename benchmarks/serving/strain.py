@@ -54,7 +54,7 @@ def overloaded(folder: Path) -> None:
         load = flood.result()
         refusals = [answer for post in posts if (answer := post.result())[0] != 200]
     assert {code for code, _, _ in checks} == {200}
-    assert {(code, after) for code, after, _ in refusals} == {(503, "1")}
+    assert {(code, after) for code, after, _ in refusals} == {(503, "1")}, load
     print(
         f"{CONNECTIONS} connections of 256 events: {load.refused:,} of {load.requests:,} refused "
         f"and {load.failed} failed; the slowest 1% took {load.p99_s:.1f} s"
