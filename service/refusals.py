@@ -52,5 +52,13 @@ def malformed(error: ValidationError) -> Refusal:
 def unavailable() -> Refusal:
     """The cause is for the log: it names files and hosts, and anyone may ask /readyz."""
     message = "the journal is failing, so nothing was accepted: send it again shortly"
-    problem = Problem(loc=[], msg=message, type="journal_failing")
-    return Refusal(503, problem, headers={"Retry-After": "1"})
+    return _try_again(message, "journal_failing")
+
+
+def overloaded() -> Refusal:
+    message = "the service is overloaded, so nothing was accepted: send it again shortly"
+    return _try_again(message, "overloaded")
+
+
+def _try_again(message: str, kind: str) -> Refusal:
+    return Refusal(503, Problem(loc=[], msg=message, type=kind), headers={"Retry-After": "1"})

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from service.desk import Desk
-from service.refusals import Problem, Refusal
+from service.refusals import overloaded
 from unbunch.control.decisions import Decision
 from unbunch.control.events import Situation, StopEvent
 
@@ -36,9 +36,7 @@ class Queue:
 
     def check_room(self) -> None:
         if self._waiting >= MAX_WAITING:
-            message = "the service is overloaded, so nothing was accepted: send it again shortly"
-            problem = Problem(loc=[], msg=message, type="overloaded")
-            raise Refusal(503, problem, headers={"Retry-After": "1"})
+            raise overloaded()
 
     def handle(
         self, events: Sequence[StopEvent], simulation_id: str | None

@@ -6,8 +6,8 @@ from typing import Literal, get_args
 from prometheus_client import CollectorRegistry, ProcessCollector
 
 from service.fleets.keeper import Keeper
+from service.monitoring.collectors import Spread, Tally
 from service.monitoring.gauges import FleetGauges
-from service.monitoring.tallies import Spread, Tally
 from unbunch.control.decisions import Decision, Reason, Status
 from unbunch.dispatch.commands import CommandType
 

@@ -22,11 +22,9 @@ class Radio:
         """Events that were due to the controller and got no decision."""
         self.failures: list[str] = []
         self._day, self._advise = day, advise
-        network, timetable = day.scenario.network, day.scenario.timetable
+        timetable = day.scenario.timetable
         self._first_visit: list[int] = timetable.first_visit.tolist()
-        self._sequences = [
-            network.timings[network.trips[trip].timing].stop_sequence for trip in timetable.trip
-        ]
+        self._sequences = [timing.stop_sequence for timing in timetable.timing]
         self._reported: list[list[bool]] = day.reported.tolist()
         self._on_air: deque[tuple[int, int, int, float, float]] = deque()
         self._advice: dict[int, tuple[float, float]] = {}

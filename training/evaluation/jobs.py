@@ -54,9 +54,8 @@ class Job:
     @property
     def key(self) -> str:
         seed, conditions = self.cell
-        if (
-            self.model == NO_CONTROL
-        ):  # Nobody hears the feed or gives advice, so one run serves all.
+        if self.model == NO_CONTROL:
+            # Nobody hears the feed or gives advice, so one run serves all.
             conditions = Conditions(conditions.demand, conditions.drained)
         calibration = asdict(self.calibration) if self.simulator is Simulator.FAST else None
         day = seed, asdict(conditions)

@@ -31,8 +31,11 @@ def advised(
     """Within the limits that hold on every network."""
     reason, wanted_s, proposal_s, calibrated_s, detail, neutral_embedding = advice
     hold_s = limit_s(seen, wanted_s)
-    if (hold_s < wanted_s or not is_frequent(seen)) and reason is not Reason.FALLBACK:
-        reason = Reason.MAX_HOLD if is_frequent(seen) else Reason.INFREQUENT
+    if reason is not Reason.FALLBACK:
+        if not is_frequent(seen):
+            reason = Reason.INFREQUENT
+        elif hold_s < wanted_s:
+            reason = Reason.MAX_HOLD
     vehicle_id, route_id, stop_id, stop_sequence = names
     # By position: keywords would double the time that this takes.
     decision = Decision(

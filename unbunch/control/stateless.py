@@ -22,7 +22,6 @@ COLUMNS_FROM = 32
 """For fewer situations, NumPy's cost for each call outweighs its speed."""
 
 _limit_s = over_columns(limit_s)
-_REASONS = np.array([Reason.POLICY, Reason.RESERVE, Reason.MAX_HOLD, Reason.INFREQUENT], object)
 
 
 def advise_situations(
@@ -75,12 +74,15 @@ def _by_columns(
     proposal_s, calibrated_s, least_s, neutral = advice
     wanted_s = np.maximum(least_s, calibrated_s)
     hold_s = _limit_s(seen, wanted_s)
-    reason = np.where(is_frequent(seen), np.where(hold_s < wanted_s, 2, least_s > calibrated_s), 3)
+    reasons = np.array([Reason.POLICY] * len(given), object)
+    reasons[least_s > calibrated_s] = Reason.RESERVE
+    reasons[hold_s < wanted_s] = Reason.MAX_HOLD
+    reasons[np.logical_not(is_frequent(seen))] = Reason.INFREQUENT
     return list(
         map(
             Decision,
             repeat(Status.ADVISED),
-            _REASONS[reason].tolist(),
+            reasons.tolist(),
             repeat(policy.label),
             [one.vehicle_id for one in given],
             routes,
