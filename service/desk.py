@@ -121,7 +121,7 @@ class Desk:
         self.metrics.count_command(command.type)
         self._log.command(command, by)
         self.watchers.tell_command(simulation_id, command)
-        return fleet.state.orders.standing()
+        return fleet.state.commands.standing()
 
     def view(self, simulation_id: str | None) -> Controller:
         """A fleet as it now stands, to be read and not changed."""

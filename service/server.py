@@ -86,7 +86,7 @@ def serve(files: Files, options: Options) -> None:
                 "model": desk.live.policy.label,
                 "clock": desk.clock,
                 "journal": journal.name,
-                "standing_commands": len(desk.live.state.orders.standing()),
+                "standing_commands": len(desk.live.state.commands.standing()),
             }
             log.info("serving", extra=fields)
             _Server(config, desk).run([listener.dup() for _ in range(LISTENERS)])

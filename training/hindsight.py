@@ -25,9 +25,9 @@ def search_holds(day: StagedDay, rule: Rule) -> Plan:
     """Takes time in the square of the day's decisions."""
     simulation, holds_s = Simulation(day), list[float]()
     y_s, hold_s = Simulation(day).run_rule(rule).y_s, 0.0
-    while seen := simulation.ask(hold_s):
-        hold_s = rule_hold_s(rule, seen)
-        for other_s in sorted({share * seen.max_hold_s for share in SHARES} - {hold_s}):
+    while observation := simulation.ask(hold_s):
+        hold_s = rule_hold_s(rule, observation)
+        for other_s in sorted({share * observation.max_hold_s for share in SHARES} - {hold_s}):
             if (other_y_s := simulation.what_if(other_s, rule).y_s) < y_s:
                 y_s, hold_s = other_y_s, other_s
         holds_s.append(hold_s)

@@ -15,8 +15,8 @@ from service.console.sightings import (
     sight_buses,
 )
 from service.http.answers import Answer, answer_of, local_time
-from unbunch.control.board import Posting
 from unbunch.control.controller import Controller
+from unbunch.control.runs import TrackedRun
 from unbunch.core.tables import Fleet
 
 HISTORY_S = 3600.0
@@ -79,7 +79,7 @@ class Ladder(TypedDict):
 def ladder(controller: Controller, route_id: str, zone: ZoneInfo) -> Ladder:
     schedule, now_s = controller.schedule, controller.now()
     patterns = schedule.route_patterns[route_id]
-    seen = seen_runs(controller.state.board, set(patterns))
+    seen = seen_runs(controller.state.registry, set(patterns))
     lines: defaultdict[int, list[int]] = defaultdict(list)
     for pattern in patterns:
         lines[schedule.line_of[pattern]].append(pattern)
@@ -92,7 +92,7 @@ def ladder(controller: Controller, route_id: str, zone: ZoneInfo) -> Ladder:
 
 
 def _direction(controller: Controller, line: list[int], seen: Seen, zone: ZoneInfo) -> Direction:
-    network, board, now_s = controller.network, controller.state.board, controller.now() or 0.0
+    network, board, now_s = controller.network, controller.state.registry, controller.now() or 0.0
     # A real line has many rare patterns, so only those run lately get a track.
     busiest = max(line, key=lambda index: len(controller.schedule.pattern_trips[index]))
     shown = [index for index in line if index in seen] or [busiest]
@@ -135,7 +135,7 @@ def _bus(
         "reported_ago_s": round(max((controller.now() or 0.0) - run.reported_s, 0.0), 1),
         "silent": bus.silent,
         "laying_over": is_laying_over(run),
-        "out_of_service": controller.state.board.stood_down(bus.posting),
+        "out_of_service": controller.state.registry.is_withdrawn(bus.posting),
         "leader_id": bus.leader_id,
         "headway_s": None if bus.headway_s is None else round(bus.headway_s, 1),
         "target_s": round(bus.target_s, 1),
@@ -146,7 +146,7 @@ def _bus(
 
 
 def _trail(
-    fleet: Fleet, posting: Posting, current: bool, rung_of: tuple[int, ...], now_s: float
+    fleet: Fleet, posting: TrackedRun, current: bool, rung_of: tuple[int, ...], now_s: float
 ) -> Trail:
     trail = Trail(vehicle_id=posting.vehicle_id, current=current, rungs=[], ago_s=[], hold_s=[])
     for position in range(posting.run.position + 1):

@@ -38,7 +38,7 @@ class Overview(TypedDict):
 
 
 def overview(desk: Desk, controller: Controller, tallies: dict[str, Tally]) -> Overview:
-    board, now_s = controller.state.board, controller.now()
+    board, now_s = controller.state.registry, controller.now()
     heard_s = max((bus.time_s for bus in board.buses.values()), default=None)
     return {
         "network": controller.network.name,
@@ -47,7 +47,7 @@ def overview(desk: Desk, controller: Controller, tallies: dict[str, Tally]) -> O
         "now": None if now_s is None else local_time(now_s, desk.zone),
         "silent_s": None if now_s is None or heard_s is None else max(now_s - heard_s, 0.0),
         "stale_s": STALE_S,
-        "paused": None in controller.state.orders.paused,
+        "paused": None in controller.state.commands.paused,
         "warnings": desk.warnings(),
         "routes": [
             _summary(controller, route, tallies[route.id]) for route in controller.network.routes
@@ -56,7 +56,7 @@ def overview(desk: Desk, controller: Controller, tallies: dict[str, Tally]) -> O
 
 
 def _summary(controller: Controller, route: Route, tally: Tally) -> RouteSummary:
-    orders = controller.state.orders
+    orders = controller.state.commands
     return {
         "route_id": route.id,
         "name": route.name,

@@ -73,7 +73,7 @@ def console_router(desk: Desk) -> APIRouter:
     async def vehicle(vehicle_id: Id, simulation_id: OptionalId = None) -> Response:
         """The trip that a bus last reported on."""
         controller = desk.view(simulation_id)
-        bus, network = controller.state.board.buses.get(vehicle_id), controller.network
+        bus, network = controller.state.registry.buses.get(vehicle_id), controller.network
         if bus is None:
             raise _unknown("vehicle", "this vehicle has not reported lately")
         pattern = network.patterns[bus.current.run.pattern]

@@ -5,9 +5,9 @@ from collections.abc import Container
 from dataclasses import dataclass
 from typing import Literal
 
-from unbunch.control.board import Board, Posting
 from unbunch.control.clocks import STALE_S
 from unbunch.control.controller import TRACKED_S
+from unbunch.control.runs import RunRegistry, TrackedRun
 from unbunch.core.headways import FORGET_S, time_at
 from unbunch.core.limits import FREQUENT_HEADWAY_S
 from unbunch.core.tables import DEPARTURE, NONE, Fleet, Run
@@ -20,14 +20,14 @@ OVERDUE_S = 2 * STALE_S
 """A bus that is this late at its next stop is shown as silent."""
 
 Spacing = Literal["bunched", "even", "gapped"]
-Seen = dict[int, list[Posting]]
+Seen = dict[int, list[TrackedRun]]
 """By pattern, the runs that a bus has reported on."""
 
 
 @dataclass(frozen=True, slots=True)
 class Sighting:
     vehicle_id: str
-    posting: Posting
+    posting: TrackedRun
     progress: float
     """The estimated share of the way from its last reported stop to the next."""
     silent: bool
@@ -38,15 +38,15 @@ class Sighting:
     """None with no leader, and where riders go by the timetable."""
 
 
-def seen_runs(board: Board, patterns: Container[int]) -> Seen:
+def seen_runs(board: RunRegistry, patterns: Container[int]) -> Seen:
     seen: Seen = defaultdict(list)
-    for posting in board.postings.values():
+    for posting in board.tracked_runs.values():
         if posting.run.position != NONE and posting.run.pattern in patterns:
             seen[posting.run.pattern].append(posting)
     return seen
 
 
-def sight_buses(board: Board, seen: Seen, pattern: int, now_s: float) -> list[Sighting]:
+def sight_buses(board: RunRegistry, seen: Seen, pattern: int, now_s: float) -> list[Sighting]:
     """The buses that are now on a pattern. `seen` must cover its whole line."""
     return [
         _sight(board.fleet, seen, posting, posting.vehicle_id, now_s)
@@ -75,7 +75,9 @@ def _is_silent(fleet: Fleet, run: Run, now_s: float) -> bool:
     return now_s > time_at(fleet, run, min(run.position + 1, run.last_position)) + OVERDUE_S
 
 
-def _sight(fleet: Fleet, seen: Seen, posting: Posting, vehicle_id: str, now_s: float) -> Sighting:
+def _sight(
+    fleet: Fleet, seen: Seen, posting: TrackedRun, vehicle_id: str, now_s: float
+) -> Sighting:
     run, progress = posting.run, 0.0
     if run.position < run.last_position:
         left_s = fleet.visits[run.first_visit + run.position].left_s
@@ -83,7 +85,10 @@ def _sight(fleet: Fleet, seen: Seen, posting: Posting, vehicle_id: str, now_s: f
         progress = min(max(now_s - left_s, 0.0) / link_s, FURTHEST)
 
     position = run.position
-    while position > 0 and fleet.calls[run.first_call + position].platform == NO_PLATFORM:
+    while (
+        position > 0
+        and fleet.pattern_stops[run.first_pattern_stop + position].platform == NO_PLATFORM
+    ):
         position -= 1
     visit = fleet.visits[run.first_visit + position]
     leader_id, headway_s = _leader(fleet, seen, posting, position)
@@ -97,19 +102,19 @@ def _sight(fleet: Fleet, seen: Seen, posting: Posting, vehicle_id: str, now_s: f
 
 
 def _leader(
-    fleet: Fleet, seen: Seen, own: Posting, position: int
+    fleet: Fleet, seen: Seen, own: TrackedRun, position: int
 ) -> tuple[str | None, float | None]:
     """The last bus of the line to leave this stop before ours, and by how long.
 
     From passages and not from decisions, so that a paused route shows its gaps too.
     """
-    platform = fleet.calls[own.run.first_call + position].platform
+    platform = fleet.pattern_stops[own.run.first_pattern_stop + position].platform
     if platform == NO_PLATFORM:
         return None, None
     left_s = fleet.visits[own.run.first_visit + position].left_s
     leader, headway_s = None, FORGET_S
     peers = fleet.platforms[platform]
-    for peer in fleet.peers[peers.first_peer : peers.end_peer]:
+    for peer in fleet.platform_stops[peers.first_stop : peers.end_stop]:
         for other in seen.get(peer.pattern, ()):
             if other.run.position >= peer.position:
                 gap_s = left_s - fleet.visits[other.run.first_visit + peer.position].left_s

@@ -39,7 +39,7 @@ class Tallies:
 
 
 def _count(controller: Controller) -> dict[str, Tally]:
-    board, now_s, cvs = controller.state.board, controller.now() or 0.0, controller.headway_cv()
+    board, now_s, cvs = controller.state.registry, controller.now() or 0.0, controller.headway_cv()
     seen = seen_runs(board, range(len(controller.network.patterns)))
     tallies = {}
     for route_id, patterns in controller.schedule.route_patterns.items():
@@ -47,7 +47,7 @@ def _count(controller: Controller) -> dict[str, Tally]:
             None if bus.silent else bus.spacing
             for pattern in patterns
             for bus in sight_buses(board, seen, pattern, now_s)
-            if not board.stood_down(bus.posting)
+            if not board.is_withdrawn(bus.posting)
         ]
         counts = len(spacings), spacings.count("bunched"), spacings.count("gapped")
         tallies[route_id] = Tally(*counts, cvs.get(route_id))

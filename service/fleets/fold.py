@@ -59,11 +59,11 @@ class Fleets:
     def records(self) -> int:
         """How many answers and visits a snapshot would hold."""
         states = (fleet.state for _, fleet, _ in self._each())
-        return sum(len(state.answers) + len(state.board.fleet.visits) for state in states)
+        return sum(len(state.answers) + len(state.registry.fleet.visits) for state in states)
 
     def snapshot(self) -> Snapshot:
         saved = [
-            SavedFleet(id_, used_s, fleet.state.orders.standing(), dump_state(fleet.state))
+            SavedFleet(id_, used_s, fleet.state.commands.standing(), dump_state(fleet.state))
             for id_, fleet, used_s in self._each()
         ]
         return Snapshot(self.mark, self.fingerprint, self.last_event_s, saved)
@@ -90,4 +90,4 @@ class Fleets:
 def obey(fleet: Controller, commands: Iterable[Command]) -> None:
     """They were checked when they were given."""
     for command in commands:
-        fleet.state.board.obey(command)
+        fleet.state.registry.obey(command)

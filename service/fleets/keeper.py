@@ -99,7 +99,7 @@ class Keeper:
         new = Fleets(template, await asyncio.to_thread(fingerprint_of, template))
         old = self.current()
         if new.fingerprint != old.fingerprint:
-            standing, until = old.live.state.orders.standing(), time.monotonic() + SLICE_S
+            standing, until = old.live.state.commands.standing(), time.monotonic() + SLICE_S
             for _ in refold(new, self.journal, standing, old.mark.number):
                 if time.monotonic() >= until:
                     await asyncio.sleep(0)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from service.fleets.fold import Fleets, obey
 from service.journal.entries import Batch, Order, read_entry, read_snapshot
 from service.journal.store import Journal, rows_after, rows_backwards
-from unbunch.control.board import KEEP_S
+from unbunch.control.runs import KEEP_S
 from unbunch.dispatch.commands import Command
 
 

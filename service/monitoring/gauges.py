@@ -48,7 +48,7 @@ class FleetGauges(Collector):
                 regularity.add_metric([name, route_id], cv)
         paused = GaugeMetricFamily("unbunch_paused", "1 while a route is paused.", labels=["route"])
         for route in live.network.routes:
-            paused.add_metric([route.id], live.state.orders.is_paused(route.id))
+            paused.add_metric([route.id], live.state.commands.is_paused(route.id))
         yield from (buses, regularity, paused)
         yield GaugeMetricFamily(
             "unbunch_simulations", "Simulated fleets held.", len(simulations.held)

@@ -35,7 +35,7 @@ def advice_router(desk: Desk) -> APIRouter:
         if not (told := fleet.advice(vehicle_id)):
             message = "this vehicle has not reported lately"
             raise Refusal(404, Problem(loc=["query", "vehicle_id"], msg=message, type="unknown"))
-        now_s, reported_s = fleet.now(), fleet.state.board.buses[vehicle_id].time_s
+        now_s, reported_s = fleet.now(), fleet.state.registry.buses[vehicle_id].time_s
         stop = fleet.schedule.stop_index.get(told.stop_id or "")
         # A bus that stands until it was told to, as at a terminal, has nothing new to report.
         fresh_until_s = max(reported_s, told.depart_at or 0.0) + STALE_S

@@ -29,7 +29,7 @@ def dispatch_router(desk: Desk, reload: Reload | None) -> APIRouter:
     @router.get("/v1/commands", responses={404: {"model": Problems}})
     async def standing(simulation_id: str | None = None) -> Standing:
         """The commands that stand."""
-        return {"standing": desk.view(simulation_id).state.orders.standing()}
+        return {"standing": desk.view(simulation_id).state.commands.standing()}
 
     if reload:
 

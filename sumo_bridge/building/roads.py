@@ -57,7 +57,7 @@ def link(from_stop: int, to_stop: int) -> str:
 
 def lay_roads(scenario: Scenario) -> Roads:
     """Every second stop has a signal."""
-    network, layout, timetable = scenario.network, scenario.chart.layout, scenario.timetable
+    network, layout, timetable = scenario.network, scenario.network_index.layout, scenario.timetable
     driven = np.flatnonzero(layout.position[timetable.call] > 0)
     call = timetable.call[driven]
     ends = np.stack([layout.stop[call - 1], layout.stop[call]], axis=1)

@@ -51,7 +51,7 @@ def persons(day: Day, lines: dict[tuple[int, int], str]) -> Iterator[str]:
 def cars_on_bus_roads(day: Day, count: int) -> Iterator[str]:
     """Each follows a stretch of some run, at about that run's time."""
     scenario, timetable = day.scenario, day.scenario.timetable
-    layout = scenario.chart.layout
+    layout = scenario.network_index.layout
     random = np.random.default_rng([day.seed, count])
     onward = np.flatnonzero(timetable.run[1:] == timetable.run[:-1])
     visit = random.choice(onward, count)

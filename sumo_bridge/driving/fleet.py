@@ -56,7 +56,9 @@ class Fleet:
         self._vehicles, self._simulation = sumo.vehicle, sumo.simulation
         self._day, self._radio = day, radio
         self._first_visit: list[int] = timetable.first_visit.tolist()
-        self._stop_ids = [stop_ids[stop] for stop in day.scenario.chart.layout.stop[timetable.call]]
+        self._stop_ids = [
+            stop_ids[stop] for stop in day.scenario.network_index.layout.stop[timetable.call]
+        ]
         self._standing: dict[str, Bus] = {}
 
     def follow(self, now_s: float) -> None:

@@ -128,7 +128,7 @@ def test_timetables_are_reloaded_under_load_without_losing_a_request_or_a_bus(se
             answers += [service.client.handle([e])[0] for e in events[80 * part : 80 * part + 80]]
             assert reloaded.result().json()["network"] == str(stops)
     unbroken = Controller(networks.line_network(), f"{tmp_path / 'model'}:raw")
-    unbroken.state.orders.vehicles_out.add("bus3")
+    unbroken.state.commands.vehicles_out.add("bus3")
     expected = unbroken.handle(events)
     assert [(d.reason, d.forward_headway_s, d.backward_headway_s) for d in answers] == [
         (d.reason, d.forward_headway_s, d.backward_headway_s) for d in expected

@@ -43,14 +43,14 @@ _FILE = TypeAdapter(_File)
 
 def calibrate(staged: StagedDay, calibration: Calibration) -> StagedDay:
     """Only the buses change. The controller knows the network as it is, as it does in SUMO."""
-    clock, stays = clone(staged.clock), clone(staged.stays)
-    run_s = calibration.run_scale * stays["run_s"] + calibration.run_extra_s
-    stays["run_s"] = np.where(stays["run_s"] > 0, np.maximum(run_s, 0.0), 0.0)
+    clock, visits = clone(staged.clock), clone(staged.visits)
+    run_s = calibration.run_scale * visits["run_s"] + calibration.run_extra_s
+    visits["run_s"] = np.where(visits["run_s"] > 0, np.maximum(run_s, 0.0), 0.0)
     clock["door_s"] = np.maximum(clock["door_s"] + calibration.door_extra_s, 0.0)
     clock["min_dwell_s"] = np.maximum(clock["min_dwell_s"] + calibration.min_dwell_extra_s, 0.0)
     clock["board_s"] *= calibration.rider_scale
     clock["alight_s"] *= calibration.rider_scale
-    return replace(staged, clock=clock, stays=stays)
+    return replace(staged, clock=clock, visits=visits)
 
 
 def write_calibration(path: Path, calibration: Calibration) -> None:

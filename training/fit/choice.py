@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from training.fit.learning import FITTED
-from unbunch.bundle.rule import RuleManifest
+from unbunch.bundle.manifest import RuleManifest
 from unbunch.bundle.store import Bundle, write_bundle, write_rule
 from unbunch.network.model import Network
 from unbunch.policies import rule_name

@@ -32,7 +32,7 @@ def scales_of(scenario: Scenario) -> Scales:
     timetable = scenario.timetable
     riders_per_s = max(float(timetable.riders.sum()), 1.0) / (scenario.end_s - scenario.start_s)
     return Scales(
-        services=len(scenario.chart.layout.lines),
+        services=len(scenario.network_index.layout.lines),
         stops=max(len(pattern.stops) for pattern in scenario.network.patterns),
         headway_s=float(timetable.mean_headway_s.mean()),
         waiting=TYPICAL_WAIT_S * riders_per_s,

@@ -12,7 +12,7 @@ from training.history.check import RANGE, DayCheck, check_days
 from training.history.fitting import fit_network
 from training.history.matching import record_days
 from training.history.running import fit_dwell, link_times_s
-from unbunch.core.chart import chart_network
+from unbunch.core.network_index import index_network
 from unbunch.network.model import Network
 from unbunch.scenarios.scenario import simulated_date
 from unbunch.visits.reader import read_visits
@@ -87,7 +87,7 @@ class Calibrated:
 
 def calibrate_network(network: Network, path: Path, columns: Mapping[str, str]) -> Calibrated:
     visits = read_visits(path, network.timezone, columns)
-    days, dropped = record_days(chart_network(network), visits, path.name)
+    days, dropped = record_days(index_network(network), visits, path.name)
     odd = 0
     for day in days:
         same_run = np.diff(day.scenario.timetable.run) == 0

@@ -11,7 +11,7 @@ from training.history.recording import RecordedDay
 from training.simulator.simulation import Simulation
 from training.simulator.stage import set_stage, stage_day
 from unbunch.arrays import Floats
-from unbunch.core.chart import chart_network
+from unbunch.core.network_index import index_network
 from unbunch.core.rules import DEFAULT_RULES
 from unbunch.errors import FeedError
 from unbunch.network.layout import NO_PLATFORM
@@ -79,8 +79,8 @@ def check_days(days: Sequence[RecordedDay]) -> list[DayCheck]:
 
 
 def _check(network: Network, recorded: RecordedDay, left_out: bool) -> DayCheck:
-    scenario = scenario_on(chart_network(network), recorded.scenario.timetable.day)
-    layout, timetable = scenario.chart.layout, scenario.timetable
+    scenario = scenario_on(index_network(network), recorded.scenario.timetable.day)
+    layout, timetable = scenario.network_index.layout, scenario.timetable
     simulated_s = _simulate(scenario, recorded)
     observed = headway_cv_by_platform(scenario, recorded.time_s)
     cv = np.array([headway_cv_by_platform(scenario, time_s) for time_s in simulated_s])

@@ -33,11 +33,11 @@ def fit_dispatch_s(days: Sequence[RecordedDay], min_layover_s: float) -> list[tu
         free = (timetable.previous == NO_RUN) | (free_s + min_layover_s <= timetable.start_s)
         free &= timetable.timetabled & ~np.isnan(left_s)
         delays_s.append(np.maximum(left_s - timetable.start_s, 0.0)[free])
-        lines.append(day.scenario.chart.layout.line[timetable.pattern[free]])
+        lines.append(day.scenario.network_index.layout.line[timetable.pattern[free]])
     delay_s, line = np.concatenate(delays_s), np.concatenate(lines)
     return [
         _classes(delay_s[line == each]) or _classes(delay_s)
-        for each in range(len(days[0].scenario.chart.layout.lines))
+        for each in range(len(days[0].scenario.network_index.layout.lines))
     ]
 
 

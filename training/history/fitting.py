@@ -32,15 +32,17 @@ def fit_network(days: Sequence[RecordedDay]) -> Network:
             f"too little data: {trips} trips, with {timed} times from one stop to the next. "
             f"At least {FEWEST_TRIPS} and {FEWEST_LINKS} are needed, and a week or more is better"
         )
-    chart, missed = days[0].scenario.chart, missed_share(days)
-    layout, before = chart.layout, chart.network
-    patterns = tuple(replace(one, running=None) for one in fit_ridership(chart, days, missed))
+    network_index, missed = days[0].scenario.network_index, missed_share(days)
+    layout, before = network_index.layout, network_index.network
+    patterns = tuple(
+        replace(one, running=None) for one in fit_ridership(network_index, days, missed)
+    )
     operations = replace(fit_dwell(before.operations, days), missed_trip_share=round(missed, 4))
     network = replace(before, patterns=patterns, operations=operations)
 
     simulated = prepare_scenario(network)
     days = [
-        replace(day, scenario=scenario_on(simulated.chart, day.scenario.timetable.day))
+        replace(day, scenario=scenario_on(simulated.network_index, day.scenario.timetable.day))
         for day in days
     ]
     links = fit_links(days, simulated)

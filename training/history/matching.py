@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from training.history.recording import RecordedDay, recorded_day
-from unbunch.core.chart import Chart
+from unbunch.core.network_index import NetworkIndex
 from unbunch.errors import FeedError
 from unbunch.network.calendar import calendars_on, service_span
 from unbunch.network.model import Network
@@ -24,10 +24,10 @@ RUN = ("service_date", "run_id")
 
 
 def record_days(
-    chart: Chart, visits: pl.DataFrame, name: str
+    network_index: NetworkIndex, visits: pl.DataFrame, name: str
 ) -> tuple[list[RecordedDay], Counter[str]]:
     """The days, and how many of the visits were dropped for each cause."""
-    network, dropped = chart.network, Counter[str]()
+    network, dropped = network_index.network, Counter[str]()
     visits = visits.with_columns(
         with_known_ids(visits["trip_id"], [trip.id for trip in network.trips]),
         with_known_ids(visits["stop_id"], [stop.id for stop in network.stops]),
@@ -39,7 +39,7 @@ def record_days(
     days, offsets_s = [], []
     for (day,), own in sorted(visits.partition_by("service_date", as_dict=True).items()):
         assert isinstance(day, date)
-        scenario = scenario_on(chart, day)
+        scenario = scenario_on(network_index, day)
         own = _place_on_runs(scenario, own, dropped)
         offsets_s.append(own["late_s"].to_numpy())
         near = pl.col("late_s").abs() <= FARTHEST_S

@@ -37,7 +37,7 @@ class RecordedDay:
     @property
     def absent(self) -> Flags:
         """By run: it has no record, though earlier and later runs of its line have."""
-        line = self.scenario.chart.layout.line[self.scenario.timetable.pattern]
+        line = self.scenario.network_index.layout.line[self.scenario.timetable.pattern]
         between, seen = np.zeros(len(line), np.bool_), self.seen
         for own in (np.flatnonzero(line == each) for each in np.unique(line[seen])):
             first, last = own[seen[own]][[0, -1]]

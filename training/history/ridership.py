@@ -8,7 +8,7 @@ import numpy as np
 from training.history.means import shrunk_means, shrunk_ratios
 from training.history.recording import RecordedDay, joined
 from unbunch.arrays import Floats
-from unbunch.core.chart import Chart
+from unbunch.core.network_index import NetworkIndex
 from unbunch.network.demand import HOURS, journey_shares, possible_rides, riders_per_trip
 from unbunch.network.layout import NO_PLATFORM
 from unbunch.network.model import Pattern
@@ -20,9 +20,15 @@ MOST_MISSED = 0.1
 """With no counts to tell, more absent trips than this are put down to gaps in the recording."""
 
 
-def fit_ridership(chart: Chart, days: Sequence[RecordedDay], missed: float) -> tuple[Pattern, ...]:
+def fit_ridership(
+    network_index: NetworkIndex, days: Sequence[RecordedDay], missed: float
+) -> tuple[Pattern, ...]:
     """The patterns of a line lend each other records. `missed` trips' riders took other buses."""
-    network, layout, tables = chart.network, chart.layout, [d.scenario.timetable for d in days]
+    network, layout, tables = (
+        network_index.network,
+        network_index.layout,
+        [d.scenario.timetable for d in days],
+    )
     call = np.concatenate([table.call for table in tables])
     start_s = np.concatenate([table.start_s[table.run] for table in tables])
     hour, pattern = np.minimum(start_s // 3600, HOURS - 1).astype(int), layout.pattern[call]
@@ -91,7 +97,7 @@ def missed_share(days: Sequence[RecordedDay]) -> float:
     gaps_s, lost_s = [], []
     for day in days:
         timetable = day.scenario.timetable
-        platform = day.scenario.chart.layout.platform[timetable.call]
+        platform = day.scenario.network_index.layout.platform[timetable.call]
         order = np.lexsort((timetable.departure_s, platform))
         leader_absent = day.absent[timetable.run[order[:-1]]] & (np.diff(platform[order]) == 0)
         lost_s.append(np.zeros(len(order)))

@@ -71,7 +71,7 @@ def fit_links(days: Sequence[RecordedDay], simulated: Scenario) -> Links:
 
     The scenarios must already have the fitted riders and dwell, and no fitted run times.
     """
-    layout, stops = simulated.chart.layout, len(simulated.network.stops)
+    layout, stops = simulated.network_index.layout, len(simulated.network.stops)
     pairs = np.where(layout.position > 0, np.roll(layout.stop, 1) * stops + layout.stop, -1)
     link, line = np.unique(pairs, return_inverse=True)[1], layout.line[layout.pattern]
     planned_s = _planned_s([simulated, *(day.scenario for day in days)])
@@ -109,7 +109,7 @@ def _driven_s(day: RecordedDay) -> Floats:
 
 def _planned_s(scenarios: Sequence[Scenario]) -> Floats:
     """By call and hour: the timetable's. An hour with no trip takes the call's mean."""
-    calls = len(scenarios[0].chart.calls)
+    calls = len(scenarios[0].network_index.pattern_stops)
     call = np.concatenate([each.timetable.call for each in scenarios])
     hour = np.concatenate([_hour(each) for each in scenarios])
     run_s = np.concatenate([mean_run_s(each) for each in scenarios])

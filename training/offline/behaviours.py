@@ -12,13 +12,15 @@ Behaviour = Callable[[Observation, np.random.Generator], float]
 """Gives a hold in seconds."""
 
 
-def _by_rule(rule: Rule, seen: Observation, random: np.random.Generator) -> float:
-    return rule_hold_s(rule, seen)
+def _by_rule(rule: Rule, observation: Observation, random: np.random.Generator) -> float:
+    return rule_hold_s(rule, observation)
 
 
-def _at_random(chance: float, skew: float, seen: Observation, random: np.random.Generator) -> float:
+def _at_random(
+    chance: float, skew: float, observation: Observation, random: np.random.Generator
+) -> float:
     """Holds with a fixed chance, for a share of the longest hold drawn from Beta(1, `skew`)."""
-    return seen.max_hold_s * random.beta(1.0, skew) if random.random() < chance else 0.0
+    return observation.max_hold_s * random.beta(1.0, skew) if random.random() < chance else 0.0
 
 
 BEHAVIOURS: dict[str, Behaviour] = {

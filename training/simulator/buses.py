@@ -2,7 +2,6 @@
 
 import math
 
-from training.simulator.heap import remove_first, replace_first
 from training.simulator.riders import alight, board, pull_away, stand
 from training.simulator.world import ASKING, BOARDING, DRIVING, HOLDING, World
 from unbunch.core.kernel import kernel
@@ -17,30 +16,30 @@ MOMENT_S = 1e-7
 def move_next_bus(world: World, fleet: Fleet) -> None:
     clock, index, now_s = world.clock[0], world.heap[0].run, world.heap[0].time_s
     bus, run = world.buses[index], fleet.runs[index]
-    stay = world.stays[run.first_visit + bus.position]
-    call = fleet.calls[run.first_call + bus.position]
+    stay = world.visits[run.first_visit + bus.position]
+    pattern_stop = fleet.pattern_stops[run.first_pattern_stop + bus.position]
     if bus.phase == DRIVING:
         _arrive(world, fleet, index, now_s)
         return
     if bus.phase == ASKING:
         now_s, stay.hold_s = stay.departure_s, 0.0
         if stay.complies:
-            max_hold_s = fleet.terms[0].max_hold_s
+            max_hold_s = fleet.parameters[0].max_hold_s
             stay.hold_s = driver_hold_s(now_s, stay.advised_s, stay.depart_at_s, max_hold_s)
         stay.departure_s, bus.phase = math.nan, HOLDING
         if stay.hold_s > 0:
             replace_first(world, on_clock(world, now_s + stay.hold_s), index)
             return
-    if call.platform != NONE:
-        board(world, fleet, call.stop, now_s)
+    if pattern_stop.platform != NONE:
+        board(world, fleet, pattern_stop.stop, now_s)
     if bus.phase == HOLDING:
-        if call.platform != NONE:
-            pull_away(world, call.stop, index)
+        if pattern_stop.platform != NONE:
+            pull_away(world, pattern_stop.stop, index)
         stay.departure_s, stay.load = now_s, bus.load
         _report(world, fleet, index, DEPARTURE, now_s)
         bus.position, bus.phase = bus.position + 1, DRIVING
         # Whoever stepped on as the hold ended is still aboard before the next stop.
-        arrival_s = max(now_s + world.stays[run.first_visit + bus.position].run_s, bus.door_s)
+        arrival_s = max(now_s + world.visits[run.first_visit + bus.position].run_s, bus.door_s)
         replace_first(world, on_clock(world, arrival_s), index)
     elif bus.door_s > now_s + (0.5 if clock.whole_seconds else 0.0):
         replace_first(world, on_clock(world, bus.door_s), index)
@@ -59,7 +58,7 @@ def on_clock(world: World, time_s: float) -> float:
 def _arrive(world: World, fleet: Fleet, index: int, now_s: float) -> None:
     clock, bus, run = world.clock[0], world.buses[index], fleet.runs[index]
     visit, last = run.first_visit + bus.position, bus.position == run.last_position
-    world.stays[visit].arrival_s = now_s
+    world.visits[visit].arrival_s = now_s
     if not (last and run.through):
         _report(world, fleet, index, ARRIVAL, now_s)
     bus.door_s = max(bus.door_s, now_s + clock.door_s)
@@ -67,10 +66,10 @@ def _arrive(world: World, fleet: Fleet, index: int, now_s: float) -> None:
     if last:
         _finish(world, fleet, index, now_s)
         return
-    call = fleet.calls[run.first_call + bus.position]
-    if call.platform != NONE:
-        stand(world, call.stop, index)
-        board(world, fleet, call.stop, now_s)
+    pattern_stop = fleet.pattern_stops[run.first_pattern_stop + bus.position]
+    if pattern_stop.platform != NONE:
+        stand(world, pattern_stop.stop, index)
+        board(world, fleet, pattern_stop.stop, now_s)
     bus.phase = BOARDING
     earliest_s = run.start_s if bus.position == 0 else now_s
     ready_s = max(bus.door_s, now_s + clock.min_dwell_s, earliest_s)
@@ -86,15 +85,46 @@ def _finish(world: World, fleet: Fleet, index: int, now_s: float) -> None:
     onward = world.buses[bus.next_run]
     onward.load, onward.door_s = bus.load, bus.door_s
     if not bus.through:
-        now_s = max(now_s + fleet.terms[0].min_layover_s, onward.due_s)
+        now_s = max(now_s + fleet.parameters[0].min_layover_s, onward.due_s)
     replace_first(world, on_clock(world, now_s), bus.next_run)
 
 
 @kernel
 def _report(world: World, fleet: Fleet, index: int, kind: int, now_s: float) -> None:
     clock, bus = world.clock[0], world.buses[index]
-    if world.stays[fleet.runs[index].first_visit + bus.position].reported >> kind & 1:
+    if world.visits[fleet.runs[index].first_visit + bus.position].reported >> kind & 1:
         report = world.reports[clock.sent]
         report.time_s, report.run, report.position, report.kind = now_s, index, bus.position, kind
         report.load = bus.load if clock.loads else NONE
         clock.sent += 1
+
+
+@kernel
+def push(world: World, time_s: float, run: int) -> None:
+    heap, slot = world.heap, world.clock[0].due
+    world.clock[0].due += 1
+    while slot > 0 and time_s < heap[(slot - 1) >> 1].time_s:
+        parent = (slot - 1) >> 1
+        heap[slot].time_s, heap[slot].run = heap[parent].time_s, heap[parent].run
+        slot = parent
+    heap[slot].time_s, heap[slot].run = time_s, run
+
+
+@kernel
+def replace_first(world: World, time_s: float, run: int) -> None:
+    heap, size, slot = world.heap, world.clock[0].due, 0
+    while 2 * slot + 1 < size:
+        child = 2 * slot + 1
+        child += int(child + 1 < size) & int(heap[child + 1].time_s < heap[child].time_s)
+        if time_s <= heap[child].time_s:
+            break
+        heap[slot].time_s, heap[slot].run = heap[child].time_s, heap[child].run
+        slot = child
+    heap[slot].time_s, heap[slot].run = time_s, run
+
+
+@kernel
+def remove_first(world: World) -> None:
+    world.clock[0].due -= 1
+    last = world.heap[world.clock[0].due]
+    replace_first(world, last.time_s, last.run)

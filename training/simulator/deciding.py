@@ -6,12 +6,10 @@ from training.simulator.world import LEARNER, RULE, Decider, World
 from unbunch.core.features import FEATURES, UNIT_S, fill_features
 from unbunch.core.kernel import clip, kernel
 from unbunch.core.limits import limit_s
-from unbunch.core.observing import advice_position, observe
-from unbunch.core.roster import hand_over
+from unbunch.core.observation import advice_position, observe, observe_spacing
 from unbunch.core.rules import rule_hold_s
-from unbunch.core.spacing import observe_spacing
 from unbunch.core.tables import NONE, Fleet
-from unbunch.core.tracking import record_advice, record_report
+from unbunch.core.tracking import hand_over, record_advice, record_report
 from unbunch.core.transforms import calibrate_s, reserve_s
 from unbunch.embeddings.basis import DIMENSIONS
 
@@ -36,33 +34,33 @@ def deliver(world: World, fleet: Fleet, decider: Decider) -> None:
     position = advice_position(fleet, report.run)
     if position == NONE:
         return
-    seen = decider.seen[0]
-    observe(fleet, report.run, position, seen)
+    observation = decider.observation[0]
+    observe(fleet, report.run, position, observation)
     if decider.spacing:
-        observe_spacing(fleet, report.run, seen)
+        observe_spacing(fleet, report.run, observation)
     clock.asking_run = report.run
     if decider.mode == RULE:
-        answer(world, fleet, decider, rule_hold_s(decider.rule[0], seen))
+        answer(world, fleet, decider, rule_hold_s(decider.rule[0], observation))
         return
-    fill_features(seen, decider.features)
+    fill_features(observation, decider.features)
     if len(decider.embeddings):
         for dimension in range(DIMENSIONS):
-            coordinate = decider.embeddings[DIMENSIONS * seen.stop + dimension]
+            coordinate = decider.embeddings[DIMENSIONS * observation.stop + dimension]
             decider.features[OBSERVED + dimension] = coordinate
     if decider.mode != LEARNER:
         proposal_s = propose_s(decider)
-        calibrated_s = calibrate_s(decider.transforms[0], seen, proposal_s)
-        least_s = reserve_s(decider.transforms[0], seen)
+        calibrated_s = calibrate_s(decider.transforms[0], observation, proposal_s)
+        least_s = reserve_s(decider.transforms[0], observation)
         answer(world, fleet, decider, max(calibrated_s, least_s))
 
 
 @kernel
 def answer(world: World, fleet: Fleet, decider: Decider, hold_s: float) -> None:
-    clock, seen = world.clock[0], decider.seen[0]
-    hold_s = limit_s(seen, hold_s)
-    record_advice(fleet, clock.asking_run, seen, hold_s)
-    stay = world.stays[fleet.runs[clock.asking_run].first_visit + seen.position]
-    stay.advised_s, stay.depart_at_s = hold_s, seen.ready_s + hold_s
+    clock, observation = world.clock[0], decider.observation[0]
+    hold_s = limit_s(observation, hold_s)
+    record_advice(fleet, clock.asking_run, observation, hold_s)
+    stay = world.visits[fleet.runs[clock.asking_run].first_visit + observation.position]
+    stay.advised_s, stay.depart_at_s = hold_s, observation.ready_s + hold_s
     clock.asking_run = NONE
     clock.decisions += 1
 

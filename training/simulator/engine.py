@@ -9,15 +9,14 @@ from typing import Any
 import numba
 from numba.extending import register_jitable
 
-from training.simulator.buses import move_next_bus, on_clock
+from training.simulator.buses import move_next_bus, on_clock, push
 from training.simulator.deciding import answer, deliver, propose_s
-from training.simulator.heap import push
 from training.simulator.indexing import as_tables
 from training.simulator.world import FEED, Decider, World
 from unbunch.core.headways import LOOKAHEAD_S
 from unbunch.core.kernel import KERNELS, kernel
-from unbunch.core.roster import list_run
 from unbunch.core.tables import NEVER, NONE, Fleet
+from unbunch.core.tracking import list_run
 
 
 @kernel

@@ -42,12 +42,12 @@ class HoldingEnv(gymnasium.Env[Singles, Singles]):
         day = draw_day(self._stage.scenario, seed, self._conditions)
         self.simulation = Simulation(stage_day(self._stage, day))
         self._riders, self._charged_s = max(day.riders.count, 1), 0.0
-        seen = self.simulation.ask()
-        return self.simulation.features, {"observation": seen}
+        observation = self.simulation.ask()
+        return self.simulation.features, {"observation": observation}
 
     def step(self, action: Singles) -> tuple[Singles, float, bool, bool, dict[str, Any]]:
         simulation = self.simulation
-        seen = simulation.ask(self._holding.max_hold_s * (float(action[0]) + 1.0) / 2.0)
+        observation = simulation.ask(self._holding.max_hold_s * (float(action[0]) + 1.0) / 2.0)
         cost_s = simulation.ledger.cost_s(simulation.clock.now_s, self._holding.wait_weight)
         reward, self._charged_s = (self._charged_s - cost_s) / self._riders, cost_s
-        return simulation.features, reward, seen is None, False, {"observation": seen}
+        return simulation.features, reward, observation is None, False, {"observation": observation}

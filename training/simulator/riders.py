@@ -1,13 +1,13 @@
 """Riders queue, board the first bus that serves their destination, alight and change."""
 
-from training.simulator.world import Kerb, World
+from training.simulator.world import StopQueue, World
 from unbunch.core.kernel import kernel
 from unbunch.core.tables import NONE, Fleet
 
 
 @kernel
 def alight(world: World, index: int, visit: int, now_s: float) -> None:
-    bus, leg = world.buses[index], world.stays[visit].first_alighting
+    bus, leg = world.buses[index], world.visits[visit].first_alighting
     while leg != NONE:
         rider = world.legs[leg]
         rider.alight_s = now_s
@@ -16,20 +16,20 @@ def alight(world: World, index: int, visit: int, now_s: float) -> None:
         if rider.next_leg != NONE:
             onward = world.legs[rider.next_leg]
             onward.start_s = now_s + onward.walk_s
-            _admit(world, world.kerbs[onward.origin], now_s)
-            _join_queue(world, world.kerbs[onward.origin], rider.next_leg)
+            _admit(world, world.queues[onward.origin], now_s)
+            _join_queue(world, world.queues[onward.origin], rider.next_leg)
         leg = rider.link
 
 
 @kernel
 def board(world: World, fleet: Fleet, stop: int, now_s: float) -> None:
     """Bring a stop up to date. Those who came while buses stood there boarded as they came."""
-    kerb = world.kerbs[stop]
-    _admit(world, kerb, now_s)
-    index = kerb.first_standing
-    while index != NONE and kerb.first_waiting != NONE:
+    queue = world.queues[stop]
+    _admit(world, queue, now_s)
+    index = queue.first_standing
+    while index != NONE and queue.first_waiting != NONE:
         bus, capacity = world.buses[index], fleet.runs[index].capacity
-        before, leg = NONE, kerb.first_waiting
+        before, leg = NONE, queue.first_waiting
         while leg != NONE and bus.load < capacity:
             rider = world.legs[leg]
             after = rider.link
@@ -38,13 +38,13 @@ def board(world: World, fleet: Fleet, stop: int, now_s: float) -> None:
                 before = leg
             else:
                 if before == NONE:
-                    kerb.first_waiting = after
+                    queue.first_waiting = after
                 else:
                     world.legs[before].link = after
                 if after == NONE:
-                    kerb.last_waiting = before
-                rider.link = world.stays[visit].first_alighting
-                world.stays[visit].first_alighting = leg
+                    queue.last_waiting = before
+                rider.link = world.visits[visit].first_alighting
+                world.visits[visit].first_alighting = leg
                 rider.board_s = max(bus.door_s, rider.start_s)
                 bus.door_s = rider.board_s + world.clock[0].board_s
                 bus.load += 1
@@ -54,11 +54,11 @@ def board(world: World, fleet: Fleet, stop: int, now_s: float) -> None:
 
 @kernel
 def stand(world: World, stop: int, index: int) -> None:
-    kerb = world.kerbs[stop]
-    if kerb.first_standing == NONE:
-        kerb.first_standing = index
+    queue = world.queues[stop]
+    if queue.first_standing == NONE:
+        queue.first_standing = index
         return
-    last = world.buses[kerb.first_standing]
+    last = world.buses[queue.first_standing]
     while last.next_standing != NONE:
         last = world.buses[last.next_standing]
     last.next_standing = index
@@ -66,11 +66,11 @@ def stand(world: World, stop: int, index: int) -> None:
 
 @kernel
 def pull_away(world: World, stop: int, index: int) -> None:
-    kerb, bus = world.kerbs[stop], world.buses[index]
-    if kerb.first_standing == index:
-        kerb.first_standing = bus.next_standing
+    queue, bus = world.queues[stop], world.buses[index]
+    if queue.first_standing == index:
+        queue.first_standing = bus.next_standing
     else:
-        before = world.buses[kerb.first_standing]
+        before = world.buses[queue.first_standing]
         while before.next_standing != index:
             before = world.buses[before.next_standing]
         before.next_standing = bus.next_standing
@@ -78,19 +78,19 @@ def pull_away(world: World, stop: int, index: int) -> None:
 
 
 @kernel
-def _admit(world: World, kerb: Kerb, now_s: float) -> None:
-    while kerb.next_comer < kerb.end_comer and world.legs[kerb.next_comer].start_s <= now_s:
-        _join_queue(world, kerb, kerb.next_comer)
-        kerb.next_comer += 1
+def _admit(world: World, queue: StopQueue, now_s: float) -> None:
+    while queue.next_comer < queue.end_comer and world.legs[queue.next_comer].start_s <= now_s:
+        _join_queue(world, queue, queue.next_comer)
+        queue.next_comer += 1
 
 
 @kernel
-def _join_queue(world: World, kerb: Kerb, leg: int) -> None:
-    if kerb.first_waiting == NONE:
-        kerb.first_waiting = leg
+def _join_queue(world: World, queue: StopQueue, leg: int) -> None:
+    if queue.first_waiting == NONE:
+        queue.first_waiting = leg
     else:
-        world.legs[kerb.last_waiting].link = leg
-    kerb.last_waiting = leg
+        world.legs[queue.last_waiting].link = leg
+    queue.last_waiting = leg
 
 
 @kernel
@@ -99,7 +99,7 @@ def _alighting_visit(world: World, fleet: Fleet, index: int, stop: int) -> int:
     bus, run = world.buses[index], fleet.runs[index]
     position = world.first_drop[run.pattern * world.clock[0].stops + stop]
     while position != NONE and position <= bus.position:
-        position = world.next_drop[run.first_call + position]
+        position = world.next_drop[run.first_pattern_stop + position]
     if position == NONE and bus.carries_on:
         run = fleet.runs[bus.next_run]
         position = world.first_drop[run.pattern * world.clock[0].stops + stop]

@@ -16,7 +16,7 @@ from unbunch.control.decisions import Advisor, Decision, Status
 from unbunch.control.events import StopEvent
 from unbunch.core.observation import Observation
 from unbunch.core.rules import Rule
-from unbunch.core.tables import NONE, Fleet, Line, Roster
+from unbunch.core.tables import NONE, ActiveRuns, Fleet, Line
 from unbunch.core.transforms import Transforms
 from unbunch.network.model import MAX_HOLD_S
 from unbunch.results.ledger import Ledger
@@ -35,15 +35,15 @@ class Simulation:
         world: list[Any] = [
             clone(staged.clock),
             blank(Due, len(staged.buses) + 1),
-            *(clone(table) for table in (staged.buses, staged.stays, staged.legs, staged.kerbs)),
+            *(clone(table) for table in (staged.buses, staged.visits, staged.legs, staged.queues)),
             np.empty(np.count_nonzero(day.reported), blank(Report).dtype),
             stage.first_drop,
             stage.next_drop,
         ]
         fleet: list[Any] = [
             *stage.fixed,
-            blank(Roster, len(stage.scenario.network.patterns)),
-            blank(Line, len(stage.scenario.chart.layout.lines)),
+            blank(ActiveRuns, len(stage.scenario.network.patterns)),
+            blank(Line, len(stage.scenario.network_index.layout.lines)),
             clone(stage.runs),
             clone(stage.visits),
         ]
@@ -95,21 +95,25 @@ class Simulation:
             if decision.status is Status.ADVISED and decision.depart_at is not None:
                 sequence = network.timings[network.trips[timetable.trip[run]].timing].stop_sequence
                 visit = timetable.first_visit[run] + sequence.index(decision.stop_sequence)
-                self._world.stays["advised_s"][visit] = decision.hold_s
-                self._world.stays["depart_at_s"][visit] = decision.depart_at - timetable.day_start_s
+                self._world.visits["advised_s"][visit] = decision.hold_s
+                self._world.visits["depart_at_s"][visit] = (
+                    decision.depart_at - timetable.day_start_s
+                )
 
     def ask(self, hold_s: float = 0.0) -> Observation | None:
         """Give the pending observation this hold, and run to the next. None at the day's end."""
         if not advance(self._world, self._fleet, self._decider, float(hold_s)):
             return None
-        return unpack(Observation, self._decider.seen)
+        return unpack(Observation, self._decider.observation)
 
     def what_if(self, hold_s: float, rule: Rule) -> "Simulation":
         """A finished copy, where the pending observation got this hold and `rule` did the rest."""
         other = copy(self)
         other._world = World._make(map(clone, self._world))
         other._fleet = Fleet._make(map(clone, self._fleet))  # type: ignore[arg-type]
-        decider = _decider(RULE, rule=pack(Rule, [rule]), seen=clone(self._decider.seen))
+        decider = _decider(
+            RULE, rule=pack(Rule, [rule]), observation=clone(self._decider.observation)
+        )
         advance(other._world, other._fleet, decider, float(hold_s))
         return other
 
@@ -136,9 +140,9 @@ class Simulation:
 
     @property
     def trace(self) -> Trace:
-        stays = self._world.stays
+        visits = self._world.visits
         columns = ("arrival_s", "departure_s", "hold_s", "load")
-        return Trace(**{name: stays[name] for name in columns}, ledger=self.ledger)
+        return Trace(**{name: visits[name] for name in columns}, ledger=self.ledger)
 
 
 def _decider(mode: int, **given: Any) -> Decider:
@@ -147,7 +151,7 @@ def _decider(mode: int, **given: Any) -> Decider:
         "transforms": blank(Transforms),
         "weights": np.zeros(0, np.float32),
         "max_hold_s": MAX_HOLD_S,
-        "seen": blank(Observation),
+        "observation": blank(Observation),
         "features": np.zeros(WIDTH, np.float32),
         "embeddings": np.zeros(0, np.float32),
         "spacing": False,

@@ -6,10 +6,19 @@ from typing import Any
 import numpy as np
 
 from training.simulator.records import Records, blank, pack
-from training.simulator.world import Bus, Clock, Kerb, Leg, Stay
+from training.simulator.world import Bus, Clock, Leg, SimulatedVisit, StopQueue
 from unbunch.arrays import Ints
-from unbunch.core.chart import scheduled_run
-from unbunch.core.tables import NONE, Call, Peer, Platform, Rival, Run, Terms, Visit
+from unbunch.core.network_index import run_records
+from unbunch.core.tables import (
+    NONE,
+    CommonLine,
+    Parameters,
+    PatternStop,
+    Platform,
+    PlatformStop,
+    Run,
+    Visit,
+)
 from unbunch.scenarios.day import Day
 from unbunch.scenarios.scenario import Scenario
 
@@ -34,35 +43,37 @@ class StagedDay:
     day: Day
     clock: Records
     buses: Records
-    stays: Records
+    visits: Records
     legs: Records
-    kerbs: Records
+    queues: Records
     order: Ints
     """For each of `legs`, its index among the day's riders."""
 
 
 def set_stage(scenario: Scenario) -> Stage:
-    chart, timetable, network = scenario.chart, scenario.timetable, scenario.network
+    network_index, timetable, network = scenario.network_index, scenario.timetable, scenario.network
     runs, visits = [], list[Visit]()
     for index, previous in enumerate(timetable.previous.tolist()):
-        run, own = scheduled_run(chart, timetable, index, len(visits), origin_s=0.0)
+        run, own = run_records(network_index, timetable, index, len(visits), origin_s=0.0)
         run.previous = previous
         runs.append(run)
         visits += own
     first_drop = np.full((len(network.patterns), len(network.stops)), NONE, dtype=np.int16)
-    next_drop = np.full(len(chart.calls), NONE, dtype=np.int16)
+    next_drop = np.full(len(network_index.pattern_stops), NONE, dtype=np.int16)
     for index, pattern in enumerate(network.patterns):
         for position in range(len(pattern.stops) - 1, 0, -1):
             if pattern.drop_off[position]:
                 stop = pattern.stops[position]
-                next_drop[chart.layout.first_call[index] + position] = first_drop[index, stop]
+                next_drop[network_index.layout.first_pattern_stop[index] + position] = first_drop[
+                    index, stop
+                ]
                 first_drop[index, stop] = position
     fixed = (
-        pack(Terms, [chart.terms]),
-        pack(Call, chart.calls),
-        pack(Rival, chart.rivals),
-        pack(Platform, chart.platforms),
-        pack(Peer, chart.peers),
+        pack(Parameters, [network_index.parameters]),
+        pack(PatternStop, network_index.pattern_stops),
+        pack(CommonLine, network_index.common_lines),
+        pack(Platform, network_index.platforms),
+        pack(PlatformStop, network_index.platform_stops),
     )
     return Stage(
         scenario, fixed, pack(Run, runs), pack(Visit, visits), first_drop.ravel(), next_drop
@@ -96,8 +107,8 @@ def stage_day(stage: Stage, day: Day, *, whole_seconds: bool = False) -> StagedD
         through=through,
         carries_on=through & np.array([p.loop for p in network.patterns])[timetable.pattern],
     )
-    stays = blank(
-        Stay,
+    visits = blank(
+        SimulatedVisit,
         len(timetable.run),
         run_s=day.disturbances.run_s,
         complies=day.complies,
@@ -110,5 +121,5 @@ def stage_day(stage: Stage, day: Day, *, whole_seconds: bool = False) -> StagedD
     columns = ("origin", "destination", "next_leg", "start_s", "walk_s")
     legs = blank(Leg, len(order), **{name: getattr(riders, name)[order] for name in columns})
     edges = np.searchsorted(legs["origin"][first], np.arange(len(network.stops) + 1))
-    kerbs = blank(Kerb, len(network.stops), next_comer=edges[:-1], end_comer=edges[1:])
-    return StagedDay(stage, day, clock, buses, stays, legs, kerbs, order)
+    queues = blank(StopQueue, len(network.stops), next_comer=edges[:-1], end_comer=edges[1:])
+    return StagedDay(stage, day, clock, buses, visits, legs, queues, order)

@@ -41,7 +41,7 @@ class Bus:
 
 
 @dataclass(slots=True)
-class Stay:
+class SimulatedVisit:
     """A visit as it really goes."""
 
     run_s: float
@@ -73,7 +73,7 @@ class Leg:
 
 
 @dataclass(slots=True)
-class Kerb:
+class StopQueue:
     """A stop's riders, in order of coming, and the buses that stand at it."""
 
     next_comer: int
@@ -126,9 +126,9 @@ class World(NamedTuple):
     clock: list[Clock]
     heap: list[Due]
     buses: list[Bus]
-    stays: list[Stay]
+    visits: list[SimulatedVisit]
     legs: list[Leg]
-    kerbs: list[Kerb]
+    queues: list[StopQueue]
     reports: list[Report]
     first_drop: list[int]
     """By pattern and stop, flattened: the first position where riders can alight there."""
@@ -145,7 +145,7 @@ class Decider(NamedTuple):
     weights: Singles
     max_hold_s: float
     """The longest that the actor proposes."""
-    seen: list[Observation]
+    observation: list[Observation]
     features: list[float]
     embeddings: Singles
     """By stop and dimension, flattened. Empty where all stops are neutral."""

@@ -68,26 +68,26 @@ def split_instant(observations: Sequence[Observation]) -> list[list[int]]:
 
 def batch_rows(batch: Sequence[Observation], counts: SystemCounts) -> Singles:
     """A row for each event, with no action chosen yet."""
-    time = min(seen.day_fraction for seen in batch)
+    time = min(observation.day_fraction for observation in batch)
     rows = [
         (
             *(time, len(batch), position, *counts),
-            seen.line,
-            seen.position,
-            seen.forward_headway_s,
-            seen.backward_headway_s,
-            seen.forward_target_s,
-            seen.backward_target_s,
-            seen.waiting,
-            seen.load,
-            seen.arrival_rate,
-            seen.dwell_s,
-            seen.has_leader,
-            seen.follower_on_road,
-            seen.capacity,
+            observation.line,
+            observation.position,
+            observation.forward_headway_s,
+            observation.backward_headway_s,
+            observation.forward_target_s,
+            observation.backward_target_s,
+            observation.waiting,
+            observation.load,
+            observation.arrival_rate,
+            observation.dwell_s,
+            observation.has_leader,
+            observation.follower_on_road,
+            observation.capacity,
             NO_HOLD,
         )
-        for position, seen in enumerate(batch)
+        for position, observation in enumerate(batch)
     ]
     return np.array(rows, np.float32)
 

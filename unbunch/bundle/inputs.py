@@ -26,22 +26,27 @@ def actor_inputs(
 ) -> Singles:
     """A row for each observation. `embeddings` are by stop."""
     row, values = [0.0] * len(FEATURES), []
-    for seen in observations:
-        fill_features(seen, row)
+    for observation in observations:
+        fill_features(observation, row)
         values += row
-        values += min(seen.forward_spacing, MOST_SPACING), min(seen.backward_spacing, MOST_SPACING)
-        values.append(seen.position)
-        values += embeddings[seen.stop].tolist()
+        values += (
+            min(observation.forward_spacing, MOST_SPACING),
+            min(observation.backward_spacing, MOST_SPACING),
+        )
+        values.append(observation.position)
+        values += embeddings[observation.stop].tolist()
     rows = np.fromiter(values, np.float32, len(values)).reshape(-1, len(INPUTS))
     return rows.take(_columns(names), axis=1)
 
 
-def column_inputs(names: tuple[str, ...], seen: Observation, embeddings: Singles) -> Singles:
+def column_inputs(names: tuple[str, ...], observation: Observation, embeddings: Singles) -> Singles:
     """The same, from one observation whose fields are columns."""
-    rows = np.empty((np.size(seen.stop), len(INPUTS)), np.float32)
-    _fill_columns(seen, rows.T)
-    spacing = np.minimum([seen.forward_spacing, seen.backward_spacing], MOST_SPACING)
-    rows[:, len(FEATURES) :] = np.column_stack([*spacing, seen.position, embeddings[seen.stop]])
+    rows = np.empty((np.size(observation.stop), len(INPUTS)), np.float32)
+    _fill_columns(observation, rows.T)
+    spacing = np.minimum([observation.forward_spacing, observation.backward_spacing], MOST_SPACING)
+    rows[:, len(FEATURES) :] = np.column_stack(
+        [*spacing, observation.position, embeddings[observation.stop]]
+    )
     return rows.take(_columns(names), axis=1)
 
 

@@ -6,8 +6,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from unbunch.bundle.manifest import Binding, Manifest, dump_manifest, parse_manifest
-from unbunch.bundle.rule import RuleManifest, dump_rule, parse_rule
+from unbunch.bundle.manifest import (
+    Binding,
+    Manifest,
+    RuleManifest,
+    dump_manifest,
+    dump_rule,
+    parse_manifest,
+    parse_rule,
+)
 from unbunch.core.transforms import Transforms
 from unbunch.embeddings.basis import Basis
 from unbunch.errors import ModelError, UnbunchError

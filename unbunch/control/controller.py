@@ -7,17 +7,17 @@ from pathlib import Path
 from typing import Self
 
 from unbunch.bundle.batch import UNCOUNTED
+from unbunch.control.command_checks import checked
 from unbunch.control.decisions import Decision, Reason, Status
 from unbunch.control.events import Situation, StopEvent
 from unbunch.control.issuing import WHY_SKIPPED, advised, limited, withheld
-from unbunch.control.match import Unusable
+from unbunch.control.matching import Unusable
 from unbunch.control.reach import lines_depended_on, watched_lines
 from unbunch.control.retries import Identity, identity
 from unbunch.control.schedule import Schedule
 from unbunch.control.state import FleetState, Step
 from unbunch.control.stateless import advise_situations, system_counts
 from unbunch.core.observation import Observation
-from unbunch.dispatch.checking import checked
 from unbunch.dispatch.commands import Command
 from unbunch.dispatch.limits import Limits, TripSoFar
 from unbunch.dispatch.limits_file import read_limits
@@ -78,8 +78,8 @@ class Controller:
             if route.control_stops is not None
         }
         self.schedule = Schedule(self.network, self.control_stops)
-        self._watched = watched_lines(self.schedule.chart)
-        self._depends_on = lines_depended_on(self.schedule.chart, self._watched)
+        self._watched = watched_lines(self.schedule.network_index)
+        self._depends_on = lines_depended_on(self.schedule.network_index, self._watched)
         self.state = self._empty_state()
 
     def fresh(self) -> Self:
@@ -107,20 +107,20 @@ class Controller:
 
     def command(self, command: Command) -> Command:
         """Obey a dispatcher. Gives the command with its run filled in, or raises CommandError."""
-        command = checked(command, self.schedule, self.state.orders, self.now())
-        self.state.board.obey(command)
+        command = checked(command, self.schedule, self.state.commands, self.now())
+        self.state.registry.obey(command)
         return command
 
     def advice(self, vehicle_id: str) -> Decision | None:
         """The answer to a bus's latest report, unless an order has withdrawn it since."""
-        board = self.state.board
-        if not (bus := board.buses.get(vehicle_id)) or not (told := bus.advice):
+        registry = self.state.registry
+        if not (bus := registry.buses.get(vehicle_id)) or not (decision := bus.advice):
             return None
-        if vehicle_id in board.orders.vehicles_out:
-            return withheld(told, Reason.VEHICLE_OUT)
-        if board.stood_down(bus.current):
-            return withheld(told, Reason.TRIP_CANCELLED)
-        return self._issued(told, None) if told.status is Status.ADVISED else told
+        if vehicle_id in registry.commands.vehicles_out:
+            return withheld(decision, Reason.VEHICLE_OUT)
+        if registry.is_withdrawn(bus.current):
+            return withheld(decision, Reason.TRIP_CANCELLED)
+        return self._issued(decision, None) if decision.status is Status.ADVISED else decision
 
     def decide(self, situations: Iterable[Situation]) -> list[Decision]:
         """Answer callers who have their own headways. Of the fleet, only its orders are read."""
@@ -136,7 +136,7 @@ class Controller:
 
     def buses_tracked(self) -> int:
         since_s = (self.now() or 0.0) - TRACKED_S
-        return sum(bus.time_s >= since_s for bus in self.state.board.buses.values())
+        return sum(bus.time_s >= since_s for bus in self.state.registry.buses.values())
 
     def headway_cv(self) -> dict[str, float]:
         """By `route_id`, over its latest visits. 0 is perfectly even."""
@@ -144,7 +144,7 @@ class Controller:
 
     def _empty_state(self) -> FleetState:
         wall = self._clock is not None
-        needs = {"census": self.policy.joint, "spacing": self.policy.reads_spacing}
+        needs = {"ridership": self.policy.joint, "spacing": self.policy.reads_spacing}
         return FleetState(self.schedule, self._watched, wall, **needs)
 
     def _fold(
@@ -174,13 +174,13 @@ class Controller:
             if not joint and not wave.lines.isdisjoint(self._depends_on[line]):
                 wave = self._answer(wave, decisions, given)
             step = state.apply(event, match)
-            if step.seen is None:
+            if step.observation is None:
                 decisions[place] = self._skip(step) if given is None else given[place]
                 state.record(step, key, decisions[place])
                 continue
             if self.on_observation:
-                self.on_observation(event, step.seen)
-            wave.steps.append((place, step, step.seen))
+                self.on_observation(event, step.observation)
+            wave.steps.append((place, step, step.observation))
             wave.lines.add(line)
             wave.vehicles.add(event.vehicle_id)
             wave.keys[key] = None
@@ -201,18 +201,22 @@ class Controller:
 
     def _decide_wave(self, wave: _Wave) -> list[Decision]:
         counts = UNCOUNTED
-        if self.state.census and wave.steps:
+        if self.state.ridership and wave.steps:
             events = [step.event for _, step, _ in wave.steps]
-            counts = system_counts(events, self.state.census.count(events[0].time))
-        answers = self.policy.advise([seen for _, _, seen in wave.steps], counts)
+            counts = system_counts(events, self.state.ridership.count(events[0].time))
+        answers = self.policy.advise([observation for _, _, observation in wave.steps], counts)
         decisions, label = [], self.policy.label
         restricted = self._restricted()
-        for (_, step, seen), advice in zip(wave.steps, answers, strict=True):
+        for (_, step, observation), advice in zip(wave.steps, answers, strict=True):
             names = step.event.vehicle_id, step.route_id, step.stop_id, step.stop_sequence
-            decision = advised(seen, advice, label, names, step)
+            decision = advised(observation, advice, label, names, step)
             if limits := self.limits.get(step.route_id):
-                decision = limited(decision, limits, seen, self.state.trip_so_far(step, seen))
-            decisions.append(self._issued(decision, seen.ready_s) if restricted else decision)
+                decision = limited(
+                    decision, limits, observation, self.state.trip_so_far(step, observation)
+                )
+            decisions.append(
+                self._issued(decision, observation.ready_s) if restricted else decision
+            )
         return decisions
 
     def _issue_situation(self, one: Situation, decision: Decision) -> Decision:
@@ -226,19 +230,19 @@ class Controller:
         return self._issued(decision, self.now())
 
     def _restricted(self) -> bool:
-        return bool(self.limits or self.shadow or self.state.orders)
+        return bool(self.limits or self.shadow or self.state.commands)
 
     def _issued(self, decision: Decision, time_s: float | None) -> Decision:
         """An advised decision, unless the hour or a dispatcher's order keeps it from the bus."""
-        orders, route_id = self.state.orders, decision.route_id
-        if decision.vehicle_id in orders.vehicles_out:
+        commands, route_id = self.state.commands, decision.route_id
+        if decision.vehicle_id in commands.vehicles_out:
             return withheld(decision, Reason.VEHICLE_OUT)
-        if orders.is_paused(route_id):
+        if commands.is_paused(route_id):
             return withheld(decision, Reason.PAUSED)
         limits = self.limits.get(route_id or "")
         if limits and time_s is not None and not limits.in_hours(time_s, self.schedule.zone):
             return withheld(decision, Reason.OUTSIDE_HOURS)
-        if self.shadow or orders.is_shadowed(route_id):
+        if self.shadow or commands.is_shadowed(route_id):
             return withheld(decision, Reason.SHADOW)
         return decision
 

@@ -26,13 +26,13 @@ WHY_SKIPPED = {
 
 
 def advised(
-    seen: Observation, advice: Advice, model: str, names: Names, step: Step | None = None
+    observation: Observation, advice: Advice, model: str, names: Names, step: Step | None = None
 ) -> Decision:
     """Within the limits that hold on every network."""
     reason, wanted_s, proposal_s, calibrated_s, detail, neutral_embedding = advice
-    hold_s = limit_s(seen, wanted_s)
+    hold_s = limit_s(observation, wanted_s)
     if reason is not Reason.FALLBACK:
-        if not is_frequent(seen):
+        if not is_frequent(observation):
             reason = Reason.INFREQUENT
         elif hold_s < wanted_s:
             reason = Reason.MAX_HOLD
@@ -46,16 +46,16 @@ def advised(
         route_id,
         stop_id,
         stop_sequence,
-        seen.provisional,
+        observation.provisional,
         hold_s,
-        None if stop_sequence is None else seen.ready_s + hold_s,
+        None if stop_sequence is None else observation.ready_s + hold_s,
         proposal_s,
         calibrated_s,
         hold_s > calibrated_s,  # Only the reserve can raise it.
-        seen.forward_headway_s if seen.has_leader else None,
-        seen.backward_headway_s if seen.has_follower else None,
-        seen.forward_target_s,
-        seen.backward_target_s,
+        observation.forward_headway_s if observation.has_leader else None,
+        observation.backward_headway_s if observation.has_follower else None,
+        observation.forward_target_s,
+        observation.backward_target_s,
         detail,
         neutral_embedding,
     )
@@ -65,17 +65,17 @@ def advised(
 
 
 def limited(
-    decision: Decision, limits: RouteLimits, seen: Observation, trip: TripSoFar
+    decision: Decision, limits: RouteLimits, observation: Observation, trip: TripSoFar
 ) -> Decision:
     """A fallback keeps its reason, so that a limit never hides a failing actor."""
-    room_s, reason = tightest(limits, seen, trip)
+    room_s, reason = tightest(limits, observation, trip)
     if decision.hold_s <= room_s:
         return decision
     return replace(
         decision,
         reason=decision.reason if decision.reason is Reason.FALLBACK else reason,
         hold_s=room_s,
-        depart_at=None if decision.depart_at is None else seen.ready_s + room_s,
+        depart_at=None if decision.depart_at is None else observation.ready_s + room_s,
         reserve=decision.reserve and room_s > (decision.calibrated_s or 0.0),
     )
 

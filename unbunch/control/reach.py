@@ -2,26 +2,32 @@
 
 from collections import defaultdict
 
-from unbunch.core.chart import Chart
+from unbunch.core.network_index import NetworkIndex
 
 
-def watched_lines(chart: Chart) -> list[tuple[int, ...]]:
+def watched_lines(network_index: NetworkIndex) -> list[tuple[int, ...]]:
     """For each line, those whose buses it looks at: its own and its rivals."""
-    line_of = chart.layout.line.tolist()
-    watched = [{line} for line in range(len(chart.layout.lines))]
-    for call, pattern in zip(chart.calls, chart.layout.pattern.tolist(), strict=True):
-        for rival in chart.rivals[call.first_rival : call.end_rival]:
-            peer = chart.peers[chart.platforms[rival.platform].first_peer]
+    line_of = network_index.layout.line.tolist()
+    watched = [{line} for line in range(len(network_index.layout.lines))]
+    for pattern_stop, pattern in zip(
+        network_index.pattern_stops, network_index.layout.pattern.tolist(), strict=True
+    ):
+        for rival in network_index.common_lines[
+            pattern_stop.first_common_line : pattern_stop.end_common_line
+        ]:
+            peer = network_index.platform_stops[network_index.platforms[rival.platform].first_stop]
             watched[line_of[pattern]].add(line_of[peer.pattern])
     return [tuple(sorted(lines)) for lines in watched]
 
 
-def lines_depended_on(chart: Chart, watched: list[tuple[int, ...]]) -> list[frozenset[int]]:
+def lines_depended_on(
+    network_index: NetworkIndex, watched: list[tuple[int, ...]]
+) -> list[frozenset[int]]:
     """The watched lines, and those in their blocks, where a hold delays the bus's next trip."""
     blocks: defaultdict[str, set[int]] = defaultdict(set)
-    for trip in chart.network.trips:
+    for trip in network_index.network.trips:
         if trip.block_id is not None:
-            blocks[trip.block_id].add(int(chart.layout.line[trip.pattern]))
+            blocks[trip.block_id].add(int(network_index.layout.line[trip.pattern]))
     interlined = [{line} for line in range(len(watched))]
     for block in set(map(frozenset, blocks.values())):
         for line in block:

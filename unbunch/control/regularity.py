@@ -16,11 +16,11 @@ class Regularity:
             lambda: deque(maxlen=RECENT_VISITS)
         )
 
-    def count(self, route_id: str, seen: Observation) -> None:
+    def count(self, route_id: str, observation: Observation) -> None:
         """Relative to the usual headway there and then, or a branch would look like bunching."""
-        if seen.has_leader:
-            relative = seen.forward_headway_s / seen.mean_headway_s
-            self.recent[route_id].append((seen.ready_s, relative))
+        if observation.has_leader:
+            relative = observation.forward_headway_s / observation.mean_headway_s
+            self.recent[route_id].append((observation.ready_s, relative))
 
     def headway_cv(self, now_s: float) -> dict[str, float]:
         cvs = {}

@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from unbunch.core.chart import chart_network
+from unbunch.core.network_index import index_network
 from unbunch.dispatch.commands import RunName
 from unbunch.network.calendar import calendars_on, day_start_s, day_types, departures, gtfs_time
 from unbunch.network.model import Calendar, Network, Timing, Trip
@@ -50,20 +50,20 @@ class ServiceDay:
     origin_s: float
     plan: DayPlan = field(compare=False, repr=False)
 
-    def starting(self, runs: list[int], from_s: float, until_s: float) -> list["Slot"]:
+    def starting(self, runs: list[int], from_s: float, until_s: float) -> list["ScheduledRun"]:
         """Those of the runs that start between two POSIX times."""
         start_s = self.plan.start_s.__getitem__
         low = bisect_left(runs, from_s - self.origin_s, key=start_s)
         high = bisect_left(runs, until_s - self.origin_s, key=start_s)
-        return [Slot(self, run) for run in runs[low:high]]
+        return [ScheduledRun(self, run) for run in runs[low:high]]
 
-    def nearest(self, runs: list[int], time_s: float) -> "Slot":
+    def nearest(self, runs: list[int], time_s: float) -> "ScheduledRun":
         after = bisect_left(runs, time_s - self.origin_s, key=self.plan.start_s.__getitem__)
-        either = (Slot(self, run) for run in runs[max(after - 1, 0) : after + 1])
-        return min(either, key=lambda slot: abs(slot.start_s - time_s))
+        either = (ScheduledRun(self, run) for run in runs[max(after - 1, 0) : after + 1])
+        return min(either, key=lambda scheduled: abs(scheduled.start_s - time_s))
 
 
-class Slot(NamedTuple):
+class ScheduledRun(NamedTuple):
     """One run of the timetable on one date."""
 
     day: ServiceDay
@@ -78,13 +78,13 @@ class Slot(NamedTuple):
         return int(self.day.plan.timetable.trip[self.run])
 
     @property
-    def before(self) -> "Slot":
+    def before(self) -> "ScheduledRun":
         """Its bus's previous run, whose `run` may be NO_RUN."""
-        return Slot(self.day, int(self.day.plan.timetable.previous[self.run]))
+        return ScheduledRun(self.day, int(self.day.plan.timetable.previous[self.run]))
 
     @property
-    def after(self) -> "Slot":
-        return Slot(self.day, int(self.day.plan.timetable.next[self.run]))
+    def after(self) -> "ScheduledRun":
+        return ScheduledRun(self.day, int(self.day.plan.timetable.next[self.run]))
 
 
 class Schedule:
@@ -92,8 +92,8 @@ class Schedule:
         self, network: Network, control_stops: Mapping[str, frozenset[str]] | None = None
     ) -> None:
         self.network = network
-        self.chart = chart_network(network, control_stops)
-        self.line_of: list[int] = self.chart.layout.line.tolist()
+        self.network_index = index_network(network, control_stops)
+        self.line_of: list[int] = self.network_index.layout.line.tolist()
         self.trip_index = {trip.id: index for index, trip in enumerate(network.trips)}
         self.stop_index = {stop.id: index for index, stop in enumerate(network.stops)}
         self.route_patterns: dict[str, list[int]] = {route.id: [] for route in network.routes}
@@ -112,7 +112,7 @@ class Schedule:
         self._day_types = day_types(network)
         starts_s = [start_s for trip in network.trips for start_s, _ in departures(trip)]
         self._first_s, self._last_s = min(starts_s, default=0.0), max(starts_s, default=0.0)
-        visits = len(starts_s) * len(self.chart.calls) // len(network.patterns)
+        visits = len(starts_s) * len(self.network_index.pattern_stops) // len(network.patterns)
         self._plan = lru_cache(TIMETABLES_KEPT if visits < LARGE_VISITS else 2)(self._build_plan)
         self._calendars_on = lru_cache(64)(lambda day: calendars_on(network, day))
         self._like = lru_cache(1024)(self._find_like)
@@ -153,10 +153,10 @@ class Schedule:
         origin_s = day_start_s(day, self.network.timezone)
         return ServiceDay(day, calendars, origin_s, self._plan(calendars))
 
-    def run_name(self, slot: Slot) -> RunName:
-        trip = self.network.trips[slot.trip]
-        start_time = gtfs_time(slot.day.plan.start_s[slot.run])
-        return trip.id, slot.day.date, start_time if trip.frequencies else None
+    def run_name(self, scheduled: ScheduledRun) -> RunName:
+        trip = self.network.trips[scheduled.trip]
+        start_time = gtfs_time(scheduled.day.plan.start_s[scheduled.run])
+        return trip.id, scheduled.day.date, start_time if trip.frequencies else None
 
     def runs_under_way(self, time_s: float) -> int:
         """How many buses the timetable has on the road."""
@@ -184,7 +184,7 @@ class Schedule:
             for index, calendar in enumerate(self.network.calendars)
         )
         timetable = build_timetable(
-            replace(self.network, calendars=calendars), self.chart.layout, day
+            replace(self.network, calendars=calendars), self.network_index.layout, day
         )
         plan = DayPlan(timetable, timetable.start_s.tolist(), {}, {}, {})
         for run, trip in enumerate(timetable.trip.tolist()):

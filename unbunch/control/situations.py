@@ -11,9 +11,8 @@ from unbunch.control.events import Situation
 from unbunch.control.schedule import Schedule
 from unbunch.core.columns import over_columns
 from unbunch.core.kernel import clip, where
-from unbunch.core.observation import Observation
-from unbunch.core.observing import SPARE_S
-from unbunch.core.tables import NONE, Line, Terms
+from unbunch.core.observation import SPARE_S, Observation
+from unbunch.core.tables import NONE, Line, Parameters
 from unbunch.core.tracking import MAX_LOAD_RATIO
 
 PROGRESS = 0.4
@@ -27,7 +26,7 @@ _NUMBERS = [field.name for field in fields(Situation) if field.type in (float, f
 
 
 def observe_situation(given: Situation, schedule: Schedule) -> Observation:
-    return _observe(given, schedule.chart.terms, *_place(given, schedule))
+    return _observe(given, schedule.network_index.parameters, *_place(given, schedule))
 
 
 def observe_columns(given: Sequence[Situation], schedule: Schedule) -> Observation | None:
@@ -44,11 +43,15 @@ def observe_columns(given: Sequence[Situation], schedule: Schedule) -> Observati
     unplaced = NONE, NONE, NONE
     places = [_place(one, schedule) if one.route_id or one.stop_id else unplaced for one in given]
     place = map(np.array, zip(*places, strict=True))
-    seen: Observation = _observe_columns(Situation(**columns), schedule.chart.terms, *place)
-    return seen
+    observation: Observation = _observe_columns(
+        Situation(**columns), schedule.network_index.parameters, *place
+    )
+    return observation
 
 
-def _observe(given: Situation, terms: Terms, line: int, stop: int, position: int) -> Observation:
+def _observe(
+    given: Situation, terms: Parameters, line: int, stop: int, position: int
+) -> Observation:
     forward_s = max(_or(given.forward_headway_s, given.forward_target_s), 0.0)
     backward_s = max(_or(given.backward_headway_s, given.backward_target_s), 0.0)
     mean_s = max((given.forward_target_s + given.backward_target_s) / 2.0, 1.0)

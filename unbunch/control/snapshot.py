@@ -12,22 +12,22 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from unbunch.control.board import NO_VISIT, Board, Bus, Posting
 from unbunch.control.packing import DECISIONS, Packing, encode
 from unbunch.control.retries import Identity
-from unbunch.control.schedule import ServiceDay, Slot
+from unbunch.control.runs import NO_VISIT, Bus, RunRegistry, TrackedRun
+from unbunch.control.schedule import ScheduledRun, ServiceDay
 from unbunch.control.state import FleetState
-from unbunch.core.tables import Line, Roster, Run
+from unbunch.core.tables import ActiveRuns, Line, Run
 
 _RUNS: Packing[Run] = Packing(Run)
 
 _Day = tuple[date, frozenset[int]]
 
 
-class _Posting(msgspec.Struct, array_like=True):
+class _TrackedRun(msgspec.Struct, array_like=True):
     index: int
     day: int
-    slot: int
+    scheduled: int
     extra: bool
     shift_s: float
     vehicle_id: str | None
@@ -40,11 +40,11 @@ class _Posting(msgspec.Struct, array_like=True):
     """As doubles. None: it has been taken down, and only a bus still points to it."""
 
 
-class _Board(msgspec.Struct):
+class _Registry(msgspec.Struct):
     days: list[_Day]
-    postings: list[_Posting]
+    tracked_runs: list[_TrackedRun]
     buses: dict[str, tuple[int, int | None, float, bytes | None]]
-    rosters: list[Roster]
+    active_runs: list[ActiveRuns]
     lines: list[Line]
     steps: dict[int, list[int]]
     stand_ins: list[tuple[int, _Day]]
@@ -54,12 +54,12 @@ class _Board(msgspec.Struct):
 
 
 class _State(msgspec.Struct):
-    board: _Board
+    registry: _Registry
     clock: msgspec.Raw
     expired_at_s: float
     answers: list[tuple[Identity, tuple[float, bytes]]]
     headways: dict[str, list[tuple[float, float]]]
-    census: bytes | None
+    ridership: bytes | None
 
 
 LAYOUT = repr([msgspec.inspect.type_info(_State), _RUNS.names, DECISIONS.names])
@@ -69,50 +69,50 @@ LAYOUT = repr([msgspec.inspect.type_info(_State), _RUNS.names, DECISIONS.names])
 def dump_state(state: FleetState) -> bytes:
     return encode(
         _State(
-            _dump_board(state.board),
+            _dump_registry(state.registry),
             msgspec.Raw(encode(state.clock)),
             state.expired_at_s,
             list(state.answers.given.items()),
             {route_id: list(recent) for route_id, recent in state.regularity.recent.items()},
-            state.census.platforms.tobytes() if state.census else None,
+            state.ridership.platforms.tobytes() if state.ridership else None,
         )
     )
 
 
 def restore_state(state: FleetState, snapshot: bytes) -> None:
     saved = msgspec.msgpack.decode(snapshot, type=_State)
-    _restore_board(state.board, saved.board)
+    _restore_registry(state.registry, saved.registry)
     kind: Any = type(state.clock)
     state.clock = msgspec.msgpack.decode(saved.clock, type=kind)
     state.expired_at_s = saved.expired_at_s
     state.answers.given.update(saved.answers)
     for route_id, recent in saved.headways.items():
         state.regularity.recent[route_id].extend(recent)
-    if state.census and saved.census:
-        state.census.platforms[:] = np.frombuffer(saved.census).reshape(4, -1)
+    if state.ridership and saved.ridership:
+        state.ridership.platforms[:] = np.frombuffer(saved.ridership).reshape(4, -1)
 
 
-def _dump_board(board: Board) -> _Board:
+def _dump_registry(registry: RunRegistry) -> _Registry:
     days: dict[ServiceDay, int] = {}
-    known = dict(board.postings)
-    for bus in board.buses.values():
-        known.update((posting.index, posting) for posting in (bus.current, bus.previous) if posting)
-    postings = [
-        _Posting(
+    known = dict(registry.tracked_runs)
+    for bus in registry.buses.values():
+        known.update((tracked.index, tracked) for tracked in (bus.current, bus.previous) if tracked)
+    tracked_runs = [
+        _TrackedRun(
             index,
-            days.setdefault(posting.slot.day, len(days)),
-            posting.slot.run,
-            posting.extra,
-            posting.shift_s,
-            posting.vehicle_id,
-            posting.guessed,
-            posting.start_time,
-            posting.measured,
-            posting.holds_s,
-            _RUNS.pack(posting.run),
-            _left_times(board, posting.run) if index in board.postings else None,
+            days.setdefault(tracked.scheduled.day, len(days)),
+            tracked.scheduled.run,
+            tracked.extra,
+            tracked.shift_s,
+            tracked.vehicle_id,
+            tracked.guessed,
+            tracked.start_time,
+            tracked.measured,
+            tracked.holds_s,
+            _RUNS.pack(tracked.run),
+            _left_times(registry, tracked.run) if index in registry.tracked_runs else None,
         )
-        for index, posting in known.items()
+        for index, tracked in known.items()
     ]
     buses = {
         vehicle_id: (
@@ -121,42 +121,42 @@ def _dump_board(board: Board) -> _Board:
             bus.time_s,
             DECISIONS.pack(bus.advice) if bus.advice else None,
         )
-        for vehicle_id, bus in board.buses.items()
+        for vehicle_id, bus in registry.buses.items()
     }
-    return _Board(
+    return _Registry(
         [(day.date, day.calendars) for day in days],
-        postings,
+        tracked_runs,
         buses,
-        board.fleet.rosters,
-        board.fleet.lines,
-        {line: list(steps) for line, steps in board.steps.items()},
-        [(line, (day.date, day.calendars)) for (line, _), day in board.stand_ins.items()],
-        board.next_run,
-        len(board.fleet.visits),
-        board.vacant,
+        registry.fleet.active_runs,
+        registry.fleet.lines,
+        {line: list(steps) for line, steps in registry.steps.items()},
+        [(line, (day.date, day.calendars)) for (line, _), day in registry.stand_ins.items()],
+        registry.next_run,
+        len(registry.fleet.visits),
+        registry.vacant,
     )
 
 
-def _left_times(board: Board, run: Run) -> bytes:
+def _left_times(registry: RunRegistry, run: Run) -> bytes:
     """The rest of a visit is in the timetable."""
     return array(
-        "d", [visit.left_s for visit in board.visits_of(run)[: run.position + 1]]
+        "d", [visit.left_s for visit in registry.visits_of(run)[: run.position + 1]]
     ).tobytes()
 
 
-def _restore_board(board: Board, saved: _Board) -> None:
-    schedule = board.schedule
+def _restore_registry(registry: RunRegistry, saved: _Registry) -> None:
+    schedule = registry.schedule
     days = [schedule.day_running(*day) for day in saved.days]
-    board.fleet.visits[:] = [NO_VISIT] * saved.visits
-    board.vacant.update(saved.vacant)
-    known: dict[int | None, Posting] = {}
-    for each in saved.postings:
-        slot = Slot(days[each.day], each.slot)
-        known[each.index] = posting = Posting(
+    registry.fleet.visits[:] = [NO_VISIT] * saved.visits
+    registry.vacant.update(saved.vacant)
+    known: dict[int | None, TrackedRun] = {}
+    for each in saved.tracked_runs:
+        scheduled = ScheduledRun(days[each.day], each.scheduled)
+        known[each.index] = tracked = TrackedRun(
             each.index,
             _RUNS.unpack(each.run),
-            slot,
-            schedule.network.trips[slot.trip],
+            scheduled,
+            schedule.network.trips[scheduled.trip],
             each.extra,
             each.shift_s,
             each.vehicle_id,
@@ -166,15 +166,17 @@ def _restore_board(board: Board, saved: _Board) -> None:
             each.holds_s,
         )
         if each.left_s is not None:
-            _, visits = board.scheduled(slot, each.shift_s)
+            _, visits = registry.records(scheduled, each.shift_s)
             for visit, left_s in zip(visits, array("d", each.left_s), strict=False):
                 visit.left_s = left_s
-            board.enter(posting, visits)
+            registry.enter(tracked, visits)
     for vehicle_id, (current, previous, time_s, advice) in saved.buses.items():
-        told = DECISIONS.unpack(advice) if advice else None
-        board.buses[vehicle_id] = Bus(known[current], known.get(previous), time_s, told)
-    board.fleet.rosters[:], board.fleet.lines[:] = saved.rosters, saved.lines
+        decision = DECISIONS.unpack(advice) if advice else None
+        registry.buses[vehicle_id] = Bus(known[current], known.get(previous), time_s, decision)
+    registry.fleet.active_runs[:], registry.fleet.lines[:] = saved.active_runs, saved.lines
     for line, steps in saved.steps.items():
-        board.steps[line] = deque(steps, board.steps[line].maxlen)
-    board.stand_ins = {(line, day[0]): schedule.day_running(*day) for line, day in saved.stand_ins}
-    board.next_run = saved.next_run
+        registry.steps[line] = deque(steps, registry.steps[line].maxlen)
+    registry.stand_ins = {
+        (line, day[0]): schedule.day_running(*day) for line, day in saved.stand_ins
+    }
+    registry.next_run = saved.next_run

@@ -8,20 +8,17 @@ import math
 from dataclasses import dataclass
 
 from unbunch.control.assignment import assign_run, is_history
-from unbunch.control.board import STEP_S, Board, Posting
-from unbunch.control.census import Census
 from unbunch.control.clocks import JUMP_S, EventsClock, WallClock
 from unbunch.control.decisions import Decision, Reason, Reported
 from unbunch.control.events import StopEvent
-from unbunch.control.match import KINDS, Match, Unusable
-from unbunch.control.matching import match_event
+from unbunch.control.matching import KINDS, Match, Unusable, match_event
 from unbunch.control.regularity import Regularity
 from unbunch.control.retries import Answers, Identity
+from unbunch.control.ridership_estimate import RidershipEstimate
+from unbunch.control.runs import STEP_S, RunRegistry, TrackedRun
 from unbunch.control.schedule import Schedule
 from unbunch.core.headways import time_at
-from unbunch.core.observation import Observation
-from unbunch.core.observing import advice_position, observe
-from unbunch.core.spacing import observe_spacing
+from unbunch.core.observation import Observation, advice_position, observe, observe_spacing
 from unbunch.core.tables import DEPARTURE, NEVER, NONE
 from unbunch.core.tracking import record_advice, record_report
 from unbunch.dispatch.limits import TripSoFar
@@ -47,7 +44,7 @@ class Step:
     stop_id: str
     stop_sequence: int
     run: int = NONE
-    seen: Observation | None = None
+    observation: Observation | None = None
     reason: Reason = Reason.POLICY
     followed: bool | None = None
     reported: Reported | None = None
@@ -61,14 +58,14 @@ class FleetState:
         schedule: Schedule,
         watched: list[tuple[int, ...]],
         wall: bool,
-        census: bool = False,
+        ridership: bool = False,
         spacing: bool = False,
     ) -> None:
         """`census` and `spacing` are estimates that cost time, and that few models read."""
         self._spacing = spacing
-        self.board = Board(schedule)
-        self.orders = self.board.orders
-        self.census = Census(self.board) if census else None
+        self.registry = RunRegistry(schedule)
+        self.commands = self.registry.commands
+        self.ridership = RidershipEstimate(self.registry) if ridership else None
         self.clock = WallClock() if wall else EventsClock()
         self.answers = Answers()
         self.regularity = Regularity()
@@ -79,17 +76,17 @@ class FleetState:
         """Raises Unusable for an event that must be rejected. Only time passes here."""
         if wall_s is not None:
             self.clock.now_s = wall_s
-        now_s, board = self.clock.now_s, self.board
+        now_s, registry = self.clock.now_s, self.registry
         if now_s is not None and abs(now_s - self.expired_at_s) >= STEP_S:
-            board.expire(now_s)
+            registry.expire(now_s)
             self.expired_at_s = now_s
         if not 0 <= event.time < LATEST_S:
             raise Unusable(Reason.TIME_FAR_FROM_CLOCK, "its time is not in POSIX seconds")
-        match = match_event(board, event)
-        if event.vehicle_id not in board.buses and len(board.buses) >= MAX_VEHICLES:
+        match = match_event(registry, event)
+        if event.vehicle_id not in registry.buses and len(registry.buses) >= MAX_VEHICLES:
             raise Unusable(Reason.FLEET_FULL, f"the limit of {MAX_VEHICLES:,} vehicles is reached")
         line = self._schedule.line_of[match.trip.pattern]
-        if match.posting is None and board.runs_on_line[line] >= MAX_LINE_RUNS:
+        if match.tracked is None and registry.runs_on_line[line] >= MAX_LINE_RUNS:
             raise Unusable(Reason.FLEET_FULL, f"the line has its limit of {MAX_LINE_RUNS:,} runs")
         jumps = now_s is not None and event.time > now_s + JUMP_S
         if objection := self.clock.objection(event, jumps and self._bears_out(event, match)):
@@ -97,10 +94,10 @@ class FleetState:
         return match
 
     def apply(self, event: StopEvent, match: Match) -> Step:
-        if event.vehicle_id in self.orders.vehicles_out:
+        if event.vehicle_id in self.commands.vehicles_out:
             return self._skip(event, match, Reason.VEHICLE_OUT)
-        extra = match.posting.extra if match.posting else match.extra_start_s is not None
-        if not extra and self.board.is_cancelled(match.slot):
+        extra = match.tracked.extra if match.tracked else match.extra_start_s is not None
+        if not extra and self.registry.is_cancelled(match.scheduled):
             return self._skip(event, match, Reason.TRIP_CANCELLED)
         followed = self._followed(event, match) if event.type == "departure" else None
         step = self._track(event, match)
@@ -110,38 +107,40 @@ class FleetState:
         return step
 
     def record(self, step: Step, key: Identity, decision: Decision) -> None:
-        if step.seen is not None and (posting := self.board.postings.get(step.run)):
-            record_advice(self.board.fleet, step.run, step.seen, decision.hold_s)
+        if step.observation is not None and (tracked := self.registry.tracked_runs.get(step.run)):
+            record_advice(self.registry.fleet, step.run, step.observation, decision.hold_s)
             hold_s = decision.shadow_hold_s or decision.hold_s
-            if step.seen.position in posting.holds_s:
-                posting.holds_s[step.seen.position] = _waited_s(posting, step.seen) + hold_s
+            if step.observation.position in tracked.holds_s:
+                tracked.holds_s[step.observation.position] = (
+                    _waited_s(tracked, step.observation) + hold_s
+                )
             elif hold_s > 0:
-                posting.holds_s[step.seen.position] = hold_s
-        bus = self.board.buses.get(step.event.vehicle_id)
+                tracked.holds_s[step.observation.position] = hold_s
+        bus = self.registry.buses.get(step.event.vehicle_id)
         if bus and not step.history:
             bus.advice = decision
         self.answers.remember(key, decision, step.event.time, step.now_s)
 
-    def trip_so_far(self, step: Step, seen: Observation) -> TripSoFar:
-        if not (posting := self.board.postings.get(step.run)):
+    def trip_so_far(self, step: Step, observation: Observation) -> TripSoFar:
+        if not (tracked := self.registry.tracked_runs.get(step.run)):
             return TripSoFar()
-        run = posting.run
-        held_s = sum(hold_s for at, hold_s in posting.holds_s.items() if at < seen.position)
+        run = tracked.run
+        held_s = sum(hold_s for at, hold_s in tracked.holds_s.items() if at < observation.position)
         lays_over = run.next_start_s < NEVER and not run.through
-        end_s = time_at(self.board.fleet, run, run.last_position)
+        end_s = time_at(self.registry.fleet, run, run.last_position)
         return TripSoFar(
-            held_s + _waited_s(posting, seen),
-            seen.lateness_s if run.timetabled else None,
+            held_s + _waited_s(tracked, observation),
+            observation.lateness_s if run.timetabled else None,
             run.next_start_s - end_s if lays_over else None,
         )
 
     def _reported(self, match: Match) -> Reported:
-        network, trip, day = self._schedule.network, match.trip, match.slot.day
+        network, trip, day = self._schedule.network, match.trip, match.scheduled.day
         start_s = match.extra_start_s
-        if match.posting and match.posting.extra:
-            start_s = match.posting.run.start_s
+        if match.tracked and match.tracked.extra:
+            start_s = match.tracked.run.start_s
         elif start_s is None and trip.frequencies:
-            start_s = match.slot.start_s
+            start_s = match.scheduled.start_s
         return Reported(
             day.date,
             trip.id,
@@ -151,67 +150,72 @@ class FleetState:
         )
 
     def _followed(self, event: StopEvent, match: Match) -> bool | None:
-        bus = self.board.buses.get(event.vehicle_id)
-        if not bus or bus.current is not match.posting or not (told := bus.advice):
+        bus = self.registry.buses.get(event.vehicle_id)
+        if not bus or bus.current is not match.tracked or not (decision := bus.advice):
             return None
-        here = match.position == bus.current.run.position and not told.provisional
-        if not here or told.depart_at is None or told.hold_s < CHECKED_HOLD_S:
+        here = match.position == bus.current.run.position and not decision.provisional
+        if not here or decision.depart_at is None or decision.hold_s < CHECKED_HOLD_S:
             return None
-        return event.time >= told.depart_at - (1.0 - FOLLOWED_SHARE) * told.hold_s
+        return event.time >= decision.depart_at - (1.0 - FOLLOWED_SHARE) * decision.hold_s
 
     def _track(self, event: StopEvent, match: Match) -> Step:
-        board, position, kind = self.board, match.position, KINDS[event.type]
-        fleet, stale = board.fleet, self.clock.is_stale(event.time)
+        registry, position, kind = self.registry, match.position, KINDS[event.type]
+        fleet, stale = registry.fleet, self.clock.is_stale(event.time)
         counts = _count(event.load), _count(event.waiting)
-        if is_history(board, event, match, stale):
-            if match.posting and match.posting.vehicle_id == event.vehicle_id:
-                record_report(fleet, match.posting.index, position, kind, event.time, *counts)
+        if is_history(registry, event, match, stale):
+            if match.tracked and match.tracked.vehicle_id == event.vehicle_id:
+                record_report(fleet, match.tracked.index, position, kind, event.time, *counts)
             ended = position == len(self._schedule.timing(match.trip).stop_sequence) - 1
             step = self._skip(event, match, Reason.LAST_STOP if ended else Reason.OUT_OF_ORDER)
             step.history = True
             return step
 
-        posting, deadline_s = assign_run(board, event, match, stale)
-        run, before = posting.run, posting.run.position
+        tracked, deadline_s = assign_run(registry, event, match, stale)
+        run, before = tracked.run, tracked.run.position
         for line in self._watched[run.line]:
-            board.list_scheduled(line, event.time)
-        if not record_report(fleet, posting.index, position, kind, event.time, *counts):
+            registry.list_scheduled(line, event.time)
+        if not record_report(fleet, tracked.index, position, kind, event.time, *counts):
             step = self._skip(event, match, Reason.OUT_OF_ORDER)
             step.history = True
             return step
         run.deadline_s = min(run.deadline_s, deadline_s)
-        board.buses[event.vehicle_id].time_s = event.time
-        if self.census:
-            self.census.note_passage(run, position if before == NONE else min(before + 1, position))
+        registry.buses[event.vehicle_id].time_s = event.time
+        if self.ridership:
+            self.ridership.note_passage(
+                run, position if before == NONE else min(before + 1, position)
+            )
         if stale:
             return self._skip(event, match, Reason.STALE)
-        asked = advice_position(fleet, posting.index)
+        asked = advice_position(fleet, tracked.index)
         if asked == NONE:
             ended = position + (kind == DEPARTURE) >= run.last_position
             return self._skip(event, match, Reason.LAST_STOP if ended else Reason.NOT_CONTROL_STOP)
 
         step = self._step(event, match, asked)
-        step.run, step.seen = posting.index, Observation()
-        observe(fleet, posting.index, asked, step.seen)
+        step.run, step.observation = tracked.index, Observation()
+        observe(fleet, tracked.index, asked, step.observation)
         if self._spacing:
-            observe_spacing(fleet, posting.index, step.seen)
+            observe_spacing(fleet, tracked.index, step.observation)
         # A forecast headway is counted only for a feed that gives nothing better.
-        if asked > posting.measured and (position > before or asked == position):
-            posting.measured = asked
-            self.regularity.count(step.route_id, step.seen)
+        if asked > tracked.measured and (position > before or asked == position):
+            tracked.measured = asked
+            self.regularity.count(step.route_id, step.observation)
         return step
 
     def _bears_out(self, event: StopEvent, match: Match) -> bool:
         """Whether a jump in time has support: the timetable's, or that of the bus's last report."""
-        bus = self.board.buses.get(event.vehicle_id)
-        if bus and (len(self.board.buses) == 1 or abs(event.time - bus.time_s) <= JUMP_S):
+        bus = self.registry.buses.get(event.vehicle_id)
+        if bus and (len(self.registry.buses) == 1 or abs(event.time - bus.time_s) <= JUMP_S):
             return True
-        if match.guessed or event.service_date not in (None, match.slot.day.date):
-            return not self.board.buses
+        if match.guessed or event.service_date not in (None, match.scheduled.day.date):
+            return not self.registry.buses
         if bus and bus.current.trip is match.trip and match.position > bus.current.run.position:
             return False  # The same trip, exactly a day on.
         offset_s = self._schedule.timing(match.trip).departure_s[match.position]
-        return abs(event.time - match.slot.start_s - offset_s) <= JUMP_S or not self.board.buses
+        return (
+            abs(event.time - match.scheduled.start_s - offset_s) <= JUMP_S
+            or not self.registry.buses
+        )
 
     def _step(self, event: StopEvent, match: Match, position: int) -> Step:
         network, trip = self._schedule.network, match.trip
@@ -229,9 +233,12 @@ class FleetState:
         return step
 
 
-def _waited_s(posting: Posting, seen: Observation) -> float:
+def _waited_s(tracked: TrackedRun, observation: Observation) -> float:
     """How much of an earlier hold at this visit the bus has stood already."""
-    return min(seen.max_hold_s - seen.allowance_s, posting.holds_s.get(seen.position, 0.0))
+    return min(
+        observation.max_hold_s - observation.allowance_s,
+        tracked.holds_s.get(observation.position, 0.0),
+    )
 
 
 def _count(reported: float | None) -> float:

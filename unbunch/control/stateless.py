@@ -35,8 +35,8 @@ def advise_situations(
     observations = [observe_situation(one, schedule) for one in given]
     answers = _by_instant(policy, given, observations) if policy.joint else None
     return [
-        advised(seen, advice, policy.label, (one.vehicle_id, route_id, one.stop_id, None))
-        for one, route_id, seen, advice in zip(
+        advised(observation, advice, policy.label, (one.vehicle_id, route_id, one.stop_id, None))
+        for one, route_id, observation, advice in zip(
             given, routes, observations, answers or policy.advise(observations), strict=True
         )
     ]
@@ -50,7 +50,7 @@ def system_counts(reports: Sequence[StopEvent | Situation], estimate: SystemCoun
 
 
 def _by_instant(
-    policy: Policy, given: Sequence[Situation], seen: list[Observation]
+    policy: Policy, given: Sequence[Situation], observation: list[Observation]
 ) -> list[Advice]:
     """Situations with the same `day_fraction` are one instant."""
     instants: defaultdict[float, list[int]] = defaultdict(list)
@@ -59,7 +59,7 @@ def _by_instant(
     answers: dict[int, Advice] = {}
     for indices in instants.values():
         counts = system_counts([given[index] for index in indices], UNCOUNTED)
-        advice = policy.advise([seen[index] for index in indices], counts)
+        advice = policy.advise([observation[index] for index in indices], counts)
         answers.update(zip(indices, advice, strict=True))
     return [answers[index] for index in range(len(given))]
 
@@ -68,16 +68,16 @@ def _by_columns(
     policy: ActorPolicy, schedule: Schedule, given: Sequence[Situation], routes: list[str | None]
 ) -> list[Decision] | None:
     """What `advised` makes of each. None where some row needs a fallback."""
-    seen: Any = observe_columns(given, schedule)
-    if seen is None or not (advice := policy.advise_columns(seen)):
+    observation: Any = observe_columns(given, schedule)
+    if observation is None or not (advice := policy.advise_columns(observation)):
         return None
     proposal_s, calibrated_s, least_s, neutral = advice
     wanted_s = np.maximum(least_s, calibrated_s)
-    hold_s = _limit_s(seen, wanted_s)
+    hold_s = _limit_s(observation, wanted_s)
     reasons = np.array([Reason.POLICY] * len(given), object)
     reasons[least_s > calibrated_s] = Reason.RESERVE
     reasons[hold_s < wanted_s] = Reason.MAX_HOLD
-    reasons[np.logical_not(is_frequent(seen))] = Reason.INFREQUENT
+    reasons[np.logical_not(is_frequent(observation))] = Reason.INFREQUENT
     return list(
         map(
             Decision,
@@ -94,10 +94,14 @@ def _by_columns(
             proposal_s.tolist(),
             calibrated_s.tolist(),
             (hold_s > calibrated_s).tolist(),
-            np.where(seen.has_leader, seen.forward_headway_s, np.array(None)).tolist(),
-            np.where(seen.has_follower, seen.backward_headway_s, np.array(None)).tolist(),
-            seen.forward_target_s.tolist(),
-            seen.backward_target_s.tolist(),
+            np.where(
+                observation.has_leader, observation.forward_headway_s, np.array(None)
+            ).tolist(),
+            np.where(
+                observation.has_follower, observation.backward_headway_s, np.array(None)
+            ).tolist(),
+            observation.forward_target_s.tolist(),
+            observation.backward_target_s.tolist(),
             repeat(None),  # detail
             neutral.tolist(),
         )

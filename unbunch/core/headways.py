@@ -37,7 +37,7 @@ def _predict_unseen(fleet: Fleet, run: Run, driving_s: float, now_s: float) -> f
     if run.previous != NONE:
         before = fleet.runs[run.previous]
         if before.position != NONE and not before.closed:
-            layover_s = 0.0 if before.through else fleet.terms[0].min_layover_s
+            layover_s = 0.0 if before.through else fleet.parameters[0].min_layover_s
             back_s = time_at(fleet, before, before.last_position) + layover_s
             if back_s > start_s:
                 start_s = back_s
@@ -76,11 +76,11 @@ def neighbours(
     leader = follower = NONE
     ahead_1 = ahead_2 = FAR_PAST
     behind_1 = behind_2 = behind_3 = NEVER
-    runs, visits, peers = fleet.runs, fleet.visits, fleet.platforms[platform]
+    runs, visits, platform_stops = fleet.runs, fleet.visits, fleet.platforms[platform]
     from_s, until_s = at_s - FORGET_S, at_s + POSTDATED_S
-    for entry in range(peers.end_peer - 1, peers.first_peer - 1, -1):
-        position = fleet.peers[entry].position
-        following = fleet.rosters[fleet.peers[entry].pattern].first_run
+    for entry in range(platform_stops.end_stop - 1, platform_stops.first_stop - 1, -1):
+        position = fleet.platform_stops[entry].position
+        following = fleet.active_runs[fleet.platform_stops[entry].pattern].first_run
         pace = 1.0 if following == NONE else fleet.lines[runs[following].line].pace
         while following != NONE:
             index, run = following, runs[following]

@@ -8,13 +8,13 @@ FREQUENT_HEADWAY_S = 1500.0
 
 
 @kernel
-def is_frequent(seen: Observation) -> bool:
-    return seen.mean_headway_s <= FREQUENT_HEADWAY_S
+def is_frequent(observation: Observation) -> bool:
+    return observation.mean_headway_s <= FREQUENT_HEADWAY_S
 
 
 @kernel
-def limit_s(seen: Observation, hold_s: float) -> float:
-    return where(is_frequent(seen), clip(hold_s, 0.0, seen.allowance_s), 0.0)
+def limit_s(observation: Observation, hold_s: float) -> float:
+    return where(is_frequent(observation), clip(hold_s, 0.0, observation.allowance_s), 0.0)
 
 
 @kernel

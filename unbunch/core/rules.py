@@ -45,46 +45,52 @@ RULE_CONSTANTS = {
 
 
 @kernel
-def rule_hold_s(rule: Rule, seen: Observation) -> float:
+def rule_hold_s(rule: Rule, observation: Observation) -> float:
     hold_s = 0.0
-    if rule.kind == DAGANZO and seen.has_leader:
-        hold_s = rule.slack_s + rule.gain * (seen.forward_target_s - seen.forward_headway_s)
+    if rule.kind == DAGANZO and observation.has_leader:
+        hold_s = rule.slack_s + rule.gain * (
+            observation.forward_target_s - observation.forward_headway_s
+        )
     elif rule.kind == SCHEDULE:
-        hold_s = rule.slack_s - rule.gain * seen.lateness_s
+        hold_s = rule.slack_s - rule.gain * observation.lateness_s
     elif rule.kind == TWO_WAY:
-        balance_s = (1.0 - rule.shared) * imbalance_s(seen, seen.has_follower)
-        balance_s += rule.shared * evening_hold_s(seen, 1.0)
+        balance_s = (1.0 - rule.shared) * imbalance_s(observation, observation.has_follower)
+        balance_s += rule.shared * equalising_hold_s(observation, 1.0)
         hold_s = rule.gain * balance_s - rule.threshold_s
-    elif rule.kind == PREDICTION and seen.has_leader and seen.has_follower:
-        hold_s = rule.gain * _prediction_hold_s(seen, rule.followers) - rule.threshold_s
-    elif rule.kind == WELFARE and seen.has_follower:
-        cost_s = rule.load_weight * load_cost_s(seen, rule.downstream_share)
-        hold_s = rule.gain * (evening_hold_s(seen, rule.shared) - cost_s)
-    return clip(hold_s, 0.0, seen.max_hold_s)
+    elif rule.kind == PREDICTION and observation.has_leader and observation.has_follower:
+        hold_s = rule.gain * _prediction_hold_s(observation, rule.followers) - rule.threshold_s
+    elif rule.kind == WELFARE and observation.has_follower:
+        cost_s = rule.load_weight * load_cost_s(observation, rule.downstream_share)
+        hold_s = rule.gain * (equalising_hold_s(observation, rule.shared) - cost_s)
+    return clip(hold_s, 0.0, observation.max_hold_s)
 
 
 @kernel
-def evening_hold_s(seen: Observation, shared: float) -> float:
+def equalising_hold_s(observation: Observation, shared: float) -> float:
     """(Hb - Hf) / 2: the hold that would make the two gaps equal."""
-    own_s = seen.backward_headway_s - seen.forward_headway_s
-    useful_s = seen.useful_backward_s - seen.useful_forward_s
+    own_s = observation.backward_headway_s - observation.forward_headway_s
+    useful_s = observation.useful_backward_s - observation.useful_forward_s
     return (own_s + shared * (useful_s - own_s)) / 2.0
 
 
 @kernel
-def load_cost_s(seen: Observation, downstream_share: float) -> float:
+def load_cost_s(observation: Observation, downstream_share: float) -> float:
     """load / (2 w λ): how far short of even gaps to stop, for the sake of those aboard."""
-    rate = seen.arrival_rate + downstream_share * seen.downstream_rate
-    return (seen.load + 1e-3) / (2.0 * seen.wait_weight * rate + 1e-9)
+    rate = observation.arrival_rate + downstream_share * observation.downstream_rate
+    return (observation.load + 1e-3) / (2.0 * observation.wait_weight * rate + 1e-9)
 
 
 @kernel
-def _prediction_hold_s(seen: Observation, followers: float) -> float:
+def _prediction_hold_s(observation: Observation, followers: float) -> float:
     """After Berrebi, Watkins and Laval (2015): the evenest headway that the followers allow."""
-    counted = min(followers + 0.5, seen.followers)
-    headway_s = (seen.forward_headway_s + seen.backward_headway_s) / 2.0
+    counted = min(followers + 0.5, observation.followers)
+    headway_s = (observation.forward_headway_s + observation.backward_headway_s) / 2.0
     if counted >= 2:
-        headway_s = max(headway_s, (seen.forward_headway_s + seen.second_backward_s) / 3.0)
+        headway_s = max(
+            headway_s, (observation.forward_headway_s + observation.second_backward_s) / 3.0
+        )
     if counted >= 3:
-        headway_s = max(headway_s, (seen.forward_headway_s + seen.third_backward_s) / 4.0)
-    return headway_s - seen.forward_headway_s
+        headway_s = max(
+            headway_s, (observation.forward_headway_s + observation.third_backward_s) / 4.0
+        )
+    return headway_s - observation.forward_headway_s

@@ -11,7 +11,7 @@ ARRIVAL, READY, DEPARTURE = 0, 1, 2
 
 
 @dataclass(slots=True)
-class Call:
+class PatternStop:
     """One position of one pattern. Rider counts are for each rider of a trip."""
 
     stop: int
@@ -35,15 +35,15 @@ class Call:
     """The same, with far stops counting less."""
     competition: float
     """Eligible riders for each one that this line carries, here and ahead."""
-    first_rival: int
-    end_rival: int
+    first_common_line: int
+    end_common_line: int
     distance_m: float
     """From the pattern's first stop."""
     loop: bool
 
 
 @dataclass(slots=True)
-class Rival:
+class CommonLine:
     """Another line that serves a share of a bus's riders. A call's rivals fall in share."""
 
     platform: int
@@ -54,12 +54,12 @@ class Rival:
 
 @dataclass(slots=True)
 class Platform:
-    first_peer: int
-    end_peer: int
+    first_stop: int
+    end_stop: int
 
 
 @dataclass(slots=True)
-class Peer:
+class PlatformStop:
     """One of the calls that make up a platform."""
 
     pattern: int
@@ -67,7 +67,7 @@ class Peer:
 
 
 @dataclass(slots=True)
-class Terms:
+class Parameters:
     """The network's constants."""
 
     door_s: float
@@ -80,7 +80,7 @@ class Terms:
 
 
 @dataclass(slots=True)
-class Roster:
+class ActiveRuns:
     """The head of a pattern's linked list of current runs."""
 
     first_run: int = NONE
@@ -123,7 +123,7 @@ class Run:
 
     pattern: int
     line: int
-    first_call: int
+    first_pattern_stop: int
     first_visit: int
     last_position: int
     capacity: float
@@ -169,12 +169,12 @@ class Run:
 class Fleet(NamedTuple):
     """All tables. The last four change; a run's visits lie side by side."""
 
-    terms: list[Terms]
-    calls: list[Call]
-    rivals: list[Rival]
+    parameters: list[Parameters]
+    pattern_stops: list[PatternStop]
+    common_lines: list[CommonLine]
     platforms: list[Platform]
-    peers: list[Peer]
-    rosters: list[Roster]
+    platform_stops: list[PlatformStop]
+    active_runs: list[ActiveRuns]
     lines: list[Line]
     runs: dict[int, Run]
     visits: list[Visit]

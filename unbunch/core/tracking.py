@@ -1,8 +1,7 @@
-"""Folds a stop report, and the advice given for it, into the fleet's state."""
+"""Folds stop reports, and the advice given for them, into the fleet's tables."""
 
 from unbunch.core.kernel import clip, kernel
 from unbunch.core.observation import Observation
-from unbunch.core.roster import drop_oldest_finished
 from unbunch.core.tables import ARRIVAL, DEPARTURE, NEVER, NONE, READY, Fleet, Line, Run
 
 MEMORY = 0.995
@@ -44,12 +43,12 @@ def record_report(
     ready_s = max(time_s + run.dwell_s if kind == ARRIVAL else time_s, earliest_s)
     if advanced:
         if load >= 0:
-            expected = run.riders * fleet.calls[run.first_call + position].load
+            expected = run.riders * fleet.pattern_stops[run.first_pattern_stop + position].load
             _learn_demand(fleet.lines[run.line], run.load, expected)
         _pass_stops(fleet, run, position, time_s, ready_s)
         run.turn_s, run.deadline_s = max(time_s, earliest_s), NEVER
     if kind == READY:
-        run.deadline_s = min(run.deadline_s, ready_s + fleet.terms[0].max_hold_s)
+        run.deadline_s = min(run.deadline_s, ready_s + fleet.parameters[0].max_hold_s)
     finishing = run.position < run.last_position - 1 <= position
     run.position, run.kind, run.reported_s, run.ready_s = position, kind, time_s, ready_s
     visit.left_s = time_s if kind == DEPARTURE else ready_s
@@ -59,17 +58,17 @@ def record_report(
 
 
 @kernel
-def record_advice(fleet: Fleet, index: int, seen: Observation, hold_s: float) -> None:
+def record_advice(fleet: Fleet, index: int, observation: Observation, hold_s: float) -> None:
     """Until later events say otherwise, the bus is taken to do as it was told."""
     run = fleet.runs[index]
-    run.gap_ratio = seen.gap_ratio
-    if seen.provisional:
-        run.plan_position = seen.position if hold_s > 0 else NONE
-        run.plan_s = seen.ready_s + hold_s
+    run.gap_ratio = observation.gap_ratio
+    if observation.provisional:
+        run.plan_position = observation.position if hold_s > 0 else NONE
+        run.plan_s = observation.ready_s + hold_s
         return
-    fleet.visits[run.first_visit + seen.position].left_s = seen.ready_s + hold_s
+    fleet.visits[run.first_visit + observation.position].left_s = observation.ready_s + hold_s
     if hold_s > 0:
-        run.deadline_s = min(run.deadline_s, seen.ready_s + seen.max_hold_s)
+        run.deadline_s = min(run.deadline_s, observation.ready_s + observation.max_hold_s)
 
 
 @kernel
@@ -77,21 +76,22 @@ def _exchange_riders(
     fleet: Fleet, run: Run, position: int, kind: int, load: float, waiting: float
 ) -> None:
     """Estimate who got off and on at each stop since the last report, and this stop's dwell."""
-    terms = fleet.terms[0]
+    parameters = fleet.parameters[0]
     riders = run.riders * fleet.lines[run.line].demand * run.gap_ratio
     alighting = boarding = wanting = 0.0
     for at in range(run.position + 1, position + 1):
-        call = fleet.calls[run.first_call + at]
-        wanting = riders * call.boarding
+        pattern_stop = fleet.pattern_stops[run.first_pattern_stop + at]
+        wanting = riders * pattern_stop.boarding
         if at == position and kind == ARRIVAL:
             run.load = load if load >= 0 else run.load
             wanting = min(waiting, MAX_LOAD_RATIO * run.capacity) if waiting >= 0 else wanting
-        alighting = run.load * call.alighting_share
+        alighting = run.load * pattern_stop.alighting_share
         boarding = clip(run.capacity - run.load + alighting, 0.0, wanting)
         run.load += boarding - alighting
     run.waiting = wanting - boarding
     run.dwell_s = max(
-        terms.min_dwell_s, terms.door_s + terms.board_s * boarding + terms.alight_s * alighting
+        parameters.min_dwell_s,
+        parameters.door_s + parameters.board_s * boarding + parameters.alight_s * alighting,
     )
 
 
@@ -134,3 +134,67 @@ def _learn_demand(line: Line, counted: float, expected: float) -> None:
     line.counted = MEMORY * line.counted + counted
     line.expected = MEMORY * line.expected + expected
     line.demand = clip((line.counted + 1.0) / (line.expected + 1.0), 0.2, 5.0)
+
+
+FINISHED_KEPT = 3
+"""Finished runs stay listed as leaders until this many later ones have finished."""
+
+
+@kernel
+def list_run(fleet: Fleet, index: int) -> None:
+    """At the end, so that a search meets the nearest followers first and can skip the rest."""
+    run = fleet.runs[index]
+    if run.listed:
+        return
+    run.next_listed, run.listed = NONE, True
+    active = fleet.active_runs[run.pattern]
+    if active.first_run == NONE:
+        active.first_run = index
+        return
+    last = fleet.runs[active.first_run]
+    while last.next_listed != NONE:
+        last = fleet.runs[last.next_listed]
+    last.next_listed = index
+
+
+@kernel
+def unlist_run(fleet: Fleet, index: int) -> None:
+    run = fleet.runs[index]
+    if not run.listed:
+        return
+    run.listed = False
+    active = fleet.active_runs[run.pattern]
+    if active.first_run == index:
+        active.first_run = run.next_listed
+        return
+    before = fleet.runs[active.first_run]
+    while before.next_listed != index:
+        before = fleet.runs[before.next_listed]
+    before.next_listed = run.next_listed
+
+
+@kernel
+def drop_oldest_finished(fleet: Fleet, pattern: int) -> None:
+    finished, oldest = 0, NONE
+    index = fleet.active_runs[pattern].first_run
+    while index != NONE:
+        run = fleet.runs[index]
+        if run.position >= run.last_position - 1 and (run.closed or not run.circling):
+            finished += 1
+            if oldest == NONE or run.reported_s <= fleet.runs[oldest].reported_s:
+                oldest = index
+        index = run.next_listed
+    if finished > FINISHED_KEPT:
+        unlist_run(fleet, oldest)
+
+
+@kernel
+def hand_over(fleet: Fleet, old: int, new: int) -> None:
+    """A bus has moved on from one run to another. On a loop, its riders stay aboard."""
+    before, after = fleet.runs[old], fleet.runs[new]
+    before.closed = True
+    if before.through and after.position == NONE:
+        load = before.load
+        for position in range(before.position + 1, before.last_position + 1):
+            load *= 1.0 - fleet.pattern_stops[before.first_pattern_stop + position].alighting_share
+        after.load, after.gap_ratio = load, before.gap_ratio

@@ -35,37 +35,41 @@ PUBLISHED = {
 
 
 @kernel
-def imbalance_s(seen: Observation, follower: bool) -> float:
+def imbalance_s(observation: Observation, follower: bool) -> float:
     """(Ib (Hb - Hb*) - If (Hf - Hf*)) / 2"""
-    behind_s = where(follower, seen.backward_headway_s - seen.backward_target_s, 0.0)
-    ahead_s = where(seen.has_leader, seen.forward_headway_s - seen.forward_target_s, 0.0)
+    behind_s = where(follower, observation.backward_headway_s - observation.backward_target_s, 0.0)
+    ahead_s = where(
+        observation.has_leader, observation.forward_headway_s - observation.forward_target_s, 0.0
+    )
     return (behind_s - ahead_s) / 2.0
 
 
 @kernel
-def calibrate_s(constants: Transforms, seen: Observation, proposal_s: float) -> float:
+def calibrate_s(constants: Transforms, observation: Observation, proposal_s: float) -> float:
     floor_s = constants.floor_share * proposal_s
-    balance_s = clip(imbalance_s(seen, _follower(constants, seen)), 0.0, constants.balance_cap_s)
-    late = seen.day_fraction >= constants.cutoff_fraction
+    balance_s = clip(
+        imbalance_s(observation, _follower(constants, observation)), 0.0, constants.balance_cap_s
+    )
+    late = observation.day_fraction >= constants.cutoff_fraction
     return where(late, floor_s, min(proposal_s, max(floor_s, balance_s)))
 
 
 @kernel
-def reserve_s(constants: Transforms, seen: Observation) -> float:
+def reserve_s(constants: Transforms, observation: Observation) -> float:
     """The least hold for a lightly loaded bus with none behind it, so that late riders catch it."""
     guard = (
-        (seen.day_fraction < constants.reserve_until)
-        & seen.has_leader
-        & (_follower(constants, seen) ^ True)
-        & (seen.arrival_rate > 0)
-        & (seen.capacity > 0)
-        & (seen.load <= constants.reserve_load_share * seen.capacity)
+        (observation.day_fraction < constants.reserve_until)
+        & observation.has_leader
+        & (_follower(constants, observation) ^ True)
+        & (observation.arrival_rate > 0)
+        & (observation.capacity > 0)
+        & (observation.load <= constants.reserve_load_share * observation.capacity)
     )
-    final = guard & (seen.day_fraction >= constants.reserve_from)
-    parent = guard & (seen.day_fraction >= constants.parent_reserve_from)
+    final = guard & (observation.day_fraction >= constants.reserve_from)
+    parent = guard & (observation.day_fraction >= constants.parent_reserve_from)
     return max(final * constants.reserve_s, parent * constants.parent_reserve_s)
 
 
 @kernel
-def _follower(constants: Transforms, seen: Observation) -> bool:
-    return seen.has_follower if constants.count_scheduled else seen.follower_on_road
+def _follower(constants: Transforms, observation: Observation) -> bool:
+    return observation.has_follower if constants.count_scheduled else observation.follower_on_road

@@ -32,7 +32,7 @@ class Command:
 
 
 @dataclass(slots=True)
-class Orders:
+class ActiveCommands:
     """Among routes, None stands for all of them."""
 
     paused: set[str | None] = field(default_factory=set)

@@ -47,9 +47,11 @@ class TripSoFar:
     """The layover that the bus would have with no hold. None where none is planned."""
 
 
-def tightest(limits: RouteLimits, seen: Observation, trip: TripSoFar) -> tuple[float, Reason]:
+def tightest(
+    limits: RouteLimits, observation: Observation, trip: TripSoFar
+) -> tuple[float, Reason]:
     """The longest hold that all the limits allow, and the limit that sets it."""
-    waited_s = seen.max_hold_s - seen.allowance_s
+    waited_s = observation.max_hold_s - observation.allowance_s
     room_s = {
         Reason.MAX_STOP_HOLD: limits.max_stop_hold_s - waited_s,
         Reason.MAX_TRIP_HOLD: limits.max_trip_hold_s - trip.held_s,

@@ -22,7 +22,7 @@ class Layout:
     """Each line's route index and `direction_id`."""
     line: Ints
     """By pattern."""
-    first_call: Ints
+    first_pattern_stop: Ints
     """By pattern, with one more entry at the end."""
     pattern: Ints
     """By call, as are `position`, `stop` and `platform`."""
@@ -51,7 +51,7 @@ def lay_out(network: Network) -> Layout:
     return Layout(
         lines=tuple(lines),
         line=np.array(line_of, dtype=np.int64),
-        first_call=np.cumsum([0, *(len(pattern.stops) for pattern in network.patterns)]),
+        first_pattern_stop=np.cumsum([0, *(len(pattern.stops) for pattern in network.patterns)]),
         pattern=columns[0],
         position=columns[1],
         stop=columns[2],

@@ -37,7 +37,7 @@ class Timetable:
     # By run
     trip: Ints
     pattern: Ints
-    first_call: Ints
+    first_pattern_stop: Ints
     timing: list[Timing]
     start_s: Floats
     end_s: Floats
@@ -68,7 +68,9 @@ class Timetable:
 
     @cached_property
     def call(self) -> Ints:
-        return (self.first_call - self.first_visit[:-1])[self.run] + np.arange(len(self.run))
+        return (self.first_pattern_stop - self.first_visit[:-1])[self.run] + np.arange(
+            len(self.run)
+        )
 
     @cached_property
     def arrival_s(self) -> Floats:
@@ -93,7 +95,7 @@ def build_timetable(network: Network, layout: Layout, day: date) -> Timetable:
     trips = [network.trips[index] for _, index, _ in runs]
     start_s = np.array([run[0] for run in runs], dtype=np.float64)
     pattern = np.array([trip.pattern for trip in trips], dtype=np.int64)
-    first_visit = np.concatenate([[0], np.cumsum(np.diff(layout.first_call)[pattern])])
+    first_visit = np.concatenate([[0], np.cumsum(np.diff(layout.first_pattern_stop)[pattern])])
     timings = [network.timings[trip.timing] for trip in trips]
     end_s = start_s + np.array([timing.arrival_s[-1] for timing in timings])
 
@@ -112,7 +114,7 @@ def build_timetable(network: Network, layout: Layout, day: date) -> Timetable:
         day_start_s=day_start_s(day, network.timezone),
         trip=trip,
         pattern=pattern,
-        first_call=layout.first_call[pattern],
+        first_pattern_stop=layout.first_pattern_stop[pattern],
         timing=timings,
         start_s=start_s,
         end_s=end_s,
@@ -201,7 +203,7 @@ def _platform_visits(
         position = np.arange(len(run)) - np.repeat(np.cumsum(counts) - counts, counts)
         offsets_s = np.fromiter((s for r in runs.tolist() for s in timings[r].departure_s), float)
         visit, departure_s = first_visit[run] + position, start_s[run] + offsets_s
-        platform = layout.platform[layout.first_call[pattern[run]] + position]
+        platform = layout.platform[layout.first_pattern_stop[pattern[run]] + position]
         for calls in _groups(platform, departure_s):
             if platform[calls[0]] != NO_PLATFORM:
                 yield visit[calls], departure_s[calls]

@@ -71,7 +71,7 @@ class RulePolicy:
     def advise(
         self, observations: Sequence[Observation], counts: SystemCounts = UNCOUNTED
     ) -> list[Advice]:
-        return [_by_rule(self.rule, seen, Reason.POLICY) for seen in observations]
+        return [_by_rule(self.rule, observation, Reason.POLICY) for observation in observations]
 
     def describe(self) -> dict[str, Any]:
         name = self.label.partition(":")[0]
@@ -107,17 +107,19 @@ class ActorPolicy:
             if len(observations) == 1:
                 return [_by_rule(self.fallback, observations[0], Reason.FALLBACK, str(error))]
             # One bus's failure must not change the answers to the others in its batch.
-            return [advice for seen in observations for advice in self.advise([seen])]
+            return [advice for observation in observations for advice in self.advise([observation])]
         return list(map(self._transform, observations, proposals_s))
 
-    def advise_columns(self, seen: Observation) -> tuple[Floats, Floats, Floats, Flags] | None:
+    def advise_columns(
+        self, observation: Observation
+    ) -> tuple[Floats, Floats, Floats, Flags] | None:
         """The proposals, their calibration, the reserves, and which embeddings were neutral.
 
         None if the actor fails for any row, which `advise` deals with.
         """
         manifest = self.bundle.manifest
         try:
-            inputs = column_inputs(manifest.features, seen, self.stops.vectors)
+            inputs = column_inputs(manifest.features, observation, self.stops.vectors)
             proposals_s = np.array(self.actor.propose(inputs))
         except ModelError:
             return None
@@ -126,9 +128,9 @@ class ActorPolicy:
         proposals_s = proposals_s.clip(0.0, manifest.max_hold_s)
         return (
             proposals_s,
-            _calibrate_columns(self.transforms, seen, proposals_s),
-            _reserve_columns(self.transforms, seen),
-            ~self.stops.known[seen.stop] & (manifest.basis is not None),
+            _calibrate_columns(self.transforms, observation, proposals_s),
+            _reserve_columns(self.transforms, observation),
+            ~self.stops.known[observation.stop] & (manifest.basis is not None),
         )
 
     def describe(self) -> dict[str, Any]:
@@ -138,14 +140,16 @@ class ActorPolicy:
             described["embeddings"] = self.stops.describe()
         return {"model": self.label, "kind": "actor", **described}
 
-    def _transform(self, seen: Observation, proposal_s: float) -> Advice:
+    def _transform(self, observation: Observation, proposal_s: float) -> Advice:
         if not math.isfinite(proposal_s):
-            return _by_rule(self.fallback, seen, Reason.FALLBACK, f"the actor gave {proposal_s}")
+            return _by_rule(
+                self.fallback, observation, Reason.FALLBACK, f"the actor gave {proposal_s}"
+            )
         proposal_s = clip(proposal_s, 0.0, self.bundle.manifest.max_hold_s)
-        calibrated_s = calibrate_s(self.transforms, seen, proposal_s)
-        least_s = reserve_s(self.transforms, seen)
+        calibrated_s = calibrate_s(self.transforms, observation, proposal_s)
+        least_s = reserve_s(self.transforms, observation)
         reason = Reason.RESERVE if least_s > calibrated_s else Reason.POLICY
-        neutral = self.bundle.manifest.basis is not None and not self.stops.known[seen.stop]
+        neutral = self.bundle.manifest.basis is not None and not self.stops.known[observation.stop]
         return Advice(reason, max(least_s, calibrated_s), proposal_s, calibrated_s, None, neutral)
 
 
@@ -161,18 +165,22 @@ class BatchPolicy(ActorPolicy):
         for batch in split_instant(observations):
             rows = batch_rows([observations[index] for index in batch], counts)
             for position, index in enumerate(batch):
-                seen = observations[index]
+                observation = observations[index]
                 try:
                     (proposal_s,) = self.actor.propose(raw_states(rows, np.array([position])))
-                    answers[index] = self._transform(seen, proposal_s)
+                    answers[index] = self._transform(observation, proposal_s)
                 except ModelError as error:
-                    answers[index] = _by_rule(self.fallback, seen, Reason.FALLBACK, str(error))
-                rows[position, ACTION] = action_of(limit_s(seen, answers[index].hold_s))
+                    answers[index] = _by_rule(
+                        self.fallback, observation, Reason.FALLBACK, str(error)
+                    )
+                rows[position, ACTION] = action_of(limit_s(observation, answers[index].hold_s))
         return [answers[index] for index in range(len(observations))]
 
 
-def _by_rule(rule: Rule, seen: Observation, reason: Reason, detail: str | None = None) -> Advice:
-    hold_s = rule_hold_s(rule, seen)
+def _by_rule(
+    rule: Rule, observation: Observation, reason: Reason, detail: str | None = None
+) -> Advice:
+    hold_s = rule_hold_s(rule, observation)
     if math.isnan(hold_s):  # Huge constants can overflow.
         hold_s = 0.0
     return Advice(reason, hold_s, hold_s, hold_s, detail)

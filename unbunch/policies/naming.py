@@ -10,7 +10,7 @@ from unbunch.bundle.actor import OnnxActor
 from unbunch.bundle.batch import (
     services_digest,
 )
-from unbunch.bundle.rule import RuleManifest
+from unbunch.bundle.manifest import RuleManifest
 from unbunch.bundle.store import read_model, shipped_bundles
 from unbunch.core.rules import DEFAULT_RULES, RULE_CONSTANTS, Rule
 from unbunch.core.transforms import PUBLISHED

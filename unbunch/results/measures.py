@@ -49,7 +49,9 @@ def measure(scenario: Scenario, trace: Trace) -> Measures:
     visits, headway_s = _headways(scenario, trace.departure_s)
     bunched = np.zeros(len(timetable.run), dtype=np.bool_)
     bunched[visits] = headway_s < BUNCHED_SHARE * timetable.mean_headway_s[visits]
-    control = np.array([call.control for call in scenario.chart.calls])[timetable.call]
+    control = np.array([call.control for call in scenario.network_index.pattern_stops])[
+        timetable.call
+    ]
     hold_s = trace.hold_s[control & ~np.isnan(trace.departure_s)]
     trip_s = (
         trace.arrival_s[timetable.first_visit[1:] - 1]
@@ -80,10 +82,11 @@ def measure(scenario: Scenario, trace: Trace) -> Measures:
 def headway_cv_by_platform(scenario: Scenario, departure_s: Floats) -> Floats:
     """NaN with under two headways. Each is scaled by the scheduled mean at its time of day."""
     visits, headway_s = _headways(scenario, departure_s)
-    platform = scenario.chart.layout.platform[scenario.timetable.call[visits]]
+    platform = scenario.network_index.layout.platform[scenario.timetable.call[visits]]
     ratio = headway_s / scenario.timetable.mean_headway_s[visits]
     count, total, squares = (
-        np.bincount(platform, ratio**power, scenario.chart.layout.platforms) for power in range(3)
+        np.bincount(platform, ratio**power, scenario.network_index.layout.platforms)
+        for power in range(3)
     )
     cv = np.sqrt(np.maximum(count * squares / np.maximum(total, 1e-9) ** 2 - 1.0, 0.0))
     return np.where(count >= 2, cv, np.nan)
@@ -92,7 +95,7 @@ def headway_cv_by_platform(scenario: Scenario, departure_s: Floats) -> Floats:
 def _headways(scenario: Scenario, departure_s: Floats) -> tuple[Ints, Floats]:
     """The visits that had a leader, and the gap to it. Breaks in service are left out."""
     timetable = scenario.timetable
-    platform = scenario.chart.layout.platform[timetable.call]
+    platform = scenario.network_index.layout.platform[timetable.call]
     order = np.lexsort((departure_s, platform))
     order = order[(platform[order] != NO_PLATFORM) & ~np.isnan(departure_s[order])]
     visits, headway_s = order[1:], np.diff(departure_s[order])
@@ -105,7 +108,9 @@ def _implied_wait_s(scenario: Scenario, departure_s: Floats) -> float:
     """Σ λ h² / 2 Σ λ h: the wait of riders who come at random and keep to one line."""
     timetable = scenario.timetable
     visits, headway_s = _headways(scenario, departure_s)
-    boarding = np.array([call.boarding for call in scenario.chart.calls])[timetable.call[visits]]
+    boarding = np.array([call.boarding for call in scenario.network_index.pattern_stops])[
+        timetable.call[visits]
+    ]
     rate = timetable.riders[timetable.run[visits]] * boarding / timetable.mean_headway_s[visits]
     return float((rate * headway_s**2).sum() / max(2.0 * (rate * headway_s).sum(), 1e-9))
 

@@ -48,7 +48,7 @@ def usual_dwell_s(scenario: Scenario) -> Floats:
     rider_s = np.concatenate(
         [
             operations.board_s * shares.sum(axis=1) + operations.alight_s * shares.sum(axis=0)
-            for shares in scenario.chart.journeys
+            for shares in scenario.network_index.journeys
         ]
     )
     dwell_s = operations.door_s + timetable.riders[timetable.run] * rider_s[timetable.call]
@@ -58,7 +58,7 @@ def usual_dwell_s(scenario: Scenario) -> Floats:
 
 def mean_run_s(scenario: Scenario) -> Floats:
     """By visit: as was seen, or else the scheduled time less the usual dwell."""
-    timetable, position = scenario.timetable, scenario.chart.layout.position
+    timetable, position = scenario.timetable, scenario.network_index.layout.position
     scheduled_s = np.diff(timetable.departure_s, prepend=0.0)
     run_s: Floats = np.maximum(
         scheduled_s - usual_dwell_s(scenario), np.maximum(MIN_DRIVING_SHARE * scheduled_s, 1.0)
@@ -90,7 +90,7 @@ def _dispatch_s(scenario: Scenario, random: np.random.Generator) -> Floats:
 def _driving(scenario: Scenario, random: np.random.Generator) -> Floats:
     """Standard normal by visit, and autoregressive along each trip."""
     timetable, correlation = scenario.timetable, scenario.network.operations.run_correlation
-    position = scenario.chart.layout.position[timetable.call]
+    position = scenario.network_index.layout.position[timetable.call]
     noise = random.standard_normal((position.max() + 1, len(timetable.start_s)))
     for at in range(1, len(noise)):
         noise[at] = correlation * noise[at - 1] + np.sqrt(1.0 - correlation**2) * noise[at]
@@ -101,7 +101,7 @@ def _driving(scenario: Scenario, random: np.random.Generator) -> Floats:
 def _traffic(scenario: Scenario, random: np.random.Generator) -> Floats:
     """Standard normal by visit, and alike for buses that reach a stop at about the same time."""
     timetable = scenario.timetable
-    stop = scenario.chart.layout.stop[timetable.call]
+    stop = scenario.network_index.layout.stop[timetable.call]
     part, spell = np.modf(np.maximum(timetable.arrival_s, 0.0) / TRAFFIC_SPELL_S)
     knots = random.standard_normal((stop.max() + 1, int(spell.max()) + 2))
     before, after = knots[stop, spell.astype(int)], knots[stop, spell.astype(int) + 1]

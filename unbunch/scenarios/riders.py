@@ -36,8 +36,8 @@ def draw_riders(
     scenario: Scenario, demand: float, drained: bool, random: np.random.Generator
 ) -> Riders:
     """Riders come at random in the scheduled gap before each trip, at the rate that it expects."""
-    timetable, layout = scenario.timetable, scenario.chart.layout
-    boarding = np.concatenate([shares.sum(axis=1) for shares in scenario.chart.journeys])
+    timetable, layout = scenario.timetable, scenario.network_index.layout
+    boarding = np.concatenate([shares.sum(axis=1) for shares in scenario.network_index.journeys])
     rate = timetable.riders[timetable.run] * boarding[timetable.call] / timetable.mean_headway_s
     from_s = timetable.departure_s - np.minimum(timetable.forward_target_s, LONGEST_HEADWAY_S)
     from_s = np.maximum(from_s, scenario.start_s)
@@ -85,10 +85,10 @@ def _gather_in_surges(
     scenario: Scenario, origin: Ints, start_s: Floats, random: np.random.Generator
 ) -> Floats:
     """Each of a surge's riders is moved into the nearest one."""
-    first_call = scenario.chart.layout.first_call
+    first_pattern_stop = scenario.network_index.layout.first_pattern_stop
     for index, pattern in enumerate(scenario.network.patterns):
         for surge in pattern.demand.surges:
-            here = np.flatnonzero(origin == first_call[index] + surge.position)
+            here = np.flatnonzero(origin == first_pattern_stop[index] + surge.position)
             moved = here[random.random(len(here)) < surge.share]
             number = np.round((start_s[moved] - surge.at_s) / surge.every_s)
             into_s = surge.length_s * random.random(len(moved))
@@ -99,21 +99,23 @@ def _gather_in_surges(
 
 def _draw_destinations(scenario: Scenario, origin: Ints, random: np.random.Generator) -> Ints:
     """The call at which each rider from the given calls alights."""
-    layout = scenario.chart.layout
+    layout = scenario.network_index.layout
     draws, destination = random.random(len(origin)), np.zeros_like(origin)
     pattern = layout.pattern[origin]
     for index in np.unique(pattern):
         chosen = np.flatnonzero(pattern == index)
-        cumulative = scenario.chart.journeys[index].cumsum(axis=1)[layout.position[origin[chosen]]]
+        cumulative = scenario.network_index.journeys[index].cumsum(axis=1)[
+            layout.position[origin[chosen]]
+        ]
         position = (cumulative <= draws[chosen, None] * cumulative[:, -1:]).sum(axis=1)
-        destination[chosen] = layout.first_call[index] + position
+        destination[chosen] = layout.first_pattern_stop[index] + position
     return destination
 
 
 def _last_buses_s(scenario: Scenario) -> Floats:
     """By call: the last scheduled departure, and the last one that runs on past a loop's start."""
     timetable = scenario.timetable
-    last_s = np.full((2, len(scenario.chart.calls)), -np.inf)
+    last_s = np.full((2, len(scenario.network_index.pattern_stops)), -np.inf)
     through = timetable.through[timetable.run]
     np.maximum.at(last_s[0], timetable.call, timetable.departure_s)
     np.maximum.at(last_s[1], timetable.call[through], timetable.departure_s[through])
@@ -124,7 +126,7 @@ def _draw_changes(
     scenario: Scenario, destination: Ints, boarding: Floats, random: np.random.Generator
 ) -> tuple[Ints, Ints, Floats]:
     """The riders who change to another route, the call where each boards, and their walks."""
-    network, layout, timetable = scenario.network, scenario.chart.layout, scenario.timetable
+    network, layout, timetable = scenario.network, scenario.network_index.layout, scenario.timetable
     daily = np.bincount(timetable.pattern, timetable.riders, len(network.patterns))[layout.pattern]
     usable = np.flatnonzero((layout.platform != NO_PLATFORM) & (boarding > 0) & (daily > 0))
     route = [network.patterns[pattern].route for pattern in layout.pattern.tolist()]

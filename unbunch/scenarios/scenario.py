@@ -5,7 +5,7 @@ from datetime import date
 from typing import get_args
 
 from unbunch.control.events import EventType
-from unbunch.core.chart import Chart, chart_network
+from unbunch.core.network_index import NetworkIndex, index_network
 from unbunch.errors import NetworkError, UnbunchError
 from unbunch.network.calendar import busiest_weekday
 from unbunch.network.model import Network
@@ -21,7 +21,7 @@ MAX_DEMAND = 10.0
 class Scenario:
     """Times are seconds of the service day."""
 
-    chart: Chart
+    network_index: NetworkIndex
     timetable: Timetable
     start_s: float
     end_s: float
@@ -29,7 +29,7 @@ class Scenario:
 
     @property
     def network(self) -> Network:
-        return self.chart.network
+        return self.network_index.network
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Conditions:
 
 def prepare_scenario(network: Network) -> Scenario:
     """The network's study period, or else the whole of its simulated date."""
-    return scenario_on(chart_network(network), simulated_date(network))
+    return scenario_on(index_network(network), simulated_date(network))
 
 
 def simulated_date(network: Network) -> date:
@@ -66,13 +66,15 @@ def simulated_date(network: Network) -> date:
     return network.service_date or busiest_weekday(network)
 
 
-def scenario_on(chart: Chart, day: date) -> Scenario:
-    network, study = chart.network, chart.network.study
-    timetable = build_timetable(network, chart.layout, day)
+def scenario_on(network_index: NetworkIndex, day: date) -> Scenario:
+    network, study = network_index.network, network_index.network.study
+    timetable = build_timetable(network, network_index.layout, day)
     if not len(timetable.start_s):
         raise NetworkError(f"network {network.name!r} has no trips on {day}")
     if study:
         end_s = study.start_s + study.horizon_s
-        return Scenario(chart, timetable, study.start_s, end_s, study.demand_tail_s)
+        return Scenario(network_index, timetable, study.start_s, end_s, study.demand_tail_s)
     start_s = max(float(timetable.start_s[0]) - LONGEST_HEADWAY_S, 0.0)
-    return Scenario(chart, timetable, start_s, float(timetable.arrival_s.max()) + WIND_DOWN_S, 0.0)
+    return Scenario(
+        network_index, timetable, start_s, float(timetable.arrival_s.max()) + WIND_DOWN_S, 0.0
+    )

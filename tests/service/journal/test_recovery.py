@@ -42,7 +42,7 @@ def test_a_restart_restores_fleet_commands_and_answers_without_the_model(
     with monkeypatch.context() as patch:
         patch.delattr(RulePolicy, "advise")
         desk = start(network=network, journal=reopen()).desk
-    assert desk.view(simulation_id).state.orders.standing() == ORDERS
+    assert desk.view(simulation_id).state.commands.standing() == ORDERS
     answers = desk.handle(events[290:], simulation_id)
     assert answers == unbroken.handle(events[290:])
     assert [answer.repeat for answer in answers[9:11]] == [True, False]
@@ -67,7 +67,7 @@ def test_a_restart_with_another_timetable_keeps_buses_commands_and_answers(start
     desk.command(Command("remove_vehicle", vehicle_id="b9"), None, None)
 
     desk = start(STEADY, network=networks.corridor_network(stops=9), journal=reopen()).desk
-    assert desk.live.state.orders.vehicles_out == {"b8", "b9"}
+    assert desk.live.state.commands.vehicles_out == {"b8", "b9"}
     assert desk.handle([report(0, 5)], None) == [replace(given, repeat=True)]
     assert desk.handle([report(1, 5)], None)[0].forward_headway_s == 260
 

@@ -33,7 +33,7 @@ def test_replicas_that_write_at_once_agree_with_one_process_given_the_journals_o
     alone = Controller(network, "welfare")
     assert len(stored) == 300
     assert all(alone.handle(sent) == told for sent, told in stored)
-    assert all(desk.view(None).state.board.fleet == alone.state.board.fleet for desk in desks)
+    assert all(desk.view(None).state.registry.fleet == alone.state.registry.fleet for desk in desks)
 
 
 def test_a_replica_that_stalls_in_its_turn_is_passed_and_then_refused(desks, monkeypatch):
@@ -63,7 +63,7 @@ def test_a_replica_follows_a_redis_that_has_lost_its_data(desks, redis, real_tim
     desks[1].handle([report(2, 1)], None)
     with pytest.raises(Refusal):
         desks[0].view(None)
-    assert list(desks[0].view(None).state.board.buses) == ["b2"]
+    assert list(desks[0].view(None).state.registry.buses) == ["b2"]
 
 
 def test_a_password_is_in_no_message(redis):

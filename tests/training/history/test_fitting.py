@@ -10,7 +10,7 @@ from training.history.check import check_days
 from training.history.fitting import fit_network
 from training.history.matching import record_days
 from training.history.ridership import missed_share
-from unbunch.core.chart import chart_network
+from unbunch.core.network_index import index_network
 from unbunch.network.demand import journey_shares
 from unbunch.scenarios.disturbances import mean_run_s
 from unbunch.scenarios.scenario import prepare_scenario
@@ -28,7 +28,7 @@ def days_of(tmp_path_factory):
 
     def days_of(visits, network=None):
         visits.write_parquet(path)
-        return record_days(chart_network(network or as_imported()), read_visits(path, "UTC"), "")[0]
+        return record_days(index_network(network or as_imported()), read_visits(path, "UTC"), "")[0]
 
     return days_of
 

@@ -84,7 +84,7 @@ def test_any_stream_is_answered_alike_in_a_batch_one_by_one_and_from_its_journal
     assert all(0 <= d.hold_s <= 60 * (d.status is Status.ADVISED) for d in decisions)
     recovered.policy = SimpleNamespace(joint=False, label="")
     recovered.replay(events, decisions)
-    assert recovered.state.board.fleet == batched.state.board.fleet
+    assert recovered.state.registry.fleet == batched.state.registry.fleet
 
 
 @given(st.lists(ANY_REPORT, min_size=20, max_size=40), st.integers(0, 20))
@@ -96,7 +96,7 @@ def test_a_fleet_restored_from_a_snapshot_carries_on_as_the_original_does(templa
     restore_state(restored.state, dump_state(original.state))
     again = events[cut:] + events[:cut]
     assert restored.handle(again) == original.handle(again)
-    assert restored.state.board.fleet == original.state.board.fleet
+    assert restored.state.registry.fleet == original.state.registry.fleet
     assert restored.headway_cv() == original.headway_cv()
     assert [restored.advice(bus) for bus in "abc"] == [original.advice(bus) for bus in "abc"]
 
@@ -110,7 +110,7 @@ def test_a_snapshot_keeps_the_census_that_a_batch_actor_reads():
     original.handle(events[:half])
     restore_state(restored.state, dump_state(original.state))
     now_s = events[half].time
-    assert restored.state.census.count(now_s) == original.state.census.count(now_s) > (0, 0)
+    assert restored.state.ridership.count(now_s) == original.state.ridership.count(now_s) > (0, 0)
     assert restored.handle(events[half:]) == original.handle(events[half:])
 
 
@@ -119,7 +119,7 @@ def test_memory_does_not_grow_with_uptime(monkeypatch, names):
     monkeypatch.setattr(retries, "ALWAYS_KEPT", 10)
     network = networks.two_way_network(stops=4, trips=60)
     fleet, day, sizes = Controller(network, "none"), timetable_events(network), []
-    board = fleet.state.board
+    board = fleet.state.registry
     for days in range(5):
         fleet.handle(
             replace(e, time=e.time + days * 86_400, vehicle_id=f"{days}{e.vehicle_id}", **names)

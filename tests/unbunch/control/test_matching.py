@@ -29,12 +29,12 @@ from unbunch.control import state
 def test_a_rejected_event_leaves_the_fleet_untouched(changes, reason):
     fleet = Controller(line_network(), STEADY)
     send(fleet, report(0, 6), report(1, 1))
-    before = deepcopy(fleet.state.board.fleet)
+    before = deepcopy(fleet.state.registry.fleet)
     decision = send(fleet, report(2, 1, -290, **changes))
     assert (decision.status, decision.reason, decision.hold_s) == (Status.REJECTED, reason, 0)
     assert decision.detail
     assert decision.route_id in (None, "R")
-    assert (fleet.state.board.fleet, fleet.buses_tracked()) == (before, 2)
+    assert (fleet.state.registry.fleet, fleet.buses_tracked()) == (before, 2)
 
 
 @pytest.mark.parametrize("left_out", [(), ("start_time",), ("start_time", "stop_sequence")])

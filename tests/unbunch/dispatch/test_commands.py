@@ -43,7 +43,7 @@ def test_one_route_cannot_be_resumed_while_all_are_paused(fleet):
         fleet.command(Command("resume", "R"))
     assert refusal.value.conflict
     fleet.command(Command("resume"))
-    assert fleet.state.orders.standing() == []
+    assert fleet.state.commands.standing() == []
 
 
 @pytest.mark.parametrize("by_flag", [True, False])
@@ -79,7 +79,7 @@ def test_a_cancellation_is_for_one_day_and_is_then_forgotten(fleet):
     assert fleet.command(Command("cancel_trip", trip_id="T1")).service_date == DAY
     assert send(fleet, report(1, 1, 86_400), report(1, 2, 86_400)).status == "advised"
     send(fleet, *(report(trip, 1, 5 * 86_400) for trip in (2, 3, 4)))
-    assert fleet.state.orders.standing() == []
+    assert fleet.state.commands.standing() == []
 
 
 def test_a_trip_that_ended_hours_ago_is_cancelled_for_tomorrow():
@@ -128,4 +128,4 @@ def test_a_bad_command_names_its_field_and_changes_nothing(fleet, command, field
     with pytest.raises(CommandError) as refusal:
         fleet.command(command)
     assert refusal.value.field == field
-    assert fleet.state.orders.standing() == []
+    assert fleet.state.commands.standing() == []

@@ -13,7 +13,7 @@ def busiest_patterns(scenario: Scenario, most: int) -> list[int]:
     riders = np.bincount(timetable.pattern, timetable.riders)
     by_line: dict[int, int] = {}
     for pattern in sorted(set(timetable.pattern.tolist()), key=lambda n: (-riders[n], n)):
-        by_line.setdefault(int(scenario.chart.layout.line[pattern]), pattern)
+        by_line.setdefault(int(scenario.network_index.layout.line[pattern]), pattern)
     return list(by_line.values())[:most]
 
 

@@ -25,7 +25,7 @@ MOST_RIVALS = 7
 def regularity_section(
     comparison: Comparison, scenario: Scenario, episodes: Sequence[Episode]
 ) -> Element:
-    network, layout = scenario.network, scenario.chart.layout
+    network, layout = scenario.network, scenario.network_index.layout
     rivals = sorted(comparison.against_baseline, key=lambda pair: pair.overall[Y.key].mean)
     names = [comparison.baseline, *(pair.model for pair in rivals[:MOST_RIVALS])]
     cv = np.array([cv_by_call(scenario, episodes, comparison.models[name]) for name in names])
@@ -61,7 +61,7 @@ def cv_by_call(scenario: Scenario, episodes: Sequence[Episode], models: list[str
     cv = np.array([headway_cv_by_platform(scenario, episode.departure_s) for episode in theirs])
     known = np.count_nonzero(~np.isnan(cv), axis=0)
     mean = np.nansum(cv, axis=0) / np.where(known, known, np.nan)
-    platform = scenario.chart.layout.platform
+    platform = scenario.network_index.layout.platform
     by_call = np.full(len(platform), np.nan)
     by_call[platform != NO_PLATFORM] = mean[platform[platform != NO_PLATFORM]]
     return by_call

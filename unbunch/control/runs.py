@@ -1,4 +1,4 @@
-"""The run board: which runs the fleet's tables hold, and which bus is on each."""
+"""The registry of runs: which ones the fleet's tables hold, and which bus is on each."""
 
 from collections import Counter, defaultdict, deque
 from dataclasses import dataclass, field
@@ -6,12 +6,12 @@ from datetime import date
 from math import nan
 
 from unbunch.control.decisions import Decision
-from unbunch.control.schedule import DAY_S, Schedule, ServiceDay, Slot
-from unbunch.core.chart import empty_fleet, scheduled_run
+from unbunch.control.schedule import DAY_S, Schedule, ScheduledRun, ServiceDay
 from unbunch.core.headways import FORGET_S, LOOKAHEAD_S, POSTDATED_S
-from unbunch.core.roster import list_run, unlist_run
+from unbunch.core.network_index import empty_fleet, run_records
 from unbunch.core.tables import NEVER, NONE, Run, Visit
-from unbunch.dispatch.commands import Command, Orders
+from unbunch.core.tracking import list_run, unlist_run
+from unbunch.dispatch.commands import ActiveCommands, Command
 from unbunch.network.model import Trip
 
 KEEP_S = FORGET_S + POSTDATED_S
@@ -23,12 +23,12 @@ NO_VISIT = Visit(nan, nan, nan, nan, False, nan)
 
 
 @dataclass(slots=True, eq=False)
-class Posting:
+class TrackedRun:
     """A run in the fleet's tables."""
 
     index: int
     run: Run
-    slot: Slot
+    scheduled: ScheduledRun
     trip: Trip
     extra: bool
     """It is not in the timetable, and only borrows the slot's running times and targets."""
@@ -47,22 +47,22 @@ class Posting:
 
 @dataclass(slots=True)
 class Bus:
-    current: Posting
-    previous: Posting | None
+    current: TrackedRun
+    previous: TrackedRun | None
     time_s: float
     advice: Decision | None = None
     """The answer to its latest report."""
 
 
-class Board:
+class RunRegistry:
     def __init__(self, schedule: Schedule) -> None:
         self.schedule = schedule
-        self.orders = Orders()
-        self.fleet = empty_fleet(schedule.chart)
+        self.commands = ActiveCommands()
+        self.fleet = empty_fleet(schedule.network_index)
         self.buses: dict[str, Bus] = {}
-        self.postings: dict[int, Posting] = {}
+        self.tracked_runs: dict[int, TrackedRun] = {}
         self.runs_on_line: Counter[int] = Counter()
-        self._by_slot: dict[Slot, list[Posting]] = {}
+        self._by_scheduled_run: dict[ScheduledRun, list[TrackedRun]] = {}
         self.steps: defaultdict[int, deque[int]] = defaultdict(lambda: deque(maxlen=4))
         """By line, the latest steps of time whose runs were put up."""
         self.stand_ins: dict[tuple[int, date], ServiceDay] = {}
@@ -71,25 +71,25 @@ class Board:
         self.vacant: defaultdict[int, list[int]] = defaultdict(list)
         """By length, where the visits of runs that were taken down began."""
 
-    def at(self, slot: Slot) -> list[Posting]:
+    def at(self, scheduled: ScheduledRun) -> list[TrackedRun]:
         """More than one where several buses say that they are on the same run."""
-        return self._by_slot.get(slot, [])
+        return self._by_scheduled_run.get(scheduled, [])
 
-    def holds(self, posting: Posting | None, vehicle_id: str) -> bool:
+    def holds(self, tracked: TrackedRun | None, vehicle_id: str) -> bool:
         return (
-            posting is not None
-            and posting.vehicle_id == vehicle_id
-            and posting.index in self.postings
+            tracked is not None
+            and tracked.vehicle_id == vehicle_id
+            and tracked.index in self.tracked_runs
         )
 
-    def is_cancelled(self, slot: Slot) -> bool:
-        cancelled = self.orders.cancelled
-        return bool(cancelled) and self.schedule.run_name(slot) in cancelled
+    def is_cancelled(self, scheduled: ScheduledRun) -> bool:
+        cancelled = self.commands.cancelled
+        return bool(cancelled) and self.schedule.run_name(scheduled) in cancelled
 
-    def stood_down(self, posting: Posting) -> bool:
+    def is_withdrawn(self, tracked: TrackedRun) -> bool:
         """Whether a dispatcher has cancelled the run, or taken its bus out."""
-        out = posting.vehicle_id in self.orders.vehicles_out
-        return out or (not posting.extra and self.is_cancelled(posting.slot))
+        out = tracked.vehicle_id in self.commands.vehicles_out
+        return out or (not tracked.extra and self.is_cancelled(tracked.scheduled))
 
     def visits_of(self, run: Run) -> list[Visit]:
         return self.fleet.visits[run.first_visit : run.first_visit + run.last_position + 1]
@@ -106,9 +106,9 @@ class Board:
         from_s, until_s = step * STEP_S - FORGET_S, (step + 1) * STEP_S + LOOKAHEAD_S
         for date_ in self.schedule.dates_starting(from_s, until_s):
             day = self.line_day(line, date_)
-            for slot in day.starting(day.plan.by_line.get(line, []), from_s, until_s):
-                if slot not in self._by_slot:
-                    self.post(slot)
+            for scheduled in day.starting(day.plan.by_line.get(line, []), from_s, until_s):
+                if scheduled not in self._by_scheduled_run:
+                    self.post(scheduled)
 
     def adopt_day(self, line: int, day: ServiceDay) -> None:
         """A bus shows that the line is running, so expect the rest of its timetable too."""
@@ -116,86 +116,88 @@ class Board:
             self.stand_ins[line, day.date] = day
             self.steps[line].clear()
 
-    def post(self, slot: Slot, extra_start_s: float | None = None) -> Posting:
+    def post(self, scheduled: ScheduledRun, extra_start_s: float | None = None) -> TrackedRun:
         """Put up the slot's run, or an extra one like it."""
-        shift_s = 0.0 if extra_start_s is None else extra_start_s - slot.start_s
-        run, visits = self.scheduled(slot, shift_s)
+        shift_s = 0.0 if extra_start_s is None else extra_start_s - scheduled.start_s
+        run, visits = self.records(scheduled, shift_s)
         vacant = self.vacant[len(visits)]
         run.first_visit = vacant.pop() if vacant else len(self.fleet.visits)
-        trip = self.schedule.network.trips[slot.trip]
-        posting = Posting(self.next_run, run, slot, trip, extra_start_s is not None, shift_s)
-        self.enter(posting, visits)
+        trip = self.schedule.network.trips[scheduled.trip]
+        tracked = TrackedRun(
+            self.next_run, run, scheduled, trip, extra_start_s is not None, shift_s
+        )
+        self.enter(tracked, visits)
         self.next_run += 1
-        list_run(self.fleet, posting.index)
-        if posting.extra:
+        list_run(self.fleet, tracked.index)
+        if tracked.extra:
             run.service_start_s -= shift_s
             run.next_start_s = NEVER
         else:
-            run.closed = self.is_cancelled(slot)
-            self._link(slot)
-            self._link(slot.after)
-        return posting
+            run.closed = self.is_cancelled(scheduled)
+            self._link(scheduled)
+            self._link(scheduled.after)
+        return tracked
 
-    def scheduled(self, slot: Slot, shift_s: float) -> tuple[Run, list[Visit]]:
-        timetable, origin_s = slot.day.plan.timetable, slot.day.origin_s + shift_s
-        return scheduled_run(self.schedule.chart, timetable, slot.run, NONE, origin_s)
+    def records(self, scheduled: ScheduledRun, shift_s: float) -> tuple[Run, list[Visit]]:
+        timetable, origin_s = scheduled.day.plan.timetable, scheduled.day.origin_s + shift_s
+        return run_records(self.schedule.network_index, timetable, scheduled.run, NONE, origin_s)
 
-    def enter(self, posting: Posting, visits: list[Visit]) -> None:
-        run = posting.run
-        self.fleet.runs[posting.index], self.postings[posting.index] = run, posting
+    def enter(self, tracked: TrackedRun, visits: list[Visit]) -> None:
+        run = tracked.run
+        self.fleet.runs[tracked.index], self.tracked_runs[tracked.index] = run, tracked
         self.fleet.visits[run.first_visit : run.first_visit + len(visits)] = visits
         self.runs_on_line[run.line] += 1
-        if not posting.extra:
-            self._by_slot.setdefault(posting.slot, []).append(posting)
+        if not tracked.extra:
+            self._by_scheduled_run.setdefault(tracked.scheduled, []).append(tracked)
 
     def obey(self, command: Command) -> None:
         """A closed run is nobody's follower, but still leads at the stops that it served."""
-        postings = [
-            posting
-            for posting in self.postings.values()
-            if command.trip_id == posting.trip.id
-            or (command.vehicle_id is not None and command.vehicle_id == posting.vehicle_id)
+        tracked_runs = [
+            tracked
+            for tracked in self.tracked_runs.values()
+            if command.trip_id == tracked.trip.id
+            or (command.vehicle_id is not None and command.vehicle_id == tracked.vehicle_id)
         ]
-        before = list(map(self.stood_down, postings))
-        self.orders.take(command)
-        for posting, was_down in zip(postings, before, strict=True):
-            if self.stood_down(posting):
-                posting.run.closed = True
+        before = list(map(self.is_withdrawn, tracked_runs))
+        self.commands.take(command)
+        for tracked, was_down in zip(tracked_runs, before, strict=True):
+            if self.is_withdrawn(tracked):
+                tracked.run.closed = True
             elif was_down:
-                bus = self.buses.get(posting.vehicle_id or "")
-                posting.run.closed = bus is not None and bus.current is not posting
+                bus = self.buses.get(tracked.vehicle_id or "")
+                tracked.run.closed = bus is not None and bus.current is not tracked
 
-    def take_down(self, posting: Posting) -> None:
-        run = posting.run
-        unlist_run(self.fleet, posting.index)
-        del self.fleet.runs[posting.index], self.postings[posting.index]
+    def take_down(self, tracked: TrackedRun) -> None:
+        run = tracked.run
+        unlist_run(self.fleet, tracked.index)
+        del self.fleet.runs[tracked.index], self.tracked_runs[tracked.index]
         count = run.last_position + 1
         self.fleet.visits[run.first_visit : run.first_visit + count] = [NO_VISIT] * count
         self.vacant[count].append(run.first_visit)
         self.runs_on_line[run.line] -= 1
-        if not posting.extra:
-            self._by_slot[posting.slot].remove(posting)
-            if not self._by_slot[posting.slot]:
-                del self._by_slot[posting.slot]
-            self._link(posting.slot.after)
+        if not tracked.extra:
+            self._by_scheduled_run[tracked.scheduled].remove(tracked)
+            if not self._by_scheduled_run[tracked.scheduled]:
+                del self._by_scheduled_run[tracked.scheduled]
+            self._link(tracked.scheduled.after)
 
-    def withdraw(self, posting: Posting) -> None:
+    def withdraw(self, tracked: TrackedRun) -> None:
         """No bus was really on this run, so it is still to come."""
-        self.take_down(posting)
-        if not posting.extra and not self.at(posting.slot):
-            self.post(posting.slot)
+        self.take_down(tracked)
+        if not tracked.extra and not self.at(tracked.scheduled):
+            self.post(tracked.scheduled)
 
     def expire(self, now_s: float) -> None:
         """Forget what is old, and what a wrong clock dated far ahead."""
         from_s, until_s = now_s - KEEP_S, now_s + DAY_S
-        for posting in list(self.postings.values()):
-            if not from_s <= self._last_matters_s(posting.run) <= until_s:
-                self.take_down(posting)
+        for tracked in list(self.tracked_runs.values()):
+            if not from_s <= self._last_matters_s(tracked.run) <= until_s:
+                self.take_down(tracked)
         self.buses = {id_: b for id_, b in self.buses.items() if from_s <= b.time_s <= until_s}
         self.stand_ins = {
             key: day for key, day in self.stand_ins.items() if abs(day.origin_s - now_s) < 3 * DAY_S
         }
-        self.orders.forget_before(self.schedule.nearest_date(now_s, 3 * DAY_S))
+        self.commands.forget_before(self.schedule.nearest_date(now_s, 3 * DAY_S))
         for steps in self.steps.values():
             if any(not from_s <= step * STEP_S <= until_s for step in steps):
                 steps.clear()
@@ -207,8 +209,8 @@ class Board:
             return max(run.start_s, self.fleet.runs[run.previous].reported_s)
         return run.start_s
 
-    def _link(self, slot: Slot) -> None:
-        if postings := self.at(slot):
-            before = self.at(slot.before)
-            for posting in postings:
-                posting.run.previous = before[0].index if before else NONE
+    def _link(self, scheduled: ScheduledRun) -> None:
+        if tracked_runs := self.at(scheduled):
+            before = self.at(scheduled.before)
+            for tracked in tracked_runs:
+                tracked.run.previous = before[0].index if before else NONE

@@ -9,15 +9,15 @@ from unbunch.arrays import Floats
 from unbunch.core.tables import (
     NEVER,
     NONE,
-    Call,
+    ActiveRuns,
+    CommonLine,
     Fleet,
     Line,
-    Peer,
+    Parameters,
+    PatternStop,
     Platform,
-    Rival,
-    Roster,
+    PlatformStop,
     Run,
-    Terms,
     Visit,
 )
 from unbunch.network.demand import Sharing, find_sharing, journey_shares
@@ -29,33 +29,33 @@ AHEAD_M = 4000.0
 """A hold matters less to a far stop, since later holds and noise intervene: by 1/e at this."""
 MEET_M = 2500.0
 """A line that joins ours further on than this is too uncertain to hold for."""
-MAX_RIVALS = 4
-MIN_RIVAL_SHARE = 0.05
+MAX_COMMON_LINES = 4
+MIN_COMMON_SHARE = 0.05
 LOAD_AHEAD_STOPS = 4
 
 
 @dataclass(frozen=True)
-class Chart:
+class NetworkIndex:
     """A network, made ready for control. Any number of fleets can share one."""
 
     network: Network
     layout: Layout
     journeys: list[Floats]
-    terms: Terms
-    calls: list[Call]
-    rivals: list[Rival]
+    parameters: Parameters
+    pattern_stops: list[PatternStop]
+    common_lines: list[CommonLine]
     platforms: list[Platform]
-    peers: list[Peer]
+    platform_stops: list[PlatformStop]
 
 
-def chart_network(
+def index_network(
     network: Network, control_stops: Mapping[str, frozenset[str]] | None = None
-) -> Chart:
+) -> NetworkIndex:
     """`control_stops` gives some routes' own stop ids, in place of the network's."""
     layout = lay_out(network)
     journeys = [journey_shares(pattern) for pattern in network.patterns]
     operations, holding = network.operations, network.holding
-    terms = Terms(
+    parameters = Parameters(
         operations.door_s,
         operations.board_s,
         operations.alight_s,
@@ -67,24 +67,35 @@ def chart_network(
     order = np.argsort(layout.platform, kind="stable")
     edges = np.searchsorted(layout.platform[order], np.arange(layout.platforms + 1)).tolist()
     platforms = [Platform(*edges[n : n + 2]) for n in range(layout.platforms)]
-    peers = [Peer(int(layout.pattern[call]), int(layout.position[call])) for call in order]
-    chart = Chart(network, layout, journeys, terms, [], [], platforms, peers)
+    platform_stops = [
+        PlatformStop(int(layout.pattern[pattern_stop]), int(layout.position[pattern_stop]))
+        for pattern_stop in order
+    ]
+    network_index = NetworkIndex(
+        network, layout, journeys, parameters, [], [], platforms, platform_stops
+    )
     sharing = find_sharing(network, layout, journeys)
     for index, pattern in enumerate(network.patterns):
         own = (control_stops or {}).get(network.routes[pattern.route].id)
-        _add_calls(chart, index, sharing, own)
-    return chart
+        _add_pattern_stops(network_index, index, sharing, own)
+    return network_index
 
 
-def empty_fleet(chart: Chart) -> Fleet:
-    rosters = [Roster() for _ in chart.network.patterns]
-    lines = [Line() for _ in chart.layout.lines]
-    fixed = [chart.terms], chart.calls, chart.rivals, chart.platforms, chart.peers
-    return Fleet(*fixed, rosters, lines, {}, [])
+def empty_fleet(network_index: NetworkIndex) -> Fleet:
+    active_runs = [ActiveRuns() for _ in network_index.network.patterns]
+    lines = [Line() for _ in network_index.layout.lines]
+    fixed = (
+        [network_index.parameters],
+        network_index.pattern_stops,
+        network_index.common_lines,
+        network_index.platforms,
+        network_index.platform_stops,
+    )
+    return Fleet(*fixed, active_runs, lines, {}, [])
 
 
-def scheduled_run(
-    chart: Chart, timetable: Timetable, index: int, first_visit: int, origin_s: float
+def run_records(
+    network_index: NetworkIndex, timetable: Timetable, index: int, first_visit: int, origin_s: float
 ) -> tuple[Run, list[Visit]]:
     """A timetable's run, on a clock where its day starts at `origin_s`, with no `previous` yet."""
     pattern = int(timetable.pattern[index])
@@ -104,11 +115,13 @@ def scheduled_run(
     timetabled = bool(timetable.timetabled[index])
     run = Run(
         pattern=pattern,
-        line=int(chart.layout.line[pattern]),
-        first_call=int(chart.layout.first_call[pattern]),
+        line=int(network_index.layout.line[pattern]),
+        first_pattern_stop=int(network_index.layout.first_pattern_stop[pattern]),
         first_visit=first_visit,
         last_position=len(visits) - 1,
-        capacity=float(chart.network.routes[chart.network.patterns[pattern].route].capacity),
+        capacity=float(
+            network_index.network.routes[network_index.network.patterns[pattern].route].capacity
+        ),
         riders=float(timetable.riders[index]),
         start_s=origin_s + start_s,
         timetabled=timetabled,
@@ -130,17 +143,17 @@ def _shared(column: Floats) -> Iterator[float]:
     return map(first.setdefault, values, values)
 
 
-def _add_calls(
-    chart: Chart, index: int, sharing: Sharing, control_stops: frozenset[str] | None
+def _add_pattern_stops(
+    network_index: NetworkIndex, index: int, sharing: Sharing, control_stops: frozenset[str] | None
 ) -> None:
-    pattern, journeys = chart.network.patterns[index], chart.journeys[index]
-    span = slice(*chart.layout.first_call[index : index + 2])
-    platforms, eligible = chart.layout.platform[span], sharing.eligible[span]
+    pattern, journeys = network_index.network.patterns[index], network_index.journeys[index]
+    span = slice(*network_index.layout.first_pattern_stop[index : index + 2])
+    platforms, eligible = network_index.layout.platform[span], sharing.eligible[span]
     control = platforms != NO_PLATFORM
     if control_stops is not None:
-        control &= [chart.network.stops[stop].id in control_stops for stop in pattern.stops]
-    elif chart.network.holding.control_stops is not None:
-        control &= np.isin(pattern.stops, chart.network.holding.control_stops)
+        control &= [network_index.network.stops[stop].id in control_stops for stop in pattern.stops]
+    elif network_index.network.holding.control_stops is not None:
+        control &= np.isin(pattern.stops, network_index.network.holding.control_stops)
 
     boarding, alighting = journeys.sum(axis=1), journeys.sum(axis=0)
     carried_round = np.tril(journeys).sum()
@@ -156,13 +169,15 @@ def _add_calls(
     weight = later * np.exp(-np.abs(apart_m) / AHEAD_M)
     downstream, ahead = later @ eligible, weight @ eligible
     competition = (eligible + ahead + 1e-9) / (boarding + weight @ boarding + 1e-9)
-    rivals = _find_rivals(chart, sharing.shared[span], np.triu(weight), distance, eligible + ahead)
+    common_lines = _find_common_lines(
+        network_index, sharing.shared[span], np.triu(weight), distance, eligible + ahead
+    )
 
     for position, stop in enumerate(pattern.stops):
         controls = np.flatnonzero(control[position + 1 :])
         coming = load[position + 1 : position + 1 + LOAD_AHEAD_STOPS]
-        chart.calls.append(
-            Call(
+        network_index.pattern_stops.append(
+            PatternStop(
                 stop=stop,
                 platform=int(platforms[position]),
                 control=bool(control[position]),
@@ -176,25 +191,31 @@ def _add_calls(
                 downstream=float(downstream[position]),
                 ahead=float(ahead[position]),
                 competition=float(competition[position]),
-                first_rival=len(chart.rivals),
-                end_rival=len(chart.rivals) + len(rivals[position]),
+                first_common_line=len(network_index.common_lines),
+                end_common_line=len(network_index.common_lines) + len(common_lines[position]),
                 distance_m=float(distance[position]),
                 loop=pattern.loop,
             )
         )
-        chart.rivals.extend(rivals[position])
+        network_index.common_lines.extend(common_lines[position])
 
 
-def _find_rivals(
-    chart: Chart, shared: list[dict[int, float]], weight: Floats, distance: Floats, riders: Floats
-) -> list[list[Rival]]:
+def _find_common_lines(
+    network_index: NetworkIndex,
+    shared: list[dict[int, float]],
+    weight: Floats,
+    distance: Floats,
+    riders: Floats,
+) -> list[list[CommonLine]]:
     """For each position, the lines that serve most of the riders here and ahead."""
     meetings: dict[int, dict[int, int]] = {}
     for position, here in enumerate(shared):
         for platform in sorted(here, key=here.__getitem__):
-            line = chart.layout.line[chart.peers[chart.platforms[platform].first_peer].pattern]
+            line = network_index.layout.line[
+                network_index.platform_stops[network_index.platforms[platform].first_stop].pattern
+            ]
             meetings.setdefault(line, {})[position] = platform
-    rivals: list[list[Rival]] = [[] for _ in shared]
+    common_lines: list[list[CommonLine]] = [[] for _ in shared]
     for platform_at in meetings.values():
         both = np.zeros(len(shared))
         for position, platform in platform_at.items():
@@ -204,6 +225,11 @@ def _find_rivals(
         for position in reversed(range(len(shared))):
             meet = position if position in platform_at else meet
             near = meet != NONE and distance[meet] - distance[position] <= MEET_M
-            if near and shares[position] >= MIN_RIVAL_SHARE:
-                rivals[position].append(Rival(platform_at[meet], meet, float(shares[position])))
-    return [sorted(found, key=lambda rival: -rival.share)[:MAX_RIVALS] for found in rivals]
+            if near and shares[position] >= MIN_COMMON_SHARE:
+                common_lines[position].append(
+                    CommonLine(platform_at[meet], meet, float(shares[position]))
+                )
+    return [
+        sorted(found, key=lambda common_line: -common_line.share)[:MAX_COMMON_LINES]
+        for found in common_lines
+    ]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from unbunch.bundle.batch import SystemCounts
-from unbunch.control.board import Board
+from unbunch.control.runs import RunRegistry
 from unbunch.core.headways import SILENT_S
 from unbunch.core.tables import NONE, Run
 
@@ -11,12 +11,12 @@ LONGEST_GAP = 3.0
 """In headways. Riders are taken to stop coming to a platform left unserved for longer."""
 
 
-class Census:
+class RidershipEstimate:
     """At each platform, riders gather at their usual rate from when the last bus left."""
 
-    def __init__(self, board: Board) -> None:
-        self._board = board
-        platforms = board.schedule.chart.layout.platforms
+    def __init__(self, registry: RunRegistry) -> None:
+        self._board = registry
+        platforms = registry.schedule.network_index.layout.platforms
         self.platforms = np.zeros((4, platforms))
         self._served_s, self._gather_s, self._rate, self._left = self.platforms
 
@@ -25,14 +25,16 @@ class Census:
         fleet = self._board.fleet
         riders = run.riders * fleet.lines[run.line].demand
         for position in range(since, run.position + 1):
-            call = fleet.calls[run.first_call + position]
+            pattern_stop = fleet.pattern_stops[run.first_pattern_stop + position]
             visit = fleet.visits[run.first_visit + position]
-            if (platform := call.platform) == NONE:
+            if (platform := pattern_stop.platform) == NONE:
                 continue
             self._served_s[platform] = visit.left_s
             self._gather_s[platform] = visit.mean_headway_s * (1 if visit.last_bus else LONGEST_GAP)
             # Where lines compete, the others' buses take their share of this line's riders.
-            self._rate[platform] = riders * call.boarding / visit.mean_headway_s / call.competition
+            self._rate[platform] = (
+                riders * pattern_stop.boarding / visit.mean_headway_s / pattern_stop.competition
+            )
             self._left[platform] = run.waiting if position == run.position else 0.0
 
     def count(self, now_s: float) -> SystemCounts:

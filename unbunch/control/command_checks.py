@@ -1,9 +1,9 @@
-"""Checks a command against the timetable and the standing orders, and fills in its run."""
+"""Checks a command against the timetable and the active commands, and fills in its run."""
 
 from dataclasses import replace
 
 from unbunch.control.schedule import DAY_S, Schedule, start_seconds
-from unbunch.dispatch.commands import Command, Orders
+from unbunch.dispatch.commands import ActiveCommands, Command
 from unbunch.errors import CommandError
 
 MAX_STANDING = 20_000
@@ -12,10 +12,12 @@ LATE_S = 2 * 3600.0
 """A command with no date means a trip's next run, or one that was due to end within this."""
 
 
-def checked(command: Command, schedule: Schedule, orders: Orders, now_s: float | None) -> Command:
+def checked(
+    command: Command, schedule: Schedule, commands: ActiveCommands, now_s: float | None
+) -> Command:
     """The command as it is to be obeyed. Raises CommandError."""
     if command.type in ("cancel_trip", "remove_vehicle"):
-        _check_room(orders)
+        _check_room(commands)
     if command.type in ("remove_vehicle", "return_vehicle"):
         _check_fields(command, "vehicle_id")
         if command.vehicle_id is None:
@@ -23,11 +25,11 @@ def checked(command: Command, schedule: Schedule, orders: Orders, now_s: float |
         return command
     if command.type in ("cancel_trip", "reinstate_trip"):
         _check_fields(command, "trip_id", "service_date", "start_time")
-        return _with_run(command, schedule, orders, now_s)
+        return _with_run(command, schedule, commands, now_s)
     _check_fields(command, "route_id")
     if command.route_id is None:
         return command
-    lifted = {"resume": orders.paused, "end_shadow": orders.shadowed}.get(command.type, set())
+    lifted = {"resume": commands.paused, "end_shadow": commands.shadowed}.get(command.type, set())
     if command.route_id not in schedule.route_patterns and command.route_id not in lifted:
         raise CommandError("route_id", "this route_id is not in the network")
     if None in lifted:
@@ -36,8 +38,8 @@ def checked(command: Command, schedule: Schedule, orders: Orders, now_s: float |
     return command
 
 
-def _check_room(orders: Orders) -> None:
-    if len(orders.cancelled) + len(orders.vehicles_out) >= MAX_STANDING:
+def _check_room(commands: ActiveCommands) -> None:
+    if len(commands.cancelled) + len(commands.vehicles_out) >= MAX_STANDING:
         message = f"{MAX_STANDING:,} trips and vehicles are out already, which is the limit"
         raise CommandError("type", message, conflict=True)
 
@@ -49,8 +51,10 @@ def _check_fields(command: Command, *taken: str) -> None:
             raise CommandError(name, f"{command.type} takes {', '.join(taken)}, not {name}")
 
 
-def _with_run(command: Command, schedule: Schedule, orders: Orders, now_s: float | None) -> Command:
-    if (command.trip_id, command.service_date, command.start_time) in orders.cancelled:
+def _with_run(
+    command: Command, schedule: Schedule, commands: ActiveCommands, now_s: float | None
+) -> Command:
+    if (command.trip_id, command.service_date, command.start_time) in commands.cancelled:
         return command  # Its trip may have left the timetable since.
     if (index := schedule.trip_index.get(command.trip_id or "")) is None:
         raise CommandError("trip_id", f"{command.type} needs a trip_id that is in the network")
@@ -64,10 +68,10 @@ def _with_run(command: Command, schedule: Schedule, orders: Orders, now_s: float
         end_s = start_s + schedule.timing(trip).arrival_s[-1]
         date = schedule.nearest_date(now_s + DAY_S / 2 - LATE_S, end_s)
     day = schedule.service_day(date, trip.calendar)
-    slot = day.nearest(day.plan.by_trip[index], day.origin_s + start_s)
-    if abs(slot.start_s - day.origin_s - start_s) > max(
+    scheduled = day.nearest(day.plan.by_trip[index], day.origin_s + start_s)
+    if abs(scheduled.start_s - day.origin_s - start_s) > max(
         (window.headway_s for window in trip.frequencies), default=1.0
     ):
         raise CommandError("start_time", "this trip has no run that starts near that time")
-    _, service_date, start_time = schedule.run_name(slot)
+    _, service_date, start_time = schedule.run_name(scheduled)
     return replace(command, service_date=service_date, start_time=start_time)
