@@ -1,4 +1,4 @@
-"""Reads a JSON file that carries a `format_version`, strictly and naming its first fault."""
+"""Checks the `format_version` of anything stored, and reads the JSON files that carry one."""
 
 import json
 from typing import TypeVar
@@ -6,6 +6,17 @@ from typing import TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 Content = TypeVar("Content")
+
+
+def check_version(found: object, newest: int) -> None:
+    """Raises ValueError, whose message goes after the file's name."""
+    if type(found) is not int or found < 1:
+        raise ValueError("it has no valid format_version")
+    if found > newest:
+        raise ValueError(
+            f"it has format version {found}, and this Unbunch reads up to version {newest}: "
+            "upgrade Unbunch"
+        )
 
 
 def parse_versioned(content: bytes, adapter: TypeAdapter[Content], newest: int) -> Content:
@@ -17,13 +28,7 @@ def parse_versioned(content: bytes, adapter: TypeAdapter[Content], newest: int) 
         text = json.dumps(fields, allow_nan=False)
     except (ValueError, RecursionError) as error:
         raise ValueError(f"not valid JSON: {error}") from None
-    if type(version) is not int or version < 1:
-        raise ValueError("it has no valid format_version")
-    if version > newest:
-        raise ValueError(
-            f"it has format version {version}, and this Unbunch reads up to version {newest}: "
-            "upgrade Unbunch"
-        )
+    check_version(version, newest)
     try:
         return adapter.validate_json(text, strict=True, extra="forbid")
     except ValidationError as error:

@@ -10,6 +10,7 @@ from unbunch.files import write_atomically
 from unbunch.network.checks import check_network
 from unbunch.network.model import Network
 from unbunch.scenarios.builtin import BUILT_IN
+from unbunch.versioned import check_version
 
 FORMAT_VERSION = 1
 MAX_FILE_BYTES = 500_000_000
@@ -41,14 +42,10 @@ def save_network(network: Network, path: str | Path) -> None:
 def read_network(path: str | Path) -> Network:
     """Read a network file and check all of it, since people edit these by hand."""
     fields = _read_fields(Path(path))
-    version = fields.pop("format_version", None)
-    if type(version) is not int or version < 1:
-        raise NetworkError(f"{path} is not a network file: it has no valid format_version")
-    if version > FORMAT_VERSION:
-        raise NetworkError(
-            f"{path} has format version {version}, and this Unbunch reads up to version "
-            f"{FORMAT_VERSION}: upgrade Unbunch"
-        )
+    try:
+        check_version(fields.pop("format_version", None), FORMAT_VERSION)
+    except ValueError as error:
+        raise NetworkError(f"{path} is not a network file that can be read: {error}") from None
     try:
         # Only pydantic's JSON mode is strict and yet takes arrays for tuples and text for dates.
         network = _NETWORK.validate_json(json.dumps(fields), strict=True, extra="forbid")
