@@ -14,9 +14,8 @@ from training.dqn.experience import CONDITIONS
 from training.dqn.network import Inputs
 from training.dqn.run import Run, train_run
 from training.dqn.settings import Settings
-from training.evaluation.days import block_cells
-from training.evaluation.episodes import run_episodes
-from training.evaluation.jobs import Simulator, ground_of, plan_jobs
+from training.evaluation.episodes import block_specs, plan_jobs, run_episodes
+from training.evaluation.specs import Simulator, hash_network
 from training.pool import run_jobs
 from training.simulator.simulation import Simulation
 from training.simulator.stage import set_stage, stage_day
@@ -80,12 +79,12 @@ def train(runs: Mapping[str, Sequence[Run]]) -> dict[str, list[Model]]:
 
 
 def judge(network: Network, rows: Mapping[str, Sequence[Model]], days: range, out: Path) -> Results:
-    ground, cells = ground_of(network), block_cells(days.start, len(days), [CONDITIONS])
+    hashed, cells = hash_network(network), block_specs(days.start, len(days), [CONDITIONS])
     jobs = [
         job
         for row in rows.values()
         for model, cache in row
-        for job in plan_jobs(ground, Simulator.FAST, [model], cells, embeddings=cache)
+        for job in plan_jobs(hashed, Simulator.FAST, [model], cells, embeddings=cache)
     ]
     episodes = iter(run_episodes(jobs, out / "cache", network.name))
     results = {name: [[next(episodes) for _ in days] for _ in row] for name, row in rows.items()}

@@ -9,9 +9,9 @@ import numpy as np
 import typer
 
 from training.audit.calibration import Calibration
-from training.evaluation.days import Cell, demand_levels
+from training.evaluation.episodes import demand_levels
 from training.evaluation.fast import run_fast, staged_day
-from training.evaluation.jobs import ground_of, scenario_of
+from training.evaluation.specs import EpisodeSpec, hash_network, scenario_of
 from training.hindsight import search_holds
 from unbunch.network.store import load_network
 from unbunch.policies import RulePolicy, load_policy
@@ -22,12 +22,12 @@ from unbunch.scenarios.scenario import Conditions
 
 def main(scenario: str, models: list[str], days: int = 3, first_seed: int = 1) -> None:
     network = load_network(scenario)
-    ground, rule = ground_of(network), load_policy("welfare", network)
+    hashed, rule = hash_network(network), load_policy("welfare", network)
     assert isinstance(rule, RulePolicy)
-    prepared, names = scenario_of(ground), ["none", "welfare", *models]
+    prepared, names = scenario_of(hashed), ["none", "welfare", *models]
     levels = demand_levels(Conditions(drained=True, events=("ready",)), None)
-    cells = [Cell(first_seed + day, levels[day % len(levels)]) for day in range(days)]
-    staged = [staged_day(ground, draw_day(prepared, *cell), Calibration()) for cell in cells]
+    specs = [EpisodeSpec(first_seed + day, levels[day % len(levels)]) for day in range(days)]
+    staged = [staged_day(hashed, draw_day(prepared, *spec), Calibration()) for spec in specs]
     y_s = {}
     for name in names:
         traces = (run_fast(day, load_policy(name, network)) for day in staged)

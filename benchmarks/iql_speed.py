@@ -6,7 +6,7 @@ from statistics import median
 import torch
 import typer
 
-from training.evaluation.jobs import Simulator
+from training.evaluation.specs import Simulator
 from training.h2o.iql import Iql
 from training.h2o.networks import Agent
 from training.h2o.settings import PRESETS

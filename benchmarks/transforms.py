@@ -9,9 +9,9 @@ import numpy as np
 import typer
 
 from training.audit.calibration import Calibration
-from training.evaluation.days import block_cells, demand_levels
+from training.evaluation.episodes import block_specs, demand_levels
 from training.evaluation.fast import run_fast, staged_day
-from training.evaluation.jobs import ground_of, scenario_of
+from training.evaluation.specs import hash_network, scenario_of
 from training.simulator.simulation import Simulation
 from training.simulator.stage import StagedDay
 from unbunch.core.observation import Observation
@@ -46,18 +46,18 @@ def observations(day: StagedDay, policy: ActorPolicy) -> list[Observation]:
 
 def main(scenario: str, model: str, blocks: int = 30, first_seed: int = 201) -> None:
     network = load_network(scenario)
-    ground, policy = ground_of(network), load_policy(model, network)
+    hashed, policy = hash_network(network), load_policy(model, network)
     assert isinstance(policy, ActorPolicy), "a rule bypasses transforms"
-    prepared, others = scenario_of(ground), without_each(policy, network)
+    prepared, others = scenario_of(hashed), without_each(policy, network)
 
     def stage(seed: int, conditions: Conditions) -> StagedDay:
-        return staged_day(ground, draw_day(prepared, seed, conditions), Calibration())
+        return staged_day(hashed, draw_day(prepared, seed, conditions), Calibration())
 
     def changes(drained: bool) -> np.ndarray:
         """By part and block: Y with the part over Y without it, less 1."""
         levels, y_s = demand_levels(Conditions(drained=drained), None), []
-        for cell in block_cells(first_seed, blocks, levels):
-            day = stage(*cell)
+        for spec in block_specs(first_seed, blocks, levels):
+            day = stage(*spec)
             ledgers = (run_fast(day, each).ledger for each in (policy, *others.values()))
             y_s.append([one.y_s(prepared.end_s, network.holding.wait_weight) for one in ledgers])
         whole, *lacking = np.reshape(y_s, (blocks, len(levels), -1)).mean(axis=1).T
@@ -69,8 +69,8 @@ def main(scenario: str, model: str, blocks: int = 30, first_seed: int = 201) -> 
     print("| Part | Answers that it changes | Change in Y | With drained demand |")
     print("|---|---|---|---|")
     for name, share, *both in zip(others, acts, changes(False), changes(True), strict=True):
-        cells = (f"{e.mean:+.2%} ({e.low:+.2%} to {e.high:+.2%}) |" for e in map(estimate, both))
-        print(f"| {name} | {share:.1%} |", *cells)
+        specs = (f"{e.mean:+.2%} ({e.low:+.2%} to {e.high:+.2%}) |" for e in map(estimate, both))
+        print(f"| {name} | {share:.1%} |", *specs)
 
 
 if __name__ == "__main__":

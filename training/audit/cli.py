@@ -11,11 +11,17 @@ from training.audit.calibration import Calibration, write_calibration
 from training.audit.checks import audit_checks
 from training.audit.fitting import fit_calibration
 from training.audit.printout import print_audit
-from training.evaluation.days import block_cells, demand_levels, tuning_cells
-from training.evaluation.episodes import make_folder, run_episodes
-from training.evaluation.fast import staged_cells
-from training.evaluation.jobs import Simulator, ground_of, plan_jobs
-from training.evaluation.models import read_lineup
+from training.evaluation.episodes import (
+    block_specs,
+    demand_levels,
+    make_folder,
+    plan_jobs,
+    read_model_set,
+    run_episodes,
+    tuning_specs,
+)
+from training.evaluation.fast import staged_days
+from training.evaluation.specs import Simulator, hash_network
 from training.options import Cache, FirstSeed, RayAddress, Workers
 from training.pool import Pool
 from training.tuning.search import RANGES
@@ -53,18 +59,18 @@ def audit(
     Exits with 1 if either audit fails. Run it again to resume.
     """
     levels = demand_levels(options.conditions_from(drained=drained), demand)
-    fitting, cells = tuning_cells(calibration_days, levels), block_cells(first_seed, blocks, levels)
-    if both := {cell.seed for cell in fitting} & {cell.seed for cell in cells}:
+    fitting, specs = tuning_specs(calibration_days, levels), block_specs(first_seed, blocks, levels)
+    if both := {spec.seed for spec in fitting} & {spec.seed for spec in specs}:
         raise UnbunchError(f"seed {min(both)} is used to calibrate: choose another --first-seed")
-    models = read_lineup(model or POLICIES).models
+    models = read_model_set(model or POLICIES).models
     if models == (NO_CONTROL,):
         raise ModelError(f"the second audit needs a --model that is not {NO_CONTROL}")
-    ground, cache = ground_of(load_network(scenario)), cache or out / "cache"
-    jobs = plan_jobs(ground, Simulator.SUMO, models, cells)
-    days = staged_cells(ground, fitting, Calibration())
+    hashed, cache = hash_network(load_network(scenario)), cache or out / "cache"
+    jobs = plan_jobs(hashed, Simulator.SUMO, models, specs)
+    days = staged_days(hashed, fitting, Calibration())
     make_folder(out)
 
-    unheld, pool = plan_jobs(ground, Simulator.SUMO, [NO_CONTROL], fitting), Pool(workers, ray)
+    unheld, pool = plan_jobs(hashed, Simulator.SUMO, [NO_CONTROL], fitting), Pool(workers, ray)
     calibration = fit_calibration(days, run_episodes(unheld, cache, "Calibration", pool))
     twins = [replace(job, simulator=Simulator.FAST, calibration=calibration) for job in jobs]
     sumo = [episode.result for episode in run_episodes(jobs, cache, "SUMO", pool)]
@@ -72,11 +78,11 @@ def audit(
     checks = audit_checks(sumo, fast)
     record = {
         "format_version": FORMAT_VERSION,
-        "scenario": ground.network.name,
+        "scenario": hashed.network.name,
         "passed": all(check.passed for check in checks),
         "drained": drained,
         "calibration": asdict(calibration),
-        "calibration_seeds": [cell.seed for cell in fitting],
+        "calibration_seeds": [spec.seed for spec in fitting],
         "checks": [asdict(check) | {"passed": check.passed} for check in checks],
         "episodes": {"sumo": sumo, "fast": fast},
     }

@@ -12,7 +12,7 @@ from training.dqn.experience import Route
 from training.dqn.learner import Dqn
 from training.dqn.network import HOLDS_S, GreedyActor, Inputs, QNetwork, load_weights
 from training.dqn.settings import Settings
-from training.evaluation.jobs import ground_of
+from training.evaluation.specs import hash_network
 from training.export import export_actor
 from training.simulator.stage import set_stage
 from unbunch.bundle.store import Bundle, read_bundle, write_bundle
@@ -69,7 +69,7 @@ def train_run(
     learner = Dqn(q, Route(set_stage(prepare_scenario(network)), table.vectors, settings))
     inputs = {
         "network": network.name,
-        "network_sha256": ground_of(network).digest,
+        "network_sha256": hash_network(network).digest,
         "embeddings": table.describe(),
         "warm_start": start.manifest.digest if start else None,
     }

@@ -7,10 +7,16 @@ from typing import Annotated
 import typer
 
 from training.audit.calibration import read_calibration
-from training.evaluation.days import block_cells, demand_levels, require_fresh
-from training.evaluation.episodes import make_folder, run_episodes
-from training.evaluation.jobs import Simulator, ground_of, plan_jobs, scenario_of
-from training.evaluation.models import read_lineup
+from training.evaluation.episodes import (
+    block_specs,
+    demand_levels,
+    make_folder,
+    plan_jobs,
+    read_model_set,
+    require_fresh,
+    run_episodes,
+)
+from training.evaluation.specs import Simulator, hash_network, scenario_of
 from training.options import Cache, CalibrationFile, FirstSeed, RayAddress, Workers
 from training.pool import Pool
 from unbunch.network.store import load_network
@@ -60,14 +66,14 @@ def evaluate(
         event_delay=event_delay,
         no_loads=no_loads,
     )
-    cells = block_cells(first_seed, blocks, demand_levels(conditions, demand))
+    specs = block_specs(first_seed, blocks, demand_levels(conditions, demand))
     if not trial:
-        require_fresh(cells)
-    lineup, ground = read_lineup(model or ["general"]), ground_of(load_network(scenario))
+        require_fresh(specs)
+    model_set, hashed = read_model_set(model or ["general"]), hash_network(load_network(scenario))
     jobs = plan_jobs(
-        ground, simulator, lineup.models, cells, read_calibration(calibration), embeddings
+        hashed, simulator, model_set.models, specs, read_calibration(calibration), embeddings
     )
-    prepared = scenario_of(ground)
+    prepared = scenario_of(hashed)
     make_folder(out)
     episodes = run_episodes(jobs, cache or out / "cache", "Episodes", Pool(workers, ray))
     if trial:
@@ -78,7 +84,7 @@ def evaluate(
         episodes,
         simulator=simulator.value,
         conditions=conditions,
-        groups=lineup.groups,
+        groups=model_set.groups,
     )
     print_comparison(comparison)
     if simulator is Simulator.SUMO:

@@ -4,8 +4,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from training.audit.calibration import Calibration, calibrate
-from training.evaluation.days import Cell
-from training.evaluation.jobs import Ground, scenario_of
+from training.evaluation.specs import EpisodeSpec, HashedNetwork, scenario_of
 from training.general.weights import read_weights
 from training.simulator.simulation import Simulation
 from training.simulator.stage import Stage, StagedDay, set_stage, stage_day
@@ -16,15 +15,15 @@ from unbunch.results.trace import Trace
 from unbunch.scenarios.day import Day, draw_day
 
 
-def staged_day(ground: Ground, day: Day, calibration: Calibration) -> StagedDay:
+def staged_day(hashed: HashedNetwork, day: Day, calibration: Calibration) -> StagedDay:
     """On SUMO's 1 s clock for every model, so that rounding is never part of a difference."""
-    return calibrate(stage_day(_stage(ground), day, whole_seconds=True), calibration)
+    return calibrate(stage_day(_stage(hashed), day, whole_seconds=True), calibration)
 
 
-def staged_cells(
-    ground: Ground, cells: Iterable[Cell], calibration: Calibration
+def staged_days(
+    hashed: HashedNetwork, specs: Iterable[EpisodeSpec], calibration: Calibration
 ) -> list[StagedDay]:
-    return [staged_day(ground, draw_day(scenario_of(ground), *cell), calibration) for cell in cells]
+    return [staged_day(hashed, draw_day(scenario_of(hashed), *spec), calibration) for spec in specs]
 
 
 def run_fast(staged: StagedDay, policy: Policy, advise: Advisor | None = None) -> Trace:
@@ -40,5 +39,5 @@ def run_fast(staged: StagedDay, policy: Policy, advise: Advisor | None = None) -
 
 
 @lru_cache(maxsize=1)
-def _stage(ground: Ground) -> Stage:
-    return set_stage(scenario_of(ground))
+def _stage(hashed: HashedNetwork) -> Stage:
+    return set_stage(scenario_of(hashed))

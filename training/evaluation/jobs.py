@@ -1,100 +1,82 @@
-"""Describes an episode to be run, and names it by everything that decides its outcome."""
+"""One episode to be run: its key in the cache, and how a worker runs it."""
 
 import copyreg
-import hashlib
-import json
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, fields, replace
-from enum import StrEnum
-from functools import lru_cache
-from importlib.metadata import version
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
-from pydantic import TypeAdapter
-
 from training.audit.calibration import Calibration
-from training.evaluation.days import Cell
-from training.evaluation.models import behaviour
+from training.evaluation.cache import cache_key, code_digest, package_version
+from training.evaluation.specs import EpisodeSpec, HashedNetwork, Simulator, scenario_of
 from unbunch.bundle.actor import OnnxActor
-from unbunch.network.model import Network
-from unbunch.policies import ActorPolicy, BatchPolicy, Policy, load_policy
-from unbunch.results.comparison import NO_CONTROL
-from unbunch.scenarios.scenario import Conditions, Scenario, prepare_scenario
+from unbunch.control.controller import Controller
+from unbunch.control.decisions import Decision, Reason
+from unbunch.control.events import StopEvent
+from unbunch.policies import ActorPolicy, BatchPolicy, Policy
+from unbunch.results.episode import Episode, record_episode
+from unbunch.scenarios.day import draw_day
+from unbunch.scenarios.scenario import Conditions
 
-FORMAT_VERSION = 1
-"""Of the cache. It is part of every key, so another version's files are never read."""
-
-_RELEASE = version("unbunch")
-_NETWORK = TypeAdapter(Network)
-
-
-class Simulator(StrEnum):
-    FAST = "fast"
-    SUMO = "sumo"
-
-
-@dataclass(frozen=True)
-class Ground:
-    """A network to run on. Two are equal if they differ only in name and rules' constants."""
-
-    network: Network = field(compare=False, repr=False)
-    digest: str
+_UNUSED_CODE = {
+    Simulator.FAST: ("sumo_bridge",),
+    Simulator.SUMO: ("training.simulator", "training.evaluation.fast", "training.audit"),
+}
+"""This module imports both simulators, and an episode runs only one."""
 
 
 @dataclass(frozen=True)
 class Job:
-    ground: Ground
+    hashed: HashedNetwork
     simulator: Simulator
     calibration: Calibration
+    spec: EpisodeSpec
     model: str
+    controlled: bool
+    """False for the baseline, in which nobody reads the feed or gives advice."""
     behaviour: str
-    cell: Cell
     policy: Policy = field(compare=False, repr=False)
 
     @property
     def key(self) -> str:
-        seed, conditions = self.cell
-        if self.model == NO_CONTROL:
-            # Nobody hears the feed or gives advice, so one run serves all.
+        """Made of everything that decides the episode, its code included."""
+        seed, conditions = self.spec
+        if not self.controlled:  # One run serves for every kind of feed.
             conditions = Conditions(conditions.demand, conditions.drained)
-        calibration = asdict(self.calibration) if self.simulator is Simulator.FAST else None
-        day = seed, asdict(conditions)
-        return cache_key(self.ground.digest, self.simulator, calibration, self.behaviour, day)
+        in_sumo = self.simulator is Simulator.SUMO
+        return cache_key(
+            code_digest(__name__, without=_UNUSED_CODE[self.simulator]),
+            self.simulator,
+            package_version("libsumo") if in_sumo else asdict(self.calibration),
+            self.hashed.digest,
+            self.behaviour,
+            seed,
+            asdict(conditions),
+        )
 
 
-def cache_key(*parts: object) -> str:
-    return hashlib.sha256(json.dumps([FORMAT_VERSION, _RELEASE, *parts]).encode()).hexdigest()[:32]
+def run_episode(job: Job) -> Episode:
+    day = draw_day(scenario_of(job.hashed), *job.spec)
+    controller, reasons = Controller(job.hashed.network, job.policy), Counter[Reason]()
 
+    def advise(events: Sequence[StopEvent]) -> list[Decision]:
+        decisions = controller.handle(events)
+        reasons.update(decision.reason for decision in decisions)
+        return decisions
 
-def ground_of(network: Network) -> Ground:
-    bare = replace(network, name="", holding=replace(network.holding, rules={}))
-    # Without defaults, so that a new optional field does not orphan the datasets already made.
-    content = _NETWORK.dump_json(bare, exclude_defaults=True)
-    return Ground(network, hashlib.sha256(content).hexdigest())
+    # Each simulator is an extra of its own, so neither is imported until it is asked for.
+    if job.simulator is Simulator.SUMO:
+        from sumo_bridge.episode import run_day
 
+        run = run_day(day, advise if job.controlled else None)
+        trace, teleports = run.trace, run.teleports
+    else:
+        from training.evaluation.fast import run_fast, staged_day
 
-@lru_cache(maxsize=1)
-def scenario_of(ground: Ground) -> Scenario:
-    """Prepared once a process. For rules' constants, use `ground.network`."""
-    return prepare_scenario(ground.network)
-
-
-def plan_jobs(
-    ground: Ground,
-    simulator: Simulator,
-    models: Sequence[str],
-    cells: Sequence[Cell],
-    calibration: Calibration | None = None,
-    embeddings: str | None = None,
-) -> list[Job]:
-    """Every model on every day. Each is loaded here, so that a worker opens no file."""
-    policies = {model: load_policy(model, ground.network, embeddings) for model in models}
-    behaviours = {model: behaviour(policy) for model, policy in policies.items()}
-    return [
-        Job(ground, simulator, calibration or Calibration(), model, behaviours[model], cell, policy)
-        for cell in cells
-        for model, policy in policies.items()
-    ]
+        staged = staged_day(job.hashed, day, job.calibration)
+        trace, teleports = run_fast(staged, job.policy, advise), 0
+    fallbacks = reasons[Reason.FALLBACK]
+    return record_episode(job.model, day, trace, teleports=teleports, fallbacks=fallbacks)
 
 
 def _reduce(policy: ActorPolicy) -> tuple[Any, ...]:

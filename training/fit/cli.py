@@ -1,38 +1,43 @@
-"""`unbunch fit`."""
+"""`unbunch fit`, and how its options make the network to fit."""
 
 import importlib
 import shlex
-from datetime import datetime
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import date, datetime
 from pathlib import Path
 from typing import Annotated
 from zoneinfo import ZoneInfo
 
+import numpy as np
 import typer
 
-from training.evaluation.days import require_fresh
-from training.evaluation.episodes import make_folder
-from training.evaluation.jobs import Simulator
-from training.fit.choice import choose, write_choice
-from training.fit.effort import effort_for
+from training.evaluation.episodes import make_folder, require_fresh
+from training.evaluation.specs import Simulator
 from training.fit.learning import FITTED
 from training.fit.savings import find_savings
 from training.fit.sections import ASSUMED, assumptions_section, findings, planning_section
-from training.fit.source import on_date, open_source, with_boardings, with_holding
-from training.fit.stages import START, Stages
+from training.fit.stages import START, Stages, choose, effort_for, write_choice
 from training.history.calibration import calibrate_network
 from training.history.cli import Columns, print_calibration, read_columns
 from training.history.section import calibration_section
 from training.options import Cache, FirstSeed, RayAddress, Workers
 from training.pool import Pool
-from unbunch.errors import FeedError
+from unbunch.errors import FeedError, NetworkError
+from unbunch.gtfs import import_gtfs_with_notes
+from unbunch.gtfs.notes import Note
 from unbunch.gtfs.summary import summarise
-from unbunch.network.store import save_network
+from unbunch.network.calendar import calendars_on, service_span
+from unbunch.network.checks import check_network
+from unbunch.network.model import Network
+from unbunch.network.store import load_network, save_network
 from unbunch.policies import load_policy
 from unbunch.results.comparison import compare
 from unbunch.results.printout import print_comparison
 from unbunch.results.report import REPORT_FILE, write_results
 from unbunch.results.statistics import FEWEST_BLOCKS
 from unbunch.scenarios import options
+from unbunch.scenarios.builtin import BUILT_IN
 from unbunch.scenarios.scenario import prepare_scenario
 from unbunch.terminal import printable
 
@@ -117,14 +122,14 @@ def fit(
 
     sized = effort_for(prepare_scenario(network), effort)
     stages = Stages(conditions, sized, embeddings, cache or out / "cache", Pool(workers, ray))
-    cells = stages.cells(first_seed, blocks or BLOCKS[simulator])
-    later = range(cells[-1].seed + 1, cells[-1].seed + 1 + sized.stop_days)
-    require_fresh(stages.cells(later.stop, 1))
+    specs = stages.specs(first_seed, blocks or BLOCKS[simulator])
+    later = range(specs[-1].seed + 1, specs[-1].seed + 1 + sized.stop_days)
+    require_fresh(stages.specs(later.stop, 1))
     for folder in (out, stages.cache):
         make_folder(folder)
     network = stages.tune(network)
     fitted = stages.train(network)
-    episodes = stages.compare(network, fitted, simulator, cells)
+    episodes = stages.compare(network, fitted, simulator, specs)
     model, why = choose(compare([episode.result for episode in episodes]))
 
     scenario = prepare_scenario(network)
@@ -152,3 +157,80 @@ def fit(
     serve += ["--embeddings", embeddings] if embeddings else []
     typer.echo("\n" + printable(" ".join([why, *findings(network, savings)])))
     typer.echo(f"\nRead {out / REPORT_FILE}, then:\n  {shlex.join(map(str, serve))}")
+
+
+def open_source(source: str, routes: Sequence[str]) -> tuple[Network, list[Note] | None]:
+    """The network, and for a GTFS feed what its import repaired."""
+    if source not in BUILT_IN and Path(source).suffix.lower() != ".json":
+        return import_gtfs_with_notes(source, routes)
+    if routes:
+        raise NetworkError("--route chooses among a GTFS feed's routes, and this is a network")
+    return load_network(source), None
+
+
+def on_date(network: Network, day: date) -> Network:
+    if not calendars_on(network, day):
+        first, last = service_span(network)
+        raise NetworkError(f"nothing runs on {day}: the calendar is from {first} to {last}")
+    if network.study:
+        return replace(network, study=replace(network.study, service_date=day))
+    return replace(network, service_date=day)
+
+
+def with_holding(
+    network: Network, stop_ids: Sequence[str], max_hold_s: float | None, wait_weight: float | None
+) -> Network:
+    holding, index_of = network.holding, {stop.id: n for n, stop in enumerate(network.stops)}
+    named = [stop_id.strip() for given in stop_ids for stop_id in _listed(given, index_of)]
+    if unknown := [stop_id for stop_id in named if stop_id not in index_of]:
+        raise NetworkError(
+            f"there is no stop {unknown[0]!r} on these routes: ids are like {network.stops[0].id!r}"
+        )
+    holding = replace(
+        holding,
+        control_stops=tuple(sorted({index_of[each] for each in named})) or holding.control_stops,
+        max_hold_s=holding.max_hold_s if max_hold_s is None else max_hold_s,
+        wait_weight=holding.wait_weight if wait_weight is None else wait_weight,
+    )
+    network = replace(network, holding=holding)
+    check_network(network)
+    return network
+
+
+def with_boardings(network: Network, given: Sequence[str]) -> Network:
+    """Each is `ROUTE=N`, or `N` for all the other routes that have no counts together."""
+    timetable, route = (
+        prepare_scenario(network).timetable,
+        np.array([p.route for p in network.patterns]),
+    )
+    riders = np.bincount(timetable.pattern, timetable.riders, len(route))
+    free = np.array([pattern.demand.source != "counted" for pattern in network.patterns])
+    ids, scale = [each.id for each in network.routes], np.ones(len(route))
+    for text in sorted(given, key=lambda text: "=" not in text):
+        name, _, number = (part.strip() for part in text.rpartition("="))
+        if name and name not in ids:
+            raise NetworkError(f"--boardings {text!r}: the routes are {', '.join(ids)}")
+        chosen = free & (route == ids.index(name)) if name else free
+        if not riders[chosen].sum():
+            raise NetworkError(
+                f"--boardings {text!r}: those riders are counted or given already, or no trip runs"
+            )
+        scale[chosen], free = _count(text, number) / riders[chosen].sum(), free & ~chosen
+    patterns = []
+    for pattern, factor in zip(network.patterns, scale.tolist(), strict=True):
+        by_hour = tuple(round(factor * each, 3) for each in pattern.demand.riders_per_trip)
+        scaled = replace(pattern, demand=replace(pattern.demand, riders_per_trip=by_hour))
+        patterns.append(pattern if factor == 1 else scaled)
+    network = replace(network, patterns=tuple(patterns))
+    check_network(network)
+    return network
+
+
+def _listed(given: str, known: dict[str, int]) -> list[str]:
+    return [given] if given in known else given.split(",")
+
+
+def _count(text: str, number: str) -> int:
+    if not (number.isascii() and number.isdigit() and 0 < float(number) < 1e9):
+        raise NetworkError(f"--boardings {text!r} is not of the form 12000 or ROUTE=12000")
+    return int(number)

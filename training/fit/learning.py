@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 
 from training.checkpoint import CHECKPOINT
-from training.fit.effort import DAYS, PAIRS
-from training.fit.transforms import choose_transforms
 from training.general.actor import export_weights
 from training.general.evolution import Course, Settings, evolve
 from training.general.weights import read_weights, reading_embeddings
@@ -22,8 +21,14 @@ from unbunch.scenarios.day import draw_day
 from unbunch.scenarios.seeds import TRAINING_SEEDS
 
 FITTED = "fitted"
-STEPS = Settings(days=DAYS, pairs=PAIRS, networks=1, sigma=0.05, learning_rate=0.01)
+STEPS = Settings(days=8, pairs=8, networks=1, sigma=0.05, learning_rate=0.01)
 """Wider than `general`'s: on few days, small changes drown in the luck of who catches which bus."""
+FLOOR_SHARES = (0.5, 0.75, 1.0)
+RESERVE_SHARES = (1 / 3, 1.0)
+"""Of the longest hold."""
+RESERVE_LOAD_SHARES = (0.05, 0.1, 0.15, 0.25)
+PAST_THE_END = 2.0
+"""As a share of the day."""
 
 
 def adapt(
@@ -65,3 +70,26 @@ def adapt(
         training={"network": network.name, "warm_start": start.label, **settings.describe()},
         basis=start.bundle.manifest.basis,
     )
+
+
+def choose_transforms(
+    start: Transforms, max_hold_s: float, y_s: Callable[[Transforms], float]
+) -> Transforms:
+    """First the floor, then the reserve, which must lower `y_s` to be used at all.
+
+    The reserve's window runs to the end of the day: where a scheduled follower counts as present,
+    only a last bus meets the guard, and the published window has closed by the time that it starts.
+    """
+    bare = replace(
+        start,
+        balance_cap_s=max_hold_s,
+        reserve_s=0.0,
+        parent_reserve_s=0.0,
+        reserve_until=PAST_THE_END,
+    )
+    floored = min((replace(bare, floor_share=share) for share in FLOOR_SHARES), key=y_s)
+    reserved = (
+        replace(floored, reserve_s=share * max_hold_s, reserve_load_share=load_share)
+        for share, load_share in product(RESERVE_SHARES, RESERVE_LOAD_SHARES)
+    )
+    return min(floored, *reserved, key=y_s)

@@ -1,4 +1,4 @@
-"""The long stages of a fit: tuning, training and the comparison. Each resumes where it stopped."""
+"""The stages of a fit: tuning, training and the comparison, which resume; then the choice."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
@@ -8,25 +8,65 @@ from rich.console import Console
 from rich.progress import Progress
 
 from training.audit.calibration import Calibration
-from training.evaluation.days import Cell, block_cells, demand_levels
-from training.evaluation.episodes import run_episodes
-from training.evaluation.fast import staged_cells
-from training.evaluation.jobs import Simulator, cache_key, ground_of, plan_jobs, scenario_of
-from training.evaluation.models import behaviour
-from training.fit.effort import Effort
-from training.fit.learning import FITTED, adapt
+from training.evaluation.cache import cache_key, code_digest
+from training.evaluation.episodes import (
+    behaviour,
+    block_specs,
+    demand_levels,
+    plan_jobs,
+    run_episodes,
+)
+from training.evaluation.fast import staged_days
+from training.evaluation.specs import (
+    EpisodeSpec,
+    HashedNetwork,
+    Simulator,
+    hash_network,
+    scenario_of,
+)
+from training.fit.learning import FITTED, STEPS, adapt
 from training.pool import Pool
-from training.tuning.search import RANGES
-from training.tuning.shortlist import Search, run_searches, shortlist
-from unbunch.bundle.store import Bundle
+from training.tuning.search import RANGES, Search, run_searches, shortlist
+from unbunch.bundle.manifest import RuleManifest
+from unbunch.bundle.store import Bundle, write_bundle, write_rule
 from unbunch.network.model import Network
-from unbunch.policies import ActorPolicy, load_policy
-from unbunch.results.comparison import NO_CONTROL
+from unbunch.policies import ActorPolicy, Policy, load_policy, rule_name
+from unbunch.results.columns import Y
+from unbunch.results.comparison import NO_CONTROL, Comparison
 from unbunch.results.episode import Episode
-from unbunch.scenarios.scenario import Conditions
+from unbunch.results.pairs import Outcome
+from unbunch.scenarios.options import DEMAND_LEVELS
+from unbunch.scenarios.scenario import Conditions, Scenario
 from unbunch.scenarios.seeds import TUNING_SEEDS
 
+RULES_TRIED = 600
+"""About how many sets of constants the five searches score."""
+TUNING_VISITS = 100e6
+TRAINING_VISITS = 150e6
+STOP_VISITS = 10e6
+"""Simulated stop visits for each stage. A core runs about 0.7 million a second."""
 START = "general"
+
+
+@dataclass(frozen=True)
+class Effort:
+    """Sized to the network, so that a fit takes minutes and the same seeds every time."""
+
+    tuning_blocks: int
+    generations: int
+    stop_days: int
+
+
+def effort_for(scenario: Scenario, factor: float) -> Effort:
+    def count(visits: float, days_each: float, least: int, most: int) -> int:
+        affordable = visits / (days_each * len(scenario.timetable.run))
+        return max(round(factor * min(affordable, most)), least)
+
+    return Effort(
+        tuning_blocks=count(TUNING_VISITS, RULES_TRIED * len(DEMAND_LEVELS), 1, 20),
+        generations=count(TRAINING_VISITS, 2 * STEPS.days * STEPS.pairs, 1, 400),
+        stop_days=count(STOP_VISITS, 15, 6, 120),
+    )
 
 
 @dataclass(frozen=True)
@@ -37,26 +77,24 @@ class Stages:
     cache: Path
     pool: Pool
 
-    def cells(self, first_seed: int, blocks: int) -> list[Cell]:
-        return block_cells(first_seed, blocks, demand_levels(self.conditions, None))
+    def specs(self, first_seed: int, blocks: int) -> list[EpisodeSpec]:
+        return block_specs(first_seed, blocks, demand_levels(self.conditions, None))
 
     def tune(self, network: Network) -> Network:
-        ground, cells = ground_of(network), self.cells(TUNING_SEEDS, self.effort.tuning_blocks)
-        searches = [Search(ground, Calibration(), rule, tuple(cells)) for rule in RANGES]
+        hashed, specs = hash_network(network), self.specs(TUNING_SEEDS, self.effort.tuning_blocks)
+        searches = [Search(hashed, Calibration(), rule, tuple(specs)) for rule in RANGES]
         tried = run_searches(searches, self.cache, self.pool)
         rules = {rule: shortlist(tried[rule], 1)[0].constants for rule in RANGES}
         return replace(network, holding=replace(network.holding, rules=rules))
 
     def train(self, network: Network) -> Bundle:
-        ground, start = ground_of(network), load_policy(START, network, self.embeddings)
+        hashed, start = hash_network(network), load_policy(START, network, self.embeddings)
         assert isinstance(start, ActorPolicy)
-        cells = self.cells(TUNING_SEEDS, self.effort.tuning_blocks)
-        if scenario_of(ground).demand_tail_s:  # Riders who come after the last bus need a reserve.
-            cells += [Cell(seed, replace(level, drained=False)) for seed, level in cells]
-        days = staged_cells(ground, cells, Calibration())
-        key = cache_key(
-            ground.digest, behaviour(start), asdict(self.conditions), asdict(self.effort)
-        )
+        specs = self.specs(TUNING_SEEDS, self.effort.tuning_blocks)
+        if scenario_of(hashed).demand_tail_s:  # Riders who come after the last bus need a reserve.
+            specs += [EpisodeSpec(seed, replace(level, drained=False)) for seed, level in specs]
+        days = staged_days(hashed, specs, Calibration())
+        key = training_key(hashed, start, specs, self.effort.generations)
         with Progress(console=Console(stderr=True)) as progress:
             task = progress.add_task("Training", total=self.effort.generations)
             return adapt(
@@ -68,13 +106,63 @@ class Stages:
             )
 
     def compare(
-        self, network: Network, fitted: Bundle, simulator: Simulator, cells: Sequence[Cell]
+        self, network: Network, fitted: Bundle, simulator: Simulator, specs: Sequence[EpisodeSpec]
     ) -> list[Episode]:
         models = [NO_CONTROL, *RANGES, START, path := str(fitted.path.resolve())]
-        jobs = plan_jobs(ground_of(network), simulator, models, cells, None, self.embeddings)
+        jobs = plan_jobs(hash_network(network), simulator, models, specs, None, self.embeddings)
         return [
             replace(each, result=each.result | {"model": FITTED})
             if each.result["model"] == path
             else each
             for each in run_episodes(jobs, self.cache, "Episodes", self.pool)
         ]
+
+
+def training_key(
+    hashed: HashedNetwork, start: Policy, tuning: Sequence[EpisodeSpec], generations: int
+) -> str:
+    """Names the folder of the training stage's checkpoint and bundle."""
+    code = code_digest(adapt.__module__, staged_days.__module__)
+    days = [(seed, asdict(conditions)) for seed, conditions in tuning]
+    return cache_key(code, hashed.digest, behaviour(start), days, generations)
+
+
+def choose(comparison: Comparison) -> tuple[str, str]:
+    """The model, and why. The best rule may be not to hold."""
+    means = comparison.means
+    rule = min(NO_CONTROL, comparison.best_rule or NO_CONTROL, key=lambda m: means[m][Y.key])
+    pair = comparison.pair(FITTED, rule)
+    baseline = "no control" if rule == NO_CONTROL else f"the best tuned rule, {rule}"
+    evidence = (
+        f"Its weighted time was {pair.y_share:+z.1%} from that of {baseline}, and lower on "
+        f"{pair.y_test.wins} of {pair.y_test.blocks} days."
+    )
+    if pair.outcome is Outcome.CONFIRMED:
+        return FITTED, f"The bundle holds the fitted actor, which passed the test. {evidence}"
+    if rule == NO_CONTROL:
+        return rule, (
+            "Holding would not help here, so the bundle never holds. No rule beat no control, and "
+            f"the fitted actor did not pass the test. {evidence}"
+        )
+    return rule, (
+        f"The bundle holds the {rule} rule, since the fitted actor did not pass the test against "
+        f"it. {evidence}"
+    )
+
+
+def write_choice(folder: Path, model: str, why: str, network: Network, fitted: Bundle) -> None:
+    if model != FITTED:
+        rule = rule_name(model, network.holding.rules.get(model, {}))
+        write_rule(folder, RuleManifest(rule, {"network": network.name, "chosen": why}))
+        return
+    manifest = fitted.manifest
+    write_bundle(
+        folder,
+        fitted.onnx,
+        name=manifest.name,
+        features=manifest.features,
+        transforms=manifest.transforms,
+        max_hold_s=manifest.max_hold_s,
+        training=manifest.training | {"chosen": why},
+        basis=manifest.basis,
+    )

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from training.audit.calibration import read_calibration
-from training.evaluation.jobs import ground_of
+from training.evaluation.specs import hash_network
 from training.h2o.run import Run, open_dataset, train_run
 from training.h2o.settings import PRESETS
 from training.options import BundleFolder, CalibrationFile, RayAddress, Seed, Seeds, Workers
@@ -39,12 +39,12 @@ def h2o(
     ray: RayAddress = None,
 ) -> None:
     """Train the completion-aware H2O+ actor for one network. Run it again to resume."""
-    ground, fitted = ground_of(load_network(scenario)), read_calibration(calibration)
+    hashed, fitted = hash_network(load_network(scenario)), read_calibration(calibration)
     settings = PRESETS[preset].online_only() if online_only else PRESETS[preset]
-    offline = None if online_only else open_dataset(dataset, ground)
-    name = re.sub(r"\W+", "-", f"{'sac' if online_only else 'h2o'} {ground.network.name}")[:60]
+    offline = None if online_only else open_dataset(dataset, hashed)
+    name = re.sub(r"\W+", "-", f"{'sac' if online_only else 'h2o'} {hashed.network.name}")[:60]
     runs = [
-        Run(name, ground, offline, fitted, replace(settings, seed=number), folder)
+        Run(name, hashed, offline, fitted, replace(settings, seed=number), folder)
         for number, folder in seed_folders(out, seed, seeds).items()
     ]
     steps = settings.iql_updates + settings.events

@@ -11,7 +11,7 @@ import torch
 
 from training.audit.calibration import Calibration
 from training.checkpoint import CHECKPOINT
-from training.evaluation.jobs import Ground, scenario_of
+from training.evaluation.specs import HashedNetwork, scenario_of
 from training.export import export_actor
 from training.h2o.days import SimulatedDays
 from training.h2o.networks import Actor, Deployed
@@ -38,7 +38,7 @@ HELD_OUT_SHARE = 0.2
 @dataclass(frozen=True)
 class Run:
     name: str
-    ground: Ground
+    hashed: HashedNetwork
     dataset: Dataset | None
     """None for the online-only control."""
     calibration: Calibration
@@ -46,12 +46,12 @@ class Run:
     out: Path
 
 
-def open_dataset(folder: Path, ground: Ground) -> Dataset:
+def open_dataset(folder: Path, hashed: HashedNetwork) -> Dataset:
     manifest = read_manifest(folder)
-    if manifest.plan.network_sha256 != ground.digest:
+    if manifest.plan.network_sha256 != hashed.digest:
         raise TrainingError(
             f"the dataset in {folder} was collected on {manifest.plan.network!r}, and the "
-            f"network {ground.network.name!r} differs from that"
+            f"network {hashed.network.name!r} differs from that"
         )
     return load_dataset(folder, manifest)
 
@@ -59,7 +59,7 @@ def open_dataset(folder: Path, ground: Ground) -> Dataset:
 def train_run(run: Run, on_step: Callable[[int], object] = lambda step: None) -> dict[str, Any]:
     """Gives the ratio diagnostic, which is empty without two blocks of offline data."""
     torch.set_num_threads(1)  # Sums must not depend on the cores, or no run would resume exactly.
-    scenario, settings = scenario_of(run.ground), run.settings
+    scenario, settings = scenario_of(run.hashed), run.settings
     offline, ratio_rows, digest = Chronicle.blank(0), 0, None
     if run.dataset:
         manifest = run.dataset.manifest
@@ -70,7 +70,7 @@ def train_run(run: Run, on_step: Callable[[int], object] = lambda step: None) ->
     horizon_s = scenario.end_s - scenario.start_s
     trainer = Trainer(settings, scales_of(scenario), offline, ratio_rows, horizon_s)
     first_seed = TRAINING_SEEDS + DAYS_PER_SEED * (1 + settings.seed)  # After the datasets' seeds.
-    inputs = {"network": run.ground.digest, "dataset": digest, **asdict(run.calibration)}
+    inputs = {"network": run.hashed.digest, "dataset": digest, **asdict(run.calibration)}
     days = SimulatedDays(scenario, run.calibration, first_seed)
     trainer.train(days, run.out / CHECKPOINT, inputs, on_step)
 
@@ -111,5 +111,5 @@ def _export(run: Run, trainer: Trainer, actor: Actor, part: str, training: dict[
         transforms=PAPER,
         max_hold_s=MAX_HOLD_S,
         training=training,
-        batch=Binding(run.ground.network.name, services_digest(run.ground.network)),
+        batch=Binding(run.hashed.network.name, services_digest(run.hashed.network)),
     )

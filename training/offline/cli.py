@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from training.evaluation.days import demand_levels
-from training.evaluation.jobs import Simulator, ground_of
+from training.evaluation.episodes import demand_levels
+from training.evaluation.specs import Simulator, hash_network
 from training.offline.behaviours import BEHAVIOURS
 from training.offline.collection import collect_episodes
 from training.offline.dataset import Plan
@@ -42,10 +42,10 @@ def collect(
     network = load_network(scenario)
     if network.holding.max_hold_s != MAX_HOLD_S:
         raise TrainingError(f"the published actions need a longest hold of {MAX_HOLD_S:g} s")
-    ground, seeds = ground_of(network), range(TRAINING_SEEDS, TRAINING_SEEDS + blocks)
+    hashed, seeds = hash_network(network), range(TRAINING_SEEDS, TRAINING_SEEDS + blocks)
     demands = tuple(level.demand for level in demand_levels(Conditions(), demand))
-    plan = Plan(network.name, ground.digest, simulator, tuple(seeds), demands, tuple(BEHAVIOURS))
-    report = check_integrity(out, collect_episodes(ground, plan, out, Pool(workers, ray)))
+    plan = Plan(network.name, hashed.digest, simulator, tuple(seeds), demands, tuple(BEHAVIOURS))
+    report = check_integrity(out, collect_episodes(hashed, plan, out, Pool(workers, ray)))
     write_atomically(out / "integrity.json", json.dumps(asdict(report), indent=1) + "\n")
     for name, value in asdict(report).items():
         typer.echo(f"{name:<22}{value:,}" if type(value) is int else f"{name:<22}{value:.4g}")

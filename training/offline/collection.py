@@ -5,7 +5,7 @@ from functools import partial
 from itertools import product
 from pathlib import Path
 
-from training.evaluation.jobs import Ground, Simulator, scenario_of
+from training.evaluation.specs import HashedNetwork, Simulator, scenario_of
 from training.offline.chronicle import Chronicle
 from training.offline.dataset import (
     MANIFEST,
@@ -21,20 +21,20 @@ from training.pool import Pool, run_jobs
 from unbunch.errors import TrainingError
 from unbunch.scenarios.day import draw_day
 
-Cell = tuple[int, float, str]
+EpisodeId = tuple[int, float, str]
 """Seed, demand level and behaviour."""
 
 
-def collect_episodes(ground: Ground, plan: Plan, folder: Path, pool: Pool) -> Manifest:
+def collect_episodes(hashed: HashedNetwork, plan: Plan, folder: Path, pool: Pool) -> Manifest:
     """An episode that is in the manifest is never run or written again."""
     manifest = _begin(plan, folder)
-    cells = list(product(plan.seeds, plan.demands, plan.behaviours))
+    planned = list(product(plan.seeds, plan.demands, plan.behaviours))
     done = {(entry.seed, entry.demand, entry.behaviour): entry for entry in manifest.episodes}
-    missing = [cell for cell in cells if cell not in done]
-    work = partial(_record, ground, plan.simulator)
-    for cell, recorded in run_jobs(work, missing, "Episodes", pool):
-        done[cell] = write_episode(folder, *cell, *recorded)
-        manifest = replace(manifest, episodes=tuple(done[one] for one in cells if one in done))
+    missing = [episode for episode in planned if episode not in done]
+    work = partial(_record, hashed, plan.simulator)
+    for episode, recorded in run_jobs(work, missing, "Episodes", pool):
+        done[episode] = write_episode(folder, *episode, *recorded)
+        manifest = replace(manifest, episodes=tuple(done[one] for one in planned if one in done))
         write_manifest(folder, manifest)
     return manifest
 
@@ -52,7 +52,9 @@ def _begin(plan: Plan, folder: Path) -> Manifest:
     return manifest
 
 
-def _record(ground: Ground, simulator: Simulator, cell: Cell) -> tuple[Chronicle, Account]:
-    seed, demand, behaviour = cell
-    day = draw_day(scenario_of(ground), seed, published_conditions(demand))
+def _record(
+    hashed: HashedNetwork, simulator: Simulator, episode: EpisodeId
+) -> tuple[Chronicle, Account]:
+    seed, demand, behaviour = episode
+    day = draw_day(scenario_of(hashed), seed, published_conditions(demand))
     return record_day(day, behaviour, simulator)

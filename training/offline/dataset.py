@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 from pydantic import TypeAdapter, ValidationError
 
-from training.evaluation.jobs import Simulator
+from training.evaluation.specs import Simulator
 from training.offline.chronicle import Chronicle
 from training.offline.recording import Account
 from unbunch.bundle.batch import ROW

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from training.evaluation.jobs import Simulator
+from training.evaluation.specs import Simulator
 from training.offline.behaviours import BEHAVIOURS
 from training.offline.chronicle import Chronicle
 from training.offline.process import Batch, DecisionProcess

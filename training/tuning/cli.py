@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from statistics import fmean
 from typing import Annotated
 
 import typer
@@ -11,17 +12,22 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from training.audit.calibration import read_calibration
-from training.evaluation.days import block_cells, demand_levels, tuning_cells
-from training.evaluation.episodes import make_folder, run_episodes
-from training.evaluation.jobs import Simulator, ground_of, plan_jobs, scenario_of
+from training.evaluation.episodes import (
+    block_specs,
+    demand_levels,
+    make_folder,
+    plan_jobs,
+    run_episodes,
+    tuning_specs,
+)
+from training.evaluation.specs import Simulator, hash_network, scenario_of
 from training.options import Cache, CalibrationFile, RayAddress, Workers
 from training.pool import Pool
-from training.tuning.choice import changes_in_y, choose
-from training.tuning.search import RANGES
-from training.tuning.shortlist import Candidate, Search, run_searches, shortlist
+from training.tuning.search import RANGES, Candidate, Search, choose, run_searches, shortlist
 from unbunch.errors import ModelError
 from unbunch.network.store import load_network, save_network
 from unbunch.results.comparison import NO_CONTROL
+from unbunch.results.episode import Episode
 from unbunch.scenarios import options
 from unbunch.scenarios.seeds import TUNING_SEEDS
 
@@ -67,20 +73,20 @@ def tune(
     )
     levels, fitted = demand_levels(conditions, demand), read_calibration(calibration)
     network = load_network(scenario)
-    ground, cache = ground_of(network), cache or out.with_name(f"{out.name}.cache")
-    scenario_of(ground)  # A network with no trips fails here, before any folder is made.
+    hashed, cache = hash_network(network), cache or out.with_name(f"{out.name}.cache")
+    scenario_of(hashed)  # A network with no trips fails here, before any folder is made.
     make_folder(out.parent)
     make_folder(cache)
 
-    cells, pool = tuple(block_cells(TUNING_SEEDS, blocks, levels)), Pool(workers, ray)
-    tried = run_searches([Search(ground, fitted, name, cells) for name in rules], cache, pool)
+    specs, pool = tuple(block_specs(TUNING_SEEDS, blocks, levels)), Pool(workers, ray)
+    tried = run_searches([Search(hashed, fitted, name, specs) for name in rules], cache, pool)
     listed = [shortlist(tried[name], candidates) for name in rules]
     chosen, sumo = [each[0] for each in listed], dict[str, float]()
     if simulator is Simulator.SUMO:
         models = [NO_CONTROL, *(candidate.model for each in listed for candidate in each)]
-        days = tuning_cells(sumo_days, levels)
-        in_sumo = plan_jobs(ground, Simulator.SUMO, models, days)
-        in_fast = plan_jobs(ground, Simulator.FAST, models, days, fitted)
+        days = tuning_specs(sumo_days, levels)
+        in_sumo = plan_jobs(hashed, Simulator.SUMO, models, days)
+        in_fast = plan_jobs(hashed, Simulator.FAST, models, days, fitted)
         sumo = changes_in_y(run_episodes(in_sumo, cache, "SUMO", pool))
         fast = changes_in_y(run_episodes(in_fast, cache, "Fast simulator", pool))
         chosen = [choose(each, sumo, fast) for each in listed]
@@ -101,3 +107,12 @@ def _print_choices(chosen: Sequence[Candidate], sumo: Mapping[str, float]) -> No
         table.add_row(each.rule, constants, *(f"{change:+.2%}" for change in changes))
     Console().print(table)
     typer.echo("Changes from no control on the tuning days, which flatter them: evaluate next.")
+
+
+def changes_in_y(episodes: Sequence[Episode]) -> dict[str, float]:
+    """By model: the change in mean Y, as a share of that without control."""
+    y_s: dict[str, list[float]] = {}
+    for episode in episodes:
+        y_s.setdefault(episode.result["model"], []).append(episode.result["y_s"])
+    unheld_s = fmean(y_s[NO_CONTROL])
+    return {model: fmean(each) / unheld_s - 1.0 if unheld_s else 0.0 for model, each in y_s.items()}

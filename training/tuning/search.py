@@ -1,16 +1,26 @@
-"""Searches a rule's constants for the lowest score, on the same days for every candidate."""
+"""Searches a rule's constants in the fast simulator, shortlists them, and chooses in SUMO."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+from pydantic import TypeAdapter, ValidationError
 from scipy.optimize import minimize
 from scipy.stats import qmc
 
+from training.audit.calibration import Calibration
+from training.evaluation.cache import cache_key, code_digest
+from training.evaluation.fast import staged_days
+from training.evaluation.specs import EpisodeSpec, HashedNetwork
+from training.pool import Pool, run_jobs
 from training.simulator.simulation import Simulation
 from training.simulator.stage import StagedDay
 from unbunch.arrays import Floats
 from unbunch.core.rules import DEFAULT_RULES, Rule
+from unbunch.files import write_atomically
+from unbunch.policies import rule_name
 
 Ranges = dict[str, tuple[float, float]]
 """By constant: its lowest and highest value."""
@@ -31,6 +41,8 @@ SPREAD = 32
 """Candidates spread over the ranges, for each constant beyond the first."""
 POLISH = 25
 """Steps of Nelder-Mead from the best of those, for each constant."""
+NEAR = 0.005
+"""A candidate is near the best if it loses no more than this share of Y without control."""
 
 
 def search_rule(name: str, score: Callable[[Rule], float], ranges: Ranges | None = None) -> Rule:
@@ -62,3 +74,98 @@ def search_rule(name: str, score: Callable[[Rule], float], ranges: Ranges | None
 
 def mean_y_s(days: Sequence[StagedDay], rule: Rule) -> float:
     return float(np.mean([Simulation(day).run_rule(rule).y_s for day in days]))
+
+
+class Candidate(NamedTuple):
+    rule: str
+    constants: dict[str, float]
+    change: float
+    """In the fast simulator's mean Y, as a share of that without control."""
+
+    @property
+    def model(self) -> str:
+        return rule_name(self.rule, self.constants)
+
+
+@dataclass(frozen=True)
+class Search:
+    hashed: HashedNetwork
+    calibration: Calibration
+    rule: str
+    specs: tuple[EpisodeSpec, ...]
+
+    @property
+    def file_name(self) -> str:
+        days = [(seed, asdict(conditions)) for seed, conditions in self.specs]
+        code = code_digest(__name__, without=("training.pool",))
+        return (
+            cache_key(code, self.hashed.digest, asdict(self.calibration), self.rule, days) + ".json"
+        )
+
+
+_CANDIDATES = TypeAdapter(list[Candidate])
+
+
+def run_searches(searches: Sequence[Search], cache: Path, pool: Pool) -> dict[str, list[Candidate]]:
+    """By rule: every candidate that its search tried. A finished search is not run again."""
+    tried = {search.rule: _cached(cache / search.file_name) for search in searches}
+    missing = [search for search in searches if not tried[search.rule]]
+    missing.sort(key=lambda search: -len(RANGES[search.rule]))  # The longest first.
+    for search, candidates in run_jobs(_try_candidates, missing, "Rules searched", pool):
+        write_atomically(cache / search.file_name, _CANDIDATES.dump_json(candidates))
+        tried[search.rule] = candidates
+    return tried
+
+
+def shortlist(tried: Sequence[Candidate], count: int) -> list[Candidate]:
+    """The best, then each time the near one that is least like those listed."""
+    ranked = sorted(tried, key=lambda candidate: candidate.change)
+    # Constants that score exactly alike give the same holds, often none: one stands for all.
+    distinct = list({each.change: each for each in reversed(ranked)}.values())[::-1]
+    near = [each for each in distinct if each.change <= distinct[0].change + NEAR]
+    near = max(near, distinct[:count], key=len)
+    points = np.array([_scaled(each.constants, RANGES[each.rule]) for each in near])
+    chosen = [0]
+    while len(chosen) < min(count, len(near)):
+        distance = np.linalg.norm(points[:, None] - points[chosen], axis=2).min(axis=1)
+        chosen.append(int(distance.argmax()))
+    return [near[index] for index in chosen]
+
+
+def _scaled(
+    constants: Mapping[str, float], ranges: Mapping[str, tuple[float, float]]
+) -> list[float]:
+    return [constants[name] / (high - low) for name, (low, high) in ranges.items()]
+
+
+def _try_candidates(search: Search) -> list[Candidate]:
+    days = staged_days(search.hashed, search.specs, search.calibration)
+    unheld_s, tried = mean_y_s(days, DEFAULT_RULES["none"]), list[Candidate]()
+
+    def score(rule: Rule) -> float:
+        change = mean_y_s(days, rule) / unheld_s - 1.0 if unheld_s else 0.0
+        constants = {name: getattr(rule, name) for name in RANGES[search.rule]}
+        tried.append(Candidate(search.rule, constants, change))
+        return change
+
+    search_rule(search.rule, score)
+    return tried
+
+
+def _cached(path: Path) -> list[Candidate]:
+    try:
+        return _CANDIDATES.validate_json(path.read_bytes())
+    except (OSError, ValidationError):
+        return []
+
+
+def choose(
+    candidates: Sequence[Candidate], sumo: Mapping[str, float], fast: Mapping[str, float]
+) -> Candidate:
+    """The lowest expected Y in SUMO, given each simulator's changes on the same few days.
+
+    A few days favour some constants by luck, and alike in both simulators, which share the days'
+    riders and disturbances. So they measure only how SUMO differs from the fast simulator, and
+    that is added to the change over all the days of the search: a control variate.
+    """
+    return min(candidates, key=lambda each: each.change + sumo[each.model] - fast[each.model])

@@ -1,19 +1,26 @@
-"""An episode's key changes with whatever could change the episode, and with nothing else."""
+"""An episode's key changes with what decides it and nothing else, and any model can run."""
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
-from tests.bundles import linear_bundle
+from tests.bundles import constant_bundle, linear_bundle, nan_bundle
 from tests.networks import line_network
 from training.audit.calibration import Calibration
-from training.evaluation.days import Cell
-from training.evaluation.jobs import Simulator, ground_of, plan_jobs
+from training.evaluation.episodes import plan_jobs, run_episodes
+from training.evaluation.jobs import run_episode
+from training.evaluation.specs import EpisodeSpec, Simulator, hash_network
+from training.simulator.simulation import Simulation
+from training.simulator.stage import set_stage, stage_day
+from unbunch.control.controller import Controller
 from unbunch.network.model import Holding, Operations
 from unbunch.network.store import load_network, save_network
-from unbunch.scenarios.scenario import Conditions
+from unbunch.scenarios.day import draw_day
+from unbunch.scenarios.scenario import Conditions, prepare_scenario
+from unbunch.scenarios.seeds import TUNING_SEEDS
 
-LINE = line_network()
+LINE = line_network(stops=10, trips=8)
 TUNED = replace(LINE, holding=Holding(rules={"daganzo": {"gain": 0.3, "slack_s": 2.0}}))
 FEEDS = [
     {"compliance": 0.5},
@@ -25,8 +32,10 @@ FEEDS = [
 
 
 def key(model="daganzo", network=LINE, simulator="fast", seed=1, calibration=None, **conditions):
-    cells = [Cell(seed, Conditions(**conditions))]
-    return plan_jobs(ground_of(network), Simulator(simulator), [model], cells, calibration)[0].key
+    specs = [EpisodeSpec(seed, Conditions(**conditions))]
+    return plan_jobs(hash_network(network), Simulator(simulator), [model], specs, calibration)[
+        0
+    ].key
 
 
 def test_each_thing_that_decides_an_episode_gives_another_key():
@@ -65,10 +74,55 @@ def test_a_bundle_is_known_by_its_weights_and_transforms(tmp_path):
 
 def test_a_built_in_scenario_and_its_file_share_episodes(tmp_path):
     save_network(load_network("city"), tmp_path / "city.json")
-    assert ground_of(load_network(tmp_path / "city.json")) == ground_of(load_network("city"))
+    assert hash_network(load_network(tmp_path / "city.json")) == hash_network(load_network("city"))
 
 
 def test_no_control_is_run_once_for_all_feeds_and_sumo_once_for_all_calibrations():
     assert {key("none", **feed) for feed in FEEDS} == {key("none")}
     assert key("none", drained=True) != key("none")
     assert key(simulator="sumo", calibration=Calibration(run_scale=1.1)) == key(simulator="sumo")
+
+
+def job(model, simulator="fast", **conditions):
+    specs = [EpisodeSpec(TUNING_SEEDS, Conditions(**conditions))]
+    return plan_jobs(hash_network(LINE), Simulator(simulator), [model], specs)[0]
+
+
+@pytest.mark.parametrize("model", ["welfare", "general", "general:paper"])
+def test_a_compiled_model_holds_as_its_controller_would(model):
+    scenario = prepare_scenario(LINE)
+    day = stage_day(set_stage(scenario), draw_day(scenario, TUNING_SEEDS), whole_seconds=True)
+    served = Simulation(day).run_feed(Controller(LINE, model).handle).trace
+    assert np.nansum(served.hold_s) > 0
+    np.testing.assert_allclose(run_episode(job(model)).hold_s, served.hold_s, atol=0.01)
+
+
+@pytest.mark.parametrize("simulator", ["fast", "sumo"])
+def test_any_other_bundle_goes_through_the_controller(tmp_path, simulator):
+    model = constant_bundle(tmp_path, proposal_s=10.0) + ":raw"
+    result = run_episode(job(model, simulator, events=("ready",))).result
+    assert result["mean_hold_s"] == pytest.approx(10.0, abs=0.5)
+    assert (result["model"], result["block"], result["teleports"]) == (model, TUNING_SEEDS, 0)
+
+
+@pytest.mark.parametrize("simulator", ["fast", "sumo"])
+def test_the_feed_has_no_part_in_a_day_without_control(simulator):
+    poor = {"compliance": 0.5, "events": ("departure",), "event_loss": 0.3, "event_delay_s": 20.0}
+    assert (
+        run_episode(job("none", simulator, **poor)).result
+        == run_episode(job("none", simulator)).result
+    )
+
+
+def test_a_bundle_replaced_during_a_run_does_not_change_it(tmp_path):
+    planned = job(constant_bundle(tmp_path / "model", proposal_s=10.0) + ":raw", events=("ready",))
+    constant_bundle(tmp_path / "model", proposal_s=20.0)
+    (episode,) = run_episodes([planned], tmp_path / "cache", "Episodes")
+    assert episode.result["mean_hold_s"] == pytest.approx(10.0, abs=0.5)
+
+
+def test_an_episode_in_which_the_actor_failed_is_reported_and_not_cached(tmp_path, capsys):
+    (episode,) = run_episodes([job(nan_bundle(tmp_path / "nan"))], tmp_path / "cache", "Episodes")
+    assert episode.result["fallbacks"] > 0
+    assert "an actor failed" in capsys.readouterr().err
+    assert not list((tmp_path / "cache").iterdir())

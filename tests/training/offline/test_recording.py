@@ -3,7 +3,7 @@ import pytest
 
 from tests.networks import corridor_network, separate_network
 from training.audit.calibration import Calibration
-from training.evaluation.jobs import Simulator
+from training.evaluation.specs import Simulator
 from training.h2o.days import SimulatedDays
 from training.h2o.rollout import Rollout
 from training.offline.process import published_conditions

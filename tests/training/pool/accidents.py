@@ -6,7 +6,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from training.evaluation.play import play
+from training.evaluation.jobs import run_episode
 from unbunch.files import write_atomically
 
 
@@ -24,7 +24,7 @@ def play_and_lose_the_second_node(mark, job):
         os.kill(os.getppid(), signal.SIGKILL)  # The node's raylet.
         os.kill(os.getpid(), signal.SIGKILL)
     wait_for(mark)
-    return play(job)
+    return run_episode(job)
 
 
 @dataclass(frozen=True)

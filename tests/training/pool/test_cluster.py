@@ -15,9 +15,9 @@ from tests.caches import cache_file, embedding_bundle
 from tests.networks import line_network
 from tests.training.h2o import toy
 from tests.training.pool import accidents
-from training.evaluation.days import block_cells
-from training.evaluation.jobs import Simulator, ground_of, plan_jobs
-from training.evaluation.play import play
+from training.evaluation.episodes import block_specs, plan_jobs
+from training.evaluation.jobs import run_episode
+from training.evaluation.specs import Simulator, hash_network
 from training.h2o.settings import PRESETS
 from training.pool import Pool, run_jobs
 from unbunch.bundle.store import SHIPPED
@@ -153,12 +153,12 @@ def test_a_node_without_this_unbunch_is_named(address, overlay, file, content, c
 
 def test_killing_a_whole_node_loses_no_episode(address, tmp_path, capsys):
     """It leaves the cluster with one node, so it comes after the tests that want two."""
-    cells = block_cells(1, 4, [Conditions()])
-    jobs = plan_jobs(ground_of(LINE), Simulator.SUMO, ["welfare"], cells)
+    cells = block_specs(1, 4, [Conditions()])
+    jobs = plan_jobs(hash_network(LINE), Simulator.SUMO, ["welfare"], cells)
     work = partial(accidents.play_and_lose_the_second_node, tmp_path / "killed")
     results = [(job, done.result) for job, done in run_jobs(work, jobs, "Jobs", Pool(ray=address))]
     results.sort(key=lambda pair: pair[0].cell.seed)
-    assert results == [(job, play(job).result) for job in jobs]
+    assert results == [(job, run_episode(job).result) for job in jobs]
     assert "a job lost its worker" in capsys.readouterr().err
 
 

@@ -1,12 +1,13 @@
+"""Choosing the transforms' constants."""
+
 from dataclasses import replace
 from datetime import date
 
 import pytest
 
 from tests.networks import line_network
-from training.fit.effort import Effort
-from training.fit.stages import Stages
-from training.fit.transforms import choose_transforms
+from training.fit.learning import choose_transforms
+from training.fit.stages import Effort, Stages
 from training.general.evolution import TRANSFORMS
 from unbunch.network.model import Study
 from unbunch.scenarios.scenario import Conditions

@@ -1,8 +1,10 @@
+"""Choosing what goes into service."""
+
 import pytest
 
 from tests.bundles import constant_bundle
 from tests.networks import line_network
-from training.fit.choice import choose, write_choice
+from training.fit.stages import choose, write_choice
 from unbunch.bundle.store import read_bundle
 from unbunch.errors import ModelError
 from unbunch.network.model import Holding
