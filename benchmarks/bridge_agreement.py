@@ -14,11 +14,10 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from sumo_bridge.building.roads import street
+from sumo_bridge.cli import live_service
 from sumo_bridge.crosscheck import HoldLog, tripinfo_total_s
 from sumo_bridge.driving.session import Launch
-from sumo_bridge.episode import SumoRun, run_day
-from sumo_bridge.foreign import run_config
-from sumo_bridge.live import live_service
+from sumo_bridge.episode import SumoRun, run_config, run_day
 from sumo_bridge.reading.importer import import_sumo
 from unbunch import Controller, load_network
 from unbunch.control.decisions import Advisor

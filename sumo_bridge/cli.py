@@ -1,14 +1,19 @@
 """The `unbunch sumo` commands. They import SUMO when called, so that --help is instant."""
 
 import json
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Annotated
+from uuid import uuid4
 
 import typer
 
+from unbunch.client import ServiceClient
+from unbunch.control.decisions import Advisor
 from unbunch.errors import ServiceError, SumoError
 from unbunch.files import write_atomically
+from unbunch.network.model import Network
 from unbunch.network.store import load_network, save_network
 from unbunch.scenarios import options as opt
 from unbunch.scenarios.day import draw_day
@@ -87,12 +92,9 @@ def run(
 ) -> None:
     """Run one day in SUMO, holding its buses as a service or a model advises."""
     from sumo_bridge.driving.session import Launch
-    from sumo_bridge.episode import run_day
-    from sumo_bridge.foreign import run_config
-    from sumo_bridge.live import live_service
+    from sumo_bridge.episode import run_config, run_day
     from sumo_bridge.reading.importer import import_sumo
     from unbunch.control.controller import Controller
-    from unbunch.control.decisions import Advisor
     from unbunch.results.episode import record_episode
 
     config = Path(scenario) if scenario.endswith(".sumocfg") else None
@@ -157,3 +159,24 @@ def _address(text: str) -> tuple[str, int]:
     if not (host and port.isdecimal() and 0 < int(port) < 2**16):
         raise SumoError(f"--traci {text!r} is not of the form 127.0.0.1:8813")
     return host, int(port)
+
+
+@contextmanager
+def live_service(
+    url: str, network: Network, wait_s: float, timeout_s: float, key: str | None = None
+) -> Iterator[tuple[str, Advisor]]:
+    """The served model's name, and an advisor with a fleet of its own."""
+    with ServiceClient(url, f"sumo-{uuid4().hex}", timeout_s, key) as client:
+        client.wait_until_ready(wait_s)
+        served = client.model()
+        if served["clock"] != "events":
+            raise ServiceError(
+                f"the service at {url} is on the wall clock, and SUMO runs faster than that: "
+                "start one with --clock events"
+            )
+        if served["network"] != network.name:
+            raise ServiceError(
+                f"the service at {url} serves the network {served['network']!r}, "
+                f"not {network.name!r}"
+            )
+        yield served["model"], client.handle

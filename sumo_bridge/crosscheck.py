@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sumo_bridge.reading.config import top_elements
+from sumo_bridge.reading.files import top_elements
 from unbunch.arrays import Floats
 from unbunch.control.decisions import Advisor, Decision
 from unbunch.control.events import StopEvent
@@ -33,13 +33,13 @@ class HoldLog:
         `stop_ids` are SUMO's names for the network's stops. Holds that the day's end cuts short
         are left out.
         """
-        stays = defaultdict(list)
+        visits = defaultdict(list)
         for row in top_elements(stop_output):
-            stays[row.get("busStop")].append([float(row.attrib[n]) for n in ("started", "ended")])
+            visits[row.get("busStop")].append([float(row.attrib[n]) for n in ("started", "ended")])
         names = dict(zip((stop.id for stop in scenario.network.stops), stop_ids, strict=True))
         origin_s, errors_s = scenario.timetable.day_start_s, []
         for stop_id, ready, depart_at in self._holds:
-            ends_s = [e for s, e in stays[names[str(stop_id)]] if s < ready - origin_s <= e]
+            ends_s = [e for s, e in visits[names[str(stop_id)]] if s < ready - origin_s <= e]
             if (leave_s := round(depart_at - origin_s)) < scenario.end_s - 1:
                 errors_s.append(min((abs(end_s - leave_s) for end_s in ends_s), default=np.inf))
         return np.array(errors_s)

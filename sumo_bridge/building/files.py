@@ -5,11 +5,18 @@ from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
 
-from sumo_bridge.building.buses import Outing, bus_routes, bus_types, plan_outings, timetabled_buses
 from sumo_bridge.building.markup import document, element
-from sumo_bridge.building.net import compile_net, describe_stops
-from sumo_bridge.building.roads import Roads, lay_roads
-from sumo_bridge.building.travellers import cars_on_bus_roads, persons, serving_lines
+from sumo_bridge.building.roads import Roads, compile_net, describe_stops, lay_roads
+from sumo_bridge.building.traffic import (
+    PlannedVehicle,
+    bus_routes,
+    bus_types,
+    cars_on_bus_roads,
+    persons,
+    plan_vehicles,
+    serving_lines,
+    timetabled_buses,
+)
 from unbunch.errors import SumoError
 from unbunch.files import write_atomically
 from unbunch.scenarios.day import Day
@@ -19,11 +26,11 @@ CONFIG = "scenario.sumocfg"
 DRIVEN_CONFIG = "driven.sumocfg"
 MAX_CARS = 1_000_000
 MAX_SUMO_SEED = 2**31 - 1
-KEPT_TOWNS = 4
+CACHED_SCENARIOS = 4
 
 
 @dataclass(frozen=True)
-class Town:
+class SharedFiles:
     """What all the days of a scenario have in common."""
 
     scenario: Scenario
@@ -33,33 +40,33 @@ class Town:
     lines: dict[tuple[int, int], str]
 
 
-_towns: list[Town] = []
+_cache: list[SharedFiles] = []
 
 
-def town_of(scenario: Scenario) -> Town:
+def shared_files(scenario: Scenario) -> SharedFiles:
     """The last few are kept in memory, so processes share no files."""
-    for town in _towns:
-        if town.scenario is scenario or town.scenario.network == scenario.network:
-            return town
+    for shared in _cache:
+        if shared.scenario is scenario or shared.scenario.network == scenario.network:
+            return shared
     network, roads = scenario.network, lay_roads(scenario)
     net_xml, stops_xml = compile_net(network, roads), describe_stops(network, roads)
-    _towns.insert(0, Town(scenario, roads, net_xml, stops_xml, serving_lines(network)))
-    del _towns[KEPT_TOWNS:]
-    return _towns[0]
+    _cache.insert(0, SharedFiles(scenario, roads, net_xml, stops_xml, serving_lines(network)))
+    del _cache[CACHED_SCENARIOS:]
+    return _cache[0]
 
 
-def day_files(day: Day, outings: list[Outing], cars: int) -> dict[str, str]:
+def day_files(day: Day, vehicles: list[PlannedVehicle], cars: int) -> dict[str, str]:
     """By name: what SUMO loads when the bridge sends out the buses."""
     if not 0 <= cars <= MAX_CARS:
         raise SumoError(f"cars must be from 0 to {MAX_CARS:,}, not {cars}")
-    town, network = town_of(day.scenario), day.scenario.network
+    shared, network = shared_files(day.scenario), day.scenario.network
     stamp = element("vType", id=day_stamp(day, cars))
     return {
-        "roads.net.xml": town.net_xml,
-        "stops.add.xml": town.stops_xml,
+        "roads.net.xml": shared.net_xml,
+        "stops.add.xml": shared.stops_xml,
         "types.add.xml": document("additional", [*bus_types(network), stamp]),
-        "lines.rou.xml": document("routes", bus_routes(network, outings)),
-        "riders.rou.xml": document("routes", persons(day, town.lines)),
+        "lines.rou.xml": document("routes", bus_routes(network, vehicles)),
+        "riders.rou.xml": document("routes", persons(day, shared.lines)),
         "cars.rou.xml": document("routes", cars_on_bus_roads(day, cars)),
         DRIVEN_CONFIG: _config(day, "lines.rou.xml"),
     }
@@ -75,9 +82,9 @@ def day_stamp(day: Day, cars: int) -> str:
 
 def write_scenario(day: Day, folder: Path, cars: int = 0) -> Path:
     """Write the day's files, and one more configuration that SUMO can run alone. Give its path."""
-    outings = plan_outings(day)
-    files = day_files(day, outings, cars)
-    buses = timetabled_buses(day, town_of(day.scenario).roads, outings)
+    vehicles = plan_vehicles(day)
+    files = day_files(day, vehicles, cars)
+    buses = timetabled_buses(day, shared_files(day.scenario).roads, vehicles)
     files |= {"buses.rou.xml": document("routes", buses), CONFIG: _config(day, "buses.rou.xml")}
     for name, text in files.items():
         write_atomically(folder / name, text)

@@ -1,23 +1,22 @@
-"""Writes SUMO's XML."""
+"""Writes SUMO's XML through ElementTree."""
 
 from collections.abc import Iterable
-from xml.sax.saxutils import quoteattr
+from xml.etree.ElementTree import Element, indent, tostring
 
 
-def element(tag: str, content: str = "", /, **attributes: object) -> str:
-    """`content` is XML already. An attribute's trailing underscore is dropped, as in `from_`."""
-    listed = "".join(
-        f" {name.rstrip('_')}={quoteattr(_legible(str(value)))}"
-        for name, value in attributes.items()
-    )
-    return f"<{tag}{listed}>{content}</{tag}>" if content else f"<{tag}{listed}/>"
+def element(tag: str, /, *children: Element, **attributes: object) -> Element:
+    """An attribute's trailing underscore is dropped, as in `from_`."""
+    parent = Element(tag, {name.rstrip("_"): str(value) for name, value in attributes.items()})
+    parent.extend(children)
+    return parent
 
 
-def document(root: str, elements: Iterable[str]) -> str:
-    head = '<?xml version="1.0" encoding="UTF-8"?>'
-    return "\n".join([head, f"<{root}>", *elements, f"</{root}>", ""])
+def document(tag: str, children: Iterable[Element]) -> str:
+    root = element(tag, *children)
+    indent(root)
+    return tostring(root, encoding="utf-8", xml_declaration=True).decode() + "\n"
 
 
-def _legible(text: str) -> str:
-    """XML cannot hold control characters, even escaped."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
+def legible(name: str) -> str:
+    """For users' text. XML cannot hold control characters, even escaped."""
+    return "".join(c if c.isprintable() else " " for c in name)

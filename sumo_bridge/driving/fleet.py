@@ -1,5 +1,6 @@
-"""Follows SUMO's buses through their stops: each arrives, boards, asks, holds and leaves."""
+"""Runs SUMO's buses: starts each when it is due, and follows it as it arrives, holds and leaves."""
 
+import heapq
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -8,9 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from sumo_bridge.building.buses import runs_through
-from sumo_bridge.driving.radio import Radio
+from sumo_bridge.building.roads import Roads
+from sumo_bridge.building.traffic import ENDS, PlannedVehicle, day_speed_factors, line, runs_through
+from sumo_bridge.driving.avl import AvlChannel
 from unbunch.core.tables import ARRIVAL, DEPARTURE, READY
+from unbunch.network.timetable import NO_RUN
 from unbunch.scenarios.day import Day
 
 
@@ -36,10 +39,10 @@ class Bus:
 class Fleet:
     """SUMO shows what happened in a second only when that second is over.
 
-    Reports carry the time at which they are seen. The arrays carry SUMO's own, 1 s earlier.
+    Reports carry the time at which they are observed. The arrays carry SUMO's own, 1 s earlier.
     """
 
-    def __init__(self, sumo: Any, day: Day, radio: Radio, stop_ids: Sequence[str]) -> None:
+    def __init__(self, sumo: Any, day: Day, avl: AvlChannel, stop_ids: Sequence[str]) -> None:
         """`stop_ids` are SUMO's names for the network's stops."""
         timetable = day.scenario.timetable
         self.arrival_s, self.departure_s, self.hold_s, self.load = np.full(
@@ -54,7 +57,7 @@ class Fleet:
         self.on_departure: Callable[[Bus, float], None] = lambda bus, now_s: None
         self.on_boarding: Callable[[str], None] = lambda person: None
         self._vehicles, self._simulation = sumo.vehicle, sumo.simulation
-        self._day, self._radio = day, radio
+        self._day, self._avl = day, avl
         self._first_visit: list[int] = timetable.first_visit.tolist()
         self._stop_ids = [
             stop_ids[stop] for stop in day.scenario.network_index.layout.stop[timetable.call]
@@ -81,11 +84,11 @@ class Fleet:
             if (aboard := riders_of(vehicle)) != bus.aboard:
                 self._exchange(bus, aboard, now_s)
             if bus.check_s <= now_s and self._is_ready(bus, now_s):
-                self._radio.report(bus.runs[0], bus.position, READY, now_s, len(aboard))
+                self._avl.report(bus.runs[0], bus.position, READY, now_s, len(aboard))
                 ready.append(bus)
-        self._radio.deliver(now_s)
+        self._avl.deliver(now_s)
         for bus in ready:
-            self.hold_s[bus.visit] = hold_s = self._radio.hold_s(bus.visit, now_s)
+            self.hold_s[bus.visit] = hold_s = self._avl.hold_s(bus.visit, now_s)
             bus.check_s = math.inf
             if hold_s:
                 bus.leave_s = now_s + hold_s
@@ -122,7 +125,7 @@ class Fleet:
             bus.position, bus.visit, bus.last = 0, self._first_visit[bus.runs[0]], False
             self.arrival_s[bus.visit] = now_s - 1
         if not (bus.last and runs_through(self._day, run)):
-            self._radio.report(bus.runs[0], bus.position, ARRIVAL, now_s, len(bus.aboard))
+            self._avl.report(bus.runs[0], bus.position, ARRIVAL, now_s, len(bus.aboard))
         bus.check_s, bus.leave_s = math.inf if bus.last else now_s, None
         self._standing[bus.vehicle] = bus
         self.on_arrival(bus, now_s)
@@ -147,7 +150,7 @@ class Fleet:
     def _depart(self, bus: Bus, now_s: float) -> None:
         if not bus.last:
             self.departure_s[bus.visit], self.load[bus.visit] = now_s - 1, len(bus.aboard)
-            self._radio.report(bus.runs[0], bus.position, DEPARTURE, now_s, len(bus.aboard))
+            self._avl.report(bus.runs[0], bus.position, DEPARTURE, now_s, len(bus.aboard))
         self.on_departure(bus, now_s)
 
 
@@ -156,3 +159,49 @@ def _changed(before: tuple[str, ...], after: tuple[str, ...]) -> Iterable[str]:
     if after[: len(before)] == before:
         return after[len(before) :]
     return set(after).symmetric_difference(before)
+
+
+class VehicleScheduler:
+    """Adds a drawn day's buses when their blocks allow, and sets their speed on each link."""
+
+    def __init__(
+        self, sumo: Any, day: Day, roads: Roads, vehicles: list[PlannedVehicle], fleet: Fleet
+    ) -> None:
+        self._vehicles, self._day, self._fleet = sumo.vehicle, day, fleet
+        self._factors: list[float] = day_speed_factors(day, roads).tolist()
+        self._planned = {planned.runs[0]: planned for planned in vehicles}
+        self._due = sorted(
+            (float(planned.due_s), run)
+            for run, planned in self._planned.items()
+            if day.bus[run] == run
+        )
+        fleet.on_arrival, fleet.on_departure = self._arrived, self._departed
+
+    def dispatch(self, now_s: float) -> None:
+        while self._due and self._due[0][0] <= now_s:
+            planned = self._planned[heapq.heappop(self._due)[1]]
+            self._vehicles.add(
+                planned.id, planned.route, planned.bus_type, line=line(planned.patterns[0]), **ENDS
+            )
+            self._fleet.buses[planned.id] = Bus(planned.id, list(planned.runs))
+
+    def _arrived(self, bus: Bus, now_s: float) -> None:
+        day, run = self._day, bus.runs[0]
+        timetable, operations = day.scenario.timetable, day.scenario.network.operations
+        if bus.last:
+            onward = int(day.next_run[run])
+            if onward != NO_RUN and not runs_through(day, run):
+                rested_s = now_s - 1 + operations.min_layover_s
+                heapq.heappush(self._due, (max(rested_s, self._planned[onward].due_s), onward))
+            return
+        self._vehicles.setSpeedFactor(bus.vehicle, self._factors[bus.visit + 1])
+        if bus.position == 0:
+            self._vehicles.setLine(bus.vehicle, line(timetable.pattern[run]))
+            start_s = math.ceil(timetable.start_s[run])
+            if start_s > now_s + self._fleet.remaining_s(bus) - 1:
+                self._fleet.keep_until(bus, start_s, now_s)
+
+    def _departed(self, bus: Bus, now_s: float) -> None:
+        """A bus that runs straight into another line's trip starts it once all are off."""
+        if bus.last and runs_through(self._day, bus.runs[0]):
+            heapq.heappush(self._due, (now_s, int(self._day.next_run[bus.runs[0]])))

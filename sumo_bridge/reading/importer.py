@@ -3,41 +3,101 @@
 import math
 from collections import Counter
 from datetime import date
+from functools import cache
 from itertools import accumulate, combinations, pairwise
 from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import Element
+from xml.sax import SAXException
 
-from sumo_bridge.reading.config import read_config
-from sumo_bridge.reading.services import Service, read_transit
-from sumo_bridge.reading.streets import Streets
+import sumolib
+
+from sumo_bridge.reading.files import BusFlow, read_config, read_transit
 from unbunch.errors import NetworkError, SumoError
 from unbunch.network.checks import check_network
-from unbunch.network.model import Demand, Network, Pattern, Route, Study, Timing, Trip
-from unbunch.scenarios.grid import EVERY_DAY
+from unbunch.network.model import Demand, Network, Pattern, Route, Stop, Study, Timing, Trip
+from unbunch.scenarios.grid import EVERY_DAY, METRES_PER_DEGREE
 from unbunch.scenarios.scenario import WIND_DOWN_S
 
 SERVICE_DATE = date(2026, 3, 3)
 """SUMO has no calendar. Its second 0 is taken as midnight UTC on this day."""
 ASSUMED_RIDERS = 30.0
 """A trip, if no person plans a ride from stop to stop."""
+PACE = 0.6
+"""The share of the speed limit that a bus is taken to average between stops."""
 
-Course = tuple[str, tuple[str, ...]]
+StopPattern = tuple[str, tuple[str, ...]]
 """A route's id and a sequence of stops."""
+
+
+class SumoNet:
+    """Measures a SUMO net: where its stops are, and how far apart."""
+
+    def __init__(self, net: Path, stops: dict[str, Element]) -> None:
+        try:
+            self._net = sumolib.net.readNet(str(net), lxml=False)
+        except (OSError, EOFError, SAXException, LookupError, ValueError) as error:
+            raise SumoError(f"cannot read {net}: {error}") from error
+        self._stops = stops
+        self.drive = cache(self._drive)
+
+    def stop(self, stop_id: str) -> Stop:
+        """SUMO's metres are laid out from latitude and longitude 0, which keeps distances."""
+        lane, along_m = self._place(stop_id)
+        x_m, y_m = sumolib.geomhelper.positionAtShapeOffset(lane.getShape(), along_m)
+        name = self._stops[stop_id].get("name") or stop_id
+        return Stop(stop_id, name, y_m / METRES_PER_DEGREE, x_m / METRES_PER_DEGREE)
+
+    def lead_in_s(self, edge_id: str | None, stop_id: str) -> float:
+        """From the start of a vehicle's first edge to its first stop."""
+        if edge_id is None or not self._net.hasEdge(edge_id):
+            return 0.0
+        return self._path(self._net.getEdge(edge_id), 0.0, stop_id)[1]
+
+    def _drive(self, from_id: str, to_id: str) -> tuple[float, float]:
+        """Metres and seconds, by the shortest way."""
+        lane, along_m = self._place(from_id)
+        return self._path(lane.getEdge(), along_m, to_id)
+
+    def _path(self, edge: Any, from_m: float, stop_id: str) -> tuple[float, float]:
+        lane, to_m = self._place(stop_id)
+        edges, length_m = self._net.getShortestPath(
+            edge, lane.getEdge(), fromPos=from_m, toPos=to_m
+        )
+        if not edges:
+            raise SumoError(f"no road leads from edge {edge.getID()!r} to stop {stop_id!r}")
+        free_s = sum(each.getLength() / max(each.getSpeed(), 1.0) for each in edges)
+        speed_mps = PACE * sum(each.getLength() for each in edges) / free_s
+        return max(length_m, 0.0), max(length_m, 0.0) / speed_mps
+
+    def _place(self, stop_id: str) -> tuple[Any, float]:
+        if stop_id not in self._stops:
+            raise SumoError(f"a bus calls at stop {stop_id!r}, which no additional file defines")
+        stop = self._stops[stop_id]
+        try:
+            lane = self._net.getLane(stop.attrib["lane"])
+            along_m = float(stop.get("endPos", lane.getLength()))
+        except (LookupError, ValueError) as error:
+            raise SumoError(f"stop {stop_id!r} is not on a lane of the net") from error
+        # A negative position counts from the lane's end.
+        along_m += lane.getLength() if along_m < 0 else 0.0
+        return lane, min(max(along_m, 0.0), lane.getLength())
 
 
 def import_sumo(path: Path) -> Network:
     """A vehicle with no `line` shares a route with the others that make the same stops."""
     config = read_config(path)
     transit = read_transit(config)
-    services = [service for service in transit.services if service.departures_s]
-    if not services:
+    flows = [flow for flow in transit.flows if flow.departures_s]
+    if not flows:
         raise SumoError(f"{path} has no vehicle that calls at two bus stops or more")
-    streets, courses = Streets(config.net, transit.stops), _courses(services)
-    stop_ids = list(dict.fromkeys(stop for _, stops in courses for stop in stops))
-    capacity = {route: s.capacity for (route, _), s in zip(courses, services, strict=True)}
-    trips_on = Counter[Course]()
-    for course, service in zip(courses, services, strict=True):
-        trips_on[course] += len(service.departures_s)
-    stop_index, route_index, course_index = (
+    net, stop_patterns = SumoNet(config.net, transit.stops), _stop_patterns(flows)
+    stop_ids = list(dict.fromkeys(stop for _, stops in stop_patterns for stop in stops))
+    capacity = {route: s.capacity for (route, _), s in zip(stop_patterns, flows, strict=True)}
+    trips_on = Counter[StopPattern]()
+    for stop_pattern, flow in zip(stop_patterns, flows, strict=True):
+        trips_on[stop_pattern] += len(flow.departures_s)
+    stop_index, route_index, pattern_index = (
         {key: n for n, key in enumerate(keys)} for keys in (stop_ids, capacity, trips_on)
     )
     patterns = tuple(
@@ -45,7 +105,7 @@ def import_sumo(path: Path) -> Network:
             route=route_index[route],
             direction_id=None,
             stops=tuple(stop_index[stop] for stop in stops),
-            distance_m=(0.0, *accumulate(streets.drive(*ends)[0] for ends in pairwise(stops))),
+            distance_m=(0.0, *accumulate(net.drive(*ends)[0] for ends in pairwise(stops))),
             pickup=(True,) * len(stops),
             drop_off=(True,) * len(stops),
             demand=demand,
@@ -53,17 +113,17 @@ def import_sumo(path: Path) -> Network:
         for (route, stops), demand in zip(trips_on, _demands(trips_on, transit.rides), strict=True)
     )
     timings, trips, last_s = dict[Timing, int](), list[Trip](), 0.0
-    for course, service in zip(courses, services, strict=True):
-        first_s, timing = _timing(service, streets)
+    for stop_pattern, flow in zip(stop_patterns, flows, strict=True):
+        first_s, timing = _timing(flow, net)
         index = timings.setdefault(timing, len(timings))
-        for vehicle, depart_s in service.departures_s.items():
-            trips.append(Trip(vehicle, course_index[course], index, 0, depart_s + first_s))
+        for vehicle, depart_s in flow.departures_s.items():
+            trips.append(Trip(vehicle, pattern_index[stop_pattern], index, 0, depart_s + first_s))
             last_s = max(last_s, depart_s + first_s + timing.arrival_s[-1])
     end_s = config.end_s if math.isfinite(config.end_s) else last_s + WIND_DOWN_S
     network = Network(
         name=path.stem,
         timezone="UTC",
-        stops=tuple(map(streets.stop, stop_ids)),
+        stops=tuple(map(net.stop, stop_ids)),
         routes=tuple(Route(route, route, riders) for route, riders in capacity.items()),
         patterns=patterns,
         timings=tuple(timings),
@@ -78,37 +138,37 @@ def import_sumo(path: Path) -> Network:
     return network
 
 
-def _courses(services: list[Service]) -> list[Course]:
+def _stop_patterns(flows: list[BusFlow]) -> list[StopPattern]:
     unnamed: dict[tuple[str, ...], str] = {}
-    courses = []
-    for service in services:
-        stops = tuple(halt.stop_id for halt in service.halts)
-        route = service.line or unnamed.setdefault(stops, f"unnamed {len(unnamed) + 1}")
-        courses.append((route, stops))
-    return courses
+    stop_patterns = []
+    for flow in flows:
+        stops = tuple(planned.stop_id for planned in flow.planned_stops)
+        route = flow.line or unnamed.setdefault(stops, f"unnamed {len(unnamed) + 1}")
+        stop_patterns.append((route, stops))
+    return stop_patterns
 
 
-def _timing(service: Service, streets: Streets) -> tuple[float, Timing]:
+def _timing(flow: BusFlow, net: SumoNet) -> tuple[float, Timing]:
     """When it leaves its first stop, counted from its departure, and the times from there."""
-    halts, arrival_s, departure_s = service.halts, list[int](), list[int]()
-    runs_s = [streets.lead_in_s(service.first_edge, halts[0].stop_id)]
-    runs_s += [streets.drive(a.stop_id, b.stop_id)[1] for a, b in pairwise(halts)]
+    planned_stops, arrival_s, departure_s = flow.planned_stops, list[int](), list[int]()
+    runs_s = [net.lead_in_s(flow.first_edge, planned_stops[0].stop_id)]
+    runs_s += [net.drive(a.stop_id, b.stop_id)[1] for a, b in pairwise(planned_stops)]
     now_s = 0.0
-    for halt, run_s in zip(halts, runs_s, strict=True):
-        earliest_s = now_s + run_s + halt.duration_s
+    for planned, run_s in zip(planned_stops, runs_s, strict=True):
+        earliest_s = now_s + run_s + planned.duration_s
         # `until` is the timetable, even where it is tighter than the estimate.
-        leave_s = halt.until_s if halt.until_s > now_s else earliest_s
+        leave_s = planned.until_s if planned.until_s > now_s else earliest_s
         arrival_s.append(round(min(now_s + run_s, leave_s)))
         departure_s.append(round(now_s := leave_s))
     first_s = departure_s[0]
     return first_s, Timing(
         arrival_s=(0.0, *(float(at_s - first_s) for at_s in arrival_s[1:])),
         departure_s=tuple(float(at_s - first_s) for at_s in departure_s),
-        stop_sequence=tuple(range(1, len(halts) + 1)),
+        stop_sequence=tuple(range(1, len(planned_stops) + 1)),
     )
 
 
-def _demands(trips_on: Counter[Course], rides: Counter[tuple[str, str]]) -> list[Demand]:
+def _demands(trips_on: Counter[StopPattern], rides: Counter[tuple[str, str]]) -> list[Demand]:
     """Each ride is shared evenly among the trips that could carry it."""
     carried = [
         {ride for ride in combinations(stops, 2) if ride in rides and ride[0] != ride[1]}

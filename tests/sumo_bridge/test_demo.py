@@ -12,7 +12,8 @@ import httpx2
 import pytest
 import typer
 
-from sumo_bridge import demo, watching
+from sumo_bridge import demo
+from sumo_bridge.demo import paced
 from tests.networks import line_network
 from unbunch.cli import main
 from unbunch.errors import ModelError, ServiceError
@@ -81,7 +82,7 @@ def test_watching_shows_the_buses_in_the_console_and_changes_no_result(
 ):
     opened, places = Queue(), []
     monkeypatch.setenv("DISPLAY", ":0")
-    monkeypatch.setattr(watching.webbrowser, "open", opened.put)
+    monkeypatch.setattr(demo.webbrowser, "open", opened.put)
     with httpx2.Client(trust_env=False) as http:
 
         def paced_by_looking(advise, speed):
@@ -92,7 +93,7 @@ def test_watching_shows_the_buses_in_the_console_and_changes_no_result(
                 [direction] = http.get("v1/ladder?route_id=R").json()["directions"]
                 places.extend(bus["place"] for bus in direction["buses"])
 
-            return watching.paced(advise, speed, sleep=look)
+            return paced(advise, speed, sleep=look)
 
         monkeypatch.setattr(demo, "paced", paced_by_looking)
         demo.run_demo(network, MODEL, TUNING_SEEDS, tmp_path / "watched", watch=True)
@@ -113,7 +114,7 @@ def test_the_pace_allows_for_work_done_skips_the_night_and_never_rushes():
     def sleep(seconds):
         clock.now += seconds
 
-    advise = watching.paced(lambda _: sent_s.append(clock.now), 10, lambda: clock.now, sleep)
+    advise = paced(lambda _: sent_s.append(clock.now), 10, lambda: clock.now, sleep)
     for event_s, work_s in [(1000, 0.5), (1020, 0), (9000, 60), (9010, 0), (9040, 0)]:
         advise([SimpleNamespace(time=event_s)])
         clock.now += work_s

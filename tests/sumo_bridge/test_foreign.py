@@ -4,10 +4,10 @@ import shutil
 
 import pytest
 
+from sumo_bridge.cli import live_service
 from sumo_bridge.crosscheck import HoldLog, tripinfo_total_s
 from sumo_bridge.driving.session import Launch
-from sumo_bridge.foreign import run_config
-from sumo_bridge.live import live_service
+from sumo_bridge.episode import run_config
 from sumo_bridge.reading.importer import import_sumo
 from tests.sumo_bridge.town import BUSES, write_town
 from unbunch import Controller

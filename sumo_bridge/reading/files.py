@@ -1,12 +1,19 @@
-"""Picks out a scenario's bus stops, its buses and the rides that its persons plan."""
+"""Reads a `.sumocfg` and the files it names: bus stops, buses, and the rides that persons plan."""
 
+import gzip
 import math
+import subprocess
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from urllib.parse import unquote
+from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from sumo_bridge.reading.config import Config, seconds, top_elements
+import sumolib
+
 from unbunch.errors import SumoError
 from unbunch.network.checks import MAX_PATTERN_STOPS
 
@@ -19,7 +26,71 @@ MAX_FLOW = 100_000
 
 
 @dataclass(frozen=True)
-class Halt:
+class Config:
+    net: Path
+    inputs: tuple[Path, ...]
+    """The additional files and then the route files, as SUMO loads them."""
+    begin_s: float
+    end_s: float
+    """Infinite if it names none."""
+
+
+def read_config(path: Path) -> Config:
+    """SUMO itself checks the file, and spells out its synonyms and relative paths."""
+    if not path.is_file():
+        raise SumoError(f"{path} is not a file")
+    with TemporaryDirectory() as folder:
+        plain = Path(folder, "plain.sumocfg")
+        command = [sumolib.checkBinary("sumo"), "-c", path.absolute(), "-C", plain]
+        done = subprocess.run(command, capture_output=True, errors="replace", check=False)
+        if done.returncode or not plain.exists():
+            raise SumoError(f"SUMO cannot read {path}: {' '.join(done.stderr.split())}")
+        options = {each.tag: each.get("value", "") for each in ElementTree.parse(plain).iter()}
+
+        def files(option: str) -> list[Path]:
+            names = filter(None, options.get(option, "").split(","))
+            return [Path(folder, unquote(name.strip())).resolve() for name in names]
+
+        nets, inputs = files("net-file"), files("additional-files") + files("route-files")
+    if len(nets) != 1:
+        raise SumoError(f"{path} must name one net-file")
+    for file in (*nets, *inputs):
+        if not file.is_file():
+            raise SumoError(f"{path} names {file}, which is not a file")
+    end_s = seconds(options.get("end", "-1"))
+    begin_s = seconds(options.get("begin", "0"))
+    return Config(nets[0], tuple(inputs), begin_s, end_s if end_s >= 0 else math.inf)
+
+
+def top_elements(path: Path) -> Iterator[Element]:
+    """The root's children, one at a time, since route files can be large."""
+    try:
+        with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
+            depth = 0
+            for event, element in ElementTree.iterparse(file, ("start", "end")):
+                depth += 1 if event == "start" else -1
+                if event == "start" and depth == 1:
+                    root = element
+                elif event == "end" and depth == 1:
+                    yield element
+                    root.clear()
+    except (OSError, EOFError, ElementTree.ParseError) as error:
+        raise SumoError(f"cannot read {path}: {error}") from error
+
+
+def seconds(text: str) -> float:
+    """A SUMO time: seconds, or [D:]H:M:S."""
+    try:
+        time_s = float(sumolib.miscutils.parseTime(text))
+    except (TypeError, ValueError):
+        time_s = math.nan
+    if not math.isfinite(time_s):
+        raise SumoError(f"{text!r} is not a time")
+    return time_s
+
+
+@dataclass(frozen=True)
+class PlannedStop:
     stop_id: str
     duration_s: float
     until_s: float
@@ -27,21 +98,21 @@ class Halt:
 
 
 @dataclass(frozen=True)
-class Service:
-    """A vehicle, or a flow of them, that calls at two bus stops or more."""
+class BusFlow:
+    """A vehicle, or a flow of them, that serves two bus stops or more."""
 
     departures_s: dict[str, float]
     """By the id that SUMO gives each vehicle."""
     line: str | None
     capacity: int
     first_edge: str | None
-    halts: tuple[Halt, ...]
+    planned_stops: tuple[PlannedStop, ...]
 
 
 @dataclass
 class Transit:
     stops: dict[str, Element] = field(default_factory=dict)
-    services: list[Service] = field(default_factory=list)
+    flows: list[BusFlow] = field(default_factory=list)
     rides: Counter[tuple[str, str]] = field(default_factory=Counter)
     """By the ids of their two stops."""
 
@@ -58,7 +129,7 @@ def read_transit(config: Config) -> Transit:
                 elif element.tag == "route":
                     routes[element.attrib["id"]] = element
                 elif element.tag in ("vehicle", "trip", "flow"):
-                    transit.services += _services(element, routes, types, config)
+                    transit.flows += _bus_flows(element, routes, types, config)
                 elif element.tag in ("person", "personFlow"):
                     transit.rides.update(_rides(element, config))
                 elif element.tag in ("include", "interval"):
@@ -70,12 +141,12 @@ def read_transit(config: Config) -> Transit:
     return transit
 
 
-def _services(
+def _bus_flows(
     vehicle: Element, routes: dict[str, Element], types: dict[str, Element], config: Config
-) -> Iterator[Service]:
+) -> Iterator[BusFlow]:
     route = routes.get(vehicle.get("route", ""), vehicle.find("route"))
     route = Element("route") if route is None else route
-    if not (_halts(route, 0.0) or _halts(vehicle, 0.0)):
+    if not (_planned_stops(route, 0.0) or _planned_stops(vehicle, 0.0)):
         return
     laps = max(int(route.get("repeat", "0")), 1)
     if laps > MAX_PATTERN_STOPS:
@@ -83,9 +154,11 @@ def _services(
     first_s = _first_s(vehicle, config)
     # A named route's times count from the departure. Others are the first vehicle's own.
     origin_s, cycle_s = 0.0 if "id" in route.attrib else first_s, route.get("cycleTime", "0")
-    halts = [h for lap in range(laps) for h in _halts(route, origin_s - lap * seconds(cycle_s))]
-    halts += _halts(vehicle, first_s)
-    if len(halts) < 2:
+    planned_stops = [
+        h for lap in range(laps) for h in _planned_stops(route, origin_s - lap * seconds(cycle_s))
+    ]
+    planned_stops += _planned_stops(vehicle, first_s)
+    if len(planned_stops) < 2:
         return
     departures_s = {vehicle.attrib["id"]: first_s}
     if vehicle.tag == "flow":
@@ -95,7 +168,7 @@ def _services(
         departures_s = {f"{vehicle.attrib['id']}.{n}": at_s for n, at_s in enumerate(times_s)}
     kind = types.get(vehicle.get("type", ""), Element("vType"))
     usual = DEFAULT_CAPACITY.get(kind.get("vClass", "passenger"), DEFAULT_CAPACITY["bus"])
-    yield Service(
+    yield BusFlow(
         departures_s={
             name: at_s
             for name, at_s in departures_s.items()
@@ -104,14 +177,14 @@ def _services(
         line=vehicle.get("line") or None,
         capacity=max(int(kind.get("personCapacity", usual)), 1),
         first_edge=next(iter(route.get("edges", vehicle.get("from", "")).split()), None),
-        halts=tuple(halts),
+        planned_stops=tuple(planned_stops),
     )
 
 
-def _halts(parent: Element, origin_s: float) -> list[Halt]:
+def _planned_stops(parent: Element, origin_s: float) -> list[PlannedStop]:
     """A stop with a `speed` is a waypoint, where the bus does not stand."""
     return [
-        Halt(
+        PlannedStop(
             stop_id,
             seconds(stop.get("duration", "0")),
             seconds(stop.attrib["until"]) - origin_s if "until" in stop.attrib else -math.inf,

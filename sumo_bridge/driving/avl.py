@@ -1,4 +1,4 @@
-"""Carries buses' reports to the controller, and its advice back to the drivers."""
+"""The AVL channel: carries buses' reports to the controller, and its advice to the drivers."""
 
 import math
 from collections import deque
@@ -10,11 +10,11 @@ from unbunch.scenarios.day import Day, stop_event
 
 MAX_FAILURES = 3
 """After this many failed requests no more are sent, so a dead service costs three timeouts."""
-FOREIGN = (Reason.UNKNOWN_TRIP, Reason.UNKNOWN_ROUTE, Reason.UNKNOWN_STOP)
+OTHER_NETWORK = (Reason.UNKNOWN_TRIP, Reason.UNKNOWN_ROUTE, Reason.UNKNOWN_STOP)
 """Answers that show the controller to have some other network."""
 
 
-class Radio:
+class AvlChannel:
     """Loses and delays reports as the day's conditions say."""
 
     def __init__(self, day: Day, advise: Advisor | None) -> None:
@@ -26,19 +26,19 @@ class Radio:
         self._first_visit: list[int] = timetable.first_visit.tolist()
         self._sequences = [timing.stop_sequence for timing in timetable.timing]
         self._reported: list[list[bool]] = day.reported.tolist()
-        self._on_air: deque[tuple[int, int, int, float, float]] = deque()
+        self._in_transit: deque[tuple[int, int, int, float, float]] = deque()
         self._advice: dict[int, tuple[float, float]] = {}
         """By visit: the latest hold and time to leave."""
 
     def report(self, run: int, position: int, kind: int, now_s: float, load: int) -> None:
         if self._advise and self._reported[self._first_visit[run] + position][kind]:
-            self._on_air.append((run, position, kind, now_s, float(load)))
+            self._in_transit.append((run, position, kind, now_s, float(load)))
 
     def deliver(self, now_s: float) -> None:
         """Send the reports that are due, as one batch."""
         day, reports = self._day, []
-        while self._on_air and self._on_air[0][3] + day.conditions.event_delay_s <= now_s:
-            reports.append(self._on_air.popleft())
+        while self._in_transit and self._in_transit[0][3] + day.conditions.event_delay_s <= now_s:
+            reports.append(self._in_transit.popleft())
         if not reports or not self._advise:
             return
         if len(self.failures) >= MAX_FAILURES:
@@ -54,7 +54,7 @@ class Radio:
             if decision.status is Status.ADVISED and decision.depart_at is not None:
                 visit = self._first_visit[run] + self._sequences[run].index(decision.stop_sequence)
                 self._advice[visit] = decision.hold_s, decision.depart_at
-            elif decision.reason in FOREIGN:
+            elif decision.reason in OTHER_NETWORK:
                 self.failures.append(f"the service has another network: {decision.detail}")
                 self.unanswered += 1
 
