@@ -15,9 +15,8 @@ from sumo_bridge.building.files import write_scenario
 from sumo_bridge.driving.session import Launch, libsumo, open_sumo
 from sumo_bridge.episode import run_day
 from unbunch import Controller, load_network
-from unbunch.scenarios.day import draw_day
+from unbunch.scenarios.day import TUNING_SEEDS, draw_day
 from unbunch.scenarios.scenario import prepare_scenario
-from unbunch.scenarios.seeds import TUNING_SEEDS
 
 DRIVERS = {"Driven, with no events": None, "`none`": "none", "`general`": "general"}
 

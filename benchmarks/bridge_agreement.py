@@ -24,9 +24,8 @@ from unbunch.control.decisions import Advisor
 from unbunch.launch import running_service
 from unbunch.network.store import save_network
 from unbunch.results.measures import measure
-from unbunch.scenarios.day import draw_day
+from unbunch.scenarios.day import TUNING_SEEDS, draw_day
 from unbunch.scenarios.scenario import Scenario, prepare_scenario
-from unbunch.scenarios.seeds import TUNING_SEEDS
 
 MATCHING_SHARE = 0.99
 PATIENCE_S = 60.0

@@ -21,15 +21,12 @@ from training.simulator.simulation import Simulation
 from training.simulator.stage import set_stage, stage_day
 from training.tuning.search import search_rule
 from unbunch.core.rules import Rule
-from unbunch.embeddings.cache import read_cache, write_cache
-from unbunch.embeddings.table import BUILT_IN_CACHES
+from unbunch.embeddings.cache import BUILT_IN_CACHES, read_cache, write_cache
 from unbunch.network.model import Network
 from unbunch.network.store import load_network
-from unbunch.results.episode import Episode
-from unbunch.results.measures import measure
-from unbunch.scenarios.day import draw_day
+from unbunch.results.measures import Episode, measure
+from unbunch.scenarios.day import TUNING_SEEDS, draw_day
 from unbunch.scenarios.scenario import prepare_scenario
-from unbunch.scenarios.seeds import TUNING_SEEDS
 
 MEASURES = {
     "headway_cv": ("Headway CV", ".3f"),

@@ -10,8 +10,7 @@ from training.simulator.simulation import Simulation
 from training.simulator.stage import set_stage, stage_day
 from unbunch.arrays import Floats, Singles
 from unbunch.bundle.store import read_bundle
-from unbunch.embeddings.cache import read_cache
-from unbunch.embeddings.table import find_cache, stop_table
+from unbunch.embeddings.cache import find_cache, read_cache, stop_table
 from unbunch.network.model import Network
 from unbunch.network.store import load_network
 from unbunch.results.statistics import estimate

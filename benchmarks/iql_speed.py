@@ -15,9 +15,8 @@ from training.offline.behaviours import BEHAVIOURS
 from training.offline.process import published_conditions
 from training.offline.recording import record_day
 from unbunch.network.store import load_network
-from unbunch.scenarios.day import draw_day
+from unbunch.scenarios.day import TUNING_SEEDS, draw_day
 from unbunch.scenarios.scenario import prepare_scenario
-from unbunch.scenarios.seeds import TUNING_SEEDS
 
 
 def main(scenario: str = "city", updates: int = 300) -> None:

@@ -7,7 +7,7 @@ import typer
 from training.semantic.language import LanguageModel
 from training.semantic.questions import tag_stops
 from training.semantic.records import describe
-from unbunch.scenarios.places import PLACES
+from unbunch.network.built_in.places import PLACES
 
 MODELS = ["google/flan-t5-base", "google/flan-t5-small", "HuggingFaceTB/SmolLM2-360M-Instruct"]
 

@@ -96,12 +96,12 @@ def main(feed: Path, visits_feed: Path, visits: Path, scratch: Path) -> None:
         for n in (1, TIMES)
     ]
     print_row(
-        "Import, ten times the routes", python_cost("-c", "import unbunch.network.cli"), *costs
+        "Import, ten times the routes", python_cost("-c", "import unbunch.cli.network"), *costs
     )
 
     calibration_cost(visits_feed, visits, elsewhere, 1, scratch)  # It may compile the simulator.
     once = calibration_cost(visits_feed, visits, elsewhere, 1, scratch)
-    start_up = python_cost("-c", "import unbunch.network.cli, training.history.cli")
+    start_up = python_cost("-c", "import unbunch.cli.network, training.history.cli")
     for more, change in (("routes", elsewhere), ("days", weeks_later)):
         tenfold = calibration_cost(visits_feed, visits, change, TIMES, scratch)
         print_row(f"Calibrate, ten times the {more}", start_up, once, tenfold)

@@ -15,7 +15,7 @@ from training.evaluation.specs import hash_network, scenario_of
 from training.simulator.simulation import Simulation
 from training.simulator.stage import StagedDay
 from unbunch.core.observation import Observation
-from unbunch.embeddings.table import stop_table
+from unbunch.embeddings.cache import stop_table
 from unbunch.network.model import Network
 from unbunch.network.store import load_network
 from unbunch.policies import ActorPolicy, load_policy

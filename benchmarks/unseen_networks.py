@@ -19,9 +19,8 @@ from training.tuning.search import RANGES, mean_y_s, search_rule
 from unbunch.bundle.store import Bundle, read_bundle
 from unbunch.core.rules import DEFAULT_RULES
 from unbunch.core.transforms import PUBLISHED
-from unbunch.scenarios.day import draw_day
+from unbunch.scenarios.day import TUNING_SEEDS, draw_day
 from unbunch.scenarios.scenario import prepare_scenario
-from unbunch.scenarios.seeds import TUNING_SEEDS
 
 TUNING_DAYS, DAYS = 24, 60
 

@@ -32,7 +32,7 @@ def declare(path: Path, size_mb: int) -> None:
 def main(scratch: Path) -> None:
     write_zip(feed := scratch / "feed.zip")
     print(f"| A zip that holds {UNPACKED_MB:,} MB | CPU s | Peak MB |\n|---|--:|--:|")
-    costs = {"Start-up alone": python_cost("-c", "import unbunch.network.cli")}
+    costs = {"Start-up alone": python_cost("-c", "import unbunch.cli.network")}
     for size_mb, refusal in REFUSALS.items():
         declare(feed, size_mb)
         costs[f"It declares {size_mb:,} MB"] = import_cost(feed, scratch / "n.json", refusal)

@@ -95,7 +95,7 @@ def run(
     from sumo_bridge.episode import run_config, run_day
     from sumo_bridge.reading.importer import import_sumo
     from unbunch.control.controller import Controller
-    from unbunch.results.episode import record_episode
+    from unbunch.results.measures import record_episode
 
     config = Path(scenario) if scenario.endswith(".sumocfg") else None
     if (url is None) == (model is None):

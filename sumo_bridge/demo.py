@@ -23,9 +23,9 @@ from unbunch.errors import ModelError, ServiceError
 from unbunch.launch import running_service
 from unbunch.network.store import load_network
 from unbunch.results.comparison import NO_CONTROL
-from unbunch.results.episode import record_episode
-from unbunch.results.printout import print_comparison
+from unbunch.results.measures import record_episode
 from unbunch.results.report import REPORT_FILE, write_results
+from unbunch.results.verdict import print_comparison
 from unbunch.scenarios.day import Day, draw_day
 from unbunch.scenarios.scenario import Conditions, prepare_scenario
 

@@ -27,8 +27,7 @@ from sumo_bridge.driving.fleet import Bus, Fleet, VehicleScheduler
 from sumo_bridge.driving.session import Launch, count_teleports, open_sumo
 from unbunch.control.decisions import Advisor
 from unbunch.errors import SumoError
-from unbunch.results.ledger import Ledger
-from unbunch.results.trace import Trace
+from unbunch.results.trace import Ledger, Trace
 from unbunch.scenarios.day import Day
 from unbunch.scenarios.riders import NO_LEG, Riders
 

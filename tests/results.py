@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from unbunch.results.columns import COLUMNS
-from unbunch.results.episode import Episode
+from unbunch.results.comparison import COLUMNS
+from unbunch.results.measures import Episode
 
 
 def results_of(model, y_s=0.0, completion=0.0, blocks=10, demands=(0.75, 1.0, 1.25)):

@@ -12,7 +12,7 @@ from unbunch.core.headways import FORGET_S, time_at
 from unbunch.core.limits import FREQUENT_HEADWAY_S
 from unbunch.core.tables import DEPARTURE, NONE, Fleet, Run
 from unbunch.network.layout import NO_PLATFORM
-from unbunch.visits.summary import BUNCHED, GAPPED
+from unbunch.visits.replay import BUNCHED, GAPPED
 
 FURTHEST = 0.9
 """Of the way to its next stop. Only a report puts a bus at a stop."""

@@ -13,10 +13,10 @@ from service.http.answers import local_time
 from service.journal.entries import Order, Reload, read_entry
 from service.journal.runs import Answered, batches, chosen_fleet, runs_in
 from service.journal.store import Journal, checked_heading, rows_after
+from unbunch.delimited import FORMULA_START
 from unbunch.dispatch.commands import Command
 from unbunch.errors import JournalError
 from unbunch.files import replacing
-from unbunch.tables import FORMULA_START
 
 COMMAND_COLUMNS = ("entry", "stored_at", "by", "simulation_id", *(f.name for f in fields(Command)))
 _FORMULA = re.compile(FORMULA_START)

@@ -19,9 +19,9 @@ import sumolib
 from sumo_bridge.building.markup import document, element, legible
 from unbunch.arrays import Flags, Floats, Ints
 from unbunch.errors import SumoError
+from unbunch.network.built_in.grid import METRES_PER_DEGREE
 from unbunch.network.model import Network
-from unbunch.scenarios.disturbances import mean_run_s
-from unbunch.scenarios.grid import METRES_PER_DEGREE
+from unbunch.scenarios.day import mean_run_s
 from unbunch.scenarios.scenario import Scenario
 
 STREET_M = 100.0

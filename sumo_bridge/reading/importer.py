@@ -14,9 +14,9 @@ import sumolib
 
 from sumo_bridge.reading.files import BusFlow, read_config, read_transit
 from unbunch.errors import NetworkError, SumoError
+from unbunch.network.built_in.grid import EVERY_DAY, METRES_PER_DEGREE
 from unbunch.network.checks import check_network
 from unbunch.network.model import Demand, Network, Pattern, Route, Stop, Study, Timing, Trip
-from unbunch.scenarios.grid import EVERY_DAY, METRES_PER_DEGREE
 from unbunch.scenarios.scenario import WIND_DOWN_S
 
 SERVICE_DATE = date(2026, 3, 3)

@@ -19,7 +19,7 @@ from unbunch.cli import main
 from unbunch.errors import ModelError, ServiceError
 from unbunch.launch import running_service
 from unbunch.network.store import save_network
-from unbunch.scenarios.seeds import TUNING_SEEDS
+from unbunch.scenarios.day import TUNING_SEEDS
 
 MODEL = "daganzo:slack_s=20"
 

@@ -22,9 +22,8 @@ from tests.networks import (
 from unbunch import Controller, Decision, Reason, ServiceError, Status, import_gtfs
 from unbunch.network.model import Operations, Route, Study, Transfer
 from unbunch.results.measures import measure
-from unbunch.scenarios.day import draw_day
+from unbunch.scenarios.day import TUNING_SEEDS, draw_day
 from unbunch.scenarios.scenario import Conditions, prepare_scenario
-from unbunch.scenarios.seeds import TUNING_SEEDS
 
 LINE = line_network(stops=8, trips=6, operations=Operations(missed_trip_share=0.0))
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from unbunch import tables
+from unbunch import delimited as tables
+from unbunch.delimited import read_table
 from unbunch.errors import FeedError
-from unbunch.tables import read_table
 
 
 def read(data):

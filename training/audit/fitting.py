@@ -12,7 +12,7 @@ from training.simulator.stage import StagedDay
 from unbunch.arrays import Floats
 from unbunch.core.rules import DEFAULT_RULES
 from unbunch.errors import UnbunchError
-from unbunch.results.episode import Episode
+from unbunch.results.measures import Episode
 from unbunch.results.trace import Trace
 
 DWELL_CLASSES = 20

@@ -20,7 +20,7 @@ from training.seeds import DAYS_PER_SEED
 from training.torch_state import Parts, flatten, restore
 from unbunch.arrays import Singles
 from unbunch.errors import TrainingError
-from unbunch.scenarios.seeds import TRAINING_SEEDS, TUNING_SEEDS
+from unbunch.scenarios.day import TRAINING_SEEDS, TUNING_SEEDS
 
 CHECK_EVERY, CHECK_DAYS = 5, 3
 """The curves come from the greedy policy, on the same few days each time. They select nothing."""

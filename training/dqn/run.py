@@ -17,8 +17,7 @@ from training.export import export_actor
 from training.simulator.stage import set_stage
 from unbunch.bundle.store import Bundle, read_bundle, write_bundle
 from unbunch.core.transforms import PUBLISHED
-from unbunch.embeddings.cache import Cache
-from unbunch.embeddings.table import find_cache, stop_table
+from unbunch.embeddings.cache import Cache, find_cache, stop_table
 from unbunch.errors import EmbeddingError, ModelError
 from unbunch.network.model import Network
 from unbunch.scenarios.scenario import prepare_scenario

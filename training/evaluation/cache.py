@@ -14,7 +14,7 @@ from zipfile import BadZipFile
 import numpy as np
 
 from unbunch.files import write_atomically
-from unbunch.results.episode import Episode
+from unbunch.results.measures import Episode
 
 _ARRAYS = ("arrival_s", "departure_s", "hold_s")
 _SOURCE_ROOT = Path(__file__).parents[2]

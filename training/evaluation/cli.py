@@ -20,8 +20,8 @@ from training.evaluation.specs import Simulator, hash_network, scenario_of
 from training.options import Cache, CalibrationFile, FirstSeed, RayAddress, Workers
 from training.pool import Pool
 from unbunch.network.store import load_network
-from unbunch.results.printout import print_comparison
 from unbunch.results.report import write_results
+from unbunch.results.verdict import print_comparison
 from unbunch.scenarios import options
 
 app = typer.Typer()

@@ -16,10 +16,10 @@ from training.pool import ALL_CORES, Pool, run_jobs
 from unbunch.errors import ModelError, UnbunchError
 from unbunch.policies import Policy, load_policy
 from unbunch.results.comparison import NO_CONTROL
-from unbunch.results.episode import Episode
+from unbunch.results.measures import Episode
+from unbunch.scenarios.day import TUNING_SEEDS
 from unbunch.scenarios.options import DEMAND_LEVELS
 from unbunch.scenarios.scenario import Conditions
-from unbunch.scenarios.seeds import TUNING_SEEDS
 
 _GROUP = re.compile(r"(\w[\w .-]*)=(.*)", re.DOTALL)
 

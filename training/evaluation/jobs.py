@@ -14,7 +14,7 @@ from unbunch.control.controller import Controller
 from unbunch.control.decisions import Decision, Reason
 from unbunch.control.events import StopEvent
 from unbunch.policies import ActorPolicy, BatchPolicy, Policy
-from unbunch.results.episode import Episode, record_episode
+from unbunch.results.measures import Episode, record_episode
 from unbunch.scenarios.day import draw_day
 from unbunch.scenarios.scenario import Conditions
 

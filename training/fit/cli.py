@@ -25,19 +25,19 @@ from training.options import Cache, FirstSeed, RayAddress, Workers
 from training.pool import Pool
 from unbunch.errors import FeedError, NetworkError
 from unbunch.gtfs import import_gtfs_with_notes
-from unbunch.gtfs.notes import Note
+from unbunch.gtfs.feed import Note
 from unbunch.gtfs.summary import summarise
+from unbunch.network.built_in import BUILT_IN
 from unbunch.network.calendar import calendars_on, service_span
 from unbunch.network.checks import check_network
 from unbunch.network.model import Network
 from unbunch.network.store import load_network, save_network
 from unbunch.policies import load_policy
 from unbunch.results.comparison import compare
-from unbunch.results.printout import print_comparison
 from unbunch.results.report import REPORT_FILE, write_results
 from unbunch.results.statistics import FEWEST_BLOCKS
+from unbunch.results.verdict import print_comparison
 from unbunch.scenarios import options
-from unbunch.scenarios.builtin import BUILT_IN
 from unbunch.scenarios.scenario import prepare_scenario
 from unbunch.terminal import printable
 

@@ -17,8 +17,7 @@ from unbunch.arrays import Singles
 from unbunch.bundle.store import Bundle, write_bundle
 from unbunch.core.transforms import Transforms
 from unbunch.policies import ActorPolicy
-from unbunch.scenarios.day import draw_day
-from unbunch.scenarios.seeds import TRAINING_SEEDS
+from unbunch.scenarios.day import TRAINING_SEEDS, draw_day
 
 FITTED = "fitted"
 STEPS = Settings(days=8, pairs=8, networks=1, sigma=0.05, learning_rate=0.01)

@@ -3,7 +3,7 @@
 from xml.etree.ElementTree import Element
 
 from training.fit.savings import STOPS_TRIED, RouteSaving, Savings
-from unbunch.gtfs.demand import PEAK_LOAD_SHARE
+from unbunch.gtfs.importer import PEAK_LOAD_SHARE
 from unbunch.network.model import Network
 from unbunch.results.page.markup import definitions, tag
 from unbunch.results.page.tables import cell, table

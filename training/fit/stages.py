@@ -31,13 +31,11 @@ from unbunch.bundle.manifest import RuleManifest
 from unbunch.bundle.store import Bundle, write_bundle, write_rule
 from unbunch.network.model import Network
 from unbunch.policies import ActorPolicy, Policy, load_policy, rule_name
-from unbunch.results.columns import Y
-from unbunch.results.comparison import NO_CONTROL, Comparison
-from unbunch.results.episode import Episode
-from unbunch.results.pairs import Outcome
+from unbunch.results.comparison import NO_CONTROL, Comparison, Outcome, Y
+from unbunch.results.measures import Episode
+from unbunch.scenarios.day import TUNING_SEEDS
 from unbunch.scenarios.options import DEMAND_LEVELS
 from unbunch.scenarios.scenario import Conditions, Scenario
-from unbunch.scenarios.seeds import TUNING_SEEDS
 
 RULES_TRIED = 600
 """About how many sets of constants the five searches score."""

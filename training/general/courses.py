@@ -11,9 +11,8 @@ from training.general.weights import reading_embeddings
 from training.simulator.stage import Stage, StagedDay, set_stage, stage_day
 from unbunch.arrays import Singles
 from unbunch.embeddings.cache import Cache
-from unbunch.scenarios.day import draw_day
+from unbunch.scenarios.day import TRAINING_SEEDS, draw_day
 from unbunch.scenarios.scenario import prepare_scenario
-from unbunch.scenarios.seeds import TRAINING_SEEDS
 
 
 def drawn_course(networks: int, vocabulary: Cache | None = None) -> Course:

@@ -5,8 +5,8 @@ from datetime import date
 
 import numpy as np
 
+from unbunch.network.built_in.grid import Grid, Point, Service, build_network
 from unbunch.network.model import Holding, Network, Operations, Study
-from unbunch.scenarios.grid import Grid, Point, Service, build_network
 from unbunch.scenarios.scenario import EVENT_TYPES, Conditions
 
 START_S = 6 * 3600.0

@@ -11,8 +11,8 @@ import numpy as np
 from unbunch.arrays import Singles
 from unbunch.embeddings.cache import Cache
 from unbunch.embeddings.tags import tags_id
+from unbunch.network.built_in.places import PLACES
 from unbunch.network.model import Network
-from unbunch.scenarios.places import PLACES
 
 VOCABULARY_CACHE = Path(__file__).with_name("vocabulary.json")
 """From `unbunch stops vocabulary`."""

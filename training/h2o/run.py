@@ -29,7 +29,7 @@ from unbunch.core.transforms import PAPER
 from unbunch.errors import TrainingError
 from unbunch.files import write_atomically
 from unbunch.network.model import MAX_HOLD_S
-from unbunch.scenarios.seeds import TRAINING_SEEDS
+from unbunch.scenarios.day import TRAINING_SEEDS
 
 HELD_OUT_SHARE = 0.2
 """Of the dataset's blocks: those that the ratio diagnostic is validated on."""

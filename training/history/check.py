@@ -18,9 +18,8 @@ from unbunch.network.layout import NO_PLATFORM
 from unbunch.network.model import Network
 from unbunch.results.measures import headway_cv_by_platform
 from unbunch.results.page.lines import busiest_patterns
-from unbunch.scenarios.day import draw_day
+from unbunch.scenarios.day import TUNING_SEEDS, draw_day
 from unbunch.scenarios.scenario import Scenario, scenario_on
-from unbunch.scenarios.seeds import TUNING_SEEDS
 
 LEFT_OUT_DAYS = 5
 """At most this many, spread over the record, are each left out in turn."""

@@ -8,11 +8,11 @@ import polars as pl
 
 from training.history.recording import RecordedDay, recorded_day
 from unbunch.core.network_index import NetworkIndex
+from unbunch.delimited import with_known_ids
 from unbunch.errors import FeedError
 from unbunch.network.calendar import calendars_on, service_span
 from unbunch.network.model import Network
 from unbunch.scenarios.scenario import Scenario, scenario_on, simulated_date
-from unbunch.tables import with_known_ids
 
 FARTHEST_S = 2700.0
 """A visit further than this from its scheduled time is a wrong log-on, or a wrong clock."""

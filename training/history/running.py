@@ -10,7 +10,7 @@ from training.history.recording import RecordedDay, joined
 from unbunch.arrays import Floats, Ints
 from unbunch.network.demand import HOURS
 from unbunch.network.model import Operations
-from unbunch.scenarios.disturbances import mean_run_s, usual_dwell_s
+from unbunch.scenarios.day import mean_run_s, usual_dwell_s
 from unbunch.scenarios.scenario import Scenario
 
 BREAKDOWN_S = 600.0

@@ -20,8 +20,8 @@ from unbunch.files import write_atomically
 from unbunch.network.model import MAX_HOLD_S
 from unbunch.network.store import load_network
 from unbunch.scenarios import options
+from unbunch.scenarios.day import TRAINING_SEEDS
 from unbunch.scenarios.scenario import Conditions
-from unbunch.scenarios.seeds import TRAINING_SEEDS
 
 app = typer.Typer()
 

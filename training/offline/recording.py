@@ -12,7 +12,7 @@ from unbunch.bundle.batch import ACTION, action_of
 from unbunch.control.decisions import Advisor
 from unbunch.core.limits import limit_s
 from unbunch.errors import TrainingError
-from unbunch.results.ledger import Ledger
+from unbunch.results.trace import Ledger
 from unbunch.scenarios.day import Day
 
 

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Collection
 from pathlib import Path
 
+from unbunch.delimited import MISSING, read_table, refuse, with_known_ids, without_decimals
 from unbunch.errors import FeedError
-from unbunch.tables import MISSING, read_table, refuse, with_known_ids, without_decimals
 
 MAX_BYTES = 50_000_000
 

@@ -5,9 +5,9 @@ from pathlib import Path
 import polars as pl
 
 from training.semantic.records import History
+from unbunch.delimited import with_known_ids
 from unbunch.errors import FeedError
 from unbunch.network.model import Network
-from unbunch.tables import with_known_ids
 from unbunch.visits.reader import read_visits
 
 MANY_VISITS = 30

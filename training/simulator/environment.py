@@ -9,9 +9,8 @@ from training.simulator.simulation import Simulation
 from training.simulator.stage import set_stage, stage_day
 from unbunch.arrays import Singles
 from unbunch.core.features import FEATURES
-from unbunch.scenarios.day import draw_day
+from unbunch.scenarios.day import TRAINING_SEEDS, draw_day
 from unbunch.scenarios.scenario import Conditions, Scenario
-from unbunch.scenarios.seeds import TRAINING_SEEDS
 
 FEATURE_BOUND = 10.0
 

@@ -19,8 +19,7 @@ from unbunch.core.rules import Rule
 from unbunch.core.tables import NONE, ActiveRuns, Fleet, Line
 from unbunch.core.transforms import Transforms
 from unbunch.network.model import MAX_HOLD_S
-from unbunch.results.ledger import Ledger
-from unbunch.results.trace import Trace
+from unbunch.results.trace import Ledger, Trace
 from unbunch.scenarios.day import stop_event
 
 

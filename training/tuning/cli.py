@@ -27,9 +27,9 @@ from training.tuning.search import RANGES, Candidate, Search, choose, run_search
 from unbunch.errors import ModelError
 from unbunch.network.store import load_network, save_network
 from unbunch.results.comparison import NO_CONTROL
-from unbunch.results.episode import Episode
+from unbunch.results.measures import Episode
 from unbunch.scenarios import options
-from unbunch.scenarios.seeds import TUNING_SEEDS
+from unbunch.scenarios.day import TUNING_SEEDS
 
 app = typer.Typer()
 

@@ -1,23 +1,39 @@
-"""Puts a feed's files together as a network."""
+"""Puts a feed's files together as a network, with assumed demand: GTFS counts no riders."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from unbunch.errors import FeedError, NetworkError
-from unbunch.gtfs.calendars import read_calendars
-from unbunch.gtfs.demand import NO_DEMAND, with_assumed_demand
-from unbunch.gtfs.feed import Feed
-from unbunch.gtfs.frequencies import read_frequencies
-from unbunch.gtfs.loops import find_loops
-from unbunch.gtfs.notes import Note
-from unbunch.gtfs.routes import read_agency, read_routes
-from unbunch.gtfs.stops import read_stop_table, served_stops
-from unbunch.gtfs.table import among
-from unbunch.gtfs.transfers import find_transfers
-from unbunch.gtfs.trips import Schedule, build_schedule, read_stop_times, read_trip_table
+from unbunch.gtfs.feed import Feed, Note, among
+from unbunch.gtfs.routes import read_agency, read_calendars, read_frequencies, read_routes
+from unbunch.gtfs.stops import find_transfers, read_stop_table, served_stops
+from unbunch.gtfs.trips import (
+    Schedule,
+    build_schedule,
+    find_loops,
+    read_stop_times,
+    read_trip_table,
+)
 from unbunch.network.calendar import busiest_weekday
 from unbunch.network.checks import check_network
-from unbunch.network.model import Network, Pattern, Route
+from unbunch.network.demand import journey_shares, possible_rides
+from unbunch.network.model import Demand, Network, Pattern, Route
+
+PEAK_LOAD_SHARE = 0.5
+"""Of capacity, on the busiest link of a trip in the busiest hour."""
+HOURLY_SHARE = (
+    *(0.2, 0.15, 0.1, 0.1, 0.2, 0.4),
+    *(0.7, 1.0, 1.0, 0.7, 0.6, 0.6),
+    *(0.6, 0.6, 0.7, 0.9, 1.0, 1.0),
+    *(0.8, 0.6, 0.5, 0.4, 0.3, 0.25),
+    0.2,
+)
+"""Riders a trip as a share of the peak's, from midnight. The last is for 24:00 and later."""
+
+NO_DEMAND = Demand((0.0,), (), ())
 
 
 def import_gtfs(path: str | Path, routes: Sequence[str] = ()) -> Network:
@@ -51,7 +67,7 @@ def import_gtfs_with_notes(
 
     stops = served_stops(stop_table, stop_times.frame["stop_id"].unique())
     schedule = build_schedule(trips, stop_times, stops, frequencies)
-    running_ids = {course.route_id for course in schedule.courses}
+    running_ids = {stop_pattern.route_id for stop_pattern in schedule.stop_patterns}
     running = {route_id: route for route_id, route in chosen.items() if route_id in running_ids}
     patterns = _patterns(schedule, running)
     network = Network(
@@ -77,16 +93,28 @@ def _patterns(schedule: Schedule, routes: Mapping[str, Route]) -> tuple[Pattern,
     loops = find_loops(schedule)
     route_index = {route_id: i for i, route_id in enumerate(routes)}
     patterns = []
-    for i, course in enumerate(schedule.courses):
+    for i, stop_pattern in enumerate(schedule.stop_patterns):
         pattern = Pattern(
-            route=route_index[course.route_id],
-            direction_id=course.direction_id,
-            stops=course.stops,
+            route=route_index[stop_pattern.route_id],
+            direction_id=stop_pattern.direction_id,
+            stops=stop_pattern.stops,
             distance_m=schedule.distances_m[i],
-            pickup=course.pickup,
-            drop_off=course.drop_off,
+            pickup=stop_pattern.pickup,
+            drop_off=stop_pattern.drop_off,
             demand=NO_DEMAND,
             loop=i in loops,
         )
-        patterns.append(with_assumed_demand(pattern, routes[course.route_id].capacity))
+        patterns.append(with_assumed_demand(pattern, routes[stop_pattern.route_id].capacity))
     return tuple(patterns)
+
+
+def with_assumed_demand(pattern: Pattern, capacity: int) -> Pattern:
+    """Every stop that riders can use is equally busy. A loop's terminal is counted once."""
+    rides = possible_rides(pattern)
+    even = Demand((1.0,), tuple(rides.max(axis=1).tolist()), tuple(rides.max(axis=0).tolist()))
+    shares = journey_shares(replace(pattern, demand=even))
+    aboard_at_start = np.tril(shares).sum()
+    peak_load = float(aboard_at_start + np.cumsum(shares.sum(axis=1) - shares.sum(axis=0)).max())
+    riders = PEAK_LOAD_SHARE * capacity / peak_load if peak_load else 0.0
+    by_hour = tuple(round(riders * share, 1) for share in HOURLY_SHARE)
+    return replace(pattern, demand=replace(even, riders_per_trip=by_hour))

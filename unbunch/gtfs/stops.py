@@ -1,16 +1,28 @@
-"""Reads stops, and measures the distance between them."""
+"""Reads stops, measures the distances between them, and finds the walks that riders can make."""
 
-from collections.abc import Iterable, Sequence
-from itertools import accumulate, pairwise
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate, pairwise, product
 from math import asin, cos, dist, radians, sin
 
 import polars as pl
 
-from unbunch.gtfs.feed import Feed
-from unbunch.gtfs.table import Table, among
-from unbunch.network.model import Stop
+from unbunch.gtfs.feed import Feed, Table, among
+from unbunch.network.checks import MAX_TIME_S
+from unbunch.network.model import Pattern, Stop, Transfer
 
 EARTH_RADIUS_M = 6_371_000.0
+
+MAX_WALK_M = 200.0
+WALK_SPEED_M_S = 1.0
+"""Along the straight line, so slower than a real pace: streets have corners and crossings."""
+MAX_NEARBY = 8
+"""Walks from one stop."""
+MAX_CROWD = 50
+"""Stops considered in one station or one cell of the grid, which keeps the search linear."""
+FORBIDDEN = 3
+"""A `transfer_type`. Higher ones mean staying seated, which blocks already express."""
+_ONLY_FOR = ["from_route_id", "to_route_id", "from_trip_id", "to_trip_id"]
 
 
 def read_stop_table(feed: Feed) -> Table:
@@ -49,3 +61,68 @@ def distances_m(stops: Sequence[Stop]) -> tuple[float, ...]:
     """From the first stop, in straight lines: GTFS does not say what unit its own are in."""
     links_m = (between_m(a, b) for a, b in pairwise(stops))
     return tuple(round(total_m, 1) for total_m in accumulate(links_m, initial=0.0))
+
+
+def find_transfers(
+    feed: Feed, stop_table: Table, stops: Sequence[Stop], patterns: Sequence[Pattern]
+) -> tuple[Transfer, ...]:
+    """What the feed says of a pair of stops overrides what their distance suggests."""
+    walks_s = {(a, b): _walk_s(stops[a], stops[b]) for a, b in _nearby(stops, patterns)}
+    for a, b, kind, stated_s in _stated(feed, stop_table, stops):
+        if kind == FORBIDDEN:
+            walks_s.pop((a, b), None)
+        elif a != b:
+            walks_s[a, b] = _walk_s(stops[a], stops[b]) if stated_s is None else float(stated_s)
+    return tuple(Transfer(a, b, walk_s) for (a, b), walk_s in sorted(walks_s.items()))
+
+
+def _walk_s(a: Stop, b: Stop) -> float:
+    return float(round(between_m(a, b) / WALK_SPEED_M_S))
+
+
+def _nearby(stops: Sequence[Stop], patterns: Sequence[Pattern]) -> Iterator[tuple[int, int]]:
+    """Pairs of close stops, where the second has a route that the first has not."""
+    routes: list[set[int]] = [set() for _ in stops]
+    for pattern in patterns:
+        for stop in pattern.stops:
+            routes[stop].add(pattern.route)
+    points = [point_m(stop) for stop in stops]
+    cells = [tuple(int(axis // MAX_WALK_M) for axis in point) for point in points]
+    grid: defaultdict[tuple[int, ...], list[int]] = defaultdict(list)
+    for stop, cell in enumerate(cells):
+        if len(grid[cell]) < MAX_CROWD:
+            grid[cell].append(stop)
+    for a, cell in enumerate(cells):
+        around = product(*(range(axis - 1, axis + 2) for axis in cell))
+        others = (b for near in around for b in grid.get(near, ()) if not routes[b] <= routes[a])
+        closest = sorted((dist(points[a], points[b]), b) for b in others)[:MAX_NEARBY]
+        yield from ((a, b) for walk_m, b in closest if walk_m <= MAX_WALK_M)
+
+
+def _stated(
+    feed: Feed, stop_table: Table, stops: Sequence[Stop]
+) -> Iterator[tuple[int, int, int | None, int | None]]:
+    """The feed's rows for served stops. A station stands for each of its stops."""
+    ends = ["from_stop_id", "to_stop_id"]
+    table = feed.optional_table(
+        "transfers.txt", ["transfer_type"], [*ends, "min_transfer_time", *_ONLY_FOR]
+    )
+    table = table.integer("transfer_type", 0, 5).integer("min_transfer_time", 0, MAX_TIME_S)
+    kind = pl.col("transfer_type").fill_null(0)
+    # A ban for one route or trip does not close the walk to everyone else.
+    general = pl.all_horizontal(pl.col(_ONLY_FOR).is_null())
+    table = table.keep((kind < FORBIDDEN) | ((kind == FORBIDDEN) & general)).filled(*ends)
+    for end in ends:
+        table.refers(end, stop_table.frame["stop_id"], "stops.txt")
+
+    stations = dict(stop_table.frame.select("stop_id", "parent_station").iter_rows())
+    members: defaultdict[str, list[int]] = defaultdict(list)
+    for i, stop in enumerate(stops):
+        for place in (stop.id, stations[stop.id]):
+            if len(members[place]) < MAX_CROWD:
+                members[place].append(i)
+    rows = table.frame.select(*ends, "transfer_type", "min_transfer_time")
+    rows = rows.unique(ends, keep="last", maintain_order=True)
+    for origin, target, transfer_type, stated_s in rows.iter_rows():
+        for a, b in product(members[origin], members[target]):
+            yield a, b, transfer_type, stated_s

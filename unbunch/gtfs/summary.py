@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from datetime import date
 from statistics import median_high
 
-from unbunch.gtfs.demand import PEAK_LOAD_SHARE
-from unbunch.gtfs.notes import Note
-from unbunch.gtfs.transfers import MAX_WALK_M
+from unbunch.gtfs.feed import Note
+from unbunch.gtfs.importer import PEAK_LOAD_SHARE
+from unbunch.gtfs.stops import MAX_WALK_M
 from unbunch.network.calendar import busiest_weekday, calendars_on, departures, service_span
 from unbunch.network.model import Network
 from unbunch.terminal import printable

@@ -1,23 +1,38 @@
-"""Reads `trips.txt` and `stop_times.txt` into trips that share stop patterns and timings."""
+"""Reads `trips.txt` and `stop_times.txt` into trips that share stop patterns and timings.
 
-from collections.abc import Iterable, Mapping, Sequence
+It repairs times that are blank or run backwards, and tells loops from round trips that lay over.
+"""
+
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import polars as pl
 
-from unbunch.gtfs.feed import Feed
+from unbunch.gtfs.feed import Feed, Table, among
 from unbunch.gtfs.stops import distances_m
-from unbunch.gtfs.table import Table, among
-from unbunch.gtfs.times import repair_times
 from unbunch.network.checks import MAX_PATTERN_STOPS, MAX_STOP_SEQUENCE
 from unbunch.network.model import Frequency, Stop, Timing, Trip
 
 NOT_SERVED = 1
 """The `pickup_type` or `drop_off_type` that means none. Stops on request count as served."""
 
+DAY_S = 86_400
+MAX_MIDNIGHT_STEP_S = 3 * 3600
+"""A time that falls is read as the next day's if that puts it this soon after the one before."""
+ASSUMED_SPEED_M_S = 5.0
+"""Used only where a trip's first or last time is blank or at fault."""
+BLANK = "blank times filled in by distance"
+BACKWARDS = "times that run backwards replaced by interpolation"
+MIDNIGHT = "times after midnight moved past 24:00"
 
-class Course(NamedTuple):
+MAX_LOOP_LAYOVER_S = 120
+
+
+class StopPattern(NamedTuple):
     """What the trips of one pattern have in common."""
 
     route_id: str
@@ -32,7 +47,7 @@ class Schedule:
     """Trips, and in order the things that they refer to by index."""
 
     trips: list[Trip]
-    courses: list[Course]
+    stop_patterns: list[StopPattern]
     distances_m: list[tuple[float, ...]]
     timings: list[Timing]
     service_ids: list[str]
@@ -76,22 +91,22 @@ def build_schedule(
     stops: Sequence[Stop],
     frequencies: Mapping[str, tuple[Frequency, ...]],
 ) -> Schedule:
-    courses: dict[Course, int] = {}
+    stop_patterns: dict[StopPattern, int] = {}
     distances: list[tuple[float, ...]] = []
     timings: dict[Timing, int] = {}
     service_ids: dict[str, int] = {}
     trips = []
-    for trip in _with_calls(trip_table, stop_times, stops).iter_rows(named=True):
-        course = Course(
+    for trip in _with_stop_times(trip_table, stop_times, stops).iter_rows(named=True):
+        stop_pattern = StopPattern(
             trip["route_id"],
             trip["direction_id"],
             tuple(trip["stop"]),
             tuple(trip["pickup"]),
             tuple(trip["drop_off"]),
         )
-        pattern = courses.setdefault(course, len(courses))
+        pattern = stop_patterns.setdefault(stop_pattern, len(stop_patterns))
         if pattern == len(distances):
-            distances.append(distances_m([stops[stop] for stop in course.stops]))
+            distances.append(distances_m([stops[stop] for stop in stop_pattern.stops]))
         start_s, timing = _timing(trip, distances[pattern], stop_times)
         trips.append(
             Trip(
@@ -104,10 +119,10 @@ def build_schedule(
                 frequencies=frequencies.get(trip["trip_id"], ()),
             )
         )
-    return Schedule(trips, list(courses), distances, list(timings), list(service_ids))
+    return Schedule(trips, list(stop_patterns), distances, list(timings), list(service_ids))
 
 
-def _with_calls(trip_table: Table, stop_times: Table, stops: Sequence[Stop]) -> pl.DataFrame:
+def _with_stop_times(trip_table: Table, stop_times: Table, stops: Sequence[Stop]) -> pl.DataFrame:
     """One row a trip, with its calls as lists in order."""
     index = {stop.id: i for i, stop in enumerate(stops)}
     calls = (
@@ -138,3 +153,108 @@ def _timing(
     start_s = float(times_s[1])
     after_s = tuple(time_s - start_s for time_s in times_s)
     return start_s, Timing(after_s[::2], after_s[1::2], tuple(trip["stop_sequence"]))
+
+
+def repair_times(
+    arrival_s: Sequence[int | None],
+    departure_s: Sequence[int | None],
+    distance_m: Sequence[float],
+    note: Callable[[str, int], None],
+) -> list[int]:
+    """Arrival and departure at each stop in turn. At least one stop must have a time.
+
+    `note` is told what was repaired, and at which position.
+    """
+    both_s: list[Any] = [None] * (2 * len(distance_m))
+    both_s[::2], both_s[1::2] = arrival_s, departure_s
+    if None not in both_s and both_s == sorted(both_s):
+        return both_s
+    known: dict[int, int] = {}
+    previous_s = 0
+    for position, pair in enumerate(zip(arrival_s, departure_s, strict=True)):
+        given = [time_s for time_s in pair if time_s is not None]
+        if not given:
+            note(BLANK, position)
+            continue
+        moved = False
+        for slot, time_s in enumerate((given[0], given[-1]), 2 * position):
+            if abs(time_s + DAY_S - previous_s) <= MAX_MIDNIGHT_STEP_S:
+                time_s, moved = time_s + DAY_S, True
+            known[slot] = previous_s = time_s
+        if moved:
+            note(MIDNIGHT, position)
+    if any(after < before for before, after in pairwise(known.values())):
+        kept = _longest_in_order(known)
+        for position in sorted({slot // 2 for slot in known.keys() - kept.keys()}):
+            note(BACKWARDS, position)
+        known = kept
+    if len(known) == 2 * len(distance_m):
+        return list(known.values())
+    return _interpolate(known, distance_m)
+
+
+def _longest_in_order(known: dict[int, int]) -> dict[int, int]:
+    """The most times that can stand together, so that one typo costs one time.
+
+    The ends count a little more, as terminal times are the likeliest to be right.
+    """
+    slots = list(known)
+    slots = [slots[0], *slots, slots[-1]]
+    last_s: list[int] = []  # The lowest time that ends a chain of each length,
+    last: list[int] = []  # and its index in `slots`.
+    before: list[int] = []
+    for i, slot in enumerate(slots):
+        length = bisect_right(last_s, known[slot])
+        before.append(last[length - 1] if length else -1)
+        last_s[length : length + 1], last[length : length + 1] = [known[slot]], [i]
+    chain, i = [], last[-1]
+    while i >= 0:
+        chain.append(slots[i])
+        i = before[i]
+    return {slot: known[slot] for slot in reversed(chain)}
+
+
+def _interpolate(known: dict[int, int], distance_m: Sequence[float]) -> list[int]:
+    along_m = [d for d in distance_m for _ in range(2)]
+    slots = list(known)
+
+    def beyond(end: int, slot: int) -> int:
+        return max(0, known[end] + round((along_m[slot] - along_m[end]) / ASSUMED_SPEED_M_S))
+
+    times_s = [beyond(slots[0], slot) for slot in range(slots[0])]
+    for a, b in pairwise(slots):
+        span_m, span_s = along_m[b] - along_m[a], known[b] - known[a]
+        for slot in range(a, b):
+            if span_m:
+                share = (along_m[slot] - along_m[a]) / span_m
+            else:
+                share = (slot // 2 - a // 2) / max(b // 2 - a // 2, 1)
+            times_s.append(known[a] + round(share * span_s))
+    return times_s + [beyond(slots[-1], slot) for slot in range(slots[-1], len(along_m))]
+
+
+def find_loops(schedule: Schedule) -> set[int]:
+    """Patterns that end at their first stop, and run by frequency or mostly straight on."""
+    stop_patterns = schedule.stop_patterns
+    straight_on_lead: Counter[int] = Counter()
+    blocks: defaultdict[tuple[str, int], list[Trip]] = defaultdict(list)
+    for trip in schedule.trips:
+        if trip.frequencies:
+            straight_on_lead[trip.pattern] += 1
+        elif trip.block_id is not None:
+            blocks[trip.block_id, trip.calendar].append(trip)
+    for block in blocks.values():
+        for trip, following in pairwise(sorted(block, key=lambda trip: trip.start_s)):
+            end_s = trip.start_s + schedule.timings[trip.timing].arrival_s[-1]
+            stop_pattern, onward = stop_patterns[trip.pattern], stop_patterns[following.pattern]
+            straight_on = (
+                abs(following.start_s - end_s) <= MAX_LOOP_LAYOVER_S
+                and onward.route_id == stop_pattern.route_id
+                and onward.stops[0] == stop_pattern.stops[-1]
+            )
+            straight_on_lead[trip.pattern] += 1 if straight_on else -1
+    return {
+        pattern
+        for pattern, lead in straight_on_lead.items()
+        if lead > 0 and stop_patterns[pattern].stops[0] == stop_patterns[pattern].stops[-1]
+    }

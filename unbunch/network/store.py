@@ -7,9 +7,9 @@ from pydantic import TypeAdapter, ValidationError
 
 from unbunch.errors import NetworkError
 from unbunch.files import write_atomically
+from unbunch.network.built_in import BUILT_IN
 from unbunch.network.checks import check_network
 from unbunch.network.model import Network
-from unbunch.scenarios.builtin import BUILT_IN
 from unbunch.versioned import check_version
 
 FORMAT_VERSION = 1

@@ -27,7 +27,7 @@ from unbunch.core.limits import limit_s
 from unbunch.core.observation import Observation
 from unbunch.core.rules import RULE_CONSTANTS, Rule, rule_hold_s
 from unbunch.core.transforms import Transforms, calibrate_s, reserve_s
-from unbunch.embeddings.table import StopTable
+from unbunch.embeddings.cache import StopTable
 from unbunch.errors import ModelError
 
 _calibrate_columns, _reserve_columns = over_columns(calibrate_s), over_columns(reserve_s)

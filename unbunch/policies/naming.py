@@ -14,7 +14,7 @@ from unbunch.bundle.manifest import RuleManifest
 from unbunch.bundle.store import read_model, shipped_bundles
 from unbunch.core.rules import DEFAULT_RULES, RULE_CONSTANTS, Rule
 from unbunch.core.transforms import PUBLISHED
-from unbunch.embeddings.table import find_cache, stop_table
+from unbunch.embeddings.cache import find_cache, stop_table
 from unbunch.errors import ModelError
 from unbunch.network.model import Network
 from unbunch.policies.kinds import ActorPolicy, BatchPolicy, RulePolicy

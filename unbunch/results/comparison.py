@@ -1,7 +1,8 @@
-"""Arranges episodes' results in paired blocks, and compares every model with every other."""
+"""Compares every model with every other on the same days, by the published confirmation test."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 from itertools import permutations, product
 from typing import Any
 
@@ -10,10 +11,143 @@ import numpy as np
 from unbunch.arrays import Floats
 from unbunch.errors import UnbunchError
 from unbunch.policies import is_rule
-from unbunch.results.columns import COLUMNS, Y
-from unbunch.results.pairs import Pair, judge_pair
+from unbunch.results.measures import BUNCHED_SHARE
+from unbunch.results.statistics import FEWEST_BLOCKS, Estimate, SignTest, estimate, sign_test
+
+COMPLETION_MARGIN = 0.003
+"""Completion may fall by less than this."""
+DECIMALS = 10
+"""Differences are rounded to this, so that floating-point error cannot turn a tie into a win."""
 
 NO_CONTROL = "none"
+
+
+@dataclass(frozen=True)
+class Column:
+    key: str
+    """In an episode's result."""
+    title: str
+    brief: str
+    """For a terminal, on two lines."""
+    decimals: int
+    meaning: str
+    scale: float = 1.0
+
+    def show(self, value: float, sign: str = "") -> str:
+        return f"{value * self.scale:{sign}z,.{self.decimals}f}"
+
+    def show_interval(self, change: Estimate) -> str:
+        if change.low is None or change.high is None:
+            return ""
+        return f"{self.show(change.low, '+')} to {self.show(change.high, '+')}"
+
+
+Y = Column(
+    "y_s",
+    "Weighted time Y (s)",
+    "Y\ns",
+    1,
+    "Waiting times its weight, plus riding, for each rider who started, finished or not.",
+)
+WAIT = Column("wait_s", "Waiting (s)", "Wait\ns", 1, "At stops, for each rider.")
+RIDE = Column("ride_s", "Riding (s)", "Ride\ns", 1, "Aboard, holds included, for each rider.")
+COMPLETION = Column(
+    "completion", "Completion (%)", "Done\n%", 2, "Riders who finished their journey.", scale=100.0
+)
+UNFINISHED = Column(
+    "unfinished", "Unfinished", "Not\ndone", 1, "Riders still on their way when the day ends."
+)
+HEADWAY_CV = Column(
+    "headway_cv",
+    "Headway CV",
+    "Headway\nCV",
+    3,
+    "How uneven the gaps between buses are, averaged over stops: 0 is even, 1 as bad as random.",
+)
+EXCESS_WAIT = Column(
+    "excess_wait_s",
+    "Excess wait (s)",
+    "Excess\nwait s",
+    1,
+    "The mean wait that the headways imply, less the timetable's.",
+)
+BUNCHING = Column(
+    "bunching_events",
+    "Bunching events",
+    "Bunch\nevents",
+    1,
+    f"How often in a day a bus closed to under {BUNCHED_SHARE:.0%} of its scheduled headway.",
+)
+HOLD = Column(
+    "mean_hold_s", "Mean hold (s)", "Hold\ns", 1, "For each visit to a control stop, held or not."
+)
+COLUMNS = (Y, WAIT, RIDE, COMPLETION, UNFINISHED, HEADWAY_CV, EXCESS_WAIT, BUNCHING, HOLD)
+
+
+class Outcome(StrEnum):
+    CONFIRMED = "confirmed"
+    NOT_CONFIRMED = "not_confirmed"
+    WORSE = "worse"
+    """The same sign test, turned round, finds that Y rose."""
+    TOO_FEW_BLOCKS = "too_few_blocks"
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Differences are `model` less `against`, by the keys of an episode's result."""
+
+    model: str
+    against: str
+    outcome: Outcome
+    y_test: SignTest
+    completion_test: SignTest
+    means_agree: bool
+    """The mean and each demand level's mean would win on both Y and completion."""
+    y_share: float
+    """The mean difference in Y, as a share of the Y of `against`."""
+    overall: dict[str, Estimate]
+    by_demand: dict[float, dict[str, Estimate]]
+    y_s_by_block: list[float]
+    completion_by_block: list[float]
+
+
+def judge_pair(
+    model: str, ours: Floats, against: str, theirs: Floats, demands: Sequence[float]
+) -> Pair:
+    """The arrays are by block, demand level and column."""
+    change = ours - theirs
+    by_block = change.mean(axis=1).round(DECIMALS)
+    means = np.vstack([change.mean(axis=(0, 1)), change.mean(axis=0)]).round(DECIMALS)
+    y, completion = COLUMNS.index(Y), COLUMNS.index(COMPLETION)
+    y_test = sign_test(by_block[:, y] < 0)
+    completion_test = sign_test(by_block[:, completion] > -COMPLETION_MARGIN)
+    means_agree = bool(np.all((means[:, y] < 0) & (means[:, completion] > -COMPLETION_MARGIN)))
+    if len(by_block) < FEWEST_BLOCKS:
+        outcome = Outcome.TOO_FEW_BLOCKS
+    elif y_test.passed and completion_test.passed and means_agree:
+        outcome = Outcome.CONFIRMED
+    elif sign_test(by_block[:, y] > 0).passed and means[0, y] > 0:
+        outcome = Outcome.WORSE
+    else:
+        outcome = Outcome.NOT_CONFIRMED
+    their_y_s = theirs[..., y].mean()
+    return Pair(
+        model=model,
+        against=against,
+        outcome=outcome,
+        y_test=y_test,
+        completion_test=completion_test,
+        means_agree=means_agree,
+        y_share=float(means[0, y] / their_y_s) if their_y_s else 0.0,
+        overall=_estimates(by_block),
+        by_demand={demand: _estimates(change[:, n]) for n, demand in enumerate(demands)},
+        y_s_by_block=by_block[:, y].tolist(),
+        completion_by_block=by_block[:, completion].tolist(),
+    )
+
+
+def _estimates(by_block: Floats) -> dict[str, Estimate]:
+    return {column.key: estimate(by_block[:, n]) for n, column in enumerate(COLUMNS)}
 
 
 @dataclass(frozen=True)

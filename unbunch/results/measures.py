@@ -1,12 +1,14 @@
 """The figures by which a simulated day is judged."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from typing import Any
 
 import numpy as np
 
 from unbunch.arrays import Floats, Ints
 from unbunch.network.layout import NO_PLATFORM
 from unbunch.results.trace import Trace
+from unbunch.scenarios.day import Day
 from unbunch.scenarios.scenario import Scenario
 
 BUNCHED_SHARE = 0.25
@@ -118,3 +120,21 @@ def _implied_wait_s(scenario: Scenario, departure_s: Floats) -> float:
 def _mean(values: Floats) -> float:
     known = values[~np.isnan(values)]
     return float(known.mean()) if len(known) else 0.0
+
+
+@dataclass(frozen=True)
+class Episode:
+    """The arrays are the trace's, by the timetable's visits."""
+
+    result: dict[str, Any]
+    """Plain JSON, as `results.json` lists it."""
+    arrival_s: Floats
+    departure_s: Floats
+    hold_s: Floats
+
+
+def record_episode(model: str, day: Day, trace: Trace, **extra: Any) -> Episode:
+    """`model` is as the user named it. A block is named by its seed."""
+    names = {"model": model, "block": day.seed, "demand": day.conditions.demand}
+    result = names | asdict(measure(day.scenario, trace)) | extra
+    return Episode(result, trace.arrival_s, trace.departure_s, trace.hold_s)

@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element
 
 from unbunch.files import write_atomically
 from unbunch.results.comparison import Comparison, compare
-from unbunch.results.episode import Episode
+from unbunch.results.measures import Episode
 from unbunch.results.page.layout import render_page
 from unbunch.results.verdict import find_cautions, give_verdict
 from unbunch.scenarios.scenario import Conditions, Scenario

@@ -1,19 +1,85 @@
-"""Turns recorded visits into the events that an AVL system would have sent, and sends them."""
+"""Sends recorded visits as the events an AVL system would have sent, and summarises the advice."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import fields
+from dataclasses import dataclass, field, fields
 from typing import get_args
 
 import polars as pl
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
 
-from unbunch.control.decisions import Decision
+from unbunch.control.decisions import Decision, Reason, Status
 from unbunch.control.events import EventType, StopEvent
 from unbunch.errors import FeedError
-from unbunch.visits.summary import Summary
+
+BUNCHED = 0.5
+"""A bus is bunched when its forward headway is under this share of the target."""
+GAPPED = 1.5
 
 BATCH = 256
 _RUN = ("service_date", "run_id")
 _TYPES = get_args(EventType)
+
+CAVEAT = (
+    "A replay shows advice, not benefit: the recorded buses never followed it.\n"
+    "To measure benefit, run a simulation."
+)
+
+
+@dataclass
+class Advice:
+    """Totals for one kind of bus."""
+
+    events: int = 0
+    total_proposal_s: float = 0.0
+    total_hold_s: float = 0.0
+
+    def add(self, decision: Decision) -> None:
+        self.events += 1
+        self.total_proposal_s += decision.proposal_s or 0.0
+        self.total_hold_s += decision.hold_s
+
+    @property
+    def mean_proposal_s(self) -> float | None:
+        return self.total_proposal_s / self.events if self.events else None
+
+    @property
+    def mean_hold_s(self) -> float | None:
+        return self.total_hold_s / self.events if self.events else None
+
+
+@dataclass
+class Summary:
+    outcomes: Counter[tuple[Status, Reason]] = field(default_factory=Counter)
+    mid_route: int = 0
+    mid_route_advised: int = 0
+    bunched: Advice = field(default_factory=Advice)
+    gapped: Advice = field(default_factory=Advice)
+    first_rejections: dict[Reason, str] = field(default_factory=dict)
+    """The service's own words, the first time that it gave each reason."""
+
+    def add(self, decision: Decision, mid_route: bool) -> None:
+        self.outcomes[decision.status, decision.reason] += 1
+        self.mid_route += mid_route
+        if decision.status is Status.REJECTED and decision.detail:
+            self.first_rejections.setdefault(decision.reason, decision.detail)
+        if not mid_route or decision.status is not Status.ADVISED:
+            return
+        self.mid_route_advised += 1
+        headway_s, target_s = decision.forward_headway_s, decision.forward_target_s
+        if headway_s is None or target_s is None:
+            return
+        if headway_s < BUNCHED * target_s:
+            self.bunched.add(decision)
+        elif headway_s > GAPPED * target_s:
+            self.gapped.add(decision)
+
+    @property
+    def advised_share(self) -> float | None:
+        """Of the mid-route events."""
+        return self.mid_route_advised / self.mid_route if self.mid_route else None
 
 
 def recorded_events(
@@ -62,3 +128,33 @@ def replay(
             summary.add(decision, mid_route)
         progress(len(decisions))
     return summary
+
+
+def print_summary(summary: Summary, console: Console) -> None:
+    total = summary.outcomes.total()
+    outcomes = _table(["Status", "Reason"], ["Events", "Share"])
+    for (status, reason), count in sorted(summary.outcomes.items()):
+        outcomes.add_row(status, reason, f"{count:,}", f"{count / total:.1%}")
+    console.print(outcomes)
+    for reason, detail in summary.first_rejections.items():
+        console.print(f"First {reason}: {detail!r}", markup=False)
+    if summary.advised_share is not None:
+        console.print(
+            f"Mid-route events advised: {summary.advised_share:.1%} "
+            f"({summary.mid_route_advised:,} of {summary.mid_route:,})"
+        )
+
+    advice = _table(["Buses", "Forward headway"], ["Events", "Mean proposal", "Mean hold"])
+    for name, headway, totals in (
+        ("bunched", f"under {BUNCHED:.0%} of target", summary.bunched),
+        ("gapped", f"over {GAPPED:.0%} of target", summary.gapped),
+    ):
+        means = (totals.mean_proposal_s, totals.mean_hold_s)
+        shown = ("-" if mean_s is None else f"{mean_s:.1f} s" for mean_s in means)
+        advice.add_row(name, headway, f"{totals.events:,}", *shown)
+    console.print(advice)
+    console.print(CAVEAT)
+
+
+def _table(words: list[str], figures: list[str]) -> Table:
+    return Table(*words, *(Column(name, justify="right") for name in figures), box=box.SIMPLE)

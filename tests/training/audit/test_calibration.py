@@ -11,9 +11,8 @@ from training.simulator.stage import set_stage, stage_day
 from unbunch.core.rules import DEFAULT_RULES
 from unbunch.errors import UnbunchError
 from unbunch.network.model import Operations
-from unbunch.scenarios.day import draw_day
+from unbunch.scenarios.day import TUNING_SEEDS, draw_day
 from unbunch.scenarios.scenario import prepare_scenario
-from unbunch.scenarios.seeds import TUNING_SEEDS
 
 
 def staged(network, block=0):

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from training.audit.calibration import read_calibration
-from unbunch.scenarios.seeds import TUNING_SEEDS
+from unbunch.scenarios.day import TUNING_SEEDS
 
 
 def test_it_reuses_evaluates_episodes_and_fails_on_too_little_evidence(unbunch, line, tmp_path):

@@ -10,9 +10,8 @@ from training.simulator.stage import set_stage, stage_day
 from unbunch import Controller, load_network
 from unbunch.core.rules import DEFAULT_RULES
 from unbunch.results.measures import measure
-from unbunch.scenarios.day import draw_day
+from unbunch.scenarios.day import TUNING_SEEDS, draw_day
 from unbunch.scenarios.scenario import prepare_scenario
-from unbunch.scenarios.seeds import TUNING_SEEDS
 
 
 def test_the_served_dqn_holds_as_the_learner_does_and_keeps_buses_apart():

@@ -11,7 +11,7 @@ from training.dqn.network import Inputs, QNetwork
 from training.dqn.settings import Settings
 from training.simulator.stage import set_stage
 from unbunch.core.observation import Observation
-from unbunch.embeddings.table import stop_table
+from unbunch.embeddings.cache import stop_table
 from unbunch.scenarios.scenario import prepare_scenario
 
 SHORT = Settings(Inputs.SPACING, days=7, updates=5, batch=16)

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from unbunch.bundle.store import SHIPPED
-from unbunch.scenarios.seeds import TRAINING_SEEDS, TUNING_SEEDS
+from unbunch.scenarios.day import TRAINING_SEEDS, TUNING_SEEDS
 
 
 def files_in(cache):

@@ -16,9 +16,8 @@ from training.simulator.stage import set_stage, stage_day
 from unbunch.control.controller import Controller
 from unbunch.network.model import Holding, Operations
 from unbunch.network.store import load_network, save_network
-from unbunch.scenarios.day import draw_day
+from unbunch.scenarios.day import TUNING_SEEDS, draw_day
 from unbunch.scenarios.scenario import Conditions, prepare_scenario
-from unbunch.scenarios.seeds import TUNING_SEEDS
 
 LINE = line_network(stops=10, trips=8)
 TUNED = replace(LINE, holding=Holding(rules={"daganzo": {"gain": 0.3, "slack_s": 2.0}}))

@@ -9,8 +9,7 @@ from unbunch.bundle.store import read_bundle
 from unbunch.errors import ModelError
 from unbunch.network.model import Holding
 from unbunch.policies import load_policy
-from unbunch.results.columns import COLUMNS
-from unbunch.results.comparison import compare
+from unbunch.results.comparison import COLUMNS, compare
 
 
 @pytest.mark.parametrize(

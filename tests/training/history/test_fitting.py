@@ -12,7 +12,7 @@ from training.history.matching import record_days
 from training.history.ridership import missed_share
 from unbunch.core.network_index import index_network
 from unbunch.network.demand import journey_shares
-from unbunch.scenarios.disturbances import mean_run_s
+from unbunch.scenarios.day import mean_run_s
 from unbunch.scenarios.scenario import prepare_scenario
 from unbunch.visits.reader import read_visits
 

@@ -21,7 +21,7 @@ from training.evaluation.specs import Simulator, hash_network
 from training.h2o.settings import PRESETS
 from training.pool import Pool, run_jobs
 from unbunch.bundle.store import SHIPPED
-from unbunch.embeddings.table import BUILT_IN_CACHES
+from unbunch.embeddings.cache import BUILT_IN_CACHES
 from unbunch.errors import UnbunchError
 from unbunch.network.store import save_network
 from unbunch.scenarios.scenario import Conditions

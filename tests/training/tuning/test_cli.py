@@ -6,9 +6,8 @@ from unbunch.core.rules import DEFAULT_RULES
 from unbunch.network.model import Holding
 from unbunch.network.store import load_network, save_network
 from unbunch.policies import rule_for
-from unbunch.scenarios.day import draw_day
+from unbunch.scenarios.day import TUNING_SEEDS, draw_day
 from unbunch.scenarios.scenario import prepare_scenario
-from unbunch.scenarios.seeds import TUNING_SEEDS
 
 SMALL = ["--blocks", 3, "--demand", 1, "--workers", 1]
 

@@ -8,7 +8,7 @@ from tests.caches import BASIS, cache_file, embedding_bundle
 from tests.networks import line_network
 from tests.reports import report
 from unbunch import Controller, Situation, load_network
-from unbunch.embeddings.table import BUILT_IN_CACHES
+from unbunch.embeddings.cache import BUILT_IN_CACHES
 from unbunch.errors import EmbeddingError
 from unbunch.policies import load_policy
 

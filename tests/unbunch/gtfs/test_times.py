@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from unbunch.gtfs.times import BACKWARDS, BLANK, MIDNIGHT, repair_times
+from unbunch.gtfs.trips import BACKWARDS, BLANK, MIDNIGHT, repair_times
 
 DISTANCE_M = [0, 1000, 3000, 4000]
 

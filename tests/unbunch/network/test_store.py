@@ -9,9 +9,9 @@ import pytest
 from tests.feeds import write_feed
 from unbunch.errors import NetworkError
 from unbunch.gtfs import import_gtfs
+from unbunch.network.built_in import BUILT_IN
 from unbunch.network.model import Holding, Study
 from unbunch.network.store import load_network, read_network, save_network
-from unbunch.scenarios.builtin import BUILT_IN
 
 
 @pytest.fixture(scope="module")

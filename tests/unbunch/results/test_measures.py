@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 
 from tests.networks import line_network
-from unbunch.results.ledger import Ledger
 from unbunch.results.measures import measure
-from unbunch.results.trace import Trace
+from unbunch.results.trace import Ledger, Trace
 from unbunch.scenarios.scenario import prepare_scenario
 
 

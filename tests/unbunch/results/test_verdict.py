@@ -2,8 +2,7 @@ import pytest
 
 from tests.results import by_block, results_of
 from unbunch.results.comparison import compare
-from unbunch.results.printout import print_comparison
-from unbunch.results.verdict import give_verdict
+from unbunch.results.verdict import give_verdict, print_comparison
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,7 @@ import pytest
 from tests.networks import line_network
 from unbunch.errors import UnbunchError
 from unbunch.network.model import Operations
-from unbunch.scenarios.day import draw_day
-from unbunch.scenarios.disturbances import mean_run_s
+from unbunch.scenarios.day import draw_day, mean_run_s
 from unbunch.scenarios.scenario import Conditions, prepare_scenario
 
 

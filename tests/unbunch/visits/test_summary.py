@@ -1,8 +1,7 @@
 from rich.console import Console
 
 from unbunch.control.decisions import Decision, Reason, Status
-from unbunch.visits.printout import print_summary
-from unbunch.visits.summary import Summary
+from unbunch.visits.replay import Summary, print_summary
 
 
 def advised(headway_s, proposal_s, hold_s):

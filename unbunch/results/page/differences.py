@@ -4,12 +4,10 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from unbunch.results.columns import COMPLETION, Y
-from unbunch.results.comparison import Comparison
+from unbunch.results.comparison import COMPLETION, Comparison, Pair, Y
 from unbunch.results.page.markup import folded, legend, tag
 from unbunch.results.page.plot import Axis, Plot, round_axis
 from unbunch.results.page.tables import cell, table
-from unbunch.results.pairs import Pair
 from unbunch.results.statistics import CONFIDENCE, SignTest
 from unbunch.results.verdict import OUTCOMES, spoken
 

@@ -4,16 +4,14 @@ from collections.abc import Sequence
 from importlib.resources import files
 from xml.etree.ElementTree import Element, tostring
 
-from unbunch.results.columns import BUNCHING, RIDE, WAIT, Y
-from unbunch.results.comparison import Comparison
-from unbunch.results.episode import Episode
+from unbunch.results.comparison import BUNCHING, RIDE, WAIT, Comparison, Pair, Y
+from unbunch.results.measures import Episode
 from unbunch.results.page.differences import differences_section
 from unbunch.results.page.markup import tag
 from unbunch.results.page.regularity import regularity_section
 from unbunch.results.page.setting import conditions_section, method_section, setting_line
 from unbunch.results.page.tables import measures_section
 from unbunch.results.page.time_space import time_space_section
-from unbunch.results.pairs import Pair
 from unbunch.results.verdict import give_verdict, leading_pair, spoken
 from unbunch.scenarios.scenario import Conditions, Scenario
 

@@ -7,10 +7,8 @@ import numpy as np
 
 from unbunch.arrays import Floats
 from unbunch.network.layout import NO_PLATFORM
-from unbunch.results.columns import Y
-from unbunch.results.comparison import Comparison
-from unbunch.results.episode import Episode
-from unbunch.results.measures import headway_cv_by_platform
+from unbunch.results.comparison import Comparison, Y
+from unbunch.results.measures import Episode, headway_cv_by_platform
 from unbunch.results.page.lines import busiest_patterns, distance_km, line_name
 from unbunch.results.page.markup import legend, tag
 from unbunch.results.page.plot import Plot, round_axis

@@ -2,10 +2,8 @@
 
 from xml.etree.ElementTree import Element
 
-from unbunch.results.columns import COLUMNS
-from unbunch.results.comparison import Comparison
+from unbunch.results.comparison import COLUMNS, COMPLETION_MARGIN, Comparison
 from unbunch.results.page.markup import definitions, tag
-from unbunch.results.pairs import COMPLETION_MARGIN
 from unbunch.results.statistics import ALPHA
 from unbunch.scenarios.scenario import Conditions, Scenario
 

@@ -3,8 +3,7 @@
 from collections.abc import Iterable
 from xml.etree.ElementTree import Element
 
-from unbunch.results.columns import COLUMNS
-from unbunch.results.comparison import Comparison
+from unbunch.results.comparison import COLUMNS, Comparison
 from unbunch.results.page.markup import folded, tag
 from unbunch.results.statistics import CONFIDENCE
 from unbunch.results.verdict import spoken

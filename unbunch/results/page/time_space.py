@@ -8,8 +8,7 @@ import numpy as np
 
 from unbunch.arrays import Flags, Floats, Ints
 from unbunch.results.comparison import Comparison
-from unbunch.results.episode import Episode
-from unbunch.results.measures import BUNCHED_SHARE
+from unbunch.results.measures import BUNCHED_SHARE, Episode
 from unbunch.results.page.lines import busiest_patterns, distance_km, line_name
 from unbunch.results.page.markup import folded, legend, tag
 from unbunch.results.page.plot import Axis, Plot, round_axis

@@ -1,15 +1,15 @@
-"""The scenarios that can be named in place of a network file."""
+"""The made-up networks that can be named in place of a network file."""
 
 import json
 from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
+from importlib.resources import files
 
+from unbunch.network.built_in.campus import build_campus
+from unbunch.network.built_in.city import CALM, DISTURBED, build_city
 from unbunch.network.model import Holding, Network
-from unbunch.scenarios.campus import build_campus
-from unbunch.scenarios.city import CALM, DISTURBED, build_city
 
-TUNED_RULES = Path(__file__).with_name("tuned_rules.json")
+TUNED_RULES = files("unbunch") / "scenarios" / "tuned_rules.json"
 """By scenario: the `holding.rules` that `unbunch tune` wrote for it."""
 
 

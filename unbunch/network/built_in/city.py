@@ -10,8 +10,8 @@ from datetime import date
 
 import numpy as np
 
+from unbunch.network.built_in.grid import Grid, Point, Service, build_network
 from unbunch.network.model import Network, Operations, Study
-from unbunch.scenarios.grid import Grid, Point, Service, build_network
 
 STUDY = Study(date(2026, 3, 3), start_s=6 * 3600.0, horizon_s=24_000.0, demand_tail_s=600.0)
 LAST_DISPATCH_S = 18_000.0

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 from datetime import date
 
+from unbunch.network.built_in.grid import Grid, Point, Service, build_network, junctions
+from unbunch.network.built_in.places import PLACES
 from unbunch.network.model import Frequency, Network, Operations, Study, Surge, Trip
-from unbunch.scenarios.grid import Grid, Point, Service, build_network, junctions
-from unbunch.scenarios.places import PLACES
 
 STUDY = Study(date(2026, 3, 3), start_s=8 * 3600.0, horizon_s=18_000.0)
 SERVICE_S = 14_400.0

@@ -28,9 +28,8 @@ def replay_visits(
     """Post recorded stop visits to a service in time order, and summarise its advice."""
     # Imported here, so that --help does not wait for Polars.
     from unbunch.client import ServiceClient
-    from unbunch.visits.printout import print_summary
     from unbunch.visits.reader import read_visits
-    from unbunch.visits.replay import recorded_events, replay
+    from unbunch.visits.replay import print_summary, recorded_events, replay
 
     with ServiceClient(url, f"replay-{uuid4().hex}", key=key, patience_s=PATIENCE_S) as client:
         served = client.model()
