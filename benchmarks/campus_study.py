@@ -10,10 +10,8 @@ import polars as pl
 import typer
 from matplotlib.figure import Figure
 
-from training.dqn.experience import CONDITIONS
-from training.dqn.network import Inputs
-from training.dqn.run import Run, train_run
-from training.dqn.settings import Settings
+from training.dqn.learner import CONDITIONS, Run, train_run
+from training.dqn.settings import Inputs, Settings
 from training.evaluation.episodes import block_specs, plan_jobs, run_episodes
 from training.evaluation.specs import Simulator, hash_network
 from training.pool import run_jobs

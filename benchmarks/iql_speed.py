@@ -7,10 +7,9 @@ import torch
 import typer
 
 from training.evaluation.specs import Simulator
-from training.h2o.iql import Iql
-from training.h2o.networks import Agent
+from training.h2o.learner import Iql
+from training.h2o.networks import Agent, scales_of
 from training.h2o.settings import PRESETS
-from training.h2o.state import scales_of
 from training.offline.behaviours import BEHAVIOURS
 from training.offline.process import published_conditions
 from training.offline.recording import record_day

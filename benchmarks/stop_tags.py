@@ -4,8 +4,8 @@ import time
 
 import typer
 
-from training.semantic.language import LanguageModel
-from training.semantic.questions import tag_stops
+from training.semantic.pipeline import tag_stops
+from training.semantic.pretrained import LanguageModel
 from training.semantic.records import describe
 from unbunch.network.built_in.places import PLACES
 

@@ -10,7 +10,7 @@ from pydantic_core import to_jsonable_python
 from service.http.keys import find_key, read_keys
 from tests.formats.samples import NETWORK, V1
 from training.audit.calibration import read_calibration
-from training.offline.dataset import read_dataset, read_manifest
+from training.offline.dataset import load_dataset, read_manifest
 from unbunch import Controller, Situation, load_network
 from unbunch.bundle.store import read_model
 from unbunch.dispatch.limits import RouteLimits
@@ -101,11 +101,11 @@ def test_a_dataset_passes_its_checksums_and_keeps_its_columns_in_order():
     manifest = read_manifest(V1 / "dataset")
     stored = json.loads((V1 / "dataset/manifest.json").read_bytes())
     assert_kept(stored, to_jsonable_python(manifest) | {"sha256": manifest.digest})
-    chronicle = read_dataset(V1 / "dataset", manifest)
-    assert chronicle.rows.tolist() == [list(range(first, first + 19)) for first in (0, 100, 200)]
-    assert chronicle.cost_s.tolist() == [10, 0, 50]
-    assert chronicle.elapsed_s.tolist() == [5, 0, 20]
-    assert chronicle.terminal.tolist() == [False, False, True]
+    trajectory = load_dataset(V1 / "dataset", manifest).trajectory()
+    assert trajectory.rows.tolist() == [list(range(first, first + 19)) for first in (0, 100, 200)]
+    assert trajectory.cost_s.tolist() == [10, 0, 50]
+    assert trajectory.elapsed_s.tolist() == [5, 0, 20]
+    assert trajectory.terminal.tolist() == [False, False, True]
 
 
 def test_saved_episodes_can_be_compared_again():

@@ -1,16 +1,19 @@
-"""`unbunch audit`."""
+"""`unbunch audit`, and its tables in the terminal."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
 
+from training.audit.agreement import CONFIDENCE, Check, audit_checks, fit_calibration
 from training.audit.calibration import Calibration, write_calibration
-from training.audit.checks import audit_checks
-from training.audit.fitting import fit_calibration
-from training.audit.printout import print_audit
 from training.evaluation.episodes import (
     block_specs,
     demand_levels,
@@ -30,6 +33,7 @@ from unbunch.files import write_atomically
 from unbunch.network.store import load_network
 from unbunch.results.comparison import NO_CONTROL
 from unbunch.scenarios import options
+from unbunch.terminal import printable
 
 FORMAT_VERSION = 1
 POLICIES = (*RANGES, "general", "general:paper")
@@ -88,7 +92,39 @@ def audit(
     }
     write_calibration(out / "calibration.json", calibration)
     write_atomically(out / "audit.json", json.dumps(record, indent=2) + "\n")
-    print_audit(calibration, checks)
+    _print_audit(calibration, checks)
     typer.echo(f"Wrote {out / 'audit.json'} and {out / 'calibration.json'}")
     if not record["passed"]:
         raise typer.Exit(1)
+
+
+def _print_audit(calibration: Calibration, checks: Sequence[Check]) -> None:
+    console = Console(highlight=False)
+    constants = " ".join(f"{name}={value:g}" for name, value in asdict(calibration).items())
+    console.print(f"Calibration: {constants}")
+    audits = {
+        "No control": [check for check in checks if check.model == NO_CONTROL],
+        "Holding policies": [check for check in checks if check.model != NO_CONTROL],
+    }
+    for title, part in audits.items():
+        console.print(_table(f"{title}: the fast simulator less SUMO", part))
+    for title, part in audits.items():
+        within = sum(check.passed for check in part)
+        verdict = "passed" if within == len(part) else "FAILED"
+        console.print(f"{title}: {verdict}, {within} of {len(part)} intervals within tolerance")
+
+
+def _table(title: str, checks: Sequence[Check]) -> Table:
+    names = ("Measure", f"{CONFIDENCE:.0%} interval", "Tolerance", "")
+    columns = (Column(name, no_wrap=True) for name in names)
+    table = Table(Column("Model", overflow="fold"), *columns, title=title, box=box.SIMPLE)
+    for check in checks:
+        form, short = ("+.2%", ".0%") if check.relative else ("+.4f", ".2f")
+        table.add_row(
+            Text(printable(check.model)),
+            check.measure,
+            f"{check.low:{form}} to {check.high:{form}}",
+            f"±{check.tolerance:{short}}",
+            "ok" if check.passed else "[bold red]FAILED",
+        )
+    return table

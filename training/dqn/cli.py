@@ -6,9 +6,8 @@ from typing import Annotated
 
 import typer
 
-from training.dqn.network import Inputs
-from training.dqn.run import Run, read_sources, train_run
-from training.dqn.settings import Settings
+from training.dqn.learner import Run, read_sources, train_run
+from training.dqn.settings import Inputs, Settings
 from training.options import BundleFolder, RayAddress, Seed, Seeds, Workers
 from training.pool import Pool
 from training.seeds import DAYS_PER_SEED, seed_folders, train_seeds

@@ -1,34 +1,141 @@
-"""Deep Q-learning (Mnih et al. 2015), with one network and one memory for all buses."""
+"""Deep Q-learning (Mnih et al. 2015), with one network and one memory for all buses.
+
+In order: the Q-network, the environment, the learner, and a run that writes the bundle.
+"""
 
 import copy
 import json
 from collections.abc import Callable, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import onnx
 import torch
+from onnx.numpy_helper import to_array
+from torch import Tensor, nn
 from torch.nn.functional import huber_loss
 
-from training.checkpoint import load_checkpoint, save_checkpoint
+from training.checkpoint import CHECKPOINT, load_checkpoint, save_checkpoint
 from training.curves import Curves
-from training.dqn.experience import Route
-from training.dqn.network import HOLDS_S, QNetwork
+from training.dqn.settings import Inputs, Settings
+from training.evaluation.specs import hash_network
+from training.export import export_actor
 from training.seeds import DAYS_PER_SEED
+from training.simulator.simulation import Simulation
+from training.simulator.stage import Stage, set_stage, stage_day
 from training.torch_state import Parts, flatten, restore
 from unbunch.arrays import Singles
-from unbunch.errors import TrainingError
-from unbunch.scenarios.day import TRAINING_SEEDS, TUNING_SEEDS
+from unbunch.bundle.inputs import SPACING, actor_inputs
+from unbunch.bundle.store import Bundle, read_bundle, write_bundle
+from unbunch.core.observation import Observation
+from unbunch.core.transforms import PUBLISHED
+from unbunch.embeddings.cache import Cache, find_cache, stop_table
+from unbunch.errors import EmbeddingError, ModelError, TrainingError
+from unbunch.network.model import Network
+from unbunch.results.measures import BUNCHED_SHARE, Measures, measure
+from unbunch.scenarios.day import TRAINING_SEEDS, TUNING_SEEDS, draw_day
+from unbunch.scenarios.scenario import Conditions, prepare_scenario
 
+HOLDS_S = (0.0, 20.0, 40.0, 60.0)
+HIDDEN = 64
+CONDITIONS = Conditions(drained=True, events=("ready",))
+"""The paper acts as a bus is about to depart."""
 CHECK_EVERY, CHECK_DAYS = 5, 3
 """The curves come from the greedy policy, on the same few days each time. They select nothing."""
 
 
+class QNetwork(nn.Module):
+    def __init__(self, inputs: Inputs, stops: int) -> None:
+        """A stop's id is its position on the route, one-hot over `stops`."""
+        super().__init__()
+        self.stops = stops if inputs is Inputs.STOP_ID else 0
+        width = len(SPACING) + self.stops if self.stops else len(inputs.features)
+        self.layers = nn.Sequential(
+            nn.Linear(width, HIDDEN),
+            nn.ReLU(),
+            nn.Linear(HIDDEN, HIDDEN),
+            nn.ReLU(),
+            nn.Linear(HIDDEN, len(HOLDS_S)),
+        )
+
+    def forward(self, features: Tensor) -> Tensor:
+        spacing, stop = features[:, : len(SPACING)], features[:, len(SPACING) :]
+        # Scaled so that each kind of stop input is about as long as the spacings are.
+        stop = (stop == torch.arange(self.stops)).float() if self.stops else stop / 4
+        q: Tensor = self.layers(torch.cat([2 * (spacing - 1), stop], 1))
+        return q
+
+
+class GreedyActor(nn.Module):
+    def __init__(self, q: QNetwork) -> None:
+        super().__init__()
+        self.q = q
+
+    def forward(self, features: Tensor) -> Tensor:
+        q = self.q(features)
+        # A Q that is not a number must not pass for a choice: the service has a fallback for it.
+        hold_s: Tensor = torch.tensor(HOLDS_S)[q.argmax(1)] + 0 * q.sum(1)
+        return hold_s
+
+
+def load_weights(network: QNetwork, bundle: Bundle) -> None:
+    """From the bundle's ONNX file, for a warm start."""
+    stored = onnx.load_from_string(bundle.onnx).graph.initializer
+    weights = {one.name.removeprefix("q."): torch.tensor(to_array(one)) for one in stored}
+    try:
+        network.load_state_dict({name: weights[name] for name in network.state_dict()})
+    except (KeyError, RuntimeError):
+        raise ModelError(f"{bundle.path} is not a DQN with these --inputs") from None
+
+
+def reward(before: Observation, hold_s: float, after: Observation, settings: Settings) -> float:
+    """A term for equal spacing, a penalty for a new bunching, and a small cost of holding."""
+    uneven = (abs(after.forward_spacing - 1.0) + abs(after.backward_spacing - 1.0)) / 2.0
+    bunching = settings.bunching_penalty * (_bunched(after) and not _bunched(before))
+    return -uneven - bunching - settings.hold_cost * hold_s / HOLDS_S[-1]
+
+
+def _bunched(observation: Observation) -> bool:
+    return (
+        observation.has_leader
+        and observation.forward_headway_s < BUNCHED_SHARE * observation.mean_headway_s
+    )
+
+
+@dataclass(frozen=True)
+class Environment:
+    """Days in the fast simulator. A transition takes one bus from a stop to its next."""
+
+    stage: Stage
+    embeddings: Singles
+    settings: Settings
+
+    def run_day(self, seed: int, choose: Callable[[Singles], int]) -> tuple[Singles, Measures]:
+        """A row for each transition: the action, the reward, the state and the next state."""
+        scenario, features = self.stage.scenario, self.settings.inputs.features
+        day = draw_day(scenario, seed, CONDITIONS)
+        simulation = Simulation(stage_day(self.stage, day), spacing=True)
+        last: dict[int, tuple[Observation, Singles, int]] = {}
+        rows, action = [], 0
+        while observation := simulation.ask(HOLDS_S[action]):
+            bus = int(day.bus[simulation.clock.asking_run])
+            state = actor_inputs(features, [observation], self.embeddings)
+            if bus in last:
+                before, earlier, chosen = last[bus]
+                gained = reward(before, HOLDS_S[chosen], observation, self.settings)
+                rows.append(np.concatenate([[chosen, gained], earlier[0], state[0]]))
+            action = choose(state)
+            last[bus] = observation, state, action
+        transitions = np.array(rows, np.float32).reshape(len(rows), 2 + 2 * len(features))
+        return transitions, measure(scenario, simulation.trace)
+
+
 class Dqn:
-    def __init__(self, network: QNetwork, route: Route) -> None:
-        self.network, self.route, self.settings = network, route, route.settings
+    def __init__(self, network: QNetwork, environment: Environment) -> None:
+        self.network, self.environment, self.settings = network, environment, environment.settings
         self.target = copy.deepcopy(network)
         self.optimiser = torch.optim.Adam(network.parameters(), fused=True)
         self.memory = np.zeros((0, 2 + 2 * len(self.settings.inputs.features)), np.float32)
@@ -48,7 +155,7 @@ class Dqn:
         for day in range(int(self.curves.rows[-1]["step"]), settings.days):
             random = np.random.default_rng([settings.seed, day])
             seed = TRAINING_SEEDS + DAYS_PER_SEED * settings.seed + day
-            transitions, _ = self.route.play(seed, partial(self.explore, random, day))
+            transitions, _ = self.environment.run_day(seed, partial(self.explore, random, day))
             self.memory = np.concatenate([self.memory, transitions])[-settings.memory :]
             if not len(self.memory):
                 raise TrainingError("no bus of this network makes two decisions to learn from")
@@ -92,9 +199,74 @@ class Dqn:
 
     def _check(self, day: int) -> None:
         for seed in range(TUNING_SEEDS, TUNING_SEEDS + CHECK_DAYS):
-            transitions, measures = self.route.play(seed, self.greedy)
+            transitions, measures = self.environment.run_day(seed, self.greedy)
             names = "headway_cv", "bunching_events", "wait_s", "y_s"
             figures = {name: float(getattr(measures, name)) for name in names}
             reward = float(transitions[:, 1].sum()) / max(len(transitions), 1)
             self.curves.add(day, {"reward": reward} | figures)
         self.curves.close_stretch(day)
+
+
+@dataclass(frozen=True)
+class Run:
+    network: Network
+    settings: Settings
+    out: Path
+    embeddings: str | None = None
+    warm_start: str | None = None
+
+
+class Sources(NamedTuple):
+    """What a run's `warm_start` and `embeddings` name, in memory."""
+
+    start: Bundle | None
+    cache: Cache | None
+
+
+def read_sources(run: Run) -> Sources:
+    inputs = run.settings.inputs
+    start, cache = read_bundle(run.warm_start) if run.warm_start else None, None
+    if start and start.manifest.features != inputs.features:
+        raise ModelError(f"{run.warm_start} is not a DQN with --inputs {inputs}")
+    if inputs is Inputs.SEMANTIC:
+        cache = find_cache(run.network, run.embeddings, start.manifest.basis if start else None)
+        if cache is None:
+            raise EmbeddingError("give --embeddings from `unbunch stops embed`, or other --inputs")
+    elif run.embeddings:
+        raise EmbeddingError(f"--inputs {inputs} reads no --embeddings")
+    return Sources(start, cache)
+
+
+def train_run(
+    run: Run, on_day: Callable[[int], object] = lambda day: None, sources: Sources | None = None
+) -> dict[str, float]:
+    """Gives the last point of the curves. A worker on another machine needs `sources`."""
+    network, settings, (start, cache) = run.network, run.settings, sources or read_sources(run)
+    torch.set_num_threads(1)
+    torch.manual_seed(settings.seed)
+    q = QNetwork(settings.inputs, max(len(pattern.stops) for pattern in network.patterns))
+    if start:
+        load_weights(q, start)
+        settings = replace(settings, first_epsilon=settings.last_epsilon)
+    table = stop_table(network, cache)
+    learner = Dqn(q, Environment(set_stage(prepare_scenario(network)), table.vectors, settings))
+    inputs = {
+        "network": network.name,
+        "network_sha256": hash_network(network).digest,
+        "embeddings": table.describe(),
+        "warm_start": start.manifest.digest if start else None,
+    }
+    learner.train(run.out / CHECKPOINT, inputs, on_day)
+    learner.curves.write(run.out)
+    features = settings.inputs.features
+    write_bundle(
+        run.out,
+        export_actor(GreedyActor(q), learner.memory[-512:, 2 : 2 + len(features)].copy()),
+        name="dqn",
+        features=features,
+        transforms=PUBLISHED["raw"],
+        max_hold_s=HOLDS_S[-1],
+        training={"learner": "DQN", **asdict(settings), **inputs},
+        basis=cache.basis if cache else None,
+    )
+    return learner.curves.rows[-1]

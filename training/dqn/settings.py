@@ -1,8 +1,21 @@
 """The DQN's constants. The paper gives the reward's three terms; all the values are our choice."""
 
 from dataclasses import dataclass
+from enum import StrEnum
 
-from training.dqn.network import Inputs
+from unbunch.bundle.inputs import EMBEDDING, POSITION, SPACING
+
+
+class Inputs(StrEnum):
+    """What the network knows of the stop, beside the two spacings."""
+
+    SPACING = "spacing"
+    STOP_ID = "stop-id"
+    SEMANTIC = "semantic"
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        return SPACING + {"spacing": (), "stop-id": (POSITION,), "semantic": EMBEDDING}[self]
 
 
 @dataclass(frozen=True)

@@ -18,11 +18,11 @@ from training.fit.learning import FITTED
 from training.fit.savings import find_savings
 from training.fit.sections import ASSUMED, assumptions_section, findings, planning_section
 from training.fit.stages import START, Stages, choose, effort_for, write_choice
-from training.history.calibration import calibrate_network
-from training.history.cli import Columns, print_calibration, read_columns
-from training.history.section import calibration_section
 from training.options import Cache, FirstSeed, RayAddress, Workers
 from training.pool import Pool
+from training.visit_calibration.calibration import calibrate_network
+from training.visit_calibration.cli import Columns, print_calibration, read_columns
+from training.visit_calibration.section import calibration_section
 from unbunch.errors import FeedError, NetworkError
 from unbunch.gtfs import import_gtfs_with_notes
 from unbunch.gtfs.feed import Note

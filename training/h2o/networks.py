@@ -1,27 +1,167 @@
-"""The structured encoder, and the actor, twin critic and value that each have one."""
+"""The networks of H2O+: the scaled state, the action's distribution, actor, critic and value."""
 
 import copy
 import math
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import logsigmoid
 
-from training.dense import Dense
-from training.h2o.hurdle import Hurdle
 from training.h2o.settings import Settings
-from training.h2o.state import Scales, State, encoded_width, read_state
 from unbunch.arrays import Singles
-from unbunch.bundle.batch import NO_HOLD, POSITION, PREFIX, SIZE, SLOTS
+from unbunch.bundle.batch import NO_HOLD, POSITION, PREFIX, SIZE, SLOT_WIDTH, SLOTS
 from unbunch.network.model import MAX_HOLD_S
+from unbunch.scenarios.scenario import Scenario
 
+TYPICAL_WAIT_S, TYPICAL_RIDE_S = 300.0, 900.0
+DWELL_S = 60.0
+MID_ROUTE = 0.4
+SCALED_LIMIT = 5.0
+"""No scaled value passes this, whatever a caller sends."""
+ACTION_MARGIN = 1e-3
+"""A recorded hold is kept this far inside (-1, 1), since rules give exactly the longest hold."""
 VIEWS = 5
 LOG_STD_RANGE = -5.0, 2.0
 FIRST_HOLD_CHANCE, FIRST_HOLD_S = 0.35, 6.0
 
 
+@dataclass(frozen=True)
+class Scales:
+    """What is typical of a network. The paper gives no scales, so these are our choice."""
+
+    services: int
+    stops: int
+    headway_s: float
+    waiting: float
+    """Riders in the whole system, as is `aboard`."""
+    aboard: float
+
+
+def scales_of(scenario: Scenario) -> Scales:
+    timetable = scenario.timetable
+    riders_per_s = max(float(timetable.riders.sum()), 1.0) / (scenario.end_s - scenario.start_s)
+    return Scales(
+        services=len(scenario.network_index.layout.lines),
+        stops=max(len(pattern.stops) for pattern in scenario.network.patterns),
+        headway_s=float(timetable.mean_headway_s.mean()),
+        waiting=TYPICAL_WAIT_S * riders_per_s,
+        aboard=TYPICAL_RIDE_S * riders_per_s,
+    )
+
+
+class State(NamedTuple):
+    """Canonical states with their padding left out, as the encoders read them."""
+
+    prefix: Tensor
+    slots: Tensor
+    """Of all states, end to end: the service one-hot, the other values, and the slot's marks."""
+    owner: Tensor
+    """By slot: the state that it belongs to."""
+    turn: Tensor
+    """By slot: 0 if it is already decided, 1 if it is the current one, and 2 if it is to come."""
+
+
+def encoded_width(scales: Scales) -> int:
+    """Capacity is gone, the service is one-hot, and there are two flags and a position more."""
+    return SLOT_WIDTH - 2 + scales.services + 3
+
+
+def read_state(raw: Tensor, scales: Scales) -> State:
+    """`raw` may be padded to any number of slots that holds its batches."""
+    padded = _slots(raw)
+    owner, place = padded[..., 0].nonzero().unbind(1)
+    active, service, rest = _scale_slots(padded[owner, place], scales).tensor_split([1, 2], 1)
+    one_hot = (service == torch.arange(scales.services)).float()
+    one_hot = torch.where(service < 0, 1 / scales.services, one_hot)
+    offset = place - raw[owner, POSITION]
+    marks = torch.stack([(offset < 0).float(), (offset == 0).float(), offset / SLOTS], 1)
+    slots = torch.cat([active, one_hot, rest, marks], 1)
+    return State(_scale_prefix(raw, scales), slots, owner, offset.sign().long() + 1)
+
+
+def canonical(raw: Tensor, scales: Scales) -> Tensor:
+    """5 + 16 × 14 = 229 values, from the raw 245."""
+    slots = _scale_slots(_slots(raw), scales)
+    return torch.cat([_scale_prefix(raw, scales), slots.flatten(1)], 1)
+
+
+def _slots(raw: Tensor) -> Tensor:
+    slots: Tensor = raw[:, len(PREFIX) :].unflatten(1, (-1, SLOT_WIDTH))  # type: ignore[no-untyped-call]
+    return slots
+
+
+def _scale_prefix(raw: Tensor, scales: Scales) -> Tensor:
+    """A count that is unknown, so negative, is taken to be typical."""
+    units = torch.tensor([1.0, SLOTS, SLOTS, scales.waiting, scales.aboard])
+    prefix = raw[:, : len(PREFIX)]
+    return torch.where(prefix < 0, 1.0, prefix / units).clamp(max=SCALED_LIMIT)
+
+
+def _scale_slots(slots: Tensor, scales: Scales) -> Tensor:
+    """Capacity is folded into the counts."""
+    flag_and_service, stop, headways_s, riders, rate, dwell_s, present, capacity, action = (
+        torch.split(slots, [2, 1, 4, 2, 1, 1, 2, 1, 1], dim=-1)
+    )
+    capacity = capacity.clamp(min=1.0)
+    scaled = [
+        torch.where(stop < 0, MID_ROUTE, stop / scales.stops),
+        headways_s / scales.headway_s,
+        riders / capacity,
+        rate * scales.headway_s / capacity,
+        dwell_s / DWELL_S,
+    ]
+    parts = [flag_and_service, torch.cat(scaled, -1).clamp(max=SCALED_LIMIT), present, action]
+    return torch.cat(parts, -1)
+
+
+class Hurdle(NamedTuple):
+    """The action's distribution: no hold with one probability, or else a logit-normal hold."""
+
+    gate: Tensor
+    """The logit of p, the probability of holding."""
+    mean: Tensor
+    log_std: Tensor
+
+    def log_density(self, action: Tensor) -> Tensor:
+        """log(1 - p) at a = -1, and log(p × 2 N(ζ) / (1 - a²)) elsewhere."""
+        zeta = torch.logit((action.clamp(-1 + ACTION_MARGIN, 1 - ACTION_MARGIN) + 1) / 2)
+        return torch.where(action <= NO_HOLD, self.log_no_hold(), self._log_hold(zeta))
+
+    def log_no_hold(self) -> Tensor:
+        return logsigmoid(-self.gate)
+
+    def sample_hold(self, noise: Tensor) -> tuple[Tensor, Tensor]:
+        """A reparameterised action beyond the hurdle, and its log-density."""
+        zeta = self.mean + self.log_std.exp() * noise
+        return 2 * torch.sigmoid(zeta) - 1, self._log_hold(zeta)
+
+    def sample(self, uniform: Tensor, noise: Tensor) -> Tensor:
+        return torch.where(uniform < torch.sigmoid(self.gate), self.sample_hold(noise)[0], NO_HOLD)
+
+    def deployed(self) -> Tensor:
+        """a = 2 sigmoid(μ) - 1 if p ≥ 0.5, else no hold."""
+        return torch.where(self.gate >= 0, 2 * torch.sigmoid(self.mean) - 1, NO_HOLD)
+
+    def _log_hold(self, zeta: Tensor) -> Tensor:
+        deviation = (zeta - self.mean) / self.log_std.exp()
+        log_normal = -(deviation**2) / 2 - self.log_std - math.log(2 * math.pi) / 2
+        # 1 - a² = 4 sigmoid(ζ) sigmoid(-ζ), which stays finite where a rounds to ±1.
+        log_slope = math.log(2) + logsigmoid(zeta) + logsigmoid(-zeta)
+        return logsigmoid(self.gate) + log_normal - log_slope
+
+
+class LinearRelu(nn.Linear):
+    def forward(self, input: Tensor) -> Tensor:
+        return super().forward(input).relu()
+
+
 def head(inputs: int, width: int, outputs: int) -> nn.Sequential:
     """Two hidden layers with ReLU, and no layer norm."""
-    return nn.Sequential(Dense(inputs, width), Dense(width, width), nn.Linear(width, outputs))
+    return nn.Sequential(
+        LinearRelu(inputs, width), LinearRelu(width, width), nn.Linear(width, outputs)
+    )
 
 
 class Encoder(nn.Module):
@@ -30,8 +170,10 @@ class Encoder(nn.Module):
     def __init__(self, scales: Scales, settings: Settings) -> None:
         super().__init__()
         width = settings.slot_width
-        self.slot = nn.Sequential(Dense(encoded_width(scales), width), Dense(width, width))
-        self.fuse = Dense(len(PREFIX) + VIEWS * width, settings.width)
+        self.slot = nn.Sequential(
+            LinearRelu(encoded_width(scales), width), LinearRelu(width, width)
+        )
+        self.fuse = LinearRelu(len(PREFIX) + VIEWS * width, settings.width)
 
     def forward(self, state: State) -> Tensor:
         hidden, count = self.slot(state.slots), state.prefix.shape[0]

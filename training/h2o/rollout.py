@@ -1,13 +1,21 @@
-"""Plays a policy through a decision process, and writes down each transition as it completes."""
+"""Runs the online stage's policy on simulated days, and records each transition as it ends."""
 
 from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
 
-from training.offline.chronicle import Chronicle
+from training.audit.calibration import Calibration, calibrate
+from training.offline.process import Batch, DecisionProcess, published_conditions
+from training.offline.trajectory import Trajectory
+from training.simulator.simulation import Simulation
+from training.simulator.stage import set_stage, stage_day
 from unbunch.arrays import Singles
 from unbunch.bundle.batch import ACTION, SLOTS, raw_states
+from unbunch.errors import TrainingError
+from unbunch.scenarios.day import draw_day
+from unbunch.scenarios.options import DEMAND_LEVELS
+from unbunch.scenarios.scenario import Scenario
 
 OnBatch = Callable[[Singles, float, float], None]
 """Takes a batch's rows, the time and the cost so far, and writes the rows' actions."""
@@ -15,7 +23,7 @@ OnBatch = Callable[[Singles, float, float], None]
 
 class Episodes(Protocol):
     def __call__(self, number: int, on_batch: OnBatch) -> tuple[float, float]:
-        """Play an episode, the same for the same number and actions. Gives its end and cost."""
+        """Run an episode, the same for the same number and actions. Gives its end and cost."""
 
 
 class Rollout:
@@ -23,23 +31,23 @@ class Rollout:
 
     def __init__(self, events: int) -> None:
         self.events = events
-        self.chronicle = Chronicle.blank(events + SLOTS + 1)
+        self.trajectory = Trajectory.blank(events + SLOTS + 1)
 
-    def play(
+    def run(
         self,
         episodes: Episodes,
         act: Callable[[Singles, int], float],
         on_event: Callable[[int], object] = lambda event: None,
-    ) -> Chronicle:
-        chronicle, event, number = self.chronicle, 0, 0
+    ) -> Trajectory:
+        trajectory, event, number = self.trajectory, 0, 0
         pending: tuple[float, float] | None = None
 
         def complete(time_s: float, cost_s: float) -> None:
             """The last decision's transition ends where the next begins."""
             nonlocal event, pending
             if pending:
-                chronicle.elapsed_s[event] = time_s - pending[0]
-                chronicle.cost_s[event] = cost_s - pending[1]
+                trajectory.elapsed_s[event] = time_s - pending[0]
+                trajectory.cost_s[event] = cost_s - pending[1]
                 event, pending = event + 1, None
                 on_event(event)
 
@@ -48,17 +56,43 @@ class Rollout:
             if event == self.events:
                 return  # The rest of the day goes unheld and unrecorded.
             first = event + (pending is not None)
-            chronicle.rows[first : first + len(rows)] = rows
+            trajectory.rows[first : first + len(rows)] = rows
             for row in rows:
                 complete(time_s, cost_s)
                 if event < self.events:
-                    state = raw_states(chronicle.rows, np.array([event]), None)
-                    row[ACTION] = chronicle.rows[event, ACTION] = act(state, event)
+                    state = raw_states(trajectory.rows, np.array([event]), None)
+                    row[ACTION] = trajectory.rows[event, ACTION] = act(state, event)
                     pending = time_s, cost_s
 
         while event < self.events:
             end = episodes(number, on_batch)
-            chronicle.terminal[event] = pending is not None
+            trajectory.terminal[event] = pending is not None
             complete(*end)
             number += 1
-        return chronicle
+        return trajectory
+
+
+class SimulatedDays:
+    """Seeds count up from `first_seed`, and the demand levels take turns."""
+
+    def __init__(self, scenario: Scenario, calibration: Calibration, first_seed: int) -> None:
+        self._stage, self._calibration = set_stage(scenario), calibration
+        self._first_seed = first_seed
+
+    def __call__(self, number: int, on_batch: OnBatch) -> tuple[float, float]:
+        scenario, seed = self._stage.scenario, self._first_seed + number
+        wait_weight = scenario.network.holding.wait_weight
+        day = draw_day(
+            scenario, seed, published_conditions(DEMAND_LEVELS[seed % len(DEMAND_LEVELS)])
+        )
+        staged = calibrate(stage_day(self._stage, day, whole_seconds=True), self._calibration)
+        simulation, times_s = Simulation(staged), list[float]()
+
+        def decide(batch: Batch) -> None:
+            times_s.append(batch.time_s)
+            on_batch(batch.rows, batch.time_s, simulation.ledger.cost_s(batch.time_s, wait_weight))
+
+        simulation.run_feed(DecisionProcess(day, decide).handle)
+        if not times_s:
+            raise TrainingError(f"no bus of {scenario.network.name!r} asks for a decision")
+        return scenario.end_s, simulation.ledger.cost_s(scenario.end_s, wait_weight)

@@ -10,11 +10,12 @@ import polars as pl
 from pydantic import TypeAdapter, ValidationError
 
 from training.evaluation.specs import Simulator
-from training.offline.chronicle import Chronicle
 from training.offline.recording import Account
+from training.offline.trajectory import Trajectory
 from unbunch.bundle.batch import ROW
 from unbunch.errors import TrainingError
 from unbunch.files import write_atomically
+from unbunch.versioned import check_version
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
@@ -67,10 +68,10 @@ class Dataset:
     manifest: Manifest
     files: tuple[bytes, ...] = field(repr=False)
 
-    def chronicle(self) -> Chronicle:
+    def trajectory(self) -> Trajectory:
         """All episodes end to end, in the manifest's order."""
         entries = self.manifest.episodes
-        whole, start = Chronicle.blank(sum(entry.rows for entry in entries)), 0
+        whole, start = Trajectory.blank(sum(entry.rows for entry in entries)), 0
         for entry, content in zip(entries, self.files, strict=True):
             for name, column in vars(_decode(content)).items():
                 getattr(whole, name)[start : start + entry.rows] = column
@@ -82,22 +83,22 @@ _MANIFEST = TypeAdapter(Manifest)
 
 
 def write_episode(
-    folder: Path, seed: int, demand: float, behaviour: str, chronicle: Chronicle, account: Account
+    folder: Path, seed: int, demand: float, behaviour: str, trajectory: Trajectory, account: Account
 ) -> Entry:
     """The file is named by its content, and is read-only."""
-    table = pl.DataFrame(chronicle.rows, schema=ROW, orient="row").with_columns(
-        cost_s=chronicle.cost_s, elapsed_s=chronicle.elapsed_s, terminal=chronicle.terminal
+    table = pl.DataFrame(trajectory.rows, schema=ROW, orient="row").with_columns(
+        cost_s=trajectory.cost_s, elapsed_s=trajectory.elapsed_s, terminal=trajectory.terminal
     )
     buffer = io.BytesIO()
     table.write_parquet(buffer)
     checksum = hashlib.sha256(buffer.getvalue()).hexdigest()
-    entry = Entry(seed, demand, behaviour, len(chronicle), checksum, account)
+    entry = Entry(seed, demand, behaviour, len(trajectory), checksum, account)
     write_atomically(folder / entry.file, buffer.getvalue())
     (folder / entry.file).chmod(0o444)
     return entry
 
 
-def read_episode(folder: Path, entry: Entry) -> Chronicle:
+def read_episode(folder: Path, entry: Entry) -> Trajectory:
     return _decode(_read_checked(folder, entry))
 
 
@@ -112,11 +113,7 @@ def read_manifest(folder: Path) -> Manifest:
     try:
         fields = json.loads(_read(path))
         version, checksum = fields.pop("format_version"), fields.pop("sha256")
-        if version > FORMAT_VERSION:
-            raise TrainingError(
-                f"{path} has format version {version}, and this Unbunch reads up to version "
-                f"{FORMAT_VERSION}: upgrade Unbunch"
-            )
+        _require_readable(path, version)
         manifest = _MANIFEST.validate_python(fields)
     except (ValidationError, KeyError, TypeError, AttributeError):
         raise TrainingError(f"{path} is not the manifest of a dataset") from None
@@ -136,14 +133,17 @@ def load_dataset(folder: Path, manifest: Manifest) -> Dataset:
     return Dataset(manifest, tuple(_read_checked(folder, entry) for entry in manifest.episodes))
 
 
-def read_dataset(folder: Path, manifest: Manifest) -> Chronicle:
-    return load_dataset(folder, manifest).chronicle()
+def _require_readable(path: Path, version: object) -> None:
+    try:
+        check_version(version, FORMAT_VERSION)
+    except ValueError as error:
+        raise TrainingError(f"cannot read {path}: {error}") from None
 
 
-def _decode(content: bytes) -> Chronicle:
+def _decode(content: bytes) -> Trajectory:
     table = pl.read_parquet(content)
     outcomes = (table[name].to_numpy() for name in ("cost_s", "elapsed_s", "terminal"))
-    return Chronicle(table.select(ROW).to_numpy(order="c"), *outcomes)
+    return Trajectory(table.select(ROW).to_numpy(order="c"), *outcomes)
 
 
 def _read_checked(folder: Path, entry: Entry) -> bytes:

@@ -6,8 +6,8 @@ import numpy as np
 
 from training.evaluation.specs import Simulator
 from training.offline.behaviours import BEHAVIOURS
-from training.offline.chronicle import Chronicle
 from training.offline.process import Batch, DecisionProcess
+from training.offline.trajectory import Trajectory
 from unbunch.bundle.batch import ACTION, action_of
 from unbunch.control.decisions import Advisor
 from unbunch.core.limits import limit_s
@@ -28,7 +28,7 @@ class Account:
     teleports: int
 
 
-def record_day(day: Day, behaviour: str, simulator: Simulator) -> tuple[Chronicle, Account]:
+def record_day(day: Day, behaviour: str, simulator: Simulator) -> tuple[Trajectory, Account]:
     batches: list[Batch] = []
     level = round(100 * day.conditions.demand)
     random = np.random.default_rng([day.seed, level, *behaviour.encode()])
@@ -48,7 +48,7 @@ def record_day(day: Day, behaviour: str, simulator: Simulator) -> tuple[Chronicl
     terminal = np.arange(len(rows)) == len(rows) - 1
     y_s = ledger.y_s(end_s, wait_weight)
     account = Account(ledger.started(end_s), float(costs_s[0]), y_s, teleports)
-    return Chronicle(rows, np.diff(costs_s), np.diff(times_s), terminal), account
+    return Trajectory(rows, np.diff(costs_s), np.diff(times_s), terminal), account
 
 
 def _simulate(day: Day, advise: Advisor, simulator: Simulator) -> tuple[Ledger, int]:

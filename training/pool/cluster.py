@@ -1,16 +1,29 @@
-"""Runs jobs on a Ray cluster, and runs again any whose worker or node is lost."""
+"""Runs jobs on a Ray cluster, and runs again any whose worker or node is lost.
 
+In order: the driver, its connection, and the node, which has none of the driver's files.
+"""
+
+import hashlib
+import logging
+import os
 import pickle
 import socket
 from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterator, Sequence
-from typing import Any, TypeVar
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cache, lru_cache
+from importlib.metadata import version
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, ClassVar, NamedTuple, Protocol, TypeVar, runtime_checkable
+from urllib.parse import urlsplit
 
 import typer
 
 from training.checkpoint import CHECKPOINT
-from training.pool.connection import joined
-from training.pool.node import File, Resumable, release
+from training.pool.local import THREAD_LIMITS
 from unbunch.errors import UnbunchError
 from unbunch.files import write_atomically
 
@@ -21,19 +34,25 @@ TRIES = 4
 """Of one job. One that kills so many workers is not a victim of bad luck."""
 MOST_PENDING = 1000
 """Jobs that Ray is told of at once: each wait for a result looks at them all."""
+CONNECT_S = 5
+LOOPBACK = ("localhost", "127.0.0.1", "::1")
+LOOK_EVERY_S = 0.5
+"""For files that a job has written."""
+PACKAGES = ("unbunch", "sumo_bridge", "training")
+"""Those whose code decides a result."""
 
 
 def run_on_cluster(
     work: Callable[[Job], Result], jobs: Sequence[Job], workers: int | None, address: str
 ) -> Generator[tuple[Job, Result]]:
-    with joined(address):
+    with _connected(address):
         import ray
         from ray.exceptions import RayError, RayTaskError
 
         if not ray.cluster_resources().get("CPU"):
             typer.echo(f"The Ray cluster at {address} has no cores: waiting for a node", err=True)
         # One pickle, so that a network, bundle or dataset that many jobs share is in it once.
-        cargo = ray.put(pickle.dumps((work, jobs)))
+        shared = ray.put(pickle.dumps((work, jobs)))
         # Ray's own retries would start from the checkpoint of the first try.
         task = ray.remote(num_cpus=1, max_retries=0)(_entry(release()))
         due, losses = deque(range(len(jobs))), Counter[int]()
@@ -41,7 +60,7 @@ def run_on_cluster(
         while due or running:
             while due and len(running) < (workers or MOST_PENDING):
                 index = due.popleft()
-                running[task.remote([cargo], index, _checkpoint(jobs[index]))] = index
+                running[task.remote([shared], index, _checkpoint(jobs[index]))] = index
             stream: Any = ray.wait(list(running))[0][0]
             index = running[stream]
             try:
@@ -66,19 +85,19 @@ def run_on_cluster(
 def _entry(wanted: str) -> Callable[..., Iterator[object]]:
     """A nested function is sent as code, so it runs even on a node with no Unbunch."""
 
-    def run_job(*order: Any) -> Iterator[object]:
+    def on_node(*order: Any) -> Iterator[object]:
         try:
-            from training.pool import node
+            from training.pool import cluster
 
-            node.require_release(wanted)
-            yield from node.run_job(*order)
+            cluster.require_release(wanted)
+            yield from cluster.run_on_node(*order)
         except ModuleNotFoundError as error:
             raise ModuleNotFoundError(
                 f"the Ray node {socket.gethostname()} cannot run the job ({error}): "
                 f"install Unbunch {wanted} on every node, with this command's extras"
             ) from None
 
-    return run_job
+    return on_node
 
 
 def _checkpoint(job: object) -> bytes | None:
@@ -97,3 +116,127 @@ def _report_loss(error: Exception, losses: int) -> None:
             f"one job lost {TRIES} workers: if memory ran out, try fewer --workers. {cause}"
         ) from None
     typer.echo(f"Warning: a job lost its worker, and will run again. {cause}", err=True)
+
+
+@contextmanager
+def _connected(address: str) -> Iterator[None]:
+    """Leaving ends the workers that ran our jobs, and leaves the cluster running."""
+    host, port = _split(address)
+    # Ray reads these as it loads. By default it would try for minutes.
+    os.environ.setdefault("RAY_NUM_REDIS_GET_RETRIES", "1")
+    os.environ.setdefault("RAY_py_gcs_connect_timeout_s", str(CONNECT_S))
+    if host in LOOPBACK:  # Or Ray would look up this machine's outside address, and use that.
+        os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
+    import ray
+
+    try:
+        socket.create_connection((host, port), CONNECT_S).close()
+    except (OSError, UnicodeError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise UnbunchError(f"cannot reach a Ray cluster at {address}: {cause}") from None
+    one_thread = {"env_vars": dict.fromkeys(THREAD_LIMITS, "1")}
+    try:
+        try:
+            ray.init(address, logging_level=logging.ERROR, runtime_env=one_thread)
+        except (ray.exceptions.AuthenticationError, RuntimeError) as error:
+            raise UnbunchError(f"cannot join the Ray cluster at {address}: {error}") from None
+        except ConnectionError:
+            raise UnbunchError(
+                f"cannot join a Ray cluster at {address}: that must be the port of its head, and "
+                f"this machine one of its nodes (ray start --address {address} --num-cpus 0)"
+            ) from None
+        yield
+    finally:
+        ray.shutdown()
+
+
+def _split(address: str) -> tuple[str, int]:
+    try:
+        parts = urlsplit(f"//{address}")
+        if parts.netloc == address and parts.hostname and parts.port:
+            return parts.hostname, parts.port
+    except ValueError:
+        pass
+    raise UnbunchError(f"--ray takes the HOST:PORT that `ray start --head` prints, not {address!r}")
+
+
+@runtime_checkable
+class Resumable(Protocol):
+    """A job that writes files in a folder of its own, and goes on from the checkpoint there."""
+
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+    out: Path
+
+
+class File(NamedTuple):
+    """For the driver to write."""
+
+    path: Path
+    content: bytes
+
+
+@cache
+def release() -> str:
+    """With a digest of the source, since all installs from git have the same version."""
+    root, digest = Path(__file__).parents[2], hashlib.sha256()
+    for path in sorted(path for name in PACKAGES for path in (root / name).rglob("*.py")):
+        digest.update(path.read_text(encoding="utf-8").encode())
+    return f"{version('unbunch')} (source {digest.hexdigest()[:7]})"
+
+
+def require_release(wanted: str) -> None:
+    if release() != wanted:
+        raise UnbunchError(
+            f"the Ray node {socket.gethostname()} has Unbunch {release()}, and this machine has "
+            f"{wanted}: install the same on every node"
+        )
+
+
+def run_on_node(
+    shared: Sequence[Any], index: int, checkpoint: bytes | None
+) -> Iterator[File | bytes]:
+    """Its files as they are written, and last its pickled result.
+
+    `shared` holds the reference to all the jobs. Ray would copy a bare one's content for each.
+    """
+    work, jobs = _unpack(*shared)
+    job = jobs[index]
+    if isinstance(job, Resumable):
+        yield from _run_in_scratch(work, job, checkpoint)
+    else:
+        yield pickle.dumps(work(job))
+
+
+@lru_cache(maxsize=1)
+def _unpack(reference: Any) -> Any:
+    import ray
+
+    return pickle.loads(ray.get(reference))
+
+
+def _run_in_scratch(
+    work: Callable[[Resumable], object], job: Resumable, checkpoint: bytes | None
+) -> Iterator[File | bytes]:
+    with TemporaryDirectory(prefix="unbunch-job-") as folder, ThreadPoolExecutor(1) as thread:
+        here = replace(job, out=Path(folder))
+        if checkpoint is not None:
+            (here.out / CHECKPOINT).write_bytes(checkpoint)
+        sent, working, ended = _stamps(here.out), thread.submit(work, here), False
+        while not ended:
+            ended = bool(wait([working], LOOK_EVERY_S).done)
+            stamps = _stamps(here.out)
+            # In the order of writing, so that a bundle's manifest still comes after its actor.
+            for path, _ in sorted(stamps.items() - sent.items(), key=lambda new: new[::-1]):
+                yield File(job.out / path.relative_to(here.out), path.read_bytes())
+            sent = stamps
+        try:
+            result = working.result()
+        except UnbunchError as error:
+            raise UnbunchError(str(error).replace(folder, str(job.out))) from None
+        yield pickle.dumps(result)
+
+
+def _stamps(folder: Path) -> dict[Path, tuple[int, int]]:
+    """Each file's time and inode. A hidden one is the draft of an atomic write."""
+    stats = {path: path.stat() for path in folder.rglob("[!.]*") if path.is_file()}
+    return {path: (stat.st_mtime_ns, stat.st_ino) for path, stat in stats.items()}

@@ -8,17 +8,15 @@ import typer
 from rich.console import Console
 from rich.progress import Progress
 
-from training.semantic.attributes import read_attributes
-from training.semantic.history import read_histories
 from training.semantic.pipeline import (
     EMBEDDER,
     LANGUAGE_MODEL,
+    QUESTIONS,
     embed_stops,
     embed_vocabulary,
     label_stops,
 )
-from training.semantic.questions import QUESTIONS
-from training.semantic.records import CUT, stop_records
+from training.semantic.records import CUT, read_attributes, read_histories, stop_records
 from unbunch.bundle.store import read_bundle
 from unbunch.embeddings.basis import Basis
 from unbunch.embeddings.cache import Cache, read_cache, write_cache
@@ -57,8 +55,10 @@ def embed(
     loaded, earlier = load_network(network), read_cache(out) if out.exists() else None
     ids = [stop.id for stop in loaded.stops]
     described = read_attributes(attributes, ids) if attributes else {}
-    if strangers := sorted(described.keys() - set(ids)):
-        typer.echo(f"Left out {len(strangers):,} ids that are no stop's, such as {strangers[0]!r}")
+    if unknown_ids := sorted(described.keys() - set(ids)):
+        typer.echo(
+            f"Left out {len(unknown_ids):,} ids that are no stop's, such as {unknown_ids[0]!r}"
+        )
     records = stop_records(loaded, described, read_histories(visits, loaded) if visits else None)
     if cut := sum(CUT in record.surroundings for record in records.values()):
         typer.echo(f"Shortened the texts of {cut:,} stops: leave out the columns that say least")

@@ -1,16 +1,15 @@
-"""Records to tags to vectors, calling each model only for what has changed."""
+"""Stop records to tags to vectors, calling each model only for what has changed."""
 
 import hashlib
 import json
-from collections.abc import Callable, Mapping
-from dataclasses import asdict, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from itertools import product
 
 import numpy as np
 
 from training.general.roles import VOCABULARY_CACHE
-from training.semantic.questions import QUESTIONS, tag_stops
 from training.semantic.records import StopRecord
 from unbunch.arrays import Floats
 from unbunch.embeddings.basis import DIMENSIONS, Basis, fit_basis
@@ -18,9 +17,95 @@ from unbunch.embeddings.cache import Cache, CachedStop, read_cache
 from unbunch.embeddings.tags import VOCABULARY, canonical_text, tags_id
 from unbunch.errors import EmbeddingError
 
+Score = Callable[[Sequence[str], Sequence[str]], Floats]
+"""Rates each word as the answer to each prompt."""
+DEMAND_FACTS = ("place", "surroundings", "history")
 LANGUAGE_MODEL = "google/flan-t5-base"
 EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 _NOT_YET = "", (0.0,) * DIMENSIONS
+
+
+@dataclass(frozen=True)
+class Question:
+    family: str
+    facts: tuple[str, ...]
+    """The parts of the record that it is shown. Small models are led astray by the rest."""
+    text: str
+    answers: Mapping[str, str]
+    """Each word that the model may choose, and the tag's value."""
+
+    def prompt(self, record: StopRecord, place: str) -> str:
+        parts = vars(record) | {"place": f"A place with {place}."}
+        facts = " ".join(filter(None, (parts[name] for name in self.facts)))
+        choices = (" or " if len(self.answers) == 2 else ", ").join(self.answers)
+        return f"{facts}\n{self.text}: {choices}?"
+
+
+QUESTIONS = (
+    Question(
+        "place",
+        ("name", "surroundings"),
+        "Which category fits this place best",
+        {
+            "housing": "housing",
+            "school": "education",
+            "hospital": "health",
+            "shopping": "shopping",
+            "office": "work",
+            "parking": "parking",
+            "recreation": "leisure",
+            "station": "station",
+            "road": "street",
+        },
+    ),
+    Question(
+        "volume",
+        (*DEMAND_FACTS, "service"),
+        "How high is the foot traffic here",
+        {"high": "busy", "low": "quiet"},
+    ),
+    Question(
+        "timing",
+        DEMAND_FACTS,
+        "Do people come here in sudden crowds",
+        {"yes": "surges", "no": "steady"},
+    ),
+    Question(
+        "description",
+        ("sources",),
+        "Is there a description of the stop",
+        {"yes": "described", "no": "missing"},
+    ),
+    Question(
+        "history",
+        ("observations",),
+        "How many bus visits were recorded",
+        {"many": "observed", "few": "sparse", "none": "missing"},
+    ),
+)
+
+
+def tag_stops(
+    records: Sequence[StopRecord], score: Score, on_question: Callable[[], object] = lambda: None
+) -> list[tuple[str, ...]]:
+    """One tag of each family for each stop. The later questions are given the first's answer."""
+    # The timetable states this role, and small models get it wrong even when they are told it.
+    answers = {"network": [record.network for record in records]}
+    for question in QUESTIONS:
+        places = answers.get("place", [""] * len(records))
+        prompts = [
+            question.prompt(record, VOCABULARY["place"].get(place, ""))
+            for record, place in zip(records, places, strict=True)
+        ]
+        distinct = sorted(set(prompts))
+        best = score(distinct, list(question.answers)).argmax(axis=1)
+        value_of = dict(zip(distinct, np.take(list(question.answers.values()), best), strict=True))
+        answers[question.family] = [str(value_of[prompt]) for prompt in prompts]
+        on_question()
+    return [
+        tuple(f"{family}:{answers[family][n]}" for family in VOCABULARY)
+        for n in range(len(records))
+    ]
 
 
 def label_stops(
@@ -47,7 +132,7 @@ def label_stops(
         if stop is None or (stop.labelled_by == "model" and stop.record_sha256 != checksum):
             changed[stop_id] = checksum
     if changed:
-        from training.semantic.language import LanguageModel  # Seconds to import.
+        from training.semantic.pretrained import LanguageModel
 
         score = LanguageModel(language_model).score
         tagged = tag_stops([records[stop_id] for stop_id in changed], score, on_question)
@@ -71,7 +156,7 @@ def embed_stops(
     due = [id_ for id_, stop in stops.items() if basis != earlier or stop.text != texts[id_]]
     if not due and isinstance(basis, Basis):
         return dict(stops), basis, 0
-    from training.semantic.embedder import embed_texts  # Seconds to import.
+    from training.semantic.pretrained import embed_texts
 
     embedder = basis if isinstance(basis, str) else basis.embedder
     if copy and copy != embedder and isinstance(basis, Basis):

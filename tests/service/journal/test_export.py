@@ -9,8 +9,8 @@ from service.journal.opening import open_journal
 from tests import networks
 from tests.networks import EIGHT
 from tests.reports import STEADY, report
-from tests.training.history.records import as_imported, recorded_visits
-from training.history.calibration import calibrate_network
+from tests.training.visit_calibration.records import as_imported, recorded_visits
+from training.visit_calibration.calibration import calibrate_network
 from unbunch import Command
 from unbunch.cli import main
 from unbunch.visits.reader import read_visits

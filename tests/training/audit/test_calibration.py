@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from tests.networks import line_network
+from training.audit.agreement import fit_calibration
 from training.audit.calibration import Calibration, calibrate, read_calibration, write_calibration
-from training.audit.fitting import fit_calibration
 from training.simulator.simulation import Simulation
 from training.simulator.stage import set_stage, stage_day
 from unbunch.core.rules import DEFAULT_RULES

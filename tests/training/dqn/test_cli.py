@@ -1,10 +1,8 @@
 import polars as pl
 import pytest
 
-from training.dqn.experience import CONDITIONS, Route
-from training.dqn.learner import Dqn
-from training.dqn.network import Inputs, QNetwork, load_weights
-from training.dqn.settings import Settings
+from training.dqn.learner import CONDITIONS, Dqn, Environment, QNetwork, load_weights
+from training.dqn.settings import Inputs, Settings
 from training.simulator.simulation import Simulation
 from training.simulator.stage import set_stage, stage_day
 from unbunch import Controller, load_network
@@ -18,8 +16,8 @@ def test_the_served_dqn_holds_as_the_learner_does_and_keeps_buses_apart():
     controller = Controller("campus-a", "dqn-campus")
     stage, q = set_stage(prepare_scenario(load_network("campus-a"))), QNetwork(Inputs.SEMANTIC, 0)
     load_weights(q, controller.policy.bundle)
-    route = Route(stage, controller.policy.stops.vectors, Settings())
-    _, learned = route.play(TUNING_SEEDS, Dqn(q, route).greedy)
+    environment = Environment(stage, controller.policy.stops.vectors, Settings())
+    _, learned = environment.run_day(TUNING_SEEDS, Dqn(q, environment).greedy)
 
     day, holds_s = stage_day(stage, draw_day(stage.scenario, TUNING_SEEDS, CONDITIONS)), set()
 

@@ -5,10 +5,8 @@ import pytest
 import torch
 
 from tests.networks import loop_network
-from training.dqn.experience import Route, reward
-from training.dqn.learner import Dqn
-from training.dqn.network import Inputs, QNetwork
-from training.dqn.settings import Settings
+from training.dqn.learner import Dqn, Environment, QNetwork, reward
+from training.dqn.settings import Inputs, Settings
 from training.simulator.stage import set_stage
 from unbunch.core.observation import Observation
 from unbunch.embeddings.cache import stop_table
@@ -20,8 +18,10 @@ SHORT = Settings(Inputs.SPACING, days=7, updates=5, batch=16)
 def learner(settings=SHORT):
     network = loop_network(stops=6, trips=6, frequencies=True)
     torch.manual_seed(0)
-    route = Route(set_stage(prepare_scenario(network)), stop_table(network, None).vectors, settings)
-    return Dqn(QNetwork(settings.inputs, 7), route)
+    environment = Environment(
+        set_stage(prepare_scenario(network)), stop_table(network, None).vectors, settings
+    )
+    return Dqn(QNetwork(settings.inputs, 7), environment)
 
 
 def test_the_reward_has_its_three_terms_and_charges_a_bunching_once():
@@ -49,7 +49,9 @@ def test_it_learns_that_a_costly_hold_pays_at_the_next_stop():
 
 
 def test_a_transition_follows_one_bus_to_its_next_stop():
-    transitions, _ = learner(replace(SHORT, inputs=Inputs.STOP_ID)).route.play(1, lambda state: 1)
+    transitions, _ = learner(replace(SHORT, inputs=Inputs.STOP_ID)).environment.run_day(
+        1, lambda state: 1
+    )
     assert len(transitions) > 20
     assert set(transitions[:, 0]) == {1}
     np.testing.assert_array_equal((transitions[:, 4] + 1) % 6, transitions[:, 7])

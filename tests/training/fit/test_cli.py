@@ -8,7 +8,7 @@ import pytest
 
 from tests.networks import line_network, separate_network
 from tests.reports import report
-from tests.training.history.records import as_imported, recorded_visits
+from tests.training.visit_calibration.records import as_imported, recorded_visits
 from training.fit.cli import on_date, with_boardings, with_holding
 from unbunch import Controller, load_network
 from unbunch.errors import NetworkError

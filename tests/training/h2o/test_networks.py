@@ -6,12 +6,9 @@ import torch
 from scipy.integrate import quad
 
 from tests.training.h2o import toy
-from training.dense import Dense
 from training.export import export_actor
-from training.h2o.hurdle import Hurdle
-from training.h2o.networks import Actor, Agent, Deployed
+from training.h2o.networks import Actor, Agent, Deployed, Hurdle, Scales, canonical
 from training.h2o.settings import PRESETS, Settings
-from training.h2o.state import Scales, canonical
 from unbunch.bundle.actor import open_session
 from unbunch.bundle.batch import ACTION, raw_states
 
@@ -128,14 +125,3 @@ def test_onnx_gives_the_holds_that_torch_does(agent, rows):
     assert 3 < np.count_nonzero(expected) < len(expected) - 3
     session = open_session(export_actor(deployed, raw[:8]))
     assert session.run(None, {"features": raw})[0] == pytest.approx(expected, abs=1e-3)
-
-
-def test_the_dense_layer_has_the_values_and_gradients_of_a_plain_one():
-    torch.manual_seed(0)
-    layer, given, pull = Dense(7, 80), torch.randn(9, 7, requires_grad=True), torch.randn(9, 80)
-    results = [
-        torch.cat([one.flatten() for one in (output, *torch.autograd.grad(output, wanted, pull))])
-        for wanted in [(given, layer.weight, layer.bias)]
-        for output in (layer(given), (given @ layer.weight.T + layer.bias).relu())
-    ]
-    assert torch.allclose(*results, atol=1e-5)

@@ -9,10 +9,9 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from training.h2o.networks import Deployed
+from training.h2o.networks import Deployed, Scales
 from training.h2o.rollout import Rollout
 from training.h2o.settings import Settings
-from training.h2o.state import Scales
 from unbunch.bundle.batch import ACTION, SystemCounts, batch_rows, hold_of, raw_states
 from unbunch.core.observation import Observation
 
@@ -49,8 +48,8 @@ def random_play(events=4000):
     def act(state, event):
         return -1.0 if random.random() < 0.5 else random.uniform(-1, 1)
 
-    played = Rollout(events).play(episodes, act)
-    return replace(played, **{name: column[:events] for name, column in vars(played).items()})
+    recorded = Rollout(events).run(episodes, act)
+    return replace(recorded, **{name: column[:events] for name, column in vars(recorded).items()})
 
 
 def holds_s(actor, kinds):

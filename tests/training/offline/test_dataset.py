@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from tests.networks import line_network
-from training.offline.dataset import read_dataset, read_episode, read_manifest, write_episode
+from training.offline.collection import check_integrity
+from training.offline.dataset import load_dataset, read_episode, read_manifest, write_episode
 from training.offline.dataset import write_manifest as write
-from training.offline.integrity import check_integrity
 from unbunch.cli import main
 from unbunch.errors import TrainingError
 from unbunch.network.store import save_network
@@ -37,7 +37,9 @@ def folder(network, tmp_path):
 def test_a_dataset_has_an_episode_for_each_behaviour_and_passes_its_checks(folder):
     report = json.loads((folder / "integrity.json").read_text())
     assert (report["episodes"], report["terminal_rows"], report["non_finite_rows"]) == (8, 8, 0)
-    assert report["rows"] == len(read_dataset(folder, read_manifest(folder))) == 8 * 5 * 5
+    assert (
+        report["rows"] == len(load_dataset(folder, read_manifest(folder)).trajectory()) == 8 * 5 * 5
+    )
     assert 0.5 < report["zero_hold_share"] < 1
     assert 0 < report["guard_share"] < 1
 
@@ -46,7 +48,7 @@ def test_an_unfinished_dataset_is_refused_and_then_finished_to_the_same_content(
     whole = read_manifest(folder)
     write(folder, replace(whole, episodes=whole.episodes[2:]))
     with pytest.raises(TrainingError, match="has 6 of its 8 episodes"):
-        read_dataset(folder, read_manifest(folder))
+        load_dataset(folder, read_manifest(folder)).trajectory()
     assert collect(network, folder) == 0
     assert read_manifest(folder) == whole
 
@@ -80,10 +82,10 @@ def test_a_missing_or_damaged_episode_is_refused_by_name(folder):
     content = path.read_bytes()
     path.unlink()
     with pytest.raises(TrainingError, match=f"{path.name}: No such file"):
-        read_dataset(folder, manifest)
+        load_dataset(folder, manifest).trajectory()
     path.write_bytes(content[:-1])
     with pytest.raises(TrainingError, match=f"{path.name} is damaged"):
-        read_dataset(folder, manifest)
+        load_dataset(folder, manifest).trajectory()
 
 
 @pytest.mark.parametrize(

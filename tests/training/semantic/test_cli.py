@@ -9,7 +9,8 @@ from sentence_transformers import SentenceTransformer
 
 from tests.networks import line_network
 from training.general.roles import VOCABULARY_CACHE
-from training.semantic import embedder, language
+from training.semantic import pretrained as embedder
+from training.semantic import pretrained as language
 from training.semantic.pipeline import EMBEDDER
 from unbunch.cli import main
 from unbunch.embeddings.cache import read_cache

@@ -5,11 +5,10 @@ import polars as pl
 import pytest
 
 from tests.networks import line_network, loop_network
-from tests.training.history.records import as_imported, as_it_really_is, recorded_visits
-from training.history.check import check_days
-from training.history.fitting import fit_network
-from training.history.matching import record_days
-from training.history.ridership import missed_share
+from tests.training.visit_calibration.records import as_imported, as_it_really_is, recorded_visits
+from training.visit_calibration.calibration import check_days, fit_network
+from training.visit_calibration.matching import record_days
+from training.visit_calibration.ridership import missed_share
 from unbunch.core.network_index import index_network
 from unbunch.network.demand import journey_shares
 from unbunch.scenarios.day import mean_run_s

@@ -1,12 +1,14 @@
-"""Matches recorded stop visits to the timetable, day by day, and counts what does not fit."""
+"""Matches recorded stop visits to the timetable, as arrays by day, and counts what does not fit."""
 
 from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import date
 
 import numpy as np
 import polars as pl
 
-from training.history.recording import RecordedDay, recorded_day
+from unbunch.arrays import Flags, Floats
 from unbunch.core.network_index import NetworkIndex
 from unbunch.delimited import with_known_ids
 from unbunch.errors import FeedError
@@ -14,6 +16,8 @@ from unbunch.network.calendar import calendars_on, service_span
 from unbunch.network.model import Network
 from unbunch.scenarios.scenario import Scenario, scenario_on, simulated_date
 
+MAX_RIDERS = 200
+"""More than this at one stop is a counter's fault."""
 FARTHEST_S = 2700.0
 """A visit further than this from its scheduled time is a wrong log-on, or a wrong clock."""
 MOST_FAR = 0.1
@@ -21,6 +25,64 @@ MOST_FAR = 0.1
 MAX_DAYS = 120
 DAY_S = 86_400
 RUN = ("service_date", "run_id")
+
+
+@dataclass(frozen=True)
+class RecordedDay:
+    """Arrays are by the timetable's visits, and NaN where there is no record."""
+
+    scenario: Scenario
+    time_s: Floats
+    left: Flags
+    """Whether `time_s` is of the departure. Otherwise it is of the arrival."""
+    dwell_s: Floats
+    boardings: Floats
+    alightings: Floats
+
+    def within_links(self, values: Floats) -> Floats:
+        """By visit: those values that belong between the time of the visit before and its own."""
+        return np.where(self.left, values, 0.0) + np.roll(np.where(self.left, 0.0, values), 1)
+
+    @property
+    def has_record(self) -> Flags:
+        """By run."""
+        return np.bincount(self.scenario.timetable.run, np.isfinite(self.time_s)) > 0
+
+    @property
+    def absent(self) -> Flags:
+        """By run: it has no record, though earlier and later runs of its line have."""
+        line = self.scenario.network_index.layout.line[self.scenario.timetable.pattern]
+        between, has_record = np.zeros(len(line), np.bool_), self.has_record
+        for own in (np.flatnonzero(line == each) for each in np.unique(line[has_record])):
+            first, last = own[has_record[own]][[0, -1]]
+            between[own] = (first < own) & (own < last)
+        return between & ~has_record
+
+
+def joined(days: Sequence[RecordedDay], column: str) -> Floats:
+    return np.concatenate([getattr(day, column) for day in days])
+
+
+def recorded_day(scenario: Scenario, visits: pl.DataFrame) -> RecordedDay:
+    """Several reports of one `visit` are merged, and their counts added."""
+    timetable, counts = scenario.timetable, pl.col("boardings", "alightings")
+    # A bus with a counter may leave its zeros blank, and one with none may write them.
+    plausible = pl.when(counts.fill_null(0) <= MAX_RIDERS).then(counts.fill_null(0))
+    visits = visits.with_columns(pl.when(counts.sum().over("run_id") > 0).then(plausible))
+    merged = visits.group_by("visit").agg(
+        pl.col("arrival").min(),
+        pl.col("departure").max(),
+        pl.when(counts.count() > 0).then(counts.sum()),
+    )
+    table = np.full((len(timetable.run), 4), np.nan)
+    table[merged["visit"].to_numpy()] = merged.drop("visit").to_numpy()
+    arrival_s, departure_s = table[:, :2].T - timetable.day_start_s
+    first, last = timetable.first_visit[:-1], timetable.first_visit[1:] - 1
+    left = ~np.isnan(departure_s)
+    left[last] = False
+    time_s = np.where(left, departure_s, np.fmin(arrival_s, departure_s))
+    time_s[first] = departure_s[first]  # An arrival there begins the layover.
+    return RecordedDay(scenario, time_s, left, departure_s - arrival_s, table[:, 2], table[:, 3])
 
 
 def record_days(
@@ -84,7 +146,7 @@ def _place_on_trips(
             f"no trip in {name} is in the network: its ids are like {theirs!r}, and the feed's "
             f"like {network.trips[0].id!r}. Use the GTFS feed that was in force on those days"
         )
-    calls = pl.DataFrame(
+    pattern_stops = pl.DataFrame(
         [
             (pattern, timing, position, network.stops[stop].id, sequence, offset_s)
             for pattern, timing in visits.select("pattern", "timing").unique().iter_rows()
@@ -100,10 +162,12 @@ def _place_on_trips(
         ["pattern", "timing", "position", "stop_id", "stop_sequence", "offset_s"],
         orient="row",
     )
-    numbered = visits.join(calls, ["pattern", "timing", "stop_sequence"]).filter(
+    numbered = visits.join(pattern_stops, ["pattern", "timing", "stop_sequence"]).filter(
         pl.col("stop_id").fill_null(pl.col("stop_id_right")) == pl.col("stop_id_right")
     )
-    named = visits.join(numbered, "row", "anti").join(calls, ["pattern", "timing", "stop_id"])
+    named = visits.join(numbered, "row", "anti").join(
+        pattern_stops, ["pattern", "timing", "stop_id"]
+    )
     # Of a stop's two passes, the one that agrees with the run's other times.
     started_s = pl.col("time") - pl.col("offset_s")
     named = named.with_columns(off_s=(started_s - started_s.median().over(*RUN)).abs())

@@ -3,8 +3,8 @@ from dataclasses import replace
 import polars as pl
 import pytest
 
-from tests.training.history.records import as_imported, recorded_visits
-from training.history.calibration import calibrate_network
+from tests.training.visit_calibration.records import as_imported, recorded_visits
+from training.visit_calibration.calibration import calibrate_network
 from unbunch import import_gtfs
 from unbunch.network.store import save_network
 

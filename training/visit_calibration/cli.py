@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from training.history.calibration import Calibrated, calibrate_network
-from training.history.section import calibration_section
+from training.visit_calibration.calibration import Calibrated, calibrate_network
+from training.visit_calibration.section import calibration_section
 from unbunch.errors import FeedError
 from unbunch.files import write_atomically
 from unbunch.network.store import load_network, save_network

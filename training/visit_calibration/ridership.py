@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from training.history.means import shrunk_means, shrunk_ratios
-from training.history.recording import RecordedDay, joined
+from training.visit_calibration.matching import RecordedDay, joined
+from training.visit_calibration.means import shrunk_means, shrunk_ratios
 from unbunch.arrays import Floats
 from unbunch.core.network_index import NetworkIndex
 from unbunch.network.demand import HOURS, journey_shares, possible_rides, riders_per_trip
@@ -29,18 +29,18 @@ def fit_ridership(
         network_index.layout,
         [d.scenario.timetable for d in days],
     )
-    call = np.concatenate([table.call for table in tables])
+    pattern_stop = np.concatenate([table.call for table in tables])
     start_s = np.concatenate([table.start_s[table.run] for table in tables])
-    hour, pattern = np.minimum(start_s // 3600, HOURS - 1).astype(int), layout.pattern[call]
+    hour, pattern = np.minimum(start_s // 3600, HOURS - 1).astype(int), layout.pattern[pattern_stop]
     boardings, line = joined(days, "boardings") * (1 - missed), layout.line[pattern]
     place = layout.line[layout.pattern] * len(network.stops) + layout.stop
     _, place = np.unique(place, return_inverse=True)
 
-    def by_call(counts: Floats) -> Floats:
-        pooled = shrunk_means(place[call], counts, np.zeros(place.max() + 1), 1e-9)
-        return shrunk_means(call, counts, pooled[place])
+    def by_pattern_stop(counts: Floats) -> Floats:
+        pooled = shrunk_means(place[pattern_stop], counts, np.zeros(place.max() + 1), 1e-9)
+        return shrunk_means(pattern_stop, counts, pooled[place])
 
-    on, off = by_call(boardings), by_call(joined(days, "alightings"))
+    on, off = by_pattern_stop(boardings), by_pattern_stop(joined(days, "alightings"))
     # Hours with no counts keep the shape of the day that was assumed.
     assumed = np.array(
         [
@@ -48,7 +48,7 @@ def fit_ridership(
             for p in network.patterns
         ]
     )
-    expected = on[call] * assumed[pattern, hour]
+    expected = on[pattern_stop] * assumed[pattern, hour]
     level = shrunk_ratios(pattern, boardings, expected, 1 / assumed.max(axis=1))
     expected *= level[pattern]
     hourly = shrunk_ratios(
@@ -93,7 +93,7 @@ def with_destinations(pattern: Pattern, alightings: Floats) -> Pattern:
 def missed_share(days: Sequence[RecordedDay]) -> float:
     """Of trips. One with no record counts as missed, as far as the next bus took its riders."""
     absent = sum(int(day.absent.sum()) for day in days)
-    unrecorded = absent / (absent + sum(int(day.seen.sum()) for day in days))
+    unrecorded = absent / (absent + sum(int(day.has_record.sum()) for day in days))
     gaps_s, lost_s = [], []
     for day in days:
         timetable = day.scenario.timetable
@@ -103,7 +103,7 @@ def missed_share(days: Sequence[RecordedDay]) -> float:
         lost_s.append(np.zeros(len(order)))
         lost_s[-1][order[1:]] = timetable.forward_target_s[order[:-1]] * leader_absent
         gaps_s.append(np.where(platform == NO_PLATFORM, np.nan, timetable.forward_target_s))
-    call = np.concatenate([day.scenario.timetable.call for day in days])
+    pattern_stop = np.concatenate([day.scenario.timetable.call for day in days])
     gap_s, extra_s, boardings = (
         np.concatenate(gaps_s),
         np.concatenate(lost_s),
@@ -112,9 +112,10 @@ def missed_share(days: Sequence[RecordedDay]) -> float:
     counted = ~np.isnan(boardings + gap_s)
     usual, after = counted & (extra_s == 0), counted & (extra_s > 0)
     riders, waited_s = (
-        np.bincount(call[usual], w[usual], call.max() + 1) for w in (boardings, gap_s)
+        np.bincount(pattern_stop[usual], w[usual], pattern_stop.max() + 1)
+        for w in (boardings, gap_s)
     )
-    rate = (riders / np.maximum(waited_s, 1.0))[call[after]]
+    rate = (riders / np.maximum(waited_s, 1.0))[pattern_stop[after]]
     if not (stranded := rate @ extra_s[after]):
         assumed = days[0].scenario.network.operations.missed_trip_share
         return unrecorded if unrecorded <= MOST_MISSED else assumed

@@ -1,8 +1,10 @@
+""""""
+
 from itertools import product
 
 import pytest
 
-from training.audit.checks import audit_checks
+from training.audit.agreement import audit_checks
 
 UNHELD = {
     **{"riders": 1000, "decisions": 400, "y_s": 2000.0, "wait_s": 500.0, "ride_s": 1000.0},

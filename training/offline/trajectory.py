@@ -22,7 +22,7 @@ class Transitions:
 
 
 @dataclass
-class Chronicle:
+class Trajectory:
     """By decision. Only a batch's last decision carries elapsed time and cost."""
 
     rows: Singles

@@ -1,3 +1,5 @@
+"""Both stages learn a toy problem, and the ratio diagnostic tells dynamics apart."""
+
 from dataclasses import replace
 
 import numpy as np
@@ -5,9 +7,9 @@ import pytest
 import torch
 
 from tests.training.h2o import toy
-from training.h2o import trainer as trainers
-from training.h2o.trainer import Trainer
-from training.offline.chronicle import Chronicle
+from training.h2o import learner
+from training.h2o.learner import RatioDiagnostic, Trainer, auc
+from training.offline.trajectory import Trajectory
 from unbunch.errors import TrainingError
 
 QUICK_LEARNER = replace(toy.SMALL, learning_rate=5e-3, critic_from=200, actor_from=400)
@@ -79,14 +81,14 @@ def test_the_ratio_diagnostic_changes_nothing_that_is_learned(tmp_path):
 
 
 def test_online_only_needs_no_dataset(tmp_path):
-    trainer = train(toy.TINY.online_only(), tmp_path, Chronicle.blank(0))
+    trainer = train(toy.TINY.online_only(), tmp_path, Trajectory.blank(0))
     assert (weights(trainer.agent.actor) != weights(trainer.agent.anchor)).any()
 
 
 @pytest.mark.parametrize("stop_at", [4, 7, 10, 16, 22])
 def test_an_interrupted_run_resumes_to_the_same_bits(tmp_path, monkeypatch, stop_at):
-    monkeypatch.setattr(trainers, "STRETCH", 3)
-    monkeypatch.setattr(trainers, "CHECKPOINT_EVERY", 3)
+    monkeypatch.setattr(learner, "STRETCH", 3)
+    monkeypatch.setattr(learner, "CHECKPOINT_EVERY", 3)
 
     def interrupt(step):
         if step == stop_at:
@@ -119,3 +121,21 @@ def test_a_run_that_diverges_stops(tmp_path):
     with pytest.raises(TrainingError, match="diverged at step 1: critic_loss is inf"):
         train(toy.TINY, tmp_path, offline)
     assert not list(tmp_path.iterdir())
+
+
+def test_auc_counts_the_pairs_in_the_right_order():
+    assert auc(np.array([1.0, 3.0]), np.array([0.0, 1.0, 2.0])) == pytest.approx(4.5 / 6)
+
+
+@pytest.mark.parametrize("slower", [False, True])
+def test_the_diagnostic_tells_simulators_apart_only_if_their_dynamics_differ(slower):
+    torch.manual_seed(0)
+    settings = replace(toy.TINY, ratio_learning_rate=0.01, ratio_warm_up=150)
+    sumo, simulator = toy.random_play(2000), toy.random_play(2000)
+    simulator.elapsed_s[:] += slower
+    ratio = RatioDiagnostic(toy.SCALES, 1.0, settings)
+    ratio.update((sumo, range(1000)), (simulator, range(1000)), settings.critic_from + 1)
+    score = ratio.score((sumo, range(1000, 2000)), (simulator, range(1000, 2000)))
+    assert score["auc_state_action"] == pytest.approx(0.5, abs=0.03)
+    assert score["auc"] == pytest.approx(1.0 if slower else 0.5, abs=0.03)
+    assert (score["effective_sample_share"] > 0.9) != slower

@@ -4,8 +4,7 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from training.history.calibration import Calibrated
-from training.history.check import RANGE, SIMULATED_DAYS
+from training.visit_calibration.calibration import CV_RANGE, SIMULATED_DAYS, Calibrated
 from unbunch.results.page.lines import line_name
 from unbunch.results.page.markup import definitions, folded, legend, tag
 from unbunch.results.page.plot import Plot, round_axis
@@ -47,7 +46,7 @@ def calibration_section(calibrated: Calibrated) -> Element:
         )
         for day in calibrated.checks
     ]
-    band = f"{RANGE[1] - RANGE[0]:.0%} of {SIMULATED_DAYS} simulated days"
+    band = f"{CV_RANGE[1] - CV_RANGE[0]:.0%} of {SIMULATED_DAYS} simulated days"
     section.extend(
         [
             tag("h3", "Headway CV along the route, with no control"),

@@ -1,14 +1,16 @@
-"""Has a pretrained language model score given words as answers. It generates no text."""
+"""The pretrained models: one scores given words as answers, and one embeds texts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import chain
 from typing import Any
 
 import numpy as np
 import torch
+from sentence_transformers import SentenceTransformer
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
+from transformers.utils import logging
 
-from training.semantic.loading import loading, require_vocabulary
 from unbunch.arrays import Floats
 from unbunch.errors import EmbeddingError
 
@@ -20,7 +22,7 @@ class LanguageModel:
 
     def __init__(self, name: str) -> None:
         self.name = name
-        with loading("language model", name):
+        with _loading("language model", name):
             self._decodes = bool(AutoConfig.from_pretrained(name).is_encoder_decoder)
             kind: Any = AutoModelForSeq2SeqLM if self._decodes else AutoModelForCausalLM
             model, found = kind.from_pretrained(name, dtype=torch.float32, output_loading_info=True)
@@ -28,7 +30,7 @@ class LanguageModel:
                 raise ValueError(f"it has no weights for {min(missing)}")
             self._model = model.eval()
             self._tokenizer: Any = AutoTokenizer.from_pretrained(name)
-            require_vocabulary(self._tokenizer)
+            _require_vocabulary(self._tokenizer)
 
     @torch.inference_mode()
     def score(self, prompts: Sequence[str], words: Sequence[str]) -> Floats:
@@ -81,3 +83,32 @@ class LanguageModel:
             output = self._model(**inputs, position_ids=places, logits_to_keep=1)
         logits: torch.Tensor = output.logits[:, -1]
         return logits
+
+
+def embed_texts(embedder: str, texts: Sequence[str]) -> Floats:
+    with _loading("sentence embedder", embedder):
+        model = SentenceTransformer(embedder, device="cpu")
+        _require_vocabulary(model.tokenizer)
+    distinct = sorted(set(texts))
+    vectors = dict(zip(distinct, model.encode(distinct, show_progress_bar=False), strict=True))
+    return np.array([vectors[text] for text in texts], np.float64)
+
+
+@contextmanager
+def _loading(what: str, name: str) -> Iterator[None]:
+    logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    logging.set_verbosity_error()  # type: ignore[no-untyped-call]
+    try:
+        yield
+    except Exception as error:  # The hub, the file formats and the models share no base error.
+        cause = str(error).strip().partition("\n")[0]
+        raise EmbeddingError(
+            f"cannot load the {what} {name!r}, as a Hugging Face name or a folder: {cause}"
+        ) from error
+
+
+def _require_vocabulary(tokenizer: Any) -> None:
+    """A folder with no tokenizer files still loads, and then reads every word as unknown."""
+    school, station = (tokenizer.encode(word) for word in ("school", "station"))
+    if school == station:
+        raise ValueError("its tokenizer has no vocabulary")
