@@ -1,4 +1,4 @@
-# The service, one simulated day of SUMO against it, and its monitoring. See docs/deploy.md.
+# The service, one simulated day of SUMO against it, and its monitoring. See docs/guides/deploy.md.
 # `--profile redis` puts two replicas and Redis in place of the one service.
 name: unbunch
 

@@ -1,7 +1,7 @@
 """Serves Washington's recorded vehicle positions as GTFS-Realtime, and scores what is derived.
 
 FOLDER holds `gtfs.zip` and `vehicle_positions.csv`. Exits with 1 unless every kind of feed gives
-events for 95% of the stops. docs/realtime.md defines the figures.
+events for 95% of the stops. docs/research/results.md defines the figures.
 """
 
 import asyncio

@@ -11,7 +11,7 @@ from tests.service.calls import metric, post, samples
 from tests.service.line import OBSERVATION, SEVEN, bunched_pair, event
 from unbunch.control.decisions import Reason
 
-MANUAL = Path(__file__).parents[2] / "docs/service.md"
+MANUAL = Path(__file__).parents[2] / "docs/reference"
 
 
 def test_a_bunched_bus_is_held_and_told_when_to_leave(http):
@@ -143,5 +143,5 @@ def test_the_manual_names_every_reason_and_metric(http):
     post(http, bunched_pair())
     ours = {s.name for s in samples(http) if s.name.startswith("unbunch")}
     names = {re.sub("_(bucket|count|sum)$", "", n) for n in ours if not n.endswith("_created")}
-    manual = MANUAL.read_text(encoding="utf-8")
+    manual = "".join(page.read_text(encoding="utf-8") for page in MANUAL.glob("*.md"))
     assert [name for name in [*Reason, *names] if f"`{name}`" not in manual] == []

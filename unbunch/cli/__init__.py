@@ -120,7 +120,7 @@ def main(args: Sequence[str] | None = None) -> None:
         raise
     except ImportError as error:
         if "cannot open shared object file" in str(error):
-            _fail(f"a system library is missing (docs/install.md lists them): {error}")
+            _fail(f"a system library is missing (docs/guides/install.md lists them): {error}")
         raise
 
 
