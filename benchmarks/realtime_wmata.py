@@ -19,7 +19,7 @@ from pathlib import Path
 import typer
 from google.transit import gtfs_realtime_pb2 as pb
 
-from service.desk import Desk
+from service.holding import HoldingService
 from service.realtime.poller import Poller
 from service.realtime.source import open_client
 from unbunch.control.decisions import Decision, Status
@@ -138,14 +138,14 @@ def listen(network: Network, feeds: dict[int, bytes]) -> Heard:
     heard: Heard = []
     answered: list[tuple[StopEvent, Decision]] = []
 
-    class RecordingDesk(Desk):
+    class RecordingService(HoldingService):
         def handle(self, events: Sequence[StopEvent], simulation_id: str | None) -> list[Decision]:
             decisions = super().handle(events, simulation_id)
             answered.extend(zip(events, decisions, strict=True))
             return decisions
 
     async def poll_all(url: str) -> None:
-        poller = Poller(RecordingDesk(network, load_policy("general", network), "events"), url)
+        poller = Poller(RecordingService(network, load_policy("general", network), "events"), url)
         async with open_client() as client:
             for now_s in feeds:
                 await poller.poll(client)

@@ -7,19 +7,21 @@ from contextlib import asynccontextmanager
 from importlib.metadata import version
 
 from fastapi import FastAPI, Request, Response
+from starlette.types import ASGIApp
 
 from service.console.routes import console_router
-from service.desk import Desk
-from service.http.access import Access, Guarded
+from service.errors import ApiError
+from service.holding import HoldingService
 from service.http.bodies import MAX_BODY_BYTES
-from service.http.express import Express
+from service.http.middleware import Access, AccessMiddleware, TimingMiddleware
 from service.http.openapi import SHARED_RESPONSES, DescribedApp
-from service.http.timing import Timed
-from service.refusals import Refusal
-from service.routes.advice import advice_router
-from service.routes.dispatch import Reload, dispatch_router
-from service.routes.feed import Feed, feed_router
-from service.routes.status import status_router
+from service.http.routes import (
+    Reload,
+    add_feed_routes,
+    advice_router,
+    dispatch_router,
+    status_router,
+)
 
 Job = Callable[[], Awaitable[object]]
 RESTART_S = 5.0
@@ -28,8 +30,11 @@ log = logging.getLogger(__name__)
 
 
 def create_app(
-    desk: Desk, access: Access | None = None, jobs: Sequence[Job] = (), reload: Reload | None = None
-) -> FastAPI:
+    service: HoldingService,
+    access: Access | None = None,
+    jobs: Sequence[Job] = (),
+    reload: Reload | None = None,
+) -> ASGIApp:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         tasks = [asyncio.create_task(_keep_running(job)) for job in jobs]
@@ -37,7 +42,7 @@ def create_app(
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
-        desk.keeper.journal.close()
+        service.fleet_store.journal.close()
 
     app = DescribedApp(
         title="Unbunch",
@@ -50,20 +55,17 @@ def create_app(
         telemetry={"tracing": False, "metrics": False, "logs": False, "operation_spans": False},
     )
 
-    @app.exception_handler(Refusal)
-    async def refuse(_: Request, refusal: Refusal) -> Response:
-        return refusal.response()
+    @app.exception_handler(ApiError)
+    async def answer_error(_: Request, error: ApiError) -> Response:
+        return error.response()
 
-    feed = Feed(desk)
-    app.include_router(feed_router(feed))
-    app.include_router(advice_router(desk))
-    app.include_router(dispatch_router(desk, reload))
-    app.include_router(status_router(desk))
-    app.include_router(console_router(desk))
-    # Outside FastAPI's own middleware, which `add_middleware` would put first.
-    express = Express(app.build_middleware_stack(), [feed.events, feed.decisions])
-    app.middleware_stack = Timed(Guarded(express, access or Access()), desk.metrics)
-    return app
+    add_feed_routes(app, service)
+    app.include_router(advice_router(service))
+    app.include_router(dispatch_router(service, reload))
+    app.include_router(status_router(service))
+    app.include_router(console_router(service))
+    # `add_middleware` would put these inside the body limit, which would answer before them.
+    return TimingMiddleware(AccessMiddleware(app, access or Access()), service.metrics)
 
 
 async def _keep_running(job: Job) -> None:

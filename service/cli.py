@@ -43,8 +43,8 @@ def serve(
     """Answer stop events with holds, over HTTP."""
     # Imported here, so that --help does not wait for FastAPI and ONNX Runtime.
     from service import server
+    from service.maintenance import Files
     from service.monitoring.logs import log_to_stderr
-    from service.reloading import Files
 
     log_to_stderr()
     options = server.Options(

@@ -11,12 +11,10 @@ from ipaddress import ip_address
 import uvicorn
 
 from service.app import Job, create_app
-from service.desk import Clock, Desk
-from service.http.access import Access
-from service.http.protocol import OnePacketProtocol
-from service.journal.opening import default_state, open_journal
-from service.reloading import Files, Reloader
-from service.upkeep import MAX_RETAIN_DAYS, MIN_RETAIN_DAYS, keep_up
+from service.holding import Clock, HoldingService
+from service.http.middleware import Access
+from service.journal.opening import open_journal
+from service.maintenance import MAX_RETAIN_DAYS, MIN_RETAIN_DAYS, Files, Reloader, maintain_journal
 from unbunch.errors import ServiceError
 
 KEEP_ALIVE_S = 75
@@ -49,12 +47,12 @@ class Options:
 
 
 class _Server(uvicorn.Server):
-    def __init__(self, config: uvicorn.Config, desk: Desk) -> None:
+    def __init__(self, config: uvicorn.Config, service: HoldingService) -> None:
         super().__init__(config)
-        self._desk = desk
+        self._service = service
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        self._desk.watchers.end_all()  # Or their streams would be waited for.
+        self._service.subscriptions.end_all()  # Or their streams would be waited for.
         await super().shutdown(sockets)
 
 
@@ -66,8 +64,8 @@ def serve(files: Files, options: Options) -> None:
     guarded = bool(keys) or options.allow_anonymous
     with _listen(options.host, options.port, guarded) as listener:
         port = listener.getsockname()[1]
-        with closing(open_journal(options.state or default_state(port, options.clock))) as journal:
-            desk = Desk(
+        with closing(open_journal(options.state or _default_state(port, options.clock))) as journal:
+            service = HoldingService(
                 network,
                 policy,
                 options.clock,
@@ -76,35 +74,44 @@ def serve(files: Files, options: Options) -> None:
                 shadow=options.shadow,
             )
             del network, policy  # A reload must be able to free them.
-            config = _config(desk, files, Access(keys), options)
-            for warning in desk.warnings():
+            config = _config(service, files, Access(keys), options)
+            for warning in service.warnings():
                 log.warning(warning)
             address = f"[{options.host}]" if listener.family == socket.AF_INET6 else options.host
             fields = {
                 "url": f"http://{address}:{port}",
-                "network": desk.live.network.name,
-                "model": desk.live.policy.label,
-                "clock": desk.clock,
+                "network": service.live.network.name,
+                "model": service.live.policy.label,
+                "clock": service.clock,
                 "journal": journal.name,
-                "standing_commands": len(desk.live.state.commands.standing()),
+                "standing_commands": len(service.live.state.commands.standing()),
             }
             log.info("serving", extra=fields)
-            _Server(config, desk).run([listener.dup() for _ in range(LISTENERS)])
+            _Server(config, service).run([listener.dup() for _ in range(LISTENERS)])
 
 
-def _config(desk: Desk, files: Files, access: Access, options: Options) -> uvicorn.Config:
-    reloader = Reloader(desk, files, access)
-    jobs: list[Job] = [partial(keep_up, desk, options.retain_days), reloader.listen]
+def _default_state(port: int, clock: str) -> str:
+    """Two services cannot share a port, and the same command comes back to the same file."""
+    return f"unbunch-{port}{'' if clock == 'wall' else '-' + clock}.sqlite"
+
+
+def _config(
+    service: HoldingService, files: Files, access: Access, options: Options
+) -> uvicorn.Config:
+    reloader = Reloader(service, files, access)
+    jobs: list[Job] = [partial(maintain_journal, service, options.retain_days), reloader.listen]
     if options.gtfs_rt:
         from service.realtime.poller import Poller  # Slow to import, and often unused.
 
-        poller = Poller(desk, options.gtfs_rt, options.gtfs_rt_header, options.gtfs_rt_interval_s)
+        poller = Poller(
+            service, options.gtfs_rt, options.gtfs_rt_header, options.gtfs_rt_interval_s
+        )
         jobs.append(poller.run)
-        desk.other_warnings.append(poller.warnings)
+        service.other_warnings.append(poller.warnings)
     # One worker: a second would hold a different fleet.
     return uvicorn.Config(
-        create_app(desk, access, jobs, reloader.reload),
-        http=OnePacketProtocol,
+        create_app(service, access, jobs, reloader.reload),
+        http="httptools",
         log_config=None,
         log_level=logging.INFO if options.access_log else logging.WARNING,
         access_log=options.access_log,

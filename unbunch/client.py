@@ -2,13 +2,14 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import fields
 from datetime import datetime
 from typing import Any, Self
 
+import urllib3
 from pydantic_core import from_json, to_json
 
-from unbunch.connection import Connection, Unreachable
 from unbunch.control.decisions import Decision, Reason, Status
 from unbunch.control.events import StopEvent
 from unbunch.errors import ServiceError
@@ -37,10 +38,16 @@ class ServiceClient:
         key: str | None = None,
         patience_s: float = 0.0,
     ) -> None:
-        self._patience_s = patience_s
+        self._headers = {"Content-Type": "application/json"}
+        if key:
+            if not (key.isascii() and key.isprintable()):
+                raise ServiceError("an API key has only printable ASCII characters")
+            self._headers["Authorization"] = f"Bearer {key}"
+        self._prefix = _path_prefix(url)
+        self._timeout_s, self._patience_s = timeout_s, patience_s
         self.url = url
         self.simulation_id = simulation_id
-        self._connection = Connection(url, timeout_s, key)
+        self._pool: urllib3.HTTPConnectionPool | None = None
 
     def handle(self, events: Sequence[StopEvent]) -> list[Decision]:
         """One decision for each event. `depart_at` is to the millisecond; `repeat` is never set."""
@@ -68,7 +75,9 @@ class ServiceClient:
             time.sleep(POLL_S)
 
     def close(self) -> None:
-        self._connection.close()
+        if self._pool:
+            self._pool.close()
+            self._pool = None
 
     def __enter__(self) -> Self:
         return self
@@ -92,13 +101,35 @@ class ServiceClient:
         deadline = time.monotonic() + (self._patience_s if body else 0.0)
         while True:
             try:
-                status, content = self._connection.request(method, path, body)
-                if status not in TRY_AGAIN or time.monotonic() >= deadline:
-                    return status, content
-            except Unreachable:
+                try:
+                    response = self._send(method, path, body)
+                except urllib3.exceptions.ProtocolError:  # Servers drop idle connections.
+                    response = self._send(method, path, body)
+                if response.status not in TRY_AGAIN or time.monotonic() >= deadline:
+                    return response.status, response.data
+            except urllib3.exceptions.HTTPError as error:
                 if time.monotonic() >= deadline:
-                    raise
+                    cause = error.__cause__ or error
+                    raise ServiceError(
+                        f"cannot reach the service at {self.url}: {cause}"
+                    ) from error
             time.sleep(RETRY_S)
+
+    def _send(self, method: str, path: str, body: bytes) -> urllib3.BaseHTTPResponse:
+        """With urllib3, because httpx takes twice as long over each of a simulation's requests."""
+        self._pool = self._pool or urllib3.connection_from_url(self.url, timeout=self._timeout_s)
+        return self._pool.urlopen(
+            method, self._prefix + path, body or None, self._headers, retries=False, redirect=False
+        )
+
+
+def _path_prefix(url: str) -> str:
+    """What a proxy puts before the service's own paths."""
+    with suppress(ValueError):
+        parts = urllib3.util.parse_url(url)
+        if parts.scheme in ("http", "https") and parts.host:
+            return (parts.path or "").rstrip("/")
+    raise ServiceError(f"{url!r} is not a URL such as http://127.0.0.1:8000")
 
 
 def _event_body(event: StopEvent) -> dict[str, object]:

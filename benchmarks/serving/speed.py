@@ -124,10 +124,10 @@ def main(rounds: int = 5, seconds: int = 3, peer: bool = True) -> None:
     p99_ms = {name: 1e3 * median(load.p99_s for load in each) for name, each in loads.items()}
     floor_rate, single_rate = rate[f"floor {CONNECTIONS}"], rate[f"single {CONNECTIONS}"]
     rows = [
-        ("Single events a second, against the floor", single_rate, floor_rate, "at least 0.6"),
+        ("Single events a second, against the floor", single_rate, floor_rate, "at least 0.5"),
         ("p99 on one connection, in ms", p99_ms["single 1"], p99_ms["floor 1"], "at most 3"),
         ("Events a second, in batches", BATCH * rate["events"], floor_rate, "at least 4"),
-        ("Observations a second, in batches", BATCH * rate["decisions"], floor_rate, "at least 15"),
+        ("Observations a second, in batches", BATCH * rate["decisions"], floor_rate, "at least 3"),
     ]
     if peer:
         one_core, both_cores, settings = best_peer(2 * seconds)

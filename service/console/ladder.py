@@ -5,16 +5,16 @@ from zoneinfo import ZoneInfo
 
 from typing_extensions import TypedDict
 
-from service.console.rungs import merge_rungs
-from service.console.sightings import (
-    Seen,
-    Sighting,
+from service.answers import Answer, answer_of, local_time
+from service.console.stop_order import merge_stop_order
+from service.console.vehicle_positions import (
+    RunsByPattern,
     Spacing,
+    VehiclePosition,
     is_laying_over,
-    seen_runs,
-    sight_buses,
+    reported_runs,
+    vehicle_positions,
 )
-from service.http.answers import Answer, answer_of, local_time
 from unbunch.control.controller import Controller
 from unbunch.control.runs import TrackedRun
 from unbunch.core.tables import Fleet
@@ -79,11 +79,11 @@ class Ladder(TypedDict):
 def ladder(controller: Controller, route_id: str, zone: ZoneInfo) -> Ladder:
     schedule, now_s = controller.schedule, controller.now()
     patterns = schedule.route_patterns[route_id]
-    seen = seen_runs(controller.state.registry, set(patterns))
+    runs = reported_runs(controller.state.registry, set(patterns))
     lines: defaultdict[int, list[int]] = defaultdict(list)
     for pattern in patterns:
         lines[schedule.line_of[pattern]].append(pattern)
-    directions = [_direction(controller, line, seen, zone) for line in lines.values()]
+    directions = [_direction(controller, line, runs, zone) for line in lines.values()]
     return {
         "route_id": route_id,
         "now": None if now_s is None else local_time(now_s, zone),
@@ -91,51 +91,61 @@ def ladder(controller: Controller, route_id: str, zone: ZoneInfo) -> Ladder:
     }
 
 
-def _direction(controller: Controller, line: list[int], seen: Seen, zone: ZoneInfo) -> Direction:
-    network, board, now_s = controller.network, controller.state.registry, controller.now() or 0.0
+def _direction(
+    controller: Controller, line: list[int], runs: RunsByPattern, zone: ZoneInfo
+) -> Direction:
+    network, registry, now_s = (
+        controller.network,
+        controller.state.registry,
+        controller.now() or 0.0,
+    )
     # A real line has many rare patterns, so only those run lately get a track.
     busiest = max(line, key=lambda index: len(controller.schedule.pattern_trips[index]))
-    shown = [index for index in line if index in seen] or [busiest]
+    shown = [index for index in line if index in runs] or [busiest]
     shown.sort(key=lambda index: -len(network.patterns[index].stops))
-    rungs = merge_rungs(tuple(network.patterns[index].stops for index in shown))
+    order = merge_stop_order(tuple(network.patterns[index].stops for index in shown))
     buses: list[LadderBus] = []
     trails: list[Trail] = []
-    for track, (index, rung_of) in enumerate(zip(shown, rungs.of_pattern, strict=True)):
-        sightings = sight_buses(board, seen, index, now_s)
-        buses += [_bus(controller, one, track, rung_of, zone) for one in sightings]
-        current = {one.posting for one in sightings}
+    for track, (index, rung_of) in enumerate(zip(shown, order.rungs, strict=True)):
+        positions = vehicle_positions(registry, runs, index, now_s)
+        buses += [_bus(controller, one, track, rung_of, zone) for one in positions]
+        current = {one.tracked_run for one in positions}
         trails += [
-            _trail(board.fleet, posting, posting in current, rung_of, now_s)
-            for posting in seen.get(index, ())
+            _trail(registry.fleet, tracked_run, tracked_run in current, rung_of, now_s)
+            for tracked_run in runs.get(index, ())
         ]
     return {
         "direction_id": network.patterns[shown[0]].direction_id,
         "loop": network.patterns[shown[0]].loop,
         "stops": [
             {"stop_id": network.stops[stop].id, "name": network.stops[stop].name}
-            for stop in rungs.stops
+            for stop in order.stops
         ],
-        "tracks": [list(rung_of) for rung_of in rungs.of_pattern],
+        "tracks": [list(rung_of) for rung_of in order.rungs],
         "buses": sorted(buses, key=lambda bus: (bus["place"], bus["headway_s"] or 0.0)),
         "trails": [trail for trail in trails if trail["rungs"]],
     }
 
 
 def _bus(
-    controller: Controller, bus: Sighting, track: int, rung_of: tuple[int, ...], zone: ZoneInfo
+    controller: Controller,
+    bus: VehiclePosition,
+    track: int,
+    rung_of: tuple[int, ...],
+    zone: ZoneInfo,
 ) -> LadderBus:
-    run, decision = bus.posting.run, controller.advice(bus.vehicle_id)
+    run, decision = bus.tracked_run.run, controller.advice(bus.vehicle_id)
     rung, next_rung = rung_of[run.position], rung_of[min(run.position + 1, run.last_position)]
     return {
         "vehicle_id": bus.vehicle_id,
-        "trip_id": bus.posting.trip.id,
+        "trip_id": bus.tracked_run.trip.id,
         "track": track,
         "rung": rung,
         "place": round(rung + bus.progress * (next_rung - rung), 2),
         "reported_ago_s": round(max((controller.now() or 0.0) - run.reported_s, 0.0), 1),
         "silent": bus.silent,
         "laying_over": is_laying_over(run),
-        "out_of_service": controller.state.registry.is_withdrawn(bus.posting),
+        "out_of_service": controller.state.registry.is_withdrawn(bus.tracked_run),
         "leader_id": bus.leader_id,
         "headway_s": None if bus.headway_s is None else round(bus.headway_s, 1),
         "target_s": round(bus.target_s, 1),
@@ -146,13 +156,13 @@ def _bus(
 
 
 def _trail(
-    fleet: Fleet, posting: TrackedRun, current: bool, rung_of: tuple[int, ...], now_s: float
+    fleet: Fleet, tracked_run: TrackedRun, current: bool, rung_of: tuple[int, ...], now_s: float
 ) -> Trail:
-    trail = Trail(vehicle_id=posting.vehicle_id, current=current, rungs=[], ago_s=[], hold_s=[])
-    for position in range(posting.run.position + 1):
-        ago_s = now_s - fleet.visits[posting.run.first_visit + position].left_s
+    trail = Trail(vehicle_id=tracked_run.vehicle_id, current=current, rungs=[], ago_s=[], hold_s=[])
+    for position in range(tracked_run.run.position + 1):
+        ago_s = now_s - fleet.visits[tracked_run.run.first_visit + position].left_s
         if ago_s <= HISTORY_S:
             trail["rungs"].append(rung_of[position])
             trail["ago_s"].append(max(round(ago_s), 0))
-            trail["hold_s"].append(round(posting.holds_s.get(position, 0.0)))
+            trail["hold_s"].append(round(tracked_run.holds_s.get(position, 0.0)))
     return trail

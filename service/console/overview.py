@@ -1,13 +1,67 @@
-"""Sums up every route for the console's list."""
+"""Sums up every route for the console's list, no more often than the service can afford."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 from typing_extensions import TypedDict
 
-from service.console.tallies import Tally
-from service.desk import Clock, Desk
-from service.http.answers import local_time
+from service.answers import local_time
+from service.console.vehicle_positions import reported_runs, vehicle_positions
+from service.holding import Clock, HoldingService
 from unbunch.control.clocks import STALE_S
 from unbunch.control.controller import Controller
 from unbunch.network.model import Route
+
+COUNTING_SHARE = 0.02
+"""Of the event loop's time for a fleet, however many consoles are open. Buses wait meanwhile."""
+OLDEST_S = 5.0
+
+
+@dataclass(frozen=True, slots=True)
+class RouteCounts:
+    buses: int
+    bunched: int
+    gapped: int
+    headway_cv: float | None
+
+
+class RouteCountCache:
+    def __init__(self, timer: Callable[[], float] = time.perf_counter) -> None:
+        self._timer = timer
+        self._kept: WeakKeyDictionary[Controller, tuple[float, dict[str, RouteCounts]]]
+        self._kept = WeakKeyDictionary()
+
+    def of(self, controller: Controller) -> dict[str, RouteCounts]:
+        """By `route_id`."""
+        started_s = self._timer()
+        until_s, counts_by_route = self._kept.get(controller, (started_s, {}))
+        if started_s >= until_s:
+            counts_by_route = _count(controller)
+            keep_s = min((self._timer() - started_s) / COUNTING_SHARE, OLDEST_S)
+            self._kept[controller] = started_s + keep_s, counts_by_route
+        return counts_by_route
+
+
+def _count(controller: Controller) -> dict[str, RouteCounts]:
+    registry, now_s, cvs = (
+        controller.state.registry,
+        controller.now() or 0.0,
+        controller.headway_cv(),
+    )
+    runs = reported_runs(registry, range(len(controller.network.patterns)))
+    counts_by_route = {}
+    for route_id, patterns in controller.schedule.route_patterns.items():
+        spacings = [
+            None if bus.silent else bus.spacing
+            for pattern in patterns
+            for bus in vehicle_positions(registry, runs, pattern, now_s)
+            if not registry.is_withdrawn(bus.tracked_run)
+        ]
+        counts = len(spacings), spacings.count("bunched"), spacings.count("gapped")
+        counts_by_route[route_id] = RouteCounts(*counts, cvs.get(route_id))
+    return counts_by_route
 
 
 class RouteSummary(TypedDict):
@@ -37,33 +91,36 @@ class Overview(TypedDict):
     routes: list[RouteSummary]
 
 
-def overview(desk: Desk, controller: Controller, tallies: dict[str, Tally]) -> Overview:
-    board, now_s = controller.state.registry, controller.now()
-    heard_s = max((bus.time_s for bus in board.buses.values()), default=None)
+def overview(
+    service: HoldingService, controller: Controller, counts_by_route: dict[str, RouteCounts]
+) -> Overview:
+    registry, now_s = controller.state.registry, controller.now()
+    heard_s = max((bus.time_s for bus in registry.buses.values()), default=None)
     return {
         "network": controller.network.name,
         "model": controller.policy.label,
-        "clock": desk.clock,
-        "now": None if now_s is None else local_time(now_s, desk.zone),
+        "clock": service.clock,
+        "now": None if now_s is None else local_time(now_s, service.zone),
         "silent_s": None if now_s is None or heard_s is None else max(now_s - heard_s, 0.0),
         "stale_s": STALE_S,
         "paused": None in controller.state.commands.paused,
-        "warnings": desk.warnings(),
+        "warnings": service.warnings(),
         "routes": [
-            _summary(controller, route, tallies[route.id]) for route in controller.network.routes
+            _summary(controller, route, counts_by_route[route.id])
+            for route in controller.network.routes
         ],
     }
 
 
-def _summary(controller: Controller, route: Route, tally: Tally) -> RouteSummary:
-    orders = controller.state.commands
+def _summary(controller: Controller, route: Route, counts: RouteCounts) -> RouteSummary:
+    commands = controller.state.commands
     return {
         "route_id": route.id,
         "name": route.name,
-        "buses": tally.buses,
-        "bunched": tally.bunched,
-        "gapped": tally.gapped,
-        "headway_cv": tally.headway_cv,
-        "paused": orders.is_paused(route.id),
-        "shadow": controller.shadow or orders.is_shadowed(route.id),
+        "buses": counts.buses,
+        "bunched": counts.bunched,
+        "gapped": counts.gapped,
+        "headway_cv": counts.headway_cv,
+        "paused": commands.is_paused(route.id),
+        "shadow": controller.shadow or commands.is_shadowed(route.id),
     }

@@ -1,5 +1,6 @@
 """Serves the console's pages and the JSON that they read."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Response
@@ -8,20 +9,51 @@ from pydantic_core import to_json
 from typing_extensions import TypedDict
 
 from service.console.ladder import Ladder, ladder
-from service.console.overview import Overview, overview
-from service.console.pages import file_response, load_files
-from service.console.sightings import is_laying_over
-from service.console.tallies import Tallies
-from service.desk import Desk
-from service.http.fields import MAX_ID_LENGTH
-from service.refusals import Problem, Problems, Refusal
+from service.console.overview import Overview, RouteCountCache, overview
+from service.console.vehicle_positions import is_laying_over
+from service.errors import ApiError, Problem, Problems
+from service.holding import HoldingService
+from service.http.bodies import MAX_ID_LENGTH
 
+FOLDER = Path(__file__).with_name("static")
+# Not `mimetypes`: on Windows it may call a script plain text, which browsers refuse to run.
+MEDIA_TYPES = {
+    ".html": "text/html",
+    ".css": "text/css",
+    ".js": "text/javascript",
+    ".svg": "image/svg+xml",
+}
+CONTENT_POLICY = (
+    "default-src 'none'",
+    "script-src 'self'",
+    "style-src 'self'",
+    "img-src 'self'",
+    "connect-src 'self'",
+    "base-uri 'none'",
+    "form-action 'none'",
+    "frame-ancestors 'none'",
+    "require-trusted-types-for 'script'",
+)
+HEADERS = {
+    "Content-Security-Policy": "; ".join(CONTENT_POLICY),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-cache",
+}
 Id = Annotated[str, Query(min_length=1, max_length=MAX_ID_LENGTH)]
 OptionalId = Annotated[str | None, Query(min_length=1, max_length=MAX_ID_LENGTH)]
-
-_REFUSALS: dict[int | str, dict[str, Any]] = {
+_NOT_FOUND: dict[int | str, dict[str, Any]] = {
     404: {"model": Problems, "description": "There is no such route, vehicle or simulation"},
 }
+
+
+def _load_files() -> dict[str, bytes]:
+    """By name. Read once, so that no request's path ever reaches the file system."""
+    return {path.name: path.read_bytes() for path in FOLDER.iterdir() if path.suffix in MEDIA_TYPES}
+
+
+def _file_response(name: str, content: bytes) -> Response:
+    return Response(content, headers=HEADERS, media_type=MEDIA_TYPES[Path(name).suffix])
 
 
 class Vehicle(TypedDict):
@@ -33,8 +65,8 @@ class Vehicle(TypedDict):
     laying_over: bool
 
 
-def console_router(desk: Desk) -> APIRouter:
-    router, files, tallies = APIRouter(tags=["console"]), load_files(), Tallies()
+def console_router(service: HoldingService) -> APIRouter:
+    router, files, counts_by_route = APIRouter(tags=["console"]), _load_files(), RouteCountCache()
 
     @router.get("/", include_in_schema=False)
     async def home() -> Response:
@@ -43,36 +75,36 @@ def console_router(desk: Desk) -> APIRouter:
 
     @router.get("/console", include_in_schema=False)
     async def console() -> Response:
-        return file_response("console.html", files["console.html"])
+        return _file_response("console.html", files["console.html"])
 
     @router.get("/driver", include_in_schema=False)
     async def driver() -> Response:
-        return file_response("driver.html", files["driver.html"])
+        return _file_response("driver.html", files["driver.html"])
 
     @router.get("/console/{name}", include_in_schema=False)
     async def static(name: str) -> Response:
         if name not in files:
-            raise Refusal(404, Problem(loc=["path"], msg="no such file", type="unknown_file"))
-        return file_response(name, files[name])
+            raise ApiError(404, Problem(loc=["path"], msg="no such file", type="unknown_file"))
+        return _file_response(name, files[name])
 
-    @router.get("/v1/routes", response_model=Overview, responses=_REFUSALS)
+    @router.get("/v1/routes", response_model=Overview, responses=_NOT_FOUND)
     async def routes(simulation_id: OptionalId = None) -> Response:
         """Every route's buses, regularity and standing commands."""
-        controller = desk.view(simulation_id)
-        return _fresh(overview(desk, controller, tallies.of(controller)))
+        controller = service.view(simulation_id)
+        return _fresh(overview(service, controller, counts_by_route.of(controller)))
 
-    @router.get("/v1/ladder", response_model=Ladder, responses=_REFUSALS)
+    @router.get("/v1/ladder", response_model=Ladder, responses=_NOT_FOUND)
     async def route_ladder(route_id: Id, simulation_id: OptionalId = None) -> Response:
         """One route's stops, buses, headways and advice, and its last hour of passages."""
-        controller = desk.view(simulation_id)
+        controller = service.view(simulation_id)
         if route_id not in controller.schedule.route_patterns:
             raise _unknown("route", "the network has no such route")
-        return _fresh(ladder(controller, route_id, desk.zone))
+        return _fresh(ladder(controller, route_id, service.zone))
 
-    @router.get("/v1/vehicle", response_model=Vehicle, responses=_REFUSALS)
+    @router.get("/v1/vehicle", response_model=Vehicle, responses=_NOT_FOUND)
     async def vehicle(vehicle_id: Id, simulation_id: OptionalId = None) -> Response:
         """The trip that a bus last reported on."""
-        controller = desk.view(simulation_id)
+        controller = service.view(simulation_id)
         bus, network = controller.state.registry.buses.get(vehicle_id), controller.network
         if bus is None:
             raise _unknown("vehicle", "this vehicle has not reported lately")
@@ -95,5 +127,7 @@ def _fresh(body: object) -> Response:
     return Response(content, headers={"Cache-Control": "no-store"}, media_type="application/json")
 
 
-def _unknown(thing: str, message: str) -> Refusal:
-    return Refusal(404, Problem(loc=["query", f"{thing}_id"], msg=message, type=f"unknown_{thing}"))
+def _unknown(thing: str, message: str) -> ApiError:
+    return ApiError(
+        404, Problem(loc=["query", f"{thing}_id"], msg=message, type=f"unknown_{thing}")
+    )

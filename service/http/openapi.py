@@ -5,9 +5,9 @@ from typing import Any
 from fastapi import FastAPI
 from pydantic.json_schema import models_json_schema
 
-from service.http.answers import Answer, Answers
+from service.answers import Answer, Answers
+from service.errors import Problems
 from service.http.bodies import MAX_BODY_BYTES, Body, CommandBody, EventBatch, ObservationBatch
-from service.refusals import Problems
 from unbunch.control.decisions import Reason, Status
 
 _REFERENCE = "#/components/schemas/{model}"

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from service.journal import export, tables
+from service.journal import export
 from service.journal.opening import open_journal
 from service.journal.store import Journal
 from unbunch.errors import JournalError
@@ -32,8 +32,8 @@ def visits(
     state: State, out: Out, first: First = None, last: Last = None, simulation: Simulation = None
 ) -> None:
     """TIDES stop visits, for `unbunch fit --visits`."""
-    choice = tables.visit_rows, simulation, *_span(first, last)
-    _export(state, out, tables.VISIT_COLUMNS, lambda journal: export.run_rows(journal, *choice))
+    choice = export.visit_rows, simulation, *_span(first, last)
+    _export(state, out, export.VISIT_COLUMNS, lambda journal: export.run_rows(journal, *choice))
 
 
 @app.command()
@@ -41,8 +41,8 @@ def decisions(
     state: State, out: Out, first: First = None, last: Last = None, simulation: Simulation = None
 ) -> None:
     """Every decision, with the advised hold against the actual one."""
-    choice = tables.decision_rows, simulation, *_span(first, last)
-    _export(state, out, tables.DECISION_COLUMNS, lambda journal: export.run_rows(journal, *choice))
+    choice = export.decision_rows, simulation, *_span(first, last)
+    _export(state, out, export.DECISION_COLUMNS, lambda journal: export.run_rows(journal, *choice))
 
 
 @app.command()

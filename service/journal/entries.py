@@ -14,8 +14,8 @@ from unbunch.errors import JournalError
 FORMAT_VERSION = 1
 
 
-class Mark(NamedTuple):
-    """An entry's place. The time tells it from another that took the number after a loss."""
+class EntryId(NamedTuple):
+    """An entry's number and time. The time tells it from another that took the number after a loss."""
 
     number: int = 0
     stored_us: int = 0
@@ -25,10 +25,10 @@ class Mark(NamedTuple):
         return self.stored_us / 1e6
 
 
-Row = tuple[Mark, bytes]
+Row = tuple[EntryId, bytes]
 
 
-class Batch(msgspec.Struct, array_like=True, tag=0):
+class BatchEntry(msgspec.Struct, array_like=True, tag=0):
     """The events that were handled together, less repeats, with their decisions."""
 
     simulation_id: str | None
@@ -44,7 +44,7 @@ class Batch(msgspec.Struct, array_like=True, tag=0):
         now_s: float | None,
         events: Sequence[StopEvent],
         decisions: Sequence[Decision],
-    ) -> "Batch":
+    ) -> "BatchEntry":
         return cls(simulation_id, now_s, EVENTS.pack_all(events), DECISIONS.pack_all(decisions))
 
     def unpack(self) -> tuple[list[StopEvent], list[Decision]]:
@@ -54,18 +54,18 @@ class Batch(msgspec.Struct, array_like=True, tag=0):
             raise _damaged(error) from None
 
 
-class Order(msgspec.Struct, array_like=True, tag=1):
+class CommandEntry(msgspec.Struct, array_like=True, tag=1):
     simulation_id: str | None
     command: Command
     by: str | None
     """The name of the key that sent it."""
 
 
-class Reload(msgspec.Struct, array_like=True, tag=2):
+class ReloadEntry(msgspec.Struct, array_like=True, tag=2):
     by: str | None
 
 
-Entry = Batch | Order | Reload
+Entry = BatchEntry | CommandEntry | ReloadEntry
 
 
 class SavedFleet(msgspec.Struct):
@@ -76,7 +76,7 @@ class SavedFleet(msgspec.Struct):
 
 
 class Snapshot(msgspec.Struct):
-    mark: Mark
+    entry_id: EntryId = msgspec.field(name="mark")
     fingerprint: str
     """Of all that the fleets' `state` depends on. `standing` is good whatever this is."""
     last_event_s: float | None

@@ -1,27 +1,223 @@
-"""Writes what a journal holds as CSV, a run at a time, so that its length costs no memory."""
+"""Writes a journal as CSV: stop visits, decisions or commands.
+
+It goes a run at a time, so that the journal's length costs no memory.
+"""
 
 import csv
 import io
 import re
+from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import astuple, fields
+from dataclasses import astuple, dataclass, fields
 from datetime import date, datetime
 from pathlib import Path
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
+from service.answers import local_time
 from service.http.answers import local_time
-from service.journal.entries import Order, Reload, read_entry
+from service.journal.entries import (
+    BatchEntry,
+    CommandEntry,
+    EntryId,
+    Order,
+    Reload,
+    ReloadEntry,
+    read_entry,
+)
 from service.journal.runs import Answered, batches, chosen_fleet, runs_in
-from service.journal.store import Journal, checked_heading, rows_after
+from service.journal.store import Journal, checked_header, checked_heading, rows_after
+from unbunch.control.decisions import Decision, Reason, Reported
+from unbunch.control.events import StopEvent
 from unbunch.delimited import FORMULA_START
 from unbunch.dispatch.commands import Command
 from unbunch.errors import JournalError
 from unbunch.files import replacing
 
+ENDED_S = 3 * 3600.0
+"""A run is written out once its fleet's clock is this far past its last event."""
+SIMULATIONS_NAMED = 5
+VISIT_COLUMNS = (
+    "service_date",
+    "trip_id_performed",
+    "trip_stop_sequence",
+    "scheduled_stop_sequence",
+    "trip_id_scheduled",
+    "vehicle_id",
+    "stop_id",
+    "actual_arrival_time",
+    "actual_departure_time",
+    "departure_load",
+)
+DECISION_COLUMNS = (
+    "entry",
+    "stored_at",
+    "event_type",
+    "event_time",
+    "vehicle_id",
+    "route_id",
+    "trip_id",
+    "service_date",
+    "stop_id",
+    "stop_sequence",
+    "status",
+    "reason",
+    "provisional",
+    "advised_hold_s",
+    "actual_hold_s",
+    "depart_at",
+    "departed_at",
+    "shadow_hold_s",
+    "shadow_reason",
+    "proposal_s",
+    "calibrated_s",
+    "forward_headway_s",
+    "backward_headway_s",
+    "model",
+    "detail",
+)
+WITHDRAWN = (Reason.VEHICLE_OUT, Reason.TRIP_CANCELLED)
 COMMAND_COLUMNS = ("entry", "stored_at", "by", "simulation_id", *(f.name for f in fields(Command)))
 _FORMULA = re.compile(FORMULA_START)
-
 Rows = Iterator[Sequence[object]]
+
+
+class Answered(NamedTuple):
+    entry_id: EntryId
+    event: StopEvent
+    decision: Decision
+
+
+def batches(journal: Journal) -> Iterator[tuple[EntryId, BatchEntry]]:
+    for entry_id, body in rows_after(journal, 0):
+        if isinstance(entry := read_entry(body), BatchEntry):
+            yield entry_id, entry
+
+
+def chosen_fleet(journal: Journal, simulation_id: str | None) -> str | None:
+    """The one that was asked for, else the live one, else the only simulation."""
+    found: dict[str | None, None] = {}
+    for _, batch in batches(journal):
+        if batch.simulation_id == simulation_id:
+            return simulation_id
+        found[batch.simulation_id] = None
+    if simulation_id is None and len(found) == 1:
+        return next(iter(found))
+    message = f"the journal {journal.name} has no events"
+    if found:
+        latest = ", ".join([repr(id_) for id_ in found if id_][-SIMULATIONS_NAMED:]) or "none"
+        whose = f"simulation {simulation_id!r}" if simulation_id else "the live fleet"
+        message += f" of {whose}. The latest that --simulation could name: {latest}"
+    raise JournalError(message)
+
+
+def runs_in(batches: Iterable[tuple[EntryId, BatchEntry]]) -> Iterator[list[Answered]]:
+    """Each bus's events on one run, in the order that they came. A rejected one is alone."""
+    open_runs: OrderedDict[object, list[Answered]] = OrderedDict()
+    for entry_id, batch in batches:
+        for event, decision in zip(*batch.unpack(), strict=True):
+            answered = Answered(entry_id, event, decision)
+            if (at := decision.reported) is None:
+                yield [answered]
+                continue
+            key = event.vehicle_id, at.service_date, at.trip_id, at.start_s
+            open_runs.setdefault(key, []).append(answered)
+            open_runs.move_to_end(key)
+        while open_runs and batch.now_s is not None:
+            if abs(batch.now_s - next(iter(open_runs.values()))[-1].event.time) < ENDED_S:
+                break
+            yield open_runs.popitem(last=False)[1]
+    yield from open_runs.values()
+
+
+@dataclass(slots=True)
+class _Visit:
+    at: Reported
+    arrival_s: float | None = None
+    ready_s: float | None = None
+    departure_s: float | None = None
+    load: float | None = None
+    held: bool = False
+
+
+def visit_rows(run: list[Answered], zone: ZoneInfo) -> Iterator[tuple[object, ...]]:
+    """A time that was not reported stays empty. Advice never stands in for one."""
+    vehicle_id = run[0].event.vehicle_id
+    visits = _visits([each for each in run if each.decision.reason not in WITHDRAWN])
+    for order, (sequence, visit) in enumerate(sorted(visits.items()), 1):
+        at, arrival_s, departure_s = visit.at, visit.arrival_s, visit.departure_s
+        if departure_s is None and not visit.held:
+            departure_s = visit.ready_s
+        if arrival_s is None and departure_s is None:
+            arrival_s = visit.ready_s
+        parts = at.trip_id, at.start_s, vehicle_id
+        performed = "_".join(str(part) for part in parts if part is not None)
+        times = [_time(None if s is None else round(s), zone) for s in (arrival_s, departure_s)]
+        load = None if visit.load is None else round(visit.load)
+        run_name = at.service_date, performed, order, sequence, at.trip_id
+        yield *run_name, vehicle_id, at.stop_id, *times, load
+
+
+def decision_rows(run: list[Answered], zone: ZoneInfo) -> Iterator[tuple[object, ...]]:
+    visits = _visits(run)
+    for entry_id, event, decision in run:
+        visit = None if decision.stop_sequence is None else visits.get(decision.stop_sequence)
+        departure_s = visit.departure_s if visit else None
+        # The moment that this advice counts its hold from.
+        ready_s = event.time if event.type == "ready" else None
+        if decision.depart_at is not None and not decision.provisional:
+            ready_s = decision.depart_at - decision.hold_s
+        actual_s = None if departure_s is None or ready_s is None else max(departure_s - ready_s, 0)
+        yield (
+            entry_id.number,
+            _time(entry_id.stored_s, zone),
+            event.type,
+            _time(event.time, zone),
+            event.vehicle_id,
+            decision.route_id,
+            decision.reported.trip_id if decision.reported else event.trip_id,
+            decision.reported.service_date if decision.reported else event.service_date,
+            decision.stop_id,
+            decision.stop_sequence,
+            decision.status,
+            decision.reason,
+            decision.provisional,
+            decision.hold_s,
+            actual_s,
+            _time(decision.depart_at, zone),
+            _time(departure_s, zone),
+            decision.shadow_hold_s,
+            decision.shadow_reason,
+            decision.proposal_s,
+            decision.calibrated_s,
+            decision.forward_headway_s,
+            decision.backward_headway_s,
+            decision.model,
+            decision.detail,
+        )
+
+
+def _visits(run: list[Answered]) -> dict[int, _Visit]:
+    """By `stop_sequence`. Of several reports, the first arrival and the last of the rest count."""
+    visits: dict[int, _Visit] = {}
+    for _, event, decision in sorted(run, key=lambda each: each.event.time):
+        if (at := decision.reported) is None:
+            continue
+        visit = visits.setdefault(at.stop_sequence, _Visit(at))
+        if event.type == "departure":
+            visit.departure_s = event.time
+        elif event.type == "ready":
+            visit.ready_s = event.time
+            visit.held |= decision.depart_at is not None and decision.depart_at > event.time
+        elif visit.arrival_s is None:
+            visit.arrival_s = event.time
+        if event.type != "arrival" and event.load is not None and event.load >= 0:
+            visit.load = event.load
+    return visits
+
+
+def _time(time_s: float | None, zone: ZoneInfo) -> str | None:
+    return None if time_s is None else local_time(time_s, zone)
 
 
 def run_rows(
@@ -34,8 +230,8 @@ def run_rows(
     """Of the runs whose service date is from `first` to `last`."""
     zone, fleet = _zone(journal), chosen_fleet(journal, simulation_id)
     for run in runs_in(each for each in batches(journal) if each[1].simulation_id == fleet):
-        _, event, told = run[0]
-        at = told.reported
+        _, event, decision = run[0]
+        at = decision.reported
         day = at.service_date if at else datetime.fromtimestamp(event.time, zone).date()
         if first <= day <= last:
             yield from rows_of(run, zone)
@@ -43,11 +239,11 @@ def run_rows(
 
 def command_rows(journal: Journal) -> Rows:
     zone = _zone(journal)
-    for mark, body in rows_after(journal, 0):
-        entry, when = read_entry(body), (mark.number, local_time(mark.stored_s, zone))
-        if isinstance(entry, Order):
+    for entry_id, body in rows_after(journal, 0):
+        entry, when = read_entry(body), (entry_id.number, local_time(entry_id.stored_s, zone))
+        if isinstance(entry, CommandEntry):
             yield *when, entry.by, entry.simulation_id, *astuple(entry.command)
-        elif isinstance(entry, Reload):
+        elif isinstance(entry, ReloadEntry):
             yield *when, entry.by, None, "reload", *(None for _ in fields(Command)[1:])
 
 
@@ -74,6 +270,6 @@ def _cell(value: object) -> object:
 
 
 def _zone(journal: Journal) -> ZoneInfo:
-    if not (timezone := checked_heading(journal).get("timezone")):
+    if not (timezone := checked_header(journal).get("timezone")):
         raise JournalError(f"no service has written to {journal.name}")
     return ZoneInfo(timezone)

@@ -16,8 +16,3 @@ def open_journal(state: str, writing: bool = True) -> Journal:
     from service.journal.redis import RedisJournal  # The `redis` extra.
 
     return RedisJournal(state)
-
-
-def default_state(port: int, clock: str) -> str:
-    """Two services cannot share a port, and the same command comes back to the same file."""
-    return f"unbunch-{port}{'' if clock == 'wall' else '-' + clock}.sqlite"

@@ -14,7 +14,7 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from service.journal.entries import Mark, Row
+from service.journal.entries import EntryId, Row
 from service.journal.store import PAGE, PRUNED_AT_ONCE, Diverged
 from unbunch.errors import JournalError
 
@@ -23,13 +23,13 @@ TIMEOUT_S = 2.0
 """For an answer from Redis, and for a turn."""
 POLL_S = 0.0005
 
-KEYS = ENTRIES, TURN, SNAPSHOT, HEADING = [
+KEYS = ENTRIES, TURN, SNAPSHOT, HEADER = [
     f"unbunch:{name}" for name in ("entries", "turn", "snapshot", "heading")
 ]
 _BUSY, _DIVERGED = 0, 1
 
-# An entry's id is its mark, as NUMBER-STORED_US.
-_NEWS = f"""
+# A stream id is an EntryId, as NUMBER-STORED_US.
+_NEW_ENTRIES = f"""
 local id, holder = ARGV[1], ARGV[2]
 if holder ~= '' and (redis.call('GET', KEYS[2]) or holder) ~= holder then return {_BUSY} end
 local rows = redis.call('XRANGE', KEYS[1], '(' .. id, '+', 'COUNT', {PAGE})
@@ -82,41 +82,43 @@ class RedisJournal:
         except ValueError:
             raise JournalError("--state is not a URL such as redis://127.0.0.1:6379/0") from None
         self._holder = uuid.uuid4().hex
-        self._last = Mark()
+        self._last = EntryId()
         """What the entry of this turn must follow."""
-        scripts = _NEWS, _END_TURN, _APPEND, _SAVE, _PRUNE
+        scripts = _NEW_ENTRIES, _END_TURN, _APPEND, _SAVE, _PRUNE
         self._scripts = {script: self._redis.register_script(script) for script in scripts}
 
-    def heading(self) -> Mapping[str, str]:
-        found = self._call(self._redis.hgetall, HEADING)
+    def header(self) -> Mapping[str, str]:
+        found = self._call(self._redis.hgetall, HEADER)
         return {name.decode(): value.decode() for name, value in found.items()}
 
-    def write_heading(self, heading: Mapping[str, str]) -> None:
-        self._call(self._redis.hset, HEADING, None, None, heading)
+    def write_header(self, header: Mapping[str, str]) -> None:
+        self._call(self._redis.hset, HEADER, None, None, header)
 
     def read(self, after: int) -> list[Row]:
         found = self._call(self._redis.xrange, ENTRIES, after + 1, "+", PAGE)
-        return [(_mark(id_), fields[b"body"]) for id_, fields in found]
+        return [(_parse_id(id_), fields[b"body"]) for id_, fields in found]
 
     def read_back(self, before: int | None) -> list[Row]:
         last = "+" if before is None else before - 1
         found = self._call(self._redis.xrevrange, ENTRIES, last, "-", PAGE)
-        return [(_mark(id_), fields[b"body"]) for id_, fields in found]
+        return [(_parse_id(id_), fields[b"body"]) for id_, fields in found]
 
-    def news(self, mark: Mark, turn: bool) -> list[Row]:
+    def new_entries(self, entry_id: EntryId, turn: bool) -> list[Row]:
         deadline = time.monotonic() + TIMEOUT_S
-        while (found := self._run(_NEWS, _id(mark), self._holder if turn else "")) == _BUSY:
+        while (
+            found := self._run(_NEW_ENTRIES, _id(entry_id), self._holder if turn else "")
+        ) == _BUSY:
             if time.monotonic() > deadline:
                 raise JournalError(f"other replicas have kept {self.name} busy for {TIMEOUT_S:g} s")
             time.sleep(POLL_S)
         if found == _DIVERGED:
             raise Diverged(f"{self.name} has lost entries that this service had read")
-        rows = [(_mark(id_), body) for id_, (_, body) in found]
-        self._last = rows[-1][0] if rows else mark
+        rows = [(_parse_id(id_), body) for id_, (_, body) in found]
+        self._last = rows[-1][0] if rows else entry_id
         return rows
 
-    def append(self, mark: Mark, body: bytes) -> None:
-        if not self._run(_APPEND, self._holder, _id(self._last), _id(mark), body):
+    def append(self, entry_id: EntryId, body: bytes) -> None:
+        if not self._run(_APPEND, self._holder, _id(self._last), _id(entry_id), body):
             raise JournalError(f"another replica wrote to {self.name} during this one's turn")
 
     def end_turn(self) -> None:
@@ -126,8 +128,8 @@ class RedisJournal:
         body: bytes | None = self._call(self._redis.hget, SNAPSHOT, "body")
         return body
 
-    def save_snapshot(self, mark: Mark, body: bytes) -> None:
-        self._run(_SAVE, mark.number, body)
+    def save_snapshot(self, entry_id: EntryId, body: bytes) -> None:
+        self._run(_SAVE, entry_id.number, body)
 
     def prune(self, before_us: int) -> None:
         self._run(_PRUNE, before_us)
@@ -145,9 +147,9 @@ class RedisJournal:
             raise JournalError(f"cannot use the journal {self.name}: {error}") from None
 
 
-def _id(mark: Mark) -> str:
-    return f"{mark.number}-{mark.stored_us}"
+def _id(entry_id: EntryId) -> str:
+    return f"{entry_id.number}-{entry_id.stored_us}"
 
 
-def _mark(id_: bytes) -> Mark:
-    return Mark(*map(int, id_.split(b"-")))
+def _parse_id(id_: bytes) -> EntryId:
+    return EntryId(*map(int, id_.split(b"-")))

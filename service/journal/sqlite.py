@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from service.journal.entries import Mark, Row
+from service.journal.entries import EntryId, Row
 from service.journal.store import PAGE, PRUNED_AT_ONCE
 from unbunch.errors import JournalError
 
@@ -55,12 +55,12 @@ class SqliteJournal:
             self.close()
             raise error if isinstance(error, JournalError) else self._failed(error) from None
 
-    def heading(self) -> Mapping[str, str]:
+    def header(self) -> Mapping[str, str]:
         return dict(self._run("SELECT name, value FROM heading"))
 
-    def write_heading(self, heading: Mapping[str, str]) -> None:
+    def write_header(self, header: Mapping[str, str]) -> None:
         # SQLite does not write what has not changed, and this must find out whether it can.
-        for pair in {**heading, "opened_ns": str(time.time_ns())}.items():
+        for pair in {**header, "opened_ns": str(time.time_ns())}.items():
             self._run("INSERT OR REPLACE INTO heading VALUES (?, ?)", *pair)
 
     def read(self, after: int) -> list[Row]:
@@ -69,11 +69,11 @@ class SqliteJournal:
     def read_back(self, before: int | None) -> list[Row]:
         return self._rows("number < ? ORDER BY number DESC", before or 2**62)
 
-    def news(self, mark: Mark, turn: bool) -> list[Row]:
+    def new_entries(self, entry_id: EntryId, turn: bool) -> list[Row]:
         return []
 
-    def append(self, mark: Mark, body: bytes) -> None:
-        self._run("INSERT INTO entries VALUES (?, ?, ?)", *mark, body)
+    def append(self, entry_id: EntryId, body: bytes) -> None:
+        self._run("INSERT INTO entries VALUES (?, ?, ?)", *entry_id, body)
 
     def end_turn(self) -> None:
         pass
@@ -81,8 +81,8 @@ class SqliteJournal:
     def snapshot(self) -> bytes | None:
         return next((body for (body,) in self._run("SELECT body FROM snapshot")), None)
 
-    def save_snapshot(self, mark: Mark, body: bytes) -> None:
-        self._run("INSERT OR REPLACE INTO snapshot VALUES (1, ?, ?)", mark.number, body)
+    def save_snapshot(self, entry_id: EntryId, body: bytes) -> None:
+        self._run("INSERT OR REPLACE INTO snapshot VALUES (1, ?, ?)", entry_id.number, body)
 
     def prune(self, before_us: int) -> None:
         ((first, kept),) = self._run(
@@ -117,7 +117,7 @@ class SqliteJournal:
 
     def _rows(self, condition: str, number: int) -> list[Row]:
         found = self._run(f"SELECT * FROM entries WHERE {condition} LIMIT {PAGE}", number)
-        return [(Mark(number, stored_us), body) for number, stored_us, body in found]
+        return [(EntryId(number, stored_us), body) for number, stored_us, body in found]
 
     def _run(self, statement: str, *values: object) -> list[Any]:
         try:

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Mapping
 from typing import Protocol
 
-from service.journal.entries import FORMAT_VERSION, Mark, Row
+from service.journal.entries import FORMAT_VERSION, EntryId, Row
 from unbunch.errors import JournalError
+from unbunch.versioned import check_version
 
 PAGE = 256
 """Entries in one read."""
@@ -12,7 +13,7 @@ PRUNED_AT_ONCE = 5000
 
 
 class Diverged(JournalError):
-    """The entry at a mark is gone, so what was folded from it no longer holds."""
+    """An entry is gone, so what was folded from it no longer holds."""
 
 
 class Journal(Protocol):
@@ -21,10 +22,10 @@ class Journal(Protocol):
     shared: bool
     """Whether other processes write to it too."""
 
-    def heading(self) -> Mapping[str, str]:
+    def header(self) -> Mapping[str, str]:
         """`format_version`, `clock` and `timezone`. Empty for a new journal."""
 
-    def write_heading(self, heading: Mapping[str, str]) -> None: ...
+    def write_header(self, header: Mapping[str, str]) -> None: ...
 
     def read(self, after: int) -> list[Row]:
         """A page of the entries that follow a number."""
@@ -32,17 +33,17 @@ class Journal(Protocol):
     def read_back(self, before: int | None) -> list[Row]:
         """A page of those that precede a number, or the end, newest first."""
 
-    def news(self, mark: Mark, turn: bool) -> list[Row]:
-        """A page of what others wrote after a mark. With `turn`, they then wait for us."""
+    def new_entries(self, entry_id: EntryId, turn: bool) -> list[Row]:
+        """A page of what others wrote after an entry. With `turn`, they then wait for us."""
 
-    def append(self, mark: Mark, body: bytes) -> None:
+    def append(self, entry_id: EntryId, body: bytes) -> None:
         """Store an entry unless another has its number, and end the turn."""
 
     def end_turn(self) -> None: ...
 
     def snapshot(self) -> bytes | None: ...
 
-    def save_snapshot(self, mark: Mark, body: bytes) -> None:
+    def save_snapshot(self, entry_id: EntryId, body: bytes) -> None:
         """Keep it, unless a later one is kept."""
 
     def prune(self, before_us: int) -> None:
@@ -64,22 +65,21 @@ def rows_backwards(journal: Journal) -> Iterator[Row]:
         number = page[-1][0].number
 
 
-def checked_heading(journal: Journal) -> Mapping[str, str]:
-    heading = journal.heading()
-    if (version := int(heading.get("format_version", FORMAT_VERSION))) > FORMAT_VERSION:
-        raise JournalError(
-            f"the journal {journal.name} has format version {version}, and this Unbunch reads "
-            f"up to version {FORMAT_VERSION}: upgrade Unbunch"
-        )
-    return heading
+def checked_header(journal: Journal) -> Mapping[str, str]:
+    header = journal.header()
+    try:
+        check_version(int(header.get("format_version", FORMAT_VERSION)), FORMAT_VERSION)
+    except ValueError as error:
+        raise JournalError(f"cannot read the journal {journal.name}: {error}") from None
+    return header
 
 
-def claim(journal: Journal, clock: str, timezone: str) -> None:
-    """Head the journal for a service, which also shows that it can be written to."""
-    if (kept := checked_heading(journal).get("clock", clock)) != clock:
+def start_writing(journal: Journal, clock: str, timezone: str) -> None:
+    """Write a service's header, which also shows that it can be written to."""
+    if (kept := checked_header(journal).get("clock", clock)) != clock:
         raise JournalError(
             f"the journal {journal.name} was written with --clock {kept}: "
             "keep to that clock, or give another --state"
         )
-    heading = {"format_version": str(FORMAT_VERSION), "clock": clock, "timezone": timezone}
-    journal.write_heading(heading)
+    header = {"format_version": str(FORMAT_VERSION), "clock": clock, "timezone": timezone}
+    journal.write_header(header)

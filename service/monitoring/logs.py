@@ -12,7 +12,7 @@ from unbunch.dispatch.commands import Command
 WARNING_INTERVAL_S = 60
 """A broken feed repeats its fault with every event. The log names each kind once in this time."""
 
-log = logging.getLogger("service.desk")
+log = logging.getLogger("service.holding")
 
 _STANDARD = {*vars(logging.makeLogRecord({})), "message", "asctime", "color_message"}
 
@@ -39,7 +39,7 @@ def log_to_stderr() -> None:
     logging.captureWarnings(True)
 
 
-class DeskLog:
+class DecisionLog:
     def __init__(self, real_time: Callable[[], float]) -> None:
         self._real_time = real_time
         self._warned_at: dict[Reason, float] = {}

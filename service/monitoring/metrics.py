@@ -1,100 +1,175 @@
 """Prometheus metrics. Every label value comes from the code or the network, never the caller."""
 
-from collections.abc import Callable, Sequence
+import collections
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Literal, get_args
 
-from prometheus_client import CollectorRegistry, ProcessCollector
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Histogram,
+    ProcessCollector,
+    disable_created_metrics,
+)
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, InfoMetricFamily, Metric
+from prometheus_client.registry import Collector
 
-from service.fleets.keeper import Keeper
-from service.monitoring.collectors import Spread, Tally
-from service.monitoring.gauges import FleetGauges
+from service.fleet_store import FleetStore
 from unbunch.control.decisions import Decision, Reason, Status
 from unbunch.dispatch.commands import CommandType
+from unbunch.network.calendar import day_start_s, service_span
 
 Source = Literal["events", "observations"]
 
 LATENCY_BUCKETS_S = (0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 2.5)
 HOLD_BUCKETS_S = (0, 5, 10, 15, 20, 30, 45, 60, 90, 120, 300)
 LAG_BUCKETS_S = (0.5, 1, 2, 5, 10, 20, 30, 60, 90, 300, 900)
-_OUTCOMES = {True: ("followed",), False: ("left_early",)}
 
 
 class Metrics:
-    def __init__(self, keeper: Keeper, wall: bool, real_time: Callable[[], float]) -> None:
-        self._latency = Spread(
+    """Series whose labels are known start at 0, so that a rate shows their first step."""
+
+    def __init__(self, fleet_store: FleetStore, wall: bool, real_time: Callable[[], float]) -> None:
+        disable_created_metrics()  # type: ignore[no-untyped-call]
+        self.registry = CollectorRegistry()
+        ProcessCollector(registry=self.registry)
+        self.registry.register(FleetGauges(fleet_store, wall, real_time))
+        counter = partial(Counter, registry=self.registry)
+        histogram = partial(Histogram, registry=self.registry)
+        self._latency = histogram(
             "unbunch_request_duration_seconds",
             "Time to answer an HTTP request.",
-            LATENCY_BUCKETS_S,
-            ("path", "code"),
-            known=(),
+            ["path", "code"],
+            buckets=LATENCY_BUCKETS_S,
         )
-        self._decisions = Tally(
+        self._decisions = counter(
             "unbunch_decisions",
             "Decisions given. A repeated event counts once.",
-            ("source", "status", "reason"),
-            known=(),
+            ["source", "status", "reason"],
         )
-        self._holds = Spread(
+        holds = histogram(
             "unbunch_hold_seconds",
             "Advised holds, zero included.",
-            HOLD_BUCKETS_S,
-            ("source",),
-            zip(get_args(Source)),
+            ["source"],
+            buckets=HOLD_BUCKETS_S,
         )
-        self._reserves = Tally(
+        self._holds = {source: holds.labels(source) for source in get_args(Source)}
+        self._reserves = counter(
             "unbunch_reserve_activations", "Decisions in which the completion reserve was active."
         )
-        self._fallbacks = Tally(
+        self._fallbacks = counter(
             "unbunch_fallbacks", "Decisions that the welfare rule gave because the actor failed."
         )
-        self._neutral = Tally(
+        self._neutral = counter(
             "unbunch_neutral_embeddings",
             "Decisions at a stop with no embedding, by a model that reads them.",
         )
-        self._repeats = Tally("unbunch_repeated_events", "Events given their first answer again.")
-        self._checked = Tally(
+        self._repeats = counter("unbunch_repeated_events", "Events given their first answer again.")
+        checked = counter(
             "unbunch_holds_checked",
             "Advised holds whose end the feed reported, by whether the bus stood for them.",
-            ("outcome",),
-            _OUTCOMES.values(),
+            ["outcome"],
         )
-        self._commands = Tally(
-            "unbunch_commands", "Commands obeyed.", ("type",), zip(get_args(CommandType))
-        )
-        self._lag = Spread(
+        self._checked = {True: checked.labels("followed"), False: checked.labels("left_early")}
+        commands = counter("unbunch_commands", "Commands obeyed.", ["type"])
+        self._commands = {type_: commands.labels(type_) for type_ in get_args(CommandType)}
+        self._lag = histogram(
             "unbunch_event_lag_seconds",
             "How far an event's time was behind the clock when it came.",
-            LAG_BUCKETS_S,
+            buckets=LAG_BUCKETS_S,
         )
-        collectors = list(vars(self).values())
-        self.registry = CollectorRegistry()
-        ProcessCollector(registry=self.registry)
-        for collector in (FleetGauges(keeper, wall, real_time), *collectors):
-            self.registry.register(collector)
 
     def count_request(self, path: str, code: int, duration_s: float) -> None:
-        self._latency.observe((path, str(code)), (duration_s,))
+        self._latency.labels(path, code).observe(duration_s)
 
     def count_decisions(self, source: Source, new: Sequence[Decision], repeats: int = 0) -> None:
-        advised, fallback = Status.ADVISED, Reason.FALLBACK
-        self._decisions.counts.update([(source, told.status, told.reason) for told in new])
-        self._holds.observe((source,), [told.hold_s for told in new if told.status is advised])
-        reserves = fallbacks = neutral = 0
-        for told in new:
-            neutral += told.neutral_embedding
-            if told.reserve:
-                reserves += 1
-            if told.reason is fallback or told.shadow_reason is fallback:
-                fallbacks += 1
-            if told.followed is not None:
-                self._checked.counts[_OUTCOMES[told.followed]] += 1
-        self._reserves.counts[()] += reserves
-        self._fallbacks.counts[()] += fallbacks
-        self._neutral.counts[()] += neutral
-        self._repeats.counts[()] += repeats
+        outcomes = collections.Counter([(decision.status, decision.reason) for decision in new])
+        for (status, reason), count in outcomes.items():
+            self._decisions.labels(source, status, reason).inc(count)
+        holds, advised, fallback = self._holds[source], Status.ADVISED, Reason.FALLBACK
+        for decision in new:
+            if decision.status is advised:
+                holds.observe(decision.hold_s)
+            if decision.neutral_embedding:
+                self._neutral.inc()
+            if decision.reserve:
+                self._reserves.inc()
+            if decision.reason is fallback or decision.shadow_reason is fallback:
+                self._fallbacks.inc()
+            if decision.followed is not None:
+                self._checked[decision.followed].inc()
+        if repeats:
+            self._repeats.inc(repeats)
 
     def count_command(self, type_: CommandType) -> None:
-        self._commands.counts[type_,] += 1
+        self._commands[type_].inc()
 
-    def count_lags(self, lags_s: Sequence[float]) -> None:
-        self._lag.observe((), lags_s)
+    def count_lag(self, lag_s: float) -> None:
+        self._lag.observe(lag_s)
+
+
+class FleetGauges(Collector):
+    """Read from the fleets at each scrape, so that they cost an event nothing."""
+
+    def __init__(self, fleet_store: FleetStore, wall: bool, real_time: Callable[[], float]) -> None:
+        self._fleet_store = fleet_store
+        self._wall = wall
+        self._real_time = real_time
+        self._started_s = real_time()
+
+    def collect(self) -> Iterator[Metric]:
+        yield from self._fleets()
+        yield from self._timetable()
+        fleet_store = self._fleet_store
+        yield GaugeMetricFamily(
+            "unbunch_last_event_timestamp_seconds",
+            "When the last usable event was stored, or else when the service started.",
+            fleet_store.fleets.last_event_s or self._started_s,
+        )
+        yield GaugeMetricFamily("unbunch_journal_up", "0 while it fails.", not fleet_store.failure)
+        yield CounterMetricFamily(
+            "unbunch_journal_failures", "Failed attempts to use the journal.", fleet_store.failures
+        )
+
+    def _fleets(self) -> Iterator[Metric]:
+        live, simulations = self._fleet_store.fleets.live, self._fleet_store.fleets.simulations
+        simulations.expire(self._real_time())
+        fleets = {"live": live}
+        if simulations.held:
+            fleets["simulation"], _ = next(reversed(simulations.held.values()))
+        buses = GaugeMetricFamily("unbunch_buses_tracked", "Buses in service.", labels=["fleet"])
+        regularity = GaugeMetricFamily(
+            "unbunch_headway_cv",
+            "Coefficient of variation of recent headways. 0 is even service.",
+            labels=["fleet", "route"],
+        )
+        for name, fleet in fleets.items():
+            buses.add_metric([name], fleet.buses_tracked())
+            for route_id, cv in fleet.headway_cv().items():
+                regularity.add_metric([name, route_id], cv)
+        paused = GaugeMetricFamily("unbunch_paused", "1 while a route is paused.", labels=["route"])
+        for route in live.network.routes:
+            paused.add_metric([route.id], live.state.commands.is_paused(route.id))
+        yield from (buses, regularity, paused)
+        yield GaugeMetricFamily(
+            "unbunch_simulations", "Simulated fleets held.", len(simulations.held)
+        )
+
+    def _timetable(self) -> Iterator[Metric]:
+        live = self._fleet_store.fleets.live
+        network = live.network
+        if self._wall:
+            yield GaugeMetricFamily(
+                "unbunch_trips_scheduled",
+                "Runs that the timetable has under way now.",
+                live.schedule.runs_under_way(self._real_time()),
+            )
+        yield GaugeMetricFamily(
+            "unbunch_calendar_end_timestamp_seconds",
+            "The end of the timetable's last service day.",
+            day_start_s(service_span(network)[1], network.timezone) + 24 * 3600,
+        )
+        yield InfoMetricFamily(
+            "unbunch", "What is served.", {"model": live.policy.label, "network": network.name}
+        )

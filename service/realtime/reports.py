@@ -50,13 +50,13 @@ class Report:
 
 
 @dataclass(frozen=True, slots=True)
-class Snapshot:
+class FeedSnapshot:
     time_s: float | None
     reports: list[Report]
     left_out: Counter[Outcome]
 
 
-def read_snapshot(content: bytes, now_s: float | None = None) -> Snapshot:
+def read_feed(content: bytes, now_s: float | None = None) -> FeedSnapshot:
     """`now_s` stands in where the feed gives no time at all. Raises FeedError."""
     message = pb.FeedMessage()
     try:
@@ -76,7 +76,7 @@ def read_snapshot(content: bytes, now_s: float | None = None) -> Snapshot:
         # The second newest, so that one bus with a wrong clock does not date the feed.
         times_s = (_time_s(entity.vehicle.timestamp) for entity in entities)
         feed_s = min(heapq.nlargest(2, filter(None, times_s)), default=now_s)
-    snapshot = Snapshot(feed_s, [], Counter())
+    snapshot = FeedSnapshot(feed_s, [], Counter())
     for entity in entities:
         time_s = _time_s(entity.vehicle.timestamp) if entity.vehicle.timestamp else feed_s
         if time_s is None:

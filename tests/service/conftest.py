@@ -7,7 +7,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 from service.app import create_app
-from service.desk import Desk
+from service.holding import HoldingService
 from tests.service.line import SEVEN, line
 from unbunch.policies import load_policy
 
@@ -24,9 +24,9 @@ def start(real_time):
         def start(model="welfare", clock="events", access=None, network=None, **settings):
             network = network or line()
             policy = load_policy(str(model), network)
-            desk = Desk(network, policy, clock, lambda: real_time.now, **settings)
-            http = stack.enter_context(TestClient(create_app(desk, access)))
-            http.desk = desk
+            service = HoldingService(network, policy, clock, lambda: real_time.now, **settings)
+            http = stack.enter_context(TestClient(create_app(service, access)))
+            http.service = service
             return http
 
         yield start

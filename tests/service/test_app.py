@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from service.http.answers import local_time
+from service.answers import local_time
 from tests.bundles import constant_bundle, failing_bundle, nan_bundle
 from tests.service.calls import metric, post, samples
 from tests.service.line import OBSERVATION, SEVEN, bunched_pair, event

@@ -1,20 +1,14 @@
-"""The real process, reached through the client and the command line."""
+"""The real process, reached through the command line."""
 
 import json
-import socket
 import subprocess
 import sys
-from dataclasses import replace
 from urllib.parse import urlsplit
 
-import numpy as np
 import pytest
 
-from tests.service.line import SEVEN, STOPS, event, line
+from tests.service.line import STOPS, line
 from unbunch.cli import main
-from unbunch.client import ServiceClient
-from unbunch.control.controller import Controller
-from unbunch.control.events import StopEvent
 from unbunch.errors import ServiceError
 from unbunch.launch import running_service
 from unbunch.network.store import save_network
@@ -44,56 +38,6 @@ def visits_file(tmp_path):
             rows.append(f"2019-09-03,T{run},S{stop},{time},{time}")
     (tmp_path / "visits.csv").write_text("\n".join(rows))
     return tmp_path / "visits.csv"
-
-
-def test_the_client_gets_what_a_controller_gives(url):
-    bodies = [
-        event(run, stop, 250.25 * (run % 2), type=kind)
-        for run in range(6)
-        for stop in range(STOPS)
-        for kind in ("arrival", "ready", "departure")
-    ]
-    events = sorted((StopEvent(**body) for body in bodies), key=lambda each: each.time)
-    expected = Controller(line(), "welfare").handle(events)
-    with ServiceClient(url, "same") as client:
-        answered = [decision for each in events for decision in client.handle([each])]
-
-    assert any(decision.hold_s for decision in expected)
-    for got, wanted in zip(answered, expected, strict=True):
-        assert abs((got.depart_at or 0) - (wanted.depart_at or 0)) < 0.00051
-        assert replace(got, depart_at=None) == replace(wanted, depart_at=None)
-
-
-def test_the_client_splits_a_large_batch_and_takes_numpy_numbers(url):
-    counted = StopEvent(**event(load=np.int32(5), stop_sequence=np.int64(2)))
-    with ServiceClient(url, "large") as client:
-        assert [d.stop_sequence for d in client.handle([counted] * 2100)] == [2] * 2100
-
-
-def test_the_client_passes_on_why_it_was_refused(url):
-    with ServiceClient(url) as client, pytest.raises(ServiceError, match=r"0\.time: .*millisec"):
-        client.handle([StopEvent(**event(time=SEVEN * 1000))])
-
-
-def test_the_client_reconnects_after_its_connection_is_dropped(url):
-    with ServiceClient(url) as client:
-        served = client.model()
-        client._connection._link.sock.shutdown(socket.SHUT_RDWR)
-        assert client.model() == served
-
-
-def test_the_client_says_when_nothing_listens():
-    with socket.socket() as reserved:
-        reserved.bind(("127.0.0.1", 0))
-        client = ServiceClient(f"http://127.0.0.1:{reserved.getsockname()[1]}")
-        with pytest.raises(ServiceError, match=r"not ready after 0\.1 s: cannot reach"):
-            client.wait_until_ready(0.1)
-
-
-@pytest.mark.parametrize("typed", ["localhost:8000", "http://127.0.0.1:port", "http://", ""])
-def test_the_client_refuses_what_is_not_a_url(typed):
-    with pytest.raises(ServiceError, match="is not a URL"):
-        ServiceClient(typed)
 
 
 def test_a_busy_port_stops_start_up(url, network_file):

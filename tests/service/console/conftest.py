@@ -11,7 +11,7 @@ import uvicorn
 from playwright.sync_api import expect, sync_playwright
 
 from service.app import create_app
-from service.desk import Desk
+from service.holding import HoldingService
 from tests.service.line import line
 from unbunch.policies import load_policy
 
@@ -41,9 +41,9 @@ def serve(real_time):
         def serve(network=None, clock="wall", **options):
             network = network or line()
             policy = load_policy("welfare", network)
-            desk = Desk(network, policy, clock, lambda: real_time.now, **options)
-            stack.callback(desk.keeper.journal.close)
-            app = create_app(desk)
+            service = HoldingService(network, policy, clock, lambda: real_time.now, **options)
+            stack.callback(service.fleet_store.journal.close)
+            app = create_app(service)
             running = stack.enter_context(ExitStack())
             port = running.enter_context(serving(app))
             url = f"http://127.0.0.1:{port}"

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from service.console.rungs import merge_rungs
-from service.console.tallies import Tallies
+from service.console.overview import RouteCountCache
+from service.console.stop_order import merge_stop_order
 from tests.networks import (
     EIGHT,
     START_S,
@@ -35,15 +35,15 @@ def buses(http):
 
 
 def test_branches_and_short_turns_share_the_rungs_of_their_trunk():
-    rungs = merge_rungs(((0, 1, 2, 3, 4), (0, 1, 7, 4), (1, 2)))
+    rungs = merge_stop_order(((0, 1, 2, 3, 4), (0, 1, 7, 4), (1, 2)))
     assert rungs.stops == (0, 1, 2, 3, 7, 4)
-    assert rungs.of_pattern == ((0, 1, 2, 3, 5), (0, 1, 4, 5), (1, 2))
+    assert rungs.rungs == ((0, 1, 2, 3, 5), (0, 1, 4, 5), (1, 2))
 
 
 @given(st.lists(st.lists(st.integers(0, 5), min_size=2).map(tuple), min_size=1).map(tuple))
 def test_every_pattern_runs_down_rungs_that_are_its_own_stops(patterns):
-    rungs = merge_rungs(patterns)
-    for stops, own in zip(patterns, rungs.of_pattern, strict=True):
+    rungs = merge_stop_order(patterns)
+    for stops, own in zip(patterns, rungs.rungs, strict=True):
         assert tuple(rungs.stops[rung] for rung in own) == stops
         assert list(own) == sorted(set(own))
 
@@ -121,7 +121,7 @@ def test_a_paused_route_still_shows_its_bunches(http):
 
 def test_a_count_of_the_fleet_is_kept_for_fifty_times_as_long_as_it_took():
     controller = Controller(line(), "welfare")
-    tallies = Tallies(iter([0.0, 0.01, 0.49, 0.51, 0.52]).__next__)
+    tallies = RouteCountCache(iter([0.0, 0.01, 0.49, 0.51, 0.52]).__next__)
     assert tallies.of(controller)["R"].buses == 0
     controller.handle([StopEvent(**event())])
     assert [tallies.of(controller)["R"].buses for _ in range(2)] == [0, 1]

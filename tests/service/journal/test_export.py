@@ -35,16 +35,18 @@ def export(tmp_path):
 
 
 @pytest.fixture
-def desk(start, tmp_path):
+def service(start, tmp_path):
     journal = open_journal(str(tmp_path / "j"))
-    return start(STEADY, network=networks.line_network(), journal=journal).desk
+    return start(STEADY, network=networks.line_network(), journal=journal).service
 
 
 def test_the_log_sets_advised_against_actual_holds(start, state, export):
-    desk = start(STEADY, network=networks.line_network(), journal=open_journal(state)).desk
-    desk.handle([report(0, 1), report(0, 1, 25, "departure"), report(0, 1, trip_id="junk")], None)
-    desk.command(Command("start_shadow"), None, "Desk 2")
-    desk.handle([report(0, 2, 30), report(0, 2, 33, "departure")], None)
+    service = start(STEADY, network=networks.line_network(), journal=open_journal(state)).service
+    service.handle(
+        [report(0, 1), report(0, 1, 25, "departure"), report(0, 1, trip_id="junk")], None
+    )
+    service.command(Command("start_shadow"), None, "Desk 2")
+    service.handle([report(0, 2, 30), report(0, 2, 33, "departure")], None)
     columns = "stop_id", "reason", "advised_hold_s", "shadow_hold_s", "actual_hold_s"
     assert [tuple(map(row.get, columns)) for row in export("decisions", state=state)] == [
         ("S1", "unknown_trip", "0.0", "", ""),
@@ -57,11 +59,13 @@ def test_the_log_sets_advised_against_actual_holds(start, state, export):
     assert (given["type"], given["by"]) == ("start_shadow", "Desk 2")
 
 
-def test_visits_name_the_run_that_was_matched_and_hold_only_reported_times(desk, export, tmp_path):
+def test_visits_name_the_run_that_was_matched_and_hold_only_reported_times(
+    service, export, tmp_path
+):
     unnamed = {"trip_id": None, "route_id": "R"}
     arrival, ready = report(1, 1, -8, "arrival", **unnamed), report(1, 1, **unnamed)
     left, held = report(1, 1, 41, "departure", load=12, **unnamed), report(1, 2, 45, **unnamed)
-    desk.handle([arrival, ready, left, left, held], None)
+    service.handle([arrival, ready, left, left, held], None)
     export("visits")
     columns = "trip_id", "stop_id", "stop_sequence", "arrival", "departure", "departure_load"
     assert read_visits(tmp_path / "visits.csv").select(columns).rows() == [
@@ -74,9 +78,9 @@ def test_exported_visits_calibrate_as_the_recorded_ones_do(start, export, tmp_pa
     network, recorded = as_imported(), tmp_path / "recorded.csv"
     visits = recorded_visits(2).drop("boarding_1", "alighting_1")
     visits.with_columns(pl.col("^actual.*$").cast(pl.Int64)).write_csv(recorded)
-    desk = start("none", network=network, journal=open_journal(str(tmp_path / "j"))).desk
+    service = start("none", network=network, journal=open_journal(str(tmp_path / "j"))).service
     events = recorded_events(read_visits(recorded, network.timezone))
-    replay(events, lambda batch: desk.handle(batch, None))
+    replay(events, lambda batch: service.handle(batch, None))
     export("visits")
     direct, exported = (
         calibrate_network(network, path, {}).network for path in (recorded, tmp_path / "visits.csv")
@@ -85,17 +89,17 @@ def test_exported_visits_calibrate_as_the_recorded_ones_do(start, export, tmp_pa
     assert exported == direct
 
 
-def test_an_id_stays_text_in_a_spreadsheet_and_comes_back_whole(desk, export, tmp_path):
-    desk.handle([report(0, 1, vehicle_id="=1+1")], None)
+def test_an_id_stays_text_in_a_spreadsheet_and_comes_back_whole(service, export, tmp_path):
+    service.handle([report(0, 1, vehicle_id="=1+1")], None)
     assert export("visits")[0]["vehicle_id"] == export("decisions")[0]["vehicle_id"] == "'=1+1"
     assert read_visits(tmp_path / "visits.csv")["vehicle_id"].to_list() == ["=1+1"]
 
 
-def test_dates_and_simulations_can_be_chosen(desk, export, tmp_path, capsys):
-    desk.handle([report(0, 1), report(0, 1, 86_400)], "first")
+def test_dates_and_simulations_can_be_chosen(service, export, tmp_path, capsys):
+    service.handle([report(0, 1), report(0, 1, 86_400)], "first")
     assert [row["service_date"] for row in export("visits")] == ["2026-06-02", "2026-06-03"]
     assert len(export("visits", "--from", "2026-06-03")) == 1
-    desk.handle([report(3, 1)], "second")
+    service.handle([report(3, 1)], "second")
     assert export("visits", "--simulation", "second")[0]["trip_id_scheduled"] == "T3"
     assert run("journal", "visits", "--state", tmp_path / "j", "--out", tmp_path / "x.csv") == 1
     assert "'first', 'second'" in capsys.readouterr().err

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from service.fleets import keeper
+from service import fleet_store
 from service.journal.opening import open_journal
 from service.journal.store import rows_after
 from tests import networks
@@ -18,7 +18,7 @@ from unbunch import Command, Controller
 from unbunch.errors import JournalError
 from unbunch.policies import RulePolicy
 
-ORDERS = [
+COMMANDS = [
     Command("cancel_trip", trip_id="T7", service_date=DAY),
     Command("remove_vehicle", vehicle_id="bus2"),
 ]
@@ -29,21 +29,24 @@ ORDERS = [
 def test_a_restart_restores_fleet_commands_and_answers_without_the_model(
     start, reopen, network, events, saved_at, simulation_id, monkeypatch
 ):
-    unbroken, desk = Controller(network, "welfare"), start(network=network, journal=reopen()).desk
-    for order in ORDERS:
-        unbroken.command(order)
-        desk.command(order, simulation_id, None)
+    unbroken, service = (
+        Controller(network, "welfare"),
+        start(network=network, journal=reopen()).service,
+    )
+    for given in COMMANDS:
+        unbroken.command(given)
+        service.command(given, simulation_id, None)
     for first in range(0, 300, 10):
         batch = events[first : first + 10]
-        assert desk.handle(batch, simulation_id) == unbroken.handle(batch)
+        assert service.handle(batch, simulation_id) == unbroken.handle(batch)
         if first + 10 == saved_at:
-            desk.keeper.save()
+            service.fleet_store.save()
 
     with monkeypatch.context() as patch:
         patch.delattr(RulePolicy, "advise")
-        desk = start(network=network, journal=reopen()).desk
-    assert desk.view(simulation_id).state.commands.standing() == ORDERS
-    answers = desk.handle(events[290:], simulation_id)
+        service = start(network=network, journal=reopen()).service
+    assert service.view(simulation_id).state.commands.standing() == COMMANDS
+    answers = service.handle(events[290:], simulation_id)
     assert answers == unbroken.handle(events[290:])
     assert [answer.repeat for answer in answers[9:11]] == [True, False]
 
@@ -60,20 +63,20 @@ def test_a_restart_on_the_wall_clock_judges_old_events_by_when_they_came(start, 
 
 
 def test_a_restart_with_another_timetable_keeps_buses_commands_and_answers(start, reopen):
-    desk = start(STEADY, network=networks.line_network(), journal=reopen()).desk
-    desk.command(Command("remove_vehicle", vehicle_id="b8"), None, None)
-    (given,) = desk.handle([report(0, 5)], None)
-    desk.keeper.save()
-    desk.command(Command("remove_vehicle", vehicle_id="b9"), None, None)
+    service = start(STEADY, network=networks.line_network(), journal=reopen()).service
+    service.command(Command("remove_vehicle", vehicle_id="b8"), None, None)
+    (given,) = service.handle([report(0, 5)], None)
+    service.fleet_store.save()
+    service.command(Command("remove_vehicle", vehicle_id="b9"), None, None)
 
-    desk = start(STEADY, network=networks.corridor_network(stops=9), journal=reopen()).desk
-    assert desk.live.state.commands.vehicles_out == {"b8", "b9"}
-    assert desk.handle([report(0, 5)], None) == [replace(given, repeat=True)]
-    assert desk.handle([report(1, 5)], None)[0].forward_headway_s == 260
+    service = start(STEADY, network=networks.corridor_network(stops=9), journal=reopen()).service
+    assert service.live.state.commands.vehicles_out == {"b8", "b9"}
+    assert service.handle([report(0, 5)], None) == [replace(given, repeat=True)]
+    assert service.handle([report(1, 5)], None)[0].forward_headway_s == 260
 
 
 def test_a_locked_store_acknowledges_nothing_and_recovers_by_itself(start, tmp_path, monkeypatch):
-    monkeypatch.setattr(keeper, "RETRY_S", 0.0)
+    monkeypatch.setattr(fleet_store, "RETRY_S", 0.0)
     http, unbroken = start(journal=open_journal(str(tmp_path / "j"))), start()
     late, behind = bunched_pair()
     post(http, [event(0, 0)])
@@ -97,23 +100,23 @@ def test_old_entries_are_pruned_but_not_the_orders_that_they_gave(start, reopen,
         post(http, [event(run)])
 
     def kept(from_s):
-        http.desk.keeper.tidy(from_s)
-        return [mark.number for mark, _ in rows_after(http.desk.keeper.journal, 0)]
+        http.service.fleet_store.compact(from_s)
+        return [mark.number for mark, _ in rows_after(http.service.fleet_store.journal, 0)]
 
     assert kept(real_time.now) == [1, 2, 3, 4, 5]  # No snapshot holds them yet.
-    http.desk.keeper.save()
+    http.service.fleet_store.save()
     assert kept(real_time.now - 1500) == [4, 5]
     assert kept(real_time.now + 1) == [5]
     assert post(start(journal=reopen()), [event(4)])[0]["reason"] == "paused"
 
 
 def test_a_snapshot_is_saved_once_enough_has_happened(start, network, events, monkeypatch):
-    monkeypatch.setattr(keeper, "SNAPSHOT_EVENTS", 200)
-    desk, saved = start(network=network).desk, []
+    monkeypatch.setattr(fleet_store, "SNAPSHOT_EVENTS", 200)
+    service, saved = start(network=network).service, []
     for batch in events[:150], events[150:300]:
-        desk.handle(batch, None)
-        desk.keeper.tidy(0)
-        saved.append(desk.keeper.journal.snapshot() is not None)
+        service.handle(batch, None)
+        service.fleet_store.compact(0)
+        saved.append(service.fleet_store.journal.snapshot() is not None)
     assert saved == [False, True]
 
 
@@ -121,7 +124,7 @@ def test_a_journal_keeps_to_its_clock_and_format(start, reopen):
     start(journal=reopen())
     with pytest.raises(JournalError, match="written with --clock events"):
         start(clock="wall", journal=reopen())
-    reopen().write_heading({"format_version": "2"})
+    reopen().write_header({"format_version": "2"})
     with pytest.raises(JournalError, match="format version 2"):
         start(journal=reopen())
 

@@ -1,43 +1,46 @@
-"""Two desks on one real Redis, in the races that processes reach only by chance."""
+"""Two services on one real Redis, in the races that processes reach only by chance."""
 
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from redis import Redis
 
-from service.fleets import keeper
+from service import fleet_store
+from service.errors import ApiError
 from service.journal import redis as redis_journal
+from service.journal.export import batches
 from service.journal.opening import open_journal
-from service.journal.runs import batches
-from service.refusals import Refusal
 from tests.reports import report
 from unbunch import Controller
 from unbunch.errors import JournalError
 
 
 @pytest.fixture
-def desks(start, redis, network, monkeypatch):
-    monkeypatch.setattr(keeper, "RETRY_S", 0.0)
-    return [start(network=network, journal=open_journal(redis.url)).desk for _ in range(2)]
+def replicas(start, redis, network, monkeypatch):
+    monkeypatch.setattr(fleet_store, "RETRY_S", 0.0)
+    return [start(network=network, journal=open_journal(redis.url)).service for _ in range(2)]
 
 
 def test_replicas_that_write_at_once_agree_with_one_process_given_the_journals_order(
-    desks, network, events
+    replicas, network, events
 ):
     def work(which):
-        return [desks[which].handle([event], None) for event in events[which:300:2]]
+        return [replicas[which].handle([event], None) for event in events[which:300:2]]
 
     with ThreadPoolExecutor() as pool:
         list(pool.map(work, range(2)))
-    stored = [batch.unpack() for _, batch in batches(desks[0].keeper.journal)]
+    stored = [batch.unpack() for _, batch in batches(replicas[0].fleet_store.journal)]
     alone = Controller(network, "welfare")
     assert len(stored) == 300
-    assert all(alone.handle(sent) == told for sent, told in stored)
-    assert all(desk.view(None).state.registry.fleet == alone.state.registry.fleet for desk in desks)
+    assert all(alone.handle(sent) == decision for sent, decision in stored)
+    assert all(
+        service.view(None).state.registry.fleet == alone.state.registry.fleet
+        for service in replicas
+    )
 
 
-def test_a_replica_that_stalls_in_its_turn_is_passed_and_then_refused(desks, monkeypatch):
-    stalled, other = desks
+def test_a_replica_that_stalls_in_its_turn_is_passed_and_then_refused(replicas, monkeypatch):
+    stalled, other = replicas
     handle = stalled.live.handle
 
     def stall(*batch):
@@ -46,7 +49,7 @@ def test_a_replica_that_stalls_in_its_turn_is_passed_and_then_refused(desks, mon
 
     monkeypatch.setattr(redis_journal, "TIMEOUT_S", 30.0)
     stalled.live.handle = stall
-    with pytest.raises(Refusal) as refusal:
+    with pytest.raises(ApiError) as refusal:
         stalled.handle([report(1, 1)], None)
     del stalled.live.handle
     assert refusal.value.status == 503
@@ -55,20 +58,20 @@ def test_a_replica_that_stalls_in_its_turn_is_passed_and_then_refused(desks, mon
     assert retried.forward_headway_s is not None
 
 
-def test_a_replica_follows_a_redis_that_has_lost_its_data(desks, redis, real_time):
-    desks[0].handle([report(0, 1)], None)
+def test_a_replica_follows_a_redis_that_has_lost_its_data(replicas, redis, real_time):
+    replicas[0].handle([report(0, 1)], None)
     with Redis(port=redis.port, host="127.0.0.1") as client:
         client.flushall()
     real_time.now += 1
-    desks[1].handle([report(2, 1)], None)
-    with pytest.raises(Refusal):
-        desks[0].view(None)
-    assert list(desks[0].view(None).state.registry.buses) == ["b2"]
+    replicas[1].handle([report(2, 1)], None)
+    with pytest.raises(ApiError):
+        replicas[0].view(None)
+    assert list(replicas[0].view(None).state.registry.buses) == ["b2"]
 
 
 def test_a_password_is_in_no_message(redis):
     journal = open_journal(redis.url.replace("//", "//nobody:hunter2hunter2@"))
     with pytest.raises(JournalError, match=f"journal {redis.url}") as failure:
-        journal.heading()
+        journal.header()
     journal.close()
     assert "hunter2" not in str(failure.value)

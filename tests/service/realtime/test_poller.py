@@ -9,12 +9,12 @@ from contextlib import closing
 
 import pytest
 
-from service.desk import Desk
+from service.errors import ApiError, Problem
+from service.holding import HoldingService
 from service.journal.sqlite import SqliteJournal
 from service.realtime import poller, source
 from service.realtime.poller import Poller
 from service.realtime.source import MAX_FEED_BYTES, open_client
-from service.refusals import Problem, Refusal
 from tests.networks import EIGHT, line_network
 from tests.service.realtime.feed import bus, feed_server, message
 from unbunch.errors import ServiceError
@@ -23,7 +23,7 @@ from unbunch.policies import load_policy
 GOOD = message(60, bus(60, at=1))
 
 
-class WatchedDesk(Desk):
+class WatchedService(HoldingService):
     """Keeps the events that it counted, and raises `fault` while there is one."""
 
     def __init__(self, clock="events", journal=None):
@@ -56,16 +56,16 @@ def feed():
 
 
 @pytest.fixture
-def desk():
-    return WatchedDesk()
+def service():
+    return WatchedService()
 
 
-def poll(watcher, times=1):
+def poll(feed_poller, times=1):
     """The seconds that it would wait after each poll."""
 
     async def polls():
         async with open_client() as client:
-            return [await watcher.poll(client) for _ in range(times)]
+            return [await feed_poller.poll(client) for _ in range(times)]
 
     return asyncio.run(polls())
 
@@ -81,55 +81,57 @@ def poll(watcher, times=1):
         "http://a b",
     ],
 )
-def test_a_bad_url_is_refused_without_being_echoed(desk, url):
+def test_a_bad_url_is_refused_without_being_echoed(service, url):
     with pytest.raises(ServiceError, match="URL must be like") as refused:
-        Poller(desk, url)
+        Poller(service, url)
     assert "SECRET" not in str(refused.value)
 
 
 @pytest.mark.parametrize(
     "header", ["SECRET", "a b: SECRET", "k: SECRET\r\nx: y", "k: SECRETé", "k:"]
 )
-def test_a_bad_header_is_refused_without_being_echoed(desk, feed, header):
+def test_a_bad_header_is_refused_without_being_echoed(service, feed, header):
     with pytest.raises(ServiceError, match="Name: value") as refused:
-        Poller(desk, feed.url, header)
+        Poller(service, feed.url, header)
     assert "SECRET" not in str(refused.value)
 
 
 @pytest.mark.parametrize("interval_s", [0, -1, math.nan, math.inf])
-def test_a_bad_interval_is_refused(desk, feed, interval_s):
+def test_a_bad_interval_is_refused(service, feed, interval_s):
     with pytest.raises(ServiceError, match="interval"):
-        Poller(desk, feed.url, interval_s=interval_s)
+        Poller(service, feed.url, interval_s=interval_s)
 
 
-def test_credentials_are_sent_and_never_logged(desk, feed, caplog):
+def test_credentials_are_sent_and_never_logged(service, feed, caplog):
     caplog.set_level(logging.DEBUG)
     feed.status = 401
-    watcher = Poller(desk, feed.url.replace("//", "//u:SECRET@") + "?k=SECRET", "api_key: SECRET")
-    poll(watcher, 3)
+    feed_poller = Poller(
+        service, feed.url.replace("//", "//u:SECRET@") + "?k=SECRET", "api_key: SECRET"
+    )
+    poll(feed_poller, 3)
     request = feed.requests[0]
     assert (request.path, request.headers["api_key"]) == ("/vehicles.pb?k=SECRET", "SECRET")
     assert request.headers["Authorization"] == "Basic dTpTRUNSRVQ="
-    assert "401: check the key" in watcher.warnings()[0]
+    assert "401: check the key" in feed_poller.warnings()[0]
     assert len([each for each in caplog.records if each.levelname == "WARNING"]) == 1
-    assert "SECRET" not in str([vars(each) for each in caplog.records] + watcher.warnings())
+    assert "SECRET" not in str([vars(each) for each in caplog.records] + feed_poller.warnings())
 
 
-def test_a_redirect_to_another_origin_carries_no_credentials(desk, feed):
+def test_a_redirect_to_another_origin_carries_no_credentials(service, feed):
     with feed_server() as other:
         other.body = GOOD
         feed.status, feed.headers = 302, {"Location": other.url}
-        poll(Poller(desk, feed.url.replace("//", "//u:SECRET@"), "api_key: SECRET"))
-    assert desk.polls() == {"ok": 1}
+        poll(Poller(service, feed.url.replace("//", "//u:SECRET@"), "api_key: SECRET"))
+    assert service.polls() == {"ok": 1}
     assert not {"api_key", "authorization"} & set(map(str.lower, other.requests[0].headers))
 
 
-def test_redirects_within_the_origin_keep_the_header_and_are_limited(desk, feed):
+def test_redirects_within_the_origin_keep_the_header_and_are_limited(service, feed):
     feed.status, feed.headers = 307, {"Location": "/again"}
-    watcher = Poller(desk, feed.url, "api_key: k")
-    poll(watcher)
+    feed_poller = Poller(service, feed.url, "api_key: k")
+    poll(feed_poller)
     assert [request.headers["api_key"] for request in feed.requests] == ["k"] * 6
-    assert "redirects more than 5 times" in watcher.warnings()[0]
+    assert "redirects more than 5 times" in feed_poller.warnings()[0]
 
 
 @pytest.mark.parametrize(
@@ -140,33 +142,33 @@ def test_redirects_within_the_origin_keep_the_header_and_are_limited(desk, feed)
         ({}, "x"),
     ],
 )
-def test_an_unchanged_feed_is_read_once(desk, feed, validator, condition):
+def test_an_unchanged_feed_is_read_once(service, feed, validator, condition):
     feed.headers = validator
-    poll(Poller(desk, feed.url), 3)
+    poll(Poller(service, feed.url), 3)
     assert feed.requests[2].headers[condition] == next(iter(validator.values()), None)
-    assert desk.polls() == {"ok": 1, "unchanged": 2}
-    assert desk.metric("reports_total", outcome="repeated") == 0
-    assert desk.metric("timestamp_seconds") == EIGHT + 60
+    assert service.polls() == {"ok": 1, "unchanged": 2}
+    assert service.metric("reports_total", outcome="repeated") == 0
+    assert service.metric("timestamp_seconds") == EIGHT + 60
 
 
 def test_a_frozen_feed_goes_stale_on_the_wall_clock_and_recovers(feed):
-    desk = WatchedDesk("wall")
-    watcher, feed.headers = Poller(desk, feed.url), {"ETag": '"1"'}
-    poll(watcher)
-    desk.now_s += 91
-    poll(watcher)
-    assert "more than 90 s old" in watcher.warnings()[0]
+    service = WatchedService("wall")
+    feed_poller, feed.headers = Poller(service, feed.url), {"ETag": '"1"'}
+    poll(feed_poller)
+    service.now_s += 91
+    poll(feed_poller)
+    assert "more than 90 s old" in feed_poller.warnings()[0]
     feed.body, feed.headers = message(150, bus(150, at=2)), {}
-    poll(watcher)
-    assert (desk.polls(), watcher.warnings()) == ({"ok": 2, "stale": 1}, [])
+    poll(feed_poller)
+    assert (service.polls(), feed_poller.warnings()) == ({"ok": 2, "stale": 1}, [])
 
 
-def test_on_the_events_clock_staleness_goes_by_the_feeds_own_times(desk, feed):
-    desk.now_s += 1e6
+def test_on_the_events_clock_staleness_goes_by_the_feeds_own_times(service, feed):
+    service.now_s += 1e6
     fresh_header_only = message(400, bus(300, at=5))
     feed.queue = [message(300, bus(300, at=5)), fresh_header_only, GOOD]
-    poll(Poller(desk, feed.url), 3)
-    assert desk.polls() == {"ok": 1, "stale": 2}
+    poll(Poller(service, feed.url), 3)
+    assert service.polls() == {"ok": 1, "stale": 2}
 
 
 @pytest.mark.parametrize(
@@ -183,37 +185,37 @@ def test_on_the_events_clock_staleness_goes_by_the_feeds_own_times(desk, feed):
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_a_useless_feed_is_a_warning_until_it_is_good(desk, feed, body, outcome, warning):
-    watcher, feed.body, feed.headers = Poller(desk, feed.url), body, {"ETag": '"1"'}
-    poll(watcher)
-    assert desk.polls() == {outcome: 1}
-    poll(watcher)
-    assert warning in watcher.warnings()[0]
+def test_a_useless_feed_is_a_warning_until_it_is_good(service, feed, body, outcome, warning):
+    feed_poller, feed.body, feed.headers = Poller(service, feed.url), body, {"ETag": '"1"'}
+    poll(feed_poller)
+    assert service.polls() == {outcome: 1}
+    poll(feed_poller)
+    assert warning in feed_poller.warnings()[0]
     feed.body, feed.headers = gzip.compress(GOOD), {"Content-Encoding": "gzip"}
-    poll(watcher)
-    assert (desk.counted, watcher.warnings()) == ([("arrival", "S1")], [])
+    poll(feed_poller)
+    assert (service.counted, feed_poller.warnings()) == ([("arrival", "S1")], [])
 
 
-def test_a_server_that_drips_is_given_up_on(desk, feed, monkeypatch):
+def test_a_server_that_drips_is_given_up_on(service, feed, monkeypatch):
     monkeypatch.setattr(source, "TIMEOUT_S", 0.2)
-    watcher, feed.hang = Poller(desk, feed.url), True
-    poll(watcher)
-    assert "more than 0.2 s" in watcher.warnings()[0]
+    feed_poller, feed.hang = Poller(service, feed.url), True
+    poll(feed_poller)
+    assert "more than 0.2 s" in feed_poller.warnings()[0]
 
 
-def test_a_cut_off_answer_is_a_failure(desk, feed):
-    watcher, feed.headers = Poller(desk, feed.url), {"Content-Length": "9999"}
-    poll(watcher)
-    assert (desk.polls(), desk.counted) == ({"failed": 1}, [])
+def test_a_cut_off_answer_is_a_failure(service, feed):
+    feed_poller, feed.headers = Poller(service, feed.url), {"Content-Length": "9999"}
+    poll(feed_poller)
+    assert (service.polls(), service.counted) == ({"failed": 1}, [])
 
 
-def test_failures_back_off_to_a_cap_and_success_resets_it(desk, feed):
-    watcher, feed.status = Poller(desk, feed.url), 500
-    assert poll(watcher, 4) == [20, 40, 60, 60]
+def test_failures_back_off_to_a_cap_and_success_resets_it(service, feed):
+    feed_poller, feed.status = Poller(service, feed.url), 500
+    assert poll(feed_poller, 4) == [20, 40, 60, 60]
     feed.status = 200
-    assert poll(watcher)[0] <= 10
+    assert poll(feed_poller)[0] <= 10
     feed.status = 503
-    assert poll(watcher) == [20]
+    assert poll(feed_poller) == [20]
 
 
 @pytest.mark.parametrize(
@@ -228,22 +230,22 @@ def test_failures_back_off_to_a_cap_and_success_resets_it(desk, feed):
         (429, "-5", 20),
     ],
 )
-def test_retry_after_is_heeded_within_limits(desk, feed, status, retry_after, wait_s):
+def test_retry_after_is_heeded_within_limits(service, feed, status, retry_after, wait_s):
     feed.status = status
     feed.headers = {"Retry-After": retry_after, "Date": "Tue, 02 Jun 2026 08:00:00 GMT"}
-    assert poll(Poller(desk, feed.url)) == [wait_s]
-    assert desk.polls() == {"throttled": 1}
+    assert poll(Poller(service, feed.url)) == [wait_s]
+    assert service.polls() == {"throttled": 1}
 
 
-def test_nothing_is_lost_while_the_store_is_down(desk, feed, monkeypatch):
+def test_nothing_is_lost_while_the_store_is_down(service, feed, monkeypatch):
     monkeypatch.setattr(poller, "BATCH", 2)
-    watcher, feed.queue = Poller(desk, feed.url), [GOOD, message(120, bus(120, at=2))]
-    desk.fault = Refusal(503, Problem(loc=[], msg="the store is down", type="store"))
-    poll(watcher, 3)
-    assert watcher.warnings() == ["3 events from the feed are waiting for the store"]
-    desk.fault, feed.status = None, 500
-    poll(watcher)
-    assert desk.counted == [("arrival", "S1"), ("departure", "S1"), ("arrival", "S2")]
+    feed_poller, feed.queue = Poller(service, feed.url), [GOOD, message(120, bus(120, at=2))]
+    service.fault = ApiError(503, Problem(loc=[], msg="the store is down", type="store"))
+    poll(feed_poller, 3)
+    assert feed_poller.warnings() == ["3 events from the feed are waiting for the store"]
+    service.fault, feed.status = None, 500
+    poll(feed_poller)
+    assert service.counted == [("arrival", "S1"), ("departure", "S1"), ("arrival", "S2")]
 
 
 def test_after_a_restart_nothing_is_counted_twice(feed, tmp_path):
@@ -251,32 +253,32 @@ def test_after_a_restart_nothing_is_counted_twice(feed, tmp_path):
     feed.queue += [message(125, bus(125, at=2)), message(150, bus(150, to=3))]
     for _ in range(2):
         with closing(SqliteJournal(tmp_path / "state.db")) as journal:
-            desk = WatchedDesk(journal=journal)
-            poll(Poller(desk, feed.url), 2)
-    assert desk.counted == [("departure", "S2")]
+            service = WatchedService(journal=journal)
+            poll(Poller(service, feed.url), 2)
+    assert service.counted == [("departure", "S2")]
 
 
-def test_a_refused_connection_names_its_cause(desk):
+def test_a_refused_connection_names_its_cause(service):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
-        watcher = Poller(desk, f"http://127.0.0.1:{deaf.getsockname()[1]}/")
-        poll(watcher)
-    assert "Connection refused" in watcher.warnings()[0]
+        feed_poller = Poller(service, f"http://127.0.0.1:{deaf.getsockname()[1]}/")
+        poll(feed_poller)
+    assert "Connection refused" in feed_poller.warnings()[0]
 
 
-def test_the_job_outlives_any_fault(desk, feed):
+def test_the_job_outlives_any_fault(service, feed):
     feed.queue = [b"junk", GOOD]
-    desk.fault = RuntimeError("a bug")
+    service.fault = RuntimeError("a bug")
 
     async def run():
-        job = asyncio.create_task(Poller(desk, feed.url, interval_s=0.01).run())
+        job = asyncio.create_task(Poller(service, feed.url, interval_s=0.01).run())
         async with asyncio.timeout(30):
-            while "ok" not in desk.polls():
+            while "ok" not in service.polls():
                 await asyncio.sleep(0.01)
-            desk.fault, feed.body = None, message(120, bus(120, at=2))
-            while not desk.counted:
+            service.fault, feed.body = None, message(120, bus(120, at=2))
+            while not service.counted:
                 await asyncio.sleep(0.01)
         job.cancel()
 
     asyncio.run(run())
-    assert desk.counted == [("departure", "S1"), ("arrival", "S2")]
+    assert service.counted == [("departure", "S1"), ("arrival", "S2")]

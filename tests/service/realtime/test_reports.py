@@ -7,14 +7,14 @@ import pytest
 from google.transit import gtfs_realtime_pb2 as pb
 
 from service.realtime import reports
-from service.realtime.reports import read_snapshot
+from service.realtime.reports import read_feed
 from tests.networks import EIGHT
 from tests.service.realtime.feed import bus, message
 from unbunch.errors import FeedError
 
 
 def read(position):
-    (report,) = read_snapshot(message(50, position)).reports
+    (report,) = read_feed(message(50, position)).reports
     return report
 
 
@@ -28,17 +28,17 @@ def test_the_status_defaults_to_in_transit_and_needs_a_sequence():
 def test_a_report_is_dated_by_the_vehicle_then_the_header_then_the_clock():
     assert read(bus(20)).time_s == EIGHT + 20
     assert read(bus(None)).time_s == EIGHT + 50
-    assert read_snapshot(message(None, bus(None)), EIGHT + 7).reports[0].time_s == EIGHT + 7
-    assert read_snapshot(message(None, bus(None))).left_out == {"bad_time": 1}
+    assert read_feed(message(None, bus(None)), EIGHT + 7).reports[0].time_s == EIGHT + 7
+    assert read_feed(message(None, bus(None))).left_out == {"bad_time": 1}
 
 
 def test_one_wrong_clock_does_not_date_a_feed_without_a_time():
-    assert read_snapshot(message(None, bus(5), bus(9), bus(9000))).time_s == EIGHT + 9
+    assert read_feed(message(None, bus(5), bus(9), bus(9000))).time_s == EIGHT + 9
 
 
 def test_milliseconds_are_converted_and_larger_times_left_out():
     assert read(bus(None, timestamp=int(EIGHT) * 1000 + 500)).time_s == EIGHT + 0.5
-    assert read_snapshot(message(0, bus(None, timestamp=2**64 - 1))).left_out == {"bad_time": 1}
+    assert read_feed(message(0, bus(None, timestamp=2**64 - 1))).left_out == {"bad_time": 1}
 
 
 @pytest.mark.parametrize("point", [(math.nan, 1), (1, math.inf), (91, 1), (1, -181), (0, 0)])
@@ -64,7 +64,7 @@ def test_a_vehicle_is_named_by_the_first_usable_of_id_label_and_entity():
     assert read(bus(0, vehicle={"id": "x" * 257, "label": "12"})).vehicle_id == "12"
     assert read(bus(0, vehicle={})).vehicle_id == "e0"
     not_utf8 = message(0, bus(0, "QQQQ")).replace(b"QQQQ", b"\xff\xfe\xff\xfe")
-    assert read_snapshot(not_utf8).reports[0].vehicle_id == "e0"
+    assert read_feed(not_utf8).reports[0].vehicle_id == "e0"
 
 
 def test_deleted_cancelled_and_other_entities_give_no_report():
@@ -74,16 +74,16 @@ def test_deleted_cancelled_and_other_entities_give_no_report():
         pb.FeedEntity(id="alert", alert={}),
         bus(0, trip={"trip_id": "T0", "schedule_relationship": "CANCELED"}),
     )
-    assert read_snapshot(content).reports == []
+    assert read_feed(content).reports == []
 
 
 @pytest.mark.parametrize("content", [b"<html>", b'{"entity": []}', message(0, bus(0))[:-3], b"x\1"])
 def test_other_content_is_refused(content):
     with pytest.raises(FeedError, match="not GTFS-Realtime protobuf"):
-        read_snapshot(content)
+        read_feed(content)
 
 
 def test_the_number_of_entities_is_limited(monkeypatch):
     monkeypatch.setattr(reports, "MAX_ENTITIES", 2)
     with pytest.raises(FeedError, match="limit of 2 entities"):
-        read_snapshot(message(0, bus(0), bus(0), bus(0)))
+        read_feed(message(0, bus(0), bus(0), bus(0)))

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from service.realtime import tracker
-from service.realtime.reports import read_snapshot
+from service.realtime.reports import read_feed
 from service.realtime.tracker import Tracker
 from tests.networks import (
     EIGHT,
@@ -36,7 +36,7 @@ class Listener:
         self.events, self.outcomes = [], Counter()
 
     def poll(self, after_s, *buses):
-        reports = read_snapshot(message(after_s, *buses)).reports
+        reports = read_feed(message(after_s, *buses)).reports
         events, outcomes = self.tracker.derive(self.schedule, reports, EIGHT + after_s)
         self.events += events
         self.outcomes += outcomes

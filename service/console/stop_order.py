@@ -6,15 +6,15 @@ from functools import lru_cache
 
 
 @dataclass(frozen=True, slots=True)
-class Rungs:
+class StopOrder:
     stops: tuple[int, ...]
     """A stop that is passed twice, as on a loop, has a rung for each pass."""
-    of_pattern: tuple[tuple[int, ...], ...]
+    rungs: tuple[tuple[int, ...], ...]
     """By pattern and position. They only rise, so no bus is drawn going backwards."""
 
 
 @lru_cache(1024)
-def merge_rungs(patterns: tuple[tuple[int, ...], ...]) -> Rungs:
+def merge_stop_order(patterns: tuple[tuple[int, ...], ...]) -> StopOrder:
     """Give the longest pattern first: the others share its rungs where they can."""
     order: list[tuple[int, set[int]]] = []
     for index, stops in enumerate(patterns):
@@ -28,7 +28,7 @@ def merge_rungs(patterns: tuple[tuple[int, ...], ...]) -> Rungs:
             else:
                 merged += [(stop, {index}) for stop in stops[new_from:new_until]]
         order = merged
-    return Rungs(
+    return StopOrder(
         tuple(stop for stop, _ in order),
         tuple(
             tuple(rung for rung, (_, callers) in enumerate(order) if index in callers)

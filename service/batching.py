@@ -1,18 +1,18 @@
-"""The queue in front of the desk: it answers waiting requests together, and refuses an overload."""
+"""Answers the requests that wait together as one batch, and refuses an overload."""
 
 import asyncio
 from collections import deque
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from service.desk import Desk
-from service.refusals import overloaded
+from service.errors import overloaded
+from service.holding import HoldingService
 from unbunch.control.decisions import Decision
 from unbunch.control.events import Situation, StopEvent
 
 MAX_WAITING = 16_384
 """Events and observations: about two seconds' work, and more than one report from 10,000 buses."""
-TURN = 256
+BATCH_SIZE = 256
 """After about this many, the event loop gets a turn, so that health checks are answered."""
 
 
@@ -23,14 +23,14 @@ class _Request(NamedTuple):
     answer: asyncio.Future[list[Decision]]
 
 
-class Queue:
+class RequestBatcher:
     """Requests that come together share one journal entry, and their calls to the model.
 
     None waits on a timer: they are answered once a turn of the event loop brings no more.
     """
 
-    def __init__(self, desk: Desk) -> None:
-        self._desk = desk
+    def __init__(self, service: HoldingService) -> None:
+        self._service = service
         self._requests: deque[_Request] = deque()
         self._waiting = 0
 
@@ -41,12 +41,12 @@ class Queue:
     def handle(
         self, events: Sequence[StopEvent], simulation_id: str | None
     ) -> asyncio.Future[list[Decision]]:
-        return self._join(False, simulation_id, events)
+        return self._enqueue(False, simulation_id, events)
 
     def decide(self, situations: Sequence[Situation]) -> asyncio.Future[list[Decision]]:
-        return self._join(True, None, situations)
+        return self._enqueue(True, None, situations)
 
-    def _join(
+    def _enqueue(
         self, stateless: bool, simulation_id: str | None, items: Sequence[Any]
     ) -> asyncio.Future[list[Decision]]:
         loop = asyncio.get_running_loop()
@@ -59,44 +59,44 @@ class Queue:
 
     def _gather(self, before: int) -> None:
         count = len(self._requests)
-        if count == before or max(count, self._waiting) >= TURN:
+        if count == before or max(count, self._waiting) >= BATCH_SIZE:
             self._serve()
         else:
             asyncio.get_running_loop().call_soon(self._gather, count)
 
     def _serve(self) -> None:
         served = 0
-        while self._requests and served < TURN:
-            served += self._answer(self._next_group()) or 1
+        while self._requests and served < BATCH_SIZE:
+            served += self._answer(self._next_batch()) or 1
         if self._requests:
             asyncio.get_running_loop().call_soon(self._serve)
 
-    def _next_group(self) -> list[_Request]:
+    def _next_batch(self) -> list[_Request]:
         """A joint model's answers depend on what it is asked at once, so its requests go alone."""
         requests = self._requests
-        group = [first := requests.popleft()]
+        batch = [first := requests.popleft()]
         size = len(first.items)
-        while requests and not self._desk.live.policy.joint and requests[0][:2] == first[:2]:
-            if (size := size + len(requests[0].items)) > TURN:
+        while requests and not self._service.live.policy.joint and requests[0][:2] == first[:2]:
+            if (size := size + len(requests[0].items)) > BATCH_SIZE:
                 break
-            group.append(requests.popleft())
-        return group
+            batch.append(requests.popleft())
+        return batch
 
-    def _answer(self, group: list[_Request]) -> int:
-        items = [item for request in group for item in request.items]
+    def _answer(self, batch: list[_Request]) -> int:
+        items = [item for request in batch for item in request.items]
         self._waiting -= len(items)
         try:
-            if group[0].stateless:
-                decisions = self._desk.decide(items)
+            if batch[0].stateless:
+                decisions = self._service.decide(items)
             else:
-                decisions = self._desk.handle(items, group[0].simulation_id)
+                decisions = self._service.handle(items, batch[0].simulation_id)
         except Exception as error:
-            for request in group:
+            for request in batch:
                 if not request.answer.cancelled():
                     request.answer.set_exception(error)
             return len(items)
         end = 0
-        for request in group:
+        for request in batch:
             start, end = end, end + len(request.items)
             if not request.answer.cancelled():
                 request.answer.set_result(decisions[start:end])

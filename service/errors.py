@@ -1,4 +1,4 @@
-"""Requests that are turned away whole, and the one shape in which they are told why."""
+"""Errors that refuse a whole request, and the one shape in which they say why."""
 
 from collections.abc import Mapping
 
@@ -22,7 +22,7 @@ class Problems(TypedDict):
     detail: list[Problem]
 
 
-class Refusal(Exception):
+class ApiError(Exception):
     def __init__(
         self, status: int, *problems: Problem, headers: Mapping[str, str] | None = None
     ) -> None:
@@ -35,7 +35,7 @@ class Refusal(Exception):
         return JSONResponse(self.body, self.status, self.headers)
 
 
-def malformed(error: ValidationError) -> Refusal:
+def malformed(error: ValidationError) -> ApiError:
     """A 422. It never echoes the input, which may be huge or, like NaN, not valid JSON."""
     found = error.errors(include_url=False, include_context=False, include_input=False)
     problems = (
@@ -46,19 +46,19 @@ def malformed(error: ValidationError) -> Refusal:
         )
         for each in found[:MAX_PROBLEMS]
     )
-    return Refusal(422, *problems)
+    return ApiError(422, *problems)
 
 
-def unavailable() -> Refusal:
+def unavailable() -> ApiError:
     """The cause is for the log: it names files and hosts, and anyone may ask /readyz."""
     message = "the journal is failing, so nothing was accepted: send it again shortly"
     return _try_again(message, "journal_failing")
 
 
-def overloaded() -> Refusal:
+def overloaded() -> ApiError:
     message = "the service is overloaded, so nothing was accepted: send it again shortly"
     return _try_again(message, "overloaded")
 
 
-def _try_again(message: str, kind: str) -> Refusal:
-    return Refusal(503, Problem(loc=[], msg=message, type=kind), headers={"Retry-After": "1"})
+def _try_again(message: str, kind: str) -> ApiError:
+    return ApiError(503, Problem(loc=[], msg=message, type=kind), headers={"Retry-After": "1"})

@@ -2,8 +2,8 @@
 
 import pytest
 
-from service.http.access import Access
 from service.http.keys import read_keys
+from service.http.middleware import Access
 from tests.service.line import OBSERVATION, event
 from unbunch import ServiceError, SettingsError
 from unbunch.cli import main

@@ -6,8 +6,8 @@ from dataclasses import asdict
 import httpx2
 import pytest
 
-from service import waiting
-from service.journal.runs import batches
+from service import batching
+from service.journal.export import batches
 from tests.networks import line_network
 from tests.reports import timetable_events
 from unbunch import Controller
@@ -41,7 +41,9 @@ def body(*events, **envelope):
 
 
 def holds(responses):
-    return [told["hold_s"] for response in responses for told in response.json()["decisions"]]
+    return [
+        decision["hold_s"] for response in responses for decision in response.json()["decisions"]
+    ]
 
 
 def test_they_share_an_entry_and_get_the_answers_that_they_would_get_in_turn(start):
@@ -51,7 +53,7 @@ def test_they_share_an_entry_and_get_the_answers_that_they_would_get_in_turn(sta
     expected = [alone.handle([event])[0].hold_s for event in EVENTS]
     assert holds(responses) == pytest.approx(expected, abs=1e-3)
     assert max(expected) > 0
-    assert len(list(batches(http.desk.keeper.journal))) == 1
+    assert len(list(batches(http.service.fleet_store.journal))) == 1
 
 
 def test_each_keeps_to_its_own_fleet_and_its_own_refusal(start):
@@ -61,16 +63,19 @@ def test_each_keeps_to_its_own_fleet_and_its_own_refusal(start):
     responses, _ = together(http, *requests)
     assert [response.status_code for response in responses] == [200, 200, 422, 200, 200]
     assert responses[0].content == responses[4].content
-    assert [batch.simulation_id for _, batch in batches(http.desk.keeper.journal)] == [None, "a"]
+    assert [batch.simulation_id for _, batch in batches(http.service.fleet_store.journal)] == [
+        None,
+        "a",
+    ]
 
 
 def test_an_overload_is_refused_at_once_changes_nothing_and_passes(start, monkeypatch):
-    monkeypatch.setattr(waiting, "MAX_WAITING", 50)
-    monkeypatch.setattr(waiting, "TURN", 1)
+    monkeypatch.setattr(batching, "MAX_WAITING", 50)
+    monkeypatch.setattr(batching, "BATCH_SIZE", 1)
     http = start(network=NETWORK)
     responses, order = together(http, *map(body, EVENTS), "/healthz")
     assert [response.status_code for response in responses] == [200] * 50 + [503] * 10 + [200]
     assert responses[50].headers["Retry-After"] == "1"
     assert order.index(60) < order.index(49) > order.index(59)
-    assert len(http.desk.live.state.answers) == 50
+    assert len(http.service.live.state.answers) == 50
     assert together(http, body(*EVENTS[50:]))[0][0].status_code == 200

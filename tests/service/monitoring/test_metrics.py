@@ -50,4 +50,4 @@ def test_a_fault_that_repeats_is_logged_once_a_minute(http, real_time, caplog):
     for passed_s in (0, 59, 1):
         real_time.now += passed_s
         post(http, [event(stop_id=f"nowhere {passed_s}")])
-    assert [r.reason for r in caplog.records if r.name == "service.desk"] == ["unknown_stop"] * 2
+    assert [r.reason for r in caplog.records if r.name == "service.holding"] == ["unknown_stop"] * 2

@@ -1,12 +1,17 @@
-"""Who may call what. It goes by method and path, so a new route is closed until it is listed."""
+"""What is done round every request: its caller's access is checked, and it is timed.
+
+Access goes by method and path, so a new route is closed until it is listed.
+"""
 
 from dataclasses import dataclass, field
 from ipaddress import ip_address
+from time import perf_counter
 
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from service.errors import ApiError, Problem
 from service.http.keys import Key, Role, find_key
-from service.refusals import Problem, Refusal
+from service.monitoring.metrics import Metrics
 
 OPEN = frozenset(["/", "/healthz", "/readyz", "/docs", "/openapi.json", "/console", "/driver"])
 OPEN_FOLDER = "/console/"
@@ -31,7 +36,7 @@ def roles_for(method: str, path: str) -> tuple[Role, ...] | None:
     return ("viewer", "dispatcher", "feed") if path in FOR_ANY_ROLE else ("viewer", "dispatcher")
 
 
-class Guarded:
+class AccessMiddleware:
     """Leaves the caller's key, or None, in the scope."""
 
     def __init__(self, app: ASGIApp, access: Access) -> None:
@@ -42,8 +47,8 @@ class Guarded:
         if scope["type"] == "http":
             try:
                 scope["key"] = self._caller(scope)
-            except Refusal as refusal:
-                await refusal.response()(scope, receive, send)
+            except ApiError as error:
+                await error.response()(scope, receive, send)
                 return
         await self._app(scope, receive, send)
 
@@ -54,7 +59,7 @@ class Guarded:
                 "a browser may send this only from the service's own pages, and without --keys "
                 "only if they were opened by IP address or as localhost"
             )
-            raise Refusal(403, Problem(loc=["header", "origin"], msg=message, type="cross_site"))
+            raise ApiError(403, Problem(loc=["header", "origin"], msg=message, type="cross_site"))
         if not keys or not (roles := roles_for(scope["method"], scope["path"])):
             return None
         scheme, _, offered = headers.get(b"authorization", b"").partition(b" ")
@@ -63,10 +68,10 @@ class Guarded:
         if key is None:
             message = "send a valid key, as Authorization: Bearer KEY"
             problem = Problem(loc=where, msg=message, type="no_key")
-            raise Refusal(401, problem, headers={"WWW-Authenticate": "Bearer"})
+            raise ApiError(401, problem, headers={"WWW-Authenticate": "Bearer"})
         if key.role not in roles:
             message = f"this needs a {' or '.join(roles)} key, and yours is a {key.role} key"
-            raise Refusal(403, Problem(loc=where, msg=message, type="wrong_role"))
+            raise ApiError(403, Problem(loc=where, msg=message, type="wrong_role"))
         return key
 
 
@@ -90,3 +95,31 @@ def _is_address(host: str) -> bool:
     except ValueError:
         return name.lower() == "localhost"
     return True
+
+
+class TimingMiddleware:
+    """Plain ASGI, because Starlette's `BaseHTTPMiddleware` costs more than a decision does."""
+
+    def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
+        self._app = app
+        self._metrics = metrics
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        code = 500
+
+        async def note_code(message: Message) -> None:
+            nonlocal code
+            if message["type"] == "http.response.start":
+                code = message["status"]
+            await send(message)
+
+        started = perf_counter()
+        try:
+            await self._app(scope, receive, note_code)
+        finally:
+            # The route's own pattern: a caller's path would make a new series each time.
+            path = getattr(scope.get("route"), "path", "other")
+            self._metrics.count_request(path, code, perf_counter() - started)

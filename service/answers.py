@@ -1,4 +1,4 @@
-"""Decisions as they go on the wire."""
+"""Decisions and times as callers get them: in answers, streams and exports."""
 
 from collections.abc import Sequence
 from datetime import datetime

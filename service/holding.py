@@ -1,4 +1,4 @@
-"""The dispatch desk: takes each request to its fleet, stores it, and keeps account."""
+"""What the service does with a request: decides, stores, counts and publishes it."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -6,14 +6,14 @@ from datetime import datetime
 from typing import Literal
 from zoneinfo import ZoneInfo
 
-from service.fleets.keeper import Keeper
-from service.journal.entries import Batch, Entry, Order, Reload
+from service.errors import ApiError, Problem, unavailable
+from service.fleet_store import FleetStore
+from service.journal.entries import BatchEntry, CommandEntry, Entry, ReloadEntry
 from service.journal.sqlite import SqliteJournal
 from service.journal.store import Journal
-from service.monitoring.logs import DeskLog
+from service.monitoring.logs import DecisionLog
 from service.monitoring.metrics import Metrics
-from service.refusals import Problem, Refusal, unavailable
-from service.watchers import Watchers
+from service.subscriptions import Subscriptions
 from unbunch.control.controller import Controller
 from unbunch.control.decisions import Decision, Status
 from unbunch.control.events import Situation, StopEvent
@@ -27,10 +27,10 @@ from unbunch.policies import Policy
 Clock = Literal["wall", "events"]
 
 
-class Desk:
+class HoldingService:
     """Everything that the service does, apart from HTTP. Call it from one thread only.
 
-    A method that raises a Refusal has changed nothing.
+    A method that raises an ApiError has changed nothing.
     """
 
     def __init__(
@@ -48,19 +48,19 @@ class Desk:
         self.real_time = real_time
         self._shadow = shadow
         template = self.controller_for(network, policy, limits)
-        self.keeper = Keeper(journal or SqliteJournal(), template, clock)
-        self.keeper.on_news = self._hear
-        self.metrics = Metrics(self.keeper, clock == "wall", real_time)
-        self.watchers = Watchers()
+        self.fleet_store = FleetStore(journal or SqliteJournal(), template, clock)
+        self.fleet_store.on_replica_entry = self._publish_replica_entry
+        self.metrics = Metrics(self.fleet_store, clock == "wall", real_time)
+        self.subscriptions = Subscriptions()
         self.on_reload: Callable[[], object] = lambda: None
         """Called when another replica has reloaded its files."""
         self.other_warnings: list[Callable[[], list[str]]] = []
-        self._log = DeskLog(real_time)
+        self._log = DecisionLog(real_time)
 
     @property
     def live(self) -> Controller:
         """A reload or a recovery replaces it."""
-        return self.keeper.fleets.live
+        return self.fleet_store.fleets.live
 
     @property
     def zone(self) -> ZoneInfo:
@@ -77,25 +77,29 @@ class Desk:
             try:
                 decisions = fleet.handle(events, at_us / 1e6)
             except Exception:
-                self.keeper.spoil()  # Part of the batch may be applied.
+                self.fleet_store.invalidate()  # Part of the batch may be applied.
                 raise
             new = [decision for decision in decisions if not decision.repeat]
             if len(new) < len(decisions):
-                events = [e for e, told in zip(events, decisions, strict=True) if not told.repeat]
+                events = [
+                    e for e, decision in zip(events, decisions, strict=True) if not decision.repeat
+                ]
             if new:
                 now_s = fleet.state.clock.now_s
-                self.keeper.store(Batch.of(simulation_id, now_s, events, new), at_us, new)
+                self.fleet_store.append(
+                    BatchEntry.of(simulation_id, now_s, events, new), at_us, new
+                )
             else:
-                self.keeper.end_turn()
+                self.fleet_store.end_turn()
         except JournalError:
             raise unavailable() from None
         self.metrics.count_decisions("events", new, len(decisions) - len(new))
         if before_s is not None:
-            rejected, pairs = Status.REJECTED, zip(events, new, strict=True)
-            times_s = [event.time for event, told in pairs if told.status is not rejected]
-            self.metrics.count_lags([before_s - s if s < before_s else 0.0 for s in times_s])
+            for event, decision in zip(events, new, strict=True):
+                if decision.status is not Status.REJECTED:
+                    self.metrics.count_lag(max(before_s - event.time, 0.0))
         self._log.faults(new)
-        self.watchers.tell_decisions(simulation_id, new, fleet.schedule.zone)
+        self.subscriptions.publish_decisions(simulation_id, new, fleet.schedule.zone)
         return decisions
 
     def decide(self, situations: Sequence[Situation]) -> list[Decision]:
@@ -111,22 +115,22 @@ class Desk:
             try:
                 command = fleet.command(command)
             except CommandError as error:
-                self.keeper.end_turn()
+                self.fleet_store.end_turn()
                 kind = "conflict" if error.conflict else "value_error"
                 problem = Problem(loc=["body", error.field], msg=str(error), type=kind)
-                raise Refusal(409 if error.conflict else 422, problem) from None
-            self.keeper.store(Order(simulation_id, command, by), at_us)
+                raise ApiError(409 if error.conflict else 422, problem) from None
+            self.fleet_store.append(CommandEntry(simulation_id, command, by), at_us)
         except JournalError:
             raise unavailable() from None
         self.metrics.count_command(command.type)
         self._log.command(command, by)
-        self.watchers.tell_command(simulation_id, command)
+        self.subscriptions.publish_command(simulation_id, command)
         return fleet.state.commands.standing()
 
     def view(self, simulation_id: str | None) -> Controller:
         """A fleet as it now stands, to be read and not changed."""
         try:
-            fleets = self.keeper.current()
+            fleets = self.fleet_store.current()
         except JournalError:
             raise unavailable() from None
         if simulation_id is None:
@@ -134,7 +138,7 @@ class Desk:
         if held := fleets.simulations.held.get(simulation_id):
             return held[0]
         problem = Problem(loc=["query", "simulation_id"], msg="no such simulation", type="unknown")
-        raise Refusal(404, problem)
+        raise ApiError(404, problem)
 
     def warnings(self) -> list[str]:
         """What an operator should put right, though the service still answers."""
@@ -156,16 +160,16 @@ class Desk:
                     msg="this service is on the wall clock: a simulation needs --clock events",
                     type="wall_clock",
                 )
-                raise Refusal(422, problem)
-            self.keeper.fleets.simulations.check_room(simulation_id, self.real_time())
-        fleets = self.keeper.current(turn=True)
+                raise ApiError(422, problem)
+            self.fleet_store.fleets.simulations.check_room(simulation_id, self.real_time())
+        fleets = self.fleet_store.current(turn=True)
         at_us = round(self.real_time() * 1e6)
         return fleets.use(simulation_id, at_us / 1e6), at_us
 
-    def _hear(self, entry: Entry, decisions: Sequence[Decision]) -> None:
-        if isinstance(entry, Reload):
+    def _publish_replica_entry(self, entry: Entry, decisions: Sequence[Decision]) -> None:
+        if isinstance(entry, ReloadEntry):
             self.on_reload()
-        elif isinstance(entry, Order):
-            self.watchers.tell_command(entry.simulation_id, entry.command)
+        elif isinstance(entry, CommandEntry):
+            self.subscriptions.publish_command(entry.simulation_id, entry.command)
         else:
-            self.watchers.tell_decisions(entry.simulation_id, decisions, self.zone)
+            self.subscriptions.publish_decisions(entry.simulation_id, decisions, self.zone)

@@ -1,4 +1,4 @@
-"""Reads the files that the service is given, at start-up and again while it runs."""
+"""What the service does between requests: reloads its files, and looks after the journal."""
 
 import asyncio
 import gc
@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from service.desk import Desk
-from service.http.access import Access
+from service.errors import ApiError, Problem, unavailable
+from service.holding import HoldingService
 from service.http.keys import Key, read_keys
-from service.journal.entries import Reload
-from service.refusals import Problem, Refusal, unavailable
+from service.http.middleware import Access
+from service.journal.entries import ReloadEntry
 from unbunch.dispatch.limits import Limits
 from unbunch.dispatch.limits_file import read_limits
 from unbunch.errors import JournalError, UnbunchError
@@ -22,6 +22,10 @@ from unbunch.network.store import load_network
 from unbunch.policies import Policy, load_policy
 
 log = logging.getLogger(__name__)
+TICK_S = 0.25
+MAX_RETAIN_DAYS = 36_500
+MIN_RETAIN_DAYS = 0.1
+"""A new timetable is folded from the last 70 minutes of events."""
 
 
 class Loaded(NamedTuple):
@@ -49,35 +53,35 @@ class Files:
 class Reloader:
     """The new is loaded, and has caught up with the fleet, before the old goes."""
 
-    def __init__(self, desk: Desk, files: Files, access: Access) -> None:
-        self._desk, self._files, self._access = desk, files, access
+    def __init__(self, service: HoldingService, files: Files, access: Access) -> None:
+        self._service, self._files, self._access = service, files, access
         self._one_at_a_time = asyncio.Lock()
         self._asked: asyncio.Queue[bool] = asyncio.Queue()
         self._failure: str | None = None
-        desk.on_reload = lambda: self._asked.put_nowait(False)
-        desk.other_warnings.append(lambda: [self._failure] if self._failure else [])
+        service.on_reload = lambda: self._asked.put_nowait(False)
+        service.other_warnings.append(lambda: [self._failure] if self._failure else [])
 
     async def reload(self, by: str | None, announce: bool = True) -> None:
         """`announce` stores it in the journal, where other replicas see it and do the same."""
-        desk, keeper = self._desk, self._desk.keeper
+        service, fleet_store = self._service, self._service.fleet_store
         async with self._one_at_a_time:
             try:
                 network, policy, limits, keys = await asyncio.to_thread(self._files.load)
-                template = await asyncio.to_thread(desk.controller_for, network, policy, limits)
-                fleets = await keeper.prepare(template)
-                keeper.current(turn=announce)
+                template = await asyncio.to_thread(service.controller_for, network, policy, limits)
+                fleets = await fleet_store.prepare(template)
+                fleet_store.current(turn=announce)
                 if announce:
-                    keeper.store(Reload(by), round(desk.real_time() * 1e6))
-                keeper.adopt(fleets)
+                    fleet_store.append(ReloadEntry(by), round(service.real_time() * 1e6))
+                fleet_store.adopt(fleets)
             except UnbunchError as error:
                 self._failure = f"the reload failed, so nothing has changed: {error}"
                 log.error(self._failure)
                 if isinstance(error, JournalError):
                     raise unavailable() from None
-                raise Refusal(422, Problem(loc=[], msg=self._failure, type="bad_file")) from None
+                raise ApiError(422, Problem(loc=[], msg=self._failure, type="bad_file")) from None
         if keys != self._access.keys:
             self._access.keys = keys
-            desk.watchers.end_all()  # Or a key that was withdrawn would keep its stream.
+            service.subscriptions.end_all()  # Or a key that was withdrawn would keep its stream.
         self._failure = None
         gc.collect()  # The old timetable is large, and is held by a cycle.
         log.info("reloaded", extra={"network": network.name, "model": policy.label, "by": by})
@@ -90,5 +94,17 @@ class Reloader:
             )
         while True:
             announce = await self._asked.get()
-            with suppress(Refusal):  # It is in the log and among the warnings.
+            with suppress(ApiError):  # It is in the log and among the warnings.
                 await self.reload("SIGHUP" if announce else "another replica", announce)
+
+
+async def maintain_journal(service: HoldingService, retain_days: float) -> None:
+    try:
+        while True:
+            await asyncio.sleep(TICK_S)
+            service.fleet_store.fleets.simulations.expire(service.real_time())
+            with suppress(JournalError):  # It is logged, and tried again next time.
+                service.fleet_store.compact(max(service.real_time() - retain_days * 86_400, 0.0))
+    finally:
+        with suppress(JournalError):  # A snapshot only makes the next start quicker.
+            service.fleet_store.save()

@@ -1,4 +1,4 @@
-"""Reads from the run board where each bus is, and how far it is behind its leader."""
+"""Reads from the run registry where each bus is, and how far it is behind its leader."""
 
 from collections import defaultdict
 from collections.abc import Container
@@ -20,14 +20,14 @@ OVERDUE_S = 2 * STALE_S
 """A bus that is this late at its next stop is shown as silent."""
 
 Spacing = Literal["bunched", "even", "gapped"]
-Seen = dict[int, list[TrackedRun]]
+RunsByPattern = dict[int, list[TrackedRun]]
 """By pattern, the runs that a bus has reported on."""
 
 
 @dataclass(frozen=True, slots=True)
-class Sighting:
+class VehiclePosition:
     vehicle_id: str
-    posting: TrackedRun
+    tracked_run: TrackedRun
     progress: float
     """The estimated share of the way from its last reported stop to the next."""
     silent: bool
@@ -38,22 +38,24 @@ class Sighting:
     """None with no leader, and where riders go by the timetable."""
 
 
-def seen_runs(board: RunRegistry, patterns: Container[int]) -> Seen:
-    seen: Seen = defaultdict(list)
-    for posting in board.tracked_runs.values():
-        if posting.run.position != NONE and posting.run.pattern in patterns:
-            seen[posting.run.pattern].append(posting)
-    return seen
+def reported_runs(registry: RunRegistry, patterns: Container[int]) -> RunsByPattern:
+    runs: RunsByPattern = defaultdict(list)
+    for tracked_run in registry.tracked_runs.values():
+        if tracked_run.run.position != NONE and tracked_run.run.pattern in patterns:
+            runs[tracked_run.run.pattern].append(tracked_run)
+    return runs
 
 
-def sight_buses(board: RunRegistry, seen: Seen, pattern: int, now_s: float) -> list[Sighting]:
+def vehicle_positions(
+    registry: RunRegistry, runs: RunsByPattern, pattern: int, now_s: float
+) -> list[VehiclePosition]:
     """The buses that are now on a pattern. `seen` must cover its whole line."""
     return [
-        _sight(board.fleet, seen, posting, posting.vehicle_id, now_s)
-        for posting in seen.get(pattern, ())
-        if posting.vehicle_id in board.buses
-        and board.buses[posting.vehicle_id].current is posting
-        and _on_the_road(board.fleet, posting.run, now_s)
+        _locate(registry.fleet, runs, tracked_run, tracked_run.vehicle_id, now_s)
+        for tracked_run in runs.get(pattern, ())
+        if tracked_run.vehicle_id in registry.buses
+        and registry.buses[tracked_run.vehicle_id].current is tracked_run
+        and _on_the_road(registry.fleet, tracked_run.run, now_s)
     ]
 
 
@@ -75,10 +77,10 @@ def _is_silent(fleet: Fleet, run: Run, now_s: float) -> bool:
     return now_s > time_at(fleet, run, min(run.position + 1, run.last_position)) + OVERDUE_S
 
 
-def _sight(
-    fleet: Fleet, seen: Seen, posting: TrackedRun, vehicle_id: str, now_s: float
-) -> Sighting:
-    run, progress = posting.run, 0.0
+def _locate(
+    fleet: Fleet, runs: RunsByPattern, tracked_run: TrackedRun, vehicle_id: str, now_s: float
+) -> VehiclePosition:
+    run, progress = tracked_run.run, 0.0
     if run.position < run.last_position:
         left_s = fleet.visits[run.first_visit + run.position].left_s
         link_s = max(time_at(fleet, run, run.position + 1) - left_s, 1.0)
@@ -91,18 +93,20 @@ def _sight(
     ):
         position -= 1
     visit = fleet.visits[run.first_visit + position]
-    leader_id, headway_s = _leader(fleet, seen, posting, position)
+    leader_id, headway_s = _leader(fleet, runs, tracked_run, position)
     spacing: Spacing | None = None
     if headway_s is not None and visit.mean_headway_s <= FREQUENT_HEADWAY_S:
         bunched = headway_s < BUNCHED * visit.forward_target_s
         gapped = headway_s > GAPPED * visit.forward_target_s
         spacing = "bunched" if bunched else "gapped" if gapped else "even"
     silent, target_s = _is_silent(fleet, run, now_s), visit.forward_target_s
-    return Sighting(vehicle_id, posting, progress, silent, leader_id, headway_s, target_s, spacing)
+    return VehiclePosition(
+        vehicle_id, tracked_run, progress, silent, leader_id, headway_s, target_s, spacing
+    )
 
 
 def _leader(
-    fleet: Fleet, seen: Seen, own: TrackedRun, position: int
+    fleet: Fleet, runs: RunsByPattern, own: TrackedRun, position: int
 ) -> tuple[str | None, float | None]:
     """The last bus of the line to leave this stop before ours, and by how long.
 
@@ -115,7 +119,7 @@ def _leader(
     leader, headway_s = None, FORGET_S
     peers = fleet.platforms[platform]
     for peer in fleet.platform_stops[peers.first_stop : peers.end_stop]:
-        for other in seen.get(peer.pattern, ()):
+        for other in runs.get(peer.pattern, ()):
             if other.run.position >= peer.position:
                 gap_s = left_s - fleet.visits[other.run.first_visit + peer.position].left_s
                 if 0 < gap_s < headway_s or (gap_s == 0 and other.index < own.index):

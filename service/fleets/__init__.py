@@ -1,1 +1,0 @@
-"""The fleets that a service holds, kept in step with its journal."""

@@ -1,0 +1,170 @@
+"""The API's routes. All are async, so that only the event loop calls the HoldingService."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi.responses import PlainTextResponse, StreamingResponse
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from typing_extensions import TypedDict
+
+from service.answers import Answer, Standing, answer_of, encode, local_time
+from service.batching import RequestBatcher
+from service.errors import ApiError, Problem, Problems
+from service.holding import Clock, HoldingService
+from service.http.bodies import JSON, CommandBody, EventBatch, ObservationBatch, parse, read_json
+from service.http.keys import Role
+from service.http.openapi import described
+from unbunch.control.clocks import STALE_S
+
+Reload = Callable[[str | None], Awaitable[None]]
+"""Takes the name of the key that asked."""
+
+
+class VehicleAdvice(TypedDict):
+    """The answer to a bus's latest report, unless a command has withdrawn it since."""
+
+    now: str | None
+    clock: Clock
+    reported_at: str
+    stale: bool
+    stop_name: str | None
+    decision: Answer
+
+
+class EventStream(StreamingResponse):
+    media_type = "text/event-stream"
+
+
+def add_feed_routes(app: FastAPI, service: HoldingService) -> None:
+    """What an AVL system calls. On the app itself, since an included router is slower to match."""
+    batcher = RequestBatcher(service)
+
+    @app.post("/v1/events", tags=["feed"], **described(EventBatch))
+    async def events(request: Request) -> Response:
+        """Report buses at stops and get their holds. The service works out the headways."""
+        content = await read_json(request)
+        batcher.check_room()
+        batch = parse(content, EventBatch)
+        answered = await batcher.handle(batch.stop_events(), batch.simulation_id)
+        return Response(encode(answered, service.zone), media_type=JSON)
+
+    @app.post("/v1/decisions", tags=["feed"], **described(ObservationBatch))
+    async def decisions(request: Request) -> Response:
+        """Get holds for your own headways. Nothing is remembered."""
+        content = await read_json(request)
+        batcher.check_room()
+        answered = await batcher.decide(parse(content, ObservationBatch).situations())
+        return Response(encode(answered, service.zone), media_type=JSON)
+
+
+def advice_router(service: HoldingService) -> APIRouter:
+    """Current advice, for those who did not send the event: by vehicle, and as a stream."""
+    router = APIRouter(tags=["advice"])
+
+    @router.get("/v1/advice", responses={404: {"model": Problems}})
+    async def advice(vehicle_id: str, simulation_id: str | None = None) -> VehicleAdvice:
+        """A vehicle's current advice."""
+        fleet = service.view(simulation_id)
+        if not (decision := fleet.advice(vehicle_id)):
+            message = "this vehicle has not reported lately"
+            raise ApiError(404, Problem(loc=["query", "vehicle_id"], msg=message, type="unknown"))
+        now_s, reported_s = fleet.now(), fleet.state.registry.buses[vehicle_id].time_s
+        stop = fleet.schedule.stop_index.get(decision.stop_id or "")
+        # A bus that stands until it was told to, as at a terminal, has nothing new to report.
+        fresh_until_s = max(reported_s, decision.depart_at or 0.0) + STALE_S
+        return {
+            "now": None if now_s is None else local_time(now_s, service.zone),
+            "clock": service.clock,
+            "reported_at": local_time(reported_s, service.zone),
+            "stale": now_s is not None and now_s > fresh_until_s,
+            "stop_name": None if stop is None else fleet.network.stops[stop].name,
+            "decision": answer_of(decision, service.zone),
+        }
+
+    @router.get("/v1/advice/stream", response_class=EventStream)
+    async def stream(
+        route_id: str | None = None, vehicle_id: str | None = None, simulation_id: str | None = None
+    ) -> EventStream:
+        """Server-sent events, from now on: each `decision`, and each `command`."""
+        messages = service.subscriptions.stream(simulation_id, route_id, vehicle_id)
+        return EventStream(
+            messages, headers={"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
+        )
+
+    return router
+
+
+def dispatch_router(service: HoldingService, reload: Reload | None) -> APIRouter:
+    """What a dispatcher calls."""
+    router = APIRouter(tags=["dispatch"])
+
+    @router.post("/v1/commands", **described(CommandBody))
+    async def command(request: Request) -> Standing:
+        """Pause or shadow routes, cancel a trip, take a vehicle out, or undo any of these."""
+        body = parse(await read_json(request), CommandBody)
+        return {"standing": service.command(body.command(), body.simulation_id, _sender(request))}
+
+    @router.get("/v1/commands", responses={404: {"model": Problems}})
+    async def standing(simulation_id: str | None = None) -> Standing:
+        """The commands that stand."""
+        return {"standing": service.view(simulation_id).state.commands.standing()}
+
+    if reload:
+
+        @router.post("/v1/reload", responses={422: {"model": Problems}})
+        async def reload_files(request: Request) -> dict[str, Any]:
+            """Read the network, model, limits and keys again. If one is bad, nothing changes."""
+            await reload(_sender(request))
+            return _served(service)
+
+    return router
+
+
+def status_router(service: HoldingService) -> APIRouter:
+    """What operators and their monitors call."""
+    router = APIRouter(tags=["status"])
+
+    @router.get("/v1/model")
+    async def model() -> dict[str, Any]:
+        """The model in use, and the network and clock that it is served with."""
+        return _served(service)
+
+    @router.get("/v1/access")
+    async def access(request: Request) -> dict[str, Role | None]:
+        """The role of the caller's key. Null where the service has no keys."""
+        return {"role": key.role if (key := request.scope["key"]) else None}
+
+    @router.get("/healthz")
+    async def health() -> dict[str, str]:
+        """The process is alive."""
+        return {"status": "ok"}
+
+    @router.get("/readyz")
+    async def readiness() -> dict[str, str | list[str]]:
+        """The network and the model are loaded, and the journal works."""
+        service.view(None)
+        return {"status": "ready", "warnings": service.warnings()}
+
+    @router.get("/metrics", response_class=PlainTextResponse)
+    async def metrics() -> Response:
+        """Prometheus metrics."""
+        return Response(
+            generate_latest(service.metrics.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4
+        )
+
+    return router
+
+
+def _sender(request: Request) -> str | None:
+    return key.name if (key := request.scope["key"]) else None
+
+
+def _served(service: HoldingService) -> dict[str, Any]:
+    live = service.live
+    return live.policy.describe() | {
+        "model": live.policy.label,
+        "network": live.network.name,
+        "timezone": live.network.timezone,
+        "clock": service.clock,
+    }

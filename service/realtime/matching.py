@@ -1,0 +1,252 @@
+"""Matches a report to the trips that its bus may be on, and to a place along each.
+
+The place comes from the stop that the report names, or else from its coordinates. The network has
+no shapes, so a trip follows the straight lines between its stops.
+"""
+
+import math
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date
+from typing import NamedTuple
+
+from service.realtime.reports import Report
+from unbunch.control.schedule import DAY_S, Schedule
+from unbunch.network.calendar import day_start_s
+from unbunch.network.model import Timing, Trip
+
+DEGREE_M = 111_195.0
+
+Point = tuple[float, float]
+"""Latitude and longitude."""
+AT_STOP_M = 30.0
+AT_TERMINAL_M = 120.0
+"""Buses lay over some way from the first stop's pole."""
+OFF_ROUTE_M = 150.0
+"""Or half a link's length if that is more, since the road between two stops may turn a corner."""
+JITTER_M = 100.0
+"""A bus that seems to have gone back by less than this has stayed where it was."""
+TOP_SPEED_MPS = 35.0
+LEAP_M = 500.0
+"""Allowed beyond the top speed, for late timestamps and for stops that are announced early."""
+ADVANCE_COST = 0.2
+"""Metres of misfit for a metre of advance: of two passes along one street, the sooner wins."""
+WRONG_WAY_COST_M = 50.0
+
+
+@dataclass(frozen=True, slots=True)
+class StopPattern:
+    """A pattern's stops. Compared by value, so that it outlives a reload of the timetable."""
+
+    route_id: str
+    direction_id: int | None
+    stop_ids: tuple[str, ...]
+    points: tuple[Point, ...]
+    distance_m: tuple[float, ...]
+
+
+class CandidateTrip(NamedTuple):
+    """A trip that a bus may be on: its stops, and its scheduled times at them."""
+
+    pattern: StopPattern
+    timing: Timing
+
+    @property
+    def last(self) -> int:
+        return len(self.pattern.stop_ids) - 1
+
+    def planned_s(self, along_m: float) -> float:
+        """The scheduled time from the first stop to a point."""
+        distance_m, times_s = self.pattern.distance_m, self.timing.departure_s
+        at = max(bisect_right(distance_m, along_m) - 1, 0)
+        if at == self.last:
+            return times_s[at]
+        share = (along_m - distance_m[at]) / (distance_m[at + 1] - distance_m[at])
+        return times_s[at] + share * (times_s[at + 1] - times_s[at])
+
+
+class ReportedRun(NamedTuple):
+    """What a bus says it is doing. With no `trip_id`, it is followed by route."""
+
+    route_id: str
+    direction_id: int | None = None
+    trip_id: str | None = None
+    start_time: str | None = None
+    """Only for a `frequencies.txt` trip."""
+    service_date: date | None = None
+    start_s: float | None = None
+    """POSIX seconds. None where nothing tells this run from the bus's next."""
+
+
+class TripMatcher:
+    def __init__(self, schedule: Schedule) -> None:
+        self.schedule = schedule
+        self._patterns: dict[int, StopPattern] = {}
+
+    def of(self, report: Report) -> tuple[ReportedRun, list[CandidateTrip]] | None:
+        """The candidates come most frequent first. None: the bus is on no route of the network."""
+        schedule = self.schedule
+        if (index := schedule.trip_index.get(report.trip_id or "")) is not None:
+            trip = schedule.network.trips[index]
+            return self._run(report, trip), [self._candidate(trip)]
+        if report.route_id is None:
+            return None
+        groups = [
+            schedule.pattern_trips[pattern]
+            for pattern in schedule.route_patterns.get(report.route_id, ())
+            if report.direction_id is None
+            or schedule.network.patterns[pattern].direction_id in (None, report.direction_id)
+        ]
+        candidates = [self._candidate(trips[0]) for trips in sorted(groups, key=len, reverse=True)]
+        return (
+            (ReportedRun(report.route_id, report.direction_id), candidates) if candidates else None
+        )
+
+    def _run(self, report: Report, trip: Trip) -> ReportedRun:
+        schedule = self.schedule
+        route_id = schedule.route_of[trip.pattern]
+        start_s = report.start_s if trip.frequencies else trip.start_s
+        if start_s is None:
+            return ReportedRun(route_id, trip_id=trip.id)
+        start_time = None
+        if trip.frequencies:
+            start_time = f"{start_s // 3600:02.0f}:{start_s // 60 % 60:02.0f}:{start_s % 60:02.0f}"
+        # As in the controller, a start_date is believed only for a bus that is very late.
+        day = schedule.nearest_date(report.time_s - DAY_S / 4, start_s)
+        if day != report.start_date:
+            day = schedule.nearest_date(report.time_s, start_s)
+        origin_s = day_start_s(day, schedule.network.timezone)
+        return ReportedRun(route_id, None, trip.id, start_time, day, origin_s + start_s)
+
+    def _candidate(self, trip: Trip) -> CandidateTrip:
+        network = self.schedule.network
+        if trip.pattern not in self._patterns:
+            planned = network.patterns[trip.pattern]
+            stops = [network.stops[stop] for stop in planned.stops]
+            self._patterns[trip.pattern] = StopPattern(
+                self.schedule.route_of[trip.pattern],
+                planned.direction_id,
+                tuple(stop.id for stop in stops),
+                tuple((stop.lat, stop.lon) for stop in stops),
+                planned.distance_m,
+            )
+        return CandidateTrip(self._patterns[trip.pattern], network.timings[trip.timing])
+
+
+def offset_m(origin: Point, point: Point) -> tuple[float, float]:
+    """East and north of the origin, on a flat earth."""
+    east = (point[1] - origin[1] + 180) % 360 - 180
+    return east * DEGREE_M * math.cos(math.radians(origin[0])), (point[0] - origin[0]) * DEGREE_M
+
+
+def apart_m(a: Point, b: Point) -> float:
+    return math.hypot(*offset_m(a, b))
+
+
+class Place(NamedTuple):
+    position: int
+    """The stop that the bus is at, or on its way to."""
+    at_stop: bool
+    along_m: float
+    misfit_m: float = 0.0
+    stated: bool = False
+    """The report gave this stop's sequence."""
+
+
+START = Place(0, False, 0.0)
+
+
+def places(
+    candidate: CandidateTrip, report: Report, from_m: float = 0.0, until_m: float = math.inf
+) -> list[Place]:
+    """Everywhere between two distances along the trip that the report could have come from."""
+    pattern, sequences = candidate.pattern, candidate.timing.stop_sequence
+    found = []
+    if report.stop_sequence is not None:
+        at = bisect_left(sequences, report.stop_sequence)
+        known = at < len(sequences) and sequences[at] == report.stop_sequence
+        if known and report.stop_id in (None, pattern.stop_ids[at]):
+            found = [
+                _heading_for(pattern, at, report)._replace(at_stop=report.stopped, stated=True)
+            ]
+    if not found:
+        found = list(_near(pattern, report, from_m, until_m))
+    if not found and report.stop_id is not None:
+        calls = (at for at, stop_id in enumerate(pattern.stop_ids) if stop_id == report.stop_id)
+        found = [_heading_for(pattern, at, report)._replace(misfit_m=OFF_ROUTE_M) for at in calls]
+    return [place for place in found if place.along_m <= until_m]
+
+
+def advance(
+    candidate: CandidateTrip, since: Place, report: Report, elapsed_s: float
+) -> Place | None:
+    """Where a bus has got to, never behind `since`. None if the report does not follow from it."""
+    from_m, until_m = since.along_m - JITTER_M, since.along_m + TOP_SPEED_MPS * elapsed_s + LEAP_M
+    options = []
+    for place in places(candidate, report, from_m, until_m):
+        gain_m = place.along_m - since.along_m
+        if place.position < since.position and place.stated:
+            continue
+        if place.position < since.position:
+            if place.along_m >= from_m:
+                options.append(since._replace(misfit_m=place.misfit_m + abs(gain_m)))
+        elif place.position > since.position or place.stated or place.along_m >= from_m:
+            at_stop = place.at_stop or (since.at_stop and place.position == since.position)
+            misfit_m = place.misfit_m + max(ADVANCE_COST * gain_m, -gain_m)
+            along_m = max(place.along_m, since.along_m)
+            options.append(Place(place.position, at_stop, along_m, misfit_m, place.stated))
+    return min(options, key=lambda place: place.misfit_m, default=None)
+
+
+def _heading_for(pattern: StopPattern, position: int, report: Report) -> Place:
+    """Coordinates say how far along the link it is. Buses are called stopped well before a stop."""
+    if position == 0:
+        return START
+    share = 1.0 if report.stopped else 0.5
+    if report.point is not None:
+        ends = (
+            offset_m(report.point, point) for point in pattern.points[position - 1 : position + 1]
+        )
+        nearest, off_m, length_m = _project(*ends)
+        share = nearest if off_m <= max(OFF_ROUTE_M, length_m / 2) else share
+    return Place(position, False, _along_m(pattern, position, share))
+
+
+def _near(pattern: StopPattern, report: Report, from_m: float, until_m: float) -> Iterator[Place]:
+    if report.point is None:
+        return
+    first = max(bisect_left(pattern.distance_m, from_m), 1)
+    start = offset_m(report.point, pattern.points[first - 1])
+    for position in range(first, len(pattern.points)):
+        if pattern.distance_m[position - 1] > until_m:
+            return
+        end = offset_m(report.point, pattern.points[position])
+        share, off_m, length_m = _project(start, end)
+        if off_m <= (max(OFF_ROUTE_M, length_m / 2) if 0 < share < 1 else OFF_ROUTE_M):
+            heading = math.atan2(end[0] - start[0], end[1] - start[1])
+            if report.bearing and math.cos(math.radians(report.bearing) - heading) < -0.5:
+                off_m += WRONG_WAY_COST_M
+            yield _on_link(pattern, position, _along_m(pattern, position, share), off_m)
+        start = end
+
+
+def _on_link(pattern: StopPattern, position: int, along_m: float, misfit_m: float) -> Place:
+    from_m, to_m = pattern.distance_m[position - 1 : position + 1]
+    reach_m = min(AT_TERMINAL_M if position == 1 else AT_STOP_M, (to_m - from_m) / 2)
+    if along_m - from_m < reach_m:
+        return Place(position - 1, True, along_m, misfit_m)
+    return Place(position, to_m - along_m <= AT_STOP_M, along_m, misfit_m)
+
+
+def _project(start: tuple[float, float], end: tuple[float, float]) -> tuple[float, float, float]:
+    """How far along a link the origin is (0 to 1), how far off it, and the link's length."""
+    east, north = end[0] - start[0], end[1] - start[1]
+    length_m = math.hypot(east, north)
+    share = -(start[0] * east + start[1] * north) / length_m**2 if length_m > 1 else 1.0
+    share = min(max(share, 0.0), 1.0)
+    return share, math.hypot(start[0] + share * east, start[1] + share * north), length_m
+
+
+def _along_m(pattern: StopPattern, position: int, share: float) -> float:
+    return (1 - share) * pattern.distance_m[position - 1] + share * pattern.distance_m[position]
