@@ -15,7 +15,7 @@ FORMAT_VERSION = 1
 
 
 class EntryId(NamedTuple):
-    """An entry's number and time. The time tells it from another that took the number after a loss."""
+    """The time tells an entry from another that took its number after a loss."""
 
     number: int = 0
     stored_us: int = 0
