@@ -15,18 +15,8 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from service.answers import local_time
-from service.http.answers import local_time
-from service.journal.entries import (
-    BatchEntry,
-    CommandEntry,
-    EntryId,
-    Order,
-    Reload,
-    ReloadEntry,
-    read_entry,
-)
-from service.journal.runs import Answered, batches, chosen_fleet, runs_in
-from service.journal.store import Journal, checked_header, checked_heading, rows_after
+from service.journal.entries import BatchEntry, CommandEntry, EntryId, ReloadEntry, read_entry
+from service.journal.store import Journal, checked_header, rows_after
 from unbunch.control.decisions import Decision, Reason, Reported
 from unbunch.control.events import StopEvent
 from unbunch.delimited import FORMULA_START
