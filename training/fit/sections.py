@@ -1,13 +1,11 @@
 """The parts of the report that a planner reads: what to serve, what it saves, what was assumed."""
 
-from xml.etree.ElementTree import Element
+from markupsafe import Markup
 
 from training.fit.savings import STOPS_TRIED, RouteSaving, Savings
 from unbunch.gtfs.importer import PEAK_LOAD_SHARE
 from unbunch.network.model import Network
-from unbunch.results.page.markup import definitions, tag
-from unbunch.results.page.tables import cell, table
-from unbunch.results.statistics import CONFIDENCE, Estimate
+from unbunch.results.report import render
 from unbunch.scenarios.scenario import simulated_date
 
 ASSUMED = (
@@ -16,58 +14,17 @@ ASSUMED = (
 )
 
 
-def planning_section(network: Network, why: str, savings: Savings) -> Element:
-    headers = ["Route", "Boardings", "Waiting saved", "Riding saved", "Weighted saving"]
-    rows = [
-        (
-            route_name(network, route),
-            [
-                cell(f"{route.riders:,.0f}"),
-                cell(f"{route.waiting_min:z,.0f}"),
-                cell(f"{route.riding_min:z,.0f}"),
-                _interval(route.weighted_min),
-                cell(f"{route.added_trip_s:+z,.0f} s", f"{route.held_s:,.0f} s of holds"),
-                cell("Helps" if route.helps else "Would not help"),
-            ],
-        )
-        for route in savings.routes
-    ]
-    section = tag(
-        "section",
-        tag("h2", "What to put into service"),
-        tag("p", why),
-        *(tag("p", finding) for finding in findings(network, savings)),
-        tag("h3", "Rider-minutes a day, by route"),
-        table([*headers, "Running time added to a trip", "Holding"], rows),
-        tag(
-            "p",
-            f"From {savings.days} more days in the fast simulator, with {CONFIDENCE:.0%} "
-            "intervals. Holding helps where the whole interval is above 0.",
-            class_="quiet",
-        ),
+def planning_section(network: Network, why: str, savings: Savings) -> Markup:
+    return render(
+        __package__,
+        "planning.html",
+        network=network,
+        why=why,
+        savings=savings,
+        findings=findings(network, savings),
+        route_name=route_name,
+        STOPS_TRIED=STOPS_TRIED,
     )
-    if savings.stops:
-        mark = " *" * any(route.assumed for route in savings.routes)
-        stops = [
-            (f"{network.stops[n].name} ({network.stops[n].id})", [_interval(saved)])
-            for n, saved in savings.stops.items()
-        ]
-        if savings.together_min:
-            stops.append(("All of these", [_interval(savings.together_min)]))
-        stops.append(("Every control stop", [_interval(savings.weighted_min)]))
-        section.extend(
-            [
-                tag("h3", "Where holding gains the most"),
-                table(["Holding only at", f"Weighted rider-minutes saved a day{mark}"], stops),
-                tag(
-                    "p",
-                    f"The best of the {STOPS_TRIED} stops with the most holding, so luck flatters "
-                    "them. To confirm a choice, fit again with --control-stop.",
-                    class_="quiet",
-                ),
-            ]
-        )
-    return section
 
 
 def findings(network: Network, savings: Savings) -> list[str]:
@@ -92,7 +49,7 @@ def route_name(network: Network, saving: RouteSaving) -> str:
     return (route.name or route.id) + " *" * saving.assumed
 
 
-def assumptions_section(network: Network, boardings_given: bool) -> Element:
+def assumptions_section(network: Network, boardings_given: bool) -> Markup:
     operations, holding, patterns = network.operations, network.holding, network.patterns
     assumed = sum(pattern.demand.source == "assumed" for pattern in patterns)
     untimed = sum(pattern.running is None for pattern in patterns)
@@ -124,8 +81,4 @@ def assumptions_section(network: Network, boardings_given: bool) -> Element:
     for name, applies in (("Demand", assumed), ("Running", untimed), ("Dwell", uncounted)):
         if not applies:
             del terms[name]
-    return tag("section", tag("h2", "What was assumed"), definitions(terms))
-
-
-def _interval(saved: Estimate) -> Element:
-    return cell(f"{saved.mean:z,.0f}", f"{saved.low:z,.0f} to {saved.high:z,.0f}")
+    return render(__package__, "assumptions.html", terms=terms)

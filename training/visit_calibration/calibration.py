@@ -27,8 +27,8 @@ from unbunch.core.rules import DEFAULT_RULES
 from unbunch.errors import FeedError
 from unbunch.network.layout import NO_PLATFORM
 from unbunch.network.model import Network, Running
+from unbunch.results.charts import busiest_patterns
 from unbunch.results.measures import headway_cv_by_platform
-from unbunch.results.page.lines import busiest_patterns
 from unbunch.scenarios.day import TUNING_SEEDS, draw_day
 from unbunch.scenarios.scenario import Scenario, prepare_scenario, scenario_on, simulated_date
 from unbunch.visits.reader import read_visits

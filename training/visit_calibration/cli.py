@@ -7,12 +7,10 @@ from typing import Annotated
 import typer
 
 from training.visit_calibration.calibration import Calibrated, calibrate_network
-from training.visit_calibration.section import calibration_section
+from training.visit_calibration.section import calibration_page
 from unbunch.errors import FeedError
 from unbunch.files import write_atomically
 from unbunch.network.store import load_network, save_network
-from unbunch.results.page.layout import html_page
-from unbunch.results.page.markup import tag
 
 app = typer.Typer()
 
@@ -38,9 +36,8 @@ def calibrate(
     if visits.resolve() in (out.resolve(), page.resolve()):
         raise FeedError(f"--out {out} would overwrite the visits")
     calibrated = calibrate_network(load_network(network), visits, read_columns(column))
-    title = f"{calibrated.network.name}: calibration"
     save_network(calibrated.network, out)
-    write_atomically(page, html_page(title, tag("h1", title), calibration_section(calibrated)))
+    write_atomically(page, calibration_page(calibrated))
     print_calibration(calibrated)
     typer.echo(f"Wrote {out}, and plots of recorded against simulated headways in {page}")
 

@@ -1,16 +1,30 @@
-"""Writes a comparison as `results.json` and `report.html`."""
+"""Writes a comparison as `results.json` and `report.html`, and renders any report's templates."""
 
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
+from functools import cache
 from pathlib import Path
-from xml.etree.ElementTree import Element
+
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 from unbunch.files import write_atomically
-from unbunch.results.comparison import Comparison, compare
+from unbunch.results import charts
+from unbunch.results.comparison import (
+    BUNCHING,
+    COLUMNS,
+    COMPLETION,
+    COMPLETION_MARGIN,
+    RIDE,
+    WAIT,
+    Comparison,
+    Y,
+    compare,
+)
 from unbunch.results.measures import Episode
-from unbunch.results.page.layout import render_page
-from unbunch.results.verdict import find_cautions, give_verdict
+from unbunch.results.statistics import ALPHA, CONFIDENCE
+from unbunch.results.verdict import OUTCOMES, find_cautions, give_verdict, leading_pair, model_name
 from unbunch.scenarios.scenario import Conditions, Scenario
 
 FORMAT_VERSION = 1
@@ -28,25 +42,71 @@ def write_results(
     groups: Mapping[str, Sequence[str]] | None = None,
     featured: str | None = None,
     cautions: Sequence[str] = (),
-    sections: Sequence[Element] = (),
+    sections: Sequence[Markup] = (),
 ) -> Comparison:
     """`conditions` are what the episodes share. The demand levels are read from the episodes.
 
-    `cautions` and `sections` are added to the report's own.
+    `cautions` are added to the report's own. `sections`, from `render`, follow the verdict.
     """
     results = [episode.result for episode in episodes]
     cautions = (*cautions, *find_cautions(results, conditions))
     comparison = replace(compare(results, groups), cautions=cautions, featured=featured)
+    verdict = give_verdict(comparison)
     document = {
         "format_version": FORMAT_VERSION,
         "scenario": scenario.network.name,
         "simulator": simulator,
         "conditions": {key: value for key, value in asdict(conditions).items() if key != "demand"},
-        "verdict": asdict(give_verdict(comparison)),
+        "verdict": asdict(verdict),
         **asdict(comparison),
         "episodes": results,
     }
-    page = render_page(comparison, scenario, episodes, simulator, conditions, sections)
+    page = render(
+        __package__,
+        "report.html",
+        comparison=comparison,
+        scenario=scenario,
+        simulator=simulator,
+        conditions=conditions,
+        sections=sections,
+        verdict=verdict,
+        leading=leading_pair(comparison),
+        difference_strips=charts.difference_strips,
+        time_space=charts.time_space(comparison, scenario, episodes),
+        regularity=charts.regularity(comparison, scenario, episodes),
+    )
     write_atomically(folder / RESULTS_FILE, json.dumps(document, indent=1) + "\n")
     write_atomically(folder / REPORT_FILE, page)
     return comparison
+
+
+def render(package: str, template: str, /, **values: object) -> Markup:
+    """A template from the package's `templates` folder, which may use the ones here."""
+    html = _environment(package).get_template(template).render(values)
+    # Character references keep the file ASCII, whatever is in a name.
+    return Markup(html.encode("ascii", "xmlcharrefreplace").decode())
+
+
+@cache
+def _environment(package: str) -> Environment:
+    environment = Environment(
+        loader=ChoiceLoader([PackageLoader(package), PackageLoader(__package__)]),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters.update(spec=format, model_name=model_name)
+    environment.globals.update(
+        ALPHA=ALPHA,
+        COLUMNS=COLUMNS,
+        COMPLETION=COMPLETION,
+        COMPLETION_MARGIN=COMPLETION_MARGIN,
+        CONFIDENCE=CONFIDENCE,
+        HOLDS_S=charts.HOLDS_S,
+        KEY_COLUMNS=(Y, WAIT, RIDE, BUNCHING),
+        OUTCOMES=OUTCOMES,
+        Y=Y,
+    )
+    return environment

@@ -56,9 +56,9 @@ def give_verdict(comparison: Comparison) -> Verdict:
     """On the leading model, and on each learned model against the best rule."""
     pair = leading_pair(comparison)
     if pair is None:
-        headline = f"Only {spoken(comparison.baseline)} was run, so there is nothing to compare"
+        headline = f"Only {model_name(comparison.baseline)} was run, so there is nothing to compare"
         return Verdict(headline, ["Run a second model on the same days to test for a gain."])
-    model, against = spoken(pair.model), spoken(pair.against)
+    model, against = model_name(pair.model), model_name(pair.against)
     headline = {
         Outcome.CONFIRMED: f"Riders are better off with the {model} model than with {against}",
         Outcome.NOT_CONFIRMED: f"No gain over {against} is confirmed",
@@ -66,14 +66,14 @@ def give_verdict(comparison: Comparison) -> Verdict:
         Outcome.TOO_FEW_BLOCKS: f"Too few days to tell whether the {model} model helps riders",
     }[pair.outcome]
     findings = [f"{_trade(pair)} {_finding(pair)}" if any(pair.y_s_by_block) else _finding(pair)]
-    if (rivals := len(comparison.against_baseline)) > 1:
+    if (compared := len(comparison.against_baseline)) > 1:
         confirmed = [p.model for p in comparison.against_baseline if p.outcome is Outcome.CONFIRMED]
-        tested = f"Of the {rivals} models tested against {against},"
+        tested = f"Of the {compared} models tested against {against},"
         if confirmed:
             findings.append(f"{tested} a gain is confirmed for {', '.join(confirmed)}.")
         elif not comparison.featured:
             findings.append(f"{tested} {model} had the lowest weighted time.")
-    if learned := [_finding(rival) for rival in comparison.against_best_rule]:
+    if learned := [_finding(other) for other in comparison.against_best_rule]:
         findings += [f"The best rule was {comparison.best_rule}. {learned[0]}", *learned[1:]]
     if pair.outcome is Outcome.TOO_FEW_BLOCKS:
         findings.append(
@@ -107,7 +107,7 @@ def find_cautions(results: Sequence[Mapping[str, Any]], conditions: Conditions) 
     return tuple(cautions)
 
 
-def spoken(model: str) -> str:
+def model_name(model: str) -> str:
     return "no control" if model == NO_CONTROL else model
 
 
@@ -116,12 +116,12 @@ def _trade(pair: Pair) -> str:
         f"{abs(change_s):,.0f} s {'less' if change_s <= -0.5 else 'more'}"
         for change_s in (pair.overall[WAIT.key].mean, pair.overall[RIDE.key].mean)
     )
-    return f"With {spoken(pair.model)}, the average rider waited {wait} and rode {ride}."
+    return f"With {model_name(pair.model)}, the average rider waited {wait} and rode {ride}."
 
 
 def _finding(pair: Pair) -> str:
     change = pair.overall[Y.key]
-    model, against = spoken(pair.model), spoken(pair.against)
+    model, against = model_name(pair.model), model_name(pair.against)
     if not any(pair.y_s_by_block):
         return f"Weighted time was the same with {model} as with {against}."
     interval = Y.show_interval(change)
