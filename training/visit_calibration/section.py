@@ -3,7 +3,7 @@
 import numpy as np
 from markupsafe import Markup
 
-from training.visit_calibration.calibration import SIMULATED_DAYS, Calibrated
+from training.visit_calibration.calibration import CV_RANGE, SIMULATED_DAYS, Calibrated
 from unbunch.results.charts import Chart, Plot, line_name, round_axis
 from unbunch.results.report import render
 
