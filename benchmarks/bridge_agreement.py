@@ -13,9 +13,9 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from benchmarks.sumo_crosscheck import HoldLog, tripinfo_total_s
 from sumo_bridge.building.roads import street
 from sumo_bridge.cli import live_service
-from sumo_bridge.crosscheck import HoldLog, tripinfo_total_s
 from sumo_bridge.driving.session import Launch
 from sumo_bridge.episode import SumoRun, run_config, run_day
 from sumo_bridge.reading.importer import import_sumo

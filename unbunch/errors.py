@@ -48,4 +48,4 @@ class CommandError(UnbunchError):
         super().__init__(message)
         self.field = field
         self.conflict = conflict
-        """The command is sound, but the standing orders rule it out."""
+        """The command is sound, but the active commands rule it out."""

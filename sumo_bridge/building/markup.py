@@ -14,7 +14,7 @@ def element(tag: str, /, *children: Element, **attributes: object) -> Element:
 def document(tag: str, children: Iterable[Element]) -> str:
     root = element(tag, *children)
     indent(root)
-    return tostring(root, encoding="utf-8", xml_declaration=True).decode() + "\n"
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
 
 
 def legible(name: str) -> str:

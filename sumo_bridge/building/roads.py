@@ -74,8 +74,8 @@ def link(from_stop: int, to_stop: int) -> str:
 def lay_roads(scenario: Scenario) -> Roads:
     """Every second stop has a signal."""
     network, layout, timetable = scenario.network, scenario.network_index.layout, scenario.timetable
-    driven = np.flatnonzero(layout.position[timetable.call] > 0)
-    pattern_stop = timetable.call[driven]
+    driven = np.flatnonzero(layout.position[timetable.pattern_stop] > 0)
+    pattern_stop = timetable.pattern_stop[driven]
     ends = np.stack([layout.stop[pattern_stop - 1], layout.stop[pattern_stop]], axis=1)
     pairs, index = np.unique(ends, axis=0, return_inverse=True)
     along_m = np.concatenate([pattern.distance_m for pattern in network.patterns])

@@ -201,7 +201,7 @@ def cars_on_bus_roads(day: Day, count: int) -> Iterator[Element]:
     visit = random.choice(onward, count)
     depart_s = timetable.departure_s[visit] + timetable.mean_headway_s[visit] * random.random(count)
     for car in np.argsort(depart_s).tolist():
-        pattern_stop = timetable.call[visit[car]]
+        pattern_stop = timetable.pattern_stop[visit[car]]
         stops = scenario.network.patterns[layout.pattern[pattern_stop]].stops[
             layout.position[pattern_stop] :
         ]

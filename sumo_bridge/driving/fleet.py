@@ -60,7 +60,8 @@ class Fleet:
         self._day, self._avl = day, avl
         self._first_visit: list[int] = timetable.first_visit.tolist()
         self._stop_ids = [
-            stop_ids[stop] for stop in day.scenario.network_index.layout.stop[timetable.call]
+            stop_ids[stop]
+            for stop in day.scenario.network_index.layout.stop[timetable.pattern_stop]
         ]
         self._standing: dict[str, Bus] = {}
 

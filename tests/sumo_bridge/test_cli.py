@@ -11,7 +11,7 @@ import pytest
 import sumolib
 
 from tests.networks import line_network
-from tests.sumo_bridge.town import write_town
+from tests.sumo_bridge.street import write_street
 from unbunch.cli import main
 from unbunch.client import ServiceClient
 from unbunch.launch import running_service
@@ -100,7 +100,7 @@ def test_a_remote_sumo_gives_the_same_result_and_must_have_the_same_day(network,
 
 
 def test_a_sumocfg_runs(tmp_path):
-    result = result_of(write_town(tmp_path), tmp_path / "out.json", "--model=none")
+    result = result_of(write_street(tmp_path), tmp_path / "out.json", "--model=none")
     assert (result["decisions"], result["holds"], result["teleports"]) == (18, 0, 0)
 
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from benchmarks.sumo_crosscheck import HoldLog, tripinfo_total_s
 from sumo_bridge.building.roads import street
-from sumo_bridge.crosscheck import HoldLog, tripinfo_total_s
 from sumo_bridge.driving.session import Launch
 from sumo_bridge.episode import run_day
 from tests.networks import (

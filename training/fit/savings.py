@@ -81,7 +81,7 @@ def find_savings(
         saved_min: Floats = (before - table)[:, :, 1:3].sum(axis=1) @ [weight, 1.0] / 60
         return saved_min
 
-    stop = scenario.network_index.layout.stop[timetable.call]
+    stop = scenario.network_index.layout.stop[timetable.pattern_stop]
     held_s = np.bincount(stop, np.sum(holds_s, axis=0), len(network.stops))
     tried = [int(n) for n in np.argsort(-held_s, kind="stable")[:STOPS_TRIED] if held_s[n] > 0]
     alone = {n: estimate(only_at([n])) for n in tried}

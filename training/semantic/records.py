@@ -129,7 +129,7 @@ def _service(hourly: float, progress: float, routes: int) -> str:
 def _buses_an_hour(network: Network) -> list[float]:
     """By stop, while it has service on the busiest weekday."""
     scenario = prepare_scenario(network)
-    stop = scenario.network_index.layout.stop[scenario.timetable.call]
+    stop = scenario.network_index.layout.stop[scenario.timetable.pattern_stop]
     hours = np.unique(np.stack([stop, scenario.timetable.departure_s // 3600]).astype(int), axis=1)
     visits, served = (np.bincount(one, minlength=len(network.stops)) for one in (stop, hours[0]))
     return [float(rate) for rate in visits / np.maximum(served, 1)]

@@ -158,7 +158,7 @@ def _check(network: Network, recorded: RecordedDay, left_out: bool) -> DayCheck:
     simulated_s = _simulate(scenario, recorded)
     observed = headway_cv_by_platform(scenario, recorded.time_s)
     cv = np.array([headway_cv_by_platform(scenario, time_s) for time_s in simulated_s])
-    platform = layout.platform[timetable.call[np.isfinite(recorded.time_s)]]
+    platform = layout.platform[timetable.pattern_stop[np.isfinite(recorded.time_s)]]
     visits = np.bincount(platform[platform != NO_PLATFORM], minlength=layout.platforms)
     usable = (visits >= FEWEST_VISITS) & np.isfinite(observed + cv).all(axis=0)
     lines = []

@@ -29,7 +29,7 @@ def fit_ridership(
         network_index.layout,
         [d.scenario.timetable for d in days],
     )
-    pattern_stop = np.concatenate([table.call for table in tables])
+    pattern_stop = np.concatenate([table.pattern_stop for table in tables])
     start_s = np.concatenate([table.start_s[table.run] for table in tables])
     hour, pattern = np.minimum(start_s // 3600, HOURS - 1).astype(int), layout.pattern[pattern_stop]
     boardings, line = joined(days, "boardings") * (1 - missed), layout.line[pattern]
@@ -97,13 +97,13 @@ def missed_share(days: Sequence[RecordedDay]) -> float:
     gaps_s, lost_s = [], []
     for day in days:
         timetable = day.scenario.timetable
-        platform = day.scenario.network_index.layout.platform[timetable.call]
+        platform = day.scenario.network_index.layout.platform[timetable.pattern_stop]
         order = np.lexsort((timetable.departure_s, platform))
         leader_absent = day.absent[timetable.run[order[:-1]]] & (np.diff(platform[order]) == 0)
         lost_s.append(np.zeros(len(order)))
         lost_s[-1][order[1:]] = timetable.forward_target_s[order[:-1]] * leader_absent
         gaps_s.append(np.where(platform == NO_PLATFORM, np.nan, timetable.forward_target_s))
-    pattern_stop = np.concatenate([day.scenario.timetable.call for day in days])
+    pattern_stop = np.concatenate([day.scenario.timetable.pattern_stop for day in days])
     gap_s, extra_s, boardings = (
         np.concatenate(gaps_s),
         np.concatenate(lost_s),

@@ -53,7 +53,7 @@ def link_times_s(day: RecordedDay) -> Floats:
 
 def fit_dwell(operations: Operations, days: Sequence[RecordedDay]) -> Operations:
     """A rider's time is what they add from stop to stop, so it includes slowing for them."""
-    pattern_stop = np.concatenate([day.scenario.timetable.call for day in days])
+    pattern_stop = np.concatenate([day.scenario.timetable.pattern_stop for day in days])
     counted = [name for name in COUNTS if not np.isnan(joined(days, name)).all()]
     columns = [[day.within_links(getattr(day, name)) for day in days] for name in counted]
     table = np.column_stack([np.concatenate(c) for c in (list(map(link_times_s, days)), *columns)])
@@ -88,7 +88,7 @@ def fit_links(days: Sequence[RecordedDay], simulated: Scenario) -> Links:
     pairs = np.where(layout.position > 0, np.roll(layout.stop, 1) * stops + layout.stop, -1)
     link, line = np.unique(pairs, return_inverse=True)[1], layout.line[layout.pattern]
     planned_s = _planned_s([simulated, *(day.scenario for day in days)])
-    pattern_stop = np.concatenate([day.scenario.timetable.call for day in days])
+    pattern_stop = np.concatenate([day.scenario.timetable.pattern_stop for day in days])
     hour = np.concatenate([_hour(day.scenario) for day in days])
     driven_s = np.concatenate([_driven_s(day) for day in days])
 
@@ -130,7 +130,7 @@ def _driven_s(day: RecordedDay) -> Floats:
 def _planned_s(scenarios: Sequence[Scenario]) -> Floats:
     """By pattern stop and hour: the timetable's. An hour with no trip takes the stop's mean."""
     pattern_stops = len(scenarios[0].network_index.pattern_stops)
-    pattern_stop = np.concatenate([each.timetable.call for each in scenarios])
+    pattern_stop = np.concatenate([each.timetable.pattern_stop for each in scenarios])
     hour = np.concatenate([_hour(each) for each in scenarios])
     run_s = np.concatenate([mean_run_s(each) for each in scenarios])
     mean_s = np.repeat(shrunk_means(pattern_stop, run_s, np.ones(pattern_stops), 1e-9), HOURS)
@@ -145,7 +145,7 @@ def _hour(scenario: Scenario) -> Ints:
 
 def fit_run_cv(days: Sequence[RecordedDay], links: Links) -> tuple[float, Floats]:
     """Over all links, and by pattern stop."""
-    pattern_stop = np.concatenate([day.scenario.timetable.call for day in days])
+    pattern_stop = np.concatenate([day.scenario.timetable.pattern_stop for day in days])
     squared = np.concatenate(links.residual_s) ** 2
     mean_s = np.concatenate(links.mean_s)
     known = ~np.isnan(squared)

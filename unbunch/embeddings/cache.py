@@ -43,7 +43,7 @@ class CachedStop:
     tags: tuple[str, ...]
     labelled_by: Literal["model", "user"]
     record_sha256: str
-    """Of the language model's name and all that it was told and asked."""
+    """Of the language model's name and all of its prompts."""
     text: str
     """The canonical text that `vector` was made from. If `tags` give another, they were edited."""
     vector: Annotated[tuple[Coordinate, ...], Field(min_length=DIMENSIONS, max_length=DIMENSIONS)]

@@ -63,7 +63,7 @@ def read_trip_table(feed: Feed, all_route_ids: Iterable[str]) -> Table:
 def read_stop_times(
     feed: Feed, all_trip_ids: Iterable[str], trip_ids: Iterable[str], stop_ids: Iterable[str]
 ) -> Table:
-    """The calls of those `trip_ids` that make at least two."""
+    """The rows of those `trip_ids` that have at least two."""
     table = feed.table(
         "stop_times.txt",
         ["trip_id", "arrival_time", "departure_time", "stop_id", "stop_sequence"],
@@ -78,9 +78,9 @@ def read_stop_times(
     table = table.integer("pickup_type", 0, 3).integer("drop_off_type", 0, 3)
     table = table.integer("stop_sequence", 0, MAX_STOP_SEQUENCE).unique("trip_id", "stop_sequence")
 
-    calls = pl.len().over("trip_id")
-    table.refuse(calls > MAX_PATTERN_STOPS, "trip_id", f"has over {MAX_PATTERN_STOPS:,} stops")
-    table = table.keep(calls > 1)
+    stop_count = pl.len().over("trip_id")
+    table.refuse(stop_count > MAX_PATTERN_STOPS, "trip_id", f"has over {MAX_PATTERN_STOPS:,} stops")
+    table = table.keep(stop_count > 1)
     blank = pl.col("arrival_time").is_null() & pl.col("departure_time").is_null()
     return table.refuse(blank.all().over("trip_id"), "trip_id", "has no time at any stop")
 
@@ -123,9 +123,9 @@ def build_schedule(
 
 
 def _with_stop_times(trip_table: Table, stop_times: Table, stops: Sequence[Stop]) -> pl.DataFrame:
-    """One row a trip, with its calls as lists in order."""
+    """One row a trip, with its stop times as lists in order."""
     index = {stop.id: i for i, stop in enumerate(stops)}
-    calls = (
+    by_trip = (
         stop_times.frame.select(
             "trip_id",
             "arrival_time",
@@ -140,7 +140,7 @@ def _with_stop_times(trip_table: Table, stop_times: Table, stops: Sequence[Stop]
         .group_by("trip_id")
         .agg(pl.all())
     )
-    return trip_table.frame.join(calls, on="trip_id", maintain_order="left")
+    return trip_table.frame.join(by_trip, on="trip_id", maintain_order="left")
 
 
 def _timing(
@@ -163,7 +163,7 @@ def repair_times(
 ) -> list[int]:
     """Arrival and departure at each stop in turn. At least one stop must have a time.
 
-    `note` is told what was repaired, and at which position.
+    `note` is called with what was repaired, and at which position.
     """
     both_s: list[Any] = [None] * (2 * len(distance_m))
     both_s[::2], both_s[1::2] = arrival_s, departure_s

@@ -12,7 +12,7 @@ from unbunch.network.model import Demand, Network, Pattern
 
 HOURS = 48
 MIN_COINCIDENCE = 0.01
-"""A line that carries less than this share of another's riders at the same hours is no rival."""
+"""A line that carries less than this share of another's riders at the same hours is ignored."""
 
 
 def riders_per_trip(demand: Demand, start_s: float) -> float:
@@ -48,7 +48,7 @@ def possible_rides(pattern: Pattern) -> Floats:
 
 @dataclass(frozen=True)
 class Sharing:
-    """By call, counted for each rider of the call's own trip."""
+    """By pattern stop, counted for each rider of its own trip."""
 
     eligible: Floats
     """Riders at the stop whom this bus could carry, whichever line's timetable brought them."""
@@ -60,17 +60,17 @@ def find_sharing(network: Network, layout: Layout, journeys: list[Floats]) -> Sh
     weights = _relative_ridership(network, layout)
     rides = [possible_rides(pattern) for pattern in network.patterns]
     stops = [np.array(pattern.stops) for pattern in network.patterns]
-    calls_at: defaultdict[int, list[int]] = defaultdict(list)
-    for call in np.flatnonzero(layout.platform != NO_PLATFORM).tolist():
-        calls_at[layout.stop[call]].append(call)
+    by_stop: defaultdict[int, list[int]] = defaultdict(list)
+    for pattern_stop in np.flatnonzero(layout.platform != NO_PLATFORM).tolist():
+        by_stop[layout.stop[pattern_stop]].append(pattern_stop)
 
     sharing = Sharing(np.zeros(len(layout.stop)), [{} for _ in layout.stop])
-    for calls in calls_at.values():
-        patterns = layout.pattern[calls]
+    for pattern_stops in by_stop.values():
+        patterns = layout.pattern[pattern_stops]
         destinations = np.unique(np.concatenate([stops[p] for p in patterns]))
-        wanted, served = np.zeros((2, len(calls), len(destinations)))
+        wanted, served = np.zeros((2, len(pattern_stops), len(destinations)))
         for row, (pattern, position) in enumerate(
-            zip(patterns, layout.position[calls], strict=True)
+            zip(patterns, layout.position[pattern_stops], strict=True)
         ):
             columns = np.searchsorted(destinations, stops[pattern])
             np.add.at(wanted[row], columns, journeys[pattern][position])
@@ -78,10 +78,13 @@ def find_sharing(network: Network, layout: Layout, journeys: list[Floats]) -> Sh
         lines = layout.line[patterns]
         others = weights[np.ix_(lines, patterns)] * (lines[:, None] != lines[None, :])
         eligible = (wanted + others @ wanted) * served
-        sharing.eligible[calls] = eligible.sum(axis=1)
+        sharing.eligible[pattern_stops] = eligible.sum(axis=1)
         both = (eligible @ served.T) * (others > MIN_COINCIDENCE)
         for row, column in zip(*np.nonzero(both), strict=True):
-            shared, platform = sharing.shared[calls[row]], int(layout.platform[calls[column]])
+            shared, platform = (
+                sharing.shared[pattern_stops[row]],
+                int(layout.platform[pattern_stops[column]]),
+            )
             shared[platform] = max(shared.get(platform, 0.0), float(both[row, column]))
     return sharing
 

@@ -1,8 +1,8 @@
-"""Numbers the places where buses call, and groups them as headways need.
+"""Numbers the stops of every pattern, and groups them as headways need.
 
-A *line* is a route and direction. A *call* is one position of one pattern. A *platform* is the
-calls of one line at one stop: buses there are each other's leaders and followers. A pattern that
-passes a stop twice has a platform for each pass.
+A *line* is a route and direction. A *pattern stop* is one position of one pattern. A *platform* is
+the pattern stops of one line at one stop: buses there are each other's leaders and followers. A
+pattern that passes a stop twice has a platform for each pass.
 """
 
 from collections import Counter
@@ -25,7 +25,7 @@ class Layout:
     first_pattern_stop: Ints
     """By pattern, with one more entry at the end."""
     pattern: Ints
-    """By call, as are `position`, `stop` and `platform`."""
+    """By pattern stop, as are `position`, `stop` and `platform`."""
     position: Ints
     stop: Ints
     platform: Ints
@@ -36,7 +36,7 @@ class Layout:
 def lay_out(network: Network) -> Layout:
     lines: dict[tuple[int, int | None], int] = {}
     platforms: dict[tuple[int, int, int], int] = {}
-    line_of, calls = [], []
+    line_of, rows = [], []
     for index, pattern in enumerate(network.patterns):
         line = lines.setdefault((pattern.route, pattern.direction_id), len(lines))
         line_of.append(line)
@@ -46,8 +46,8 @@ def lay_out(network: Network) -> Layout:
             if pattern.pickup[position] and position < len(pattern.stops) - 1:
                 platform = platforms.setdefault((line, stop, passes[stop]), len(platforms))
                 passes[stop] += 1
-            calls.append((index, position, stop, platform))
-    columns = np.array(calls, dtype=np.int64).T
+            rows.append((index, position, stop, platform))
+    columns = np.array(rows, dtype=np.int64).T
     return Layout(
         lines=tuple(lines),
         line=np.array(line_of, dtype=np.int64),

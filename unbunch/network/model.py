@@ -61,7 +61,7 @@ class Demand:
 
 @dataclass(frozen=True, slots=True)
 class Running:
-    """How a pattern's buses were seen to run. Only the simulators read it."""
+    """How a pattern's buses were observed to run. Only the simulators read it."""
 
     first_hour: int
     run_s: tuple[tuple[float, ...], ...]

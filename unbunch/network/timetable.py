@@ -67,7 +67,7 @@ class Timetable:
         return np.repeat(np.arange(len(self.trip)), np.diff(self.first_visit))
 
     @cached_property
-    def call(self) -> Ints:
+    def pattern_stop(self) -> Ints:
         return (self.first_pattern_stop - self.first_visit[:-1])[self.run] + np.arange(
             len(self.run)
         )
@@ -204,9 +204,9 @@ def _platform_visits(
         offsets_s = np.fromiter((s for r in runs.tolist() for s in timings[r].departure_s), float)
         visit, departure_s = first_visit[run] + position, start_s[run] + offsets_s
         platform = layout.platform[layout.first_pattern_stop[pattern[run]] + position]
-        for calls in _groups(platform, departure_s):
-            if platform[calls[0]] != NO_PLATFORM:
-                yield visit[calls], departure_s[calls]
+        for at_platform in _groups(platform, departure_s):
+            if platform[at_platform[0]] != NO_PLATFORM:
+                yield visit[at_platform], departure_s[at_platform]
 
 
 def _groups(key: Ints, within: Ints | Floats) -> list[Ints]:

@@ -51,8 +51,8 @@ def measure(scenario: Scenario, trace: Trace) -> Measures:
     visits, headway_s = _headways(scenario, trace.departure_s)
     bunched = np.zeros(len(timetable.run), dtype=np.bool_)
     bunched[visits] = headway_s < BUNCHED_SHARE * timetable.mean_headway_s[visits]
-    control = np.array([call.control for call in scenario.network_index.pattern_stops])[
-        timetable.call
+    control = np.array([stop.control for stop in scenario.network_index.pattern_stops])[
+        timetable.pattern_stop
     ]
     hold_s = trace.hold_s[control & ~np.isnan(trace.departure_s)]
     trip_s = (
@@ -84,7 +84,7 @@ def measure(scenario: Scenario, trace: Trace) -> Measures:
 def headway_cv_by_platform(scenario: Scenario, departure_s: Floats) -> Floats:
     """NaN with under two headways. Each is scaled by the scheduled mean at its time of day."""
     visits, headway_s = _headways(scenario, departure_s)
-    platform = scenario.network_index.layout.platform[scenario.timetable.call[visits]]
+    platform = scenario.network_index.layout.platform[scenario.timetable.pattern_stop[visits]]
     ratio = headway_s / scenario.timetable.mean_headway_s[visits]
     count, total, squares = (
         np.bincount(platform, ratio**power, scenario.network_index.layout.platforms)
@@ -97,7 +97,7 @@ def headway_cv_by_platform(scenario: Scenario, departure_s: Floats) -> Floats:
 def _headways(scenario: Scenario, departure_s: Floats) -> tuple[Ints, Floats]:
     """The visits that had a leader, and the gap to it. Breaks in service are left out."""
     timetable = scenario.timetable
-    platform = scenario.network_index.layout.platform[timetable.call]
+    platform = scenario.network_index.layout.platform[timetable.pattern_stop]
     order = np.lexsort((departure_s, platform))
     order = order[(platform[order] != NO_PLATFORM) & ~np.isnan(departure_s[order])]
     visits, headway_s = order[1:], np.diff(departure_s[order])
@@ -110,8 +110,8 @@ def _implied_wait_s(scenario: Scenario, departure_s: Floats) -> float:
     """Σ λ h² / 2 Σ λ h: the wait of riders who come at random and keep to one line."""
     timetable = scenario.timetable
     visits, headway_s = _headways(scenario, departure_s)
-    boarding = np.array([call.boarding for call in scenario.network_index.pattern_stops])[
-        timetable.call[visits]
+    boarding = np.array([stop.boarding for stop in scenario.network_index.pattern_stops])[
+        timetable.pattern_stop[visits]
     ]
     rate = timetable.riders[timetable.run[visits]] * boarding / timetable.mean_headway_s[visits]
     return float((rate * headway_s**2).sum() / max(2.0 * (rate * headway_s).sum(), 1e-9))

@@ -1,1 +1,1 @@
-"""Days to simulate: built-in networks, riders and disturbances."""
+"""Days to simulate: their conditions, riders and disturbances."""

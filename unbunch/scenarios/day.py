@@ -108,9 +108,9 @@ def draw_disturbances(scenario: Scenario, random: np.random.Generator) -> Distur
     noise += np.sqrt(1.0 - shared) * _driving(scenario, random)
     run_cv: list[float] = []
     for pattern in scenario.network.patterns:
-        seen = pattern.running
-        run_cv += seen.run_cv if seen else [operations.run_cv] * len(pattern.stops)
-    sigma = np.sqrt(np.log1p(np.square(run_cv)))[timetable.call]
+        observed = pattern.running
+        run_cv += observed.run_cv if observed else [operations.run_cv] * len(pattern.stops)
+    sigma = np.sqrt(np.log1p(np.square(run_cv)))[timetable.pattern_stop]
     runs = len(timetable.start_s)
     last_trip = np.bincount(timetable.run, timetable.last_bus, runs) > 0
     return Disturbances(
@@ -130,24 +130,24 @@ def usual_dwell_s(scenario: Scenario) -> Floats:
             for shares in scenario.network_index.journeys
         ]
     )
-    dwell_s = operations.door_s + timetable.riders[timetable.run] * rider_s[timetable.call]
+    dwell_s = operations.door_s + timetable.riders[timetable.run] * rider_s[timetable.pattern_stop]
     usual_s: Floats = np.maximum(dwell_s, operations.min_dwell_s)
     return usual_s
 
 
 def mean_run_s(scenario: Scenario) -> Floats:
-    """By visit: as was seen, or else the scheduled time less the usual dwell."""
+    """By visit: as observed, or else the scheduled time less the usual dwell."""
     timetable, position = scenario.timetable, scenario.network_index.layout.position
     scheduled_s = np.diff(timetable.departure_s, prepend=0.0)
     run_s: Floats = np.maximum(
         scheduled_s - usual_dwell_s(scenario), np.maximum(MIN_DRIVING_SHARE * scheduled_s, 1.0)
     )
     for index, pattern in enumerate(scenario.network.patterns):
-        if seen := pattern.running:
+        if observed := pattern.running:
             own = np.flatnonzero(timetable.pattern[timetable.run] == index)
-            last, at = len(seen.run_s) - 1, position[timetable.call[own]]
-            hours = np.clip(timetable.arrival_s[own] / 3600 - 0.5 - seen.first_hour, 0, last)
-            table, before = np.array([*seen.run_s, seen.run_s[-1]]), hours.astype(int)
+            last, at = len(observed.run_s) - 1, position[timetable.pattern_stop[own]]
+            hours = np.clip(timetable.arrival_s[own] / 3600 - 0.5 - observed.first_hour, 0, last)
+            table, before = np.array([*observed.run_s, observed.run_s[-1]]), hours.astype(int)
             change_s = (hours - before) * (table[before + 1, at] - table[before, at])
             run_s[own] = np.maximum(table[before, at] + change_s, 1.0)
     run_s[timetable.first_visit[:-1]] = 0.0
@@ -160,16 +160,16 @@ def _dispatch_s(scenario: Scenario, random: np.random.Generator) -> Floats:
     drawn = random.exponential(size=len(of_run))
     delay_s = scenario.network.operations.dispatch_sd_s * drawn
     for index, pattern in enumerate(scenario.network.patterns):
-        if seen_s := pattern.running and pattern.running.dispatch_s:
-            rank = -np.expm1(-drawn[of_run == index]) * len(seen_s)
-            delay_s[of_run == index] = np.take(seen_s, rank.astype(int), mode="clip")
+        if observed_s := pattern.running and pattern.running.dispatch_s:
+            rank = -np.expm1(-drawn[of_run == index]) * len(observed_s)
+            delay_s[of_run == index] = np.take(observed_s, rank.astype(int), mode="clip")
     return delay_s
 
 
 def _driving(scenario: Scenario, random: np.random.Generator) -> Floats:
     """Standard normal by visit, and autoregressive along each trip."""
     timetable, correlation = scenario.timetable, scenario.network.operations.run_correlation
-    position = scenario.network_index.layout.position[timetable.call]
+    position = scenario.network_index.layout.position[timetable.pattern_stop]
     noise = random.standard_normal((position.max() + 1, len(timetable.start_s)))
     for at in range(1, len(noise)):
         noise[at] = correlation * noise[at - 1] + np.sqrt(1.0 - correlation**2) * noise[at]
@@ -180,7 +180,7 @@ def _driving(scenario: Scenario, random: np.random.Generator) -> Floats:
 def _traffic(scenario: Scenario, random: np.random.Generator) -> Floats:
     """Standard normal by visit, and alike for buses that reach a stop at about the same time."""
     timetable = scenario.timetable
-    stop = scenario.network_index.layout.stop[timetable.call]
+    stop = scenario.network_index.layout.stop[timetable.pattern_stop]
     part, spell = np.modf(np.maximum(timetable.arrival_s, 0.0) / TRAFFIC_SPELL_S)
     knots = random.standard_normal((stop.max() + 1, int(spell.max()) + 2))
     before, after = knots[stop, spell.astype(int)], knots[stop, spell.astype(int) + 1]

@@ -38,14 +38,18 @@ def draw_riders(
     """Riders come at random in the scheduled gap before each trip, at the rate that it expects."""
     timetable, layout = scenario.timetable, scenario.network_index.layout
     boarding = np.concatenate([shares.sum(axis=1) for shares in scenario.network_index.journeys])
-    rate = timetable.riders[timetable.run] * boarding[timetable.call] / timetable.mean_headway_s
+    rate = (
+        timetable.riders[timetable.run]
+        * boarding[timetable.pattern_stop]
+        / timetable.mean_headway_s
+    )
     from_s = timetable.departure_s - np.minimum(timetable.forward_target_s, LONGEST_HEADWAY_S)
     from_s = np.maximum(from_s, scenario.start_s)
     until_s = timetable.departure_s + timetable.last_bus * scenario.demand_tail_s
     window_s = np.maximum(np.minimum(until_s, scenario.end_s) - from_s, 0.0)
     visit: Ints = np.repeat(np.arange(len(rate)), random.poisson(demand * rate * window_s))
     start_s = np.ceil(from_s[visit] + window_s[visit] * random.random(len(visit)))
-    origin = timetable.call[visit]
+    origin = timetable.pattern_stop[visit]
     start_s = _gather_in_surges(scenario, origin, start_s, random)
     destination = _draw_destinations(scenario, origin, random)
 
@@ -98,7 +102,7 @@ def _gather_in_surges(
 
 
 def _draw_destinations(scenario: Scenario, origin: Ints, random: np.random.Generator) -> Ints:
-    """The call at which each rider from the given calls alights."""
+    """The pattern stop at which each rider from the given ones alights."""
     layout = scenario.network_index.layout
     draws, destination = random.random(len(origin)), np.zeros_like(origin)
     pattern = layout.pattern[origin]
@@ -113,26 +117,26 @@ def _draw_destinations(scenario: Scenario, origin: Ints, random: np.random.Gener
 
 
 def _last_buses_s(scenario: Scenario) -> Floats:
-    """By call: the last scheduled departure, and the last one that runs on past a loop's start."""
+    """By pattern stop: the last scheduled departure, and the last to run past a loop's start."""
     timetable = scenario.timetable
     last_s = np.full((2, len(scenario.network_index.pattern_stops)), -np.inf)
     through = timetable.through[timetable.run]
-    np.maximum.at(last_s[0], timetable.call, timetable.departure_s)
-    np.maximum.at(last_s[1], timetable.call[through], timetable.departure_s[through])
+    np.maximum.at(last_s[0], timetable.pattern_stop, timetable.departure_s)
+    np.maximum.at(last_s[1], timetable.pattern_stop[through], timetable.departure_s[through])
     return last_s
 
 
 def _draw_changes(
     scenario: Scenario, destination: Ints, boarding: Floats, random: np.random.Generator
 ) -> tuple[Ints, Ints, Floats]:
-    """The riders who change to another route, the call where each boards, and their walks."""
+    """The riders who change to another route, the pattern stop where each boards, and the walks."""
     network, layout, timetable = scenario.network, scenario.network_index.layout, scenario.timetable
     daily = np.bincount(timetable.pattern, timetable.riders, len(network.patterns))[layout.pattern]
     usable = np.flatnonzero((layout.platform != NO_PLATFORM) & (boarding > 0) & (daily > 0))
     route = [network.patterns[pattern].route for pattern in layout.pattern.tolist()]
-    calls_at: defaultdict[int, list[int]] = defaultdict(list)
-    for call, stop in zip(usable.tolist(), layout.stop[usable].tolist(), strict=True):
-        calls_at[stop].append(call)
+    by_stop: defaultdict[int, list[int]] = defaultdict(list)
+    for pattern_stop, stop in zip(usable.tolist(), layout.stop[usable].tolist(), strict=True):
+        by_stop[stop].append(pattern_stop)
     walks = {stop: [(stop, 0.0)] for stop in range(len(network.stops))}
     for transfer in network.transfers:
         walks[transfer.from_stop].append((transfer.to_stop, transfer.walk_s))
@@ -142,15 +146,15 @@ def _draw_changes(
     draws = random.random(len(willing))
     for arrival in np.unique(destination[willing]).tolist():
         options = [
-            (call, walk)
+            (pattern_stop, walk)
             for stop, walk in walks[int(layout.stop[arrival])]
-            for call in calls_at[stop]
-            if route[call] != route[arrival]
+            for pattern_stop in by_stop[stop]
+            if route[pattern_stop] != route[arrival]
         ]
         if options:
-            calls, times_s = (np.array(column) for column in zip(*options, strict=True))
-            here, cumulative = destination[willing] == arrival, daily[calls].cumsum()
+            pattern_stops, times_s = (np.array(column) for column in zip(*options, strict=True))
+            here, cumulative = destination[willing] == arrival, daily[pattern_stops].cumsum()
             choice = np.searchsorted(cumulative, draws[here] * cumulative[-1])
-            onward[here], walk_s[here] = calls[choice], times_s[choice]
+            onward[here], walk_s[here] = pattern_stops[choice], times_s[choice]
     changing = onward >= 0
     return willing[changing], onward[changing], np.ceil(walk_s[changing])

@@ -35,7 +35,7 @@ class Scenario:
 @dataclass(frozen=True)
 class Conditions:
     demand: float = 1.0
-    """A factor on the network's riders. The controller is not told it."""
+    """A factor on the network's riders. The controller does not know it."""
     drained: bool = False
     """Riders stop coming in time for all to be served, so late last buses can win nothing."""
     compliance: float = 1.0

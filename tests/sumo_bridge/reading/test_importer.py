@@ -3,13 +3,13 @@
 import pytest
 
 from sumo_bridge.reading.importer import import_sumo
-from tests.sumo_bridge.town import BUSES, CALLS, write_town
+from tests.sumo_bridge.street import BUS_STOPS, BUSES, write_street
 from unbunch.errors import SumoError
 
 
 def test_a_flow_becomes_trips_under_sumos_vehicle_ids(tmp_path):
     no_stops = '<vehicle id="van" type="bus" depart="0"><route edges="main"/></vehicle>'
-    network = import_sumo(write_town(tmp_path / "a b", BUSES + no_stops))
+    network = import_sumo(write_street(tmp_path / "a b", BUSES + no_stops))
     assert [stop.id for stop in network.stops] == list("ABCD")
     assert [trip.id for trip in network.trips] == [f"f.{n}" for n in range(6)]
     assert [(route.id, route.capacity) for route in network.routes] == [("unnamed 1", 40)]
@@ -24,7 +24,7 @@ def test_until_is_the_timetable_on_a_route_and_on_a_vehicle(tmp_path):
     <vehicle id="relative" type="bus" line="7" route="r" depart="100"/>
     <trip id="absolute" type="bus" line="7" from="main" to="main" depart="0:10:00">
     {calls.format(630, 830)}</trip>"""
-    network = import_sumo(write_town(tmp_path, routes))
+    network = import_sumo(write_street(tmp_path, routes))
     assert [trip.start_s for trip in network.trips] == [130, 630]
     assert [timing.departure_s for timing in network.timings] == [(0, 200)]
     assert [route.id for route in network.routes] == ["7"]
@@ -33,7 +33,7 @@ def test_until_is_the_timetable_on_a_route_and_on_a_vehicle(tmp_path):
 def test_demand_is_the_planned_rides_shared_among_the_trips(tmp_path):
     riders = """<personFlow id="p" begin="0" end="600" number="12">
     <stop busStop="B" duration="0"/><ride busStop="D" lines="ANY"/></personFlow>"""
-    demand = import_sumo(write_town(tmp_path, BUSES + riders)).patterns[0].demand
+    demand = import_sumo(write_street(tmp_path, BUSES + riders)).patterns[0].demand
     assert (demand.riders_per_trip, demand.boarding) == ((2,), (0, 2, 0, 0))
 
 
@@ -46,17 +46,17 @@ def test_demand_is_the_planned_rides_shared_among_the_trips(tmp_path):
         (BUSES.replace('period="200"', 'period="0"'), "<flow> f"),
         (BUSES.replace('period="200"', 'period="0.001"'), "at most 100,000"),
         (BUSES.replace('"D"', '"Z"'), "stop 'Z', which no additional file defines"),
-        (f'<trip id="t" depart="triggered">{CALLS}</trip>', "'triggered' is not a time"),
+        (f'<trip id="t" depart="triggered">{BUS_STOPS}</trip>', "'triggered' is not a time"),
         ('<include href="more.xml"/>', "<include>: Unbunch does not read"),
     ],
 )
 def test_an_unusable_scenario_is_refused_by_cause(tmp_path, routes, cause):
     with pytest.raises(SumoError, match=cause):
-        import_sumo(write_town(tmp_path, routes))
+        import_sumo(write_street(tmp_path, routes))
 
 
 def test_a_missing_input_is_named(tmp_path):
-    config = write_town(tmp_path)
+    config = write_street(tmp_path)
     (tmp_path / "stops.xml").unlink()
     with pytest.raises(SumoError, match=r"stops\.xml, which is not a file"):
         import_sumo(config)

@@ -54,7 +54,7 @@ def recorded_visits(days):
         columns = {
             "service_date": str(DAY + timedelta(weeks=number)),
             "trip_id_performed": [f"T{run}" for run in timetable.run],
-            "stop_id": [f"S{position}" for position in timetable.call],
+            "stop_id": [f"S{position}" for position in timetable.pattern_stop],
             "actual_arrival_time": (zero_s + trace.arrival_s).round(),
             "actual_departure_time": (zero_s + trace.departure_s).round(),
             "boarding_1": change + off,

@@ -26,7 +26,7 @@ from unbunch.network.model import (
 Point = tuple[int, int]
 
 METRES_PER_DEGREE = 111_320.0
-KERB_M = 15.0
+STOP_OFFSET_M = 15.0
 CROSSING_S = 30.0
 """The walk between two stops at one junction."""
 EVERY_DAY = Calendar("daily", tuple(range(7)), date(2026, 1, 1), date(2099, 12, 31))
@@ -39,7 +39,7 @@ class Service:
     route: str
     direction_id: int
     corners: Sequence[Point]
-    """It calls at every junction between these. Ending where it starts makes it a loop."""
+    """It stops at every junction between these. Ending where it starts makes it a loop."""
     starts_s: Sequence[float]
     riders_per_trip: tuple[float, ...]
 
@@ -62,14 +62,17 @@ def build_network(
 ) -> Network:
     """Services that leave a junction in the same direction share its stop."""
     routes = list(dict.fromkeys(service.route for service in services))
-    kerbs: dict[tuple[Point, Point], int] = {}
+    stop_index: dict[tuple[Point, Point], int] = {}
     patterns = []
     for service in services:
         points = junctions(service.corners)
         headings = [(b[0] - a[0], b[1] - a[1]) for a, b in pairwise(points)]
         loop = points[0] == points[-1]
         headings.append(headings[0 if loop else -1])
-        stops = [kerbs.setdefault(kerb, len(kerbs)) for kerb in zip(points, headings, strict=True)]
+        stops = [
+            stop_index.setdefault(place, len(stop_index))
+            for place in zip(points, headings, strict=True)
+        ]
         demand = Demand(
             service.riders_per_trip,
             boarding=tuple(grid.boarding(point) for point in points),
@@ -96,13 +99,13 @@ def build_network(
     return Network(
         name=name,
         timezone="UTC",
-        stops=tuple(_stop(point, heading, grid) for point, heading in kerbs),
+        stops=tuple(_stop(point, heading, grid) for point, heading in stop_index),
         routes=tuple(Route(route, route, grid.capacity) for route in routes),
         patterns=tuple(patterns),
         timings=tuple(timings),
         calendars=(EVERY_DAY,),
         trips=_trips(services, timings, grid),
-        transfers=_crossings(kerbs),
+        transfers=_crossings(stop_index),
         operations=operations,
         study=study,
     )
@@ -120,8 +123,8 @@ def junctions(corners: Sequence[Point]) -> list[Point]:
 
 def _stop(point: Point, heading: Point, grid: Grid) -> Stop:
     bound = {(1, 0): "east", (-1, 0): "west", (0, 1): "north", (0, -1): "south"}[heading]
-    east_m = point[0] * grid.block_m + KERB_M * (heading[0] + heading[1])
-    north_m = point[1] * grid.block_m + KERB_M * (heading[1] - heading[0])
+    east_m = point[0] * grid.block_m + STOP_OFFSET_M * (heading[0] + heading[1])
+    north_m = point[1] * grid.block_m + STOP_OFFSET_M * (heading[1] - heading[0])
     return Stop(
         id=f"{point[0]}_{point[1]}_{bound[0]}",
         name=f"Avenue {point[0]} & Street {point[1]}, {bound}bound",
@@ -165,9 +168,9 @@ def _trips(services: Sequence[Service], timings: list[Timing], grid: Grid) -> tu
     return tuple(trips)
 
 
-def _crossings(kerbs: dict[tuple[Point, Point], int]) -> tuple[Transfer, ...]:
+def _crossings(stop_index: dict[tuple[Point, Point], int]) -> tuple[Transfer, ...]:
     at_junction: dict[Point, list[tuple[Point, int]]] = {}
-    for (point, heading), stop in kerbs.items():
+    for (point, heading), stop in stop_index.items():
         at_junction.setdefault(point, []).append((heading, stop))
     return tuple(
         Transfer(here, there, CROSSING_S)

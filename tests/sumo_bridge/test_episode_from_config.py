@@ -4,12 +4,12 @@ import shutil
 
 import pytest
 
+from benchmarks.sumo_crosscheck import HoldLog, tripinfo_total_s
 from sumo_bridge.cli import live_service
-from sumo_bridge.crosscheck import HoldLog, tripinfo_total_s
 from sumo_bridge.driving.session import Launch
 from sumo_bridge.episode import run_config
 from sumo_bridge.reading.importer import import_sumo
-from tests.sumo_bridge.town import BUSES, write_town
+from tests.sumo_bridge.street import BUSES, write_street
 from unbunch import Controller
 from unbunch.errors import SumoError
 from unbunch.launch import running_service
@@ -44,7 +44,7 @@ def run_checked(config, advise, tmp_path):
 
 @pytest.mark.parametrize("step_s", [1, 0.5])
 def test_buses_with_no_line_and_no_riders_are_held(tmp_path, step_s):
-    config = write_town(tmp_path, options=f'<step-length value="{step_s}"/>')
+    config = write_street(tmp_path, options=f'<step-length value="{step_s}"/>')
     advise = Controller(import_sumo(config), HOLDER).handle
     _, measures, errors_s, _ = run_checked(config, advise, tmp_path)
     assert (measures.riders, measures.decisions, measures.y_s) == (0, 18, 0)
@@ -53,7 +53,7 @@ def test_buses_with_no_line_and_no_riders_are_held(tmp_path, step_s):
 
 
 def test_riders_are_counted_and_walkers_are_not(tmp_path):
-    config = write_town(tmp_path, BUSES + PEOPLE, '<end value="2000"/>')
+    config = write_street(tmp_path, BUSES + PEOPLE, '<end value="2000"/>')
     advise = Controller(import_sumo(config), HOLDER).handle
     ran, measures, _, gap_s = run_checked(config, advise, tmp_path)
     assert (measures.riders, measures.unfinished, len(ran.trace.ledger.first)) == (3, 1, 4)
@@ -61,7 +61,7 @@ def test_riders_are_counted_and_walkers_are_not(tmp_path):
 
 
 def test_steps_longer_than_a_second_are_refused(tmp_path):
-    config = write_town(tmp_path, options='<step-length value="2"/>')
+    config = write_street(tmp_path, options='<step-length value="2"/>')
     with pytest.raises(SumoError, match="steps of 2 s"):
         run_config(config, draw_day(prepare_scenario(import_sumo(config)), 1), None)
 

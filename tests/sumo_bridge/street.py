@@ -12,13 +12,13 @@ STOPS = "".join(
     for name, end in zip("ABCD", (100, 400, 700, 1000), strict=True)
 )
 TYPES = '<vType id="bus" vClass="bus" personCapacity="40"/>'
-CALLS = "".join(f'<stop busStop="{name}" duration="10"/>' for name in "ABCD")
-BUSES = f"""<route id="along" edges="main">{CALLS}</route>
+BUS_STOPS = "".join(f'<stop busStop="{name}" duration="10"/>' for name in "ABCD")
+BUSES = f"""<route id="along" edges="main">{BUS_STOPS}</route>
 <flow id="f" type="bus" route="along" begin="0" end="1200" period="200"/>"""
 """Six, with no line name."""
 
 
-def write_town(folder, routes=BUSES, options=""):
+def write_street(folder, routes=BUSES, options=""):
     folder.mkdir(exist_ok=True)
     files = {
         "n.xml": '<nodes><node id="w" x="0" y="0"/><node id="e" x="1100" y="0"/></nodes>',
