@@ -91,9 +91,11 @@ def recorded_events(
     It is mid-route unless it is at the first or last recorded stop of its run.
     """
     timed = visits.filter(pl.coalesce("arrival", "departure").is_not_null())
-    visit = pl.struct("stop_id", "stop_sequence").rle_id().over(_RUN)
-    timed = timed.with_columns(visit=visit).with_columns(
-        mid_route=pl.col("visit").is_between(0, pl.col("visit").max().over(_RUN), closed="none"),
+    stop_order = pl.struct("stop_id", "stop_sequence").rle_id().over(_RUN)
+    timed = timed.with_columns(stop_order=stop_order).with_columns(
+        mid_route=pl.col("stop_order").is_between(
+            0, pl.col("stop_order").max().over(_RUN), closed="none"
+        ),
         arrival_load=pl.col("departure_load").shift().over(_RUN),
         run_start=pl.coalesce("arrival", "departure").min().over(_RUN),
     )
