@@ -1,10 +1,12 @@
 """The API's routes. All are async, so that only the event loop calls the HoldingService."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
+from functools import partial
 from typing import Any
 
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.responses import PlainTextResponse, StreamingResponse
+from fastapi.routing import APIRoute
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from typing_extensions import TypedDict
 
@@ -36,11 +38,20 @@ class EventStream(StreamingResponse):
     media_type = "text/event-stream"
 
 
+class RequestRoute(APIRoute):
+    """For an endpoint that takes the Request and gives a Response, so has nothing to be injected.
+
+    See https://fastapi.tiangolo.com/how-to/custom-request-and-route/.
+    """
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        return self.endpoint
+
+
 def add_feed_routes(app: FastAPI, service: HoldingService) -> None:
     """What an AVL system calls. On the app itself, since an included router is slower to match."""
     batcher = RequestBatcher(service)
 
-    @app.post("/v1/events", tags=["feed"], **described(EventBatch))
     async def events(request: Request) -> Response:
         """Report buses at stops and get their holds. The service works out the headways."""
         content = await read_json(request)
@@ -49,13 +60,18 @@ def add_feed_routes(app: FastAPI, service: HoldingService) -> None:
         answered = await batcher.handle(batch.stop_events(), batch.simulation_id)
         return Response(encode(answered, service.zone), media_type=JSON)
 
-    @app.post("/v1/decisions", tags=["feed"], **described(ObservationBatch))
     async def decisions(request: Request) -> Response:
         """Get holds for your own headways. Nothing is remembered."""
         content = await read_json(request)
         batcher.check_room()
         answered = await batcher.decide(parse(content, ObservationBatch).situations())
         return Response(encode(answered, service.zone), media_type=JSON)
+
+    add = partial(
+        app.router.add_api_route, methods=["POST"], tags=["feed"], route_class_override=RequestRoute
+    )
+    add("/v1/events", events, **described(EventBatch))
+    add("/v1/decisions", decisions, **described(ObservationBatch))
 
 
 def advice_router(service: HoldingService) -> APIRouter:
