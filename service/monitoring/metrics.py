@@ -1,8 +1,7 @@
 """Prometheus metrics. Every label value comes from the code or the network, never the caller."""
 
-import collections
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Literal, get_args
 
 from prometheus_client import (
@@ -37,17 +36,19 @@ class Metrics:
         self.registry.register(FleetGauges(fleet_store, wall, real_time))
         counter = partial(Counter, registry=self.registry)
         histogram = partial(Histogram, registry=self.registry)
-        self._latency = histogram(
+        latency = histogram(
             "unbunch_request_duration_seconds",
             "Time to answer an HTTP request.",
             ["path", "code"],
             buckets=LATENCY_BUCKETS_S,
         )
-        self._decisions = counter(
+        self._latency = cache(latency.labels)
+        decisions = counter(
             "unbunch_decisions",
             "Decisions given. A repeated event counts once.",
             ["source", "status", "reason"],
         )
+        self._decisions = cache(decisions.labels)
         holds = histogram(
             "unbunch_hold_seconds",
             "Advised holds, zero included.",
@@ -81,14 +82,12 @@ class Metrics:
         )
 
     def count_request(self, path: str, code: int, duration_s: float) -> None:
-        self._latency.labels(path, code).observe(duration_s)
+        self._latency(path, code).observe(duration_s)
 
     def count_decisions(self, source: Source, new: Sequence[Decision], repeats: int = 0) -> None:
-        outcomes = collections.Counter([(decision.status, decision.reason) for decision in new])
-        for (status, reason), count in outcomes.items():
-            self._decisions.labels(source, status, reason).inc(count)
         holds, advised, fallback = self._holds[source], Status.ADVISED, Reason.FALLBACK
         for decision in new:
+            self._decisions(source, decision.status, decision.reason).inc()
             if decision.status is advised:
                 holds.observe(decision.hold_s)
             if decision.neutral_embedding:
