@@ -47,6 +47,7 @@ SNAPSHOT_S = 3600.0
 """A quiet fleet is saved too, since only entries before the snapshot can be pruned."""
 SLICE_S = 0.02
 """A rebuild in a running service gives way to requests this often."""
+
 log = logging.getLogger(__name__)
 
 
@@ -156,11 +157,9 @@ class Fleets:
         """The state of fleets with the same fingerprint, to be advised by this model."""
         for simulation_id, fleet, used_s in other._each():
             self.use(simulation_id, used_s).state = fleet.state
-        self.entry_id, self.last_event_s, self.unsaved = (
-            other.entry_id,
-            other.last_event_s,
-            other.unsaved,
-        )
+        self.entry_id = other.entry_id
+        self.last_event_s = other.last_event_s
+        self.unsaved = other.unsaved
 
     def _each(self) -> Iterator[tuple[str | None, Controller, float]]:
         yield None, self.live, 0.0

@@ -21,11 +21,12 @@ from unbunch.network.model import Network
 from unbunch.network.store import load_network
 from unbunch.policies import Policy, load_policy
 
-log = logging.getLogger(__name__)
 TICK_S = 0.25
 MAX_RETAIN_DAYS = 36_500
 MIN_RETAIN_DAYS = 0.1
 """A new timetable is folded from the last 70 minutes of events."""
+
+log = logging.getLogger(__name__)
 
 
 class Loaded(NamedTuple):

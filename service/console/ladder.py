@@ -94,11 +94,9 @@ def ladder(controller: Controller, route_id: str, zone: ZoneInfo) -> Ladder:
 def _direction(
     controller: Controller, line: list[int], runs: RunsByPattern, zone: ZoneInfo
 ) -> Direction:
-    network, registry, now_s = (
-        controller.network,
-        controller.state.registry,
-        controller.now() or 0.0,
-    )
+    network = controller.network
+    registry = controller.state.registry
+    now_s = controller.now() or 0.0
     # A real line has many rare patterns, so only those run lately get a track.
     busiest = max(line, key=lambda index: len(controller.schedule.pattern_trips[index]))
     shown = [index for index in line if index in runs] or [busiest]

@@ -45,11 +45,9 @@ class RouteCountCache:
 
 
 def _count(controller: Controller) -> dict[str, RouteCounts]:
-    registry, now_s, cvs = (
-        controller.state.registry,
-        controller.now() or 0.0,
-        controller.headway_cv(),
-    )
+    registry = controller.state.registry
+    now_s = controller.now() or 0.0
+    cvs = controller.headway_cv()
     runs = reported_runs(registry, range(len(controller.network.patterns)))
     counts_by_route = {}
     for route_id, patterns in controller.schedule.route_patterns.items():
