@@ -3,8 +3,13 @@
 import numpy as np
 import typer
 
-from training.general.networks import draw_conditions, draw_network
-from training.general.roles import VOCABULARY_CACHE, draw_embeddings, with_even_demand
+from training.general.distribution import (
+    VOCABULARY_CACHE,
+    draw_conditions,
+    draw_embeddings,
+    draw_network,
+    with_even_demand,
+)
 from training.general.weights import read_weights
 from training.simulator.simulation import Simulation
 from training.simulator.stage import set_stage, stage_day

@@ -10,9 +10,8 @@ from training.evaluation.specs import Simulator
 from training.h2o.learner import Iql
 from training.h2o.networks import Agent, scales_of
 from training.h2o.settings import PRESETS
-from training.offline.behaviours import BEHAVIOURS
 from training.offline.process import published_conditions
-from training.offline.recording import record_day
+from training.offline.recording import BEHAVIOURS, record_day
 from unbunch.network.store import load_network
 from unbunch.scenarios.day import TUNING_SEEDS, draw_day
 from unbunch.scenarios.scenario import prepare_scenario

@@ -31,6 +31,8 @@ hours = ["06:30-09:00"]
 """
 MODELS = {"city": ("general", "general:paper", "welfare", "h2o-city"), "chicago": ("general",)}
 COMPARED = ("status", "reason", "hold_s", "depart_at", "proposal_s", "calibrated_s", "reserve")
+TOLERANCE_S = 1e-4
+"""An actor computes in single precision."""
 
 app = typer.Typer()
 
@@ -50,6 +52,12 @@ def decide(folder: Path) -> Iterator[tuple[Path, list[list[object]]]]:
                 decisions = Controller(network, model, limits=file).handle(events)
                 path = folder / f"{name}-{model}{'-limits' if file else ''}.json"
                 yield path, [[getattr(each, field) for field in COMPARED] for each in decisions]
+
+
+def same(before: object, now: object) -> bool:
+    if isinstance(before, float) and isinstance(now, float):
+        return abs(before - now) < TOLERANCE_S
+    return before == now
 
 
 @app.command()
@@ -78,7 +86,7 @@ def compare(folder: Path) -> None:
     differing = 0
     for path, decisions in decide(folder):
         pairs = zip(json.loads(path.read_text()), decisions, strict=True)
-        changed = [(before, now) for before, now in pairs if before != now]
+        changed = [(before, now) for before, now in pairs if not all(map(same, before, now))]
         print(f"{path.stem}: {len(changed):,} of {len(decisions):,} differ", *changed[:1])
         differing += len(changed)
     raise typer.Exit(int(differing > 0))

@@ -15,10 +15,11 @@ from training.evaluation.specs import hash_network, scenario_of
 from training.simulator.simulation import Simulation
 from training.simulator.stage import StagedDay
 from unbunch.core.observation import Observation
+from unbunch.core.tables import Limits
 from unbunch.embeddings.cache import stop_table
 from unbunch.network.model import Network
 from unbunch.network.store import load_network
-from unbunch.policies import ActorPolicy, load_policy
+from unbunch.policies import ActorPolicy, Question, load_policy
 from unbunch.results.statistics import estimate
 from unbunch.scenarios.day import draw_day
 from unbunch.scenarios.scenario import Conditions
@@ -36,11 +37,16 @@ def without_each(policy: ActorPolicy, network: Network) -> dict[str, ActorPolicy
     }
 
 
+def holds_s(policy: ActorPolicy, met: list[Observation]) -> list[float]:
+    answers = policy.answer([Question(obs, Limits()) for obs in met])
+    return [answer.advice.hold_s for answer in answers]
+
+
 def observations(day: StagedDay, policy: ActorPolicy) -> list[Observation]:
     simulation, hold_s, met = Simulation(day), 0.0, []
     while seen := simulation.ask(hold_s):
         met.append(seen)
-        hold_s = policy.advise([seen])[0].hold_s
+        hold_s = holds_s(policy, [seen])[0]
     return met
 
 
@@ -64,8 +70,8 @@ def main(scenario: str, model: str, blocks: int = 30, first_seed: int = 201) -> 
         return whole / np.array(lacking) - 1
 
     met = observations(stage(first_seed, Conditions()), policy)
-    holds_s = [[a.hold_s for a in each.advise(met)] for each in (policy, *others.values())]
-    acts = (abs(np.subtract(holds_s[1:], holds_s[0])) >= NOTICED_S).mean(axis=1)
+    given_s = [holds_s(each, met) for each in (policy, *others.values())]
+    acts = (abs(np.subtract(given_s[1:], given_s[0])) >= NOTICED_S).mean(axis=1)
     print("| Part | Answers that it changes | Change in Y | With drained demand |")
     print("|---|---|---|---|")
     for name, share, *both in zip(others, acts, changes(False), changes(True), strict=True):

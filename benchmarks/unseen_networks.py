@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 import typer
 
-from training.general.networks import draw_conditions, draw_network
+from training.general.distribution import draw_conditions, draw_network
 from training.general.weights import read_weights
 from training.simulator.simulation import Simulation
 from training.simulator.stage import StagedDay, set_stage, stage_day

@@ -89,7 +89,7 @@ class Simulations:
 
 def fingerprint_of(controller: Controller) -> str:
     """Controllers with the same one fold entries into the same state."""
-    stops = {route_id: sorted(ids) for route_id, ids in controller.control_stops.items()}
+    stops = [stop.control for stop in controller.schedule.network_index.pattern_stops]
     needs = controller.policy.joint, controller.policy.reads_spacing
     return sha256(
         encode([version("unbunch"), LAYOUT, needs, stops, controller.network])
@@ -156,7 +156,7 @@ class Fleets:
     def take_over(self, other: "Fleets") -> None:
         """The state of fleets with the same fingerprint, to be advised by this model."""
         for simulation_id, fleet, used_s in other._each():
-            self.use(simulation_id, used_s).state = fleet.state
+            self.use(simulation_id, used_s).take_over(fleet)
         self.entry_id = other.entry_id
         self.last_event_s = other.last_event_s
         self.unsaved = other.unsaved

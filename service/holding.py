@@ -17,8 +17,8 @@ from service.subscriptions import Subscriptions
 from unbunch.control.controller import Controller
 from unbunch.control.decisions import Decision, Status
 from unbunch.control.events import Situation, StopEvent
+from unbunch.core.network_index import OperatingRules
 from unbunch.dispatch.commands import Command
-from unbunch.dispatch.limits import Limits
 from unbunch.errors import CommandError, JournalError
 from unbunch.network.calendar import service_span
 from unbunch.network.model import Network
@@ -41,7 +41,7 @@ class HoldingService:
         real_time: Callable[[], float] = time.time,
         *,
         journal: Journal | None = None,
-        limits: Limits | None = None,
+        limits: OperatingRules | None = None,
         shadow: bool = False,
     ) -> None:
         self.clock = clock
@@ -66,7 +66,9 @@ class HoldingService:
     def zone(self) -> ZoneInfo:
         return self.live.schedule.zone
 
-    def controller_for(self, network: Network, policy: Policy, limits: Limits | None) -> Controller:
+    def controller_for(
+        self, network: Network, policy: Policy, limits: OperatingRules | None
+    ) -> Controller:
         clock = self.real_time if self.clock == "wall" else None
         return Controller(network, policy, clock, limits=limits, shadow=self._shadow)
 

@@ -14,7 +14,7 @@ from service.holding import HoldingService
 from service.http.keys import Key, read_keys
 from service.http.middleware import Access
 from service.journal.entries import ReloadEntry
-from unbunch.dispatch.limits import Limits
+from unbunch.core.network_index import OperatingRules
 from unbunch.dispatch.limits_file import read_limits
 from unbunch.errors import JournalError, UnbunchError
 from unbunch.network.model import Network
@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 class Loaded(NamedTuple):
     network: Network
     policy: Policy
-    limits: Limits
+    limits: OperatingRules
     keys: list[Key]
 
 
@@ -47,7 +47,7 @@ class Files:
     def load(self) -> Loaded:
         keys = read_keys(self.keys) if self.keys else []
         network = load_network(self.network)
-        limits = read_limits(self.limits, network) if self.limits else {}
+        limits = read_limits(self.limits, network) if self.limits else OperatingRules()
         return Loaded(network, load_policy(self.model, network, self.embeddings), limits, keys)
 
 

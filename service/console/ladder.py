@@ -158,9 +158,10 @@ def _trail(
 ) -> Trail:
     trail = Trail(vehicle_id=tracked_run.vehicle_id, current=current, rungs=[], ago_s=[], hold_s=[])
     for position in range(tracked_run.run.position + 1):
-        ago_s = now_s - fleet.visits[tracked_run.run.first_visit + position].left_s
+        visit = fleet.visits[tracked_run.run.first_visit + position]
+        ago_s = now_s - visit.left_s
         if ago_s <= HISTORY_S:
             trail["rungs"].append(rung_of[position])
             trail["ago_s"].append(max(round(ago_s), 0))
-            trail["hold_s"].append(round(tracked_run.holds_s.get(position, 0.0)))
+            trail["hold_s"].append(round(visit.held_s))
     return trail

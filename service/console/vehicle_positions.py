@@ -8,8 +8,8 @@ from typing import Literal
 from unbunch.control.clocks import STALE_S
 from unbunch.control.controller import TRACKED_S
 from unbunch.control.runs import RunRegistry, TrackedRun
+from unbunch.core.advice import FREQUENT_HEADWAY_S
 from unbunch.core.headways import FORGET_S, time_at
-from unbunch.core.limits import FREQUENT_HEADWAY_S
 from unbunch.core.tables import DEPARTURE, NONE, Fleet, Run
 from unbunch.network.layout import NO_PLATFORM
 from unbunch.visits.replay import BUNCHED, GAPPED

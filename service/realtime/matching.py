@@ -12,7 +12,8 @@ from datetime import date
 from typing import NamedTuple
 
 from service.realtime.reports import Report
-from unbunch.control.schedule import DAY_S, Schedule
+from unbunch.control.schedule import Schedule
+from unbunch.core.tables import DAY_S
 from unbunch.network.calendar import day_start_s
 from unbunch.network.model import Timing, Trip
 

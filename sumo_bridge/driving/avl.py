@@ -4,7 +4,8 @@ import math
 from collections import deque
 
 from unbunch.control.decisions import Advisor, Reason, Status
-from unbunch.core.limits import driver_hold_s
+from unbunch.core.advice import driver_wait_s, instruction_s
+from unbunch.core.tables import NEVER
 from unbunch.errors import ServiceError
 from unbunch.scenarios.day import Day, stop_event
 
@@ -27,8 +28,8 @@ class AvlChannel:
         self._sequences = [timing.stop_sequence for timing in timetable.timing]
         self._reported: list[list[bool]] = day.reported.tolist()
         self._in_transit: deque[tuple[int, int, int, float, float]] = deque()
-        self._advice: dict[int, tuple[float, float]] = {}
-        """By visit: the latest hold and time to leave."""
+        self._advice: dict[int, float] = {}
+        """By visit: the time before which the driver was last told not to leave."""
 
     def report(self, run: int, position: int, kind: int, now_s: float, load: int) -> None:
         if self._advise and self._reported[self._first_visit[run] + position][kind]:
@@ -53,19 +54,19 @@ class AvlChannel:
         for (run, *_), decision in zip(reports, decisions, strict=True):
             if decision.status is Status.ADVISED and decision.depart_at is not None:
                 visit = self._first_visit[run] + self._sequences[run].index(decision.stop_sequence)
-                self._advice[visit] = decision.hold_s, decision.depart_at
+                # To the millisecond, as over HTTP, so that both ways give the same hold.
+                depart_at_s = round(
+                    round(decision.depart_at, 3) - day.scenario.timetable.day_start_s, 3
+                )
+                self._advice[visit] = instruction_s(depart_at_s, round(decision.hold_s, 3))
             elif decision.reason in OTHER_NETWORK:
                 self.failures.append(f"the service has another network: {decision.detail}")
                 self.unanswered += 1
 
     def hold_s(self, visit: int, ready_s: float) -> int:
         """How many whole seconds the driver, who is ready to leave, waits."""
-        advised_s, depart_at = self._advice.pop(visit, (0.0, 0.0))
-        if not advised_s or not self._day.complies[visit]:
+        if not self._day.complies[visit]:
             return 0
-        scenario = self._day.scenario
-        max_hold_s = scenario.network.holding.max_hold_s
-        # To the millisecond, as over HTTP, so that both ways give the same hold.
-        depart_at_s = round(round(depart_at, 3) - scenario.timetable.day_start_s, 3)
-        hold_s = driver_hold_s(ready_s, round(advised_s, 3), depart_at_s, max_hold_s)
+        max_hold_s = self._day.scenario.network.holding.max_hold_s
+        hold_s = driver_wait_s(ready_s, self._advice.pop(visit, -NEVER), max_hold_s)
         return min(math.floor(hold_s + 0.5), math.floor(max_hold_s))

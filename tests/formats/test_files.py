@@ -13,7 +13,8 @@ from training.audit.calibration import read_calibration
 from training.offline.dataset import load_dataset, read_manifest
 from unbunch import Controller, Situation, load_network
 from unbunch.bundle.store import read_model
-from unbunch.dispatch.limits import RouteLimits
+from unbunch.core.network_index import RouteRules
+from unbunch.core.tables import Limits, Span
 from unbunch.embeddings.cache import read_cache
 from unbunch.results.comparison import compare
 
@@ -80,11 +81,11 @@ def test_a_rule_keeps_its_constants():
 
 
 def test_limits_keep_their_defaults_and_their_routes():
-    shared = RouteLimits(max_stop_hold_s=45, hours=((23_400, 68_400), (79_200, 7200)))
-    own = {"max_trip_hold_s": 240, "max_lateness_s": 300, "min_layover_s": 180}
-    assert Controller(NETWORK, "none", limits=V1 / "limits.toml").limits == {
-        "7": replace(shared, control_stops=frozenset("BC"), **own),
-        "L": shared,
+    shared, hours = Limits(max_stop_hold_s=45), (Span(23_400, 68_400), Span(79_200, 7200))
+    own = replace(shared, max_trip_hold_s=240, max_lateness_s=300, min_layover_s=180)
+    assert Controller(NETWORK, "none", limits=V1 / "limits.toml").limits.routes == {
+        "7": RouteRules(own, frozenset("BC"), hours),
+        "L": RouteRules(shared, None, hours),
     }
 
 

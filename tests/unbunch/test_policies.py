@@ -8,9 +8,10 @@ from tests.bundles import constant_bundle
 from tests.networks import line_network
 from unbunch import ModelError
 from unbunch.core.observation import Observation
+from unbunch.core.tables import Limits
 from unbunch.core.transforms import Transforms
 from unbunch.network.model import Holding
-from unbunch.policies import load_policy
+from unbunch.policies import Question, load_policy
 
 NETWORK = line_network(holding=Holding(rules={"welfare": {"gain": 0.2, "shared": 0.1}}))
 
@@ -43,8 +44,10 @@ def test_a_wrong_name_is_explained(model, cause):
 def test_a_suffix_chooses_the_transforms(tmp_path, suffix, hold_s):
     own = Transforms(floor_share=0.75, reserve_s=0.0)
     policy = load_policy(constant_bundle(tmp_path, 40.0, own) + suffix, NETWORK)
-    last_bus = Observation(has_leader=True, capacity=70, arrival_rate=0.01, day_fraction=0.6)
-    assert policy.advise([last_bus])[0].hold_s == hold_s
+    last_bus = Observation(
+        has_leader=True, capacity=70, arrival_rate=0.01, day_fraction=0.6, allowance_s=60
+    )
+    assert policy.answer([Question(last_bus, Limits())])[0].advice.hold_s == hold_s
     assert re.fullmatch(f"tiny{suffix}@[0-9a-f]{{7}}", policy.label)
 
 

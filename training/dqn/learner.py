@@ -28,7 +28,7 @@ from training.simulator.simulation import Simulation
 from training.simulator.stage import Stage, set_stage, stage_day
 from training.torch_state import Parts, flatten, restore
 from unbunch.arrays import Singles
-from unbunch.bundle.inputs import SPACING, actor_inputs
+from unbunch.bundle.inputs import SPACING, ActorInputs
 from unbunch.bundle.store import Bundle, read_bundle, write_bundle
 from unbunch.core.observation import Observation
 from unbunch.core.transforms import PUBLISHED
@@ -119,10 +119,10 @@ class Environment:
         day = draw_day(scenario, seed, CONDITIONS)
         simulation = Simulation(stage_day(self.stage, day), spacing=True)
         last: dict[int, tuple[Observation, Singles, int]] = {}
-        rows, action = [], 0
+        rows, action, inputs = [], 0, ActorInputs(features, self.embeddings)
         while observation := simulation.ask(HOLDS_S[action]):
             bus = int(day.bus[simulation.clock.asking_run])
-            state = actor_inputs(features, [observation], self.embeddings)
+            state = inputs([observation])
             if bus in last:
                 before, earlier, chosen = last[bus]
                 gained = reward(before, HOLDS_S[chosen], observation, self.settings)

@@ -9,7 +9,7 @@ import numpy as np
 
 from training.checkpoint import CHECKPOINT
 from training.general.actor import export_weights
-from training.general.evolution import Course, Settings, evolve
+from training.general.evolution import Settings, TrainingDistribution, evolve
 from training.general.weights import read_weights, reading_embeddings
 from training.simulator.simulation import Simulation
 from training.simulator.stage import StagedDay, stage_day
@@ -57,13 +57,15 @@ def adapt(
 
     transforms = choose_transforms(start.transforms, max_hold_s, y_s)
     settings = replace(STEPS, generations=generations, transforms=transforms)
-    course = Course(draw, ~reading_embeddings() | bool(embeddings.any()), max_hold_s)
-    weights, _ = evolve(settings, course, folder / CHECKPOINT, on_generation, general)
+    distribution = TrainingDistribution(
+        draw, ~reading_embeddings() | bool(embeddings.any()), max_hold_s
+    )
+    weights, _ = evolve(settings, distribution, folder / CHECKPOINT, on_generation, general)
     return write_bundle(
         folder,
         export_weights(weights, max_hold_s),
         name=FITTED,
-        features=start.bundle.manifest.features,
+        features=weights.inputs,
         transforms=settings.transforms,
         max_hold_s=max_hold_s,
         training={"network": network.name, "warm_start": start.label, **settings.describe()},

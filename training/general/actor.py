@@ -5,9 +5,7 @@ import torch
 from torch import Tensor, nn
 
 from training.export import export_actor
-from training.general.weights import split
-from training.simulator.deciding import WIDTH
-from unbunch.arrays import Singles
+from training.simulator.actor import Weights
 from unbunch.core.features import UNIT_S
 from unbunch.network.model import MAX_HOLD_S
 
@@ -15,11 +13,11 @@ from unbunch.network.model import MAX_HOLD_S
 class SmallActor(nn.Module):
     """A linear term, which starts as the welfare rule, plus one hidden layer."""
 
-    def __init__(self, weights: Singles, max_hold_s: float = MAX_HOLD_S) -> None:
+    def __init__(self, weights: Weights, max_hold_s: float = MAX_HOLD_S) -> None:
         super().__init__()
         self.max_hold_s = max_hold_s
         self.hidden, self.hidden_bias, self.output, self.linear, self.linear_bias = (
-            nn.Parameter(torch.tensor(part)) for part in split(weights)
+            nn.Parameter(torch.tensor(part)) for part in weights.parts
         )
 
     def forward(self, features: Tensor) -> Tensor:
@@ -28,6 +26,6 @@ class SmallActor(nn.Module):
         return hold_s.clamp(0.0, self.max_hold_s)
 
 
-def export_weights(weights: Singles, max_hold_s: float = MAX_HOLD_S) -> bytes:
-    examples = np.random.default_rng(0).normal(size=(512, WIDTH)).astype(np.float32)
+def export_weights(weights: Weights, max_hold_s: float = MAX_HOLD_S) -> bytes:
+    examples = np.random.default_rng(0).normal(size=(512, len(weights.inputs))).astype(np.float32)
     return export_actor(SmallActor(weights, max_hold_s), examples)

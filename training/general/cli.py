@@ -10,14 +10,11 @@ from rich.progress import Progress
 
 from training.checkpoint import CHECKPOINT
 from training.general.actor import export_weights
-from training.general.courses import drawn_course
+from training.general.distribution import VOCABULARY_CACHE, drawn_distribution
 from training.general.evolution import Settings, evolve
-from training.general.roles import VOCABULARY_CACHE
 from training.general.weights import read_weights
 from training.options import BundleFolder
-from unbunch.bundle.inputs import EMBEDDING
 from unbunch.bundle.store import read_bundle, write_bundle
-from unbunch.core.features import FEATURES
 from unbunch.embeddings.cache import read_cache
 from unbunch.errors import ModelError
 from unbunch.network.model import MAX_HOLD_S
@@ -53,16 +50,16 @@ def general(
             description = f"Y {np.expm1(change):+.1%}"
             progress.update(task, completed=before + generation, description=description)
 
-        course, path = drawn_course(networks), out / CHECKPOINT
-        weights, curve = evolve(settings, course, path, partial(show, 0), start)
-        course, path = drawn_course(networks, vocabulary), out / "checkpoint-roles.npz"
+        distribution, path = drawn_distribution(networks), out / CHECKPOINT
+        weights, curve = evolve(settings, distribution, path, partial(show, 0), start)
+        distribution, path = drawn_distribution(networks, vocabulary), out / "checkpoint-roles.npz"
         second = settings.for_embeddings(embedding_generations)
-        weights, more = evolve(second, course, path, partial(show, generations), weights)
+        weights, more = evolve(second, distribution, path, partial(show, generations), weights)
     write_bundle(
         out,
         export_weights(weights),
         name="general",
-        features=FEATURES + EMBEDDING,
+        features=weights.inputs,
         transforms=settings.transforms,
         max_hold_s=MAX_HOLD_S,
         training=training | settings.describe(),

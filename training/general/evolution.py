@@ -14,8 +14,9 @@ from pathlib import Path
 import numpy as np
 
 from training.checkpoint import load_checkpoint, save_checkpoint
-from training.general.weights import perturbation_scale, starting_weights
+from training.general.weights import TRAINED_INPUTS, perturbation_scale, starting_weights
 from training.pool.local import cores
+from training.simulator.actor import Weights
 from training.simulator.simulation import Simulation
 from training.simulator.stage import StagedDay
 from unbunch.arrays import Flags, Floats, Singles
@@ -58,7 +59,7 @@ class Settings:
 
 
 @dataclass(frozen=True)
-class Course:
+class TrainingDistribution:
     """What the actor practises on."""
 
     draw: Callable[[np.random.Generator], tuple[StagedDay, Singles | None]]
@@ -70,14 +71,15 @@ class Course:
 
 def evolve(
     settings: Settings,
-    course: Course,
+    distribution: TrainingDistribution,
     checkpoint: Path,
     on_generation: Callable[[int, float], None] = lambda generation, change: None,
-    start: Singles | None = None,
-) -> tuple[Singles, list[float]]:
+    start: Weights | None = None,
+) -> tuple[Weights, list[float]]:
     """The trained weights, and each generation's mean change in log Y from no control."""
-    scale = perturbation_scale() * course.trained
-    anchor = starting_weights(np.random.default_rng(settings.seed)) if start is None else start
+    scale = perturbation_scale() * distribution.trained
+    start = start or starting_weights(np.random.default_rng(settings.seed))
+    anchor = start.widened(TRAINED_INPUTS).values
     run = asdict(settings) | {"start": hashlib.sha256(anchor.tobytes()).hexdigest()[:12]}
     saved = load_checkpoint(checkpoint, run)
     state = saved["state"] if saved else np.zeros((3, len(anchor)))
@@ -86,17 +88,22 @@ def evolve(
 
     def try_day(key: tuple[int, int]) -> tuple[Floats, float]:
         random = np.random.default_rng([settings.seed, *key])
-        day, embeddings = course.draw(random)
+        day, embeddings = distribution.draw(random)
         if not day.day.riders.count:
             return np.zeros(len(scale)), 0.0
 
-        def y_s(weights: Singles) -> float:
-            actor = weights, settings.transforms, embeddings, course.max_hold_s
+        def y_s(values: Singles) -> float:
+            actor = (
+                Weights(values, TRAINED_INPUTS),
+                settings.transforms,
+                embeddings,
+                distribution.max_hold_s,
+            )
             return Simulation(day).run_actor(*actor).y_s
 
         noise = random.standard_normal((settings.pairs, len(scale)))
         tried = anchor + scale * (offset + settings.sigma * np.stack([noise, -noise], axis=1))
-        log_y = np.log([[y_s(weights) for weights in pair] for pair in tried])
+        log_y = np.log([[y_s(values) for values in pair] for pair in tried])
         difference = np.clip(log_y[:, 0] - log_y[:, 1], -LARGEST_DIFFERENCE, LARGEST_DIFFERENCE)
         unheld = math.log(Simulation(day).run_rule(DEFAULT_RULES["none"]).y_s)
         return difference @ noise, float(log_y.mean()) - unheld
@@ -118,4 +125,4 @@ def evolve(
             if step % CHECKPOINT_EVERY == 0 or step == settings.generations:
                 save_checkpoint(checkpoint, run, {"state": state, "curve": curve})
             on_generation(step, curve[-1])
-    return (anchor + scale * offset).astype(np.float32), curve
+    return Weights((anchor + scale * offset).astype(np.float32), TRAINED_INPUTS), curve

@@ -1,70 +1,49 @@
-"""The small actor's weights as one vector: its parts, its starting point, and its ONNX file."""
-
-from typing import NamedTuple
+"""The small actor's weights: where training starts, how far each moves, and their ONNX file."""
 
 import numpy as np
 import onnx
 from onnx.numpy_helper import to_array
 
-from training.simulator.deciding import HIDDEN, OBSERVED, WEIGHTS, WIDTH
+from training.simulator.actor import HIDDEN, Parts, Weights
 from unbunch.arrays import Flags, Singles
-from unbunch.bundle.inputs import EMBEDDING
+from unbunch.bundle.inputs import EMBEDDING, INPUTS, POSITION, SPACING
 from unbunch.bundle.store import Bundle
-from unbunch.core.features import FEATURES
+
+TRAINED_INPUTS = tuple(name for name in INPUTS if name not in (*SPACING, POSITION))
+"""What a new actor reads: every input that is cheap and means the same on any route."""
 
 
-class Parts(NamedTuple):
-    """Views into the vector. The torch module, and so the ONNX file, use the same names."""
-
-    hidden: Singles
-    hidden_bias: Singles
-    output: Singles
-    linear: Singles
-    linear_bias: Singles
-
-
-def split(weights: Singles) -> Parts:
-    hidden, *others = np.split(weights, np.cumsum([WIDTH * HIDDEN, HIDDEN, HIDDEN, WIDTH]))
-    return Parts(hidden.reshape(WIDTH, HIDDEN), *others)
-
-
-def starting_weights(random: np.random.Generator) -> Singles:
+def starting_weights(random: np.random.Generator) -> Weights:
     """The welfare rule, with hidden units that add almost nothing to it yet."""
-    weights = np.zeros(WEIGHTS, np.float32)
-    parts = split(weights)
-    parts.hidden[:OBSERVED] = random.normal(0.0, 0.2, (OBSERVED, HIDDEN))
+    weights = Weights.zeros(TRAINED_INPUTS)
+    parts, features = weights.parts, len(TRAINED_INPUTS) - len(EMBEDDING)
+    parts.hidden[:features] = random.normal(0.0, 0.2, (features, HIDDEN))
     parts.output[:] = random.normal(0.0, 0.01, HIDDEN)
-    parts.linear[FEATURES.index("welfare")] = 0.7
-    parts.linear[FEATURES.index("no_follower")] = -1.0
+    parts.linear[TRAINED_INPUTS.index("welfare")] = 0.7
+    parts.linear[TRAINED_INPUTS.index("no_follower")] = -1.0
     return weights
 
 
 def perturbation_scale() -> Singles:
     """Hidden weights act on the hold only through small output weights, so they move further."""
-    scale = np.ones(WEIGHTS, np.float32)
-    parts = split(scale)
-    parts.hidden[:] = parts.hidden_bias[:] = 2.0
-    return scale
+    scale = Weights.zeros(TRAINED_INPUTS)
+    scale.values[:] = 1.0
+    scale.parts.hidden[:] = scale.parts.hidden_bias[:] = 2.0
+    return scale.values
 
 
 def reading_embeddings() -> Flags:
     """The weights that multiply a stop's embedding, and so do nothing at a neutral stop."""
-    marks = np.zeros(WEIGHTS, np.float32)
-    parts = split(marks)
-    parts.hidden[OBSERVED:] = parts.linear[OBSERVED:] = 1.0
-    return marks > 0
+    marks, rows = Weights.zeros(TRAINED_INPUTS), np.isin(TRAINED_INPUTS, EMBEDDING)
+    marks.parts.hidden[rows] = marks.parts.linear[rows] = 1.0
+    return marks.values > 0
 
 
-def read_weights(bundle: Bundle) -> Singles | None:
+def read_weights(bundle: Bundle) -> Weights | None:
     """From the ONNX file. None if the bundle holds another kind of actor."""
     stored = {t.name: to_array(t) for t in onnx.load_from_string(bundle.onnx).graph.initializer}
-    features = bundle.manifest.features
-    if features not in (FEATURES, FEATURES + EMBEDDING) or not stored.keys() >= set(Parts._fields):
+    inputs = bundle.manifest.features
+    if not set(inputs) <= set(TRAINED_INPUTS) or not stored.keys() >= set(Parts._fields):
         return None
-    given = np.concatenate([stored[name].ravel() for name in Parts._fields])
-    present = ~reading_embeddings() | (features != FEATURES)
-    if len(given) != present.sum():
-        return None
-    weights = np.zeros(WEIGHTS, np.float32)
-    weights[present] = given
-    return weights
+    values = np.concatenate([stored[name].ravel() for name in Parts._fields]).astype(np.float32)
+    return Weights(values, inputs) if len(values) == len(Weights.zeros(inputs).values) else None

@@ -9,9 +9,9 @@ import typer
 
 from training.evaluation.episodes import demand_levels
 from training.evaluation.specs import Simulator, hash_network
-from training.offline.behaviours import BEHAVIOURS
 from training.offline.collection import check_integrity, collect_episodes
 from training.offline.dataset import Plan
+from training.offline.recording import BEHAVIOURS
 from training.options import RayAddress, Workers
 from training.pool import Pool
 from unbunch.errors import TrainingError

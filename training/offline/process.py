@@ -11,10 +11,11 @@ from typing import Any, ClassVar
 from unbunch.arrays import Singles
 from unbunch.bundle.batch import ACTION, UNCOUNTED, SystemCounts, batch_rows, hold_of, split_instant
 from unbunch.control.controller import Controller
-from unbunch.control.decisions import Decision, Reason
+from unbunch.control.decisions import Decision
 from unbunch.control.events import StopEvent
-from unbunch.core.observation import Observation
-from unbunch.policies import Advice
+from unbunch.core.advice import advise
+from unbunch.core.transforms import RAW
+from unbunch.policies import Answer, Question
 from unbunch.scenarios.day import Day
 from unbunch.scenarios.scenario import Conditions
 
@@ -23,7 +24,7 @@ from unbunch.scenarios.scenario import Conditions
 class Batch:
     time_s: float
     """Of the service day."""
-    observations: list[Observation]
+    questions: list[Question]
     rows: Singles
     """Whoever decides writes each row's action, in order."""
 
@@ -42,23 +43,24 @@ class DecisionProcess:
     def __init__(self, day: Day, decide: Callable[[Batch], None]) -> None:
         self._decide, self._time_s = decide, 0.0
         self._day_start_s = day.scenario.timetable.day_start_s
-        self._controller = Controller(day.scenario.network, self)
+        self._controller = Controller(day.scenario.network, self, limits=day.scenario.rules)
 
     def handle(self, events: Sequence[StopEvent]) -> list[Decision]:
         self._time_s = events[0].time - self._day_start_s
         return self._controller.handle(events)
 
-    def advise(
-        self, observations: Sequence[Observation], counts: SystemCounts = UNCOUNTED
-    ) -> list[Advice]:
-        holds_s: dict[int, float] = {}
-        for indices in split_instant(observations):
-            members = [observations[index] for index in indices]
-            batch = Batch(self._time_s, members, batch_rows(members, counts))
+    def answer(
+        self, questions: Sequence[Question], counts: SystemCounts = UNCOUNTED
+    ) -> list[Answer]:
+        answers: dict[int, Answer] = {}
+        for indices in split_instant([obs for obs, _ in questions]):
+            members = [questions[index] for index in indices]
+            batch = Batch(self._time_s, members, batch_rows([obs for obs, _ in members], counts))
             self._decide(batch)
-            holds_s.update(zip(indices, map(hold_of, batch.rows[:, ACTION].tolist()), strict=True))
-        in_order = (holds_s[index] for index in range(len(holds_s)))
-        return [Advice(Reason.POLICY, hold_s, hold_s, hold_s) for hold_s in in_order]
+            for index, action in zip(indices, batch.rows[:, ACTION].tolist(), strict=True):
+                obs, limits = questions[index]
+                answers[index] = Answer(advise(limits, RAW, obs, hold_of(action)))
+        return [answers[index] for index in range(len(questions))]
 
     def describe(self) -> dict[str, Any]:
         return {"model": self.label}

@@ -4,8 +4,8 @@ import math
 
 from training.simulator.riders import alight, board, pull_away, stand
 from training.simulator.world import ASKING, BOARDING, DRIVING, HOLDING, World
+from unbunch.core.advice import driver_wait_s
 from unbunch.core.kernel import kernel
-from unbunch.core.limits import driver_hold_s
 from unbunch.core.tables import ARRIVAL, DEPARTURE, NONE, READY, Fleet
 
 MOMENT_S = 1e-7
@@ -16,26 +16,26 @@ MOMENT_S = 1e-7
 def move_next_bus(world: World, fleet: Fleet) -> None:
     clock, index, now_s = world.clock[0], world.heap[0].run, world.heap[0].time_s
     bus, run = world.buses[index], fleet.runs[index]
-    stay = world.visits[run.first_visit + bus.position]
+    visit = world.visits[run.first_visit + bus.position]
     pattern_stop = fleet.pattern_stops[run.first_pattern_stop + bus.position]
     if bus.phase == DRIVING:
         _arrive(world, fleet, index, now_s)
         return
     if bus.phase == ASKING:
-        now_s, stay.hold_s = stay.departure_s, 0.0
-        if stay.complies:
+        now_s, visit.hold_s = visit.departure_s, 0.0
+        if visit.complies:
             max_hold_s = fleet.parameters[0].max_hold_s
-            stay.hold_s = driver_hold_s(now_s, stay.advised_s, stay.depart_at_s, max_hold_s)
-        stay.departure_s, bus.phase = math.nan, HOLDING
-        if stay.hold_s > 0:
-            replace_first(world, on_clock(world, now_s + stay.hold_s), index)
+            visit.hold_s = driver_wait_s(now_s, visit.instructed_s, max_hold_s)
+        visit.departure_s, bus.phase = math.nan, HOLDING
+        if visit.hold_s > 0:
+            replace_first(world, on_clock(world, now_s + visit.hold_s), index)
             return
     if pattern_stop.platform != NONE:
         board(world, fleet, pattern_stop.stop, now_s)
     if bus.phase == HOLDING:
         if pattern_stop.platform != NONE:
             pull_away(world, pattern_stop.stop, index)
-        stay.departure_s, stay.load = now_s, bus.load
+        visit.departure_s, visit.load = now_s, bus.load
         _report(world, fleet, index, DEPARTURE, now_s)
         bus.position, bus.phase = bus.position + 1, DRIVING
         # Whoever stepped on as the hold ended is still aboard before the next stop.
@@ -45,7 +45,7 @@ def move_next_bus(world: World, fleet: Fleet) -> None:
         replace_first(world, on_clock(world, bus.door_s), index)
     else:
         _report(world, fleet, index, READY, now_s)
-        stay.departure_s, bus.phase = now_s, ASKING
+        visit.departure_s, bus.phase = now_s, ASKING
         replace_first(world, now_s + MOMENT_S, index)
 
 

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import numba
-from numba.extending import register_jitable
+from numba.extending import overload, register_jitable
 
+from training.simulator.actor import propose_s
 from training.simulator.buses import move_next_bus, on_clock, push
-from training.simulator.deciding import answer, deliver, propose_s
-from training.simulator.indexing import as_tables
-from training.simulator.world import FEED, Decider, World
+from training.simulator.deciding import answer, deliver, propose
+from training.simulator.world import FEED, LEARNER, Decider, World
 from unbunch.core.headways import LOOKAHEAD_S
 from unbunch.core.kernel import KERNELS, kernel
 from unbunch.core.tables import NEVER, NONE, Fleet
@@ -23,9 +23,9 @@ from unbunch.core.tracking import list_run
 def _advance(world: World, fleet: Fleet, decider: Decider, hold_s: float) -> bool:
     """Run until the day ends (False) or pauses (True). `hold_s` answers a pending observation."""
     clock = world.clock[0]
-    if clock.asking_run != NONE:
-        answer(world, fleet, decider, hold_s)
     while True:
+        if clock.asking_run != NONE:
+            answer(world, fleet, decider, hold_s)
         move_s = world.heap[0].time_s if clock.due else NEVER
         report_s = NEVER
         if clock.delivered < clock.sent:
@@ -49,12 +49,37 @@ def _advance(world: World, fleet: Fleet, decider: Decider, hold_s: float) -> boo
         else:
             deliver(world, fleet, decider)
             if clock.asking_run != NONE:
-                return True
+                hold_s = propose(decider)
+                if decider.mode == LEARNER:
+                    return True
+
+
+def _views(tables: Any) -> Any:
+    """In compiled code, the same tables as views that do not own their memory.
+
+    Numba counts the references to an owned array in every call that is given it, which would take
+    most of a day's time. The caller holds the arrays throughout, so nothing needs counting.
+    """
+    return tuple(tables)
+
+
+@overload(_views, strict=False)  # type: ignore[untyped-decorator]
+def _compile_views(tables: Any) -> Callable[[Any], Any]:
+    if not len(tables):
+        return lambda tables: ()
+    if not isinstance(tables[0], numba.types.Array):
+        return lambda tables: (tables[0], *_views(tables[1:]))
+    address = numba.njit(numba.types.voidptr(numba.types.voidptr))(lambda pointer: pointer)
+
+    def views(tables: Any) -> Any:
+        view = numba.carray(address(tables[0].ctypes), len(tables[0]), tables[0].dtype)
+        return (view, *_views(tables[1:]))
+
+    return views
 
 
 def _compile() -> Callable[[Any, Any, Any, float], bool]:
-    # Kernels allocate nothing, so counting references to their tables would be pure cost.
-    options = {"_nrt": False, "error_model": "numpy", "forceinline": True}
+    options = {"error_model": "numpy", "forceinline": True}
     for function in KERNELS:
         register_jitable(**options)(function)
     register_jitable(**options, fastmath=True)(propose_s)
@@ -65,9 +90,11 @@ def _compile() -> Callable[[Any, Any, Any, float], bool]:
     digest = int(hashlib.sha256(sources).hexdigest()[:15], 16)
 
     def advance(world: World, fleet: Fleet, decider: Decider, hold_s: float) -> bool:
-        return digest >= 0 and _advance(as_tables(world), as_tables(fleet), decider, hold_s)
+        return digest >= 0 and _advance(
+            World(*_views(world)), Fleet(*_views(fleet)), Decider(*_views(decider)), hold_s
+        )
 
-    jit = numba.njit(cache=True, nogil=True, _nrt=False)
+    jit = numba.njit(cache=True, nogil=True)
     compiled: Callable[[Any, Any, Any, float], bool] = jit(advance)
     return compiled
 

@@ -5,10 +5,10 @@ from typing import Any
 import gymnasium
 import numpy as np
 
+from training.simulator.actor import BASE_FEATURES
 from training.simulator.simulation import Simulation
 from training.simulator.stage import set_stage, stage_day
 from unbunch.arrays import Singles
-from unbunch.core.features import FEATURES
 from unbunch.scenarios.day import TRAINING_SEEDS, draw_day
 from unbunch.scenarios.scenario import Conditions, Scenario
 
@@ -24,7 +24,7 @@ class HoldingEnv(gymnasium.Env[Singles, Singles]):
 
     def __init__(self, scenario: Scenario, conditions: Conditions | None = None) -> None:
         self.observation_space = gymnasium.spaces.Box(
-            -FEATURE_BOUND, FEATURE_BOUND, (len(FEATURES),), np.float32
+            -FEATURE_BOUND, FEATURE_BOUND, (len(BASE_FEATURES),), np.float32
         )
         self.action_space = gymnasium.spaces.Box(-1.0, 1.0, (1,), np.float32)
         self._stage = set_stage(scenario)

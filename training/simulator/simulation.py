@@ -6,21 +6,25 @@ from typing import Any
 
 import numpy as np
 
-from training.simulator.deciding import OBSERVED, WEIGHTS, WIDTH
+from training.simulator.actor import BASE_FEATURES, WIDTH, Weights
 from training.simulator.engine import advance
 from training.simulator.records import blank, clone, pack, unpack
 from training.simulator.stage import StagedDay
 from training.simulator.world import ACTOR, FEED, LEARNER, RULE, Clock, Decider, Due, Report, World
 from unbunch.arrays import Singles
+from unbunch.bundle.inputs import INPUTS
 from unbunch.control.decisions import Advisor, Decision, Status
 from unbunch.control.events import StopEvent
+from unbunch.core.advice import instruction_s
 from unbunch.core.observation import Observation
 from unbunch.core.rules import Rule
 from unbunch.core.tables import NONE, ActiveRuns, Fleet, Line
-from unbunch.core.transforms import Transforms
+from unbunch.core.transforms import RAW, Transforms
 from unbunch.network.model import MAX_HOLD_S
 from unbunch.results.trace import Ledger, Trace
 from unbunch.scenarios.day import stop_event
+
+_BASE_COLUMNS = [INPUTS.index(name) for name in BASE_FEATURES]
 
 
 class Simulation:
@@ -56,14 +60,16 @@ class Simulation:
 
     def run_actor(
         self,
-        weights: Singles,
+        weights: Weights | Singles,
         transforms: Transforms,
         embeddings: Singles | None = None,
         max_hold_s: float = MAX_HOLD_S,
     ) -> "Simulation":
-        """`weights` are the small actor's, as `propose_s` describes. `embeddings` are by stop."""
-        weights = np.ascontiguousarray(weights, np.float32).reshape(WEIGHTS)
-        decider = _decider(ACTOR, weights=weights, transforms=pack(Transforms, [transforms]))
+        """A bare vector of `weights` reads BASE_FEATURES and the embedding, which is by stop."""
+        if not isinstance(weights, Weights):
+            weights = Weights(np.ravel(weights))
+        values = weights.widened(INPUTS).values
+        decider = _decider(ACTOR, weights=values, transforms=pack(Transforms, [transforms]))
         decider = decider._replace(max_hold_s=float(max_hold_s))
         if embeddings is not None:
             decider = decider._replace(embeddings=embeddings.astype(np.float32).ravel())
@@ -94,9 +100,9 @@ class Simulation:
             if decision.status is Status.ADVISED and decision.depart_at is not None:
                 sequence = network.timings[network.trips[timetable.trip[run]].timing].stop_sequence
                 visit = timetable.first_visit[run] + sequence.index(decision.stop_sequence)
-                self._world.visits["advised_s"][visit] = decision.hold_s
-                self._world.visits["depart_at_s"][visit] = (
-                    decision.depart_at - timetable.day_start_s
+                depart_at_s = decision.depart_at - timetable.day_start_s
+                self._world.visits["instructed_s"][visit] = instruction_s(
+                    depart_at_s, decision.hold_s
                 )
 
     def ask(self, hold_s: float = 0.0) -> Observation | None:
@@ -118,8 +124,8 @@ class Simulation:
 
     @property
     def features(self) -> Singles:
-        """Of the pending observation."""
-        return np.array(self._decider.features[:OBSERVED])
+        """The BASE_FEATURES of the pending observation."""
+        return np.array(self._decider.inputs[_BASE_COLUMNS])
 
     @property
     def clock(self) -> Clock:
@@ -147,11 +153,11 @@ class Simulation:
 def _decider(mode: int, **given: Any) -> Decider:
     parts: dict[str, Any] = {
         "rule": blank(Rule),
-        "transforms": blank(Transforms),
+        "transforms": pack(Transforms, [RAW]),
         "weights": np.zeros(0, np.float32),
         "max_hold_s": MAX_HOLD_S,
         "observation": blank(Observation),
-        "features": np.zeros(WIDTH, np.float32),
+        "inputs": np.zeros(WIDTH, np.float32),
         "embeddings": np.zeros(0, np.float32),
         "spacing": False,
     }

@@ -2,21 +2,24 @@
 
 from dataclasses import dataclass
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from training.simulator.records import Records, blank, pack
 from training.simulator.world import Bus, Clock, Leg, SimulatedVisit, StopQueue
 from unbunch.arrays import Ints
-from unbunch.core.network_index import run_records
+from unbunch.core.network_index import run_records, utc_offset_s
 from unbunch.core.tables import (
     NONE,
     CommonLine,
+    Limits,
     Parameters,
     PatternStop,
     Platform,
     PlatformStop,
     Run,
+    Span,
     Visit,
 )
 from unbunch.scenarios.day import Day
@@ -52,10 +55,13 @@ class StagedDay:
 
 def set_stage(scenario: Scenario) -> Stage:
     network_index, timetable, network = scenario.network_index, scenario.timetable, scenario.network
-    runs, visits = [], list[Visit]()
+    runs, visits, zone = [], list[Visit](), ZoneInfo(network.timezone)
     for index, previous in enumerate(timetable.previous.tolist()):
         run, own = run_records(network_index, timetable, index, len(visits), origin_s=0.0)
         run.previous = previous
+        run.clock_offset_s = timetable.day_start_s + utc_offset_s(
+            zone, timetable.day_start_s + run.start_s
+        )
         runs.append(run)
         visits += own
     first_drop = np.full((len(network.patterns), len(network.stops)), NONE, dtype=np.int16)
@@ -70,6 +76,8 @@ def set_stage(scenario: Scenario) -> Stage:
                 first_drop[index, stop] = position
     fixed = (
         pack(Parameters, [network_index.parameters]),
+        pack(Limits, network_index.limits),
+        pack(Span, network_index.spans),
         pack(PatternStop, network_index.pattern_stops),
         pack(CommonLine, network_index.common_lines),
         pack(Platform, network_index.platforms),

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from unbunch.arrays import Singles
 from unbunch.core.observation import Observation
 from unbunch.core.rules import Rule
-from unbunch.core.tables import NONE
+from unbunch.core.tables import NEVER, NONE
 from unbunch.core.transforms import Transforms
 
 DRIVING, BOARDING, ASKING, HOLDING = range(4)
@@ -49,8 +49,8 @@ class SimulatedVisit:
     reported: int
     """One bit for each type of event that reaches the controller."""
     first_alighting: int = NONE
-    advised_s: float = 0.0
-    depart_at_s: float = 0.0
+    instructed_s: float = -NEVER
+    """The driver has been told not to leave before this."""
     arrival_s: float = math.nan
     departure_s: float = math.nan
     hold_s: float = math.nan
@@ -146,7 +146,7 @@ class Decider(NamedTuple):
     max_hold_s: float
     """The longest that the actor proposes."""
     observation: list[Observation]
-    features: list[float]
+    inputs: list[float]
     embeddings: Singles
     """By stop and dimension, flattened. Empty where all stops are neutral."""
     spacing: bool

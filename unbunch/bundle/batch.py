@@ -68,26 +68,26 @@ def split_instant(observations: Sequence[Observation]) -> list[list[int]]:
 
 def batch_rows(batch: Sequence[Observation], counts: SystemCounts) -> Singles:
     """A row for each event, with no action chosen yet."""
-    time = min(observation.day_fraction for observation in batch)
+    time = min(obs.day_fraction for obs in batch)
     rows = [
         (
             *(time, len(batch), position, *counts),
-            observation.line,
-            observation.position,
-            observation.forward_headway_s,
-            observation.backward_headway_s,
-            observation.forward_target_s,
-            observation.backward_target_s,
-            observation.waiting,
-            observation.load,
-            observation.arrival_rate,
-            observation.dwell_s,
-            observation.has_leader,
-            observation.follower_on_road,
-            observation.capacity,
+            obs.line,
+            obs.position,
+            obs.forward_headway_s,
+            obs.backward_headway_s,
+            obs.forward_target_s,
+            obs.backward_target_s,
+            obs.waiting,
+            obs.load,
+            obs.arrival_rate,
+            obs.dwell_s,
+            obs.has_leader,
+            obs.follower_on_road,
+            obs.capacity,
             NO_HOLD,
         )
-        for position, observation in enumerate(batch)
+        for position, obs in enumerate(batch)
     ]
     return np.array(rows, np.float32)
 

@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from unbunch.control.schedule import DAY_S, Schedule, start_seconds
+from unbunch.control.schedule import Schedule, start_seconds
+from unbunch.core.tables import DAY_S
 from unbunch.dispatch.commands import ActiveCommands, Command
 from unbunch.errors import CommandError
 
@@ -33,7 +34,7 @@ def checked(
     if command.route_id not in schedule.route_patterns and command.route_id not in lifted:
         raise CommandError("route_id", "this route_id is not in the network")
     if None in lifted:
-        message = f"the order stands for every route: send {command.type} with no route_id"
+        message = f"the command stands for every route: send {command.type} with no route_id"
         raise CommandError("route_id", message, conflict=True)
     return command
 

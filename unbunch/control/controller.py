@@ -1,32 +1,35 @@
 """The controller: stop events go in, and holds come out."""
 
 import copy
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
-from unbunch.bundle.batch import UNCOUNTED
+from unbunch.bundle.batch import UNCOUNTED, SystemCounts
 from unbunch.control.command_checks import checked
-from unbunch.control.decisions import Decision, Reason, Status
+from unbunch.control.decisions import WHY_SKIPPED, Decision, Reason, Status, withheld
 from unbunch.control.events import Situation, StopEvent
-from unbunch.control.issuing import WHY_SKIPPED, advised, limited, withheld
 from unbunch.control.matching import Unusable
-from unbunch.control.reach import lines_depended_on, watched_lines
 from unbunch.control.retries import Identity, identity
 from unbunch.control.schedule import Schedule
 from unbunch.control.state import FleetState, Step
-from unbunch.control.stateless import advise_situations, system_counts
+from unbunch.control.stateless import question_of
+from unbunch.core.advice import CAUSES
+from unbunch.core.network_index import OperatingRules
 from unbunch.core.observation import Observation
 from unbunch.dispatch.commands import Command
-from unbunch.dispatch.limits import Limits, TripSoFar
 from unbunch.dispatch.limits_file import read_limits
 from unbunch.network.model import Network
 from unbunch.network.store import load_network
-from unbunch.policies import Policy, load_policy
+from unbunch.policies import Answer, Policy, Question, load_policy
 
 TRACKED_S = 1800.0
 """A bus counts as tracked for this long after its last report."""
+
+_REASONS = [Reason(cause) if cause in list(Reason) else Reason.MAX_HOLD for cause in CAUSES]
+"""Clients know only the released reasons, so any other limit is reported as `max_hold`."""
 
 
 @dataclass(slots=True)
@@ -58,7 +61,7 @@ class Controller:
         model: Policy | str | Path = "general",
         clock: Callable[[], float] | None = None,
         embeddings: str | Path | None = None,
-        limits: Limits | str | Path | None = None,
+        limits: OperatingRules | str | Path | None = None,
         shadow: bool = False,
     ) -> None:
         self.network = network if isinstance(network, Network) else load_network(network)
@@ -70,16 +73,9 @@ class Controller:
         self._clock = clock
         if isinstance(limits, str | Path):
             limits = read_limits(limits, self.network)
-        self.limits: Limits = limits or {}
+        self.limits = limits or OperatingRules()
         self.shadow = shadow
-        self.control_stops = {
-            route_id: route.control_stops
-            for route_id, route in self.limits.items()
-            if route.control_stops is not None
-        }
-        self.schedule = Schedule(self.network, self.control_stops)
-        self._watched = watched_lines(self.schedule.network_index)
-        self._depends_on = lines_depended_on(self.schedule.network_index, self._watched)
+        self.schedule = Schedule(self.network, self.limits)
         self.state = self._empty_state()
 
     def fresh(self) -> Self:
@@ -88,6 +84,11 @@ class Controller:
         other.on_observation = None
         other.state = self._empty_state()
         return other
+
+    def take_over(self, other: "Controller") -> None:
+        """Carry on with the fleet of a controller that differs only in its model and limits."""
+        self.state = other.state
+        self.state.registry.change_limits(self.schedule)
 
     def handle(self, events: Iterable[StopEvent], wall_s: float | None = None) -> list[Decision]:
         """One decision for each event: those that they would get if sent one by one.
@@ -112,7 +113,7 @@ class Controller:
         return command
 
     def advice(self, vehicle_id: str) -> Decision | None:
-        """The answer to a bus's latest report, unless an order has withdrawn it since."""
+        """The answer to a bus's latest report, unless a command has withdrawn it since."""
         registry = self.state.registry
         if not (bus := registry.buses.get(vehicle_id)) or not (decision := bus.advice):
             return None
@@ -120,15 +121,27 @@ class Controller:
             return withheld(decision, Reason.VEHICLE_OUT)
         if registry.is_withdrawn(bus.current):
             return withheld(decision, Reason.TRIP_CANCELLED)
-        return self._issued(decision, None) if decision.status is Status.ADVISED else decision
+        return self._issued(decision) if decision.status is Status.ADVISED else decision
 
     def decide(self, situations: Iterable[Situation]) -> list[Decision]:
-        """Answer callers who have their own headways. Of the fleet, only its orders are read."""
-        given = list(situations)
-        decisions = advise_situations(self.policy, self.schedule, given)
-        if not self._restricted():
-            return decisions
-        return list(map(self._issue_situation, given, decisions))
+        """Answer callers who have their own headways. Of the fleet, only its commands are read."""
+        given, now_s = list(situations), self.now()
+        questions = [question_of(one, self.schedule, now_s) for one in given]
+        answers = (
+            self._by_instant(given, questions)
+            if self.policy.joint
+            else self.policy.answer(questions)
+        )
+        decisions = []
+        for one, (obs, _), answer in zip(given, questions, answers, strict=True):
+            route_id = one.route_id if one.route_id in self.schedule.route_patterns else None
+            decision = self._advised(obs, answer, one.vehicle_id, route_id, one.stop_id, None)
+            stops = self.limits.of(route_id).control_stops
+            if stops is not None and one.stop_id is not None and one.stop_id not in stops:
+                decisions.append(withheld(decision, Reason.NOT_CONTROL_STOP))
+            else:
+                decisions.append(self._issued(decision))
+        return decisions
 
     def now(self) -> float | None:
         """POSIX seconds. None on the events clock until there has been an event."""
@@ -144,8 +157,7 @@ class Controller:
 
     def _empty_state(self) -> FleetState:
         wall = self._clock is not None
-        needs = {"ridership": self.policy.joint, "spacing": self.policy.reads_spacing}
-        return FleetState(self.schedule, self._watched, wall, **needs)
+        return FleetState(self.schedule, wall, self.policy.joint, self.policy.reads_spacing)
 
     def _fold(
         self, events: Iterable[StopEvent], wall_s: float | None, given: Sequence[Decision] | None
@@ -171,7 +183,7 @@ class Controller:
                 decisions[place] = self._reject(event, fault)
                 continue
             line = self.schedule.line_of[match.trip.pattern]
-            if not joint and not wave.lines.isdisjoint(self._depends_on[line]):
+            if not joint and not wave.lines.isdisjoint(self.schedule.line_dependencies[line]):
                 wave = self._answer(wave, decisions, given)
             step = state.apply(event, match)
             if step.observation is None:
@@ -203,44 +215,73 @@ class Controller:
         counts = UNCOUNTED
         if self.state.ridership and wave.steps:
             events = [step.event for _, step, _ in wave.steps]
-            counts = system_counts(events, self.state.ridership.count(events[0].time))
-        answers = self.policy.advise([observation for _, _, observation in wave.steps], counts)
-        decisions, label = [], self.policy.label
-        restricted = self._restricted()
-        for (_, step, observation), advice in zip(wave.steps, answers, strict=True):
+            counts = _system_counts(events, self.state.ridership.count(events[0].time))
+        limits = self.schedule.network_index.limits
+        questions = [Question(obs, limits[obs.line]) for _, _, obs in wave.steps]
+        answers, decisions = self.policy.answer(questions, counts), []
+        for (_, step, obs), answer in zip(wave.steps, answers, strict=True):
             names = step.event.vehicle_id, step.route_id, step.stop_id, step.stop_sequence
-            decision = advised(observation, advice, label, names, step)
-            if limits := self.limits.get(step.route_id):
-                decision = limited(
-                    decision, limits, observation, self.state.trip_so_far(step, observation)
-                )
-            decisions.append(
-                self._issued(decision, observation.ready_s) if restricted else decision
-            )
+            decision = self._advised(obs, answer, *names)
+            decision.followed, decision.reported = step.followed, step.reported
+            decisions.append(self._issued(decision))
         return decisions
 
-    def _issue_situation(self, one: Situation, decision: Decision) -> Decision:
-        if limits := self.limits.get(decision.route_id or ""):
-            stops = limits.control_stops
-            if stops is not None and one.stop_id is not None and one.stop_id not in stops:
-                return withheld(decision, Reason.NOT_CONTROL_STOP)
-            decision = limited(
-                decision, limits, Observation(), TripSoFar(lateness_s=one.lateness_s)
-            )
-        return self._issued(decision, self.now())
+    def _by_instant(self, given: list[Situation], questions: list[Question]) -> list[Answer]:
+        """Situations with the same `day_fraction` are one instant."""
+        instants: defaultdict[float, list[int]] = defaultdict(list)
+        for index in sorted(range(len(given)), key=lambda index: given[index].vehicle_id or ""):
+            instants[given[index].day_fraction].append(index)
+        answers: dict[int, Answer] = {}
+        for indices in instants.values():
+            counts = _system_counts([given[index] for index in indices], UNCOUNTED)
+            together = self.policy.answer([questions[index] for index in indices], counts)
+            answers.update(zip(indices, together, strict=True))
+        return [answers[index] for index in range(len(given))]
 
-    def _restricted(self) -> bool:
-        return bool(self.limits or self.shadow or self.state.commands)
+    def _advised(
+        self,
+        obs: Observation,
+        answer: Answer,
+        vehicle_id: str | None,
+        route_id: str | None,
+        stop_id: str | None,
+        stop_sequence: int | None,
+    ) -> Decision:
+        """A situation has no `stop_sequence`, and no place in time."""
+        advice, failure, neutral_embedding = answer
+        # A limit never hides a failing actor.
+        reason = Reason.FALLBACK if failure and obs.in_hours else _REASONS[advice.cause]
+        # By position: keywords would double the time that this takes.
+        return Decision(
+            Status.ADVISED,
+            reason,
+            self.policy.label,
+            vehicle_id,
+            route_id,
+            stop_id,
+            stop_sequence,
+            obs.provisional,
+            advice.hold_s,
+            None if stop_sequence is None else advice.depart_at_s,
+            advice.proposal_s,
+            advice.calibrated_s,
+            advice.hold_s > advice.calibrated_s,  # Only the reserve can raise it.
+            obs.forward_headway_s if obs.has_leader else None,
+            obs.backward_headway_s if obs.has_follower else None,
+            obs.forward_target_s,
+            obs.backward_target_s,
+            failure,
+            neutral_embedding,
+        )
 
-    def _issued(self, decision: Decision, time_s: float | None) -> Decision:
-        """An advised decision, unless the hour or a dispatcher's order keeps it from the bus."""
+    def _issued(self, decision: Decision) -> Decision:
+        """An advised decision, unless the hour or a dispatcher's command keeps it from the bus."""
         commands, route_id = self.state.commands, decision.route_id
         if decision.vehicle_id in commands.vehicles_out:
             return withheld(decision, Reason.VEHICLE_OUT)
         if commands.is_paused(route_id):
             return withheld(decision, Reason.PAUSED)
-        limits = self.limits.get(route_id or "")
-        if limits and time_s is not None and not limits.in_hours(time_s, self.schedule.zone):
+        if decision.reason is Reason.OUTSIDE_HOURS:
             return withheld(decision, Reason.OUTSIDE_HOURS)
         if self.shadow or commands.is_shadowed(route_id):
             return withheld(decision, Reason.SHADOW)
@@ -262,3 +303,12 @@ class Controller:
         route_id = event.route_id if event.route_id in self.schedule.route_patterns else None
         names = event.vehicle_id, route_id, event.stop_id, event.stop_sequence
         return Decision(Status.REJECTED, fault.reason, self.policy.label, *names, detail=str(fault))
+
+
+def _system_counts(
+    reports: Sequence[StopEvent | Situation], estimate: SystemCounts
+) -> SystemCounts:
+    """What an instant's reports say of the whole system, or else the estimate."""
+    waiting = (one.system_waiting for one in reports if one.system_waiting is not None)
+    aboard = (one.system_aboard for one in reports if one.system_aboard is not None)
+    return SystemCounts(next(waiting, estimate.waiting), next(aboard, estimate.aboard))

@@ -1,7 +1,7 @@
 """What the controller answers."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from enum import StrEnum
 from typing import NamedTuple
@@ -110,3 +110,33 @@ class Decision:
 
 Advisor = Callable[[Sequence[StopEvent]], Sequence[Decision]]
 """Answers one instant's events, in order: the `handle` of a controller or of a service client."""
+
+
+WHY_SKIPPED = {
+    Reason.LAST_STOP: "the trip has no stop left to hold at",
+    Reason.NOT_CONTROL_STOP: "there is no control stop to advise for",
+    Reason.STALE: "the report is too old to act on",
+    Reason.OUT_OF_ORDER: "the bus has already reported from further on",
+    Reason.OUTSIDE_HOURS: "this route is not held at this time of day",
+    Reason.PAUSED: "a dispatcher has paused holding",
+    Reason.SHADOW: "in shadow mode, advice is recorded and not issued",
+    Reason.TRIP_CANCELLED: "a dispatcher has cancelled this trip",
+    Reason.VEHICLE_OUT: "a dispatcher has taken this vehicle out of service",
+}
+
+
+def withheld(decision: Decision, reason: Reason) -> Decision:
+    """The bus is told nothing. Shadow mode alone keeps what it would have been told."""
+    if reason is Reason.SHADOW:
+        decision = replace(decision, shadow_hold_s=decision.hold_s, shadow_reason=decision.reason)
+    else:
+        decision = replace(decision, proposal_s=None, calibrated_s=None)
+    return replace(
+        decision,
+        status=Status.SKIPPED,
+        reason=reason,
+        hold_s=0.0,
+        depart_at=None,
+        reserve=False,
+        detail=WHY_SKIPPED[reason],
+    )

@@ -1,16 +1,19 @@
 """Finds the run and the position that an event is about."""
 
-from dataclasses import dataclass
-
 from unbunch.control.decisions import Reason
 from unbunch.control.events import StopEvent
-from unbunch.control.runs import KEEP_S, RunRegistry, TrackedRun
-from unbunch.control.schedule import DAY_S, ScheduledRun, ServiceDay, start_seconds
-from unbunch.core.headways import GHOST_S, SILENT_S
-from unbunch.core.tables import ARRIVAL, DEPARTURE, NONE, READY, Fleet, Run
+from unbunch.control.runs import KEEP_S, Match, RunRegistry
+from unbunch.control.schedule import ScheduledRun, ServiceDay, start_seconds
+from unbunch.core.headways import GHOST_S, SILENT_S, planned_s
+from unbunch.core.tables import ARRIVAL, DAY_S, DEPARTURE, NONE, READY, Fleet, Run
 from unbunch.network.model import Trip
 
 KINDS = {"arrival": ARRIVAL, "ready": READY, "departure": DEPARTURE}
+PLAUSIBLE_S = 900.0
+"""A bus that names no run may be making one that is scheduled within this."""
+
+Candidate = tuple[Trip, int]
+"""A position on the pattern that a trip stands for."""
 
 
 class Unusable(Exception):
@@ -21,23 +24,10 @@ class Unusable(Exception):
         self.reason = reason
 
 
-@dataclass(slots=True)
-class Match:
-    scheduled: ScheduledRun
-    trip: Trip
-    position: int
-    tracked: TrackedRun | None = None
-    """None: the bus needs a run put up for it."""
-    guessed: bool = False
-    extra_start_s: float | None = None
-    rolled_over: bool = False
-    """The event named the last stop of the run before."""
-
-
 def match_scheduled(
     registry: RunRegistry, event: StopEvent, scheduled: ScheduledRun, position: int
 ) -> Match:
-    """The bus's own posting, or else one that is free. A second bus on a trip gets its own."""
+    """The bus's own tracked run, or else one that is free. A second bus on a trip gets its own."""
     match = Match(scheduled, registry.schedule.network.trips[scheduled.trip], position)
     for tracked in registry.at(scheduled):
         run = tracked.run
@@ -87,7 +77,7 @@ def _by_name(
             and known.trip is trip
             and (known.start_time == event.start_time if trip.frequencies else not known.guessed)
             and abs(event.time - known.run.reported_s) < KEEP_S
-            and registry.holds(known, event.vehicle_id)
+            and registry.is_on(known, event.vehicle_id)
         ):
             kind = KINDS[event.type]
             position = pick_position(registry.fleet, known.run, positions, kind, event.time)
@@ -131,7 +121,7 @@ def _roll_over(registry: RunRegistry, event: StopEvent, match: Match) -> Match:
         bus
         and match.tracked is not None
         and match.tracked is bus.previous
-        and registry.holds(bus.current, event.vehicle_id)
+        and registry.is_on(bus.current, event.vehicle_id)
     ):
         following = Match(
             bus.current.scheduled, bus.current.trip, 0, bus.current, bus.current.guessed
@@ -152,13 +142,6 @@ def _day(registry: RunRegistry, event: StopEvent, trip: Trip, scheduled_s: float
     date = late if event.service_date == late else nearest
     day = registry.line_day(schedule.line_of[trip.pattern], date)
     return day if trip.calendar in day.calendars else schedule.service_day(date, trip.calendar)
-
-
-PLAUSIBLE_S = 900.0
-"""A bus that names no run may be making one that is scheduled within this."""
-
-Candidate = tuple[Trip, int]
-"""A position on the pattern that a trip stands for."""
 
 
 def candidates_on_route(registry: RunRegistry, event: StopEvent) -> list[Candidate]:
@@ -191,7 +174,7 @@ def follow_vehicle(registry: RunRegistry, event: StopEvent, candidates: list[Can
     bus, kind, fleet = registry.buses.get(event.vehicle_id), KINDS[event.type], registry.fleet
     timing = registry.schedule.timing
     starts = [(t, at) for t, at in candidates if at < len(timing(t).departure_s) - 1] or candidates
-    if not bus or not registry.holds(bus.current, event.vehicle_id):
+    if not bus or not registry.is_on(bus.current, event.vehicle_id):
         return claim_run(registry, event, starts)
 
     tracked, run = bus.current, bus.current.run
@@ -288,13 +271,8 @@ def _platform(registry: RunRegistry, candidate: Candidate) -> int:
     ].platform
 
 
-def planned_s(fleet: Fleet, run: Run, start: int, end: int) -> float:
-    visits, first = fleet.visits, run.first_visit
-    return visits[first + end].scheduled_s - visits[first + start].scheduled_s
-
-
 def pick_position(fleet: Fleet, run: Run, positions: list[int], kind: int, time_s: float) -> int:
-    """Which of its calls at one stop a run is reporting. Behind it, if there is none ahead."""
+    """Which of its visits to one stop a run is reporting. Behind it, if there is none ahead."""
     if len(positions) == 1:
         return positions[0]
     elapsed_s = time_s - run.reported_s
@@ -315,26 +293,3 @@ def could_be_same_run(fleet: Fleet, run: Run, position: int, time_s: float) -> b
     laying_over = run.position == 0 and run.kind != DEPARTURE
     round_s = 0.75 * planned_s(fleet, run, 0, run.last_position)
     return overdue_s < max(round_s, SILENT_S) + (2 * SILENT_S if laying_over else 0.0)
-
-
-def was_mistaken(
-    fleet: Fleet, old: TrackedRun, new: TrackedRun, position: int, time_s: float
-) -> bool:
-    """Whether a bus that changes run is putting right its log-on, not starting its next trip.
-
-    Left standing, the wrong run's passages would make the bus its own leader.
-    """
-    before, after = old.run, new.run
-    if before.position >= before.last_position:
-        return False
-    half_trip_s = planned_s(fleet, before, 0, before.last_position) / 2
-    elapsed_s = time_s - before.reported_s
-    if before.position == 0 and before.last_position > 2 and elapsed_s < half_trip_s:
-        return True
-    was_at = fleet.pattern_stops[before.first_pattern_stop + before.position].platform
-    return before.line == after.line and any(
-        fleet.pattern_stops[after.first_pattern_stop + at].platform == was_at
-        and elapsed_s < planned_s(fleet, after, at, position) + half_trip_s
-        for at in range(position + 1)
-        if was_at >= 0
-    )

@@ -6,7 +6,7 @@ from dataclasses import replace
 from unbunch.control.decisions import Decision
 from unbunch.control.events import StopEvent
 from unbunch.control.packing import DECISIONS, encode
-from unbunch.control.schedule import DAY_S
+from unbunch.core.tables import DAY_S
 
 RETRY_S = 900.0
 ALWAYS_KEPT = 4096

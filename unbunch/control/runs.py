@@ -1,23 +1,25 @@
 """The registry of runs: which ones the fleet's tables hold, and which bus is on each."""
 
 from collections import Counter, defaultdict, deque
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import date
 from math import nan
 
+from unbunch.control.clocks import JUMP_S
 from unbunch.control.decisions import Decision
-from unbunch.control.schedule import DAY_S, Schedule, ScheduledRun, ServiceDay
-from unbunch.core.headways import FORGET_S, LOOKAHEAD_S, POSTDATED_S
+from unbunch.control.events import StopEvent
+from unbunch.control.schedule import Schedule, ScheduledRun, ServiceDay
+from unbunch.core.headways import FORGET_S, LOOKAHEAD_S, POSTDATED_S, SILENT_S, planned_s
 from unbunch.core.network_index import empty_fleet, run_records
-from unbunch.core.tables import NEVER, NONE, Run, Visit
-from unbunch.core.tracking import list_run, unlist_run
+from unbunch.core.tables import DAY_S, NEVER, NONE, Fleet, Run, Visit
+from unbunch.core.tracking import hand_over, list_run, unlist_run
 from unbunch.dispatch.commands import ActiveCommands, Command
 from unbunch.network.model import Trip
 
 KEEP_S = FORGET_S + POSTDATED_S
 """After this long without a report, a run or a bus can change no decision."""
 STEP_S = 300.0
-"""Scheduled runs are put up, and old ones taken down, in steps of this long."""
+"""Scheduled runs are added, and old ones removed, in steps of this long."""
 
 NO_VISIT = Visit(nan, nan, nan, nan, False, nan)
 
@@ -31,9 +33,9 @@ class TrackedRun:
     scheduled: ScheduledRun
     trip: Trip
     extra: bool
-    """It is not in the timetable, and only borrows the slot's running times and targets."""
+    """It is not in the timetable, and only borrows the scheduled run's times and targets."""
     shift_s: float
-    """From the slot's times to its own."""
+    """From the scheduled run's times to its own."""
     vehicle_id: str | None = None
     guessed: bool = False
     """Its bus did not name it, and was matched to it by where it was."""
@@ -41,8 +43,6 @@ class TrackedRun:
     """As its bus's events give it."""
     measured: int = NONE
     """The last position whose headway was counted."""
-    holds_s: dict[int, float] = field(default_factory=dict)
-    """What it has been told to hold, by position."""
 
 
 @dataclass(slots=True)
@@ -52,6 +52,19 @@ class Bus:
     time_s: float
     advice: Decision | None = None
     """The answer to its latest report."""
+
+
+@dataclass(slots=True)
+class Match:
+    scheduled: ScheduledRun
+    trip: Trip
+    position: int
+    tracked: TrackedRun | None = None
+    """None: the bus needs a run added for it."""
+    guessed: bool = False
+    extra_start_s: float | None = None
+    rolled_over: bool = False
+    """The event named the last stop of the run before."""
 
 
 class RunRegistry:
@@ -64,18 +77,23 @@ class RunRegistry:
         self.runs_on_line: Counter[int] = Counter()
         self._by_scheduled_run: dict[ScheduledRun, list[TrackedRun]] = {}
         self.steps: defaultdict[int, deque[int]] = defaultdict(lambda: deque(maxlen=4))
-        """By line, the latest steps of time whose runs were put up."""
+        """By line, the latest steps of time whose runs were added."""
         self.stand_ins: dict[tuple[int, date], ServiceDay] = {}
         """By line, for dates on which it runs though the calendar gives it no service."""
         self.next_run = 0
         self.vacant: defaultdict[int, list[int]] = defaultdict(list)
-        """By length, where the visits of runs that were taken down began."""
+        """By length, where the visits of runs that were removed began."""
+
+    def change_limits(self, schedule: Schedule) -> None:
+        """`schedule` has the same network and control stops."""
+        tables, self.schedule = schedule.network_index, schedule
+        self.fleet = self.fleet._replace(limits=tables.limits, spans=tables.spans)
 
     def at(self, scheduled: ScheduledRun) -> list[TrackedRun]:
         """More than one where several buses say that they are on the same run."""
         return self._by_scheduled_run.get(scheduled, [])
 
-    def holds(self, tracked: TrackedRun | None, vehicle_id: str) -> bool:
+    def is_on(self, tracked: TrackedRun | None, vehicle_id: str) -> bool:
         return (
             tracked is not None
             and tracked.vehicle_id == vehicle_id
@@ -98,7 +116,7 @@ class RunRegistry:
         return self.stand_ins.get((line, day)) or self.schedule.service_day(day)
 
     def list_scheduled(self, line: int, time_s: float) -> None:
-        """Put up the line's runs that could be followers around this time."""
+        """Add the line's runs that could be followers around this time."""
         step, steps = int(time_s // STEP_S), self.steps[line]
         if step in steps:
             return
@@ -108,7 +126,7 @@ class RunRegistry:
             day = self.line_day(line, date_)
             for scheduled in day.starting(day.plan.by_line.get(line, []), from_s, until_s):
                 if scheduled not in self._by_scheduled_run:
-                    self.post(scheduled)
+                    self.add(scheduled)
 
     def adopt_day(self, line: int, day: ServiceDay) -> None:
         """A bus shows that the line is running, so expect the rest of its timetable too."""
@@ -116,8 +134,8 @@ class RunRegistry:
             self.stand_ins[line, day.date] = day
             self.steps[line].clear()
 
-    def post(self, scheduled: ScheduledRun, extra_start_s: float | None = None) -> TrackedRun:
-        """Put up the slot's run, or an extra one like it."""
+    def add(self, scheduled: ScheduledRun, extra_start_s: float | None = None) -> TrackedRun:
+        """Add the scheduled run's run, or an extra one like it."""
         shift_s = 0.0 if extra_start_s is None else extra_start_s - scheduled.start_s
         run, visits = self.records(scheduled, shift_s)
         vacant = self.vacant[len(visits)]
@@ -140,7 +158,8 @@ class RunRegistry:
 
     def records(self, scheduled: ScheduledRun, shift_s: float) -> tuple[Run, list[Visit]]:
         timetable, origin_s = scheduled.day.plan.timetable, scheduled.day.origin_s + shift_s
-        return run_records(self.schedule.network_index, timetable, scheduled.run, NONE, origin_s)
+        tables = self.schedule.network_index
+        return run_records(tables, timetable, scheduled.run, NONE, origin_s)
 
     def enter(self, tracked: TrackedRun, visits: list[Visit]) -> None:
         run = tracked.run
@@ -167,7 +186,7 @@ class RunRegistry:
                 bus = self.buses.get(tracked.vehicle_id or "")
                 tracked.run.closed = bus is not None and bus.current is not tracked
 
-    def take_down(self, tracked: TrackedRun) -> None:
+    def remove(self, tracked: TrackedRun) -> None:
         run = tracked.run
         unlist_run(self.fleet, tracked.index)
         del self.fleet.runs[tracked.index], self.tracked_runs[tracked.index]
@@ -183,16 +202,16 @@ class RunRegistry:
 
     def withdraw(self, tracked: TrackedRun) -> None:
         """No bus was really on this run, so it is still to come."""
-        self.take_down(tracked)
+        self.remove(tracked)
         if not tracked.extra and not self.at(tracked.scheduled):
-            self.post(tracked.scheduled)
+            self.add(tracked.scheduled)
 
     def expire(self, now_s: float) -> None:
         """Forget what is old, and what a wrong clock dated far ahead."""
         from_s, until_s = now_s - KEEP_S, now_s + DAY_S
         for tracked in list(self.tracked_runs.values()):
             if not from_s <= self._last_matters_s(tracked.run) <= until_s:
-                self.take_down(tracked)
+                self.remove(tracked)
         self.buses = {id_: b for id_, b in self.buses.items() if from_s <= b.time_s <= until_s}
         self.stand_ins = {
             key: day for key, day in self.stand_ins.items() if abs(day.origin_s - now_s) < 3 * DAY_S
@@ -214,3 +233,114 @@ class RunRegistry:
             before = self.at(scheduled.before)
             for tracked in tracked_runs:
                 tracked.run.previous = before[0].index if before else NONE
+
+
+def is_history(registry: RunRegistry, event: StopEvent, match: Match, stale: bool) -> bool:
+    """Whether the report is of a run that the bus has since left."""
+    bus, tracked = registry.buses.get(event.vehicle_id), match.tracked
+    if bus is None or tracked is bus.current:
+        return False
+    left = tracked if tracked is bus.previous else None
+    if left and (event.time == bus.time_s or match.position == left.run.last_position):
+        return True
+    # A bus whose last time is far ahead of this good one had a wrong clock.
+    return event.time < bus.time_s and (stale or bus.time_s - event.time < JUMP_S)
+
+
+def assign_run(
+    registry: RunRegistry, event: StopEvent, match: Match, stale: bool
+) -> tuple[TrackedRun, float]:
+    """Put the bus on its run. Also gives the end of any hold that it had here on another."""
+    tracked = match.tracked
+    bus = registry.buses.get(event.vehicle_id)
+    if tracked is not None and not stale and _starts_over(tracked, match.position, event.time):
+        match.extra_start_s = tracked.run.start_s if tracked.extra else None
+        registry.remove(tracked)
+        tracked = None
+    if bus is None or tracked is not bus.current or tracked.vehicle_id != event.vehicle_id:
+        tracked = _take(registry, event, match, tracked)
+        deadline_s = _change_run(registry, event, tracked, match.position)
+    else:
+        deadline_s = NEVER
+    if event.start_time is not None and not match.rolled_over:
+        tracked.start_time = event.start_time
+    if tracked.guessed and not match.guessed:  # The bus now names the run that it was given.
+        _set_guessed(tracked, event, guessed=False)
+    return tracked, deadline_s
+
+
+def _take(
+    registry: RunRegistry, event: StopEvent, match: Match, tracked: TrackedRun | None
+) -> TrackedRun:
+    if tracked is None:
+        line = registry.schedule.line_of[match.trip.pattern]
+        registry.adopt_day(line, match.scheduled.day)
+        registry.list_scheduled(line, event.time)
+        unseen = [p for p in registry.at(match.scheduled) if p.run.position == NONE]
+        free = unseen and match.extra_start_s is None
+        tracked = unseen[0] if free else registry.add(match.scheduled, match.extra_start_s)
+    tracked.vehicle_id, tracked.run.closed = event.vehicle_id, False
+    _set_guessed(tracked, event, match.guessed)
+    return tracked
+
+
+def _set_guessed(tracked: TrackedRun, event: StopEvent, guessed: bool) -> None:
+    """A bus is not kept to the times of a trip that it did not name."""
+    timetable, index = tracked.scheduled.day.plan.timetable, tracked.scheduled.run
+    unsure = guessed and (tracked.extra or event.trip_id != tracked.trip.id)
+    timetabled = bool(timetable.timetabled[index])
+    tracked.guessed, tracked.run.timetabled = guessed, timetabled and not unsure
+    # Its next lap is in the registry already, so it must not be predicted round as well.
+    tracked.run.through = bool(timetable.through[index]) and not (timetabled and unsure)
+
+
+def _change_run(registry: RunRegistry, event: StopEvent, new: TrackedRun, position: int) -> float:
+    fleet = registry.fleet
+    bus = registry.buses.setdefault(event.vehicle_id, Bus(new, None, event.time))
+    old, bus.current = bus.current, new
+    if old is new or not registry.is_on(old, event.vehicle_id):
+        return NEVER
+    if _was_mistaken(fleet, old, new, position, event.time):
+        registry.withdraw(old)
+        was_at = fleet.pattern_stops[old.run.first_pattern_stop + old.run.position].stop
+        here = was_at == fleet.pattern_stops[new.run.first_pattern_stop + position].stop
+        return old.run.deadline_s if here and position > 0 else NEVER
+    old.run.through = bool(old.scheduled.day.plan.timetable.through[old.scheduled.run])
+    hand_over(fleet, old.index, new.index)
+    older, bus.previous = bus.previous, old
+    if older and older.extra and older is not new and registry.is_on(older, event.vehicle_id):
+        registry.remove(older)  # Or one bus could fill its line with extra runs.
+    return NEVER
+
+
+def _starts_over(tracked: TrackedRun, position: int, time_s: float) -> bool:
+    """Whether what is known of a run must have come from a wrong log-on or clock."""
+    run = tracked.run
+    if run.position == NONE:
+        return False
+    elapsed_s = time_s - run.reported_s
+    behind = position < run.position and (elapsed_s > SILENT_S or (run.closed and elapsed_s > 0))
+    return behind or elapsed_s < -JUMP_S
+
+
+def _was_mistaken(
+    fleet: Fleet, old: TrackedRun, new: TrackedRun, position: int, time_s: float
+) -> bool:
+    """Whether a bus that changes run is putting right its log-on, not starting its next trip.
+
+    Left standing, the wrong run's passages would make the bus its own leader.
+    """
+    before, after = old.run, new.run
+    if before.position >= before.last_position:
+        return False
+    half_trip_s = planned_s(fleet, before, 0, before.last_position) / 2
+    elapsed_s = time_s - before.reported_s
+    if before.position == 0 and before.last_position > 2 and elapsed_s < half_trip_s:
+        return True
+    was_at = fleet.pattern_stops[before.first_pattern_stop + before.position].platform
+    return before.line == after.line and any(
+        fleet.pattern_stops[after.first_pattern_stop + at].platform == was_at
+        and elapsed_s < planned_s(fleet, after, at, position) + half_trip_s
+        for at in range(position + 1)
+        if was_at >= 0
+    )

@@ -3,20 +3,20 @@
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
 from functools import lru_cache
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from unbunch.core.network_index import index_network
+from unbunch.core.network_index import NetworkIndex, OperatingRules, index_network
+from unbunch.core.tables import DAY_S, Limits
 from unbunch.dispatch.commands import RunName
 from unbunch.network.calendar import calendars_on, day_start_s, day_types, departures, gtfs_time
 from unbunch.network.model import Calendar, Network, Timing, Trip
 from unbunch.network.timetable import Timetable, build_timetable
 
-DAY_S = 86400.0
 TIMETABLES_KEPT = 8
 LARGE_VISITS = 4_000_000
 """A network with more, at 25 bytes each, keeps only two timetables: yesterday's and today's."""
@@ -88,11 +88,9 @@ class ScheduledRun(NamedTuple):
 
 
 class Schedule:
-    def __init__(
-        self, network: Network, control_stops: Mapping[str, frozenset[str]] | None = None
-    ) -> None:
+    def __init__(self, network: Network, rules: OperatingRules | None = None) -> None:
         self.network = network
-        self.network_index = index_network(network, control_stops)
+        self.network_index = index_network(network, rules)
         self.line_of: list[int] = self.network_index.layout.line.tolist()
         self.trip_index = {trip.id: index for index, trip in enumerate(network.trips)}
         self.stop_index = {stop.id: index for index, stop in enumerate(network.stops)}
@@ -108,6 +106,8 @@ class Schedule:
             for position, stop in enumerate(pattern.stops):
                 self.stop_positions[index].setdefault(network.stops[stop].id, []).append(position)
 
+        self.watched_lines = _watched_lines(self.network_index)
+        self.line_dependencies = _line_dependencies(self.network_index, self.watched_lines)
         self.zone = ZoneInfo(network.timezone)
         self._day_types = day_types(network)
         starts_s = [start_s for trip in network.trips for start_s, _ in departures(trip)]
@@ -116,6 +116,12 @@ class Schedule:
         self._plan = lru_cache(TIMETABLES_KEPT if visits < LARGE_VISITS else 2)(self._build_plan)
         self._calendars_on = lru_cache(64)(lambda day: calendars_on(network, day))
         self._like = lru_cache(1024)(self._find_like)
+
+    def limits_on(self, route_id: str | None) -> Limits:
+        patterns, tables = self.route_patterns.get(route_id or ""), self.network_index
+        return (
+            tables.limits[self.line_of[patterns[0]]] if patterns else tables.rules.of(None).limits
+        )
 
     def timing(self, trip: Trip) -> Timing:
         return self.network.timings[trip.timing]
@@ -193,3 +199,29 @@ class Schedule:
             plan.by_pattern.setdefault(pattern, []).append(run)
             plan.by_trip.setdefault(trip, []).append(run)
         return plan
+
+
+def _watched_lines(network_index: NetworkIndex) -> list[tuple[int, ...]]:
+    """For each line, those whose buses it looks at: its own and its common lines."""
+    layout = network_index.layout
+    watched = [{line} for line in range(len(layout.lines))]
+    lines = layout.line[layout.pattern].tolist()
+    for stop, line in zip(network_index.pattern_stops, lines, strict=True):
+        common = network_index.common_lines[stop.first_common_line : stop.end_common_line]
+        watched[line].update(network_index.line_at(other.platform) for other in common)
+    return [tuple(sorted(each)) for each in watched]
+
+
+def _line_dependencies(
+    network_index: NetworkIndex, watched: list[tuple[int, ...]]
+) -> list[frozenset[int]]:
+    """The watched lines, and those in their blocks, where a hold delays the bus's next trip."""
+    blocks: defaultdict[str, set[int]] = defaultdict(set)
+    for trip in network_index.network.trips:
+        if trip.block_id is not None:
+            blocks[trip.block_id].add(int(network_index.layout.line[trip.pattern]))
+    interlined = [{line} for line in range(len(watched))]
+    for block in set(map(frozenset, blocks.values())):
+        for line in block:
+            interlined[line] |= block
+    return [frozenset().union(*(interlined[line] for line in lines)) for lines in watched]

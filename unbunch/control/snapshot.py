@@ -1,7 +1,7 @@
 """Writes a fleet's state as bytes, and reads it back into an empty one.
 
 A snapshot holds indices into the network's tables, so it is good only for the same network,
-control stops and LAYOUT. The standing orders are not in it: they outlast all three.
+control stops and LAYOUT. The active commands are not in it: they outlast all three.
 """
 
 from array import array
@@ -34,10 +34,11 @@ class _TrackedRun(msgspec.Struct, array_like=True):
     guessed: bool
     start_time: str | None
     measured: int
-    holds_s: dict[int, float]
+    held_s: dict[int, float]
+    """By position, where the run has been held."""
     run: bytes
     left_s: bytes | None
-    """As doubles. None: it has been taken down, and only a bus still points to it."""
+    """As doubles. None: it has been removed, and only a bus still points to it."""
 
 
 class _Registry(msgspec.Struct):
@@ -108,7 +109,11 @@ def _dump_registry(registry: RunRegistry) -> _Registry:
             tracked.guessed,
             tracked.start_time,
             tracked.measured,
-            tracked.holds_s,
+            {
+                at: visit.held_s
+                for at, visit in enumerate(registry.visits_of(tracked.run))
+                if visit.held_s
+            },
             _RUNS.pack(tracked.run),
             _left_times(registry, tracked.run) if index in registry.tracked_runs else None,
         )
@@ -163,12 +168,13 @@ def _restore_registry(registry: RunRegistry, saved: _Registry) -> None:
             each.guessed,
             each.start_time,
             each.measured,
-            each.holds_s,
         )
         if each.left_s is not None:
             _, visits = registry.records(scheduled, each.shift_s)
             for visit, left_s in zip(visits, array("d", each.left_s), strict=False):
                 visit.left_s = left_s
+            for position, held_s in each.held_s.items():
+                visits[position].held_s = held_s
             registry.enter(tracked, visits)
     for vehicle_id, (current, previous, time_s, advice) in saved.buses.items():
         decision = DECISIONS.unpack(advice) if advice else None

@@ -5,23 +5,23 @@ and decisions rebuilds the state without any model.
 """
 
 import math
+from collections import defaultdict, deque
 from dataclasses import dataclass
 
-from unbunch.control.assignment import assign_run, is_history
+import numpy as np
+
 from unbunch.control.clocks import JUMP_S, EventsClock, WallClock
 from unbunch.control.decisions import Decision, Reason, Reported
 from unbunch.control.events import StopEvent
-from unbunch.control.matching import KINDS, Match, Unusable, match_event
-from unbunch.control.regularity import Regularity
+from unbunch.control.matching import KINDS, Unusable, match_event
 from unbunch.control.retries import Answers, Identity
 from unbunch.control.ridership_estimate import RidershipEstimate
-from unbunch.control.runs import STEP_S, RunRegistry, TrackedRun
+from unbunch.control.runs import STEP_S, Match, RunRegistry, assign_run, is_history
 from unbunch.control.schedule import Schedule
-from unbunch.core.headways import time_at
+from unbunch.core.network_index import utc_offset_s
 from unbunch.core.observation import Observation, advice_position, observe, observe_spacing
 from unbunch.core.tables import DEPARTURE, NEVER, NONE
 from unbunch.core.tracking import record_advice, record_report
-from unbunch.dispatch.limits import TripSoFar
 
 MAX_VEHICLES = 20_000
 MAX_LINE_RUNS = 2000
@@ -32,6 +32,8 @@ CHECKED_HOLD_S = 10.0
 """A shorter hold cannot be told from the time that it takes to close the doors."""
 FOLLOWED_SHARE = 0.5
 """A bus that stands for this much of its hold has followed it."""
+RECENT_VISITS = 500
+RECENT_S = 3600.0
 
 
 @dataclass(slots=True)
@@ -52,16 +54,38 @@ class Step:
     """The bus has since reported from further on."""
 
 
+class Regularity:
+    """How even each route's recent headways are."""
+
+    def __init__(self) -> None:
+        self.recent: defaultdict[str, deque[tuple[float, float]]] = defaultdict(
+            lambda: deque(maxlen=RECENT_VISITS)
+        )
+
+    def count(self, route_id: str, observation: Observation) -> None:
+        """Relative to the usual headway there and then, or a branch would look like bunching."""
+        if observation.has_leader:
+            relative = observation.forward_headway_s / observation.mean_headway_s
+            self.recent[route_id].append((observation.ready_s, relative))
+
+    def headway_cv(self, now_s: float) -> dict[str, float]:
+        cvs = {}
+        for route_id, recent in self.recent.items():
+            headways = np.array([h for time_s, h in recent if abs(now_s - time_s) <= RECENT_S])
+            if len(headways) >= 2 and headways.any():
+                cvs[route_id] = float(headways.std() / headways.mean())
+        return cvs
+
+
 class FleetState:
     def __init__(
         self,
         schedule: Schedule,
-        watched: list[tuple[int, ...]],
         wall: bool,
         ridership: bool = False,
         spacing: bool = False,
     ) -> None:
-        """`census` and `spacing` are estimates that cost time, and that few models read."""
+        """`ridership` and `spacing` are estimates that cost time, and that few models read."""
         self._spacing = spacing
         self.registry = RunRegistry(schedule)
         self.commands = self.registry.commands
@@ -69,8 +93,11 @@ class FleetState:
         self.clock = WallClock() if wall else EventsClock()
         self.answers = Answers()
         self.regularity = Regularity()
-        self._schedule, self._watched = schedule, watched
         self.expired_at_s = -NEVER
+
+    @property
+    def _schedule(self) -> Schedule:
+        return self.registry.schedule
 
     def admit(self, event: StopEvent, wall_s: float | None) -> Match:
         """Raises Unusable for an event that must be rejected. Only time passes here."""
@@ -107,32 +134,14 @@ class FleetState:
         return step
 
     def record(self, step: Step, key: Identity, decision: Decision) -> None:
-        if step.observation is not None and (tracked := self.registry.tracked_runs.get(step.run)):
-            record_advice(self.registry.fleet, step.run, step.observation, decision.hold_s)
+        if (obs := step.observation) and step.run in self.registry.tracked_runs:
+            depart_at_s = obs.ready_s if decision.depart_at is None else decision.depart_at
             hold_s = decision.shadow_hold_s or decision.hold_s
-            if step.observation.position in tracked.holds_s:
-                tracked.holds_s[step.observation.position] = (
-                    _waited_s(tracked, step.observation) + hold_s
-                )
-            elif hold_s > 0:
-                tracked.holds_s[step.observation.position] = hold_s
+            record_advice(self.registry.fleet, step.run, obs, depart_at_s, hold_s)
         bus = self.registry.buses.get(step.event.vehicle_id)
         if bus and not step.history:
             bus.advice = decision
         self.answers.remember(key, decision, step.event.time, step.now_s)
-
-    def trip_so_far(self, step: Step, observation: Observation) -> TripSoFar:
-        if not (tracked := self.registry.tracked_runs.get(step.run)):
-            return TripSoFar()
-        run = tracked.run
-        held_s = sum(hold_s for at, hold_s in tracked.holds_s.items() if at < observation.position)
-        lays_over = run.next_start_s < NEVER and not run.through
-        end_s = time_at(self.registry.fleet, run, run.last_position)
-        return TripSoFar(
-            held_s + _waited_s(tracked, observation),
-            observation.lateness_s if run.timetabled else None,
-            run.next_start_s - end_s if lays_over else None,
-        )
 
     def _reported(self, match: Match) -> Reported:
         network, trip, day = self._schedule.network, match.trip, match.scheduled.day
@@ -172,7 +181,7 @@ class FleetState:
 
         tracked, deadline_s = assign_run(registry, event, match, stale)
         run, before = tracked.run, tracked.run.position
-        for line in self._watched[run.line]:
+        for line in self._schedule.watched_lines[run.line]:
             registry.list_scheduled(line, event.time)
         if not record_report(fleet, tracked.index, position, kind, event.time, *counts):
             step = self._skip(event, match, Reason.OUT_OF_ORDER)
@@ -191,6 +200,7 @@ class FleetState:
             ended = position + (kind == DEPARTURE) >= run.last_position
             return self._skip(event, match, Reason.LAST_STOP if ended else Reason.NOT_CONTROL_STOP)
 
+        run.clock_offset_s = utc_offset_s(self._schedule.zone, event.time)
         step = self._step(event, match, asked)
         step.run, step.observation = tracked.index, Observation()
         observe(fleet, tracked.index, asked, step.observation)
@@ -231,14 +241,6 @@ class FleetState:
         step = self._step(event, match, match.position)
         step.reason = reason
         return step
-
-
-def _waited_s(tracked: TrackedRun, observation: Observation) -> float:
-    """How much of an earlier hold at this visit the bus has stood already."""
-    return min(
-        observation.max_hold_s - observation.allowance_s,
-        tracked.holds_s.get(observation.position, 0.0),
-    )
 
 
 def _count(reported: float | None) -> float:

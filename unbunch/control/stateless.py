@@ -1,108 +1,106 @@
-"""Has the model answer callers who bring their own headways, before any limit or order."""
+"""Makes an observation from a caller's own headways, with typical values for the rest."""
 
-from collections import defaultdict
-from collections.abc import Sequence
-from itertools import repeat
-from typing import Any
-
-import numpy as np
-
-from unbunch.bundle.batch import UNCOUNTED, SystemCounts
-from unbunch.control.decisions import Decision, Reason, Status
-from unbunch.control.events import Situation, StopEvent
-from unbunch.control.issuing import advised
+from unbunch.control.events import Situation
 from unbunch.control.schedule import Schedule
-from unbunch.control.situations import observe_columns, observe_situation
-from unbunch.core.columns import over_columns
-from unbunch.core.limits import is_frequent, limit_s
-from unbunch.core.observation import Observation
-from unbunch.policies import ActorPolicy, Advice, Policy
+from unbunch.core.kernel import clip
+from unbunch.core.network_index import utc_offset_s
+from unbunch.core.observation import SPARE_S, Observation, in_hours
+from unbunch.core.tables import NONE, Line, Parameters
+from unbunch.core.tracking import MAX_LOAD_RATIO
+from unbunch.policies import Question
 
-COLUMNS_FROM = 32
-"""For fewer situations, NumPy's cost for each call outweighs its speed."""
-
-_limit_s = over_columns(limit_s)
-
-
-def advise_situations(
-    policy: Policy, schedule: Schedule, given: Sequence[Situation]
-) -> list[Decision]:
-    routes = [one.route_id if one.route_id in schedule.route_patterns else None for one in given]
-    if len(given) >= COLUMNS_FROM and isinstance(policy, ActorPolicy) and not policy.joint:
-        with np.errstate(all="ignore"):
-            if decisions := _by_columns(policy, schedule, given, routes):
-                return decisions
-    observations = [observe_situation(one, schedule) for one in given]
-    answers = _by_instant(policy, given, observations) if policy.joint else None
-    return [
-        advised(observation, advice, policy.label, (one.vehicle_id, route_id, one.stop_id, None))
-        for one, route_id, observation, advice in zip(
-            given, routes, observations, answers or policy.advise(observations), strict=True
-        )
-    ]
+PROGRESS = 0.4
+LOAD_SHARE = 0.35
+"""Of the capacity, where the given load cannot be true."""
+DOWNSTREAM_STOPS = 12.0
+"""The later stops together bring this many times the riders of the present one."""
+AHEAD_SHARE = 0.55
+VARIANCE_S = Line().variance_s
 
 
-def system_counts(reports: Sequence[StopEvent | Situation], estimate: SystemCounts) -> SystemCounts:
-    """What an instant's reports say of the whole system, or else the estimate."""
-    waiting = (one.system_waiting for one in reports if one.system_waiting is not None)
-    aboard = (one.system_aboard for one in reports if one.system_aboard is not None)
-    return SystemCounts(next(waiting, estimate.waiting), next(aboard, estimate.aboard))
+def question_of(given: Situation, schedule: Schedule, now_s: float | None) -> Question:
+    tables, limits = schedule.network_index, schedule.limits_on(given.route_id)
+    obs = _observe(given, tables.parameters, *_place(given, schedule))
+    if now_s is not None and limits.first_span != NONE:
+        obs.in_hours = in_hours(limits, tables.spans, now_s + utc_offset_s(schedule.zone, now_s))
+    return Question(obs, limits)
 
 
-def _by_instant(
-    policy: Policy, given: Sequence[Situation], observation: list[Observation]
-) -> list[Advice]:
-    """Situations with the same `day_fraction` are one instant."""
-    instants: defaultdict[float, list[int]] = defaultdict(list)
-    for index in sorted(range(len(given)), key=lambda index: given[index].vehicle_id or ""):
-        instants[given[index].day_fraction].append(index)
-    answers: dict[int, Advice] = {}
-    for indices in instants.values():
-        counts = system_counts([given[index] for index in indices], UNCOUNTED)
-        advice = policy.advise([observation[index] for index in indices], counts)
-        answers.update(zip(indices, advice, strict=True))
-    return [answers[index] for index in range(len(given))]
-
-
-def _by_columns(
-    policy: ActorPolicy, schedule: Schedule, given: Sequence[Situation], routes: list[str | None]
-) -> list[Decision] | None:
-    """What `advised` makes of each. None where some row needs a fallback."""
-    observation: Any = observe_columns(given, schedule)
-    if observation is None or not (advice := policy.advise_columns(observation)):
-        return None
-    proposal_s, calibrated_s, least_s, neutral = advice
-    wanted_s = np.maximum(least_s, calibrated_s)
-    hold_s = _limit_s(observation, wanted_s)
-    reasons = np.array([Reason.POLICY] * len(given), object)
-    reasons[least_s > calibrated_s] = Reason.RESERVE
-    reasons[hold_s < wanted_s] = Reason.MAX_HOLD
-    reasons[np.logical_not(is_frequent(observation))] = Reason.INFREQUENT
-    return list(
-        map(
-            Decision,
-            repeat(Status.ADVISED),
-            reasons.tolist(),
-            repeat(policy.label),
-            [one.vehicle_id for one in given],
-            routes,
-            [one.stop_id for one in given],
-            repeat(None),  # stop_sequence
-            repeat(False),  # provisional
-            hold_s.tolist(),
-            repeat(None),  # depart_at
-            proposal_s.tolist(),
-            calibrated_s.tolist(),
-            (hold_s > calibrated_s).tolist(),
-            np.where(
-                observation.has_leader, observation.forward_headway_s, np.array(None)
-            ).tolist(),
-            np.where(
-                observation.has_follower, observation.backward_headway_s, np.array(None)
-            ).tolist(),
-            observation.forward_target_s.tolist(),
-            observation.backward_target_s.tolist(),
-            repeat(None),  # detail
-            neutral.tolist(),
-        )
+def _observe(
+    given: Situation, terms: Parameters, line: int, stop: int, position: int
+) -> Observation:
+    forward_s = max(_or(given.forward_headway_s, given.forward_target_s), 0.0)
+    backward_s = max(_or(given.backward_headway_s, given.backward_target_s), 0.0)
+    mean_s = max((given.forward_target_s + given.backward_target_s) / 2.0, 1.0)
+    has_leader, has_follower = (
+        given.forward_headway_s is not None,
+        given.backward_headway_s is not None,
     )
+    useful_forward_s = clip(_or(given.useful_forward_s, forward_s), 0.0, forward_s)
+    useful_backward_s = clip(_or(given.useful_backward_s, backward_s), 0.0, backward_s)
+    shared = useful_forward_s < forward_s or useful_backward_s < backward_s
+    credible = 0 <= given.load <= MAX_LOAD_RATIO * given.capacity
+    load = given.load if credible else LOAD_SHARE * given.capacity
+    rate = max(given.arrival_rate, 0.0)
+    downstream_rate = max(_or(given.downstream_rate, DOWNSTREAM_STOPS * rate), 0.0)
+    return Observation(
+        line=line,
+        stop=stop,
+        position=position,
+        has_leader=has_leader,
+        has_follower=has_follower,
+        follower_on_road=has_follower,
+        forward_headway_s=forward_s,
+        backward_headway_s=backward_s,
+        forward_target_s=given.forward_target_s,
+        backward_target_s=given.backward_target_s,
+        mean_headway_s=mean_s,
+        leader_headway_s=mean_s,
+        second_backward_s=backward_s + mean_s,
+        third_backward_s=backward_s + 2.0 * mean_s,
+        followers=int(has_follower),
+        useful_forward_s=useful_forward_s,
+        useful_backward_s=useful_backward_s,
+        shared=float(shared),
+        forward_spacing=forward_s / mean_s,
+        backward_spacing=backward_s / mean_s,
+        load=load,
+        capacity=given.capacity,
+        leader_load=load * has_leader,
+        follower_load=load * has_follower,
+        waiting=_or(given.waiting, 0.0),
+        dwell_s=_or(given.dwell_s, terms.min_dwell_s),
+        board_s=terms.board_s,
+        arrival_rate=rate,
+        downstream_rate=downstream_rate,
+        ahead_rate=AHEAD_SHARE * downstream_rate,
+        day_fraction=given.day_fraction,
+        progress=PROGRESS,
+        timetabled=given.lateness_s is not None,
+        lateness_s=_or(given.lateness_s, 0.0),
+        layover_s=SPARE_S,
+        variance_s=VARIANCE_S,
+        max_hold_s=terms.max_hold_s,
+        allowance_s=terms.max_hold_s,
+        wait_weight=terms.wait_weight,
+    )
+
+
+def _place(given: Situation, schedule: Schedule) -> tuple[int, int, int]:
+    """The line, stop and position, each NONE unless the ids that were given settle it."""
+    stop = schedule.stop_index.get(given.stop_id or "", NONE)
+    if given.route_id not in schedule.route_patterns:
+        return NONE, stop, NONE
+    places = [
+        (schedule.line_of[index], schedule.stop_positions[index].get(given.stop_id or "", []))
+        for index in schedule.route_patterns[given.route_id]
+        if given.direction_id in (None, schedule.network.patterns[index].direction_id)
+    ]
+    line, positions = (serving := [p for p in places if p[1]] or places or [(NONE, [])])[0]
+    if any(other != line for other, _ in serving):
+        return NONE, stop, NONE
+    return line, stop, positions[0] if positions else NONE
+
+
+def _or(value: float | None, typical: float) -> float:
+    return typical if value is None else value

@@ -1,103 +1,220 @@
 """An observation as an actor's inputs: about unit size, and with nothing particular to a route.
 
-Bundles name the features that they read, so a feature whose meaning changes needs a new name.
+A feature is a function marked `@feature`, and bundles know it by the function's name. So one
+whose meaning changes needs a new name, and the order here matters to no bundle.
 """
 
 import math
-from collections.abc import MutableSequence
+from collections.abc import Callable
 
 from unbunch.core.kernel import clip, kernel
 from unbunch.core.observation import Observation
 from unbunch.core.rules import equalising_hold_s, load_cost_s
 
 UNIT_S = 60.0
+MOST_SPACING = 4.0
 
-FEATURES = (
-    "welfare",
-    "own_evening",
-    "useful_evening",
-    "load_cost",
-    "forward_gap",
-    "backward_gap",
-    "leader_gap",
-    "second_gap",
-    "third_gap",
-    "useful_forward_gap",
-    "target_skew",
-    "log_headway",
-    "no_leader",
-    "no_follower",
-    "follower_not_started",
-    "shared",
-    "load",
-    "leader_load",
-    "follower_load",
-    "load_trend",
-    "rate_here",
-    "rate_ahead",
-    "instability",
-    "progress",
-    "first_stop",
-    "lateness",
-    "layover_shortfall",
-    "few_controls",
-    "noise",
-    "loss",
-    "provisional",
-    "nearly_full",
-)
+Formula = Callable[[Observation], float]
+FORMULAS: dict[str, Formula] = {}
+
+
+def feature(formula: Formula) -> Formula:
+    FORMULAS[formula.__name__] = kernel(formula)
+    return formula
 
 
 @kernel
-def fill_features(observation: Observation, out: MutableSequence[float]) -> None:
-    """Write the features in the order of FEATURES. It also runs over columns."""
-    per_headway, per_place = (
-        1.0 / max(observation.mean_headway_s, 1.0),
-        1.0 / max(observation.capacity, 1.0),
-    )
-    cost_s = load_cost_s(observation, 0.5)
-    near_rate = observation.arrival_rate + observation.ahead_rate + 1e-9
-    out[0] = clip((equalising_hold_s(observation, 0.7) - cost_s) / UNIT_S, -3.0, 3.0)
-    out[1] = clip(equalising_hold_s(observation, 0.0) / (2.0 * UNIT_S), -3.0, 3.0)
-    out[2] = clip(equalising_hold_s(observation, 1.0) / (2.0 * UNIT_S), -3.0, 3.0)
-    out[3] = min(cost_s / (2.0 * UNIT_S), 3.0)
-    out[4] = _gap(observation.forward_headway_s * per_headway)
-    out[5] = _gap(observation.backward_headway_s * per_headway)
-    out[6] = _gap(observation.leader_headway_s * per_headway)
-    out[7] = _gap((observation.second_backward_s - observation.backward_headway_s) * per_headway)
-    out[8] = _gap((observation.third_backward_s - observation.second_backward_s) * per_headway)
-    out[9] = _gap(observation.useful_forward_s * per_headway)
-    out[10] = clip(
-        (observation.backward_target_s - observation.forward_target_s) * per_headway, -2.0, 2.0
-    )
-    out[11] = clip(-math.log(360.0 * per_headway), -2.0, 2.0)
-    out[12] = 1.0 - observation.has_leader
-    out[13] = 1.0 - observation.has_follower
-    out[14] = observation.has_follower * (1.0 - observation.follower_on_road)
-    out[15] = observation.shared
-    out[16] = _load(observation.load * per_place)
-    out[17] = _load(observation.leader_load * per_place)
-    out[18] = _load(observation.follower_load * per_place)
-    out[19] = clip(observation.load_trend / (observation.load + 5.0) * 2.0, -2.0, 2.0)
-    out[20] = min(5.0 * observation.arrival_rate / near_rate, 3.0) - 0.5
-    out[21] = 2.0 * observation.ahead_rate / (observation.downstream_rate + 1e-9) - 1.0
-    out[22] = min(2.0 * observation.board_s * near_rate, 3.0) - 0.5
-    out[23] = 2.0 * observation.progress - 1.0
-    out[24] = 1.0 * observation.first_stop
-    out[25] = clip(observation.lateness_s / 300.0, -2.0, 2.0)
-    out[26] = clip(1.0 - observation.layover_s / 300.0, 0.0, 2.0)
-    out[27] = 1.0 - observation.control_share
-    out[28] = min(math.sqrt(observation.variance_s) / 2.0, 3.0) - 1.0
-    out[29] = min(5.0 * observation.loss, 2.0)
-    out[30] = 1.0 * observation.provisional
-    out[31] = clip(4.0 * observation.load * per_place - 3.0, 0.0, 1.0)
+def _gap(obs: Observation, gap_s: float) -> float:
+    """0 at the usual headway."""
+    return 1.5 * (min(gap_s / obs.mean_headway_s, 3.0) - 1.0)
 
 
 @kernel
-def _gap(headways: float) -> float:
-    return 1.5 * (min(headways, 3.0) - 1.0)
+def _load(obs: Observation, riders: float) -> float:
+    """0 at a third of the capacity."""
+    return 3.0 * min(riders / max(obs.capacity, 1.0), 1.2) - 1.0
 
 
-@kernel
-def _load(share: float) -> float:
-    return 3.0 * min(share, 1.2) - 1.0
+@feature
+def welfare(obs: Observation) -> float:
+    """The welfare rule's hold, before its gain."""
+    return clip((equalising_hold_s(obs, 0.7) - load_cost_s(obs, 0.5)) / UNIT_S, -3.0, 3.0)
+
+
+@feature
+def own_evening(obs: Observation) -> float:
+    """The hold that would even the gaps on the bus's own line."""
+    return clip(equalising_hold_s(obs, 0.0) / (2.0 * UNIT_S), -3.0, 3.0)
+
+
+@feature
+def useful_evening(obs: Observation) -> float:
+    """The same for the gaps to any bus that its riders could take."""
+    return clip(equalising_hold_s(obs, 1.0) / (2.0 * UNIT_S), -3.0, 3.0)
+
+
+@feature
+def load_cost(obs: Observation) -> float:
+    return min(load_cost_s(obs, 0.5) / (2.0 * UNIT_S), 3.0)
+
+
+@feature
+def forward_gap(obs: Observation) -> float:
+    return _gap(obs, obs.forward_headway_s)
+
+
+@feature
+def backward_gap(obs: Observation) -> float:
+    return _gap(obs, obs.backward_headway_s)
+
+
+@feature
+def leader_gap(obs: Observation) -> float:
+    return _gap(obs, obs.leader_headway_s)
+
+
+@feature
+def second_gap(obs: Observation) -> float:
+    return _gap(obs, obs.second_backward_s - obs.backward_headway_s)
+
+
+@feature
+def third_gap(obs: Observation) -> float:
+    return _gap(obs, obs.third_backward_s - obs.second_backward_s)
+
+
+@feature
+def useful_forward_gap(obs: Observation) -> float:
+    return _gap(obs, obs.useful_forward_s)
+
+
+@feature
+def target_skew(obs: Observation) -> float:
+    return clip((obs.backward_target_s - obs.forward_target_s) / obs.mean_headway_s, -2.0, 2.0)
+
+
+@feature
+def log_headway(obs: Observation) -> float:
+    return clip(math.log(obs.mean_headway_s / 360.0), -2.0, 2.0)
+
+
+@feature
+def no_leader(obs: Observation) -> float:
+    return 1.0 - obs.has_leader
+
+
+@feature
+def no_follower(obs: Observation) -> float:
+    return 1.0 - obs.has_follower
+
+
+@feature
+def follower_not_started(obs: Observation) -> float:
+    return obs.has_follower * (1.0 - obs.follower_on_road)
+
+
+@feature
+def shared(obs: Observation) -> float:
+    return obs.shared
+
+
+@feature
+def load(obs: Observation) -> float:
+    return _load(obs, obs.load)
+
+
+@feature
+def leader_load(obs: Observation) -> float:
+    return _load(obs, obs.leader_load)
+
+
+@feature
+def follower_load(obs: Observation) -> float:
+    return _load(obs, obs.follower_load)
+
+
+@feature
+def load_trend(obs: Observation) -> float:
+    return clip(obs.load_trend / (obs.load + 5.0) * 2.0, -2.0, 2.0)
+
+
+@feature
+def rate_here(obs: Observation) -> float:
+    """This stop's share of the riders who come here and at the next stops."""
+    return min(5.0 * obs.arrival_rate / (obs.arrival_rate + obs.ahead_rate + 1e-9), 3.0) - 0.5
+
+
+@feature
+def rate_ahead(obs: Observation) -> float:
+    """Whether the trip's remaining riders are near or far."""
+    return 2.0 * obs.ahead_rate / (obs.downstream_rate + 1e-9) - 1.0
+
+
+@feature
+def instability(obs: Observation) -> float:
+    """How fast a gap grows through the extra riders that it gathers."""
+    return min(2.0 * obs.board_s * (obs.arrival_rate + obs.ahead_rate + 1e-9), 3.0) - 0.5
+
+
+@feature
+def progress(obs: Observation) -> float:
+    return 2.0 * obs.progress - 1.0
+
+
+@feature
+def first_stop(obs: Observation) -> float:
+    return 1.0 * obs.first_stop
+
+
+@feature
+def lateness(obs: Observation) -> float:
+    return clip(obs.lateness_s / 300.0, -2.0, 2.0)
+
+
+@feature
+def layover_shortfall(obs: Observation) -> float:
+    return clip(1.0 - obs.layover_s / 300.0, 0.0, 2.0)
+
+
+@feature
+def few_controls(obs: Observation) -> float:
+    return 1.0 - obs.control_share
+
+
+@feature
+def noise(obs: Observation) -> float:
+    return min(math.sqrt(obs.variance_s) / 2.0, 3.0) - 1.0
+
+
+@feature
+def loss(obs: Observation) -> float:
+    return min(5.0 * obs.loss, 2.0)
+
+
+@feature
+def provisional(obs: Observation) -> float:
+    return 1.0 * obs.provisional
+
+
+@feature
+def nearly_full(obs: Observation) -> float:
+    return clip(4.0 * obs.load / max(obs.capacity, 1.0) - 3.0, 0.0, 1.0)
+
+
+@feature
+def forward_spacing(obs: Observation) -> float:
+    return min(obs.forward_spacing, MOST_SPACING)
+
+
+@feature
+def backward_spacing(obs: Observation) -> float:
+    return min(obs.backward_spacing, MOST_SPACING)
+
+
+@feature
+def stop_position(obs: Observation) -> float:
+    """Unscaled, and -1 where unknown. It means something on one route only."""
+    return 1.0 * obs.position
+
+
+FEATURES = tuple(FORMULAS)

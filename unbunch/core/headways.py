@@ -21,11 +21,16 @@ FAR_PAST = -NEVER
 
 
 @kernel
+def planned_s(fleet: Fleet, run: Run, start: int, end: int) -> float:
+    visits, first = fleet.visits, run.first_visit
+    return visits[first + end].scheduled_s - visits[first + start].scheduled_s
+
+
+@kernel
 def time_at(fleet: Fleet, run: Run, position: int) -> float:
     """When a run that has been seen will leave a later position, if all goes as it has lately."""
-    last = fleet.visits[run.first_visit + run.position]
-    planned_s = fleet.visits[run.first_visit + position].scheduled_s - last.scheduled_s
-    return last.left_s + fleet.lines[run.line].pace * planned_s
+    left_s = fleet.visits[run.first_visit + run.position].left_s
+    return left_s + fleet.lines[run.line].pace * planned_s(fleet, run, run.position, position)
 
 
 @kernel
@@ -54,8 +59,8 @@ def _predict_seen(fleet: Fleet, run: Run, position: int, time_s: float, now_s: f
         return NEVER
     scheduled_s = visits[first + position].scheduled_s
     if run.position < run.plan_position <= position:
-        planned_s = scheduled_s - visits[first + run.plan_position].scheduled_s
-        time_s = max(time_s, run.plan_s + line.pace * planned_s)
+        onward_s = planned_s(fleet, run, run.plan_position, position)
+        time_s = max(time_s, run.plan_s + line.pace * onward_s)
     unreached = run.position + 1 + (UNSEEN_STOPS if line.loss > LOSSY else 0)
     if position >= unreached:
         soonest_s = now_s + line.pace * (scheduled_s - visits[first + unreached].scheduled_s)

@@ -16,9 +16,3 @@ def kernel(function: Function) -> Function:
 @kernel
 def clip(value: float, low: float, high: float) -> float:
     return low if value < low else high if value > high else value
-
-
-@kernel
-def where(condition: bool, then: float, otherwise: float) -> float:
-    """A choice that can also be made over columns."""
-    return then if condition else otherwise

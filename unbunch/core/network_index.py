@@ -1,7 +1,9 @@
 """Builds a network's fixed tables, and the records of a run about to be tracked."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
@@ -12,12 +14,14 @@ from unbunch.core.tables import (
     ActiveRuns,
     CommonLine,
     Fleet,
+    Limits,
     Line,
     Parameters,
     PatternStop,
     Platform,
     PlatformStop,
     Run,
+    Span,
     Visit,
 )
 from unbunch.network.demand import Sharing, find_sharing, journey_shares
@@ -35,24 +39,52 @@ LOAD_AHEAD_STOPS = 4
 
 
 @dataclass(frozen=True)
+class RouteRules:
+    """Where, when and how long one route's buses may be held."""
+
+    limits: Limits = field(default_factory=Limits)
+    control_stops: frozenset[str] | None = None
+    """In place of the network's."""
+    hours: tuple[Span, ...] | None = None
+
+
+@dataclass(frozen=True)
+class OperatingRules:
+    """What a limits file holds."""
+
+    routes: Mapping[str, RouteRules] = field(default_factory=dict)
+    """By `route_id`."""
+
+    def of(self, route_id: str | None) -> RouteRules:
+        return self.routes.get(route_id or "", _UNRESTRICTED)
+
+
+_UNRESTRICTED = RouteRules()
+
+
+@dataclass(frozen=True)
 class NetworkIndex:
-    """A network, made ready for control. Any number of fleets can share one."""
+    """A network under its operating rules, as tables. Any number of fleets can share one."""
 
     network: Network
+    rules: OperatingRules
     layout: Layout
     journeys: list[Floats]
     parameters: Parameters
-    pattern_stops: list[PatternStop]
-    common_lines: list[CommonLine]
     platforms: list[Platform]
     platform_stops: list[PlatformStop]
+    limits: list[Limits] = field(default_factory=list)
+    spans: list[Span] = field(default_factory=list)
+    pattern_stops: list[PatternStop] = field(default_factory=list)
+    common_lines: list[CommonLine] = field(default_factory=list)
+
+    def line_at(self, platform: int) -> int:
+        pattern = self.platform_stops[self.platforms[platform].first_stop].pattern
+        return int(self.layout.line[pattern])
 
 
-def index_network(
-    network: Network, control_stops: Mapping[str, frozenset[str]] | None = None
-) -> NetworkIndex:
-    """`control_stops` gives some routes' own stop ids, in place of the network's."""
-    layout = lay_out(network)
+def index_network(network: Network, rules: OperatingRules | None = None) -> NetworkIndex:
+    layout, rules = lay_out(network), rules or OperatingRules()
     journeys = [journey_shares(pattern) for pattern in network.patterns]
     operations, holding = network.operations, network.holding
     parameters = Parameters(
@@ -67,38 +99,37 @@ def index_network(
     order = np.argsort(layout.platform, kind="stable")
     edges = np.searchsorted(layout.platform[order], np.arange(layout.platforms + 1)).tolist()
     platforms = [Platform(*edges[n : n + 2]) for n in range(layout.platforms)]
-    platform_stops = [
-        PlatformStop(int(layout.pattern[pattern_stop]), int(layout.position[pattern_stop]))
-        for pattern_stop in order
-    ]
-    network_index = NetworkIndex(
-        network, layout, journeys, parameters, [], [], platforms, platform_stops
-    )
+    stops = [PlatformStop(int(layout.pattern[at]), int(layout.position[at])) for at in order]
+    tables = NetworkIndex(network, rules, layout, journeys, parameters, platforms, stops)
+    for route, _ in layout.lines:
+        _add_limits(tables, rules.of(network.routes[route].id))
     sharing = find_sharing(network, layout, journeys)
-    for index, pattern in enumerate(network.patterns):
-        own = (control_stops or {}).get(network.routes[pattern.route].id)
-        _add_pattern_stops(network_index, index, sharing, own)
-    return network_index
+    for index in range(len(network.patterns)):
+        _add_pattern_stops(tables, index, sharing)
+    return tables
 
 
-def empty_fleet(network_index: NetworkIndex) -> Fleet:
-    active_runs = [ActiveRuns() for _ in network_index.network.patterns]
-    lines = [Line() for _ in network_index.layout.lines]
-    fixed = (
-        [network_index.parameters],
-        network_index.pattern_stops,
-        network_index.common_lines,
-        network_index.platforms,
-        network_index.platform_stops,
+def empty_fleet(tables: NetworkIndex) -> Fleet:
+    return Fleet(
+        [tables.parameters],
+        tables.limits,
+        tables.spans,
+        tables.pattern_stops,
+        tables.common_lines,
+        tables.platforms,
+        tables.platform_stops,
+        active_runs=[ActiveRuns() for _ in tables.network.patterns],
+        lines=[Line() for _ in tables.layout.lines],
+        runs={},
+        visits=[],
     )
-    return Fleet(*fixed, active_runs, lines, {}, [])
 
 
 def run_records(
-    network_index: NetworkIndex, timetable: Timetable, index: int, first_visit: int, origin_s: float
+    tables: NetworkIndex, timetable: Timetable, index: int, first_visit: int, origin_s: float
 ) -> tuple[Run, list[Visit]]:
     """A timetable's run, on a clock where its day starts at `origin_s`, with no `previous` yet."""
-    pattern = int(timetable.pattern[index])
+    network, pattern = tables.network, int(timetable.pattern[index])
     span = slice(*timetable.first_visit[index : index + 2])
     start_s = float(timetable.start_s[index])
     visits = list(
@@ -113,28 +144,30 @@ def run_records(
     )
     previous, following = timetable.previous[index], timetable.next[index]
     timetabled = bool(timetable.timetabled[index])
+    next_start_s = NEVER if following == NO_RUN else origin_s + timetable.start_s[following].item()
     run = Run(
         pattern=pattern,
-        line=int(network_index.layout.line[pattern]),
-        first_pattern_stop=int(network_index.layout.first_pattern_stop[pattern]),
+        line=int(tables.layout.line[pattern]),
+        first_pattern_stop=int(tables.layout.first_pattern_stop[pattern]),
         first_visit=first_visit,
         last_position=len(visits) - 1,
-        capacity=float(
-            network_index.network.routes[network_index.network.patterns[pattern].route].capacity
-        ),
+        capacity=float(network.routes[network.patterns[pattern].route].capacity),
         riders=float(timetable.riders[index]),
         start_s=origin_s + start_s,
         timetabled=timetabled,
         through=bool(timetable.through[index]),
         circling=not timetabled and bool(previous != NO_RUN and timetable.through[previous]),
         previous=NONE,
-        next_start_s=NEVER
-        if following == NO_RUN
-        else origin_s + timetable.start_s[following].item(),
+        next_start_s=next_start_s,
         service_start_s=origin_s + float(timetable.service_start_s[index]),
         service_length_s=float(timetable.service_length_s[index]),
     )
     return run, visits
+
+
+def utc_offset_s(zone: ZoneInfo, time_s: float) -> float:
+    offset = datetime.fromtimestamp(time_s, zone).utcoffset()
+    return offset.total_seconds() if offset else 0.0
 
 
 def _shared(column: Floats) -> Iterator[float]:
@@ -143,17 +176,24 @@ def _shared(column: Floats) -> Iterator[float]:
     return map(first.setdefault, values, values)
 
 
-def _add_pattern_stops(
-    network_index: NetworkIndex, index: int, sharing: Sharing, control_stops: frozenset[str] | None
-) -> None:
-    pattern, journeys = network_index.network.patterns[index], network_index.journeys[index]
-    span = slice(*network_index.layout.first_pattern_stop[index : index + 2])
-    platforms, eligible = network_index.layout.platform[span], sharing.eligible[span]
+def _add_limits(tables: NetworkIndex, rules: RouteRules) -> None:
+    limits, first = rules.limits, len(tables.spans)
+    if rules.hours is not None:
+        tables.spans.extend(rules.hours)
+        limits = replace(limits, first_span=first, end_span=len(tables.spans))
+    tables.limits.append(limits)
+
+
+def _add_pattern_stops(tables: NetworkIndex, index: int, sharing: Sharing) -> None:
+    network, journeys = tables.network, tables.journeys[index]
+    pattern = network.patterns[index]
+    span = slice(*tables.layout.first_pattern_stop[index : index + 2])
+    platforms, eligible = tables.layout.platform[span], sharing.eligible[span]
     control = platforms != NO_PLATFORM
-    if control_stops is not None:
-        control &= [network_index.network.stops[stop].id in control_stops for stop in pattern.stops]
-    elif network_index.network.holding.control_stops is not None:
-        control &= np.isin(pattern.stops, network_index.network.holding.control_stops)
+    if (own := tables.rules.of(network.routes[pattern.route].id).control_stops) is not None:
+        control &= [network.stops[stop].id in own for stop in pattern.stops]
+    elif network.holding.control_stops is not None:
+        control &= np.isin(pattern.stops, network.holding.control_stops)
 
     boarding, alighting = journeys.sum(axis=1), journeys.sum(axis=0)
     carried_round = np.tril(journeys).sum()
@@ -170,13 +210,13 @@ def _add_pattern_stops(
     downstream, ahead = later @ eligible, weight @ eligible
     competition = (eligible + ahead + 1e-9) / (boarding + weight @ boarding + 1e-9)
     common_lines = _find_common_lines(
-        network_index, sharing.shared[span], np.triu(weight), distance, eligible + ahead
+        tables, sharing.shared[span], np.triu(weight), distance, eligible + ahead
     )
 
     for position, stop in enumerate(pattern.stops):
         controls = np.flatnonzero(control[position + 1 :])
         coming = load[position + 1 : position + 1 + LOAD_AHEAD_STOPS]
-        network_index.pattern_stops.append(
+        tables.pattern_stops.append(
             PatternStop(
                 stop=stop,
                 platform=int(platforms[position]),
@@ -191,17 +231,17 @@ def _add_pattern_stops(
                 downstream=float(downstream[position]),
                 ahead=float(ahead[position]),
                 competition=float(competition[position]),
-                first_common_line=len(network_index.common_lines),
-                end_common_line=len(network_index.common_lines) + len(common_lines[position]),
+                first_common_line=len(tables.common_lines),
+                end_common_line=len(tables.common_lines) + len(common_lines[position]),
                 distance_m=float(distance[position]),
                 loop=pattern.loop,
             )
         )
-        network_index.common_lines.extend(common_lines[position])
+        tables.common_lines.extend(common_lines[position])
 
 
 def _find_common_lines(
-    network_index: NetworkIndex,
+    tables: NetworkIndex,
     shared: list[dict[int, float]],
     weight: Floats,
     distance: Floats,
@@ -211,11 +251,8 @@ def _find_common_lines(
     meetings: dict[int, dict[int, int]] = {}
     for position, here in enumerate(shared):
         for platform in sorted(here, key=here.__getitem__):
-            line = network_index.layout.line[
-                network_index.platform_stops[network_index.platforms[platform].first_stop].pattern
-            ]
-            meetings.setdefault(line, {})[position] = platform
-    common_lines: list[list[CommonLine]] = [[] for _ in shared]
+            meetings.setdefault(tables.line_at(platform), {})[position] = platform
+    found: list[list[CommonLine]] = [[] for _ in shared]
     for platform_at in meetings.values():
         both = np.zeros(len(shared))
         for position, platform in platform_at.items():
@@ -226,10 +263,5 @@ def _find_common_lines(
             meet = position if position in platform_at else meet
             near = meet != NONE and distance[meet] - distance[position] <= MEET_M
             if near and shares[position] >= MIN_COMMON_SHARE:
-                common_lines[position].append(
-                    CommonLine(platform_at[meet], meet, float(shares[position]))
-                )
-    return [
-        sorted(found, key=lambda common_line: -common_line.share)[:MAX_COMMON_LINES]
-        for found in common_lines
-    ]
+                found[position].append(CommonLine(platform_at[meet], meet, float(shares[position])))
+    return [sorted(lines, key=lambda line: -line.share)[:MAX_COMMON_LINES] for lines in found]

@@ -4,7 +4,12 @@ from dataclasses import dataclass
 
 from unbunch.core.headways import GHOST_S, LOOKAHEAD_S, SILENT_S, neighbours, time_at
 from unbunch.core.kernel import clip, kernel
-from unbunch.core.tables import DEPARTURE, NEVER, NONE, Fleet, Run
+from unbunch.core.tables import DAY_S, DEPARTURE, NEVER, NONE, Fleet, Limits, Run, Span, Visit
+
+PASSED_S = 15.0
+"""A bus that should have left our stop this long before we came may have done so unreported."""
+SPARE_S = 900.0
+"""A layover longer than this is as good as no next trip."""
 
 
 @dataclass(slots=True)
@@ -27,7 +32,7 @@ class Observation:
     backward_headway_s: float = 0.0
     forward_target_s: float = 0.0
     backward_target_s: float = 0.0
-    mean_headway_s: float = 0.0
+    mean_headway_s: float = 1.0
     leader_headway_s: float = 0.0
     """The gap in front of the leader."""
     second_backward_s: float = 0.0
@@ -39,7 +44,7 @@ class Observation:
     """The gaps to any bus that a rider could take, averaged over the riders here and ahead."""
     useful_backward_s: float = 0.0
     shared: float = 0.0
-    """The share of those riders that the closest rival line serves."""
+    """The share of those riders that the closest common line serves."""
     forward_spacing: float = 1.0
     """The distance to the bus ahead, over the usual distance between buses."""
     backward_spacing: float = 1.0
@@ -63,10 +68,13 @@ class Observation:
 
     day_fraction: float = 0.0
     progress: float = 0.0
+    timetabled: bool = False
     lateness_s: float = 0.0
     """0 without a timetable."""
     layover_s: float = 0.0
-    """The time that the bus is expected to have spare before its next trip."""
+    """The time that the bus is expected to have spare before its next trip, within SPARE_S."""
+    spare_s: float = NEVER
+    """The same with no bound, and NEVER where no layover is planned."""
     control_share: float = 1.0
     """Of the trip's later stops, those where it can be held."""
     variance_s: float = 0.0
@@ -75,13 +83,10 @@ class Observation:
     max_hold_s: float = 0.0
     allowance_s: float = 0.0
     """What is left of the longest hold at this visit."""
+    held_s: float = 0.0
+    """The trip's holds so far."""
+    in_hours: bool = True
     wait_weight: float = 0.0
-
-
-PASSED_S = 15.0
-"""A bus that should have left our stop this long before we came may have done so unreported."""
-SPARE_S = 900.0
-"""A layover longer than this is as good as no next trip."""
 
 
 @kernel
@@ -95,138 +100,155 @@ def advice_position(fleet: Fleet, index: int) -> int:
 
 
 @kernel
-def observe(fleet: Fleet, index: int, position: int, observation: Observation) -> None:
-    """Fill in `seen` for a run at its `advice_position`, as of its latest report."""
-    run, parameters = fleet.runs[index], fleet.parameters[0]
-    line = fleet.lines[run.line]
-    pattern_stop = fleet.pattern_stops[run.first_pattern_stop + position]
-    visit = fleet.visits[run.first_visit + position]
-    observation.line, observation.stop, observation.position = run.line, pattern_stop.stop, position
-    observation.provisional, observation.first_stop = position > run.position, position == 0
-    observation.ready_s = time_at(fleet, run, position) if observation.provisional else run.ready_s
-    observation.forward_target_s = visit.forward_target_s
-    observation.backward_target_s = visit.backward_target_s
-    observation.mean_headway_s = visit.mean_headway_s
-    _observe_own_line(fleet, index, observation)
-    _observe_common_lines(fleet, index, observation)
-
-    riders = run.riders * line.demand
-    observation.load, observation.waiting, observation.capacity = (
-        run.load,
-        run.waiting,
-        run.capacity,
-    )
-    for at in range(run.position + 1, position + 1):
-        coming = fleet.pattern_stops[run.first_pattern_stop + at]
-        staying = observation.load * (1.0 - coming.alighting_share)
-        observation.load = min(
-            staying + riders * observation.gap_ratio * coming.boarding, run.capacity
-        )
-    observation.load_trend = riders * (pattern_stop.load_ahead - pattern_stop.load)
-    observation.dwell_s, observation.board_s = run.dwell_s, parameters.board_s
-    rate = riders / visit.mean_headway_s
-    observation.arrival_rate = rate * pattern_stop.eligible
-    observation.downstream_rate, observation.ahead_rate = (
-        rate * pattern_stop.downstream,
-        rate * pattern_stop.ahead,
-    )
-
-    observation.day_fraction = clip(
-        (observation.ready_s - run.service_start_s) / run.service_length_s, 0.0, 1.0
-    )
-    observation.progress = position / run.last_position
-    observation.lateness_s = observation.ready_s - visit.scheduled_s if run.timetabled else 0.0
-    spare_s = run.next_start_s - time_at(fleet, run, run.last_position)
-    observation.layover_s = clip(spare_s, -SPARE_S, SPARE_S)
-    observation.control_share = (pattern_stop.controls_left + 1.0) / (run.last_position - position)
-    observation.variance_s, observation.loss = line.variance_s, line.loss
-    observation.max_hold_s, observation.wait_weight = parameters.max_hold_s, parameters.wait_weight
-    observation.allowance_s = parameters.max_hold_s
-    if not observation.provisional and run.deadline_s < observation.ready_s + parameters.max_hold_s:
-        observation.allowance_s = max(run.deadline_s - observation.ready_s, 0.0)
+def observe(fleet: Fleet, index: int, position: int, obs: Observation) -> None:
+    """Fill in `obs` for a run at its `advice_position`, as of its latest report."""
+    run = fleet.runs[index]
+    line, visit = fleet.lines[run.line], fleet.visits[run.first_visit + position]
+    here = fleet.pattern_stops[run.first_pattern_stop + position]
+    obs.line, obs.stop, obs.position = run.line, here.stop, position
+    obs.provisional, obs.first_stop = position > run.position, position == 0
+    obs.ready_s = time_at(fleet, run, position) if obs.provisional else run.ready_s
+    obs.forward_target_s, obs.backward_target_s = visit.forward_target_s, visit.backward_target_s
+    obs.mean_headway_s = visit.mean_headway_s
+    obs.variance_s, obs.loss = line.variance_s, line.loss
+    _observe_own_line(fleet, index, obs)
+    _observe_common_lines(fleet, index, obs)
+    _observe_riders(fleet, run, obs)
+    _observe_trip(fleet, run, obs)
 
 
 @kernel
-def _observe_own_line(fleet: Fleet, index: int, observation: Observation) -> None:
+def stood_s(visit: Visit, obs: Observation) -> float:
+    """How much of an earlier hold at this visit the bus has stood already."""
+    return min(obs.max_hold_s - obs.allowance_s, visit.held_s)
+
+
+@kernel
+def in_hours(limits: Limits, spans: list[Span], clock_s: float) -> bool:
+    if limits.first_span == NONE:
+        return True
+    at_s = clock_s % DAY_S
+    for entry in range(limits.first_span, limits.end_span):
+        from_s, until_s = spans[entry].from_s, spans[entry].until_s
+        if from_s <= at_s < until_s if from_s < until_s else not until_s <= at_s < from_s:
+            return True
+    return False
+
+
+@kernel
+def _observe_riders(fleet: Fleet, run: Run, obs: Observation) -> None:
+    here = fleet.pattern_stops[run.first_pattern_stop + obs.position]
+    riders, load = run.riders * fleet.lines[run.line].demand, run.load
+    for at in range(run.position + 1, obs.position + 1):
+        coming = fleet.pattern_stops[run.first_pattern_stop + at]
+        staying = load * (1.0 - coming.alighting_share)
+        load = min(staying + riders * obs.gap_ratio * coming.boarding, run.capacity)
+    obs.load, obs.waiting, obs.capacity = load, run.waiting, run.capacity
+    obs.load_trend = riders * (here.load_ahead - here.load)
+    obs.dwell_s, obs.board_s = run.dwell_s, fleet.parameters[0].board_s
+    obs.wait_weight = fleet.parameters[0].wait_weight
+    rate = riders / obs.mean_headway_s
+    obs.arrival_rate = rate * here.eligible
+    obs.downstream_rate, obs.ahead_rate = rate * here.downstream, rate * here.ahead
+
+
+@kernel
+def _observe_trip(fleet: Fleet, run: Run, obs: Observation) -> None:
+    """How far the trip has come, and what room it has left for holding."""
+    here = fleet.pattern_stops[run.first_pattern_stop + obs.position]
+    visit = fleet.visits[run.first_visit + obs.position]
+    obs.day_fraction = clip((obs.ready_s - run.service_start_s) / run.service_length_s, 0.0, 1.0)
+    obs.progress = obs.position / run.last_position
+    obs.timetabled = run.timetabled
+    obs.lateness_s = obs.ready_s - visit.scheduled_s if run.timetabled else 0.0
+    spare_s = run.next_start_s - time_at(fleet, run, run.last_position)
+    obs.layover_s = clip(spare_s, -SPARE_S, SPARE_S)
+    obs.spare_s = spare_s if run.next_start_s < NEVER and not run.through else NEVER
+    obs.control_share = (here.controls_left + 1.0) / (run.last_position - obs.position)
+    obs.in_hours = in_hours(fleet.limits[run.line], fleet.spans, obs.ready_s + run.clock_offset_s)
+
+    obs.max_hold_s = obs.allowance_s = fleet.parameters[0].max_hold_s
+    if not obs.provisional and run.deadline_s < obs.ready_s + obs.max_hold_s:
+        obs.allowance_s = max(run.deadline_s - obs.ready_s, 0.0)
+    held_s = 0.0
+    for earlier in range(run.first_visit, run.first_visit + obs.position):
+        held_s += fleet.visits[earlier].held_s
+    obs.held_s = held_s + stood_s(visit, obs)
+
+
+@kernel
+def _observe_own_line(fleet: Fleet, index: int, obs: Observation) -> None:
     run = fleet.runs[index]
-    visit = fleet.visits[run.first_visit + observation.position]
-    now_s, at_s = run.reported_s, observation.ready_s
+    visit = fleet.visits[run.first_visit + obs.position]
+    now_s, at_s = run.reported_s, obs.ready_s
     turn_s = before_s = at_s
-    if not observation.provisional:
+    if not obs.provisional:
         turn_s = run.turn_s
-        before_s = turn_s if observation.first_stop else min(turn_s - PASSED_S, run.forecast_s)
-    platform = fleet.pattern_stops[run.first_pattern_stop + observation.position].platform
+        before_s = turn_s if obs.first_stop else min(turn_s - PASSED_S, run.forecast_s)
+    platform = fleet.pattern_stops[run.first_pattern_stop + obs.position].platform
     leader, ahead_1, ahead_2, follower, behind_1, behind_2, behind_3 = neighbours(
         fleet, index, platform, at_s, turn_s, before_s, now_s
     )
 
-    observation.has_leader = leader != NONE
-    observation.forward_headway_s = (
-        max(at_s - ahead_1, 0.0) if leader != NONE else visit.forward_target_s
-    )
-    observation.leader_headway_s = ahead_1 - ahead_2 if ahead_2 > -NEVER else visit.mean_headway_s
-    observation.leader_load = fleet.runs[leader].load if leader != NONE else 0.0
+    obs.has_leader = leader != NONE
+    obs.forward_headway_s = max(at_s - ahead_1, 0.0) if leader != NONE else visit.forward_target_s
+    obs.leader_headway_s = ahead_1 - ahead_2 if ahead_2 > -NEVER else visit.mean_headway_s
+    obs.leader_load = fleet.runs[leader].load if leader != NONE else 0.0
 
     if follower == NONE and not visit.last_bus:
         # The next trip may be scheduled beyond the runs that are listed.
         next_start_s = run.start_s + visit.backward_target_s
         if next_start_s > now_s + LOOKAHEAD_S - GHOST_S:
             behind_1 = visit.scheduled_s + visit.backward_target_s
-    observation.has_follower = behind_1 < NEVER
-    observation.followers = int(behind_1 < NEVER) + int(behind_2 < NEVER) + int(behind_3 < NEVER)
-    observation.follower_on_road = follower != NONE and fleet.runs[follower].position != NONE
-    observation.follower_load = fleet.runs[follower].load if follower != NONE else 0.0
+    obs.has_follower = behind_1 < NEVER
+    obs.followers = int(behind_1 < NEVER) + int(behind_2 < NEVER) + int(behind_3 < NEVER)
+    obs.follower_on_road = follower != NONE and fleet.runs[follower].position != NONE
+    obs.follower_load = fleet.runs[follower].load if follower != NONE else 0.0
     behind_1 = behind_1 if behind_1 < NEVER else at_s + visit.backward_target_s
     behind_2 = behind_2 if behind_2 < NEVER else behind_1 + visit.mean_headway_s
     behind_3 = behind_3 if behind_3 < NEVER else behind_2 + visit.mean_headway_s
-    observation.backward_headway_s = max(behind_1 - at_s, 0.0)
-    observation.second_backward_s = max(behind_2 - at_s, 0.0)
-    observation.third_backward_s = max(behind_3 - at_s, 0.0)
+    obs.backward_headway_s = max(behind_1 - at_s, 0.0)
+    obs.second_backward_s = max(behind_2 - at_s, 0.0)
+    obs.third_backward_s = max(behind_3 - at_s, 0.0)
 
 
 @kernel
-def _observe_common_lines(fleet: Fleet, index: int, observation: Observation) -> None:
-    """Riders whom a rival serves are taken to be served by every rival with a larger share too.
+def _observe_common_lines(fleet: Fleet, index: int, obs: Observation) -> None:
+    """Riders whom one common line serves are taken to be served by all with a larger share too.
 
     That is exact on a corridor which lines leave one by one.
     """
     run = fleet.runs[index]
-    pattern_stop = fleet.pattern_stops[run.first_pattern_stop + observation.position]
-    here_s = fleet.visits[run.first_visit + observation.position].scheduled_s
-    forward_s = observation.useful_forward_s = observation.forward_headway_s
-    backward_s = observation.useful_backward_s = observation.backward_headway_s
-    observation.shared = (
-        fleet.common_lines[pattern_stop.first_common_line].share
-        if pattern_stop.end_common_line > pattern_stop.first_common_line
-        else 0.0
-    )
-    for entry in range(pattern_stop.first_common_line, pattern_stop.end_common_line):
+    pattern_stop = fleet.pattern_stops[run.first_pattern_stop + obs.position]
+    first, end = pattern_stop.first_common_line, pattern_stop.end_common_line
+    here_s = fleet.visits[run.first_visit + obs.position].scheduled_s
+    forward_s = obs.useful_forward_s = obs.forward_headway_s
+    backward_s = obs.useful_backward_s = obs.backward_headway_s
+    obs.shared = fleet.common_lines[first].share if end > first else 0.0
+    for entry in range(first, end):
         common_line = fleet.common_lines[entry]
         planned_s = fleet.visits[run.first_visit + common_line.position].scheduled_s - here_s
-        at_s = observation.ready_s + fleet.lines[run.line].pace * planned_s
+        at_s = obs.ready_s + fleet.lines[run.line].pace * planned_s
         present = common_line.position == run.position
         turn_s = run.turn_s if present else at_s
         _, ahead_s, _, _, behind_s, _, _ = neighbours(
             fleet, index, common_line.platform, at_s, turn_s, turn_s, run.reported_s
         )
         nearer_s = clip(at_s - ahead_s, 0.0, forward_s)
-        observation.useful_forward_s -= common_line.share * (forward_s - nearer_s)
+        obs.useful_forward_s -= common_line.share * (forward_s - nearer_s)
         forward_s = nearer_s
         nearer_s = clip(behind_s - at_s, 0.0, backward_s)
-        observation.useful_backward_s -= common_line.share * (backward_s - nearer_s)
+        obs.useful_backward_s -= common_line.share * (backward_s - nearer_s)
         backward_s = nearer_s
-    found = observation.useful_forward_s * pattern_stop.competition / observation.mean_headway_s
-    observation.gap_ratio = clip(found, 0.1, 3.0) if observation.has_leader else 1.0
+    found = obs.useful_forward_s * pattern_stop.competition / obs.mean_headway_s
+    obs.gap_ratio = clip(found, 0.1, 3.0) if obs.has_leader else 1.0
 
 
 @kernel
-def observe_spacing(fleet: Fleet, index: int, observation: Observation) -> None:
-    """Add them to an observation. Each is 1 at the usual spacing, and where there is no bus."""
+def observe_spacing(fleet: Fleet, index: int, obs: Observation) -> None:
+    """Add the distances to the buses ahead and behind: 1 as usual, and where there is no bus."""
     own = fleet.runs[index]
-    here, end = (
-        fleet.pattern_stops[own.first_pattern_stop + observation.position],
-        own.last_position,
-    )
+    here, end = fleet.pattern_stops[own.first_pattern_stop + obs.position], own.last_position
     length_m = fleet.pattern_stops[own.first_pattern_stop + end].distance_m
     forward_m = backward_m = NEVER
     platform = fleet.platforms[here.platform]
@@ -241,17 +263,17 @@ def observe_spacing(fleet: Fleet, index: int, observation: Observation) -> None:
             if own.reported_s > time_at(fleet, run, run.position + 1) + SILENT_S:
                 continue
             stop_m = fleet.pattern_stops[run.first_pattern_stop + position].distance_m
-            gap_m = abs(_distance_m(fleet, run, observation.ready_s) - stop_m)
+            gap_m = abs(_distance_m(fleet, run, obs.ready_s) - stop_m)
             round_m = max(length_m - gap_m, 0.0) if here.loop else NEVER
-            came_first = gap_m > 0 or observation.provisional or run.turn_s < own.turn_s
+            came_first = gap_m > 0 or obs.provisional or run.turn_s < own.turn_s
             if run.position > position or (run.position == position and came_first):
                 forward_m, backward_m = min(forward_m, gap_m), min(backward_m, round_m)
             else:
                 forward_m, backward_m = min(forward_m, round_m), min(backward_m, gap_m)
     trip_s = fleet.visits[own.first_visit + end].scheduled_s - own.start_s
-    usual_m = max(length_m * observation.mean_headway_s / max(trip_s, 1.0), 1.0)
-    observation.forward_spacing = forward_m / usual_m if forward_m < NEVER else 1.0
-    observation.backward_spacing = backward_m / usual_m if backward_m < NEVER else 1.0
+    usual_m = max(length_m * obs.mean_headway_s / max(trip_s, 1.0), 1.0)
+    obs.forward_spacing = forward_m / usual_m if forward_m < NEVER else 1.0
+    obs.backward_spacing = backward_m / usual_m if backward_m < NEVER else 1.0
 
 
 @kernel

@@ -45,52 +45,46 @@ RULE_CONSTANTS = {
 
 
 @kernel
-def rule_hold_s(rule: Rule, observation: Observation) -> float:
+def rule_hold_s(rule: Rule, obs: Observation) -> float:
     hold_s = 0.0
-    if rule.kind == DAGANZO and observation.has_leader:
-        hold_s = rule.slack_s + rule.gain * (
-            observation.forward_target_s - observation.forward_headway_s
-        )
+    if rule.kind == DAGANZO and obs.has_leader:
+        hold_s = rule.slack_s + rule.gain * (obs.forward_target_s - obs.forward_headway_s)
     elif rule.kind == SCHEDULE:
-        hold_s = rule.slack_s - rule.gain * observation.lateness_s
+        hold_s = rule.slack_s - rule.gain * obs.lateness_s
     elif rule.kind == TWO_WAY:
-        balance_s = (1.0 - rule.shared) * imbalance_s(observation, observation.has_follower)
-        balance_s += rule.shared * equalising_hold_s(observation, 1.0)
+        balance_s = (1.0 - rule.shared) * imbalance_s(obs, obs.has_follower)
+        balance_s += rule.shared * equalising_hold_s(obs, 1.0)
         hold_s = rule.gain * balance_s - rule.threshold_s
-    elif rule.kind == PREDICTION and observation.has_leader and observation.has_follower:
-        hold_s = rule.gain * _prediction_hold_s(observation, rule.followers) - rule.threshold_s
-    elif rule.kind == WELFARE and observation.has_follower:
-        cost_s = rule.load_weight * load_cost_s(observation, rule.downstream_share)
-        hold_s = rule.gain * (equalising_hold_s(observation, rule.shared) - cost_s)
-    return clip(hold_s, 0.0, observation.max_hold_s)
+    elif rule.kind == PREDICTION and obs.has_leader and obs.has_follower:
+        hold_s = rule.gain * _prediction_hold_s(obs, rule.followers) - rule.threshold_s
+    elif rule.kind == WELFARE and obs.has_follower:
+        cost_s = rule.load_weight * load_cost_s(obs, rule.downstream_share)
+        hold_s = rule.gain * (equalising_hold_s(obs, rule.shared) - cost_s)
+    return clip(hold_s, 0.0, obs.max_hold_s)
 
 
 @kernel
-def equalising_hold_s(observation: Observation, shared: float) -> float:
+def equalising_hold_s(obs: Observation, shared: float) -> float:
     """(Hb - Hf) / 2: the hold that would make the two gaps equal."""
-    own_s = observation.backward_headway_s - observation.forward_headway_s
-    useful_s = observation.useful_backward_s - observation.useful_forward_s
+    own_s = obs.backward_headway_s - obs.forward_headway_s
+    useful_s = obs.useful_backward_s - obs.useful_forward_s
     return (own_s + shared * (useful_s - own_s)) / 2.0
 
 
 @kernel
-def load_cost_s(observation: Observation, downstream_share: float) -> float:
+def load_cost_s(obs: Observation, downstream_share: float) -> float:
     """load / (2 w λ): how far short of even gaps to stop, for the sake of those aboard."""
-    rate = observation.arrival_rate + downstream_share * observation.downstream_rate
-    return (observation.load + 1e-3) / (2.0 * observation.wait_weight * rate + 1e-9)
+    rate = obs.arrival_rate + downstream_share * obs.downstream_rate
+    return (obs.load + 1e-3) / (2.0 * obs.wait_weight * rate + 1e-9)
 
 
 @kernel
-def _prediction_hold_s(observation: Observation, followers: float) -> float:
+def _prediction_hold_s(obs: Observation, followers: float) -> float:
     """After Berrebi, Watkins and Laval (2015): the evenest headway that the followers allow."""
-    counted = min(followers + 0.5, observation.followers)
-    headway_s = (observation.forward_headway_s + observation.backward_headway_s) / 2.0
+    counted = min(followers + 0.5, obs.followers)
+    headway_s = (obs.forward_headway_s + obs.backward_headway_s) / 2.0
     if counted >= 2:
-        headway_s = max(
-            headway_s, (observation.forward_headway_s + observation.second_backward_s) / 3.0
-        )
+        headway_s = max(headway_s, (obs.forward_headway_s + obs.second_backward_s) / 3.0)
     if counted >= 3:
-        headway_s = max(
-            headway_s, (observation.forward_headway_s + observation.third_backward_s) / 4.0
-        )
-    return headway_s - observation.forward_headway_s
+        headway_s = max(headway_s, (obs.forward_headway_s + obs.third_backward_s) / 4.0)
+    return headway_s - obs.forward_headway_s

@@ -1,13 +1,42 @@
 """The records that make up a fleet's state, and the fixed ones that describe its network."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from math import inf
 from typing import NamedTuple
 
 NONE = -1
 """No such run, position or platform; also a count that was not reported."""
 NEVER = 1e18
 
+DAY_S = 86400.0
+
 ARRIVAL, READY, DEPARTURE = 0, 1, 2
+
+
+def setting(default: float, least: float = 0.0, most: float = DAY_S) -> float:
+    """A number that the limits file may give, within these bounds."""
+    return field(default=default, metadata={"ge": least, "le": most})
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    """An agency's limits on one line. `advice.py` applies them."""
+
+    max_stop_hold_s: float = setting(inf)
+    max_trip_hold_s: float = setting(inf)
+    max_lateness_s: float = setting(inf, least=-DAY_S)
+    min_layover_s: float = setting(-inf)
+    first_span: int = NONE
+    """Its hours of holding, in the table of spans. NONE: all day."""
+    end_span: int = NONE
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """In seconds on the local clock. One that ends first runs past midnight."""
+
+    from_s: float
+    until_s: float
 
 
 @dataclass(slots=True)
@@ -44,7 +73,7 @@ class PatternStop:
 
 @dataclass(slots=True)
 class CommonLine:
-    """Another line that serves a share of a bus's riders. A call's rivals fall in share."""
+    """Another line that serves a share of a bus's riders. At a stop, the largest is first."""
 
     platform: int
     position: int
@@ -54,13 +83,15 @@ class CommonLine:
 
 @dataclass(slots=True)
 class Platform:
+    """One line's place at one stop, where its buses lead and follow each other."""
+
     first_stop: int
     end_stop: int
 
 
 @dataclass(slots=True)
 class PlatformStop:
-    """One of the calls that make up a platform."""
+    """One of the pattern stops that make up a platform."""
 
     pattern: int
     position: int
@@ -115,6 +146,8 @@ class Visit:
     last_bus: bool
     left_s: float = 0.0
     """Once the run has come this far: reported, advised or interpolated, in that order of trust."""
+    held_s: float = 0.0
+    """What the bus has been told to hold here."""
 
 
 @dataclass(slots=True)
@@ -141,6 +174,8 @@ class Run:
     """When its bus is due out again, or NEVER."""
     service_start_s: float
     service_length_s: float
+    clock_offset_s: float = 0.0
+    """Added to a time, it gives the local clock's, give or take whole days."""
     # What has been seen of it
     listed: bool = False
     next_listed: int = NONE
@@ -170,6 +205,9 @@ class Fleet(NamedTuple):
     """All tables. The last four change; a run's visits lie side by side."""
 
     parameters: list[Parameters]
+    limits: list[Limits]
+    """By line."""
+    spans: list[Span]
     pattern_stops: list[PatternStop]
     common_lines: list[CommonLine]
     platforms: list[Platform]

@@ -1,7 +1,7 @@
 """Folds stop reports, and the advice given for them, into the fleet's tables."""
 
 from unbunch.core.kernel import clip, kernel
-from unbunch.core.observation import Observation
+from unbunch.core.observation import Observation, stood_s
 from unbunch.core.tables import ARRIVAL, DEPARTURE, NEVER, NONE, READY, Fleet, Line, Run
 
 MEMORY = 0.995
@@ -58,17 +58,23 @@ def record_report(
 
 
 @kernel
-def record_advice(fleet: Fleet, index: int, observation: Observation, hold_s: float) -> None:
-    """Until later events say otherwise, the bus is taken to do as it was told."""
+def record_advice(
+    fleet: Fleet, index: int, obs: Observation, depart_at_s: float, hold_s: float
+) -> None:
+    """Until later events say otherwise, the bus is taken to leave when it was told to.
+
+    `hold_s` counts toward the trip's total. In shadow mode it does so though the bus is not told.
+    """
     run = fleet.runs[index]
-    run.gap_ratio = observation.gap_ratio
-    if observation.provisional:
-        run.plan_position = observation.position if hold_s > 0 else NONE
-        run.plan_s = observation.ready_s + hold_s
+    visit = fleet.visits[run.first_visit + obs.position]
+    visit.held_s = stood_s(visit, obs) + hold_s
+    run.gap_ratio, waits = obs.gap_ratio, depart_at_s > obs.ready_s
+    if obs.provisional:
+        run.plan_position, run.plan_s = obs.position if waits else NONE, depart_at_s
         return
-    fleet.visits[run.first_visit + observation.position].left_s = observation.ready_s + hold_s
-    if hold_s > 0:
-        run.deadline_s = min(run.deadline_s, observation.ready_s + observation.max_hold_s)
+    visit.left_s = depart_at_s
+    if waits:
+        run.deadline_s = min(run.deadline_s, obs.ready_s + obs.max_hold_s)
 
 
 @kernel

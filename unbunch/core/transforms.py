@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from unbunch.core.kernel import clip, kernel, where
+from unbunch.core.kernel import clip, kernel
 from unbunch.core.observation import Observation
 
 
@@ -26,50 +26,48 @@ class Transforms:
 
 
 PAPER = Transforms()
-PUBLISHED = {
-    "paper": PAPER,
-    "parent": replace(PAPER, reserve_s=0.0),
-    "raw": replace(PAPER, floor_share=1.0, reserve_s=0.0, parent_reserve_s=0.0),
-}
+RAW = replace(PAPER, floor_share=1.0, reserve_s=0.0, parent_reserve_s=0.0)
+"""These change no proposal."""
+PUBLISHED = {"paper": PAPER, "parent": replace(PAPER, reserve_s=0.0), "raw": RAW}
 """By the suffix that selects them."""
 
 
 @kernel
-def imbalance_s(observation: Observation, follower: bool) -> float:
+def imbalance_s(obs: Observation, follower: bool) -> float:
     """(Ib (Hb - Hb*) - If (Hf - Hf*)) / 2"""
-    behind_s = where(follower, observation.backward_headway_s - observation.backward_target_s, 0.0)
-    ahead_s = where(
-        observation.has_leader, observation.forward_headway_s - observation.forward_target_s, 0.0
-    )
+    behind_s = obs.backward_headway_s - obs.backward_target_s if follower else 0.0
+    ahead_s = obs.forward_headway_s - obs.forward_target_s if obs.has_leader else 0.0
     return (behind_s - ahead_s) / 2.0
 
 
 @kernel
-def calibrate_s(constants: Transforms, observation: Observation, proposal_s: float) -> float:
+def calibrate_s(constants: Transforms, obs: Observation, proposal_s: float) -> float:
     floor_s = constants.floor_share * proposal_s
-    balance_s = clip(
-        imbalance_s(observation, _follower(constants, observation)), 0.0, constants.balance_cap_s
-    )
-    late = observation.day_fraction >= constants.cutoff_fraction
-    return where(late, floor_s, min(proposal_s, max(floor_s, balance_s)))
+    if floor_s >= proposal_s or obs.day_fraction >= constants.cutoff_fraction:
+        return floor_s
+    balance_s = clip(imbalance_s(obs, _follower(constants, obs)), 0.0, constants.balance_cap_s)
+    return min(proposal_s, max(floor_s, balance_s))
 
 
 @kernel
-def reserve_s(constants: Transforms, observation: Observation) -> float:
+def reserve_s(constants: Transforms, obs: Observation) -> float:
     """The least hold for a lightly loaded bus with none behind it, so that late riders catch it."""
-    guard = (
-        (observation.day_fraction < constants.reserve_until)
-        & observation.has_leader
-        & (_follower(constants, observation) ^ True)
-        & (observation.arrival_rate > 0)
-        & (observation.capacity > 0)
-        & (observation.load <= constants.reserve_load_share * observation.capacity)
+    if (
+        _follower(constants, obs)
+        or not obs.has_leader
+        or obs.day_fraction >= constants.reserve_until
+    ):
+        return 0.0
+    light = obs.capacity > 0 and obs.load <= constants.reserve_load_share * obs.capacity
+    if not (light and obs.arrival_rate > 0):
+        return 0.0
+    final_s = constants.reserve_s if obs.day_fraction >= constants.reserve_from else 0.0
+    parent_s = (
+        constants.parent_reserve_s if obs.day_fraction >= constants.parent_reserve_from else 0.0
     )
-    final = guard & (observation.day_fraction >= constants.reserve_from)
-    parent = guard & (observation.day_fraction >= constants.parent_reserve_from)
-    return max(final * constants.reserve_s, parent * constants.parent_reserve_s)
+    return max(final_s, parent_s)
 
 
 @kernel
-def _follower(constants: Transforms, observation: Observation) -> bool:
-    return observation.has_follower if constants.count_scheduled else observation.follower_on_road
+def _follower(constants: Transforms, obs: Observation) -> bool:
+    return obs.has_follower if constants.count_scheduled else obs.follower_on_road

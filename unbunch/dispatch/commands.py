@@ -73,7 +73,7 @@ class ActiveCommands:
         self.cancelled -= {run for run in self.cancelled if (run[1] or day) < day}
 
     def standing(self) -> list[Command]:
-        """The commands that would bring these orders about."""
+        """The commands that would bring this state about."""
         commands = [Command("pause", route_id) for route_id in self.paused]
         commands += [Command("start_shadow", route_id) for route_id in self.shadowed]
         commands += [Command("cancel_trip", None, *run) for run in self.cancelled]

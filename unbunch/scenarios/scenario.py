@@ -5,7 +5,7 @@ from datetime import date
 from typing import get_args
 
 from unbunch.control.events import EventType
-from unbunch.core.network_index import NetworkIndex, index_network
+from unbunch.core.network_index import NetworkIndex, OperatingRules, index_network
 from unbunch.errors import NetworkError, UnbunchError
 from unbunch.network.calendar import busiest_weekday
 from unbunch.network.model import Network
@@ -31,6 +31,10 @@ class Scenario:
     def network(self) -> Network:
         return self.network_index.network
 
+    @property
+    def rules(self) -> OperatingRules:
+        return self.network_index.rules
+
 
 @dataclass(frozen=True)
 class Conditions:
@@ -55,9 +59,9 @@ class Conditions:
             raise UnbunchError(f"events must be among {', '.join(EVENT_TYPES)}")
 
 
-def prepare_scenario(network: Network) -> Scenario:
+def prepare_scenario(network: Network, rules: OperatingRules | None = None) -> Scenario:
     """The network's study period, or else the whole of its simulated date."""
-    return scenario_on(index_network(network), simulated_date(network))
+    return scenario_on(index_network(network, rules), simulated_date(network))
 
 
 def simulated_date(network: Network) -> date:

@@ -17,7 +17,8 @@ def test_training_writes_a_bundle_that_serves_and_stays_near_its_warm_start(tmp_
     with pytest.raises(SystemExit, match="0"):
         main(["train", "general", *options])
     assert load_policy(tmp_path, line_network()).label.startswith("general@")
-    moved = read_weights(read_bundle(tmp_path)) - read_weights(read_bundle("general"))
+    trained, start = (read_weights(read_bundle(name)) for name in (tmp_path, "general"))
+    moved = trained.values - start.widened(trained.inputs).values
     assert 0 < np.abs(moved).max() < 0.01
 
 

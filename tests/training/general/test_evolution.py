@@ -1,16 +1,16 @@
 import numpy as np
 import pytest
 
-from training.general.courses import drawn_course
+from training.general.distribution import drawn_distribution
 from training.general.evolution import Settings, evolve
-from training.general.weights import split, starting_weights
+from training.general.weights import starting_weights
 from unbunch.errors import TrainingError
 
 SMALL = Settings(generations=12, days=2, pairs=2, networks=2)
 
 
 def run(settings, *others, **named):
-    return evolve(settings, drawn_course(settings.networks), *others, **named)
+    return evolve(settings, drawn_distribution(settings.networks), *others, **named)
 
 
 def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path):
@@ -24,14 +24,14 @@ def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path):
     redone = []
     resumed, same = run(SMALL, tmp_path / "broken.npz", lambda n, _: redone.append(n))
     assert redone == [11, 12]
-    assert np.array_equal(whole, resumed)
+    assert np.array_equal(whole.values, resumed.values)
     assert curve == same
 
 
 def test_it_learns_not_to_hold_every_bus(tmp_path):
     start = starting_weights(np.random.default_rng(0))
-    split(start).linear[:] = 0.0
-    split(start).linear_bias[:] = 0.6
+    start.parts.linear[:] = 0.0
+    start.parts.linear_bias[:] = 0.6
     settings = Settings(generations=20, days=4, pairs=4, networks=1, learning_rate=0.02)
     _, curve = run(settings, tmp_path / "run.npz", start=start)
     assert curve[0] > 0.05

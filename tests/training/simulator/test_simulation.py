@@ -13,13 +13,15 @@ from tests.networks import (
     trips_of,
     two_way_network,
 )
-from training.general.networks import draw_network
+from training.general.distribution import draw_network
 from training.general.weights import read_weights
 from training.simulator.simulation import Simulation
 from training.simulator.stage import set_stage, stage_day
+from unbunch.bundle.inputs import INPUTS
 from unbunch.bundle.store import read_bundle
 from unbunch.control.controller import Controller
 from unbunch.core.rules import DEFAULT_RULES
+from unbunch.core.transforms import RAW
 from unbunch.network.model import Operations, Route
 from unbunch.results.measures import measure
 from unbunch.scenarios.day import draw_day
@@ -30,8 +32,8 @@ NONE, WELFARE = DEFAULT_RULES["none"], DEFAULT_RULES["welfare"]
 CLOCKWORK = Operations(4, 3, 2, 4, run_cv=0, dispatch_sd_s=0, missed_trip_share=0)
 
 
-def staged(network, seed=0, **conditions):
-    scenario = prepare_scenario(network)
+def staged(network, seed=0, rules=None, **conditions):
+    scenario = prepare_scenario(network, rules)
     return stage_day(set_stage(scenario), draw_day(scenario, seed, Conditions(**conditions)))
 
 
@@ -161,17 +163,33 @@ FEEDS = [
 ]
 
 
-@pytest.mark.parametrize("feed", FEEDS, ids=str)
+LIMITS = """[defaults]
+max_stop_hold_s = 40
+max_trip_hold_s = 70
+max_lateness_s = 150
+min_layover_s = 200
+hours = ["06:20-08:40"]
+"""
+
+
+@pytest.mark.parametrize(
+    ("feed", "limits"),
+    [*((feed, "[defaults]") for feed in FEEDS), ({}, LIMITS)],
+    ids=lambda value: "limits" if value is LIMITS else str(value),
+)
 @pytest.mark.parametrize("shape", NETWORKS)
-def test_its_events_give_the_controller_the_same_observations_and_holds(shape, feed):
+def test_its_events_give_the_controller_the_same_observations_and_holds(
+    shape, feed, limits, tmp_path
+):
     network, bundle = NETWORKS[shape](), read_bundle("general")
-    day = staged(network, 1, **feed)
-    controller, served, holds_s = Controller(network, "general"), [], []
+    (tmp_path / "limits.toml").write_text(limits)
+    controller, served, holds_s = Controller(network, limits=tmp_path / "limits.toml"), [], []
+    day = staged(network, 1, controller.limits, **feed)
     controller.on_observation = lambda _, seen: served.append(seen)
 
     def advise(events):
         decisions = controller.handle(events)
-        holds_s.extend(each.hold_s for each in decisions if each.status == "advised")
+        holds_s.extend(each.hold_s for each in decisions if each.forward_target_s is not None)
         return decisions
 
     fed = Simulation(day).run_feed(advise).trace
@@ -188,3 +206,22 @@ def test_its_events_give_the_controller_the_same_observations_and_holds(shape, f
     own = Simulation(day).run_actor(read_weights(bundle), bundle.manifest.transforms).trace
     assert np.nansum(own.hold_s) > 0
     np.testing.assert_allclose(fed.hold_s, own.hold_s, atol=0.05)
+
+
+def test_an_actor_is_the_same_whatever_the_order_of_its_inputs():
+    day, bundle = staged(line_network(), 1), read_bundle("general")
+    weights = read_weights(bundle)
+    holds_s = [
+        Simulation(day).run_actor(each, bundle.manifest.transforms).trace.hold_s
+        for each in (weights, weights.widened(INPUTS[::-1]))
+    ]
+    assert np.nansum(holds_s[0]) > 0
+    np.testing.assert_array_equal(*holds_s)
+
+
+def test_a_bare_vector_of_weights_keeps_its_layout():
+    # 40 inputs by 32 units, their biases, the output weights, then the linear term and its bias.
+    vector = np.zeros(42 * 32 + 41, np.float32)
+    vector[42 * 32 + 24] = 0.5  # `first_stop`, in minutes
+    holds_s = by_hand(line_network(3, 1), [(0, 0, 1)]).run_actor(vector, RAW).trace.hold_s
+    assert holds_s[:2].tolist() == [30, 0]

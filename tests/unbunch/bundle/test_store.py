@@ -12,8 +12,9 @@ from unbunch.bundle import store
 from unbunch.bundle.actor import OnnxActor
 from unbunch.bundle.store import read_bundle, write_bundle
 from unbunch.core.observation import Observation
+from unbunch.core.tables import Limits
 from unbunch.core.transforms import Transforms
-from unbunch.policies import load_policy
+from unbunch.policies import Question, load_policy
 
 SETTINGS = {"name": "m", "features": ["load"], "max_hold_s": 45, "training": {"steps": [1, 2]}}
 
@@ -100,5 +101,5 @@ def test_an_actor_that_cannot_serve_is_refused_on_loading(tmp_path, onnx, cause)
 def test_an_actor_gets_its_features_in_the_manifests_order(tmp_path):
     folder = bundles.linear_bundle(tmp_path, {"provisional": 7.0, "no_leader": 2.0}, bias_s=1.0)
     seen = [Observation(provisional=True, has_leader=True), Observation()]
-    answers = load_policy(folder, line_network()).advise(seen)
-    assert [advice.proposal_s for advice in answers] == [8, 3]
+    answers = load_policy(folder, line_network()).answer([Question(obs, Limits()) for obs in seen])
+    assert [answer.advice.proposal_s for answer in answers] == [8, 3]

@@ -1,4 +1,4 @@
-"""A large batch of situations is worked out by column, and must not differ for it."""
+"""A large batch of situations gets the answers that each would get alone."""
 
 import math
 import random

@@ -1,6 +1,5 @@
 """What the core learns from reports, and the features that it makes of them."""
 
-import math
 from dataclasses import replace
 
 import pytest
@@ -8,7 +7,7 @@ import pytest
 from tests.networks import EIGHT, corridor_network, line_network
 from tests.reports import report, send, timetable_events
 from unbunch import Controller
-from unbunch.core.features import FEATURES, fill_features
+from unbunch.core.features import FORMULAS
 
 
 def observations(network, events):
@@ -47,9 +46,7 @@ def test_reported_loads_rescale_the_demand():
     assert 1.4 < observations(network, events)[-1].arrival_rate / (3 / 200) < 2
 
 
-def test_every_feature_is_written_and_about_unit_size():
+def test_every_feature_is_about_unit_size():
     network = corridor_network()
     for seen in observations(network, timetable_events(network, noise_s=29)):
-        features = [math.nan] * len(FEATURES)
-        fill_features(seen, features)
-        assert all(abs(value) <= 3 for value in features)
+        assert all(abs(FORMULAS[name](seen)) <= 3 for name in FORMULAS if name != "stop_position")

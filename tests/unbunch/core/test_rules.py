@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from unbunch.core import rules
-from unbunch.core.limits import driver_hold_s
+from unbunch.core.advice import driver_wait_s, instruction_s
 from unbunch.core.observation import Observation
 from unbunch.core.rules import Rule, rule_hold_s
 
@@ -59,4 +59,4 @@ def test_no_bus_is_held_for_a_follower_that_is_not_there(name):
     ("ready_s", "advised_s", "hold_s"), [(110, 30, 20), (140, 30, 0), (10, 30, 60), (110, 0, 0)]
 )
 def test_a_driver_waits_for_the_advised_time_within_the_longest_hold(ready_s, advised_s, hold_s):
-    assert driver_hold_s(ready_s, advised_s, depart_at_s=130, max_hold_s=60) == hold_s
+    assert driver_wait_s(ready_s, instruction_s(130, advised_s), max_hold_s=60) == hold_s

@@ -1,17 +1,31 @@
-"""Draws the made-up networks, and the conditions on them, that `general` trains on."""
+"""Draws the made-up networks, stops' roles and days that `general` trains on."""
 
 from dataclasses import replace
 from datetime import date
+from functools import cache
+from pathlib import Path
 
 import numpy as np
 
+from training.general.evolution import TrainingDistribution
+from training.general.weights import reading_embeddings
+from training.simulator.stage import Stage, StagedDay, set_stage, stage_day
+from unbunch.arrays import Singles
+from unbunch.embeddings.cache import Cache
+from unbunch.embeddings.tags import tags_id
 from unbunch.network.built_in.grid import Grid, Point, Service, build_network
+from unbunch.network.built_in.places import PLACES
 from unbunch.network.model import Holding, Network, Operations, Study
-from unbunch.scenarios.scenario import EVENT_TYPES, Conditions
+from unbunch.scenarios.day import TRAINING_SEEDS, draw_day
+from unbunch.scenarios.scenario import EVENT_TYPES, Conditions, prepare_scenario
 
 START_S = 6 * 3600.0
 SPAN = 100
 """Junctions lie within this many blocks of the origin."""
+VOCABULARY_CACHE = Path(__file__).with_name("vocabulary.json")
+"""From `unbunch stops vocabulary`."""
+MISLABELLED = 1 / 3
+"""The link from a stop's riders to its role is of our making, so this share get one at random."""
 
 
 def draw_network(seed: int) -> Network:
@@ -131,3 +145,71 @@ def _draw_operations(random: np.random.Generator) -> Operations:
 def _spread(random: np.random.Generator, low: float, high: float) -> float:
     """Uniform in the logarithm."""
     return float(np.exp(random.uniform(np.log(low), np.log(high))))
+
+
+def draw_embeddings(network: Network, vocabulary: Cache, random: np.random.Generator) -> Singles:
+    """By stop. On one network in four the stops are all undescribed, and their tags say nothing."""
+    riders, routes = np.ones((len(network.stops), 2)), [set[int]() for _ in network.stops]
+    terminals = {pattern.stops[end] for pattern in network.patterns for end in (0, -1)}
+    for pattern in network.patterns:
+        pulls = np.transpose([pattern.demand.boarding, pattern.demand.alighting])
+        riders[list(pattern.stops)] = np.maximum(pulls / pulls.mean(axis=0), 0.1)
+        for stop in pattern.stops:
+            routes[stop].add(pattern.route)
+    kinds = list(PLACES)
+    typical = np.log([(place.boarding, place.alighting) for place in PLACES.values()])
+    nearest = np.linalg.norm(np.log(riders)[:, None] - typical, axis=2).argmin(axis=1)
+    described = random.random() < 0.75
+    history = random.choice(["observed", "sparse", "missing"], p=[0.25, 0.05, 0.7])
+    vectors = []
+    for stop, number in enumerate(nearest):
+        truthful = described and random.random() > MISLABELLED
+        kind = kinds[number] if truthful else str(random.choice(kinds))
+        busy = riders[stop].mean() > 0.7 if truthful else random.random() < 0.6
+        values = (
+            kind,
+            "terminal" if stop in terminals else "transfer" if len(routes[stop]) > 1 else "through",
+            "busy" if busy else "quiet",
+            "surges" if PLACES[kind].surge_share else "steady",
+            "described" if described else "missing",
+            history,
+        )
+        vectors.append(vocabulary.stops[tags_id(values)].vector)
+    return np.array(vectors, np.float32)
+
+
+def with_even_demand(network: Network) -> Network:
+    """The network as a controller knows it from GTFS alone, where only tags tell stops apart."""
+    patterns = []
+    for pattern in network.patterns:
+        even = (1.0,) * len(pattern.stops)
+        patterns.append(
+            replace(pattern, demand=replace(pattern.demand, boarding=even, alighting=even))
+        )
+    return replace(network, patterns=tuple(patterns))
+
+
+def drawn_distribution(networks: int, vocabulary: Cache | None = None) -> TrainingDistribution:
+    """With a `vocabulary`, stops have roles and only the weights on their embeddings are trained.
+
+    Without, all the others are.
+    """
+
+    @cache
+    def stage(network: int) -> Stage:
+        return set_stage(prepare_scenario(draw_network(TRAINING_SEEDS + network)))
+
+    @cache
+    def assumed_stage(network: int) -> Stage:
+        return set_stage(prepare_scenario(with_even_demand(stage(network).scenario.network)))
+
+    def draw(random: np.random.Generator) -> tuple[StagedDay, Singles | None]:
+        network, seed = int(random.integers(networks)), TRAINING_SEEDS + int(random.integers(2**40))
+        staged, embeddings = stage(network), None
+        day = draw_day(staged.scenario, seed, draw_conditions(seed))
+        if vocabulary:
+            embeddings = draw_embeddings(staged.scenario.network, vocabulary, random)
+            staged = assumed_stage(network) if random.random() < 0.5 else staged
+        return stage_day(staged, day), embeddings
+
+    return TrainingDistribution(draw, reading_embeddings() == (vocabulary is not None))

@@ -1,0 +1,112 @@
+"""The one path from a model's proposal to a departure time, a hold and its reason.
+
+The service, `/v1/decisions`, both simulators and the learners all call `advise`.
+
+An operating limit is a setting in `Limits`, and a function marked `@limit` that gives the longest
+hold which the setting allows. The function's name is what a decision then reports.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from unbunch.core.kernel import clip, kernel
+from unbunch.core.observation import Observation
+from unbunch.core.tables import NEVER, Limits
+from unbunch.core.transforms import Transforms, calibrate_s, reserve_s
+
+FREQUENT_HEADWAY_S = 1500.0
+"""With buses further apart than this, riders go by the timetable and even gaps gain nothing."""
+
+CAUSES = ["policy", "reserve", "max_hold", "infrequent", "outside_hours"]
+"""What can settle a hold. Each limit adds its own name."""
+POLICY, RESERVE, MAX_HOLD, INFREQUENT, OUTSIDE_HOURS = range(len(CAUSES))
+
+Room = Callable[[Limits, Observation], float]
+Tightest = Callable[[Limits, Observation], tuple[float, int]]
+_LIMITS: list[Room] = []
+
+
+class Advice(NamedTuple):
+    depart_at_s: float
+    hold_s: float
+    cause: int
+    """An index into CAUSES."""
+    proposal_s: float
+    calibrated_s: float
+
+
+def limit(room_s: Room) -> Room:
+    CAUSES.append(room_s.__name__)
+    _LIMITS.append(kernel(room_s))
+    return room_s
+
+
+@limit
+def max_stop_hold(limits: Limits, obs: Observation) -> float:
+    return limits.max_stop_hold_s - (obs.max_hold_s - obs.allowance_s)
+
+
+@limit
+def max_trip_hold(limits: Limits, obs: Observation) -> float:
+    return limits.max_trip_hold_s - obs.held_s
+
+
+@limit
+def max_lateness(limits: Limits, obs: Observation) -> float:
+    return limits.max_lateness_s - obs.lateness_s if obs.timetabled else NEVER
+
+
+@limit
+def min_layover(limits: Limits, obs: Observation) -> float:
+    return obs.spare_s - limits.min_layover_s
+
+
+@kernel
+def advise(limits: Limits, transforms: Transforms, obs: Observation, proposal_s: float) -> Advice:
+    """A rule's hold, or a learner's, comes with the RAW transforms, which change nothing."""
+    if not obs.in_hours:
+        return Advice(obs.ready_s, 0.0, OUTSIDE_HOURS, proposal_s, proposal_s)
+    calibrated_s = calibrate_s(transforms, obs, max(proposal_s, 0.0))
+    hold_s, cause = calibrated_s, POLICY
+    least_s = reserve_s(transforms, obs)
+    if least_s > hold_s:
+        hold_s, cause = least_s, RESERVE
+    if obs.mean_headway_s > FREQUENT_HEADWAY_S:
+        hold_s, cause = 0.0, INFREQUENT
+    if hold_s > obs.allowance_s:
+        hold_s, cause = obs.allowance_s, MAX_HOLD
+    if hold_s > 0:
+        room_s, tightest = _tightest(limits, obs)
+        if hold_s > room_s:
+            hold_s, cause = max(room_s, 0.0), tightest
+    return Advice(obs.ready_s + hold_s, hold_s, cause, proposal_s, calibrated_s)
+
+
+@kernel
+def instruction_s(depart_at_s: float, hold_s: float) -> float:
+    """The time before which a driver is not to leave. With no hold, `depart_at` is a forecast."""
+    return depart_at_s if hold_s > 0 else -NEVER
+
+
+@kernel
+def driver_wait_s(ready_s: float, instructed_s: float, max_hold_s: float) -> float:
+    """How long a driver who is ready waits, given the latest instruction for this stop."""
+    return clip(instructed_s - ready_s, 0.0, max_hold_s)
+
+
+def _least_of(limits: list[Room]) -> Tightest:
+    """Numba cannot loop over functions, so this joins the limits into one kernel, by halves."""
+    if len(limits) == 1:
+        room_s, cause = limits[0], CAUSES.index(limits[0].__name__)
+        return kernel(lambda settings, obs: (room_s(settings, obs), cause))
+    half = len(limits) // 2
+    first, second = _least_of(limits[:half]), _least_of(limits[half:])
+
+    def tighter(settings: Limits, obs: Observation) -> tuple[float, int]:
+        one, other = first(settings, obs), second(settings, obs)
+        return other if other[0] < one[0] else one
+
+    return kernel(tighter)
+
+
+_tightest = _least_of(_LIMITS)
