@@ -89,6 +89,7 @@ def run(
     event_loss: opt.EventLoss = 0.0,
     event_delay: opt.EventDelay = 0.0,
     no_loads: opt.NoLoads = False,
+    reporting: opt.Reporting = 1.0,
 ) -> None:
     """Run one day in SUMO, holding its buses as a service or a model advises."""
     from sumo_bridge.driving.session import Launch
@@ -118,6 +119,7 @@ def run(
         event_loss=event_loss,
         event_delay=event_delay,
         no_loads=no_loads,
+        reporting=reporting,
     )
     network = import_sumo(config) if config else load_network(scenario)
     day = draw_day(prepare_scenario(network), seed, conditions)

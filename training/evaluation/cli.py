@@ -52,6 +52,7 @@ def evaluate(
     event_loss: options.EventLoss = 0.0,
     event_delay: options.EventDelay = 0.0,
     no_loads: options.NoLoads = False,
+    reporting: options.Reporting = 1.0,
     calibration: CalibrationFile = None,
     cache: Cache = None,
     workers: Workers = None,
@@ -65,6 +66,7 @@ def evaluate(
         event_loss=event_loss,
         event_delay=event_delay,
         no_loads=no_loads,
+        reporting=reporting,
     )
     specs = block_specs(first_seed, blocks, demand_levels(conditions, demand))
     if not trial:

@@ -82,6 +82,7 @@ def fit(
     event_loss: options.EventLoss = 0.0,
     event_delay: options.EventDelay = 0.0,
     no_loads: options.NoLoads = False,
+    reporting: options.Reporting = 1.0,
     cache: Cache = None,
     workers: Workers = None,
     ray: RayAddress = None,
@@ -97,6 +98,7 @@ def fit(
         event_loss=event_loss,
         event_delay=event_delay,
         no_loads=no_loads,
+        reporting=reporting,
     )
     if column and not visits:
         raise FeedError("--column names a column of --visits, and there are none")

@@ -54,6 +54,7 @@ def tune(
     event_loss: options.EventLoss = 0.0,
     event_delay: options.EventDelay = 0.0,
     no_loads: options.NoLoads = False,
+    reporting: options.Reporting = 1.0,
     calibration: CalibrationFile = None,
     cache: Cache = None,
     workers: Workers = None,
@@ -70,6 +71,7 @@ def tune(
         event_loss=event_loss,
         event_delay=event_delay,
         no_loads=no_loads,
+        reporting=reporting,
     )
     levels, fitted = demand_levels(conditions, demand), read_calibration(calibration)
     network = load_network(scenario)

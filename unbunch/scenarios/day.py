@@ -52,12 +52,12 @@ class Day:
 def draw_day(
     scenario: Scenario, seed: int, conditions: Conditions | None = None, missed: Flags | None = None
 ) -> Day:
-    """Riders, buses and the feed have separate streams: other conditions, same disturbances.
+    """Each kind of chance has a stream of its own: other conditions, same disturbances.
 
     `missed` gives the runs that do not run, where those are known.
     """
     conditions = conditions or Conditions()
-    for_riders, for_buses, for_feed = np.random.default_rng(seed).spawn(3)
+    for_riders, for_buses, for_feed, for_radios = np.random.default_rng(seed).spawn(4)
     disturbances = draw_disturbances(scenario, for_buses)
     if missed is not None:
         disturbances = replace(disturbances, missed=missed)
@@ -67,6 +67,7 @@ def draw_day(
     for run in np.flatnonzero(next_run != NO_RUN):
         bus[next_run[run]] = bus[run]
     chances = for_feed.random((len(timetable.run), 1 + len(EVENT_TYPES)))
+    has_radio = _draw_radios(bus, missed, conditions.reporting, for_radios)
     return Day(
         scenario=scenario,
         conditions=conditions,
@@ -75,10 +76,18 @@ def draw_day(
         disturbances=disturbances,
         complies=chances[:, 0] < conditions.compliance,
         reported=(chances[:, 1:] >= conditions.event_loss)
-        & np.isin(EVENT_TYPES, conditions.events),
+        & np.isin(EVENT_TYPES, conditions.events)
+        & has_radio[timetable.run, None],
         next_run=next_run,
         bus=bus,
     )
+
+
+def _draw_radios(bus: Ints, missed: Flags, share: float, random: np.random.Generator) -> Flags:
+    """By run. Vehicles are equipped in one random order, so a larger share only adds to them."""
+    vehicles = random.permutation(np.unique(bus[~missed]))
+    equipped = int(share * len(vehicles) + random.random())  # Rounded up or down without bias.
+    return ~np.isin(bus, vehicles[equipped:])
 
 
 def stop_event(

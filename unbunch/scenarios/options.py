@@ -44,6 +44,7 @@ Events = Annotated[
 EventLoss = Annotated[float, _option("The share of events that are lost.", "--event-loss")]
 EventDelay = Annotated[float, _option("Seconds that every event takes to come.", "--event-delay")]
 NoLoads = Annotated[bool, _option("Events carry no load.", "--no-loads")]
+Reporting = Annotated[float, _option("The share of buses with a working radio.", "--reporting")]
 
 DEMAND_LEVELS = (0.75, 1.0, 1.25)
 """As published."""
@@ -58,7 +59,10 @@ def conditions_from(
     event_loss: float = 0.0,
     event_delay: float = 0.0,
     no_loads: bool = False,
+    reporting: float = 1.0,
 ) -> Conditions:
     """The options' values, each under its own name."""
     sent = tuple(kind for kind in EVENT_TYPES if not events or kind in events)
-    return Conditions(demand, drained, compliance, sent, event_loss, event_delay, not no_loads)
+    return Conditions(
+        demand, drained, compliance, sent, event_loss, event_delay, not no_loads, reporting
+    )

@@ -49,9 +49,12 @@ class Conditions:
     event_delay_s: float = 0.0
     loads: bool = True
     """Whether events carry the load."""
+    reporting: float = 1.0
+    """The share of vehicles with a working radio. The others run unseen, and get no advice."""
 
     def __post_init__(self) -> None:
-        limits = {"demand": MAX_DEMAND, "compliance": 1, "event_loss": 1, "event_delay_s": 3600}
+        limits = dict.fromkeys(("compliance", "event_loss", "reporting"), 1.0)
+        limits |= {"demand": MAX_DEMAND, "event_delay_s": 3600.0}
         for name, most in limits.items():
             if not 0 <= getattr(self, name) <= most:
                 raise UnbunchError(f"{name} must be from 0 to {most:g}, not {getattr(self, name)}")

@@ -66,6 +66,18 @@ def test_sumo_needs_no_other_extra_and_a_shared_cache_keeps_each_commands_names(
     assert all(each["trial"] for each in episodes)
 
 
+def test_buses_with_no_radio_are_never_held_and_the_results_say_how_many_report(
+    unbunch, line, tmp_path
+):
+    command = ["evaluate", line, "--model=daganzo:slack_s=20", "--out", tmp_path]
+    for share in (1, 0):
+        assert unbunch(*command, "--blocks=1", "--workers=1", "--reporting", share)[0] == 0
+        results = json.loads((tmp_path / "results.json").read_text())
+        assert results["conditions"]["reporting"] == share
+        assert any(each["mean_hold_s"] for each in results["episodes"]) == bool(share)
+        assert f"{100 * share}% of buses report" in (tmp_path / "report.html").read_text()
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [

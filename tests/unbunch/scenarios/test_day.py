@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tests.networks import line_network
+from tests.networks import line_network, two_way_network
 from unbunch.errors import UnbunchError
 from unbunch.network.model import Operations
 from unbunch.scenarios.day import draw_day, mean_run_s
@@ -34,7 +34,33 @@ def test_the_feed_loses_and_drivers_follow_the_stated_shares():
     assert day.reported.mean(axis=0) == pytest.approx([0, 0, 0.8], abs=0.03)
 
 
-@pytest.mark.parametrize("wrong", [{"demand": -1}, {"compliance": 70}, {"event_loss": np.nan}])
+def test_a_share_of_vehicles_reports_all_day_and_a_larger_share_only_adds_to_them():
+    scenario = prepare_scenario(
+        two_way_network(trips=40, operations=Operations(missed_trip_share=0))
+    )
+    heard = {}
+    for share in (0, 0.25, 0.5, 1):
+        day = draw_day(scenario, 3, Conditions(reporting=share))
+        vehicle = day.bus[scenario.timetable.run]
+        heard[share] = set(vehicle[day.reported.any(axis=1)])
+        assert len(heard[share]) == 40 * share
+        assert day.reported[np.isin(vehicle, list(heard[share]))].all()
+    assert heard[0.25] < heard[0.5]
+
+
+def test_radios_change_nothing_else_about_the_day():
+    scenario, poor = prepare_scenario(line_network()), {"compliance": 0.7, "event_loss": 0.2}
+    whole, half = (draw_day(scenario, 3, Conditions(**poor, reporting=p)) for p in (1, 0.5))
+    assert np.array_equal(whole.riders.start_s, half.riders.start_s)
+    assert np.array_equal(whole.disturbances.run_s, half.disturbances.run_s)
+    assert np.array_equal(whole.complies, half.complies)
+    heard = half.reported.any(axis=1)
+    assert np.array_equal(whole.reported[heard], half.reported[heard])
+
+
+@pytest.mark.parametrize(
+    "wrong", [{"demand": -1}, {"compliance": 70}, {"event_loss": np.nan}, {"reporting": 25}]
+)
 def test_impossible_conditions_are_refused_by_name(wrong):
     with pytest.raises(UnbunchError, match=next(iter(wrong))):
         Conditions(**wrong)
