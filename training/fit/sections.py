@@ -6,6 +6,7 @@ from training.fit.savings import STOPS_TRIED, RouteSaving, Savings
 from unbunch.gtfs.importer import PEAK_LOAD_SHARE
 from unbunch.network.model import Network
 from unbunch.results.report import render
+from unbunch.scenarios.riders import TIMING_GAPS_S
 from unbunch.scenarios.scenario import simulated_date
 
 ASSUMED = (
@@ -57,8 +58,9 @@ def assumptions_section(network: Network, boardings_given: bool) -> Markup:
     level = f"a bus is {PEAK_LOAD_SHARE:.0%} full on its busiest link in the peaks"
     terms = {
         "Day": f"The timetable of {simulated_date(network):%A %d %B %Y}.",
-        "Riders": "They come at random, without looking at the timetable, and take the first bus "
-        "that serves their destination.",
+        "Riders": f"They come at random where buses are up to {TIMING_GAPS_S[0] / 60:g} minutes "
+        "apart, and more and more by the timetable beyond that. They take the first bus that "
+        "serves their destination.",
         "Demand": f"Assumed on {assumed} of {len(patterns)} stop patterns: every stop is equally "
         f"busy, and {level}"
         + ", but for the daily boardings that were given" * boardings_given

@@ -15,6 +15,10 @@ DRAIN_MARGIN_S = 600.0
 """With drained demand, riders come at least this long before their last scheduled bus."""
 TRANSFER_MARGIN_S = 1200.0
 """And a change of bus has this much more to spare."""
+TIMING_GAPS_S, TIMING_SHARES = (600.0, 1500.0), (0.0, 0.9)
+"""The share of riders who come by the timetable rises between these scheduled gaps. Assumed."""
+TIMING_LEADS_S = (60.0, 300.0)
+"""Each of them comes between so long before the scheduled departure. Assumed."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +39,10 @@ class Riders:
 def draw_riders(
     scenario: Scenario, demand: float, drained: bool, random: np.random.Generator
 ) -> Riders:
-    """Riders come at random in the scheduled gap before each trip, at the rate that it expects."""
+    """Riders come in the scheduled gap before each trip, at the rate that it expects.
+
+    They come at random, but for those in a surge and those who go by the timetable.
+    """
     timetable, layout = scenario.timetable, scenario.network_index.layout
     boarding = np.concatenate([shares.sum(axis=1) for shares in scenario.network_index.journeys])
     rate = (
@@ -48,18 +55,20 @@ def draw_riders(
     until_s = timetable.departure_s + timetable.last_bus * scenario.demand_tail_s
     window_s = np.maximum(np.minimum(until_s, scenario.end_s) - from_s, 0.0)
     visit: Ints = np.repeat(np.arange(len(rate)), random.poisson(demand * rate * window_s))
-    start_s = np.ceil(from_s[visit] + window_s[visit] * random.random(len(visit)))
+    random_s = np.ceil(from_s[visit] + window_s[visit] * random.random(len(visit)))
     origin = timetable.pattern_stop[visit]
-    start_s = _gather_in_surges(scenario, origin, start_s, random)
+    start_s = _gather_in_surges(scenario, origin, random_s.copy(), random)
     destination = _draw_destinations(scenario, origin, random)
 
     wraps = destination < origin
     keep = (~wraps | timetable.through[timetable.run[visit]]) & (start_s < scenario.end_s)
     last_bus_s = _last_buses_s(scenario)
+    latest_s = np.full(len(visit), np.inf)
     if drained:
-        keep &= start_s <= last_bus_s[wraps.astype(int), origin] - DRAIN_MARGIN_S
+        latest_s = last_bus_s[wraps.astype(int), origin] - DRAIN_MARGIN_S
+    keep &= start_s <= latest_s
     visit, origin, destination = (a[keep] for a in (visit, origin, destination))
-    start_s = start_s[keep]
+    start_s, random_s, latest_s = (a[keep] for a in (start_s, random_s, latest_s))
 
     rider, onward, walk_s = _draw_changes(scenario, destination, boarding, random)
     final = _draw_destinations(scenario, onward, random)
@@ -70,6 +79,9 @@ def draw_riders(
     spare_s = last_bus_s[(final < onward).astype(int), onward]
     spare_s = spare_s - timetable.arrival_s[visit[rider] + ride] - walk_s
     keep &= spare_s >= (DRAIN_MARGIN_S + TRANSFER_MARGIN_S if drained else -scenario.demand_tail_s)
+
+    timed_s = np.minimum(_time_to_timetable(scenario, visit, start_s, random), np.floor(latest_s))
+    start_s = np.where(start_s == random_s, timed_s, start_s)  # A surge's riders stay in it.
 
     count, changes = len(origin), int(keep.sum())
     next_leg = np.full(count + changes, NO_LEG)
@@ -83,6 +95,20 @@ def draw_riders(
         walk_s=np.concatenate([np.zeros(count), walk_s[keep]]),
         pattern=layout.pattern[np.concatenate([origin, onward[keep]])],
     )
+
+
+def _time_to_timetable(
+    scenario: Scenario, visit: Ints, start_s: Floats, random: np.random.Generator
+) -> Floats:
+    """Where buses are far apart, some riders are moved to just before their trip's departure."""
+    timetable = scenario.timetable
+    share = np.interp(timetable.forward_target_s[visit], TIMING_GAPS_S, TIMING_SHARES)
+    departure_s = timetable.departure_s[visit]
+    timed_s = np.ceil(departure_s - random.uniform(*TIMING_LEADS_S, len(visit)))
+    moved = (random.random(len(visit)) < share) & timetable.timetabled[timetable.run[visit]]
+    moved &= start_s <= np.ceil(departure_s)  # Those who come after the last bus still do.
+    moved &= (scenario.start_s <= timed_s) & (timed_s < scenario.end_s)
+    return np.where(moved, timed_s, start_s)
 
 
 def _gather_in_surges(

@@ -1,0 +1,41 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from tests.networks import START_S, line_network
+from unbunch.network.model import Frequency, Trip
+from unbunch.scenarios.day import draw_day
+from unbunch.scenarios.scenario import Conditions, prepare_scenario
+
+
+def leads_s(network, headway_s):
+    """How long before a departure each rider comes to a line's first stop."""
+    riders = draw_day(prepare_scenario(network), 1).riders
+    return (START_S - riders.start_s) % headway_s
+
+
+def share_just_before(leads_s):
+    return np.mean((leads_s >= 60) & (leads_s < 300))
+
+
+@pytest.mark.parametrize(("minutes", "timed"), [(10, 0), (15, 0.3), (20, 0.6), (30, 0.9)])
+def test_the_longer_the_gap_the_more_riders_come_just_before_the_bus(minutes, timed):
+    network = line_network(stops=2, trips=20, headway_s=60.0 * minutes, riders=300.0)
+    expected = timed + (1 - timed) * 4 / minutes
+    assert share_just_before(leads_s(network, 60 * minutes)) == pytest.approx(expected, abs=0.02)
+
+
+@pytest.mark.parametrize(("exact_times", "timed"), [(False, 0), (True, 0.9)])
+def test_riders_cannot_time_a_trip_that_has_only_a_headway(exact_times, timed):
+    window = Frequency(START_S, START_S + 20 * 1800, 1800.0, exact_times)
+    trips = (Trip("F", 0, 0, 0, 0.0, frequencies=(window,)),)
+    network = replace(line_network(stops=2, riders=300.0), trips=trips)
+    expected = timed + (1 - timed) * 4 / 30
+    assert share_just_before(leads_s(network, 1800)) == pytest.approx(expected, abs=0.02)
+
+
+def test_drained_riders_come_ten_minutes_before_the_last_bus_even_by_the_timetable():
+    scenario = prepare_scenario(line_network(stops=2, trips=3, headway_s=1800.0, riders=100.0))
+    riders = draw_day(scenario, 1, Conditions(drained=True)).riders
+    assert riders.start_s.max() == START_S + 2 * 1800 - 600
