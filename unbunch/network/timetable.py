@@ -19,6 +19,8 @@ STRAIGHT_ON_S = 120.0
 """With no longer a layover than this at one stop, a trip runs straight into the next."""
 LOOP_LAYOVER_S = 900.0
 """On a loop, riders sit out a layover of up to this."""
+TIMETABLED_WAIT_S = 120.0
+"""A departure at least this long after the arrival, in mid-trip, is one that a bus waits for."""
 LONE_HEADWAY_S = 600.0
 """The target at a platform that the timetable serves only once."""
 LONGEST_HEADWAY_S = 1800.0

@@ -3,7 +3,7 @@ import pytest
 
 from tests.networks import line_network, two_way_network
 from unbunch.errors import UnbunchError
-from unbunch.network.model import Operations
+from unbunch.network.model import Operations, Timing
 from unbunch.scenarios.day import draw_day, mean_run_s
 from unbunch.scenarios.scenario import Conditions, prepare_scenario
 
@@ -25,6 +25,14 @@ def test_run_times_have_the_stated_spread_and_correlation():
     assert (ratio.mean(), ratio.std()) == pytest.approx((1.0, 0.3), abs=0.02)
     correlation = np.corrcoef(np.log(ratio[:, 1:]).ravel(), np.log(ratio[:, :-1]).ravel())[0, 1]
     assert correlation == pytest.approx(0.6, abs=0.04)
+
+
+@pytest.mark.parametrize(("wait_s", "driving_s"), [(119, 169), (120, 60), (600, 60)])
+def test_a_timetabled_wait_of_two_minutes_is_not_driving_time(wait_s, driving_s):
+    timing = Timing((0, 60, 120 + wait_s), (0, 60 + wait_s, 120 + wait_s), (1, 2, 3))
+    operations = Operations(door_s=10.0, board_s=0.0, alight_s=0.0, min_dwell_s=0.0)
+    network = line_network(stops=3, trips=1, timings=(timing,), operations=operations)
+    assert mean_run_s(prepare_scenario(network)).tolist() == [0, driving_s, 50]
 
 
 def test_the_feed_loses_and_drivers_follow_the_stated_shares():
