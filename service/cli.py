@@ -27,7 +27,10 @@ def serve(
         typer.Option(help="The journal: a file, or redis://... Default: unbunch-PORT.sqlite."),
     ] = None,
     retain_days: Annotated[float, typer.Option(help="How long the journal keeps entries.")] = 30.0,
-    limits: Annotated[Path | None, typer.Option(help="A TOML file of limits by route.")] = None,
+    limits: Annotated[
+        str | None,
+        typer.Option(metavar="NAME_OR_FILE", help="Built-in limits, or a TOML file of them."),
+    ] = None,
     shadow: Annotated[bool, typer.Option("--shadow", help="Record advice, issue none.")] = False,
     keys: Annotated[Path | None, typer.Option(help="A TOML file of API keys and roles.")] = None,
     allow_anonymous: Annotated[

@@ -41,13 +41,13 @@ class Files:
     network: str
     model: str
     embeddings: str | None = None
-    limits: Path | None = None
+    limits: str | Path | None = None
     keys: Path | None = None
 
     def load(self) -> Loaded:
         keys = read_keys(self.keys) if self.keys else []
         network = load_network(self.network)
-        limits = read_limits(self.limits, network) if self.limits else OperatingRules()
+        limits = OperatingRules() if self.limits is None else read_limits(self.limits, network)
         return Loaded(network, load_policy(self.model, network, self.embeddings), limits, keys)
 
 

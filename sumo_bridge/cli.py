@@ -74,6 +74,7 @@ def run(
     key: Annotated[str | None, typer.Option(help="A feed key, if the service has keys.")] = None,
     model: Annotated[str | None, typer.Option(help="Or a model to run in this process.")] = None,
     embeddings: opt.Embeddings = None,
+    limits: opt.Limits = None,
     seed: Seed = 1,
     cars: Cars = 0,
     gui: Annotated[bool, typer.Option("--gui", help="Watch it in sumo-gui.")] = False,
@@ -91,7 +92,10 @@ def run(
     no_loads: opt.NoLoads = False,
     reporting: opt.Reporting = 1.0,
 ) -> None:
-    """Run one day in SUMO, holding its buses as a service or a model advises."""
+    """Run one day in SUMO, holding its buses as a service or a model advises.
+
+    With --url, --limits shapes only the simulated day: give the service the same.
+    """
     from sumo_bridge.driving.session import Launch
     from sumo_bridge.episode import run_config, run_day
     from sumo_bridge.reading.importer import import_sumo
@@ -122,13 +126,14 @@ def run(
         reporting=reporting,
     )
     network = import_sumo(config) if config else load_network(scenario)
-    day = draw_day(prepare_scenario(network), seed, conditions)
+    rules = opt.rules_from(limits, network)
+    day = draw_day(prepare_scenario(network, rules), seed, conditions)
     with ExitStack() as stack:
         advise: Advisor
         if model is None:
             model, advise = stack.enter_context(live_service(str(url), network, wait, timeout, key))
         else:
-            advise = Controller(network, model, embeddings=embeddings).handle
+            advise = Controller(network, model, embeddings=embeddings, limits=rules).handle
         if config:
             ran = run_config(config, day, advise, launch=launch)
         else:

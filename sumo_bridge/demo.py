@@ -26,6 +26,7 @@ from unbunch.results.comparison import NO_CONTROL
 from unbunch.results.measures import record_episode
 from unbunch.results.report import REPORT_FILE, write_results
 from unbunch.results.verdict import print_comparison
+from unbunch.scenarios import options
 from unbunch.scenarios.day import Day, draw_day
 from unbunch.scenarios.scenario import Conditions, prepare_scenario
 
@@ -60,13 +61,15 @@ def run_demo(
             help="With --watch: simulated seconds in each real one.",
         ),
     ] = None,
+    limits: options.Limits = None,
 ) -> None:
     """Start the service, run one day in SUMO with and without it, and compare the two."""
     if model == NO_CONTROL:
         raise ModelError(f"the demo compares a model with {NO_CONTROL}: name another with --model")
     if speed is not None and not watch:
         raise typer.BadParameter("it sets the pace of --watch: add that", param_hint="--speed")
-    day = draw_day(prepare_scenario(load_network(scenario)), seed, CONDITIONS)
+    network = load_network(scenario)
+    day = draw_day(prepare_scenario(network, options.rules_from(limits, network)), seed, CONDITIONS)
     trips = len(day.scenario.timetable.start_s)
     typer.echo(f"One day in SUMO, twice: {trips:,} trips and {day.riders.count:,} riders.")
 
@@ -74,7 +77,7 @@ def run_demo(
     columns = TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn()
     with Progress(*columns, console=terminal, redirect_stdout=sys.stdout.isatty()) as progress:
         task = progress.add_task("Starting the service", total=None)
-        with running_service(scenario, model) as url, ServiceClient(url) as client:
+        with running_service(scenario, model, limits=limits) as url, ServiceClient(url) as client:
             progress.update(task, total=1, completed=1)
             advise: Advisor = client.handle
             if watch:
@@ -89,18 +92,21 @@ def run_demo(
         for name, run in ((NO_CONTROL, unheld), (model, held))
     ]
     print_comparison(
-        write_results(out, day.scenario, episodes, simulator="sumo", conditions=CONDITIONS)
+        write_results(
+            out, day.scenario, episodes, simulator="sumo", conditions=CONDITIONS, limits=limits
+        )
     )
     typer.echo(f"\nReport: {(out / REPORT_FILE).resolve().as_uri()}")
     typer.echo("For evidence, compare ten days at three demand levels:")
-    typer.echo(f"  {evidence_command(scenario, model)}")
+    typer.echo(f"  {evidence_command(scenario, model, limits)}")
 
 
-def evidence_command(scenario: str, model: str) -> str:
+def evidence_command(scenario: str, model: str, limits: str | None = None) -> str:
     """It names the interpreter, because `make demo` does not put `unbunch` on the PATH."""
     words = [sys.executable, "-m", "unbunch", "evaluate", scenario, "--simulator", "sumo"]
     words += ["--model", NO_CONTROL, "--model", model, "--blocks", "10", "--first-seed", "1"]
     words += ["--demand", "0.75", "--demand", "1", "--demand", "1.25", "--drained"]
+    words += ["--limits", limits] if limits else []
     return shlex.join([*words, "--out", "runs/evidence"])
 
 

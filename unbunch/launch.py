@@ -23,6 +23,7 @@ def running_service(
     timeout_s: float = 120.0,
     embeddings: str | Path | None = None,
     options: Sequence[str] = (),
+    limits: str | Path | None = None,
 ) -> Iterator[str]:
     """Start `unbunch serve` on a free loopback port and give its URL once it is ready.
 
@@ -33,6 +34,7 @@ def running_service(
     command = [sys.executable, "-P", "-m", "unbunch", "serve"]
     command += [f"--{name}={value}" for name, value in given.items()]
     command += [f"--embeddings={embeddings}"] if embeddings else []
+    command += [f"--limits={limits}"] if limits else []
     with TemporaryDirectory() as folder:
         command += [f"--state={Path(folder, 'journal.sqlite')}", *options]
         # A file, because a pipe that nobody reads would fill and stall the service.

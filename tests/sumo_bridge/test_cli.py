@@ -66,6 +66,13 @@ def test_url_and_model_give_the_same_result(network, url, tmp_path, feed):
     assert live["holds"] > 0
 
 
+def test_limits_bind_a_model_in_this_process_but_not_a_service(network, url, tmp_path):
+    (limits := tmp_path / "limits.toml").write_text("[defaults]\nmax_stop_hold_s = 0")
+    out = tmp_path / "result.json"
+    assert result_of(network, out, "--model=daganzo", "--limits", limits)["holds"] == 0
+    assert result_of(network, out, "--url", url, "--limits", limits)["holds"] > 0
+
+
 def test_city_runs_against_a_service_with_the_shipped_h2o_actor(tmp_path):
     with running_service("city", "h2o-city") as address:
         options = "--url", address, "--events=arrival", "--demand=0.25"

@@ -48,6 +48,14 @@ def test_the_demo_holds_buses_through_the_service_with_only_the_sumo_extra(netwo
     assert shlex.split(done.stdout.splitlines()[-1])[2:5] == ["unbunch", "evaluate", network]
 
 
+def test_the_demo_gives_its_limits_to_the_service(network, tmp_path, capsys):
+    (limits := tmp_path / "limits.toml").write_text("[defaults]\nmax_stop_hold_s = 3")
+    demo.run_demo(network, MODEL, TUNING_SEEDS, tmp_path, limits=str(limits))
+    held = json.loads((tmp_path / "results.json").read_text())["episodes"][1]
+    assert 0 < held["mean_hold_s"] <= 3
+    assert f"--limits {limits}" in capsys.readouterr().out.splitlines()[-1]
+
+
 def test_the_command_for_evidence_runs(network, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     words = shlex.split(demo.evidence_command(network, MODEL))

@@ -40,6 +40,7 @@ def evaluate(
         ),
     ] = None,
     embeddings: options.Embeddings = None,
+    limits: options.Limits = None,
     blocks: Annotated[int, typer.Option(min=1, max=10_000, help="How many seeds.")] = 10,
     first_seed: FirstSeed = 1,
     trial: Annotated[
@@ -71,7 +72,8 @@ def evaluate(
     specs = block_specs(first_seed, blocks, demand_levels(conditions, demand))
     if not trial:
         require_fresh(specs)
-    model_set, hashed = read_model_set(model or ["general"]), hash_network(load_network(scenario))
+    model_set, network = read_model_set(model or ["general"]), load_network(scenario)
+    hashed = hash_network(network, options.rules_from(limits, network))
     jobs = plan_jobs(
         hashed, simulator, model_set.models, specs, read_calibration(calibration), embeddings
     )
@@ -86,6 +88,7 @@ def evaluate(
         episodes,
         simulator=simulator.value,
         conditions=conditions,
+        limits=limits,
         groups=model_set.groups,
     )
     print_comparison(comparison)

@@ -34,8 +34,9 @@ def run_fast(staged: StagedDay, policy: Policy, advise: Advisor | None = None) -
     if isinstance(policy, ActorPolicy) and (weights := read_weights(policy.bundle)) is not None:
         actor = weights, policy.transforms, policy.stops.vectors, policy.bundle.manifest.max_hold_s
         return simulation.run_actor(*actor).trace
-    network = staged.stage.scenario.network
-    return simulation.run_feed(advise or Controller(network, policy).handle).trace
+    scenario = staged.stage.scenario
+    advise = advise or Controller(scenario.network, policy, limits=scenario.rules).handle
+    return simulation.run_feed(advise).trace
 
 
 @lru_cache(maxsize=1)

@@ -48,7 +48,7 @@ class Job:
             code_digest(__name__, without=_UNUSED_CODE[self.simulator]),
             self.simulator,
             package_version("libsumo") if in_sumo else asdict(self.calibration),
-            self.hashed.digest,
+            self.hashed.key,
             self.behaviour,
             seed,
             asdict(conditions),
@@ -57,7 +57,8 @@ class Job:
 
 def run_episode(job: Job) -> Episode:
     day = draw_day(scenario_of(job.hashed), *job.spec)
-    controller, reasons = Controller(job.hashed.network, job.policy), Counter[Reason]()
+    controller = Controller(job.hashed.network, job.policy, limits=job.hashed.rules)
+    reasons = Counter[Reason]()
 
     def advise(events: Sequence[StopEvent]) -> list[Decision]:
         decisions = controller.handle(events)

@@ -64,6 +64,7 @@ def fit(
         Names, typer.Option(help="A day's, where there are no counts: N in all, or ROUTE=N.")
     ] = None,
     embeddings: options.Embeddings = None,
+    limits: options.Limits = None,
     control_stop: Annotated[Names, typer.Option(help="Hold only at these stop ids.")] = None,
     max_hold: Annotated[float | None, typer.Option(min=1, help="Seconds. Default: 60.")] = None,
     wait_weight: Annotated[
@@ -112,6 +113,7 @@ def fit(
     network = on_date(network, date.date()) if date else network
     network = with_holding(network, control_stop or (), max_hold, wait_weight)
     load_policy(START, network, embeddings)
+    rules = options.rules_from(limits, network)
     calibrated, columns = None, read_columns(column)
     if boardings:
         # Visits show which routes are counted. Run times must then be fitted net of the new dwell.
@@ -122,8 +124,10 @@ def fit(
         network = calibrated.network
         print_calibration(calibrated)
 
-    sized = effort_for(prepare_scenario(network), effort)
-    stages = Stages(conditions, sized, embeddings, cache or out / "cache", Pool(workers, ray))
+    sized = effort_for(prepare_scenario(network, rules), effort)
+    stages = Stages(
+        conditions, sized, embeddings, cache or out / "cache", Pool(workers, ray), rules
+    )
     specs = stages.specs(first_seed, blocks or BLOCKS[simulator])
     later = range(specs[-1].seed + 1, specs[-1].seed + 1 + sized.stop_days)
     require_fresh(stages.specs(later.stop, 1))
@@ -134,12 +138,12 @@ def fit(
     episodes = stages.compare(network, fitted, simulator, specs)
     model, why = choose(compare([episode.result for episode in episodes]))
 
-    scenario = prepare_scenario(network)
+    scenario = prepare_scenario(network, rules)
     policy = load_policy(fitted.path if model == FITTED else model, network, embeddings)
     savings = find_savings(scenario, policy, later, conditions)
     sections = [
         planning_section(network, why, savings),
-        assumptions_section(network, bool(boardings)),
+        assumptions_section(network, bool(boardings), limits),
     ]
     save_network(network, out / "network.json")
     write_choice(out / "model", model, why, network, fitted)
@@ -149,6 +153,7 @@ def fit(
         episodes,
         simulator=simulator.value,
         conditions=conditions,
+        limits=limits,
         featured=model,
         cautions=[ASSUMED] * any(route.assumed for route in savings.routes)
         + (calibrated.cautions if calibrated else []),
@@ -157,6 +162,7 @@ def fit(
     print_comparison(comparison)
     serve = ["unbunch", "serve", "--network", out / "network.json", "--model", out / "model"]
     serve += ["--embeddings", embeddings] if embeddings else []
+    serve += ["--limits", limits] if limits else []
     typer.echo("\n" + printable(" ".join([why, *findings(network, savings)])))
     typer.echo(f"\nRead {out / REPORT_FILE}, then:\n  {shlex.join(map(str, serve))}")
 

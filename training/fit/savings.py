@@ -8,6 +8,7 @@ import numpy as np
 from training.evaluation.fast import run_fast
 from training.simulator.stage import Stage, set_stage, stage_day
 from unbunch.arrays import Floats
+from unbunch.core.network_index import OperatingRules
 from unbunch.policies import Policy, load_policy
 from unbunch.results.statistics import Estimate, estimate
 from unbunch.scenarios.day import Day, draw_day
@@ -75,8 +76,7 @@ def find_savings(
     ]
 
     def only_at(stops: Sequence[int]) -> Floats:
-        holding = replace(network.holding, control_stops=tuple(stops))
-        limited = set_stage(prepare_scenario(replace(network, holding=holding)))
+        limited = set_stage(prepare_scenario(network, rules_holding_only_at(scenario, stops)))
         table = np.array([_by_route(limited, day, policy)[0] for day in days])
         saved_min: Floats = (before - table)[:, :, 1:3].sum(axis=1) @ [weight, 1.0] / 60
         return saved_min
@@ -90,6 +90,20 @@ def find_savings(
     together = estimate(only_at(best)) if len(best) > 1 else None
     overall = estimate(weighted_min.sum(axis=1))
     return Savings(len(days), routes, overall, {n: alone[n] for n in best}, together)
+
+
+def rules_holding_only_at(scenario: Scenario, stops: Sequence[int]) -> OperatingRules:
+    """Each route keeps its limits, and those of its control stops that are among `stops`."""
+    network, tables, rules = scenario.network, scenario.network_index, scenario.rules
+    kept: list[set[str]] = [set() for _ in network.routes]
+    for pattern, at in zip(tables.layout.pattern, tables.pattern_stops, strict=True):
+        if at.control and at.stop in stops:
+            kept[network.patterns[pattern].route].add(network.stops[at.stop].id)
+    routes = {
+        route.id: replace(rules.of(route.id), control_stops=frozenset(stop_ids))
+        for route, stop_ids in zip(network.routes, kept, strict=True)
+    }
+    return replace(rules, routes=routes)
 
 
 def _by_route(stage: Stage, day: Day, policy: Policy) -> tuple[Floats, Floats]:

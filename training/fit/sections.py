@@ -50,7 +50,7 @@ def route_name(network: Network, saving: RouteSaving) -> str:
     return (route.name or route.id) + " *" * saving.assumed
 
 
-def assumptions_section(network: Network, boardings_given: bool) -> Markup:
+def assumptions_section(network: Network, boardings_given: bool, limits: str | None) -> Markup:
     operations, holding, patterns = network.operations, network.holding, network.patterns
     assumed = sum(pattern.demand.source == "assumed" for pattern in patterns)
     untimed = sum(pattern.running is None for pattern in patterns)
@@ -79,6 +79,8 @@ def assumptions_section(network: Network, boardings_given: bool) -> Markup:
         if holding.control_stops
         else "Every stop with pick-up but a trip's last.",
     }
+    if limits:
+        terms["Control stops"] += f" Where the limits of {limits} name others, those apply."
     uncounted = all(pattern.demand.source != "counted" for pattern in patterns)
     for name, applies in (("Demand", assumed), ("Running", untimed), ("Dwell", uncounted)):
         if not applies:

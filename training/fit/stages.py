@@ -1,7 +1,7 @@
 """The stages of a fit: tuning, training and the comparison, which resume; then the choice."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from rich.console import Console
@@ -29,6 +29,7 @@ from training.pool import Pool
 from training.tuning.search import RANGES, Search, run_searches, shortlist
 from unbunch.bundle.manifest import RuleManifest
 from unbunch.bundle.store import Bundle, write_bundle, write_rule
+from unbunch.core.network_index import OperatingRules
 from unbunch.network.model import Network
 from unbunch.policies import ActorPolicy, Policy, load_policy, rule_name
 from unbunch.results.comparison import NO_CONTROL, Comparison, Outcome, Y
@@ -74,19 +75,22 @@ class Stages:
     embeddings: str | None
     cache: Path
     pool: Pool
+    rules: OperatingRules = field(default_factory=OperatingRules)
 
     def specs(self, first_seed: int, blocks: int) -> list[EpisodeSpec]:
         return block_specs(first_seed, blocks, demand_levels(self.conditions, None))
 
     def tune(self, network: Network) -> Network:
-        hashed, specs = hash_network(network), self.specs(TUNING_SEEDS, self.effort.tuning_blocks)
+        hashed = hash_network(network, self.rules)
+        specs = self.specs(TUNING_SEEDS, self.effort.tuning_blocks)
         searches = [Search(hashed, Calibration(), rule, tuple(specs)) for rule in RANGES]
         tried = run_searches(searches, self.cache, self.pool)
         rules = {rule: shortlist(tried[rule], 1)[0].constants for rule in RANGES}
         return replace(network, holding=replace(network.holding, rules=rules))
 
     def train(self, network: Network) -> Bundle:
-        hashed, start = hash_network(network), load_policy(START, network, self.embeddings)
+        hashed = hash_network(network, self.rules)
+        start = load_policy(START, network, self.embeddings)
         assert isinstance(start, ActorPolicy)
         specs = self.specs(TUNING_SEEDS, self.effort.tuning_blocks)
         if scenario_of(hashed).demand_tail_s:  # Riders who come after the last bus need a reserve.
@@ -107,7 +111,8 @@ class Stages:
         self, network: Network, fitted: Bundle, simulator: Simulator, specs: Sequence[EpisodeSpec]
     ) -> list[Episode]:
         models = [NO_CONTROL, *RANGES, START, path := str(fitted.path.resolve())]
-        jobs = plan_jobs(hash_network(network), simulator, models, specs, None, self.embeddings)
+        hashed = hash_network(network, self.rules)
+        jobs = plan_jobs(hashed, simulator, models, specs, None, self.embeddings)
         return [
             replace(each, result=each.result | {"model": FITTED})
             if each.result["model"] == path
@@ -122,7 +127,7 @@ def training_key(
     """Names the folder of the training stage's checkpoint and bundle."""
     code = code_digest(adapt.__module__, staged_days.__module__)
     days = [(seed, asdict(conditions)) for seed, conditions in tuning]
-    return cache_key(code, hashed.digest, behaviour(start), days, generations)
+    return cache_key(code, hashed.key, behaviour(start), days, generations)
 
 
 def choose(comparison: Comparison) -> tuple[str, str]:

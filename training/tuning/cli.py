@@ -47,6 +47,7 @@ def tune(
     blocks: Annotated[int, typer.Option(min=1, max=1000, help="Seeds for the search.")] = 10,
     candidates: Annotated[int, typer.Option(min=1, help="For each rule, to run in SUMO.")] = 6,
     sumo_days: Annotated[int, typer.Option(min=1, max=1000, help="For each candidate.")] = 3,
+    limits: options.Limits = None,
     demand: options.Demands = None,
     drained: options.Drained = False,
     compliance: options.Compliance = 1.0,
@@ -75,7 +76,8 @@ def tune(
     )
     levels, fitted = demand_levels(conditions, demand), read_calibration(calibration)
     network = load_network(scenario)
-    hashed, cache = hash_network(network), cache or out.with_name(f"{out.name}.cache")
+    hashed = hash_network(network, options.rules_from(limits, network))
+    cache = cache or out.with_name(f"{out.name}.cache")
     scenario_of(hashed)  # A network with no trips fails here, before any folder is made.
     make_folder(out.parent)
     make_folder(cache)

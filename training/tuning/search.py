@@ -98,9 +98,7 @@ class Search:
     def file_name(self) -> str:
         days = [(seed, asdict(conditions)) for seed, conditions in self.specs]
         code = code_digest(__name__, without=("training.pool",))
-        return (
-            cache_key(code, self.hashed.digest, asdict(self.calibration), self.rule, days) + ".json"
-        )
+        return cache_key(code, self.hashed.key, asdict(self.calibration), self.rule, days) + ".json"
 
 
 _CANDIDATES = TypeAdapter(list[Candidate])

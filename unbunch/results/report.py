@@ -25,7 +25,7 @@ from unbunch.results.comparison import (
 from unbunch.results.measures import Episode
 from unbunch.results.statistics import ALPHA, CONFIDENCE
 from unbunch.results.verdict import OUTCOMES, find_cautions, give_verdict, leading_pair, model_name
-from unbunch.scenarios.scenario import Conditions, Scenario
+from unbunch.scenarios.scenario import Conditions, Scenario, describe_rules
 
 FORMAT_VERSION = 1
 RESULTS_FILE = "results.json"
@@ -39,6 +39,7 @@ def write_results(
     *,
     simulator: str,
     conditions: Conditions,
+    limits: str | None = None,
     groups: Mapping[str, Sequence[str]] | None = None,
     featured: str | None = None,
     cautions: Sequence[str] = (),
@@ -46,6 +47,7 @@ def write_results(
 ) -> Comparison:
     """`conditions` are what the episodes share. The demand levels are read from the episodes.
 
+    `limits` is the name or file that the scenario's operating rules came from.
     `cautions` are added to the report's own. `sections`, from `render`, follow the verdict.
     """
     results = [episode.result for episode in episodes]
@@ -57,6 +59,7 @@ def write_results(
         "scenario": scenario.network.name,
         "simulator": simulator,
         "conditions": {key: value for key, value in asdict(conditions).items() if key != "demand"},
+        "limits": {"source": limits, "settings": describe_rules(scenario.rules)},
         "verdict": asdict(verdict),
         **asdict(comparison),
         "episodes": results,
@@ -68,6 +71,7 @@ def write_results(
         scenario=scenario,
         simulator=simulator,
         conditions=conditions,
+        limits=limits,
         sections=sections,
         verdict=verdict,
         leading=leading_pair(comparison),

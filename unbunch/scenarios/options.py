@@ -1,4 +1,4 @@
-"""The command-line options that set a day's conditions, alike in every command that has them."""
+"""The command-line options that set a day's conditions and limits, alike in every command."""
 
 from collections.abc import Sequence
 from enum import StrEnum
@@ -6,6 +6,9 @@ from typing import Annotated
 
 import typer
 
+from unbunch.core.network_index import OperatingRules
+from unbunch.dispatch.limits_file import read_limits
+from unbunch.network.model import Network
 from unbunch.scenarios.scenario import EVENT_TYPES, Conditions
 
 
@@ -28,6 +31,14 @@ Embeddings = Annotated[
         "--embeddings",
         metavar="FILE",
         help="From `unbunch stops embed`, or `none`. Default: a built-in scenario's own.",
+    ),
+]
+Limits = Annotated[
+    str | None,
+    typer.Option(
+        "--limits",
+        metavar="NAME_OR_FILE",
+        help="Where and how buses may be held: built-in limits or a TOML file, as for `serve`.",
     ),
 ]
 Demand = Annotated[float, _option("A factor on the network's riders.", "--demand")]
@@ -66,3 +77,7 @@ def conditions_from(
     return Conditions(
         demand, drained, compliance, sent, event_loss, event_delay, not no_loads, reporting
     )
+
+
+def rules_from(limits: str | None, network: Network) -> OperatingRules:
+    return OperatingRules() if limits is None else read_limits(limits, network)

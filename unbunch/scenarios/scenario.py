@@ -1,8 +1,10 @@
 """A network's simulated day, and the conditions under which it is run."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, is_dataclass
 from datetime import date
-from typing import get_args
+from math import isinf
+from typing import Any, get_args
 
 from unbunch.control.events import EventType
 from unbunch.core.network_index import NetworkIndex, OperatingRules, index_network
@@ -60,6 +62,24 @@ class Conditions:
                 raise UnbunchError(f"{name} must be from 0 to {most:g}, not {getattr(self, name)}")
         if not self.events or not set(self.events) <= set(EVENT_TYPES):
             raise UnbunchError(f"events must be among {', '.join(EVENT_TYPES)}")
+
+
+def describe_rules(rules: OperatingRules) -> Any:
+    """The settings that differ from their defaults, as JSON that is the same in every process."""
+    return _plain(rules)
+
+
+def _plain(value: object) -> Any:
+    if is_dataclass(value):
+        given = ((each, getattr(value, each.name)) for each in fields(value))
+        value = {each.name: setting for each, setting in given if setting != each.default}
+    if isinstance(value, Mapping):
+        return {key: part for key in sorted(value) if (part := _plain(value[key])) != {}}
+    if isinstance(value, frozenset | set):
+        return sorted(value)
+    if isinstance(value, tuple | list):
+        return [_plain(each) for each in value]
+    return str(value) if isinstance(value, float) and isinf(value) else value
 
 
 def prepare_scenario(network: Network, rules: OperatingRules | None = None) -> Scenario:

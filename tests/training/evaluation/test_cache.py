@@ -23,6 +23,7 @@ from training.pool import run_jobs
 from training.simulator.simulation import Simulation
 from training.tuning.search import Search, search_rule
 from unbunch import Controller
+from unbunch.core.network_index import OperatingRules, RouteRules
 from unbunch.core.rules import Rule
 from unbunch.core.transforms import Transforms
 from unbunch.policies import load_policy
@@ -38,12 +39,12 @@ IN_FAST_SIMULATOR = {"fast", "search", "fit"}
 ALL = {*IN_FAST_SIMULATOR, "sumo"}
 
 
-def keys():
+def keys(line=LINE):
     cache.code_digest.cache_clear()
     return {
-        **{each.value: plan_jobs(LINE, each, ["welfare"], SPECS)[0].key for each in Simulator},
-        "search": Search(LINE, Calibration(), "welfare", SPECS).file_name,
-        "fit": training_key(LINE, load_policy("none", LINE.network), SPECS, 1),
+        **{each.value: plan_jobs(line, each, ["welfare"], SPECS)[0].key for each in Simulator},
+        "search": Search(line, Calibration(), "welfare", SPECS).file_name,
+        "fit": training_key(line, load_policy("none", LINE.network), SPECS, 1),
     }
 
 
@@ -107,3 +108,10 @@ def test_another_version_of_sumo_loses_only_its_episodes(monkeypatch, installed)
     assert cache.package_version("libsumo")
     monkeypatch.setattr(jobs, "package_version", lambda name: "0.1")
     assert changed(installed) == {"sumo"}
+
+
+def test_other_limits_lose_every_result_but_keep_the_digest_that_datasets_store(installed):
+    rules = OperatingRules({"R": RouteRules(control_stops=frozenset())})
+    limited = hash_network(LINE.network, rules)
+    assert not set(keys(limited).values()) & set(installed.values())
+    assert limited.digest == LINE.digest

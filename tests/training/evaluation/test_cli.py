@@ -78,6 +78,23 @@ def test_buses_with_no_radio_are_never_held_and_the_results_say_how_many_report(
         assert f"{100 * share}% of buses report" in (tmp_path / "report.html").read_text()
 
 
+@pytest.mark.parametrize("simulator", ["fast", "sumo"])
+def test_models_run_under_the_limits_and_a_changed_file_is_not_answered_from_the_cache(
+    unbunch, line, tmp_path, simulator
+):
+    limits = tmp_path / "<b>.toml"
+    command = ["evaluate", line, "--model=daganzo:slack_s=50", "--simulator", simulator]
+    command += ["--blocks=1", "--demand=1", "--workers=1", "--limits", limits, "--out", tmp_path]
+    for most_s in (20, 5):
+        limits.write_text(f"[defaults]\nmax_stop_hold_s = {most_s}")
+        assert unbunch(*command)[0] == 0
+        results = json.loads((tmp_path / "results.json").read_text())
+        assert most_s / 2 < results["episodes"][1]["mean_hold_s"] <= most_s
+        settings = {"routes": {"R": {"limits": {"max_stop_hold_s": most_s}}}}
+        assert results["limits"] == {"source": str(limits), "settings": settings}
+    assert "&lt;b&gt;.toml" in (tmp_path / "report.html").read_text()
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
@@ -88,6 +105,7 @@ def test_buses_with_no_radio_are_never_held_and_the_results_say_how_many_report(
         (["--first-seed", TRAINING_SEEDS], "--trial"),
         (["--demand", "nan"], "demand must be from"),
         (["--compliance", 80], "compliance must be from"),
+        (["--limits", "nowhere.toml"], "nowhere.toml"),
         (["--calibration", "nowhere.json"], "cannot read nowhere.json"),
     ],
 )

@@ -31,6 +31,17 @@ def test_a_feed_alone_gives_a_bundle_and_a_report_that_marks_its_assumptions(
     assert "but for the daily boardings that were given" in page
 
 
+def test_limits_that_allow_no_hold_leave_nothing_to_gain_and_are_in_the_command_to_serve(
+    unbunch, line, tmp_path
+):
+    (limits := tmp_path / "limits.toml").write_text("[defaults]\nmax_stop_hold_s = 0")
+    code, output = unbunch("fit", line, "--limits", limits, *QUICK, "--out", tmp_path)
+    assert code == 0, output
+    episodes = json.loads((tmp_path / "results.json").read_text())["episodes"]
+    assert not any(each["mean_hold_s"] for each in episodes)
+    assert f"--limits {limits}" in output
+
+
 def test_visits_and_choices_reach_the_bundle_that_is_served_and_a_second_run_resumes(
     unbunch, tmp_path
 ):

@@ -2,9 +2,11 @@ from dataclasses import replace
 
 import pytest
 
-from tests.networks import network_of, pattern, trips_of
-from training.fit.savings import find_savings
+from tests.networks import corridor_network, network_of, pattern, trips_of
+from training.fit.savings import find_savings, rules_holding_only_at
 from training.fit.sections import findings
+from unbunch.core.network_index import OperatingRules, RouteRules
+from unbunch.core.tables import Limits
 from unbunch.network.model import Operations
 from unbunch.policies import load_policy
 from unbunch.scenarios.scenario import Conditions, prepare_scenario
@@ -26,3 +28,11 @@ def test_savings_are_told_apart_by_route_and_a_route_that_gains_nothing_is_named
     assert savings.stops
     assert max(savings.stops) < 30
     assert findings(network, savings)[1].endswith("too little to tell, on: Hourly *.")
+
+
+def test_trying_a_few_stops_keeps_the_limits_and_adds_no_control_stop_to_a_route():
+    short = Limits(max_stop_hold_s=10.0)
+    rules = OperatingRules({"Q": RouteRules(short, frozenset({"S2", "S9"}))})
+    tried = rules_holding_only_at(prepare_scenario(corridor_network(), rules), [1, 2])
+    assert tried.of("R").control_stops == {"S1", "S2"}
+    assert tried.of("Q") == RouteRules(short, frozenset({"S2"}))
