@@ -69,7 +69,7 @@ def test_a_service_that_dies_fails_the_demo_and_no_report_is_written(
     network, tmp_path, monkeypatch
 ):
     @contextmanager
-    def dying_service(*options):
+    def dying_service(*options, limits):
         with running_service(*options) as url:
             pass
         yield url

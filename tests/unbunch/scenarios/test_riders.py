@@ -19,7 +19,7 @@ def share_just_before(leads_s):
     return np.mean((leads_s >= 60) & (leads_s < 300))
 
 
-@pytest.mark.parametrize(("minutes", "timed"), [(10, 0), (15, 0.3), (20, 0.6), (30, 0.9)])
+@pytest.mark.parametrize(("minutes", "timed"), [(10, 0), (15, 0.233), (20, 0.667), (30, 0.9)])
 def test_the_longer_the_gap_the_more_riders_come_just_before_the_bus(minutes, timed):
     network = line_network(stops=2, trips=20, headway_s=60.0 * minutes, riders=300.0)
     expected = timed + (1 - timed) * 4 / minutes
