@@ -36,6 +36,10 @@ class Answer(TypedDict):
     backward_target_s: float | None
     model: str
     detail: str | None
+    adjusted_by: str | None
+    leader_assumed: bool
+    follower_assumed: bool
+    revised: "list[Answer] | None"
 
 
 class Answers(TypedDict):
@@ -77,6 +81,8 @@ def _on_the_wire(decisions: Sequence[Decision], zone: ZoneInfo) -> list[Any]:
     for answer in answers:
         if answer.depart_at is not None:
             answer.depart_at = local_time(answer.depart_at, zone)
+        if answer.revised:
+            answer.revised = [answer_of(each, zone) for each in answer.revised]
     return answers
 
 

@@ -147,6 +147,8 @@ def _decision(answer: dict[str, Any]) -> Decision:
     known["reason"] = Reason(known["reason"])
     if known["depart_at"] is not None:
         known["depart_at"] = datetime.fromisoformat(known["depart_at"]).timestamp()
+    if known.get("revised"):
+        known["revised"] = tuple(map(_decision, known["revised"]))
     return Decision(**known)
 
 

@@ -76,6 +76,10 @@ _ANSWER = Answer(
     backward_target_s=270.0,
     model="general@3f2a9c1",
     detail=None,
+    adjusted_by=None,
+    leader_assumed=False,
+    follower_assumed=False,
+    revised=None,
 )
 
 

@@ -3,11 +3,12 @@
 import math
 from collections import deque
 
-from unbunch.control.decisions import Advisor, Reason, Status
-from unbunch.core.advice import driver_wait_s, instruction_s
+from unbunch.control.decisions import Advisor, Reason
+from unbunch.core.advice import driver_wait_s
 from unbunch.core.tables import NEVER
 from unbunch.errors import ServiceError
 from unbunch.scenarios.day import Day, stop_event
+from unbunch.scenarios.drivers import Drivers
 
 MAX_FAILURES = 3
 """After this many failed requests no more are sent, so a dead service costs three timeouts."""
@@ -25,7 +26,7 @@ class AvlChannel:
         self._day, self._advise = day, advise
         timetable = day.scenario.timetable
         self._first_visit: list[int] = timetable.first_visit.tolist()
-        self._sequences = [timing.stop_sequence for timing in timetable.timing]
+        self._drivers = Drivers(day)
         self._reported: list[list[bool]] = day.reported.tolist()
         self._in_transit: deque[tuple[int, int, int, float, float]] = deque()
         self._advice: dict[int, float] = {}
@@ -35,38 +36,36 @@ class AvlChannel:
         if self._advise and self._reported[self._first_visit[run] + position][kind]:
             self._in_transit.append((run, position, kind, now_s, float(load)))
 
-    def deliver(self, now_s: float) -> None:
-        """Send the reports that are due, as one batch."""
-        day, reports = self._day, []
+    def deliver(self, now_s: float) -> set[int]:
+        """Send the reports that are due, as one batch. Gives the visits that got new advice."""
+        day, reports, advised = self._day, [], set[int]()
         while self._in_transit and self._in_transit[0][3] + day.conditions.event_delay_s <= now_s:
             reports.append(self._in_transit.popleft())
         if not reports or not self._advise:
-            return
+            return advised
         if len(self.failures) >= MAX_FAILURES:
             self.unanswered += len(reports)
-            return
+            return advised
         try:
             decisions = self._advise([stop_event(day, *report) for report in reports])
         except ServiceError as error:
             self.failures.append(str(error))
             self.unanswered += len(reports)
-            return
+            return advised
         for (run, *_), decision in zip(reports, decisions, strict=True):
-            if decision.status is Status.ADVISED and decision.depart_at is not None:
-                visit = self._first_visit[run] + self._sequences[run].index(decision.stop_sequence)
+            for told, position, instructed_s in self._drivers.instructions(run, decision):
                 # To the millisecond, as over HTTP, so that both ways give the same hold.
-                depart_at_s = round(
-                    round(decision.depart_at, 3) - day.scenario.timetable.day_start_s, 3
-                )
-                self._advice[visit] = instruction_s(depart_at_s, round(decision.hold_s, 3))
-            elif decision.reason in OTHER_NETWORK:
+                self._advice[self._first_visit[told] + position] = round(instructed_s, 3)
+                advised.add(self._first_visit[told] + position)
+            if decision.reason in OTHER_NETWORK:
                 self.failures.append(f"the service has another network: {decision.detail}")
                 self.unanswered += 1
+        return advised
 
     def hold_s(self, visit: int, ready_s: float) -> int:
         """How many whole seconds the driver, who is ready to leave, waits."""
         if not self._day.complies[visit]:
             return 0
         max_hold_s = self._day.scenario.network.holding.max_hold_s
-        hold_s = driver_wait_s(ready_s, self._advice.pop(visit, -NEVER), max_hold_s)
+        hold_s = driver_wait_s(ready_s, self._advice.get(visit, -NEVER), max_hold_s)
         return min(math.floor(hold_s + 0.5), math.floor(max_hold_s))

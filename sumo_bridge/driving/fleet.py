@@ -13,7 +13,7 @@ from sumo_bridge.building.roads import Roads
 from sumo_bridge.building.traffic import ENDS, PlannedVehicle, day_speed_factors, line, runs_through
 from sumo_bridge.driving.avl import AvlChannel
 from unbunch.core.tables import ARRIVAL, DEPARTURE, READY
-from unbunch.network.timetable import NO_RUN
+from unbunch.network.timetable import NO_RUN, TIMETABLED_WAIT_S
 from unbunch.scenarios.day import Day
 
 
@@ -32,6 +32,7 @@ class Bus:
     aboard: tuple[str, ...] = ()
     check_s: float = 0.0
     """Boarding cannot be over before this."""
+    ready_s: float = 0.0
     leave_s: float | None = None
     """When its hold ends, if it is held."""
 
@@ -87,13 +88,13 @@ class Fleet:
             if bus.check_s <= now_s and self._is_ready(bus, now_s):
                 self._avl.report(bus.runs[0], bus.position, READY, now_s, len(aboard))
                 ready.append(bus)
-        self._avl.deliver(now_s)
+        if advised := self._avl.deliver(now_s):
+            for bus in self._standing.values():
+                if bus.visit in advised and bus.leave_s is not None and bus.leave_s > now_s:
+                    self._hold(bus, now_s)
         for bus in ready:
-            self.hold_s[bus.visit] = hold_s = self._avl.hold_s(bus.visit, now_s)
-            bus.check_s = math.inf
-            if hold_s:
-                bus.leave_s = now_s + hold_s
-                self.keep_until(bus, bus.leave_s, now_s)
+            bus.ready_s, bus.check_s = now_s, math.inf
+            self._hold(bus, now_s)
 
     def retire(self, vehicle: str, now_s: float) -> None:
         """It has left the simulation, which ends the rides of any who were still aboard."""
@@ -109,6 +110,14 @@ class Fleet:
     def keep_until(self, bus: Bus, leave_s: float, now_s: float) -> None:
         # At a stop that has begun, `duration` is the time remaining and `until` does nothing.
         self._vehicles.setStopParameter(bus.vehicle, 0, "duration", str(leave_s - now_s + 1))
+
+    def _hold(self, bus: Bus, now_s: float) -> None:
+        """Follow the latest advice, which may change a hold that has begun."""
+        hold_s = max(self._avl.hold_s(bus.visit, bus.ready_s), now_s - bus.ready_s)
+        self.hold_s[bus.visit] = hold_s
+        if hold_s:
+            bus.leave_s = bus.ready_s + hold_s
+            self.keep_until(bus, bus.leave_s, now_s)
 
     def _arrive(self, bus: Bus, now_s: float) -> None:
         run = bus.runs[0]
@@ -198,9 +207,12 @@ class VehicleScheduler:
         self._vehicles.setSpeedFactor(bus.vehicle, self._factors[bus.visit + 1])
         if bus.position == 0:
             self._vehicles.setLine(bus.vehicle, line(timetable.pattern[run]))
-            start_s = math.ceil(timetable.start_s[run])
-            if start_s > now_s + self._fleet.remaining_s(bus) - 1:
-                self._fleet.keep_until(bus, start_s, now_s)
+        scheduled_s = timetable.departure_s[bus.visit]
+        waits = scheduled_s - timetable.arrival_s[bus.visit] >= TIMETABLED_WAIT_S
+        if bus.position == 0 or (waits and timetable.timetabled[run]):
+            leave_s = math.ceil(scheduled_s)
+            if leave_s > now_s + self._fleet.remaining_s(bus) - 1:
+                self._fleet.keep_until(bus, leave_s, now_s)
 
     def _departed(self, bus: Bus, now_s: float) -> None:
         """A bus that runs straight into another line's trip starts it once all are off."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from unbunch.arrays import Singles
 from unbunch.bundle.inputs import EMBEDDING, INPUTS
-from unbunch.core.features import FEATURES, FORMULAS, UNIT_S
+from unbunch.core.features import FORMULAS, UNIT_S
 from unbunch.core.kernel import kernel
 from unbunch.core.observation import Observation
 
@@ -97,4 +97,4 @@ def _filler(names: Sequence[str]) -> Fill:
     return kernel(fill_both)
 
 
-fill_features = _filler(FEATURES)
+fill_features = _filler(list(FORMULAS))

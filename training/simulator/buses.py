@@ -2,8 +2,9 @@
 
 import math
 
+from training.simulator.heap import remove_first, replace_first, reschedule
 from training.simulator.riders import alight, board, pull_away, stand
-from training.simulator.world import ASKING, BOARDING, DRIVING, HOLDING, World
+from training.simulator.world import ASKING, BOARDING, DRIVING, HOLDING, SimulatedVisit, World
 from unbunch.core.advice import driver_wait_s
 from unbunch.core.kernel import kernel
 from unbunch.core.tables import ARRIVAL, DEPARTURE, NONE, READY, Fleet
@@ -22,11 +23,8 @@ def move_next_bus(world: World, fleet: Fleet) -> None:
         _arrive(world, fleet, index, now_s)
         return
     if bus.phase == ASKING:
-        now_s, visit.hold_s = visit.departure_s, 0.0
-        if visit.complies:
-            max_hold_s = fleet.parameters[0].max_hold_s
-            visit.hold_s = driver_wait_s(now_s, visit.instructed_s, max_hold_s)
-        visit.departure_s, bus.phase = math.nan, HOLDING
+        now_s, bus.phase = visit.ready_s, HOLDING
+        visit.hold_s = _wait_s(fleet, visit)
         if visit.hold_s > 0:
             replace_first(world, on_clock(world, now_s + visit.hold_s), index)
             return
@@ -45,8 +43,32 @@ def move_next_bus(world: World, fleet: Fleet) -> None:
         replace_first(world, on_clock(world, bus.door_s), index)
     else:
         _report(world, fleet, index, READY, now_s)
-        visit.departure_s, bus.phase = now_s, ASKING
+        visit.ready_s, bus.phase = now_s, ASKING
         replace_first(world, now_s + MOMENT_S, index)
+
+
+@kernel
+def instruct(world: World, fleet: Fleet, index: int, position: int, instructed_s: float) -> None:
+    """Tell a driver not to leave a stop before a time. One who is holding there follows it too."""
+    bus, visit = world.buses[index], world.visits[fleet.runs[index].first_visit + position]
+    visit.instructed_s = instructed_s
+    if bus.phase == HOLDING and bus.position == position and visit.complies:
+        visit.hold_s = max(_wait_s(fleet, visit), world.clock[0].now_s - visit.ready_s)
+        reschedule(world, on_clock(world, visit.ready_s + visit.hold_s), index)
+
+
+@kernel
+def follow_instructions(world: World, fleet: Fleet) -> None:
+    for entry in range(len(world.instructions)):
+        told = world.instructions[entry]
+        instruct(world, fleet, told.run, told.position, told.instructed_s)
+
+
+@kernel
+def _wait_s(fleet: Fleet, visit: SimulatedVisit) -> float:
+    if not visit.complies:
+        return 0.0
+    return driver_wait_s(visit.ready_s, visit.instructed_s, fleet.parameters[0].max_hold_s)
 
 
 @kernel
@@ -71,7 +93,8 @@ def _arrive(world: World, fleet: Fleet, index: int, now_s: float) -> None:
         stand(world, pattern_stop.stop, index)
         board(world, fleet, pattern_stop.stop, now_s)
     bus.phase = BOARDING
-    earliest_s = run.start_s if bus.position == 0 else now_s
+    planned = fleet.visits[visit]
+    earliest_s = planned.scheduled_s if bus.position == 0 or planned.wait_s > 0 else now_s
     ready_s = max(bus.door_s, now_s + clock.min_dwell_s, earliest_s)
     replace_first(world, on_clock(world, ready_s), index)
 
@@ -97,34 +120,3 @@ def _report(world: World, fleet: Fleet, index: int, kind: int, now_s: float) -> 
         report.time_s, report.run, report.position, report.kind = now_s, index, bus.position, kind
         report.load = bus.load if clock.loads else NONE
         clock.sent += 1
-
-
-@kernel
-def push(world: World, time_s: float, run: int) -> None:
-    heap, slot = world.heap, world.clock[0].due
-    world.clock[0].due += 1
-    while slot > 0 and time_s < heap[(slot - 1) >> 1].time_s:
-        parent = (slot - 1) >> 1
-        heap[slot].time_s, heap[slot].run = heap[parent].time_s, heap[parent].run
-        slot = parent
-    heap[slot].time_s, heap[slot].run = time_s, run
-
-
-@kernel
-def replace_first(world: World, time_s: float, run: int) -> None:
-    heap, size, slot = world.heap, world.clock[0].due, 0
-    while 2 * slot + 1 < size:
-        child = 2 * slot + 1
-        child += int(child + 1 < size) & int(heap[child + 1].time_s < heap[child].time_s)
-        if time_s <= heap[child].time_s:
-            break
-        heap[slot].time_s, heap[slot].run = heap[child].time_s, heap[child].run
-        slot = child
-    heap[slot].time_s, heap[slot].run = time_s, run
-
-
-@kernel
-def remove_first(world: World) -> None:
-    world.clock[0].due -= 1
-    last = world.heap[world.clock[0].due]
-    replace_first(world, last.time_s, last.run)

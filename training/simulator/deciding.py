@@ -1,10 +1,12 @@
 """Takes a report through the same steps as the served controller, in compiled form."""
 
 from training.simulator.actor import WIDTH, fill_features, propose_s
+from training.simulator.buses import instruct
 from training.simulator.world import LEARNER, RULE, Decider, World
 from unbunch.core.advice import advise, instruction_s
 from unbunch.core.kernel import clip, kernel
 from unbunch.core.observation import advice_position, observe, observe_spacing
+from unbunch.core.revision import mark_waiting, next_revision
 from unbunch.core.rules import rule_hold_s
 from unbunch.core.tables import NONE, Fleet
 from unbunch.core.tracking import hand_over, record_advice, record_report
@@ -22,20 +24,31 @@ def deliver(world: World, fleet: Fleet, decider: Decider) -> None:
         hand_over(fleet, vehicle.reporting_run, report.run)
     vehicle.reporting_run = report.run
     record_report(fleet, report.run, report.position, report.kind, report.time_s, report.load, NONE)
+    pattern, clock.reported_s = fleet.runs[report.run].pattern, report.time_s
+    if mark_waiting(fleet, pattern, report.run, report.time_s):
+        clock.revising_pattern = pattern
     position = advice_position(fleet, report.run)
-    if position == NONE:
-        return
-    obs = decider.observation[0]
-    observe(fleet, report.run, position, obs)
-    if decider.spacing:
-        observe_spacing(fleet, report.run, obs)
-    clock.asking_run = report.run
+    if position != NONE:
+        observe(fleet, report.run, position, report.time_s, decider.observation[0])
+        clock.asking_run = report.run
 
 
 @kernel
-def propose(decider: Decider) -> float:
+def revise(world: World, fleet: Fleet, decider: Decider) -> None:
+    """Observe the next waiting bus whose advice the last report put out of date."""
+    clock = world.clock[0]
+    obs = decider.observation[0]
+    clock.asking_run = next_revision(fleet, clock.revising_pattern, clock.reported_s, obs)
+    if clock.asking_run == NONE:
+        clock.revising_pattern = NONE
+
+
+@kernel
+def propose(fleet: Fleet, index: int, decider: Decider) -> float:
     """The hold that a rule or the small actor wants. A learner is given only the features."""
     obs = decider.observation[0]
+    if decider.spacing:
+        observe_spacing(fleet, index, obs)
     if decider.mode == RULE:
         return rule_hold_s(decider.rule[0], obs)
     fill_features(obs, decider.inputs)
@@ -53,7 +66,7 @@ def answer(world: World, fleet: Fleet, decider: Decider, proposal_s: float) -> N
     clock, obs = world.clock[0], decider.observation[0]
     advice = advise(fleet.limits[obs.line], decider.transforms[0], obs, proposal_s)
     record_advice(fleet, clock.asking_run, obs, advice.depart_at_s, advice.hold_s)
-    visit = world.visits[fleet.runs[clock.asking_run].first_visit + obs.position]
-    visit.instructed_s = instruction_s(advice.depart_at_s, advice.hold_s)
+    instructed_s = instruction_s(advice.depart_at_s, advice.hold_s)
+    instruct(world, fleet, clock.asking_run, obs.position, instructed_s)
     clock.asking_run = NONE
     clock.decisions += 1

@@ -10,8 +10,9 @@ import numba
 from numba.extending import overload, register_jitable
 
 from training.simulator.actor import propose_s
-from training.simulator.buses import move_next_bus, on_clock, push
-from training.simulator.deciding import answer, deliver, propose
+from training.simulator.buses import follow_instructions, move_next_bus, on_clock
+from training.simulator.deciding import answer, deliver, propose, revise
+from training.simulator.heap import push
 from training.simulator.world import FEED, LEARNER, Decider, World
 from unbunch.core.headways import LOOKAHEAD_S
 from unbunch.core.kernel import KERNELS, kernel
@@ -23,9 +24,30 @@ from unbunch.core.tracking import list_run
 def _advance(world: World, fleet: Fleet, decider: Decider, hold_s: float) -> bool:
     """Run until the day ends (False) or pauses (True). `hold_s` answers a pending observation."""
     clock = world.clock[0]
+    if decider.mode == FEED:
+        follow_instructions(world, fleet)
     while True:
         if clock.asking_run != NONE:
             answer(world, fleet, decider, hold_s)
+        if clock.revising_pattern != NONE:
+            revise(world, fleet, decider)
+        elif not _run_to_report(world, fleet):
+            return False
+        elif decider.mode == FEED:
+            return True
+        else:
+            deliver(world, fleet, decider)
+        if clock.asking_run != NONE:
+            hold_s = propose(fleet, clock.asking_run, decider)
+            if decider.mode == LEARNER:
+                return True
+
+
+@kernel
+def _run_to_report(world: World, fleet: Fleet) -> bool:
+    """Move the buses until a report reaches the controller. False at the day's end."""
+    clock = world.clock[0]
+    while True:
         move_s = world.heap[0].time_s if clock.due else NEVER
         report_s = NEVER
         if clock.delivered < clock.sent:
@@ -42,16 +64,9 @@ def _advance(world: World, fleet: Fleet, decider: Decider, hold_s: float) -> boo
         clock.now_s = min(now_s, clock.end_s)
         if now_s > clock.end_s:
             return False
-        if move_s <= report_s:
-            move_next_bus(world, fleet)
-        elif decider.mode == FEED:
+        if report_s < move_s:
             return True
-        else:
-            deliver(world, fleet, decider)
-            if clock.asking_run != NONE:
-                hold_s = propose(decider)
-                if decider.mode == LEARNER:
-                    return True
+        move_next_bus(world, fleet)
 
 
 def _views(tables: Any) -> Any:

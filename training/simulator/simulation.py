@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from copy import copy
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -10,19 +11,30 @@ from training.simulator.actor import BASE_FEATURES, WIDTH, Weights
 from training.simulator.engine import advance
 from training.simulator.records import blank, clone, pack, unpack
 from training.simulator.stage import StagedDay
-from training.simulator.world import ACTOR, FEED, LEARNER, RULE, Clock, Decider, Due, Report, World
+from training.simulator.world import (
+    ACTOR,
+    FEED,
+    LEARNER,
+    RULE,
+    Clock,
+    Decider,
+    Due,
+    Instruction,
+    Report,
+    World,
+)
 from unbunch.arrays import Singles
 from unbunch.bundle.inputs import INPUTS
-from unbunch.control.decisions import Advisor, Decision, Status
+from unbunch.control.decisions import Advisor, Decision
 from unbunch.control.events import StopEvent
-from unbunch.core.advice import instruction_s
 from unbunch.core.observation import Observation
 from unbunch.core.rules import Rule
-from unbunch.core.tables import NONE, ActiveRuns, Fleet, Line
+from unbunch.core.tables import NONE, Fleet, Line
 from unbunch.core.transforms import RAW, Transforms
 from unbunch.network.model import MAX_HOLD_S
 from unbunch.results.trace import Ledger, Trace
 from unbunch.scenarios.day import stop_event
+from unbunch.scenarios.drivers import Drivers
 
 _BASE_COLUMNS = [INPUTS.index(name) for name in BASE_FEATURES]
 
@@ -40,18 +52,20 @@ class Simulation:
             blank(Due, len(staged.buses) + 1),
             *(clone(table) for table in (staged.buses, staged.visits, staged.legs, staged.queues)),
             np.empty(np.count_nonzero(day.reported), blank(Report).dtype),
+            blank(Instruction, 0),
             stage.first_drop,
             stage.next_drop,
         ]
         fleet: list[Any] = [
             *stage.fixed,
-            blank(ActiveRuns, len(stage.scenario.network.patterns)),
+            clone(stage.active_runs),
             blank(Line, len(stage.scenario.network_index.layout.lines)),
             clone(stage.runs),
             clone(stage.visits),
         ]
         self._world: Any = World(*world)
         self._fleet = Fleet(*fleet)
+        self._drivers, self._instructions = Drivers(day), list[Instruction]()
         self._decider: Any = _decider(LEARNER, spacing=spacing)
 
     def run_rule(self, rule: Rule) -> "Simulation":
@@ -84,7 +98,9 @@ class Simulation:
 
     def next_events(self) -> list[StopEvent]:
         """Run to the next instant at which the feed has events. None are left at the day's end."""
-        if not advance(self._world, self._fleet, self._decider._replace(mode=FEED), 0.0):
+        world = self._world._replace(instructions=pack(Instruction, self._instructions))
+        self._instructions.clear()
+        if not advance(world, self._fleet, self._decider._replace(mode=FEED), 0.0):
             return []
         clock = self.clock
         reports = self._world.reports[clock.delivered : clock.sent]
@@ -93,17 +109,12 @@ class Simulation:
 
     def follow(self, decisions: Sequence[Decision]) -> None:
         """Pass the answers to `next_events` on to the drivers."""
-        network, timetable = self.staged.day.scenario.network, self.staged.day.scenario.timetable
         first = int(self._world.clock["delivered"][0])
         self._world.clock["delivered"] += len(decisions)
         for run, decision in zip(self._world.reports["run"][first:], decisions, strict=False):
-            if decision.status is Status.ADVISED and decision.depart_at is not None:
-                sequence = network.timings[network.trips[timetable.trip[run]].timing].stop_sequence
-                visit = timetable.first_visit[run] + sequence.index(decision.stop_sequence)
-                depart_at_s = decision.depart_at - timetable.day_start_s
-                self._world.visits["instructed_s"][visit] = instruction_s(
-                    depart_at_s, decision.hold_s
-                )
+            self._instructions += starmap(
+                Instruction, self._drivers.instructions(int(run), decision)
+            )
 
     def ask(self, hold_s: float = 0.0) -> Observation | None:
         """Give the pending observation this hold, and run to the next. None at the day's end."""

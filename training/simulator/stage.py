@@ -9,9 +9,10 @@ import numpy as np
 from training.simulator.records import Records, blank, pack
 from training.simulator.world import Bus, Clock, Leg, SimulatedVisit, StopQueue
 from unbunch.arrays import Ints
-from unbunch.core.network_index import run_records, utc_offset_s
+from unbunch.core.network_index import empty_fleet, run_records, utc_offset_s
 from unbunch.core.tables import (
     NONE,
+    ActiveRuns,
     CommonLine,
     Limits,
     Parameters,
@@ -32,6 +33,7 @@ class Stage:
 
     scenario: Scenario
     fixed: tuple[Records, ...]
+    active_runs: Records
     runs: Records
     visits: Records
     first_drop: Any
@@ -83,9 +85,9 @@ def set_stage(scenario: Scenario) -> Stage:
         pack(Platform, network_index.platforms),
         pack(PlatformStop, network_index.platform_stops),
     )
-    return Stage(
-        scenario, fixed, pack(Run, runs), pack(Visit, visits), first_drop.ravel(), next_drop
-    )
+    active_runs = pack(ActiveRuns, empty_fleet(network_index).active_runs)
+    tables = active_runs, pack(Run, runs), pack(Visit, visits)
+    return Stage(scenario, fixed, *tables, first_drop.ravel(), next_drop)
 
 
 def stage_day(stage: Stage, day: Day, *, whole_seconds: bool = False) -> StagedDay:

@@ -52,6 +52,7 @@ class SimulatedVisit:
     instructed_s: float = -NEVER
     """The driver has been told not to leave before this."""
     arrival_s: float = math.nan
+    ready_s: float = math.nan
     departure_s: float = math.nan
     hold_s: float = math.nan
     load: float = math.nan
@@ -93,6 +94,15 @@ class Report:
 
 
 @dataclass(slots=True)
+class Instruction:
+    """An outside controller's advice, on its way to a driver."""
+
+    run: int
+    position: int
+    instructed_s: float
+
+
+@dataclass(slots=True)
 class Due:
     """An entry in the heap of buses' next events."""
 
@@ -119,6 +129,9 @@ class Clock:
     sent: int = 0
     delivered: int = 0
     asking_run: int = NONE
+    revising_pattern: int = NONE
+    """Its line has waiting buses to look at again, after the report at `reported_s`."""
+    reported_s: float = 0.0
     decisions: int = 0
 
 
@@ -130,6 +143,7 @@ class World(NamedTuple):
     legs: list[Leg]
     queues: list[StopQueue]
     reports: list[Report]
+    instructions: list[Instruction]
     first_drop: list[int]
     """By pattern and stop, flattened: the first position where riders can alight there."""
     next_drop: list[int]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from unbunch.arrays import Singles
-from unbunch.core.features import FEATURES, FORMULAS
+from unbunch.core.features import FORMULAS
 from unbunch.core.observation import Observation
 from unbunch.embeddings.basis import DIMENSIONS
 
@@ -13,7 +13,7 @@ SPACING = ("forward_spacing", "backward_spacing")
 """These cost time to estimate, so an observation has them only for a model that reads them."""
 POSITION = "stop_position"
 EMBEDDING = tuple(f"embedding_{number}" for number in range(DIMENSIONS))
-INPUTS = (*FEATURES, *EMBEDDING)
+INPUTS = (*FORMULAS, *EMBEDDING)
 
 
 class ActorInputs:

@@ -3,7 +3,7 @@
 import copy
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
@@ -14,11 +14,12 @@ from unbunch.control.events import Situation, StopEvent
 from unbunch.control.matching import Unusable
 from unbunch.control.retries import Identity, identity
 from unbunch.control.schedule import Schedule
-from unbunch.control.state import FleetState, Step
+from unbunch.control.state import FleetState, Step, wait_of
 from unbunch.control.stateless import question_of
-from unbunch.core.advice import CAUSES
+from unbunch.core.advice import CAUSES, RESERVE
 from unbunch.core.network_index import OperatingRules
 from unbunch.core.observation import Observation
+from unbunch.core.tables import NONE, WAITS
 from unbunch.dispatch.commands import Command
 from unbunch.dispatch.limits_file import read_limits
 from unbunch.network.model import Network
@@ -28,7 +29,8 @@ from unbunch.policies import Answer, Policy, Question, load_policy
 TRACKED_S = 1800.0
 """A bus counts as tracked for this long after its last report."""
 
-_REASONS = [Reason(cause) if cause in list(Reason) else Reason.MAX_HOLD for cause in CAUSES]
+_KNOWN = {reason.value: reason for reason in Reason} | {"timetable": Reason.INFREQUENT}
+_REASONS = [_KNOWN.get(cause, Reason.MAX_HOLD) for cause in CAUSES]
 """Clients know only the released reasons, so any other limit is reported as `max_hold`."""
 
 
@@ -108,12 +110,35 @@ class Controller:
 
     def command(self, command: Command) -> Command:
         """Obey a dispatcher. Gives the command with its run filled in, or raises CommandError."""
-        command = checked(command, self.schedule, self.state.commands, self.now())
-        self.state.registry.obey(command)
+        command = self.check(command)
+        self.obey(command)
         return command
 
+    def check(self, command: Command) -> Command:
+        return checked(command, self.schedule, self.state.commands, self.now())
+
+    def obey(
+        self, command: Command, wall_s: float | None = None, given: Sequence[Decision] | None = None
+    ) -> list[Decision]:
+        """Carry out a checked command, and give the waiting buses' revised advice.
+
+        With `given`, the advice that it led to before, the model is not asked.
+        """
+        registry, schedule = self.state.registry, self.schedule
+        registry.obey(command)
+        now_s = self.now() if wall_s is None or self._clock is None else wall_s
+        if now_s is None:
+            return []
+        if command.trip_id or command.vehicle_id:
+            patterns = [tracked.run.pattern for tracked in registry.concerned(command)]
+        else:
+            routes = enumerate(schedule.route_of)
+            patterns = [at for at, route_id in routes if command.route_id in (None, route_id)]
+        by_line = {schedule.line_of[pattern]: pattern for pattern in patterns}
+        return [new for at in by_line.values() for new in self._revise(at, NONE, now_s, given)]
+
     def advice(self, vehicle_id: str) -> Decision | None:
-        """The answer to a bus's latest report, unless a command has withdrawn it since."""
+        """The answer to a bus's latest report, as revised since, or withdrawn by a command."""
         registry = self.state.registry
         if not (bus := registry.buses.get(vehicle_id)) or not (decision := bus.advice):
             return None
@@ -155,6 +180,11 @@ class Controller:
         """By `route_id`, over its latest visits. 0 is perfectly even."""
         return self.state.regularity.headway_cv(self.now() or 0.0)
 
+    def reporting_share(self) -> dict[str, float]:
+        """By `route_id`: the share of the last hour's scheduled trips that have reported."""
+        now_s = self.now()
+        return {} if now_s is None else self.state.registry.reporting_share(now_s)
+
     def _empty_state(self) -> FleetState:
         wall = self._clock is not None
         return FleetState(self.schedule, wall, self.policy.joint, self.policy.reads_spacing)
@@ -187,8 +217,9 @@ class Controller:
                 wave = self._answer(wave, decisions, given)
             step = state.apply(event, match)
             if step.observation is None:
-                decisions[place] = self._skip(step) if given is None else given[place]
-                state.record(step, key, decisions[place])
+                decision = self._skip(step) if given is None else given[place]
+                state.record(step, decision)
+                decisions[place] = self._conclude(step, key, decision, given is None)
                 continue
             if self.on_observation:
                 self.on_observation(event, step.observation)
@@ -206,10 +237,40 @@ class Controller:
             answers = self._decide_wave(wave)
         else:
             answers = [given[place] for place, _, _ in wave.steps]
+        for (_, step, _), decision in zip(wave.steps, answers, strict=True):
+            self.state.record(step, decision)
         for (place, step, _), key, decision in zip(wave.steps, wave.keys, answers, strict=True):
-            decisions[place] = decision
-            self.state.record(step, key, decision)
+            decisions[place] = self._conclude(step, key, decision, given is None)
         return _Wave()
+
+    def _conclude(self, step: Step, key: Identity, decision: Decision, live: bool) -> Decision:
+        """Add the revisions that an event leads to, and keep the answer for a retry."""
+        if tracked := self.state.registry.tracked_runs.get(step.run):
+            given = None if live else decision.revised or ()
+            revised = self._revise(tracked.run.pattern, step.run, step.event.time, given)
+            if revised and live:
+                decision = replace(decision, revised=tuple(revised))
+        self.state.answers.remember(key, decision, step.event.time, step.now_s)
+        return decision
+
+    def _revise(
+        self, pattern: int, reporter: int, now_s: float, given: Sequence[Decision] | None
+    ) -> list[Decision]:
+        revised = []
+        for revision in self.state.revisions(pattern, reporter, now_s):
+            obs = revision.observation
+            if given is None:
+                question = Question(obs, self.schedule.network_index.limits[obs.line])
+                counts = self.state.ridership.count(now_s) if self.state.ridership else UNCOUNTED
+                (answer,) = self.policy.answer([question], counts)
+                decision = self._issued(self._advised(obs, answer, *revision[2:]))
+            elif same := [each for each in given if each.vehicle_id == revision.vehicle_id]:
+                decision = same[0]
+            else:
+                continue
+            self.state.record_revision(revision, decision)
+            revised.append(decision)
+        return revised
 
     def _decide_wave(self, wave: _Wave) -> list[Decision]:
         counts = UNCOUNTED
@@ -252,7 +313,7 @@ class Controller:
         # A limit never hides a failing actor.
         reason = Reason.FALLBACK if failure and obs.in_hours else _REASONS[advice.cause]
         # By position: keywords would double the time that this takes.
-        return Decision(
+        decision = Decision(
             Status.ADVISED,
             reason,
             self.policy.label,
@@ -265,14 +326,22 @@ class Controller:
             None if stop_sequence is None else advice.depart_at_s,
             advice.proposal_s,
             advice.calibrated_s,
-            advice.hold_s > advice.calibrated_s,  # Only the reserve can raise it.
-            obs.forward_headway_s if obs.has_leader else None,
-            obs.backward_headway_s if obs.has_follower else None,
+            advice.cause == RESERVE or (advice.hold_s > advice.calibrated_s and not obs.revising),
+            obs.forward_headway_s if obs.leader_known else None,
+            obs.backward_headway_s if obs.follower_known else None,
             obs.forward_target_s,
             obs.backward_target_s,
             failure,
             neutral_embedding,
         )
+        decision.leader_assumed, decision.follower_assumed = (
+            obs.leader_assumed,
+            obs.follower_assumed,
+        )
+        if obs.wait:
+            decision.wait = wait_of(obs.wait, obs.ready_s)
+        decision.adjusted_by = CAUSES[advice.cause] if advice.cause > RESERVE else WAITS[obs.wait]
+        return decision
 
     def _issued(self, decision: Decision) -> Decision:
         """An advised decision, unless the hour or a dispatcher's command keeps it from the bus."""
@@ -297,6 +366,9 @@ class Controller:
             detail=WHY_SKIPPED[step.reason],
             followed=step.followed,
             reported=step.reported,
+            depart_at=step.wait.until if step.wait else None,
+            adjusted_by=step.wait.name if step.wait else None,
+            wait=step.wait,
         )
 
     def _reject(self, event: StopEvent, fault: Unusable) -> Decision:

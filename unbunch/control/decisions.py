@@ -27,7 +27,7 @@ class Reason(StrEnum):
     FALLBACK = "fallback"
     """The actor failed or gave a non-finite value, so the welfare rule answered."""
     MAX_HOLD = "max_hold"
-    """Shortened, so that the whole visit stays within the longest hold."""
+    """Shortened, so that the whole visit stays within the longest hold, or by a guard."""
     INFREQUENT = "infrequent"
     """No hold: buses are so far apart here that riders go by the timetable."""
     MAX_STOP_HOLD = "max_stop_hold"
@@ -70,6 +70,13 @@ class Reported(NamedTuple):
     stop_sequence: int
 
 
+class Wait(NamedTuple):
+    """A time before which the bus may not leave, whatever the model says."""
+
+    name: str
+    until: float
+
+
 @dataclass(slots=True, unsafe_hash=True)
 class Decision:
     """Treat it as read-only. A frozen dataclass takes five times as long to make."""
@@ -106,6 +113,14 @@ class Decision:
     followed: bool | None = field(default=None, compare=False)
     """For a departure from a stop where the bus was told to hold: whether it did."""
     reported: Reported | None = field(default=None, compare=False)
+    adjusted_by: str | None = None
+    """The guard, limit or wait that changed the advice. New names may be added."""
+    leader_assumed: bool = False
+    """The forward headway allows for a scheduled trip that has not been heard from."""
+    follower_assumed: bool = False
+    revised: tuple["Decision", ...] | None = None
+    """New advice for waiting buses whose gaps this event changed."""
+    wait: Wait | None = field(default=None, compare=False)
 
 
 Advisor = Callable[[Sequence[StopEvent]], Sequence[Decision]]
@@ -126,17 +141,19 @@ WHY_SKIPPED = {
 
 
 def withheld(decision: Decision, reason: Reason) -> Decision:
-    """The bus is told nothing. Shadow mode alone keeps what it would have been told."""
+    """The bus is told only to finish any wait. Shadow mode alone keeps what it would have held."""
     if reason is Reason.SHADOW:
         decision = replace(decision, shadow_hold_s=decision.hold_s, shadow_reason=decision.reason)
     else:
         decision = replace(decision, proposal_s=None, calibrated_s=None)
+    kept = reason not in (Reason.VEHICLE_OUT, Reason.TRIP_CANCELLED)
     return replace(
         decision,
         status=Status.SKIPPED,
         reason=reason,
         hold_s=0.0,
-        depart_at=None,
+        depart_at=decision.wait.until if kept and decision.wait else None,
+        adjusted_by=decision.wait.name if kept and decision.wait else None,
         reserve=False,
         detail=WHY_SKIPPED[reason],
     )

@@ -2,7 +2,7 @@
 
 from unbunch.control.decisions import Reason
 from unbunch.control.events import StopEvent
-from unbunch.control.runs import KEEP_S, Match, RunRegistry
+from unbunch.control.runs import KEEP_S, Match, RunRegistry, TrackedRun
 from unbunch.control.schedule import ScheduledRun, ServiceDay, start_seconds
 from unbunch.core.headways import GHOST_S, SILENT_S, planned_s
 from unbunch.core.tables import ARRIVAL, DAY_S, DEPARTURE, NONE, READY, Fleet, Run
@@ -11,6 +11,8 @@ from unbunch.network.model import Trip
 KINDS = {"arrival": ARRIVAL, "ready": READY, "departure": DEPARTURE}
 PLAUSIBLE_S = 900.0
 """A bus that names no run may be making one that is scheduled within this."""
+EARLY_S = 180.0
+"""Unless it is further ahead of that run than this, and nearer to one that is taken."""
 
 Candidate = tuple[Trip, int]
 """A position on the pattern that a trip stands for."""
@@ -196,7 +198,7 @@ def follow_vehicle(registry: RunRegistry, event: StopEvent, candidates: list[Can
             carries_on = coming_in or elapsed_s < left_s + fleet.parameters[0].min_layover_s
         else:
             carries_on = could_be_same_run(fleet, run, position, event.time)
-        if carries_on:
+        if carries_on and not (position == 0 and _leaves_too_early(registry, event, tracked)):
             return Match(tracked.scheduled, tracked.trip, position, tracked, guessed=True)
 
     if 0 < elapsed_s < KEEP_S:
@@ -226,22 +228,35 @@ def claim_run(registry: RunRegistry, event: StopEvent, candidates: list[Candidat
         start_s = event.time - registry.schedule.timing(trip).departure_s[position]
         named = trip.id == event.trip_id
         for day, runs in _runs_like(registry, trip, named, start_s):
+            model = day.nearest(runs, start_s)
+            lays_over = position == 0 and event.type == "arrival"
             for scheduled in day.starting(runs, start_s - PLAUSIBLE_S, start_s + PLAUSIBLE_S):
                 unseen = all(tracked.run.position == NONE for tracked in registry.at(scheduled))
-                if unseen and not registry.is_cancelled(scheduled):
+                early_s = scheduled.start_s - start_s
+                plausible = early_s <= EARLY_S or scheduled == model or lays_over
+                if unseen and plausible and not registry.is_cancelled(scheduled):
                     free.append(
-                        (
-                            abs(scheduled.start_s - start_s),
-                            match_scheduled(registry, event, scheduled, position),
-                        )
+                        (abs(early_s), match_scheduled(registry, event, scheduled, position))
                     )
-            model = day.nearest(runs, start_s)
             extra = Match(model, registry.schedule.network.trips[model.trip], position)
             extra.extra_start_s = start_s
             models.append((abs(model.start_s - start_s), extra))
     _, match = min(free or models, key=lambda option: option[0])
     match.guessed = True
     return match
+
+
+def _leaves_too_early(registry: RunRegistry, event: StopEvent, tracked: TrackedRun) -> bool:
+    """Whether a bus that seemed to be laying over for a scheduled run is an added one after all."""
+    scheduled, day = tracked.scheduled, tracked.scheduled.day
+    if event.type != "departure" or tracked.extra or not tracked.guessed:
+        return False
+    nearest = day.nearest(day.plan.by_pattern[tracked.trip.pattern], event.time)
+    return (
+        tracked.run.position == 0
+        and scheduled.start_s - event.time > EARLY_S
+        and nearest != scheduled
+    )
 
 
 def _runs_like(

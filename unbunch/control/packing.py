@@ -28,7 +28,9 @@ class Packing(Generic[Record]):
             (f.name, f.type) if f.default is MISSING else (f.name, f.type, f.default)
             for f in fields(record)
         ]
-        row: Any = msgspec.defstruct("Row", columns, array_like=True, gc=False)
+        row: Any = msgspec.defstruct(
+            "Row", columns, array_like=True, gc=False, module=record.__module__
+        )
         self._one = msgspec.msgpack.Decoder(row).decode
         self._many = msgspec.msgpack.Decoder(list[row]).decode
 

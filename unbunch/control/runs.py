@@ -9,7 +9,15 @@ from unbunch.control.clocks import JUMP_S
 from unbunch.control.decisions import Decision
 from unbunch.control.events import StopEvent
 from unbunch.control.schedule import Schedule, ScheduledRun, ServiceDay
-from unbunch.core.headways import FORGET_S, LOOKAHEAD_S, POSTDATED_S, SILENT_S, planned_s
+from unbunch.core.headways import (
+    FORGET_S,
+    GHOST_S,
+    LOOKAHEAD_S,
+    POSTDATED_S,
+    SILENT_S,
+    is_finished,
+    planned_s,
+)
 from unbunch.core.network_index import empty_fleet, run_records
 from unbunch.core.tables import DAY_S, NEVER, NONE, Fleet, Run, Visit
 from unbunch.core.tracking import hand_over, list_run, unlist_run
@@ -21,7 +29,7 @@ KEEP_S = FORGET_S + POSTDATED_S
 STEP_S = 300.0
 """Scheduled runs are added, and old ones removed, in steps of this long."""
 
-NO_VISIT = Visit(nan, nan, nan, nan, False, nan)
+NO_VISIT = Visit(nan, nan, nan, nan, False, left_s=nan)
 
 
 @dataclass(slots=True, eq=False)
@@ -135,7 +143,7 @@ class RunRegistry:
             self.steps[line].clear()
 
     def add(self, scheduled: ScheduledRun, extra_start_s: float | None = None) -> TrackedRun:
-        """Add the scheduled run's run, or an extra one like it."""
+        """Add the scheduled run, or an extra one like it."""
         shift_s = 0.0 if extra_start_s is None else extra_start_s - scheduled.start_s
         run, visits = self.records(scheduled, shift_s)
         vacant = self.vacant[len(visits)]
@@ -151,7 +159,7 @@ class RunRegistry:
             run.service_start_s -= shift_s
             run.next_start_s = NEVER
         else:
-            run.closed = self.is_cancelled(scheduled)
+            run.closed = run.withdrawn = self.is_cancelled(scheduled)
             self._link(scheduled)
             self._link(scheduled.after)
         return tracked
@@ -159,7 +167,11 @@ class RunRegistry:
     def records(self, scheduled: ScheduledRun, shift_s: float) -> tuple[Run, list[Visit]]:
         timetable, origin_s = scheduled.day.plan.timetable, scheduled.day.origin_s + shift_s
         tables = self.schedule.network_index
-        return run_records(tables, timetable, scheduled.run, NONE, origin_s)
+        run, visits = run_records(tables, timetable, scheduled.run, NONE, origin_s)
+        if shift_s < 0:  # An extra run that goes before the one that it is modelled on.
+            for visit in visits:
+                visit.last_bus = False
+        return run, visits
 
     def enter(self, tracked: TrackedRun, visits: list[Visit]) -> None:
         run = tracked.run
@@ -170,21 +182,41 @@ class RunRegistry:
             self._by_scheduled_run.setdefault(tracked.scheduled, []).append(tracked)
 
     def obey(self, command: Command) -> None:
-        """A closed run is nobody's follower, but still leads at the stops that it served."""
-        tracked_runs = [
+        """A withdrawn run is nobody's leader or follower, unless it had finished."""
+        concerned = self.concerned(command)
+        before = list(map(self.is_withdrawn, concerned))
+        self.commands.take(command)
+        for tracked, was_withdrawn in zip(concerned, before, strict=True):
+            run, bus = tracked.run, self.buses.get(tracked.vehicle_id or "")
+            moved_on = bus is not None and bus.current is not tracked
+            if self.is_withdrawn(tracked):
+                run.closed = True
+                run.withdrawn = run.position == NONE or not (moved_on or is_finished(run))
+            elif was_withdrawn:
+                run.closed, run.withdrawn = moved_on, False
+
+    def concerned(self, command: Command) -> list[TrackedRun]:
+        """The runs of the trip or the vehicle that a command names."""
+        return [
             tracked
             for tracked in self.tracked_runs.values()
             if command.trip_id == tracked.trip.id
             or (command.vehicle_id is not None and command.vehicle_id == tracked.vehicle_id)
         ]
-        before = list(map(self.is_withdrawn, tracked_runs))
-        self.commands.take(command)
-        for tracked, was_down in zip(tracked_runs, before, strict=True):
-            if self.is_withdrawn(tracked):
-                tracked.run.closed = True
-            elif was_down:
-                bus = self.buses.get(tracked.vehicle_id or "")
-                tracked.run.closed = bus is not None and bus.current is not tracked
+
+    def reporting_share(self, now_s: float) -> dict[str, float]:
+        """By `route_id`: of the trips due to start in the last hour, those that reported."""
+        from_s, until_s = now_s - FORGET_S, now_s - GHOST_S
+        due, heard = Counter[str](), Counter[str]()
+        for date_ in self.schedule.dates_starting(from_s, until_s):
+            for line in range(len(self.fleet.lines)):
+                day = self.line_day(line, date_)
+                for scheduled in day.starting(day.plan.by_line.get(line, []), from_s, until_s):
+                    if not self.is_cancelled(scheduled):
+                        route_id = self.schedule.route_of[day.plan.timetable.pattern[scheduled.run]]
+                        due[route_id] += 1
+                        heard[route_id] += any(t.run.position != NONE for t in self.at(scheduled))
+        return {route_id: heard[route_id] / count for route_id, count in due.items()}
 
     def remove(self, tracked: TrackedRun) -> None:
         run = tracked.run
@@ -224,9 +256,10 @@ class RunRegistry:
     def _last_matters_s(self, run: Run) -> float:
         if run.position != NONE:
             return max(run.reported_s, run.ready_s)
+        end_s = self.fleet.visits[run.first_visit + run.last_position].scheduled_s
         if run.previous != NONE:  # Its bus may be very late.
-            return max(run.start_s, self.fleet.runs[run.previous].reported_s)
-        return run.start_s
+            return max(end_s, self.fleet.runs[run.previous].reported_s)
+        return end_s
 
     def _link(self, scheduled: ScheduledRun) -> None:
         if tracked_runs := self.at(scheduled):
@@ -279,7 +312,8 @@ def _take(
         unseen = [p for p in registry.at(match.scheduled) if p.run.position == NONE]
         free = unseen and match.extra_start_s is None
         tracked = unseen[0] if free else registry.add(match.scheduled, match.extra_start_s)
-    tracked.vehicle_id, tracked.run.closed = event.vehicle_id, False
+    tracked.vehicle_id = event.vehicle_id
+    tracked.run.closed = tracked.run.withdrawn = False
     _set_guessed(tracked, event, match.guessed)
     return tracked
 

@@ -118,10 +118,8 @@ class Schedule:
         self._like = lru_cache(1024)(self._find_like)
 
     def limits_on(self, route_id: str | None) -> Limits:
-        patterns, tables = self.route_patterns.get(route_id or ""), self.network_index
-        return (
-            tables.limits[self.line_of[patterns[0]]] if patterns else tables.rules.of(None).limits
-        )
+        patterns = self.route_patterns.get(route_id or "")
+        return self.network_index.limits[self.line_of[patterns[0]] if patterns else -1]
 
     def timing(self, trip: Trip) -> Timing:
         return self.network.timings[trip.timing]
@@ -224,4 +222,8 @@ def _line_dependencies(
     for block in set(map(frozenset, blocks.values())):
         for line in block:
             interlined[line] |= block
-    return [frozenset().union(*(interlined[line] for line in lines)) for lines in watched]
+    needed = [set[int]().union(*(interlined[line] for line in lines)) for lines in watched]
+    for line, others in enumerate([set(each) for each in needed]):
+        for other in others:  # Both ways, since a line's advice is revised after its events.
+            needed[other].add(line)
+    return list(map(frozenset, needed))

@@ -6,22 +6,26 @@ and decisions rebuilds the state without any model.
 
 import math
 from collections import defaultdict, deque
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from unbunch.control.clocks import JUMP_S, EventsClock, WallClock
-from unbunch.control.decisions import Decision, Reason, Reported
+from unbunch.control.decisions import Decision, Reason, Reported, Wait
 from unbunch.control.events import StopEvent
 from unbunch.control.matching import KINDS, Unusable, match_event
-from unbunch.control.retries import Answers, Identity
+from unbunch.control.retries import Answers
 from unbunch.control.ridership_estimate import RidershipEstimate
 from unbunch.control.runs import STEP_S, Match, RunRegistry, assign_run, is_history
 from unbunch.control.schedule import Schedule
 from unbunch.core.network_index import utc_offset_s
 from unbunch.core.observation import Observation, advice_position, observe, observe_spacing
-from unbunch.core.tables import DEPARTURE, NEVER, NONE
+from unbunch.core.revision import mark_waiting, next_revision
+from unbunch.core.tables import DEPARTURE, NEVER, NONE, WAITS
 from unbunch.core.tracking import record_advice, record_report
+from unbunch.network.model import Trip
 
 MAX_VEHICLES = 20_000
 MAX_LINE_RUNS = 2000
@@ -52,6 +56,19 @@ class Step:
     reported: Reported | None = None
     history: bool = False
     """The bus has since reported from further on."""
+    wait: Wait | None = None
+    """At a stop where the bus is not advised."""
+
+
+class Revision(NamedTuple):
+    """A waiting bus whose advice is to be worked out again."""
+
+    run: int
+    observation: Observation
+    vehicle_id: str
+    route_id: str
+    stop_id: str
+    stop_sequence: int
 
 
 class Regularity:
@@ -64,7 +81,7 @@ class Regularity:
 
     def count(self, route_id: str, observation: Observation) -> None:
         """Relative to the usual headway there and then, or a branch would look like bunching."""
-        if observation.has_leader:
+        if observation.has_leader and not observation.leader_assumed:
             relative = observation.forward_headway_s / observation.mean_headway_s
             self.recent[route_id].append((observation.ready_s, relative))
 
@@ -133,15 +150,37 @@ class FleetState:
         step.reported = self._reported(match)
         return step
 
-    def record(self, step: Step, key: Identity, decision: Decision) -> None:
-        if (obs := step.observation) and step.run in self.registry.tracked_runs:
-            depart_at_s = obs.ready_s if decision.depart_at is None else decision.depart_at
-            hold_s = decision.shadow_hold_s or decision.hold_s
-            record_advice(self.registry.fleet, step.run, obs, depart_at_s, hold_s)
+    def record(self, step: Step, decision: Decision) -> None:
+        if step.observation:
+            self._record_advice(step.run, step.observation, decision)
         bus = self.registry.buses.get(step.event.vehicle_id)
         if bus and not step.history:
             bus.advice = decision
-        self.answers.remember(key, decision, step.event.time, step.now_s)
+
+    def revisions(self, pattern: int, reporter: int, now_s: float) -> Iterator[Revision]:
+        """After a run's report, or with NONE a command. Record each before taking the next."""
+        registry = self.registry
+        if not mark_waiting(registry.fleet, pattern, reporter, now_s):
+            return
+        while (
+            index := next_revision(registry.fleet, pattern, now_s, obs := Observation())
+        ) != NONE:
+            tracked = registry.tracked_runs[index]
+            bus = registry.buses.get(vehicle_id := tracked.vehicle_id or "")
+            if bus and bus.current is tracked:
+                if self._spacing:
+                    observe_spacing(registry.fleet, index, obs)
+                yield Revision(index, obs, vehicle_id, *self._names(tracked.trip, obs.position))
+
+    def record_revision(self, revision: Revision, decision: Decision) -> None:
+        self._record_advice(revision.run, revision.observation, decision)
+        self.registry.buses[revision.vehicle_id].advice = decision
+
+    def _record_advice(self, index: int, obs: Observation, decision: Decision) -> None:
+        if index in self.registry.tracked_runs:
+            depart_at_s = obs.ready_s if decision.depart_at is None else decision.depart_at
+            hold_s = decision.shadow_hold_s or decision.hold_s
+            record_advice(self.registry.fleet, index, obs, depart_at_s, hold_s)
 
     def _reported(self, match: Match) -> Reported:
         network, trip, day = self._schedule.network, match.trip, match.scheduled.day
@@ -198,12 +237,14 @@ class FleetState:
         asked = advice_position(fleet, tracked.index)
         if asked == NONE:
             ended = position + (kind == DEPARTURE) >= run.last_position
-            return self._skip(event, match, Reason.LAST_STOP if ended else Reason.NOT_CONTROL_STOP)
+            step = self._skip(event, match, Reason.LAST_STOP if ended else Reason.NOT_CONTROL_STOP)
+            step.run, step.wait = tracked.index, wait_of(run.wait, run.ready_s)
+            return step
 
         run.clock_offset_s = utc_offset_s(self._schedule.zone, event.time)
         step = self._step(event, match, asked)
         step.run, step.observation = tracked.index, Observation()
-        observe(fleet, tracked.index, asked, step.observation)
+        observe(fleet, tracked.index, asked, event.time, step.observation)
         if self._spacing:
             observe_spacing(fleet, tracked.index, step.observation)
         # A forecast headway is counted only for a feed that gives nothing better.
@@ -228,11 +269,14 @@ class FleetState:
         )
 
     def _step(self, event: StopEvent, match: Match, position: int) -> Step:
-        network, trip = self._schedule.network, match.trip
-        return Step(
-            event,
-            self.clock.now_s or event.time,
-            self._schedule.route_of[trip.pattern],
+        return Step(event, self.clock.now_s or event.time, *self._names(match.trip, position))
+
+    def _names(self, trip: Trip, position: int) -> tuple[str, str, int]:
+        """The route, the stop and the `stop_sequence`."""
+        schedule = self.registry.schedule
+        network = schedule.network
+        return (
+            schedule.route_of[trip.pattern],
             network.stops[network.patterns[trip.pattern].stops[position]].id,
             network.timings[trip.timing].stop_sequence[position],
         )
@@ -241,6 +285,10 @@ class FleetState:
         step = self._step(event, match, match.position)
         step.reason = reason
         return step
+
+
+def wait_of(wait: int, until: float) -> Wait | None:
+    return Wait(name, until) if (name := WAITS[wait]) else None
 
 
 def _count(reported: float | None) -> float:

@@ -49,6 +49,8 @@ def _observe(
         position=position,
         has_leader=has_leader,
         has_follower=has_follower,
+        leader_known=has_leader,
+        follower_known=has_follower,
         follower_on_road=has_follower,
         forward_headway_s=forward_s,
         backward_headway_s=backward_s,

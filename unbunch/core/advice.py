@@ -3,7 +3,7 @@
 The service, `/v1/decisions`, both simulators and the learners all call `advise`.
 
 An operating limit is a setting in `Limits`, and a function marked `@limit` that gives the longest
-hold which the setting allows. The function's name is what a decision then reports.
+hold which the setting allows. A decision gives the function's name as `adjusted_by`.
 """
 
 from collections.abc import Callable
@@ -16,14 +16,17 @@ from unbunch.core.transforms import Transforms, calibrate_s, reserve_s
 
 FREQUENT_HEADWAY_S = 1500.0
 """With buses further apart than this, riders go by the timetable and even gaps gain nothing."""
+STEADY_S = 20.0
+"""A countdown is not changed by less than this."""
 
-CAUSES = ["policy", "reserve", "max_hold", "infrequent", "outside_hours"]
+CAUSES = ["policy", "reserve", "max_hold", "infrequent", "outside_hours", "last_bus"]
 """What can settle a hold. Each limit adds its own name."""
-POLICY, RESERVE, MAX_HOLD, INFREQUENT, OUTSIDE_HOURS = range(len(CAUSES))
+POLICY, RESERVE, MAX_HOLD, INFREQUENT, OUTSIDE_HOURS, LAST_BUS = range(len(CAUSES))
 
 Room = Callable[[Limits, Observation], float]
 Tightest = Callable[[Limits, Observation], tuple[float, int]]
 _LIMITS: list[Room] = []
+_tightest: Tightest
 
 
 class Advice(NamedTuple):
@@ -35,9 +38,26 @@ class Advice(NamedTuple):
     calibrated_s: float
 
 
+def _least_of(limits: list[Room]) -> Tightest:
+    """Numba cannot loop over functions, so this joins the limits into one kernel, by halves."""
+    if len(limits) == 1:
+        room_s, cause = limits[0], CAUSES.index(limits[0].__name__)
+        return kernel(lambda settings, obs: (room_s(settings, obs), cause))
+    half = len(limits) // 2
+    first, second = _least_of(limits[:half]), _least_of(limits[half:])
+
+    def tighter(settings: Limits, obs: Observation) -> tuple[float, int]:
+        one, other = first(settings, obs), second(settings, obs)
+        return other if other[0] < one[0] else one
+
+    return kernel(tighter)
+
+
 def limit(room_s: Room) -> Room:
+    global _tightest
     CAUSES.append(room_s.__name__)
     _LIMITS.append(kernel(room_s))
+    _tightest = _least_of(_LIMITS)
     return room_s
 
 
@@ -61,6 +81,17 @@ def min_layover(limits: Limits, obs: Observation) -> float:
     return obs.spare_s - limits.min_layover_s
 
 
+@limit
+def full_bus(limits: Limits, obs: Observation) -> float:
+    return 0.0 if obs.load >= limits.full_load_share * max(obs.capacity, 1.0) else NEVER
+
+
+@limit
+def timetable(limits: Limits, obs: Observation) -> float:
+    """Where riders come by the timetable, a bus is held only until it is on time."""
+    return -obs.lateness_s if obs.mean_headway_s > limits.timetable_headway_s else NEVER
+
+
 @kernel
 def advise(limits: Limits, transforms: Transforms, obs: Observation, proposal_s: float) -> Advice:
     """A rule's hold, or a learner's, comes with the RAW transforms, which change nothing."""
@@ -68,9 +99,13 @@ def advise(limits: Limits, transforms: Transforms, obs: Observation, proposal_s:
         return Advice(obs.ready_s, 0.0, OUTSIDE_HOURS, proposal_s, proposal_s)
     calibrated_s = calibrate_s(transforms, obs, max(proposal_s, 0.0))
     hold_s, cause = calibrated_s, POLICY
+    if obs.last_bus and hold_s > limits.max_last_bus_hold_s:
+        hold_s, cause = limits.max_last_bus_hold_s, LAST_BUS
     least_s = reserve_s(transforms, obs)
     if least_s > hold_s:
         hold_s, cause = least_s, RESERVE
+    if obs.revising and abs(hold_s - obs.advised_s) < STEADY_S:
+        hold_s = obs.advised_s
     if obs.mean_headway_s > FREQUENT_HEADWAY_S:
         hold_s, cause = 0.0, INFREQUENT
     if hold_s > obs.allowance_s:
@@ -79,6 +114,8 @@ def advise(limits: Limits, transforms: Transforms, obs: Observation, proposal_s:
         room_s, tightest = _tightest(limits, obs)
         if hold_s > room_s:
             hold_s, cause = max(room_s, 0.0), tightest
+    if obs.revising:  # What it has stood already cannot be taken back.
+        hold_s = max(hold_s, obs.now_s - obs.ready_s)
     return Advice(obs.ready_s + hold_s, hold_s, cause, proposal_s, calibrated_s)
 
 
@@ -92,21 +129,3 @@ def instruction_s(depart_at_s: float, hold_s: float) -> float:
 def driver_wait_s(ready_s: float, instructed_s: float, max_hold_s: float) -> float:
     """How long a driver who is ready waits, given the latest instruction for this stop."""
     return clip(instructed_s - ready_s, 0.0, max_hold_s)
-
-
-def _least_of(limits: list[Room]) -> Tightest:
-    """Numba cannot loop over functions, so this joins the limits into one kernel, by halves."""
-    if len(limits) == 1:
-        room_s, cause = limits[0], CAUSES.index(limits[0].__name__)
-        return kernel(lambda settings, obs: (room_s(settings, obs), cause))
-    half = len(limits) // 2
-    first, second = _least_of(limits[:half]), _least_of(limits[half:])
-
-    def tighter(settings: Limits, obs: Observation) -> tuple[float, int]:
-        one, other = first(settings, obs), second(settings, obs)
-        return other if other[0] < one[0] else one
-
-    return kernel(tighter)
-
-
-_tightest = _least_of(_LIMITS)

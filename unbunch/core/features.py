@@ -215,6 +215,3 @@ def backward_spacing(obs: Observation) -> float:
 def stop_position(obs: Observation) -> float:
     """Unscaled, and -1 where unknown. It means something on one route only."""
     return 1.0 * obs.position
-
-
-FEATURES = tuple(FORMULAS)

@@ -6,9 +6,11 @@ from unbunch.core.tables import NEVER, NONE, Fleet, Run
 LOOKAHEAD_S = 1800.0
 """A scheduled run counts as a follower from this long before its start."""
 GHOST_S = 300.0
-"""A run not seen by this long after it should have started is taken not to be running."""
+"""A run not seen by this long after it should have started is no known follower."""
 SILENT_S = 600.0
 """Nor is one that is this overdue at its next stop."""
+OVERDUE_S = 180.0
+"""A bus this overdue at its next stop may have lost its radio."""
 FORGET_S = 3600.0
 """A bus that passed longer ago than this is nobody's leader."""
 POSTDATED_S = 600.0
@@ -29,26 +31,36 @@ def planned_s(fleet: Fleet, run: Run, start: int, end: int) -> float:
 @kernel
 def time_at(fleet: Fleet, run: Run, position: int) -> float:
     """When a run that has been seen will leave a later position, if all goes as it has lately."""
-    left_s = fleet.visits[run.first_visit + run.position].left_s
-    return left_s + fleet.lines[run.line].pace * planned_s(fleet, run, run.position, position)
+    visits, first, pace = fleet.visits, run.first_visit, fleet.lines[run.line].pace
+    last, there = visits[first + run.position], visits[first + position]
+    if there.last_wait <= run.position or not run.timetabled:
+        return last.left_s + pace * (there.scheduled_s - last.scheduled_s)
+    wait = visits[first + there.last_wait]
+    arrival_s = last.left_s + pace * (wait.scheduled_s - wait.wait_s - last.scheduled_s)
+    return max(arrival_s, wait.scheduled_s) + pace * (there.scheduled_s - wait.scheduled_s)
 
 
 @kernel
-def _predict_unseen(fleet: Fleet, run: Run, driving_s: float, now_s: float) -> float:
-    """When a run that has yet to start will have driven for so long. NEVER for a ghost."""
-    start_s = run.start_s
-    if run.circling or start_s > now_s + LOOKAHEAD_S:
-        return NEVER
-    if run.previous != NONE:
-        before = fleet.runs[run.previous]
-        if before.position != NONE and not before.closed:
-            layover_s = 0.0 if before.through else fleet.parameters[0].min_layover_s
-            back_s = time_at(fleet, before, before.last_position) + layover_s
-            if back_s > start_s:
-                start_s = back_s
-    if now_s > start_s + GHOST_S:
-        return NEVER
-    return (now_s if now_s > start_s else start_s) + driving_s
+def due_s(fleet: Fleet, run: Run) -> float:
+    """When a run that has not been seen should start, given where its bus is."""
+    if run.previous == NONE:
+        return run.start_s
+    before = fleet.runs[run.previous]
+    if before.position == NONE or before.closed:
+        return run.start_s
+    layover_s = 0.0 if before.through else fleet.parameters[0].min_layover_s
+    return max(run.start_s, time_at(fleet, before, before.last_position) + layover_s)
+
+
+@kernel
+def is_finished(run: Run) -> bool:
+    """Many feeds never report the last stop."""
+    return run.position >= run.last_position - 1
+
+
+@kernel
+def is_overdue(fleet: Fleet, run: Run, now_s: float) -> bool:
+    return now_s > time_at(fleet, run, run.position + 1) + OVERDUE_S
 
 
 @kernel
@@ -72,12 +84,14 @@ def _predict_seen(fleet: Fleet, run: Run, position: int, time_s: float, now_s: f
 @kernel
 def neighbours(
     fleet: Fleet, own: int, platform: int, at_s: float, turn_s: float, before_s: float, now_s: float
-) -> tuple[int, float, float, int, float, float, float]:
-    """The leader and its time, the bus before it, the follower and its time, and the next two.
+) -> tuple[int, float, float, int, float, float, float, bool]:
+    """The leader and its time, the bus before it, the follower and its time, the next two times,
+    and whether any run that is due here has not been heard from.
 
     Run `own` takes its turn at the platform at `turn_s` and is ready at `at_s`. A bus not yet
     reported there is ahead only if it is predicted before `before_s`.
     """
+    doubt = False
     leader = follower = NONE
     ahead_1 = ahead_2 = FAR_PAST
     behind_1 = behind_2 = behind_3 = NEVER
@@ -90,7 +104,7 @@ def neighbours(
         while following != NONE:
             index, run = following, runs[following]
             following = run.next_listed
-            if index == own:
+            if index == own or run.withdrawn:
                 continue
             visit, reached = visits[run.first_visit + position], run.position
             ahead_s, behind_s = FAR_PAST, NEVER
@@ -104,21 +118,34 @@ def neighbours(
                     behind_s = _time_round(fleet, run, visit.scheduled_s, now_s)
             elif run.closed:
                 continue
-            else:
+            elif reached == NONE:
+                driving_s = pace * (visit.scheduled_s - run.start_s)
+                time_s = run.start_s + driving_s
                 # A prediction is never sooner than `time_s`, so a far bus needs none.
-                if reached == NONE:
-                    driving_s = pace * (visit.scheduled_s - run.start_s)
-                    time_s = run.start_s + driving_s
-                    if time_s > behind_3 and time_s >= before_s:
-                        continue
-                    time_s = _predict_unseen(fleet, run, driving_s, now_s)
+                if (time_s > behind_3 and time_s >= before_s) or run.start_s > now_s + LOOKAHEAD_S:
+                    continue
+                start_s = due_s(fleet, run)
+                late = now_s > start_s
+                doubt = doubt or late
+                time_s = max(now_s, start_s) + driving_s
+                if run.circling or now_s > start_s + GHOST_S:
+                    continue
+                if late and (time_s < before_s or _left_behind(run, runs[own])):
+                    continue  # It is no leader to hold for, and no follower either.
+                if time_s < before_s:
+                    ahead_s = time_s
                 else:
-                    last = visits[run.first_visit + reached]
-                    time_s = last.left_s + pace * (visit.scheduled_s - last.scheduled_s)
-                    if time_s > behind_3 and time_s >= before_s:
-                        continue
-                    time_s = _predict_seen(fleet, run, position, time_s, now_s)
-                if time_s < before_s and (reached != NONE or run.start_s >= now_s):
+                    behind_s = time_s
+            else:
+                last = visits[run.first_visit + reached]
+                time_s = last.left_s + pace * (visit.scheduled_s - last.scheduled_s)
+                if visit.last_wait > reached:
+                    time_s = time_at(fleet, run, position)
+                if time_s > behind_3 and time_s >= before_s:
+                    continue
+                doubt = doubt or (now_s > last.left_s + OVERDUE_S and is_overdue(fleet, run, now_s))
+                time_s = _predict_seen(fleet, run, position, time_s, now_s)
+                if time_s < before_s:
                     ahead_s = time_s
                 else:
                     behind_s = time_s
@@ -135,7 +162,28 @@ def neighbours(
                     behind_2, behind_3 = behind_s, behind_2
                 elif behind_s < behind_3:
                     behind_3 = behind_s
-    return leader, ahead_1, ahead_2, follower, behind_1, behind_2, behind_3
+    return leader, ahead_1, ahead_2, follower, behind_1, behind_2, behind_3, doubt
+
+
+@kernel
+def service_is_over(fleet: Fleet, own: int, platform: int) -> bool:
+    """Whether the day's last scheduled run at a platform is cancelled or has gone ahead."""
+    for entry in range(fleet.platforms[platform].first_stop, fleet.platforms[platform].end_stop):
+        position = fleet.platform_stops[entry].position
+        following = fleet.active_runs[fleet.platform_stops[entry].pattern].first_run
+        while following != NONE:
+            index, run = following, fleet.runs[following]
+            following = run.next_listed
+            last = index != own and fleet.visits[run.first_visit + position].last_bus
+            if last and abs(run.start_s - fleet.runs[own].start_s) < FORGET_S:
+                return run.withdrawn or run.position >= position
+    return False
+
+
+@kernel
+def _left_behind(unseen: Run, own: Run) -> bool:
+    """Whether a bus at its terminal is about to leave before an earlier trip has shown up."""
+    return own.position <= 0 and unseen.line == own.line and unseen.start_s < own.start_s
 
 
 @kernel

@@ -26,8 +26,8 @@ from unbunch.core.tables import (
 )
 from unbunch.network.demand import Sharing, find_sharing, journey_shares
 from unbunch.network.layout import NO_PLATFORM, Layout, lay_out
-from unbunch.network.model import Network
-from unbunch.network.timetable import NO_RUN, Timetable
+from unbunch.network.model import Network, Timing
+from unbunch.network.timetable import NO_RUN, TIMETABLED_WAIT_S, Timetable
 
 AHEAD_M = 4000.0
 """A hold matters less to a far stop, since later holds and noise intervene: by 1/e at this."""
@@ -54,12 +54,10 @@ class OperatingRules:
 
     routes: Mapping[str, RouteRules] = field(default_factory=dict)
     """By `route_id`."""
+    defaults: RouteRules = field(default_factory=RouteRules)
 
     def of(self, route_id: str | None) -> RouteRules:
-        return self.routes.get(route_id or "", _UNRESTRICTED)
-
-
-_UNRESTRICTED = RouteRules()
+        return self.routes.get(route_id or "", self.defaults)
 
 
 @dataclass(frozen=True)
@@ -74,6 +72,7 @@ class NetworkIndex:
     platforms: list[Platform]
     platform_stops: list[PlatformStop]
     limits: list[Limits] = field(default_factory=list)
+    """By line, and then the defaults."""
     spans: list[Span] = field(default_factory=list)
     pattern_stops: list[PatternStop] = field(default_factory=list)
     common_lines: list[CommonLine] = field(default_factory=list)
@@ -103,6 +102,7 @@ def index_network(network: Network, rules: OperatingRules | None = None) -> Netw
     tables = NetworkIndex(network, rules, layout, journeys, parameters, platforms, stops)
     for route, _ in layout.lines:
         _add_limits(tables, rules.of(network.routes[route].id))
+    _add_limits(tables, rules.defaults)
     sharing = find_sharing(network, layout, journeys)
     for index in range(len(network.patterns)):
         _add_pattern_stops(tables, index, sharing)
@@ -118,7 +118,7 @@ def empty_fleet(tables: NetworkIndex) -> Fleet:
         tables.common_lines,
         tables.platforms,
         tables.platform_stops,
-        active_runs=[ActiveRuns() for _ in tables.network.patterns],
+        active_runs=_active_runs(tables.layout),
         lines=[Line() for _ in tables.layout.lines],
         runs={},
         visits=[],
@@ -144,6 +144,8 @@ def run_records(
     )
     previous, following = timetable.previous[index], timetable.next[index]
     timetabled = bool(timetable.timetabled[index])
+    if timetabled:
+        _mark_waits(visits, timetable.timing[index])
     next_start_s = NEVER if following == NO_RUN else origin_s + timetable.start_s[following].item()
     run = Run(
         pattern=pattern,
@@ -163,6 +165,25 @@ def run_records(
         service_length_s=float(timetable.service_length_s[index]),
     )
     return run, visits
+
+
+def _active_runs(layout: Layout) -> list[ActiveRuns]:
+    lines = layout.line.tolist()
+    last = {line: pattern for pattern, line in enumerate(lines)}
+    ring = []
+    for pattern, line in enumerate(lines):
+        ring.append(ActiveRuns(next_pattern=last[line]))
+        last[line] = pattern
+    return ring
+
+
+def _mark_waits(visits: list[Visit], timing: Timing) -> None:
+    last_wait = NONE
+    for position in range(1, len(visits)):
+        wait_s = timing.departure_s[position] - timing.arrival_s[position]
+        if wait_s >= TIMETABLED_WAIT_S and position < len(visits) - 1:
+            visits[position].wait_s, last_wait = wait_s, position
+        visits[position].last_wait = last_wait
 
 
 def utc_offset_s(zone: ZoneInfo, time_s: float) -> float:

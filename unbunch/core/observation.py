@@ -2,9 +2,29 @@
 
 from dataclasses import dataclass
 
-from unbunch.core.headways import GHOST_S, LOOKAHEAD_S, SILENT_S, neighbours, time_at
+from unbunch.core.headways import (
+    GHOST_S,
+    LOOKAHEAD_S,
+    SILENT_S,
+    neighbours,
+    service_is_over,
+    time_at,
+)
 from unbunch.core.kernel import clip, kernel
-from unbunch.core.tables import DAY_S, DEPARTURE, NEVER, NONE, Fleet, Limits, Run, Span, Visit
+from unbunch.core.tables import (
+    DAY_S,
+    DEPARTURE,
+    NEVER,
+    NO_WAIT,
+    NONE,
+    TIMETABLED_WAIT,
+    Fleet,
+    Limits,
+    Run,
+    Span,
+    Visit,
+)
+from unbunch.core.unheard import expected_gap_s, find_unheard
 
 PASSED_S = 15.0
 """A bus that should have left our stop this long before we came may have done so unreported."""
@@ -23,11 +43,25 @@ class Observation:
     provisional: bool = False
     """The bus has yet to reach the stop, so `ready_s` is a forecast."""
     first_stop: bool = False
+    wait: int = NO_WAIT
+    """What puts `ready_s` later than the bus could leave."""
+    now_s: float = 0.0
+    revising: bool = False
+    """The bus is waiting already, on advice of `advised_s` from `ready_s`."""
+    advised_s: float = 0.0
 
     has_leader: bool = False
     has_follower: bool = False
     """On the road, or scheduled and not overdue."""
     follower_on_road: bool = False
+    leader_known: bool = False
+    """There is a bus ahead that is not merely assumed."""
+    follower_known: bool = False
+    leader_assumed: bool = False
+    """The gap ahead allows for a run that has not been heard from."""
+    follower_assumed: bool = False
+    last_bus: bool = False
+    """No later bus of the line will come here today."""
     forward_headway_s: float = 0.0
     backward_headway_s: float = 0.0
     forward_target_s: float = 0.0
@@ -56,7 +90,7 @@ class Observation:
     load_trend: float = 0.0
     """The usual change in load over the next few stops."""
     waiting: float = 0.0
-    """Riders left at the stop once the bus has boarded."""
+    """Riders left behind at the stop that the bus last reported from."""
     gap_ratio: float = 1.0
     dwell_s: float = 0.0
     board_s: float = 0.0
@@ -100,14 +134,19 @@ def advice_position(fleet: Fleet, index: int) -> int:
 
 
 @kernel
-def observe(fleet: Fleet, index: int, position: int, obs: Observation) -> None:
-    """Fill in `obs` for a run at its `advice_position`, as of its latest report."""
+def observe(fleet: Fleet, index: int, position: int, now_s: float, obs: Observation) -> None:
+    """Fill in `obs` for a run at its `advice_position`."""
     run = fleet.runs[index]
     line, visit = fleet.lines[run.line], fleet.visits[run.first_visit + position]
     here = fleet.pattern_stops[run.first_pattern_stop + position]
     obs.line, obs.stop, obs.position = run.line, here.stop, position
     obs.provisional, obs.first_stop = position > run.position, position == 0
-    obs.ready_s = time_at(fleet, run, position) if obs.provisional else run.ready_s
+    obs.now_s, obs.revising, obs.advised_s = now_s, False, 0.0
+    obs.ready_s, obs.wait = run.ready_s, run.wait
+    if obs.provisional:
+        obs.ready_s = time_at(fleet, run, position)
+        waits = visit.wait_s > 0 and run.timetabled and obs.ready_s <= visit.scheduled_s
+        obs.wait = TIMETABLED_WAIT if waits else NO_WAIT
     obs.forward_target_s, obs.backward_target_s = visit.forward_target_s, visit.backward_target_s
     obs.mean_headway_s = visit.mean_headway_s
     obs.variance_s, obs.loss = line.variance_s, line.loss
@@ -161,7 +200,10 @@ def _observe_trip(fleet: Fleet, run: Run, obs: Observation) -> None:
     obs.progress = obs.position / run.last_position
     obs.timetabled = run.timetabled
     obs.lateness_s = obs.ready_s - visit.scheduled_s if run.timetabled else 0.0
-    spare_s = run.next_start_s - time_at(fleet, run, run.last_position)
+    end_s = time_at(fleet, run, run.last_position)
+    if not obs.provisional:  # With no hold, whatever it was told before.
+        end_s -= visit.left_s - obs.ready_s
+    spare_s = run.next_start_s - end_s
     obs.layover_s = clip(spare_s, -SPARE_S, SPARE_S)
     obs.spare_s = spare_s if run.next_start_s < NEVER and not run.through else NEVER
     obs.control_share = (here.controls_left + 1.0) / (run.last_position - obs.position)
@@ -180,30 +222,50 @@ def _observe_trip(fleet: Fleet, run: Run, obs: Observation) -> None:
 def _observe_own_line(fleet: Fleet, index: int, obs: Observation) -> None:
     run = fleet.runs[index]
     visit = fleet.visits[run.first_visit + obs.position]
-    now_s, at_s = run.reported_s, obs.ready_s
+    now_s, at_s = obs.now_s, obs.ready_s
     turn_s = before_s = at_s
     if not obs.provisional:
         turn_s = run.turn_s
         before_s = turn_s if obs.first_stop else min(turn_s - PASSED_S, run.forecast_s)
     platform = fleet.pattern_stops[run.first_pattern_stop + obs.position].platform
-    leader, ahead_1, ahead_2, follower, behind_1, behind_2, behind_3 = neighbours(
+    leader, ahead_1, ahead_2, follower, behind_1, behind_2, behind_3, doubt = neighbours(
         fleet, index, platform, at_s, turn_s, before_s, now_s
     )
-
-    obs.has_leader = leader != NONE
-    obs.forward_headway_s = max(at_s - ahead_1, 0.0) if leader != NONE else visit.forward_target_s
-    obs.leader_headway_s = ahead_1 - ahead_2 if ahead_2 > -NEVER else visit.mean_headway_s
-    obs.leader_load = fleet.runs[leader].load if leader != NONE else 0.0
-
+    run.leader, run.follower, run.reviewed_s = leader, follower, now_s
     if follower == NONE and not visit.last_bus:
         # The next trip may be scheduled beyond the runs that are listed.
         next_start_s = run.start_s + visit.backward_target_s
         if next_start_s > now_s + LOOKAHEAD_S - GHOST_S:
             behind_1 = visit.scheduled_s + visit.backward_target_s
-    obs.has_follower = behind_1 < NEVER
-    obs.followers = int(behind_1 < NEVER) + int(behind_2 < NEVER) + int(behind_3 < NEVER)
-    obs.follower_on_road = follower != NONE and fleet.runs[follower].position != NONE
+
+    forward_s, backward_s = clip(at_s - ahead_1, 0.0, DAY_S), clip(behind_1 - at_s, 0.0, DAY_S)
+    obs.leader_known, obs.follower_known = leader != NONE, behind_1 < NEVER
+    obs.leader_assumed = obs.follower_assumed = False
+    if doubt:
+        unheard = find_unheard(fleet, index, platform, visit.scheduled_s, at_s, now_s)
+        expected_s = expected_gap_s(forward_s, unheard.ahead_s, unheard)
+        obs.leader_assumed, forward_s = expected_s < forward_s, expected_s
+        expected_s = expected_gap_s(backward_s, unheard.behind_s, unheard)
+        obs.follower_assumed, backward_s = expected_s < backward_s, expected_s
+
+    obs.has_leader = leader != NONE or obs.leader_assumed
+    obs.forward_headway_s = forward_s if obs.has_leader else visit.forward_target_s
+    known = ahead_2 > -NEVER and not obs.leader_assumed
+    obs.leader_headway_s = ahead_1 - ahead_2 if known else visit.mean_headway_s
+    obs.leader_load = fleet.runs[leader].load if leader != NONE else 0.0
     obs.follower_load = fleet.runs[follower].load if follower != NONE else 0.0
+    obs.follower_on_road = follower != NONE and fleet.runs[follower].position != NONE
+    if obs.leader_assumed:
+        obs.leader_load = run.load
+    if obs.follower_assumed:
+        obs.follower_load, obs.follower_on_road = run.load, True
+        behind_1, behind_2, behind_3 = at_s + backward_s, NEVER, NEVER
+
+    obs.has_follower = behind_1 < NEVER
+    obs.last_bus = visit.last_bus or (
+        not obs.has_follower and service_is_over(fleet, index, platform)
+    )
+    obs.followers = int(behind_1 < NEVER) + int(behind_2 < NEVER) + int(behind_3 < NEVER)
     behind_1 = behind_1 if behind_1 < NEVER else at_s + visit.backward_target_s
     behind_2 = behind_2 if behind_2 < NEVER else behind_1 + visit.mean_headway_s
     behind_3 = behind_3 if behind_3 < NEVER else behind_2 + visit.mean_headway_s
@@ -227,17 +289,24 @@ def _observe_common_lines(fleet: Fleet, index: int, obs: Observation) -> None:
     obs.shared = fleet.common_lines[first].share if end > first else 0.0
     for entry in range(first, end):
         common_line = fleet.common_lines[entry]
-        planned_s = fleet.visits[run.first_visit + common_line.position].scheduled_s - here_s
-        at_s = obs.ready_s + fleet.lines[run.line].pace * planned_s
-        present = common_line.position == run.position
-        turn_s = run.turn_s if present else at_s
-        _, ahead_s, _, _, behind_s, _, _ = neighbours(
-            fleet, index, common_line.platform, at_s, turn_s, turn_s, run.reported_s
+        scheduled_s = fleet.visits[run.first_visit + common_line.position].scheduled_s
+        at_s = obs.ready_s + fleet.lines[run.line].pace * (scheduled_s - here_s)
+        turn_s = run.turn_s if common_line.position == run.position else at_s
+        _, ahead_s, _, _, behind_s, _, _, doubt = neighbours(
+            fleet, index, common_line.platform, at_s, turn_s, turn_s, obs.now_s
         )
-        nearer_s = clip(at_s - ahead_s, 0.0, forward_s)
+        ahead_s, behind_s = min(at_s - ahead_s, DAY_S), min(behind_s - at_s, DAY_S)
+        if doubt:
+            # Another line's unheard bus could be anywhere, so on average it is half a headway off.
+            unheard = find_unheard(fleet, index, common_line.platform, scheduled_s, at_s, obs.now_s)
+            if unheard.ahead_s < ahead_s:
+                ahead_s = expected_gap_s(ahead_s, unheard.headway_s / 2.0, unheard)
+            if unheard.behind_s < behind_s:
+                behind_s = expected_gap_s(behind_s, unheard.headway_s / 2.0, unheard)
+        nearer_s = clip(ahead_s, 0.0, forward_s)
         obs.useful_forward_s -= common_line.share * (forward_s - nearer_s)
         forward_s = nearer_s
-        nearer_s = clip(behind_s - at_s, 0.0, backward_s)
+        nearer_s = clip(behind_s, 0.0, backward_s)
         obs.useful_backward_s -= common_line.share * (backward_s - nearer_s)
         backward_s = nearer_s
     found = obs.useful_forward_s * pattern_stop.competition / obs.mean_headway_s
@@ -260,7 +329,7 @@ def observe_spacing(fleet: Fleet, index: int, obs: Observation) -> None:
             following = run.next_listed
             if other == index or run.closed or not 0 <= run.position < run.last_position:
                 continue
-            if own.reported_s > time_at(fleet, run, run.position + 1) + SILENT_S:
+            if obs.now_s > time_at(fleet, run, run.position + 1) + SILENT_S:
                 continue
             stop_m = fleet.pattern_stops[run.first_pattern_stop + position].distance_m
             gap_m = abs(_distance_m(fleet, run, obs.ready_s) - stop_m)

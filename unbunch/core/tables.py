@@ -12,20 +12,31 @@ DAY_S = 86400.0
 
 ARRIVAL, READY, DEPARTURE = 0, 1, 2
 
+NO_WAIT, LAYOVER, TIMETABLED_WAIT = range(3)
+WAITS = (None, "layover", "timetabled_wait")
+"""Why a bus may not leave yet, whatever the model says."""
 
-def setting(default: float, least: float = 0.0, most: float = DAY_S) -> float:
-    """A number that the limits file may give, within these bounds."""
-    return field(default=default, metadata={"ge": least, "le": most})
+
+def setting(
+    default: float, least: float = 0.0, most: float = DAY_S, off: float | None = None
+) -> float:
+    """A number that the limits file may give, within bounds. For a guard, `false` gives `off`."""
+    return field(default=default, metadata={"bounds": {"ge": least, "le": most}, "off": off})
 
 
 @dataclass(frozen=True, slots=True)
 class Limits:
-    """An agency's limits on one line. `advice.py` applies them."""
+    """An agency's limits on one line. Those with an `off` value are guards, and on by default."""
 
     max_stop_hold_s: float = setting(inf)
-    max_trip_hold_s: float = setting(inf)
+    max_trip_hold_s: float = setting(600.0, off=inf)
     max_lateness_s: float = setting(inf, least=-DAY_S)
     min_layover_s: float = setting(-inf)
+    full_load_share: float = setting(1.0, most=2.0, off=inf)
+    max_last_bus_hold_s: float = setting(0.0, off=inf)
+    timetable_headway_s: float = setting(900.0, off=inf)
+    revise_gap_s: float = setting(30.0, least=1.0, off=inf)
+    unheard_weight: float = setting(1.0, most=1.0, off=0.0)
     first_span: int = NONE
     """Its hours of holding, in the table of spans. NONE: all day."""
     end_span: int = NONE
@@ -114,6 +125,8 @@ class Parameters:
 class ActiveRuns:
     """The head of a pattern's linked list of current runs."""
 
+    next_pattern: int
+    """The patterns of a line form a ring."""
     first_run: int = NONE
 
 
@@ -144,6 +157,10 @@ class Visit:
     backward_target_s: float
     mean_headway_s: float
     last_bus: bool
+    wait_s: float = 0.0
+    """The length of a timetabled wait here."""
+    last_wait: int = NONE
+    """The latest position, up to this one, that has such a wait."""
     left_s: float = 0.0
     """Once the run has come this far: reported, advised or interpolated, in that order of trust."""
     held_s: float = 0.0
@@ -180,7 +197,10 @@ class Run:
     listed: bool = False
     next_listed: int = NONE
     closed: bool = False
-    """Its bus has moved on to another run."""
+    """Its bus has moved on to another run, or it is withdrawn."""
+    withdrawn: bool = False
+    """It is cancelled, or its bus was taken out of service before the end."""
+    first_report_s: float = NEVER
     position: int = NONE
     kind: int = ARRIVAL
     reported_s: float = 0.0
@@ -189,6 +209,8 @@ class Run:
     turn_s: float = 0.0
     """When it took its place among the buses at this stop."""
     ready_s: float = 0.0
+    wait: int = NO_WAIT
+    """What puts `ready_s` later than the bus could leave."""
     deadline_s: float = NEVER
     """Holds never stack: no advice for this visit goes past this."""
     dwell_s: float = 0.0
@@ -199,6 +221,14 @@ class Run:
     plan_position: int = NONE
     """Where provisional advice has it leaving at `plan_s`."""
     plan_s: float = 0.0
+    # For revising its advice while it waits
+    waits_until_s: float = -NEVER
+    advised_forward_s: float = 0.0
+    advised_backward_s: float = 0.0
+    leader: int = NONE
+    follower: int = NONE
+    reviewed_s: float = 0.0
+    mark: int = 0
 
 
 class Fleet(NamedTuple):

@@ -1,8 +1,21 @@
 """Folds stop reports, and the advice given for them, into the fleet's tables."""
 
+from unbunch.core.headways import FORGET_S, due_s, is_finished
 from unbunch.core.kernel import clip, kernel
 from unbunch.core.observation import Observation, stood_s
-from unbunch.core.tables import ARRIVAL, DEPARTURE, NEVER, NONE, READY, Fleet, Line, Run
+from unbunch.core.tables import (
+    ARRIVAL,
+    DEPARTURE,
+    LAYOVER,
+    NEVER,
+    NO_WAIT,
+    NONE,
+    READY,
+    TIMETABLED_WAIT,
+    Fleet,
+    Line,
+    Run,
+)
 
 MEMORY = 0.995
 """A line's estimates forget over about 200 reports."""
@@ -10,6 +23,9 @@ FASTEST_PACE = 0.5
 """No bus covers a link in less than this share of its scheduled time."""
 MAX_LOAD_RATIO = 2.0
 """A reported load above this many times the capacity is a counter's fault."""
+FINISHED_KEPT = 3
+"""So many finished runs stay listed, and any that ended within LEADS_S or began within the hour."""
+LEADS_S = 600.0
 
 
 @kernel
@@ -39,8 +55,15 @@ def record_report(
     if waiting >= 0 and kind != ARRIVAL:
         run.waiting = waiting
 
-    earliest_s = visit.scheduled_s if position == 0 and run.timetabled else -NEVER
-    ready_s = max(time_s + run.dwell_s if kind == ARRIVAL else time_s, earliest_s)
+    keeps_time = run.timetabled and (position == 0 or visit.wait_s > 0)
+    earliest_s = visit.scheduled_s if keeps_time else -NEVER
+    able_s = time_s + run.dwell_s if kind == ARRIVAL else time_s
+    ready_s, run.wait, run.waits_until_s = max(able_s, earliest_s), NO_WAIT, -NEVER
+    if earliest_s > able_s and kind != DEPARTURE:
+        run.wait = LAYOVER if position == 0 else TIMETABLED_WAIT
+    if run.position == NONE:
+        run.first_report_s = time_s
+        list_run(fleet, index)
     if advanced:
         if load >= 0:
             expected = run.riders * fleet.pattern_stops[run.first_pattern_stop + position].load
@@ -53,7 +76,7 @@ def record_report(
     run.position, run.kind, run.reported_s, run.ready_s = position, kind, time_s, ready_s
     visit.left_s = time_s if kind == DEPARTURE else ready_s
     if finishing:
-        drop_oldest_finished(fleet, run.pattern)
+        _drop_old_runs(fleet, run.pattern, time_s)
     return True
 
 
@@ -73,6 +96,8 @@ def record_advice(
         run.plan_position, run.plan_s = obs.position if waits else NONE, depart_at_s
         return
     visit.left_s = depart_at_s
+    run.waits_until_s = depart_at_s if waits or run.wait != NO_WAIT else -NEVER
+    run.advised_forward_s, run.advised_backward_s = obs.forward_headway_s, obs.backward_headway_s
     if waits:
         run.deadline_s = min(run.deadline_s, obs.ready_s + obs.max_hold_s)
 
@@ -116,9 +141,10 @@ def _pass_stops(fleet: Fleet, run: Run, position: int, time_s: float, ready_s: f
             before.left_s = min(before.left_s, latest_s)
         run.forecast_s = before.left_s + line.pace * planned_s
         pace = max(time_s - before.left_s, 0.0) / max(planned_s, 1.0)
+        waited = fleet.visits[run.first_visit + position].last_wait > run.position
         skipped = position - run.position - 1
         line.loss += (1.0 - MEMORY) * (min(skipped, 3) - line.loss)
-        if run.position > 0 and planned_s > 0:
+        if run.position > 0 and planned_s > 0 and not waited:
             _learn_pace(line, ready_s - before.left_s, planned_s)
     for at in range(run.position + 1, position):
         missed = fleet.visits[run.first_visit + at]
@@ -140,10 +166,6 @@ def _learn_demand(line: Line, counted: float, expected: float) -> None:
     line.counted = MEMORY * line.counted + counted
     line.expected = MEMORY * line.expected + expected
     line.demand = clip((line.counted + 1.0) / (line.expected + 1.0), 0.2, 5.0)
-
-
-FINISHED_KEPT = 3
-"""Finished runs stay listed as leaders until this many later ones have finished."""
 
 
 @kernel
@@ -180,18 +202,26 @@ def unlist_run(fleet: Fleet, index: int) -> None:
 
 
 @kernel
-def drop_oldest_finished(fleet: Fleet, pattern: int) -> None:
-    finished, oldest = 0, NONE
-    index = fleet.active_runs[pattern].first_run
-    while index != NONE:
-        run = fleet.runs[index]
-        if run.position >= run.last_position - 1 and (run.closed or not run.circling):
-            finished += 1
-            if oldest == NONE or run.reported_s <= fleet.runs[oldest].reported_s:
-                oldest = index
-        index = run.next_listed
-    if finished > FINISHED_KEPT:
-        unlist_run(fleet, oldest)
+def _drop_old_runs(fleet: Fleet, pattern: int, now_s: float) -> None:
+    """Those that can be neither a leader nor evidence of how many buses report."""
+    finished = 0
+    following = fleet.active_runs[pattern].first_run
+    while following != NONE:
+        finished += is_finished(fleet.runs[following])
+        following = fleet.runs[following].next_listed
+    following = fleet.active_runs[pattern].first_run
+    while following != NONE:
+        index, run = following, fleet.runs[following]
+        following = run.next_listed
+        if run.position == NONE:
+            end_s = fleet.visits[run.first_visit + run.last_position].scheduled_s
+            if now_s > max(end_s, due_s(fleet, run)) + FORGET_S:
+                unlist_run(fleet, index)
+        elif is_finished(run) and (run.closed or not run.circling):
+            old = run.start_s <= now_s - FORGET_S and run.reported_s < now_s - LEADS_S
+            if old and finished > FINISHED_KEPT:
+                unlist_run(fleet, index)
+                finished -= 1
 
 
 @kernel

@@ -1,11 +1,12 @@
 """Reads the TOML file of limits, and checks it against the network."""
 
 import re
+from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, PlainValidator, create_model
+from pydantic import BeforeValidator, Field, PlainValidator, WrapValidator, create_model
 
 from unbunch.core.network_index import OperatingRules, RouteRules
 from unbunch.core.tables import DAY_S, Limits, Span
@@ -29,8 +30,26 @@ def _window(text: object) -> Span:
 
 
 StopId = Annotated[str, BeforeValidator(lambda id_: str(id_) if type(id_) is int else id_)]
+_OFF = {
+    each.name: each.metadata["off"]
+    for each in fields(Limits)
+    if each.metadata.get("off") is not None
+}
+BUILT_IN = {"published": OperatingRules(defaults=RouteRules(Limits(**_OFF)))}
+"""`published` has no guards, as in the papers."""
+
+
+def _false_or_number(value: object, number: Callable[[object], float]) -> object:
+    return value if value is False else number(value)
+
+
+def _setting(name: str, bounds: dict[str, Any]) -> Any:
+    number: Any = Annotated[float, Field(**bounds)]
+    return (Annotated[number, WrapValidator(_false_or_number)] if name in _OFF else number) | None
+
+
 _SETTINGS: dict[str, Any] = {
-    each.name: (float | None, Field(None, **each.metadata))
+    each.name: (_setting(each.name, each.metadata["bounds"]), None)
     for each in fields(Limits)
     if each.metadata
 }
@@ -51,6 +70,9 @@ class _File(Settings):
 
 
 def read_limits(path: str | Path, network: Network) -> OperatingRules:
+    """`path` may be a built-in name, unless a file has that name."""
+    if str(path) in BUILT_IN and not Path(path).is_file():
+        return BUILT_IN[str(path)]
     file = read_settings(Path(path), _File)
     if not file.model_fields_set:  # Or a file cut short would lift every limit on a reload.
         raise SettingsError(f"{path} is empty: for no limits, write the one line [defaults]")
@@ -68,7 +90,8 @@ def read_limits(path: str | Path, network: Network) -> OperatingRules:
                 "so it cannot be a control stop"
             )
     return OperatingRules(
-        {id_: _route_rules(file.defaults, file.routes.get(id_, _Route())) for id_ in pickups}
+        {id_: _route_rules(file.defaults, file.routes.get(id_, _Route())) for id_ in pickups},
+        _route_rules(file.defaults),
     )
 
 
@@ -77,7 +100,7 @@ def _route_rules(*tables: _Shared) -> RouteRules:
     given = {name: value for table in tables for name, value in table if value is not None}
     stops, hours = given.pop("control_stops", None), given.pop("hours", None)
     return RouteRules(
-        Limits(**given),
+        Limits(**{name: _OFF[name] if value is False else value for name, value in given.items()}),
         None if stops is None else frozenset(stops),
         None if hours is None else tuple(hours),
     )

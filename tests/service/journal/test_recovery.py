@@ -43,7 +43,7 @@ def test_a_restart_restores_fleet_commands_and_answers_without_the_model(
             service.fleet_store.save()
 
     with monkeypatch.context() as patch:
-        patch.delattr(RulePolicy, "advise")
+        patch.delattr(RulePolicy, "answer")
         service = start(network=network, journal=reopen()).service
     assert service.view(simulation_id).state.commands.standing() == COMMANDS
     answers = service.handle(events[290:], simulation_id)

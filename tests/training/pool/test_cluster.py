@@ -157,7 +157,7 @@ def test_killing_a_whole_node_loses_no_episode(address, tmp_path, capsys):
     jobs = plan_jobs(hash_network(LINE), Simulator.SUMO, ["welfare"], cells)
     work = partial(accidents.play_and_lose_the_second_node, tmp_path / "killed")
     results = [(job, done.result) for job, done in run_jobs(work, jobs, "Jobs", Pool(ray=address))]
-    results.sort(key=lambda pair: pair[0].cell.seed)
+    results.sort(key=lambda pair: pair[0].spec.seed)
     assert results == [(job, run_episode(job).result) for job in jobs]
     assert "a job lost its worker" in capsys.readouterr().err
 

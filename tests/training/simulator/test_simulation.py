@@ -1,4 +1,5 @@
 from dataclasses import astuple, replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -160,6 +161,7 @@ FEEDS = [
     *({"events": (kind,)} for kind in EVENT_TYPES),
     {},
     {"loads": False, "event_loss": 0.15, "event_delay_s": 30, "compliance": 0.7},
+    {"reporting": 0.5},
 ]
 
 
@@ -185,21 +187,26 @@ def test_its_events_give_the_controller_the_same_observations_and_holds(
     (tmp_path / "limits.toml").write_text(limits)
     controller, served, holds_s = Controller(network, limits=tmp_path / "limits.toml"), [], []
     day = staged(network, 1, controller.limits, **feed)
-    controller.on_observation = lambda _, seen: served.append(seen)
+    policy = controller.policy
 
-    def advise(events):
-        decisions = controller.handle(events)
-        holds_s.extend(each.hold_s for each in decisions if each.forward_target_s is not None)
-        return decisions
+    def answer(questions, counts):
+        answers = policy.answer(questions, counts)
+        served.extend(obs for obs, _ in questions)
+        holds_s.extend(each.advice.hold_s for each in answers)
+        return answers
 
-    fed = Simulation(day).run_feed(advise).trace
+    controller.policy = SimpleNamespace(label="spy", joint=False, answer=answer)
+    fed = Simulation(day).run_feed(lambda events: [controller.handle([e])[0] for e in events]).trace
     paused, compiled = Simulation(day), []
     for hold_s in (0.0, *holds_s):
         compiled.append(paused.ask(hold_s))
     assert compiled.pop() is None
     origin_s = day.stage.scenario.timetable.day_start_s
     np.testing.assert_allclose(
-        [astuple(replace(seen, ready_s=seen.ready_s - origin_s)) for seen in served],
+        [
+            astuple(replace(o, ready_s=o.ready_s - origin_s, now_s=o.now_s - origin_s))
+            for o in served
+        ],
         [astuple(seen) for seen in compiled],
         atol=1e-3,
     )
@@ -223,5 +230,5 @@ def test_a_bare_vector_of_weights_keeps_its_layout():
     # 40 inputs by 32 units, their biases, the output weights, then the linear term and its bias.
     vector = np.zeros(42 * 32 + 41, np.float32)
     vector[42 * 32 + 24] = 0.5  # `first_stop`, in minutes
-    holds_s = by_hand(line_network(3, 1), [(0, 0, 1)]).run_actor(vector, RAW).trace.hold_s
+    holds_s = by_hand(line_network(3, 2), [(0, 0, 1)]).run_actor(vector, RAW).trace.hold_s
     assert holds_s[:2].tolist() == [30, 0]

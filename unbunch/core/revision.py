@@ -1,0 +1,64 @@
+"""Finds the waiting buses whose advice a report or a command has put out of date."""
+
+from unbunch.core.kernel import kernel
+from unbunch.core.observation import Observation, observe
+from unbunch.core.tables import NEVER, NONE, Fleet
+
+LOCKED_S = 10.0
+"""A countdown with no more than this left is not changed."""
+REVIEW_S = 60.0
+"""A waiting bus is looked at again this often, since its neighbours' silence is news too."""
+
+UNCHANGED, CHECK, REVISE = range(3)
+"""What a waiting run is marked for: nothing, a look at its gaps, or new advice in any case."""
+
+
+@kernel
+def mark_waiting(fleet: Fleet, pattern: int, reporter: int, now_s: float) -> bool:
+    """Mark the runs on a pattern's line that news may concern. `reporter` is NONE for a command."""
+    marked, on = False, pattern
+    while True:
+        following = fleet.active_runs[on].first_run
+        while following != NONE:
+            index, run = following, fleet.runs[following]
+            following = run.next_listed
+            if run.waits_until_s <= now_s + LOCKED_S or run.closed or index == reporter:
+                continue
+            if fleet.limits[run.line].revise_gap_s >= NEVER:
+                return False
+            if reporter == NONE:
+                run.mark, marked = REVISE, True
+            elif (
+                reporter in (run.leader, run.follower)
+                or fleet.runs[reporter].first_report_s == now_s
+                or now_s >= run.reviewed_s + REVIEW_S
+            ):
+                run.mark, marked = CHECK, True
+        on = fleet.active_runs[on].next_pattern
+        if on == pattern:
+            return marked
+
+
+@kernel
+def next_revision(fleet: Fleet, pattern: int, now_s: float, obs: Observation) -> int:
+    """A marked run whose gaps have changed, with its observation in `obs`. NONE if none is left."""
+    on = pattern
+    while True:
+        following = fleet.active_runs[on].first_run
+        while following != NONE:
+            index, run = following, fleet.runs[following]
+            following, mark = run.next_listed, run.mark
+            if mark == UNCHANGED:
+                continue
+            run.mark = UNCHANGED
+            observe(fleet, index, run.position, now_s, obs)
+            obs.revising, obs.advised_s = True, run.waits_until_s - obs.ready_s
+            change_s = max(
+                abs(obs.forward_headway_s - run.advised_forward_s),
+                abs(obs.backward_headway_s - run.advised_backward_s),
+            )
+            if mark == REVISE or change_s >= fleet.limits[run.line].revise_gap_s:
+                return index
+        on = fleet.active_runs[on].next_pattern
+        if on == pattern:
+            return NONE

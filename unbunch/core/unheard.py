@@ -1,0 +1,91 @@
+"""Allows for buses that may be running though they do not report.
+
+A trip that is due and has not been heard from is either missing or silent. Where nearly all of a
+line's recent trips report, it is taken to be missing, and leaves a real gap. Where many do not, as
+with a partly equipped fleet or just after a start or an outage, it is taken to keep its place in
+the timetable.
+"""
+
+from typing import NamedTuple
+
+from unbunch.core.headways import FORGET_S, GHOST_S, due_s, is_finished, is_overdue, time_at
+from unbunch.core.kernel import clip, kernel
+from unbunch.core.tables import NEVER, NONE, Fleet
+
+MISSING_SHARE = 0.1
+"""Up to this share of unheard trips is put down to trips that did not run."""
+SILENT_SHARE = 0.3
+"""From this share on, an unheard trip is surely running."""
+
+
+class Unheard(NamedTuple):
+    """The nearest unheard runs on each side of a bus. NEVER where there is none."""
+
+    running: float
+    """The chance that such a run is running all the same."""
+    ahead_s: float
+    behind_s: float
+    headway_s: float
+    """Their line's usual headway."""
+
+
+@kernel
+def find_unheard(
+    fleet: Fleet, own: int, platform: int, scheduled_s: float, at_s: float, now_s: float
+) -> Unheard:
+    """For run `own`, which is scheduled at the platform at `scheduled_s` and is there at `at_s`.
+
+    A run that was never seen is taken to be as late as `own`, so it gives no reason to hold.
+    """
+    heard = unheard = 0
+    ahead_s = behind_s = headway_s = NEVER
+    for entry in range(fleet.platforms[platform].first_stop, fleet.platforms[platform].end_stop):
+        position = fleet.platform_stops[entry].position
+        following = fleet.active_runs[fleet.platform_stops[entry].pattern].first_run
+        while following != NONE:
+            index, run = following, fleet.runs[following]
+            following = run.next_listed
+            if index == own or run.withdrawn:
+                continue
+            visit, recent = fleet.visits[run.first_visit + position], run.start_s > now_s - FORGET_S
+            if run.position == NONE:
+                start_s = due_s(fleet, run)
+                if now_s <= start_s or now_s > visit.scheduled_s + FORGET_S:
+                    continue
+                unheard += recent and now_s > start_s + GHOST_S
+                offset_s = visit.scheduled_s + (start_s - run.start_s) - scheduled_s
+            elif run.closed or is_finished(run):
+                heard += recent
+                continue
+            elif not is_overdue(fleet, run, now_s):
+                heard += 1
+                continue
+            elif run.reported_s < now_s - FORGET_S:
+                continue
+            else:
+                unheard += 1
+                if run.position >= position:
+                    continue
+                offset_s = time_at(fleet, run, position) - at_s
+            headway_s = visit.mean_headway_s
+            if offset_s < 0:
+                ahead_s = min(ahead_s, -offset_s)
+            else:
+                behind_s = min(behind_s, offset_s)
+    others = max(unheard - 1, 0)  # The run in question is no evidence about itself.
+    share = (others + 0.5) / (heard + others + 1.0)
+    running = clip((share - MISSING_SHARE) / (SILENT_SHARE - MISSING_SHARE), 0.0, 1.0)
+    weight = fleet.limits[fleet.runs[own].line].unheard_weight
+    return Unheard(weight * running, ahead_s, behind_s, headway_s)
+
+
+@kernel
+def expected_gap_s(known_s: float, unheard_s: float, unheard: Unheard) -> float:
+    """The gap to the next bus on one side, given those to a known bus and to an unheard run."""
+    if unheard_s >= known_s or unheard.running == 0:
+        return known_s
+    if known_s >= FORGET_S:
+        return unheard_s if unheard.running >= 0.5 else known_s
+    # If that run is missing, each further one has the same chance of running.
+    further_s = min(known_s - unheard_s, unheard.headway_s / unheard.running)
+    return unheard_s + (1.0 - unheard.running) * further_s
