@@ -24,7 +24,7 @@ from training.evaluation.episodes import (
     tuning_specs,
 )
 from training.evaluation.fast import staged_days
-from training.evaluation.specs import Simulator, hash_network
+from training.evaluation.specs import Simulator, hash_as_published
 from training.options import Cache, FirstSeed, RayAddress, Workers
 from training.pool import Pool
 from training.tuning.search import RANGES
@@ -69,7 +69,7 @@ def audit(
     models = read_model_set(model or POLICIES).models
     if models == (NO_CONTROL,):
         raise ModelError(f"the second audit needs a --model that is not {NO_CONTROL}")
-    hashed, cache = hash_network(load_network(scenario)), cache or out / "cache"
+    hashed, cache = hash_as_published(load_network(scenario)), cache or out / "cache"
     jobs = plan_jobs(hashed, Simulator.SUMO, models, specs)
     days = staged_days(hashed, fitting, Calibration())
     make_folder(out)

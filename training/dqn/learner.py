@@ -21,7 +21,7 @@ from torch.nn.functional import huber_loss
 from training.checkpoint import CHECKPOINT, load_checkpoint, save_checkpoint
 from training.curves import Curves
 from training.dqn.settings import Inputs, Settings
-from training.evaluation.specs import hash_network
+from training.evaluation.specs import hash_as_published, scenario_of
 from training.export import export_actor
 from training.seeds import DAYS_PER_SEED
 from training.simulator.simulation import Simulation
@@ -37,7 +37,7 @@ from unbunch.errors import EmbeddingError, ModelError, TrainingError
 from unbunch.network.model import Network
 from unbunch.results.measures import BUNCHED_SHARE, Measures, measure
 from unbunch.scenarios.day import TRAINING_SEEDS, TUNING_SEEDS, draw_day
-from unbunch.scenarios.scenario import Conditions, prepare_scenario
+from unbunch.scenarios.scenario import Conditions
 
 HOLDS_S = (0.0, 20.0, 40.0, 60.0)
 HIDDEN = 64
@@ -248,11 +248,11 @@ def train_run(
     if start:
         load_weights(q, start)
         settings = replace(settings, first_epsilon=settings.last_epsilon)
-    table = stop_table(network, cache)
-    learner = Dqn(q, Environment(set_stage(prepare_scenario(network)), table.vectors, settings))
+    table, hashed = stop_table(network, cache), hash_as_published(network)
+    learner = Dqn(q, Environment(set_stage(scenario_of(hashed)), table.vectors, settings))
     inputs = {
         "network": network.name,
-        "network_sha256": hash_network(network).digest,
+        "network_sha256": hashed.digest,
         "embeddings": table.describe(),
         "warm_start": start.manifest.digest if start else None,
     }

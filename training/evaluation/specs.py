@@ -10,6 +10,7 @@ from typing import NamedTuple
 from pydantic import TypeAdapter
 
 from unbunch.core.network_index import OperatingRules
+from unbunch.dispatch.limits_file import read_limits
 from unbunch.network.model import Network
 from unbunch.scenarios.scenario import Conditions, Scenario, describe_rules, prepare_scenario
 
@@ -54,6 +55,11 @@ def hash_network(network: Network, rules: OperatingRules | None = None) -> Hashe
     rules = rules or OperatingRules()
     rules_digest = hashlib.sha256(json.dumps(describe_rules(rules)).encode()).hexdigest()
     return HashedNetwork(network, hashlib.sha256(content).hexdigest(), rules, rules_digest)
+
+
+def hash_as_published(network: Network) -> HashedNetwork:
+    """Without the default guards, which the papers' decision processes do not have."""
+    return hash_network(network, read_limits("published", network))
 
 
 @lru_cache(maxsize=1)

@@ -14,7 +14,7 @@ import typer
 
 from training.audit.calibration import Calibration, read_calibration
 from training.checkpoint import CHECKPOINT
-from training.evaluation.specs import HashedNetwork, hash_network, scenario_of
+from training.evaluation.specs import HashedNetwork, hash_as_published, scenario_of
 from training.export import export_actor
 from training.h2o.learner import Trainer
 from training.h2o.networks import Actor, Deployed, scales_of
@@ -71,7 +71,7 @@ def h2o(
     ray: RayAddress = None,
 ) -> None:
     """Train the completion-aware H2O+ actor for one network. Run it again to resume."""
-    hashed, fitted = hash_network(load_network(scenario)), read_calibration(calibration)
+    hashed, fitted = hash_as_published(load_network(scenario)), read_calibration(calibration)
     settings = PRESETS[preset].online_only() if online_only else PRESETS[preset]
     offline = None if online_only else open_dataset(dataset, hashed)
     name = re.sub(r"\W+", "-", f"{'sac' if online_only else 'h2o'} {hashed.network.name}")[:60]

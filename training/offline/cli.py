@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from training.evaluation.episodes import demand_levels
-from training.evaluation.specs import Simulator, hash_network
+from training.evaluation.specs import Simulator, hash_as_published
 from training.offline.collection import check_integrity, collect_episodes
 from training.offline.dataset import Plan
 from training.offline.recording import BEHAVIOURS
@@ -41,7 +41,7 @@ def collect(
     network = load_network(scenario)
     if network.holding.max_hold_s != MAX_HOLD_S:
         raise TrainingError(f"the published actions need a longest hold of {MAX_HOLD_S:g} s")
-    hashed, seeds = hash_network(network), range(TRAINING_SEEDS, TRAINING_SEEDS + blocks)
+    hashed, seeds = hash_as_published(network), range(TRAINING_SEEDS, TRAINING_SEEDS + blocks)
     demands = tuple(level.demand for level in demand_levels(Conditions(), demand))
     plan = Plan(network.name, hashed.digest, simulator, tuple(seeds), demands, tuple(BEHAVIOURS))
     report = check_integrity(out, collect_episodes(hashed, plan, out, Pool(workers, ray)))
