@@ -26,7 +26,7 @@ from unbunch.bundle.store import Bundle, read_model, shipped_bundles
 from unbunch.core.advice import Advice, advise
 from unbunch.core.kernel import clip
 from unbunch.core.observation import Observation
-from unbunch.core.rules import DEFAULT_RULES, RULE_CONSTANTS, Rule, rule_hold_s
+from unbunch.core.rules import DEFAULT_RULES, RULE_CONSTANTS, SCHEDULE, Rule, rule_hold_s
 from unbunch.core.tables import Limits
 from unbunch.core.transforms import PUBLISHED, RAW, Transforms
 from unbunch.embeddings.cache import StopTable, find_cache, stop_table
@@ -157,7 +157,9 @@ def _by_rule(rule: Rule, question: Question, failure: str | None = None) -> Answ
     hold_s = rule_hold_s(rule, question.obs)
     if math.isnan(hold_s):  # Huge constants can overflow.
         hold_s = 0.0
-    return Answer(advise(question.limits, RAW, question.obs, hold_s), failure)
+    return Answer(
+        advise(question.limits, RAW, question.obs, hold_s, rule.kind != SCHEDULE), failure
+    )
 
 
 def load_policy(

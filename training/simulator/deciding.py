@@ -7,7 +7,7 @@ from unbunch.core.advice import advise, instruction_s
 from unbunch.core.kernel import clip, kernel
 from unbunch.core.observation import advice_position, observe, observe_spacing
 from unbunch.core.revision import mark_waiting, next_revision
-from unbunch.core.rules import rule_hold_s
+from unbunch.core.rules import SCHEDULE, rule_hold_s
 from unbunch.core.tables import NONE, Fleet
 from unbunch.core.tracking import hand_over, record_advice, record_report
 from unbunch.embeddings.basis import DIMENSIONS
@@ -64,7 +64,8 @@ def propose(fleet: Fleet, index: int, decider: Decider) -> float:
 @kernel
 def answer(world: World, fleet: Fleet, decider: Decider, proposal_s: float) -> None:
     clock, obs = world.clock[0], decider.observation[0]
-    advice = advise(fleet.limits[obs.line], decider.transforms[0], obs, proposal_s)
+    by_gaps = decider.rule[0].kind != SCHEDULE
+    advice = advise(fleet.limits[obs.line], decider.transforms[0], obs, proposal_s, by_gaps)
     record_advice(fleet, clock.asking_run, obs, advice.depart_at_s, advice.hold_s)
     instructed_s = instruction_s(advice.depart_at_s, advice.hold_s)
     instruct(world, fleet, clock.asking_run, obs.position, instructed_s)

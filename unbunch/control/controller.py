@@ -29,7 +29,10 @@ from unbunch.policies import Answer, Policy, Question, load_policy
 TRACKED_S = 1800.0
 """A bus counts as tracked for this long after its last report."""
 
-_KNOWN = {reason.value: reason for reason in Reason} | {"timetable": Reason.INFREQUENT}
+_KNOWN = {reason.value: reason for reason in Reason} | {
+    "timetable": Reason.INFREQUENT,
+    "unheard_buses": Reason.POLICY,
+}
 _REASONS = [_KNOWN.get(cause, Reason.MAX_HOLD) for cause in CAUSES]
 """Clients know only the released reasons, so any other limit is reported as `max_hold`."""
 

@@ -19,9 +19,17 @@ FREQUENT_HEADWAY_S = 1500.0
 STEADY_S = 20.0
 """A countdown is not changed by less than this."""
 
-CAUSES = ["policy", "reserve", "max_hold", "infrequent", "outside_hours", "last_bus"]
+CAUSES = [
+    "policy",
+    "reserve",
+    "max_hold",
+    "infrequent",
+    "outside_hours",
+    "last_bus",
+    "unheard_buses",
+]
 """What can settle a hold. Each limit adds its own name."""
-POLICY, RESERVE, MAX_HOLD, INFREQUENT, OUTSIDE_HOURS, LAST_BUS = range(len(CAUSES))
+POLICY, RESERVE, MAX_HOLD, INFREQUENT, OUTSIDE_HOURS, LAST_BUS, UNHEARD = range(len(CAUSES))
 
 Room = Callable[[Limits, Observation], float]
 Tightest = Callable[[Limits, Observation], tuple[float, int]]
@@ -93,12 +101,23 @@ def timetable(limits: Limits, obs: Observation) -> float:
 
 
 @kernel
-def advise(limits: Limits, transforms: Transforms, obs: Observation, proposal_s: float) -> Advice:
-    """A rule's hold, or a learner's, comes with the RAW transforms, which change nothing."""
+def advise(
+    limits: Limits,
+    transforms: Transforms,
+    obs: Observation,
+    proposal_s: float,
+    by_gaps: bool = True,
+) -> Advice:
+    """A rule's hold, or a learner's, comes with the RAW transforms, which change nothing.
+
+    `by_gaps` is false for a model that goes by the timetable alone.
+    """
     if not obs.in_hours:
         return Advice(obs.ready_s, 0.0, OUTSIDE_HOURS, proposal_s, proposal_s)
     calibrated_s = calibrate_s(transforms, obs, max(proposal_s, 0.0))
     hold_s, cause = calibrated_s, POLICY
+    if by_gaps and obs.trust < 1 and hold_s > 0:
+        hold_s, cause = obs.trust * hold_s, UNHEARD
     if obs.last_bus and hold_s > limits.max_last_bus_hold_s:
         hold_s, cause = limits.max_last_bus_hold_s, LAST_BUS
     least_s = reserve_s(transforms, obs)

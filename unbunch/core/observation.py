@@ -24,7 +24,7 @@ from unbunch.core.tables import (
     Span,
     Visit,
 )
-from unbunch.core.unheard import expected_gap_s, find_unheard
+from unbunch.core.unheard import expected_gap_s, find_unheard, trust
 
 PASSED_S = 15.0
 """A bus that should have left our stop this long before we came may have done so unreported."""
@@ -60,6 +60,8 @@ class Observation:
     leader_assumed: bool = False
     """The gap ahead allows for a run that has not been heard from."""
     follower_assumed: bool = False
+    trust: float = 1.0
+    """How far the gaps can be relied on, given the buses that do not report."""
     last_bus: bool = False
     """No later bus of the line will come here today."""
     forward_headway_s: float = 0.0
@@ -240,13 +242,14 @@ def _observe_own_line(fleet: Fleet, index: int, obs: Observation) -> None:
 
     forward_s, backward_s = clip(at_s - ahead_1, 0.0, DAY_S), clip(behind_1 - at_s, 0.0, DAY_S)
     obs.leader_known, obs.follower_known = leader != NONE, behind_1 < NEVER
-    obs.leader_assumed = obs.follower_assumed = False
+    obs.leader_assumed, obs.follower_assumed, obs.trust = False, False, 1.0
     if doubt:
         unheard = find_unheard(fleet, index, platform, visit.scheduled_s, at_s, now_s)
         expected_s = expected_gap_s(forward_s, unheard.ahead_s, unheard)
         obs.leader_assumed, forward_s = expected_s < forward_s, expected_s
         expected_s = expected_gap_s(backward_s, unheard.behind_s, unheard)
         obs.follower_assumed, backward_s = expected_s < backward_s, expected_s
+        obs.trust = trust(unheard, obs.leader_assumed or obs.follower_assumed)
 
     obs.has_leader = leader != NONE or obs.leader_assumed
     obs.forward_headway_s = forward_s if obs.has_leader else visit.forward_target_s

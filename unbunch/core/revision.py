@@ -52,7 +52,7 @@ def next_revision(fleet: Fleet, pattern: int, now_s: float, obs: Observation) ->
                 continue
             run.mark = UNCHANGED
             observe(fleet, index, run.position, now_s, obs)
-            obs.revising, obs.advised_s = True, run.waits_until_s - obs.ready_s
+            obs.revising, obs.advised_s = True, run.advised_s
             change_s = max(
                 abs(obs.forward_headway_s - run.advised_forward_s),
                 abs(obs.backward_headway_s - run.advised_backward_s),

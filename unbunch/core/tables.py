@@ -223,6 +223,7 @@ class Run:
     plan_s: float = 0.0
     # For revising its advice while it waits
     waits_until_s: float = -NEVER
+    advised_s: float = 0.0
     advised_forward_s: float = 0.0
     advised_backward_s: float = 0.0
     leader: int = NONE

@@ -97,6 +97,7 @@ def record_advice(
         return
     visit.left_s = depart_at_s
     run.waits_until_s = depart_at_s if waits or run.wait != NO_WAIT else -NEVER
+    run.advised_s = hold_s if waits else 0.0
     run.advised_forward_s, run.advised_backward_s = obs.forward_headway_s, obs.backward_headway_s
     if waits:
         run.deadline_s = min(run.deadline_s, obs.ready_s + obs.max_hold_s)

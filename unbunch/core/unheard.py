@@ -16,6 +16,9 @@ MISSING_SHARE = 0.1
 """Up to this share of unheard trips is put down to trips that did not run."""
 SILENT_SHARE = 0.3
 """From this share on, an unheard trip is surely running."""
+BLIND_SHARE = 0.45
+"""With this share unheard, any gap may hide a bus, and only LEAST_TRUST of a hold is given."""
+LEAST_TRUST = 0.2
 
 
 class Unheard(NamedTuple):
@@ -23,6 +26,8 @@ class Unheard(NamedTuple):
 
     running: float
     """The chance that such a run is running all the same."""
+    share: float
+    """Of the line's other recent runs, those that are unheard."""
     ahead_s: float
     behind_s: float
     headway_s: float
@@ -35,9 +40,11 @@ def find_unheard(
 ) -> Unheard:
     """For run `own`, which is scheduled at the platform at `scheduled_s` and is there at `at_s`.
 
-    A run that was never seen is taken to be as late as `own`, so it gives no reason to hold.
+    A run that was never seen is put where it gives the least reason to hold: on time if it
+    follows a late `own`, and otherwise at its scheduled distance.
     """
     heard = unheard = 0
+    without_radio, late_s = False, max(at_s - scheduled_s, 0.0)
     ahead_s = behind_s = headway_s = NEVER
     for entry in range(fleet.platforms[platform].first_stop, fleet.platforms[platform].end_stop):
         position = fleet.platform_stops[entry].position
@@ -54,6 +61,11 @@ def find_unheard(
                     continue
                 unheard += recent and now_s > start_s + GHOST_S
                 offset_s = visit.scheduled_s + (start_s - run.start_s) - scheduled_s
+                if abs(offset_s) < 1.5 * visit.mean_headway_s and run.previous != NONE:
+                    before = fleet.runs[run.previous]  # Its bus was not heard on that trip either.
+                    without_radio |= before.position == NONE and not before.withdrawn
+                if offset_s >= 0:
+                    offset_s = max(offset_s - late_s, 0.0)
             elif run.closed or is_finished(run):
                 heard += recent
                 continue
@@ -73,10 +85,18 @@ def find_unheard(
             else:
                 behind_s = min(behind_s, offset_s)
     others = max(unheard - 1, 0)  # The run in question is no evidence about itself.
-    share = (others + 0.5) / (heard + others + 1.0)
-    running = clip((share - MISSING_SHARE) / (SILENT_SHARE - MISSING_SHARE), 0.0, 1.0)
+    likely = (others + 0.5) / (heard + others + 1.0)
+    running = clip((likely - MISSING_SHARE) / (SILENT_SHARE - MISSING_SHARE), 0.0, 1.0)
     weight = fleet.limits[fleet.runs[own].line].unheard_weight
-    return Unheard(weight * running, ahead_s, behind_s, headway_s)
+    running, share = 1.0 if without_radio else running, others / (heard + others + 1.0)
+    return Unheard(weight * running, weight * share, ahead_s, behind_s, headway_s)
+
+
+@kernel
+def trust(unheard: Unheard, assumed: bool) -> float:
+    """The share of a hold that the gaps can justify. An `assumed` neighbour halves it."""
+    known = clip((BLIND_SHARE - unheard.share) / (BLIND_SHARE - MISSING_SHARE), LEAST_TRUST, 1.0)
+    return known * (1.0 - 0.5 * unheard.running) if assumed else known
 
 
 @kernel

@@ -185,18 +185,22 @@ def test_its_events_give_the_controller_the_same_observations_and_holds(
 ):
     network, bundle = NETWORKS[shape](), read_bundle("general")
     (tmp_path / "limits.toml").write_text(limits)
-    controller, served, holds_s = Controller(network, limits=tmp_path / "limits.toml"), [], []
+    controller, served, holds_s = (
+        Controller(network, "general:raw", limits=tmp_path / "limits.toml"),
+        [],
+        [],
+    )
     day = staged(network, 1, controller.limits, **feed)
     policy = controller.policy
 
     def answer(questions, counts):
         answers = policy.answer(questions, counts)
         served.extend(obs for obs, _ in questions)
-        holds_s.extend(each.advice.hold_s for each in answers)
+        holds_s.extend(each.advice.proposal_s for each in answers)
         return answers
 
     controller.policy = SimpleNamespace(label="spy", joint=False, answer=answer)
-    fed = Simulation(day).run_feed(lambda events: [controller.handle([e])[0] for e in events]).trace
+    Simulation(day).run_feed(lambda events: [controller.handle([event])[0] for event in events])
     paused, compiled = Simulation(day), []
     for hold_s in (0.0, *holds_s):
         compiled.append(paused.ask(hold_s))
@@ -210,7 +214,9 @@ def test_its_events_give_the_controller_the_same_observations_and_holds(
         [astuple(seen) for seen in compiled],
         atol=1e-3,
     )
-    own = Simulation(day).run_actor(read_weights(bundle), bundle.manifest.transforms).trace
+    fed = Simulation(day).run_feed(Controller(network, limits=controller.limits).handle).trace
+    actor = read_weights(bundle), bundle.manifest.transforms, None, bundle.manifest.max_hold_s
+    own = Simulation(day).run_actor(*actor).trace
     assert np.nansum(own.hold_s) > 0
     np.testing.assert_allclose(fed.hold_s, own.hold_s, atol=0.05)
 
