@@ -83,12 +83,12 @@ class Table:
             self.refuse(pl.col(column).is_null(), column, "is blank")
         return self
 
-    def unique(self, *key: str) -> Self:
-        """Drop exact repeats, and refuse rows that share a key but differ."""
+    def unique(self, *key: str, ignoring: Sequence[str] = ()) -> Self:
+        """Drop repeats, and refuse rows that share a key but differ in a column not ignored."""
         repeated = ~pl.struct(key).is_first_distinct()
         if not self.frame.select(repeated.any()).item():
             return self
-        exact = ~pl.struct(pl.exclude("row")).is_first_distinct()
+        exact = ~pl.struct(pl.exclude("row", *ignoring)).is_first_distinct()
         scope = f" for this {key[0]}" if len(key) > 1 else ""
         return self.leave_out(exact, "repeated rows left out").refuse(
             repeated, key[-1], f"appears twice{scope}, with different values"

@@ -92,6 +92,11 @@ def import_gtfs_with_notes(
 def _patterns(schedule: Schedule, routes: Mapping[str, Route]) -> tuple[Pattern, ...]:
     loops = find_loops(schedule)
     route_index = {route_id: i for i, route_id in enumerate(routes)}
+    # A feed in which every time is exact singles out no stop.
+    marked = any(
+        len(positions) < len(stop_pattern.stops)
+        for positions, stop_pattern in zip(schedule.timepoints, schedule.stop_patterns, strict=True)
+    )
     patterns = []
     for i, stop_pattern in enumerate(schedule.stop_patterns):
         pattern = Pattern(
@@ -103,6 +108,7 @@ def _patterns(schedule: Schedule, routes: Mapping[str, Route]) -> tuple[Pattern,
             drop_off=stop_pattern.drop_off,
             demand=NO_DEMAND,
             loop=i in loops,
+            timepoints=schedule.timepoints[i] if marked else None,
         )
         patterns.append(with_assumed_demand(pattern, routes[stop_pattern.route_id].capacity))
     return tuple(patterns)

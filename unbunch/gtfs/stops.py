@@ -1,17 +1,16 @@
-"""Reads stops, measures the distances between them, and finds the walks that riders can make."""
+"""Reads stops, and finds the walks that riders can make."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import accumulate, pairwise, product
-from math import asin, cos, dist, radians, sin
+from itertools import product
+from math import dist
 
 import polars as pl
 
 from unbunch.gtfs.feed import Feed, Table, among
 from unbunch.network.checks import MAX_TIME_S
+from unbunch.network.distances import between_m, point_m
 from unbunch.network.model import Pattern, Stop, Transfer
-
-EARTH_RADIUS_M = 6_371_000.0
 
 MAX_WALK_M = 200.0
 WALK_SPEED_M_S = 1.0
@@ -42,25 +41,6 @@ def served_stops(table: Table, served_ids: Iterable[str]) -> tuple[Stop, ...]:
         Stop(stop_id, name or stop_id, lat, lon, description or "")
         for stop_id, name, lat, lon, description in columns.iter_rows()
     )
-
-
-def point_m(stop: Stop) -> tuple[float, float, float]:
-    """From the centre of the earth, so that the date line is no special case."""
-    lat, lon = radians(stop.lat), radians(stop.lon)
-    across_m = EARTH_RADIUS_M * cos(lat)
-    return across_m * cos(lon), across_m * sin(lon), EARTH_RADIUS_M * sin(lat)
-
-
-def between_m(a: Stop, b: Stop) -> float:
-    """As the crow flies."""
-    chord = dist(point_m(a), point_m(b)) / (2 * EARTH_RADIUS_M)
-    return 2 * EARTH_RADIUS_M * asin(min(chord, 1.0))
-
-
-def distances_m(stops: Sequence[Stop]) -> tuple[float, ...]:
-    """From the first stop, in straight lines: GTFS does not say what unit its own are in."""
-    links_m = (between_m(a, b) for a, b in pairwise(stops))
-    return tuple(round(total_m, 1) for total_m in accumulate(links_m, initial=0.0))
 
 
 def find_transfers(

@@ -9,17 +9,27 @@ from unbunch.gtfs.feed import Note
 from unbunch.gtfs.importer import PEAK_LOAD_SHARE
 from unbunch.gtfs.stops import MAX_WALK_M
 from unbunch.network.calendar import busiest_weekday, calendars_on, departures, service_span
+from unbunch.network.checks import run_count
 from unbunch.network.model import Network
+from unbunch.network.timepoints import SPACING_S, marked_lines, timepoints
 from unbunch.terminal import printable
 
 FREQUENT_HEADWAY_S = 12 * 60
 """Up to about this headway, riders come without looking at the timetable."""
 PEAK_HOURS = 2
 """Long enough that a burst of school buses does not make a route frequent."""
+MAX_LISTED_LINES = 40
+"""Of those with chosen timepoints. The lines with the most runs are listed."""
 
 
 def summarise(network: Network, notes: Sequence[Note], today: date) -> str:
-    sections = [_found(network), _repaired(notes), _assumed(network), _frequent(network)]
+    sections = [
+        _found(network),
+        _repaired(notes),
+        _assumed(network),
+        _timepoints(network),
+        _frequent(network),
+    ]
     text = "\n\n".join("\n  ".join(map(printable, section)) for section in sections)
     first, last = service_span(network)
     if last < today:
@@ -83,6 +93,36 @@ def _assumed(network: Network) -> Iterator[str]:
     )
     yield f"run times: vary by {operations.run_cv:.0%} from stop to stop"
     yield f"transfers: also to other routes' stops within {MAX_WALK_M:.0f} m"
+
+
+def _timepoints(network: Network) -> Iterator[str]:
+    marked, positions = marked_lines(network), timepoints(network)
+    runs: defaultdict[tuple[int, int | None], Counter[int]] = defaultdict(Counter)
+    for trip in network.trips:
+        pattern = network.patterns[trip.pattern]
+        runs[pattern.route, pattern.direction_id][trip.pattern] += run_count(trip)
+    chosen = sorted(runs.keys() - marked, key=lambda line: (line[0], line[1] or 0, line[1] is None))
+    if not chosen:
+        yield "Timepoints came from the feed"
+        return
+    yield (
+        f"Timepoints were chosen, about {SPACING_S / 60:.0f} min apart, "
+        "where the feed marks none or nearly all of a line's stops"
+    )
+    listed = set(sorted(chosen, key=lambda line: -runs[line].total())[:MAX_LISTED_LINES])
+    for route, direction_id in filter(listed.__contains__, chosen):
+        stops = dict.fromkeys(
+            network.stops[network.patterns[index].stops[position]]
+            for index, _ in runs[route, direction_id].most_common()
+            for position in positions[index]
+        )
+        direction = "" if direction_id is None else f", direction {direction_id}"
+        names = "; ".join(f"{stop.name} ({stop.id})" for stop in stops)
+        yield f"route {network.routes[route].id}{direction}: {names}"
+    if unlisted := len(chosen) - len(listed):
+        yield f"lines with fewer trips, not listed: {unlisted:,} (import with --route to see them)"
+    if marked:
+        yield f"other lines, whose timepoints came from the feed: {len(marked):,}"
 
 
 def _frequent(network: Network) -> Iterator[str]:

@@ -10,15 +10,18 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
 
 from unbunch.gtfs.feed import Feed, Table, among
-from unbunch.gtfs.stops import distances_m
 from unbunch.network.checks import MAX_PATTERN_STOPS, MAX_STOP_SEQUENCE
+from unbunch.network.distances import distances_m
 from unbunch.network.model import Frequency, Stop, Timing, Trip
 
 NOT_SERVED = 1
 """The `pickup_type` or `drop_off_type` that means none. Stops on request count as served."""
+APPROXIMATE = r"^0([.,]0+)?$"
+"""The `timepoint` of a time that is not exact. GTFS takes a blank one as exact."""
 
 DAY_S = 86_400
 MAX_MIDNIGHT_STEP_S = 3 * 3600
@@ -49,6 +52,8 @@ class Schedule:
     trips: list[Trip]
     stop_patterns: list[StopPattern]
     distances_m: list[tuple[float, ...]]
+    timepoints: list[tuple[int, ...]]
+    """By stop pattern: the positions with an exact time on at least half of its trips."""
     timings: list[Timing]
     service_ids: list[str]
 
@@ -67,7 +72,7 @@ def read_stop_times(
     table = feed.table(
         "stop_times.txt",
         ["trip_id", "arrival_time", "departure_time", "stop_id", "stop_sequence"],
-        ["pickup_type", "drop_off_type", "start_pickup_drop_off_window"],
+        ["pickup_type", "drop_off_type", "timepoint", "start_pickup_drop_off_window"],
     )
     table = table.filled("trip_id").refers("trip_id", all_trip_ids, "trips.txt")
     table = table.keep(among("trip_id", trip_ids))
@@ -76,7 +81,8 @@ def read_stop_times(
     table = table.filled("stop_id", "stop_sequence").refers("stop_id", stop_ids, "stops.txt")
     table = table.seconds("arrival_time").seconds("departure_time")
     table = table.integer("pickup_type", 0, 3).integer("drop_off_type", 0, 3)
-    table = table.integer("stop_sequence", 0, MAX_STOP_SEQUENCE).unique("trip_id", "stop_sequence")
+    table = table.integer("stop_sequence", 0, MAX_STOP_SEQUENCE)
+    table = table.unique("trip_id", "stop_sequence", ignoring=["timepoint"])
 
     stop_count = pl.len().over("trip_id")
     table.refuse(stop_count > MAX_PATTERN_STOPS, "trip_id", f"has over {MAX_PATTERN_STOPS:,} stops")
@@ -93,6 +99,7 @@ def build_schedule(
 ) -> Schedule:
     stop_patterns: dict[StopPattern, int] = {}
     distances: list[tuple[float, ...]] = []
+    exact: defaultdict[int, Counter[tuple[bool, ...]]] = defaultdict(Counter)
     timings: dict[Timing, int] = {}
     service_ids: dict[str, int] = {}
     trips = []
@@ -107,6 +114,7 @@ def build_schedule(
         pattern = stop_patterns.setdefault(stop_pattern, len(stop_patterns))
         if pattern == len(distances):
             distances.append(distances_m([stops[stop] for stop in stop_pattern.stops]))
+        exact[pattern][tuple(trip["exact"])] += 1
         start_s, timing = _timing(trip, distances[pattern], stop_times)
         trips.append(
             Trip(
@@ -119,12 +127,21 @@ def build_schedule(
                 frequencies=frequencies.get(trip["trip_id"], ()),
             )
         )
-    return Schedule(trips, list(stop_patterns), distances, list(timings), list(service_ids))
+    timepoints = [_mostly_exact(trips_by_marks) for trips_by_marks in exact.values()]
+    return Schedule(
+        trips, list(stop_patterns), distances, timepoints, list(timings), list(service_ids)
+    )
+
+
+def _mostly_exact(trips_by_marks: Counter[tuple[bool, ...]]) -> tuple[int, ...]:
+    exact_trips = np.array(list(trips_by_marks.values())) @ np.array(list(trips_by_marks))
+    return tuple(np.flatnonzero(2 * exact_trips >= trips_by_marks.total()).tolist())
 
 
 def _with_stop_times(trip_table: Table, stop_times: Table, stops: Sequence[Stop]) -> pl.DataFrame:
     """One row a trip, with its stop times as lists in order."""
     index = {stop.id: i for i, stop in enumerate(stops)}
+    timed = pl.col("arrival_time").is_not_null() | pl.col("departure_time").is_not_null()
     by_trip = (
         stop_times.frame.select(
             "trip_id",
@@ -135,6 +152,7 @@ def _with_stop_times(trip_table: Table, stop_times: Table, stops: Sequence[Stop]
             stop=pl.col("stop_id").replace_strict(index, return_dtype=pl.Int32),
             pickup=pl.col("pickup_type").ne_missing(NOT_SERVED),
             drop_off=pl.col("drop_off_type").ne_missing(NOT_SERVED),
+            exact=timed & ~pl.col("timepoint").str.contains(APPROXIMATE).fill_null(False),
         )
         .sort("stop_sequence")
         .group_by("trip_id")

@@ -88,6 +88,7 @@ def _check_pattern(where: str, pattern: Pattern, network: Network) -> None:
         _one_per_stop(f"{where}.{name}", getattr(pattern, name), count)
     _within(f"{where}.distance_m", pattern.distance_m, 0, MAX_DISTANCE_M)
     _never_falling(f"{where}.distance_m", pattern.distance_m)
+    _indexes(f"{where}.timepoints", pattern.timepoints or (), pattern.stops)
     if pattern.loop and pattern.stops[0] != pattern.stops[-1]:
         raise NetworkError(f"{where}.loop: a loop must end at its first stop")
     for name in ("boarding", "alighting"):

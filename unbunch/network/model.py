@@ -88,6 +88,8 @@ class Pattern:
     """It ends where it starts and buses run straight on, so riders stay aboard past the start."""
     running: Running | None = None
     """None: the timetable holds on average."""
+    timepoints: tuple[int, ...] | None = None
+    """The positions that the feed marks. `timepoints` says which are used, or chooses others."""
 
 
 @dataclass(frozen=True, slots=True)

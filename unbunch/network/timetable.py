@@ -1,24 +1,30 @@
 """One service day's runs and their scheduled visits, with blocks and target headways."""
 
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date
-from functools import cached_property
+from functools import cache, cached_property
+from heapq import heappop, heappush
 
 import numpy as np
 
 from unbunch.arrays import Flags, Floats, Ints
 from unbunch.network.calendar import calendars_on, day_start_s, departures
 from unbunch.network.demand import riders_per_trip
+from unbunch.network.distances import between_m
 from unbunch.network.layout import NO_PLATFORM, Layout
-from unbunch.network.model import Network, Timing
+from unbunch.network.model import Network, Timing, Trip
 
 NO_RUN = -1
 STRAIGHT_ON_S = 120.0
 """With no longer a layover than this at one stop, a trip runs straight into the next."""
 LOOP_LAYOVER_S = 900.0
 """On a loop, riders sit out a layover of up to this."""
+SAME_TERMINAL_M = 300.0
+"""A bus without a block may start its next trip this far from where it ended the last."""
+LONGEST_SPARE_S = 1800.0
+"""A bus without a block that would stand this long beyond its turnaround leaves service."""
 TIMETABLED_WAIT_S = 120.0
 """A departure at least this long after the arrival, in mid-trip, is one that a bus waits for."""
 LONE_HEADWAY_S = 600.0
@@ -50,6 +56,8 @@ class Timetable:
     next: Ints
     through: Flags
     """It runs straight into the next: its last stop is that run's first."""
+    inferred: Flags
+    """Its link to the next is a guess from the timetable, for want of a block."""
     riders: Floats
     service_start_s: Floats
     """The route's service day, or the scenario's horizon, by which `day_fraction` is measured."""
@@ -86,7 +94,13 @@ class Timetable:
         return self.start_s[self.run] + np.fromiter(offsets_s, np.float64)
 
 
-def build_timetable(network: Network, layout: Layout, day: date) -> Timetable:
+def build_timetable(
+    network: Network, layout: Layout, day: date, turnarounds: Mapping[int, float] | None = None
+) -> Timetable:
+    """`turnarounds` has, by route index, the least seconds between trips that have no block.
+
+    Such trips are linked only on the routes that it names.
+    """
     running = calendars_on(network, day)
     runs = sorted(
         (start_s, index, timetabled)
@@ -103,6 +117,9 @@ def build_timetable(network: Network, layout: Layout, day: date) -> Timetable:
 
     trip = np.array([run[1] for run in runs], dtype=np.int64)
     previous, following, through = _chain_blocks(network, trip, start_s, end_s)
+    inferred = np.zeros(len(trips), dtype=np.bool_)
+    for before, after in _infer_turnarounds(network, trips, start_s, end_s, turnarounds or {}):
+        previous[after], following[before], inferred[before] = before, after, True
     service_start_s, service_length_s = _service_hours(network, pattern, start_s, end_s)
     forward_s, backward_s, mean_s, last_bus = _targets(
         layout, pattern, start_s, timings, first_visit
@@ -124,6 +141,7 @@ def build_timetable(network: Network, layout: Layout, day: date) -> Timetable:
         previous=previous,
         next=following,
         through=through,
+        inferred=inferred,
         riders=np.array(riders, dtype=np.float64),
         service_start_s=service_start_s,
         service_length_s=service_length_s,
@@ -133,6 +151,21 @@ def build_timetable(network: Network, layout: Layout, day: date) -> Timetable:
         mean_headway_s=mean_s,
         last_bus=last_bus,
     )
+
+
+def routes_without_blocks(network: Network) -> list[str]:
+    """The ids of routes with any trip whose bus's next trip can only be inferred."""
+    routes = {network.patterns[t.pattern].route for t in network.trips if _unchained(network, t)}
+    return [network.routes[route].id for route in sorted(routes)]
+
+
+def _block_id(trip: Trip) -> str | None:
+    """The runs of a frequency-based trip take many buses, whatever block it names."""
+    return None if trip.frequencies else trip.block_id
+
+
+def _unchained(network: Network, trip: Trip) -> bool:
+    return _block_id(trip) is None and not network.patterns[trip.pattern].loop
 
 
 def _chain_blocks(
@@ -145,8 +178,8 @@ def _chain_blocks(
     for run, index in enumerate(trips.tolist()):
         trip = network.trips[index]
         pattern = network.patterns[trip.pattern]
-        if trip.block_id is not None and not trip.frequencies:
-            queue = buses[trip.block_id]
+        if (block_id := _block_id(trip)) is not None:
+            queue = buses[block_id]
         elif pattern.loop:
             queue = buses[trip.pattern]
         else:
@@ -161,6 +194,42 @@ def _chain_blocks(
             )
         queue.append(run)
     return previous, following, through
+
+
+def _infer_turnarounds(
+    network: Network,
+    trips: list[Trip],
+    start_s: Floats,
+    end_s: Floats,
+    turnarounds: Mapping[int, float],
+) -> Iterator[tuple[int, int]]:
+    """Pairs of runs that one bus makes in turn: at each terminal, first in, first out."""
+    # By route and last stop, a heap of the runs that end there, by when their bus is ready.
+    ended: defaultdict[int, dict[int, list[tuple[float, int]]]] = defaultdict(dict)
+    for pattern in network.patterns:
+        ended[pattern.route][pattern.stops[-1]] = []
+
+    @cache
+    def queues_near(route: int, stop: int) -> list[list[tuple[float, int]]]:
+        return [
+            queue
+            for last, queue in ended[route].items()
+            if between_m(network.stops[last], network.stops[stop]) <= SAME_TERMINAL_M
+        ]
+
+    for run, trip in enumerate(trips):
+        pattern = network.patterns[trip.pattern]
+        if pattern.route not in turnarounds or not _unchained(network, trip):
+            continue
+        queues = queues_near(pattern.route, pattern.stops[0])
+        for queue in queues:
+            while queue and queue[0][0] < start_s[run] - LONGEST_SPARE_S:
+                heappop(queue)
+        if ready := [queue for queue in queues if queue and queue[0][0] <= start_s[run]]:
+            _, before = heappop(min(ready, key=lambda queue: queue[0]))
+            yield before, run
+        ready_s = float(end_s[run]) + turnarounds[pattern.route]
+        heappush(ended[pattern.route][pattern.stops[-1]], (ready_s, run))
 
 
 def _service_hours(
