@@ -14,18 +14,18 @@ import typer
 
 from training.evaluation.episodes import make_folder, require_fresh
 from training.evaluation.specs import Simulator
+from training.fit.earlier import NETWORK_FILE, Origin, read_fit, write_origin
 from training.fit.learning import FITTED
 from training.fit.savings import find_savings
 from training.fit.sections import ASSUMED, assumptions_section, findings, planning_section
 from training.fit.stages import START, Stages, choose, effort_for, write_choice
 from training.options import Cache, FirstSeed, RayAddress, Workers
 from training.pool import Pool
-from training.visit_calibration.calibration import calibrate_network
+from training.visit_calibration.calibration import DayCheck, calibrate_network
 from training.visit_calibration.cli import Columns, print_calibration, read_columns
 from training.visit_calibration.section import calibration_section
 from unbunch.errors import FeedError, NetworkError
 from unbunch.gtfs import import_gtfs_with_notes
-from unbunch.gtfs.feed import Note
 from unbunch.gtfs.summary import summarise
 from unbunch.network.built_in import BUILT_IN
 from unbunch.network.calendar import calendars_on, service_span
@@ -49,10 +49,15 @@ Names = list[str] | None
 
 @app.command()
 def fit(
-    source: Annotated[
-        str, typer.Argument(metavar="GTFS", help="A zip or folder, a network file or a built-in.")
-    ],
     out: Annotated[Path, typer.Option(file_okay=False, help="The folder to write.")],
+    source: Annotated[
+        str | None,
+        typer.Argument(metavar="GTFS", help="A zip or folder, a network file or a built-in."),
+    ] = None,
+    earlier: Annotated[
+        Path | None,
+        typer.Option("--from", help="An earlier fit's folder, in place of the feed and visits."),
+    ] = None,
     visits: Annotated[Path | None, typer.Option(help="TIDES stop visits to calibrate on.")] = None,
     column: Columns = None,
     route: Annotated[Names, typer.Option(help="An id or short name. Repeat for several.")] = None,
@@ -101,28 +106,44 @@ def fit(
         no_loads=no_loads,
         reporting=reporting,
     )
+    settled = {
+        "GTFS": source,
+        "--visits": visits,
+        "--column": column,
+        "--route": route,
+        "--date": date,
+        "--boardings": boardings,
+    }
+    if earlier and (given := [name for name, value in settled.items() if value]):
+        raise NetworkError(
+            f"--from takes the earlier fit's network as it is: leave out {' and '.join(given)}"
+        )
     if column and not visits:
         raise FeedError("--column names a column of --visits, and there are none")
     if simulator is Simulator.SUMO:
         importlib.import_module("sumo_bridge.episode")  # A missing extra must not wait to be told.
-    network, notes = open_source(source, route or ())
-    if notes is not None:
-        typer.echo(
-            summarise(network, notes, datetime.now(ZoneInfo(network.timezone)).date()) + "\n"
-        )
+    if earlier:
+        network, origin = read_fit(earlier)
+    elif source:
+        network = open_source(source, route or ())
+        origin = Origin(network.holding, bool(boardings))
+    else:
+        raise NetworkError("give a GTFS feed or a network to fit, or an earlier fit with --from")
     network = on_date(network, date.date()) if date else network
     network = with_holding(network, control_stop or (), max_hold, wait_weight)
     load_policy(START, network, embeddings)
     rules = options.rules_from(limits, network)
-    calibrated, columns = None, read_columns(column)
+    columns = read_columns(column)
+    checks: list[DayCheck] = []
     if boardings:
         # Visits show which routes are counted. Run times must then be fitted net of the new dwell.
         counted = calibrate_network(network, visits, columns).network if visits else network
         network = with_boardings(counted, boardings)
     if visits:
         calibrated = calibrate_network(network, visits, columns)
-        network = calibrated.network
-        print_calibration(calibrated)
+        network, checks = calibrated.network, calibrated.checks
+        origin = replace(origin, facts=calibrated.facts(), cautions=calibrated.cautions)
+    print_calibration(origin.facts, origin.cautions)
 
     sized = effort_for(prepare_scenario(network, rules), effort)
     stages = Stages(
@@ -143,9 +164,12 @@ def fit(
     savings = find_savings(scenario, policy, later, conditions)
     sections = [
         planning_section(network, why, savings),
-        assumptions_section(network, bool(boardings), limits),
+        assumptions_section(network, origin.boardings_given, limits),
     ]
-    save_network(network, out / "network.json")
+    if origin.facts:
+        sections.append(calibration_section(network, origin.facts, checks))
+    save_network(network, out / NETWORK_FILE)
+    write_origin(out, origin)
     write_choice(out / "model", model, why, network, fitted)
     comparison = write_results(
         out,
@@ -155,25 +179,27 @@ def fit(
         conditions=conditions,
         limits=limits,
         featured=model,
-        cautions=[ASSUMED] * any(route.assumed for route in savings.routes)
-        + (calibrated.cautions if calibrated else []),
-        sections=sections + ([calibration_section(calibrated)] if calibrated else []),
+        cautions=[ASSUMED] * any(route.assumed for route in savings.routes) + origin.cautions,
+        sections=sections,
     )
     print_comparison(comparison)
-    serve = ["unbunch", "serve", "--network", out / "network.json", "--model", out / "model"]
+    serve = ["unbunch", "serve", "--network", out / NETWORK_FILE, "--model", out / "model"]
     serve += ["--embeddings", embeddings] if embeddings else []
     serve += ["--limits", limits] if limits else []
     typer.echo("\n" + printable(" ".join([why, *findings(network, savings)])))
     typer.echo(f"\nRead {out / REPORT_FILE}, then:\n  {shlex.join(map(str, serve))}")
 
 
-def open_source(source: str, routes: Sequence[str]) -> tuple[Network, list[Note] | None]:
-    """The network, and for a GTFS feed what its import repaired."""
+def open_source(source: str, routes: Sequence[str]) -> Network:
+    """For a GTFS feed, it prints what was imported and repaired."""
     if source not in BUILT_IN and Path(source).suffix.lower() != ".json":
-        return import_gtfs_with_notes(source, routes)
+        network, notes = import_gtfs_with_notes(source, routes)
+        today = datetime.now(ZoneInfo(network.timezone)).date()
+        typer.echo(summarise(network, notes, today) + "\n")
+        return network
     if routes:
         raise NetworkError("--route chooses among a GTFS feed's routes, and this is a network")
-    return load_network(source), None
+    return load_network(source)
 
 
 def on_date(network: Network, day: date) -> Network:

@@ -1,12 +1,12 @@
 """`unbunch network calibrate`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from training.visit_calibration.calibration import Calibrated, calibrate_network
+from training.visit_calibration.calibration import calibrate_network
 from training.visit_calibration.section import calibration_page
 from unbunch.errors import FeedError
 from unbunch.files import write_atomically
@@ -38,7 +38,7 @@ def calibrate(
     calibrated = calibrate_network(load_network(network), visits, read_columns(column))
     save_network(calibrated.network, out)
     write_atomically(page, calibration_page(calibrated))
-    print_calibration(calibrated)
+    print_calibration(calibrated.facts(), calibrated.cautions)
     typer.echo(f"Wrote {out}, and plots of recorded against simulated headways in {page}")
 
 
@@ -52,8 +52,8 @@ def read_columns(given: Sequence[str] | None) -> dict[str, str]:
     return columns
 
 
-def print_calibration(calibrated: Calibrated) -> None:
-    for subject, text in calibrated.facts().items():
+def print_calibration(facts: Mapping[str, str], cautions: Sequence[str]) -> None:
+    for subject, text in facts.items():
         typer.echo(f"{subject}: {text}")
-    for caution in calibrated.cautions:
+    for caution in cautions:
         typer.echo(f"Warning: {caution}")

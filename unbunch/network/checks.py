@@ -117,7 +117,7 @@ def _check_running(where: str, running: Running, count: int) -> None:
         _within(f"{where}.run_s", row, 0, MAX_TIME_S)
     _one_per_stop(f"{where}.run_cv", running.run_cv, count)
     _within(f"{where}.run_cv", running.run_cv, *_OPERATIONS_RANGES["run_cv"])
-    _within(f"{where}.dispatch_s", running.dispatch_s, 0, MAX_TIME_S)
+    _within(f"{where}.dispatch_s", running.dispatch_s, -MAX_TIME_S, MAX_TIME_S)
 
 
 def _check_timing(where: str, timing: Timing) -> None:

@@ -69,7 +69,7 @@ class Running:
     run_cv: tuple[float, ...]
     """By position, in place of the network's."""
     dispatch_s: tuple[float, ...] = ()
-    """Delays at the first stop that are equally likely. With none, the network's apply."""
+    """Equally likely delays at the first stop, below 0 if early. With none, the network's apply."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -28,7 +28,10 @@ class Disturbances:
     run_s: Floats
     """By visit: from leaving the stop before to reaching this one. 0 at a first stop."""
     dispatch_s: Floats
-    """By run: how late the bus comes to its first stop, if its previous trip allows."""
+    """By run: how late the bus comes to its first stop, if its previous trip allows.
+
+    Below 0, it leaves that much before the timetable.
+    """
     missed: Flags
 
 

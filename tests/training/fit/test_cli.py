@@ -10,6 +10,7 @@ from tests.networks import line_network, separate_network
 from tests.reports import report
 from tests.training.visit_calibration.records import as_imported, recorded_visits
 from training.fit.cli import on_date, with_boardings, with_holding
+from training.fit.earlier import read_fit
 from unbunch import Controller, load_network
 from unbunch.errors import NetworkError
 from unbunch.network.store import save_network
@@ -67,6 +68,39 @@ def test_visits_and_choices_reach_the_bundle_that_is_served_and_a_second_run_res
 
     assert "144 of 144 episodes were cached" in unbunch("fit", *arguments, "--out", out)[1]
     assert (out / "report.html").read_text() == page
+
+
+def test_an_earlier_fit_gives_its_calibration_and_not_its_choices(unbunch, tmp_path):
+    save_network(as_imported(), line := tmp_path / "line.json")
+    recorded_visits(2).write_parquet(visits := tmp_path / "visits.parquet")
+    first, second = tmp_path / "first", tmp_path / "second"
+    unbunch("fit", line, "--visits", visits, "--control-stop=S1", *QUICK, "--out", first)
+    line.unlink()
+    visits.unlink()
+    code, output = unbunch("fit", "--from", first, "--max-hold=90", *QUICK, "--out", second)
+    assert code == 0, output
+    before, after = (load_network(folder / "network.json") for folder in (first, second))
+    assert after.patterns == before.patterns != as_imported().patterns
+    assert (after.holding.control_stops, after.holding.max_hold_s) == (None, 90)
+    assert "days left out of the fit" in (second / "report.html").read_text()
+
+    (first / "origin.json").write_text("[")
+    assert "is damaged" in unbunch("fit", "--from", first, "--out", second)[1]
+    (first / "origin.json").unlink()
+    assert read_fit(first)[0] == before
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([], "give a GTFS feed"),
+        (["--from=."], "not the --out of a finished fit"),
+        (["--from=.", "city", "--visits=v.csv"], "leave out GTFS and --visits"),
+    ],
+)
+def test_a_fit_needs_one_source(unbunch, tmp_path, arguments, message):
+    code, output = unbunch("fit", *arguments, "--out", tmp_path / "out")
+    assert (code, message in output) == (1, True), output
 
 
 def test_a_wrong_choice_is_refused_before_anything_is_written(unbunch, line, tmp_path):
