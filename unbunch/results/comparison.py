@@ -11,7 +11,7 @@ import numpy as np
 from unbunch.arrays import Floats
 from unbunch.errors import UnbunchError
 from unbunch.policies import is_rule
-from unbunch.results.measures import BUNCHED_SHARE
+from unbunch.results.measures import BUNCHED_SHARE, EARLY_S, GAP_HEADWAYS, LATE_S, LATE_START_S
 from unbunch.results.statistics import FEWEST_BLOCKS, Estimate, SignTest, estimate, sign_test
 
 COMPLETION_MARGIN = 0.003
@@ -83,6 +83,48 @@ HOLD = Column(
 )
 COLUMNS = (Y, WAIT, RIDE, COMPLETION, UNFINISHED, HEADWAY_CV, EXCESS_WAIT, BUNCHING, HOLD)
 
+HOLDS_PER_TRIP = Column(
+    "holds_per_trip", "Holds a trip", "Holds\na trip", 1, "With changed departures from terminals."
+)
+BUNCHED = Column(
+    "bunched_share",
+    "Bunched (%)",
+    "Bunched\n%",
+    1,
+    f"Headways under {BUNCHED_SHARE:.0%} of the scheduled one.",
+    scale=100.0,
+)
+GAPS = Column(
+    "gap_share",
+    "Gaps (%)",
+    "Gaps\n%",
+    1,
+    f"Headways over {GAP_HEADWAYS:g} times the scheduled one.",
+    scale=100.0,
+)
+ON_TIME = Column(
+    "on_time_share",
+    "On time (%)",
+    "On time\n%",
+    1,
+    f"Departures from timepoints, from {EARLY_S / 60:g} minutes early to {LATE_S / 60:g} late.",
+    scale=100.0,
+)
+LATE_STARTS = Column(
+    "late_start_share",
+    "Late starts (%)",
+    "Late\nstarts %",
+    1,
+    f"Trips that start over {LATE_START_S / 60:g} minutes late.",
+    scale=100.0,
+)
+TRIP = Column("trip_s", "Trip (min)", "Trip\nmin", 1, "The mean of completed trips.", scale=1 / 60)
+BUS_HOURS = Column(
+    "bus_hours", "Bus-hours", "Bus\nhours", 1, "In a day, between terminals and without layovers."
+)
+SERVICE_COLUMNS = (HOLDS_PER_TRIP, BUNCHED, GAPS, ON_TIME, LATE_STARTS, TRIP, BUS_HOURS)
+"""Each is compared only where every result has it: older files and frequency-based lines do not."""
+
 
 class Outcome(StrEnum):
     CONFIRMED = "confirmed"
@@ -112,13 +154,18 @@ class Pair:
 
 
 def judge_pair(
-    model: str, ours: Floats, against: str, theirs: Floats, demands: Sequence[float]
+    model: str,
+    ours: Floats,
+    against: str,
+    theirs: Floats,
+    demands: Sequence[float],
+    columns: Sequence[Column],
 ) -> Pair:
     """The arrays are by block, demand level and column."""
     change = ours - theirs
     by_block = change.mean(axis=1).round(DECIMALS)
     means = np.vstack([change.mean(axis=(0, 1)), change.mean(axis=0)]).round(DECIMALS)
-    y, completion = COLUMNS.index(Y), COLUMNS.index(COMPLETION)
+    y, completion = columns.index(Y), columns.index(COMPLETION)
     y_test = sign_test(by_block[:, y] < 0)
     completion_test = sign_test(by_block[:, completion] > -COMPLETION_MARGIN)
     means_agree = bool(np.all((means[:, y] < 0) & (means[:, completion] > -COMPLETION_MARGIN)))
@@ -139,15 +186,15 @@ def judge_pair(
         completion_test=completion_test,
         means_agree=means_agree,
         y_share=float(means[0, y] / their_y_s) if their_y_s else 0.0,
-        overall=_estimates(by_block),
-        by_demand={demand: _estimates(change[:, n]) for n, demand in enumerate(demands)},
+        overall=_estimates(by_block, columns),
+        by_demand={demand: _estimates(change[:, n], columns) for n, demand in enumerate(demands)},
         y_s_by_block=by_block[:, y].tolist(),
         completion_by_block=by_block[:, completion].tolist(),
     )
 
 
-def _estimates(by_block: Floats) -> dict[str, Estimate]:
-    return {column.key: estimate(by_block[:, n]) for n, column in enumerate(COLUMNS)}
+def _estimates(by_block: Floats, columns: Sequence[Column]) -> dict[str, Estimate]:
+    return {column.key: estimate(by_block[:, n]) for n, column in enumerate(columns)}
 
 
 @dataclass(frozen=True)
@@ -172,6 +219,11 @@ class Comparison:
 
     def pair(self, model: str, against: str) -> Pair:
         return {(pair.model, pair.against): pair for pair in self.pairs}[model, against]
+
+    @property
+    def service_columns(self) -> list[Column]:
+        """Those that were compared."""
+        return [column for column in SERVICE_COLUMNS if column.key in self.means[self.baseline]]
 
     @property
     def against_baseline(self) -> list[Pair]:
@@ -199,10 +251,12 @@ def compare(
         raise UnbunchError("there are no episodes to compare")
     blocks = sorted({int(result["block"]) for result in results})
     demands = sorted({float(result["demand"]) for result in results})
-    grids = _grids(results, blocks, demands)
+    known = [c for c in SERVICE_COLUMNS if all(r.get(c.key) is not None for r in results)]
+    columns = [*COLUMNS, *known]
+    grids = _grids(results, blocks, demands, columns)
     models = _group(list(grids), groups or {})
     grids = {name: np.mean([grids[member] for member in models[name]], axis=0) for name in models}
-    means = {name: _named(grid.mean(axis=(0, 1))) for name, grid in grids.items()}
+    means = {name: _named(grid.mean(axis=(0, 1)), columns) for name, grid in grids.items()}
     rules = [name for name in models if name != NO_CONTROL and _all_rules(models[name])]
     return Comparison(
         blocks=blocks,
@@ -212,15 +266,21 @@ def compare(
         best_rule=min(rules, key=lambda name: means[name][Y.key], default=None),
         means=means,
         means_by_demand={
-            demand: {name: _named(grid[:, n].mean(axis=0)) for name, grid in grids.items()}
+            demand: {name: _named(grid[:, n].mean(axis=0), columns) for name, grid in grids.items()}
             for n, demand in enumerate(demands)
         },
-        pairs=[judge_pair(a, grids[a], b, grids[b], demands) for a, b in permutations(models, 2)],
+        pairs=[
+            judge_pair(a, grids[a], b, grids[b], demands, columns)
+            for a, b in permutations(models, 2)
+        ],
     )
 
 
 def _grids(
-    results: Sequence[Mapping[str, Any]], blocks: list[int], demands: list[float]
+    results: Sequence[Mapping[str, Any]],
+    blocks: list[int],
+    demands: list[float],
+    columns: Sequence[Column],
 ) -> dict[str, Floats]:
     """Each model's figures, by block, demand level and column."""
     cells: dict[tuple[str, int, float], list[float]] = {}
@@ -228,8 +288,8 @@ def _grids(
         cell = result["model"], result["block"], result["demand"]
         if cell in cells:
             raise _unusable("has two episodes", *cell)
-        cells[cell] = [result.get(column.key, np.nan) for column in COLUMNS]
-        for column, value in zip(COLUMNS, cells[cell], strict=True):
+        cells[cell] = [result.get(column.key, np.nan) for column in columns]
+        for column, value in zip(columns, cells[cell], strict=True):
             if value is None or not np.isfinite(value):
                 raise _unusable(f"has no finite {column.key}", *cell)
     models = list(dict.fromkeys(model for model, _, _ in cells))
@@ -264,5 +324,5 @@ def _all_rules(members: list[str]) -> bool:
     return all(map(is_rule, members))
 
 
-def _named(row: Floats) -> dict[str, float]:
-    return {column.key: float(value) for column, value in zip(COLUMNS, row, strict=True)}
+def _named(row: Floats, columns: Sequence[Column]) -> dict[str, float]:
+    return {column.key: float(value) for column, value in zip(columns, row, strict=True)}

@@ -5,14 +5,22 @@ from typing import Any
 
 import numpy as np
 
-from unbunch.arrays import Floats, Ints
+from unbunch.arrays import Flags, Floats, Ints
 from unbunch.network.layout import NO_PLATFORM
+from unbunch.network.timepoints import timepoints
 from unbunch.results.trace import Trace
 from unbunch.scenarios.day import Day
 from unbunch.scenarios.scenario import Scenario
 
 BUNCHED_SHARE = 0.25
 """A bus is bunched when its headway is under this share of the scheduled one."""
+GAP_HEADWAYS = 2.0
+"""A gap is a headway of over this many scheduled ones."""
+EARLY_S, LATE_S = 120.0, 420.0
+"""A departure from a timepoint is on time up to this far on each side of the timetable."""
+LATE_START_S = 300.0
+COUNTED_HOLD_S = 1.0
+"""The least that `holds_per_trip` counts."""
 LEAST_HOLD_S = 0.5
 """A shorter hold counts as none."""
 BREAK_S = 3600.0
@@ -38,11 +46,22 @@ class Measures:
     decisions: int
     """Visits to control stops."""
     mean_hold_s: float
+    """An early departure counts by its size, here and in the other measures of holds."""
     zero_hold_share: float
     trip_s: float
     """The mean duration of completed trips."""
     full_trips: int
     """Trips on which the bus filled."""
+    holds_per_trip: float = 0.0
+    """With changed departures from terminals, over the trips that ran."""
+    on_time_share: float | None = None
+    """Of departures from timepoints. None, like `late_start_share`, with no timetabled trip."""
+    late_start_share: float | None = None
+    bunched_share: float = 0.0
+    """Of headways, as is `gap_share`."""
+    gap_share: float = 0.0
+    bus_hours: float = 0.0
+    """Between terminals. A wait at one is left out: it uses up layover that is paid for anyway."""
 
 
 def measure(scenario: Scenario, trace: Trace) -> Measures:
@@ -54,11 +73,15 @@ def measure(scenario: Scenario, trace: Trace) -> Measures:
     control = np.array([stop.control for stop in scenario.network_index.pattern_stops])[
         timetable.pattern_stop
     ]
-    hold_s = trace.hold_s[control & ~np.isnan(trace.departure_s)]
-    trip_s = (
-        trace.arrival_s[timetable.first_visit[1:] - 1]
-        - trace.departure_s[timetable.first_visit[:-1]]
-    )
+    departed, first_visits = ~np.isnan(trace.departure_s), timetable.first_visit[:-1]
+    hold_s = np.abs(trace.hold_s[control & departed])
+    holds = np.count_nonzero(np.abs(trace.hold_s[departed]) >= COUNTED_HOLD_S)
+    # Where the timetable itself leaves a long wait, a bus that keeps to it makes no gap.
+    scheduled_s = np.maximum(timetable.mean_headway_s, timetable.forward_target_s)[visits]
+    on_time_share, late_start_share = _punctuality(scenario, trace.departure_s)
+    # A trip that the day's end cuts short counts as far as it got.
+    driven_s = np.fmax.reduceat(trace.arrival_s, first_visits) - trace.departure_s[first_visits]
+    trip_s = trace.arrival_s[timetable.first_visit[1:] - 1] - trace.departure_s[first_visits]
     network = scenario.network
     capacity = np.array([network.routes[pattern.route].capacity for pattern in network.patterns])
     full = trace.load >= capacity[timetable.pattern[timetable.run]]
@@ -78,7 +101,27 @@ def measure(scenario: Scenario, trace: Trace) -> Measures:
         zero_hold_share=_mean((hold_s < LEAST_HOLD_S).astype(float)),
         trip_s=_mean(trip_s),
         full_trips=len(np.unique(timetable.run[full])),
+        holds_per_trip=int(holds) / max(int(departed[first_visits].sum()), 1),
+        on_time_share=on_time_share,
+        late_start_share=late_start_share,
+        bunched_share=_share(bunched[visits]) or 0.0,
+        gap_share=_share(headway_s > GAP_HEADWAYS * scheduled_s) or 0.0,
+        bus_hours=float(driven_s[driven_s > 0].sum()) / 3600,
     )
+
+
+def _punctuality(scenario: Scenario, departure_s: Floats) -> tuple[float | None, float | None]:
+    """The shares of timepoint departures that were on time, and of starts that were late."""
+    timetable, layout = scenario.timetable, scenario.network_index.layout
+    is_timepoint = np.zeros(len(layout.stop), dtype=np.bool_)
+    for pattern, positions in enumerate(timepoints(scenario.network)):
+        is_timepoint[layout.first_pattern_stop[pattern] + positions] = True
+    late_s = departure_s - timetable.departure_s
+    judged = timetable.timetabled[timetable.run] & ~np.isnan(late_s)
+    at_timepoint_s = late_s[judged & is_timepoint[timetable.pattern_stop]]
+    at_start_s = late_s[judged & (layout.position[timetable.pattern_stop] == 0)]
+    on_time = (at_timepoint_s >= -EARLY_S) & (at_timepoint_s <= LATE_S)
+    return _share(on_time), _share(at_start_s > LATE_START_S)
 
 
 def headway_cv_by_platform(scenario: Scenario, departure_s: Floats) -> Floats:
@@ -115,6 +158,10 @@ def _implied_wait_s(scenario: Scenario, departure_s: Floats) -> float:
     ]
     rate = timetable.riders[timetable.run[visits]] * boarding / timetable.mean_headway_s[visits]
     return float((rate * headway_s**2).sum() / max(2.0 * (rate * headway_s).sum(), 1e-9))
+
+
+def _share(flags: Flags) -> float | None:
+    return float(flags.mean()) if len(flags) else None
 
 
 def _mean(values: Floats) -> float:

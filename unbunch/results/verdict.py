@@ -156,10 +156,12 @@ def _evidence(pair: Pair) -> str:
 
 def print_comparison(comparison: Comparison) -> None:
     console = Console(highlight=False, markup=False, emoji=False)
-    means = _table(["Model"], [column.brief for column in COLUMNS])
-    for model, figures in comparison.means.items():
-        means.add_row(printable(model), *(column.show(figures[column.key]) for column in COLUMNS))
-    console.print("", means, "", sep="\n")
+    for columns in filter(None, (list(COLUMNS), comparison.service_columns)):
+        means = _table(["Model"], [column.brief for column in columns])
+        for model, figures in comparison.means.items():
+            means.add_row(printable(model), *(each.show(figures[each.key]) for each in columns))
+        console.print("", means, sep="\n")
+    console.print()
     console.print("Y is weighted time: waiting times its weight, plus riding.", style="dim")
 
     if len(comparison.blocks) > 1 and comparison.pairs:

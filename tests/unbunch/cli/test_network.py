@@ -49,3 +49,17 @@ def test_the_feed_is_never_overwritten(tmp_path):
     feed = zip_feed(write_feed(tmp_path / "feed"))
     assert run(feed, "--out", feed) == 1
     assert feed.read_bytes().startswith(b"PK")
+
+
+@pytest.mark.parametrize(
+    ("birch", "said"),
+    [
+        ("B 07:02", "of a line's stops\n  route r1, direction 0: Ash (A); Cedar (C)\n"),
+        ("B", "Timepoints came from the feed\n"),
+    ],
+)
+def test_the_summary_lists_timepoints_only_where_it_chose_them(tmp_path, capsys, birch, said):
+    calls = f"A 07:00, {birch}, C 07:09, D 07:15"
+    feed = write_feed(tmp_path / "feed", stop_times=stop_times(t1=calls, t2=calls))
+    assert run(feed, "--out", tmp_path / "n.json") == 0
+    assert said in capsys.readouterr().out

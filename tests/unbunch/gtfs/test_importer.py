@@ -235,3 +235,33 @@ def test_real_feeds_import_and_read_back(shared_data, tmp_path, name, trips):
     assert len(network.trips) + left_out == trips
     save_network(network, tmp_path / "network.json")
     assert read_network(tmp_path / "network.json") == network
+
+
+def marked_stop_times(*trips):
+    """Each trip calls at A to D, with a `timepoint` for each; "-" is a blank one with no time."""
+    rows = [f"{STOP_TIMES_HEADER},timepoint"]
+    for trip, marks in enumerate(trips, 1):
+        for position, mark in enumerate(marks):
+            time = "" if mark == "-" else f"0{trip}:0{position}:00"
+            rows.append(f"t{trip},{time},{time},{'ABCD'[position]},{position},{mark.strip('-')}")
+    return "\n".join(rows)
+
+
+@pytest.mark.parametrize(
+    ("trips", "expected"),
+    [
+        (["1011"] * 3, (0, 2, 3)),
+        (["1 01"] * 3, (0, 1, 3)),
+        (["1-11"] * 3, (0, 2, 3)),
+        (["1101", "1011", "1011"], (0, 2, 3)),
+        (["1111"] * 3, None),
+    ],
+)
+def test_timepoints_are_the_exact_times_of_most_trips_of_one_pattern(imported, trips, expected):
+    network = imported(trips=BASE["trips"] + "r1,week,t3,0,", stop_times=marked_stop_times(*trips))
+    assert [pattern.timepoints for pattern in network.patterns] == [expected]
+
+
+def test_a_row_repeated_with_another_timepoint_is_read_once(imported):
+    rows = marked_stop_times("1011", "1011") + "\nt1,01:01:00,01:01:00,B,1,1"
+    assert imported(stop_times=rows).patterns[0].timepoints == (0, 2, 3)

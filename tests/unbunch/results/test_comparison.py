@@ -97,3 +97,12 @@ def test_the_first_model_is_the_baseline_where_no_control_was_not_run():
 def test_results_that_cannot_be_paired_are_refused(results, groups, message):
     with pytest.raises(UnbunchError, match=message):
         compare(results, groups)
+
+
+def test_a_service_measure_is_compared_only_where_every_result_has_it():
+    unheld = {"holds_per_trip": 0.0, "on_time_share": None, "bus_hours": 90.0}
+    held = {"holds_per_trip": 2.5, "on_time_share": None}
+    results = [r | unheld for r in results_of("none")] + [r | held for r in results_of("held")]
+    comparison = compare(results)
+    assert [column.key for column in comparison.service_columns] == ["holds_per_trip"]
+    assert comparison.pair("held", "none").overall["holds_per_trip"].mean == 2.5
