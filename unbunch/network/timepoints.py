@@ -12,7 +12,7 @@ SPACING_S = 480.0
 """Between chosen timepoints, by the timetable."""
 LEAST_SPACING_S = SPACING_S / 2
 """From a chosen timepoint to the next, or to the end of the trip."""
-NEARLY_ALL = 0.75
+NEARLY_ALL = 2 / 3
 """Marks on more than this share of a line's stops say that times are exact, not where to hold."""
 
 

@@ -25,7 +25,7 @@ def test_the_feeds_marks_gain_the_first_stop_and_lose_the_last():
     assert timepoints(line_with(timepoints=(5, 27, 29))) == [(0, 5, 27)]
 
 
-@pytest.mark.parametrize("marks", [(), (0, 29), tuple(range(30)), tuple(range(3, 30))])
+@pytest.mark.parametrize("marks", [(), (0, 29), tuple(range(30)), tuple(range(10, 30))])
 def test_marks_on_no_stop_or_nearly_all_are_replaced(marks):
     assert timepoints(line_with(timepoints=marks)) == [(0, 8, 16, 24)]
 
