@@ -10,17 +10,17 @@ import numpy as np
 
 from training.simulator.simulation import Simulation
 from training.simulator.stage import set_stage, stage_day
+from training.visit_calibration.dwell import fit_dwell
 from training.visit_calibration.matching import RecordedDay, record_days
-from training.visit_calibration.ridership import fit_ridership, missed_share
+from training.visit_calibration.ridership import fit_capacities, fit_ridership, missed_share
 from training.visit_calibration.run_times import (
     fit_correlations,
     fit_dispatch_s,
-    fit_dwell,
     fit_links,
     fit_min_layover_s,
     fit_run_cv,
-    link_times_s,
 )
+from training.visit_calibration.timepoints import estimate_counts, spread_totals
 from unbunch.arrays import Floats
 from unbunch.core.network_index import index_network
 from unbunch.core.rules import DEFAULT_RULES
@@ -48,24 +48,27 @@ TRIP_TOLERANCE, LEAST_INSIDE = 0.05, 2 / 3
 def fit_network(days: Sequence[RecordedDay]) -> Network:
     """A line with no records keeps its timetable and its demand."""
     trips = sum(int(day.has_record.sum()) for day in days)
-    timed = sum(int(np.isfinite(link_times_s(day)).sum()) for day in days)
-    if timed < LEAST_COVERAGE * (spanned := sum(map(_links_spanned, days))):
+    timed = sum(int(np.isfinite(day.span_s).sum()) for day in days)
+    if timed < LEAST_COVERAGE * (spanned := sum((d.spanned & ~d.between).sum() for d in days)):
         raise FeedError(
             f"only {timed / spanned:.0%} of the times from stop to stop are recorded. Visits "
-            "are needed at all stops: not only at timepoints, or where riders get on or off"
+            "are needed at all stops or at all timepoints: not only where riders get on or off"
         )
     if trips < FEWEST_TRIPS or timed < FEWEST_LINKS:
         raise FeedError(
             f"too little data: {trips} trips, with {timed} times from one stop to the next. "
             f"At least {FEWEST_TRIPS} and {FEWEST_LINKS} are needed, and a week or more is better"
         )
+    days = spread_totals(days)
     network_index, missed = days[0].scenario.network_index, missed_share(days)
     layout, before = network_index.layout, network_index.network
+    operations = replace(fit_dwell(before.operations, days), missed_trip_share=round(missed, 4))
+    days = [estimate_counts(day) for day in days]
     patterns = tuple(
         replace(one, running=None) for one in fit_ridership(network_index, days, missed)
     )
-    operations = replace(fit_dwell(before.operations, days), missed_trip_share=round(missed, 4))
-    network = replace(before, patterns=patterns, operations=operations)
+    routes = fit_capacities(before, days)
+    network = replace(before, routes=routes, patterns=patterns, operations=operations)
 
     simulated = prepare_scenario(network)
     days = [
@@ -97,12 +100,6 @@ def fit_network(days: Sequence[RecordedDay]) -> Network:
             )
             fitted[index] = replace(pattern, running=running)
     return replace(network, patterns=tuple(fitted), operations=operations)
-
-
-def _links_spanned(day: RecordedDay) -> int:
-    """Between each run's first record and its last."""
-    visits = np.flatnonzero(~np.isnan(day.time_s))
-    return int(np.diff(visits)[np.diff(day.scenario.timetable.run[visits]) == 0].sum())
 
 
 @dataclass(frozen=True)
@@ -147,7 +144,7 @@ def check_days(days: Sequence[RecordedDay]) -> list[DayCheck]:
             network, left_out = fit_network([*days[:index], *days[index + 1 :]]), True
         except FeedError:
             network, left_out = fit_network(days), False
-        if _trip_s(days[index].scenario, days[index].time_s):
+        if _trip_s(days[index], days[index].time_s):
             checks.append(_check(network, days[index], left_out))
     return checks
 
@@ -171,8 +168,8 @@ def _check(network: Network, recorded: RecordedDay, left_out: bool) -> DayCheck:
             )
             distance_m = np.array(network.patterns[pattern].distance_m)[kept]
             lines.append(LineCheck(pattern, distance_m, observed[own[kept]], low, median, high))
-    trip_s = float(np.mean([_trip_s(scenario, time_s) for time_s in simulated_s]))
-    observed_s = _trip_s(scenario, recorded.time_s)
+    trip_s = float(np.mean([_trip_s(recorded, time_s) for time_s in simulated_s]))
+    observed_s = _trip_s(recorded, recorded.time_s)
     return DayCheck(timetable.day, left_out, observed_s, trip_s, lines[:MOST_LINES])
 
 
@@ -192,11 +189,12 @@ def _simulate(scenario: Scenario, recorded: RecordedDay) -> list[Floats]:
     return times_s
 
 
-def _trip_s(scenario: Scenario, time_s: Floats) -> float:
+def _trip_s(day: RecordedDay, time_s: Floats) -> float:
     """The mean from a trip's first record to its last, over those with half their stops or more."""
-    first = scenario.timetable.first_visit
+    first = day.scenario.timetable.first_visit
     span_s = np.fmax.reduceat(time_s, first[:-1]) - np.fmin.reduceat(time_s, first[:-1])
-    whole = 2 * np.add.reduceat(np.isfinite(time_s), first[:-1]) >= np.diff(first)
+    timed, stops = (np.add.reduceat(each, first[:-1]) for each in (~np.isnan(time_s), ~day.between))
+    whole = 2 * timed >= stops
     return float(span_s[whole].mean()) if whole.any() else 0.0
 
 
@@ -210,6 +208,8 @@ class Calibrated:
     odd_links: int
     """Times from stop to stop that ran backwards or were breakdowns."""
     dwell_fitted: bool
+    timepoints: bool
+    """Whether any line was recorded only at those."""
     checks: list[DayCheck]
 
     @property
@@ -234,7 +234,9 @@ class Calibrated:
         unlike = all((day.weekday() > 4) != weekend for day in self.dates)
         return {
             "Read": f"{self.visits:,} visits, and used {len(self.dates)} service dates"
-            + ", none of them of the simulated day's kind (weekday or weekend)" * unlike,
+            + ", none of them of the simulated day's kind (weekday or weekend)" * unlike
+            + ". Where only timepoints are recorded, the times and riders between are estimates"
+            * self.timepoints,
             "Visits dropped": ", ".join(dropped) or "none",
             "Link times dropped": f"{self.odd_links:,} that ran backwards or were breakdowns",
             "Run times": f"fitted for {timed} of {len(patterns)} stop patterns. A link varies by "
@@ -246,6 +248,8 @@ class Calibrated:
             f"{operations.alight_s:g} s an alighting rider"
             + ", as assumed"
             * (not self.dwell_fitted),
+            "Capacity": " or ".join(map(str, sorted({route.capacity for route in network.routes})))
+            + " riders a bus",
             "Dispatch": f"{operations.missed_trip_share:.1%} of trips are missed, and a late bus "
             f"turns round in {operations.min_layover_s:g} s",
             "Check": self._check(),
@@ -268,10 +272,10 @@ class Calibrated:
 def calibrate_network(network: Network, path: Path, columns: Mapping[str, str]) -> Calibrated:
     visits = read_visits(path, network.timezone, columns)
     days, dropped = record_days(index_network(network), visits, path.name)
-    odd = 0
-    for day in days:
-        same_run = np.diff(day.scenario.timetable.run) == 0
-        odd += (same_run & ~np.isnan(np.diff(day.time_s)) & np.isnan(link_times_s(day)[1:])).sum()
+    odd = sum(day.odd.sum() for day in days)
     fitted, dates = fit_network(days), [day.scenario.timetable.day for day in days]
-    dwell_fitted = fit_dwell(network.operations, days) is not network.operations
-    return Calibrated(fitted, dates, len(visits), dropped, int(odd), dwell_fitted, check_days(days))
+    dwell_fitted = fit_dwell(network.operations, spread_totals(days)) is not network.operations
+    timepoints = any(day.between.any() for day in days)
+    return Calibrated(
+        fitted, dates, len(visits), dropped, int(odd), dwell_fitted, timepoints, check_days(days)
+    )

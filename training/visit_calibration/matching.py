@@ -2,18 +2,20 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from unbunch.arrays import Flags, Floats
+from unbunch.arrays import Flags, Floats, Ints
 from unbunch.core.network_index import NetworkIndex
 from unbunch.delimited import with_known_ids
 from unbunch.errors import FeedError
 from unbunch.network.calendar import calendars_on, service_span
 from unbunch.network.model import Network
+from unbunch.scenarios.day import timetabled_waits
 from unbunch.scenarios.scenario import Scenario, scenario_on, simulated_date
 
 MAX_RIDERS = 200
@@ -22,6 +24,10 @@ FARTHEST_S = 2700.0
 """A visit further than this from its scheduled time is a wrong log-on, or a wrong clock."""
 MOST_FAR = 0.1
 """With a larger share of such visits, the fault is in the whole file."""
+BREAKDOWN_S = 600.0
+"""A span that takes this much longer than three times its scheduled time is left out."""
+SELDOM, FEWEST_BETWEEN = 0.05, 0.25
+"""A line is recorded at timepoints if this share of its stops have a time on so few trips."""
 MAX_DAYS = 120
 DAY_S = 86_400
 RUN = ("service_date", "run_id")
@@ -36,12 +42,67 @@ class RecordedDay:
     left: Flags
     """Whether `time_s` is of the departure. Otherwise it is of the arrival."""
     dwell_s: Floats
+    """NaN also at a trip's ends and at a timetabled wait, where a bus stands for other reasons."""
+    wait_s: Floats
+    """The time stood at a timetabled wait, and 0 at other stops."""
     boardings: Floats
     alightings: Floats
+    load: Floats
+    between: Flags
+    """Whether the stop is between the timepoints of a line that is recorded only at those."""
+    estimated: Flags
+    """Whether its counts are estimates."""
 
-    def within_links(self, values: Floats) -> Floats:
-        """By visit: those values that belong between the time of the visit before and its own."""
-        return np.where(self.left, values, 0.0) + np.roll(np.where(self.left, 0.0, values), 1)
+    @cached_property
+    def span(self) -> Ints:
+        """A *span* is a link, or else all the links from one recorded timepoint to the next."""
+        return np.cumsum(~self.between) - ~self.between
+
+    @property
+    def spread(self) -> Flags:
+        """Whether the visit's span has several links."""
+        return self.span_total(self.between.astype(float)) > 0
+
+    def span_total(self, values: Floats) -> Floats:
+        return np.bincount(self.span, values).astype(float)[self.span]
+
+    def span_share(self, values: Floats) -> Floats:
+        return values / np.maximum(self.span_total(values), 1e-9)
+
+    def within_spans(self, values: Floats) -> Floats:
+        """The total of those values that belong between the two times that bound the span."""
+        earlier = np.roll(np.where(self.left, 0.0, values), 1)
+        return self.span_total(np.where(self.left, values, 0.0) + earlier)
+
+    def since_timepoint(self, values: Floats) -> Floats:
+        """At the visit that ends each span: the change over it."""
+        change = np.full(len(values), np.nan)
+        change[~self.between] = np.diff(values[~self.between], prepend=np.nan)
+        change[self.scenario.timetable.first_visit[:-1]] = np.nan
+        return change
+
+    @property
+    def odd(self) -> Flags:
+        """Whether the visit ends a span that ran backwards or was a breakdown."""
+        taken_s = self.since_timepoint(self.time_s)
+        due_s = self.since_timepoint(self.scenario.timetable.departure_s)
+        return (taken_s < 0) | (taken_s > 3 * due_s + BREAKDOWN_S)
+
+    @cached_property
+    def span_s(self) -> Floats:
+        """At the visit that ends each span: its time, less any timetabled wait. NaN if odd."""
+        taken_s = self.since_timepoint(self.time_s) - self.within_spans(self.wait_s)
+        return np.where(self.odd, np.nan, taken_s)
+
+    @property
+    def spanned(self) -> Flags:
+        """Whether the visit is after its run's first record, and not after its last."""
+        timetable, visit = self.scenario.timetable, np.arange(len(self.time_s))
+        recorded = np.where(np.isnan(self.time_s), np.nan, visit)
+        first = np.fmin.reduceat(recorded, timetable.first_visit[:-1])[timetable.run]
+        last = np.fmax.reduceat(recorded, timetable.first_visit[:-1])[timetable.run]
+        inside: Flags = (first < visit) & (visit <= last)
+        return inside
 
     @property
     def has_record(self) -> Flags:
@@ -73,8 +134,10 @@ def recorded_day(scenario: Scenario, visits: pl.DataFrame) -> RecordedDay:
         pl.col("arrival").min(),
         pl.col("departure").max(),
         pl.when(counts.count() > 0).then(counts.sum()),
+        pl.when(pl.len() == 1).then(pl.col("dwell_s").first()),
+        pl.col("departure_load").sort_by("time").last(),
     )
-    table = np.full((len(timetable.run), 4), np.nan)
+    table = np.full((len(timetable.run), 6), np.nan)
     table[merged["visit"].to_numpy()] = merged.drop("visit").to_numpy()
     arrival_s, departure_s = table[:, :2].T - timetable.day_start_s
     first, last = timetable.first_visit[:-1], timetable.first_visit[1:] - 1
@@ -82,7 +145,31 @@ def recorded_day(scenario: Scenario, visits: pl.DataFrame) -> RecordedDay:
     left[last] = False
     time_s = np.where(left, departure_s, np.fmin(arrival_s, departure_s))
     time_s[first] = departure_s[first]  # An arrival there begins the layover.
-    return RecordedDay(scenario, time_s, left, departure_s - arrival_s, table[:, 2], table[:, 3])
+    on, off, given_s, load = table[:, 2:].T
+    dwell_s = np.where(np.isfinite(given_s) & (given_s > 0), given_s, departure_s - arrival_s)
+    dwell_s = np.where(np.isnan(dwell_s) & (given_s == 0), 0.0, dwell_s)
+    waits = timetabled_waits(timetable)
+    wait_s = np.where(waits, np.where(dwell_s > 0, dwell_s, np.nan), 0.0)
+    dwell_s[waits | (dwell_s < 0)] = dwell_s[first] = dwell_s[last] = np.nan
+    none = np.zeros(len(time_s), np.bool_)
+    return RecordedDay(scenario, time_s, left, dwell_s, wait_s, on, off, load, none, none)
+
+
+def _mark_between(network_index: NetworkIndex, days: Sequence[RecordedDay]) -> list[RecordedDay]:
+    """Finds the lines that are recorded at timepoints only, and their other stops."""
+    layout = network_index.layout
+    line = layout.line[layout.pattern]
+    place = np.unique(line * len(network_index.network.stops) + layout.stop, return_inverse=True)[1]
+    passed, timed = np.zeros((2, len(place)))
+    for day in days:
+        at = place[day.scenario.timetable.pattern_stop]
+        passed += np.bincount(at, day.spanned, len(place))
+        timed += np.bincount(at, ~np.isnan(day.time_s), len(place))
+    inner = (layout.position > 0) & (np.roll(layout.position, -1) > 0)
+    seldom = inner & (timed < SELDOM * passed)[place]
+    sparse = np.bincount(line, seldom) >= FEWEST_BETWEEN * np.bincount(line, passed[place] > 0)
+    between = seldom & sparse[line]
+    return [replace(day, between=between[day.scenario.timetable.pattern_stop]) for day in days]
 
 
 def record_days(
@@ -120,7 +207,7 @@ def record_days(
             + laps
             * any(trip.frequencies for trip in network.trips)
         )
-    return days, +dropped
+    return _mark_between(network_index, days), +dropped
 
 
 def _keep(visits: pl.DataFrame, good: pl.Expr, cause: str, dropped: Counter[str]) -> pl.DataFrame:

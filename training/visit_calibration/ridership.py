@@ -1,5 +1,6 @@
-"""Fits each pattern's riders to the counts: how many, from where, and to where."""
+"""Fits each pattern's riders to the counts: how many, from where and to where; and how many fit."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -11,13 +12,19 @@ from unbunch.arrays import Floats
 from unbunch.core.network_index import NetworkIndex
 from unbunch.network.demand import HOURS, journey_shares, possible_rides, riders_per_trip
 from unbunch.network.layout import NO_PLATFORM
-from unbunch.network.model import Pattern
+from unbunch.network.model import Network, Pattern, Route
 
 COUNTED_TRIPS = 3
 """A line with fewer trips' worth of counts keeps the demand that it had."""
 BALANCING_STEPS = 100
 MOST_MISSED = 0.1
 """With no counts to tell, more absent trips than this are put down to gaps in the recording."""
+MAX_LOAD = 300
+"""More than any bus holds."""
+FULLEST_TRIPS, FULLEST_SHARE = 3, 0.02
+"""A load is believed once this many trips, and this share of them, have reached it."""
+NEARLY_FULL, FULL_TRIPS, FULL_SHARE, SMALLEST_BUS = 0.97, 10, 0.15, 20
+"""Buses are full at that load if this many trips, and this share, come so near it."""
 
 
 def fit_ridership(
@@ -88,6 +95,25 @@ def with_destinations(pattern: Pattern, alightings: Floats) -> Pattern:
         pull = pull * wanted / np.maximum(journey_shares(pattern).sum(axis=0), 1e-12)
         pull = np.maximum(pull / pull.max(), 1e-9) * usable
     return pattern
+
+
+def fit_capacities(network: Network, days: Sequence[RecordedDay]) -> tuple[Route, ...]:
+    """A capacity rises to the highest load that is believed, and falls to it if buses fill up."""
+    tables = [day.scenario.timetable for day in days]
+    peak = np.concatenate(
+        [np.fmax.reduceat(d.load, t.first_visit[:-1]) for d, t in zip(days, tables, strict=True)]
+    )
+    route = np.array([p.route for p in network.patterns])[np.hstack([t.pattern for t in tables])]
+    routes = list(network.routes)
+    for index, old in enumerate(network.routes):
+        peaks = np.sort(peak[(route == index) & (peak > 0) & (peak <= MAX_LOAD)])
+        if len(peaks) < FULLEST_TRIPS:
+            continue
+        highest = round(peaks[-max(FULLEST_TRIPS, math.ceil(FULLEST_SHARE * len(peaks)))])
+        full = np.sum(peaks >= NEARLY_FULL * highest) >= max(FULL_TRIPS, FULL_SHARE * len(peaks))
+        if highest > old.capacity or (full and highest >= SMALLEST_BUS):
+            routes[index] = replace(old, capacity=highest)
+    return tuple(routes)
 
 
 def missed_share(days: Sequence[RecordedDay]) -> float:

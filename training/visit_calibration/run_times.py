@@ -1,11 +1,11 @@
-"""Fits the buses' times: dwell, each link's mean by hour, their spread, and how trips start."""
+"""Fits the buses' times: each link's mean by hour, their spread, and how trips start."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from training.visit_calibration.matching import RecordedDay, joined
+from training.visit_calibration.matching import RecordedDay
 from training.visit_calibration.means import shrunk_means, shrunk_ratios
 from unbunch.arrays import Floats, Ints
 from unbunch.network.demand import HOURS
@@ -14,12 +14,6 @@ from unbunch.network.timetable import LONGEST_HEADWAY_S, NO_RUN
 from unbunch.scenarios.day import mean_run_s, usual_dwell_s
 from unbunch.scenarios.scenario import Scenario
 
-BREAKDOWN_S = 600.0
-"""A link that takes this much longer than three times its scheduled time is left out."""
-COUNTED_LINKS = 200
-"""With fewer counts, the time that a rider takes stays as it was."""
-COUNTS = ("boardings", "alightings")
-RIDER_S = (0.5, 15.0)
 HOUR_RECORDS = 30.0
 """A link's own records at an hour weigh as much as its line's when there are this many."""
 HIGHEST_CV = 1.5
@@ -41,42 +35,6 @@ class Links:
     mean_s: list[Floats]
     """By day and visit, as `residual_s` is."""
     residual_s: list[Floats]
-
-
-def link_times_s(day: RecordedDay) -> Floats:
-    """By visit, from leaving the stop before. NaN where unrecorded, backwards or a breakdown."""
-    timetable = day.scenario.timetable
-    taken_s, due_s = (np.diff(t, prepend=np.nan) for t in (day.time_s, timetable.departure_s))
-    taken_s[timetable.first_visit[:-1]] = np.nan
-    return np.where((taken_s >= 0) & (taken_s <= 3 * due_s + BREAKDOWN_S), taken_s, np.nan)
-
-
-def fit_dwell(operations: Operations, days: Sequence[RecordedDay]) -> Operations:
-    """A rider's time is what they add from stop to stop, so it includes slowing for them."""
-    pattern_stop = np.concatenate([day.scenario.timetable.pattern_stop for day in days])
-    counted = [name for name in COUNTS if not np.isnan(joined(days, name)).all()]
-    columns = [[day.within_links(getattr(day, name)) for day in days] for name in counted]
-    table = np.column_stack([np.concatenate(c) for c in (list(map(link_times_s, days)), *columns)])
-    known = ~np.isnan(table).any(axis=1) & ("boardings" in counted)
-    if known.sum() < COUNTED_LINKS:
-        return operations
-    table, pattern_stop, nothing = (
-        table[known],
-        pattern_stop[known],
-        np.zeros(pattern_stop.max() + 1),
-    )
-    within = np.column_stack(
-        [c - shrunk_means(pattern_stop, c, nothing, 1e-9)[pattern_stop] for c in table.T]
-    )
-    rider_s = np.array([operations.board_s, operations.alight_s])
-    rider_s[: len(counted)] = np.clip(np.linalg.lstsq(within[:, 1:], within[:, 0])[0], *RIDER_S)
-    spare_s = joined(days, "dwell_s")[known] - table[:, 1:] @ rider_s[: len(counted)]
-    spare_s = spare_s[~np.isnan(spare_s)]
-    door_s = float(np.clip(spare_s.mean(), 0, 60)) if len(spare_s) else operations.door_s
-    board_s, alight_s, door_s = np.round([*rider_s, door_s], 2).tolist()
-    return replace(
-        operations, door_s=door_s, min_dwell_s=door_s, board_s=board_s, alight_s=alight_s
-    )
 
 
 def fit_links(days: Sequence[RecordedDay], simulated: Scenario) -> Links:
@@ -119,12 +77,18 @@ def fit_links(days: Sequence[RecordedDay], simulated: Scenario) -> Links:
 
 
 def _driven_s(day: RecordedDay) -> Floats:
-    """The link's time less the dwell that the simulator will add for those riders."""
+    """A span's time less the dwell that the simulator will add, shared as its timetable is."""
+    dwell_s = np.where(day.wait_s == 0, _dwell_s(day), 0.0)  # A wait includes its dwell.
+    driven_s = day.span_total(np.where(day.between, 0.0, day.span_s)) - day.within_spans(dwell_s)
+    return driven_s * day.span_share(mean_run_s(day.scenario))
+
+
+def _dwell_s(day: RecordedDay) -> Floats:
+    """By visit: as the simulator would have it for those riders."""
     operations = day.scenario.network.operations
     dwell_s = operations.board_s * day.boardings + operations.alight_s * day.alightings
     dwell_s = np.maximum(operations.door_s + dwell_s, operations.min_dwell_s)
-    dwell_s = np.where(np.isnan(dwell_s), usual_dwell_s(day.scenario), dwell_s)
-    return link_times_s(day) - day.within_links(dwell_s)
+    return np.where(np.isnan(dwell_s), usual_dwell_s(day.scenario), dwell_s)
 
 
 def _planned_s(scenarios: Sequence[Scenario]) -> Floats:
@@ -146,14 +110,31 @@ def _hour(scenario: Scenario) -> Ints:
 def fit_run_cv(days: Sequence[RecordedDay], links: Links) -> tuple[float, Floats]:
     """Over all links, and by pattern stop."""
     pattern_stop = np.concatenate([day.scenario.timetable.pattern_stop for day in days])
-    squared = np.concatenate(links.residual_s) ** 2
+    squared = np.concatenate(list(map(_variance, days, links.mean_s, links.residual_s)))
     mean_s = np.concatenate(links.mean_s)
     known = ~np.isnan(squared)
-    overall = squared[known].sum() / (mean_s[known] ** 2).sum()
+    overall = max(squared[known].sum(), 0.0) / (mean_s[known] ** 2).sum()
     link, count = links.link[pattern_stop], links.link.max() + 1
     usual = shrunk_means(link, mean_s**2, np.ones(count), 1e-9)
-    variance = shrunk_means(link, squared, overall * usual) / np.maximum(usual, 1.0)
+    variance = shrunk_means(link, squared, overall * usual).clip(0.0) / np.maximum(usual, 1.0)
     return min(float(overall**0.5), HIGHEST_CV), np.minimum(variance**0.5, HIGHEST_CV)[links.link]
+
+
+def _variance(day: RecordedDay, mean_s: Floats, residual_s: Floats) -> Floats:
+    """By visit: this trip's estimate of the link's variance, in square seconds.
+
+    The links of a span get the one CV that, with the assumed correlation, gives the span's
+    variance. That is net of the chance in how many riders came to its uncounted stops (Poisson).
+    """
+    operations, spread = day.scenario.network.operations, day.spread
+    chance = operations.board_s**2 * day.boardings + operations.alight_s**2 * day.alightings
+    chance = day.span_total(np.where(day.estimated, np.nan_to_num(chance), 0.0))
+    products = mean_s**2
+    for lag in range(1, min(np.bincount(day.span).max(), STRETCH)):
+        pair = mean_s * np.roll(mean_s, lag) * (day.span == np.roll(day.span, lag))
+        products = products + 2 * operations.run_correlation**lag * pair
+    cv_squared = (day.span_total(residual_s) ** 2 - chance) / day.span_total(products).clip(1e-9)
+    return np.where(spread, cv_squared * mean_s**2, residual_s**2)
 
 
 def fit_correlations(
@@ -176,9 +157,11 @@ def fit_correlations(
     if not apart:
         return operations
     implied = CORRELATIONS[:, None] ** np.arange(STRETCH) @ by_lag
+    correlation = round(float(CORRELATIONS[np.abs(implied - stretches).argmin()]), 2)
+    hidden = any(day.between.any() for day in days)  # Timepoints do not show a link by itself.
     return replace(
         operations,
-        run_correlation=round(float(CORRELATIONS[np.abs(implied - stretches).argmin()]), 2),
+        run_correlation=operations.run_correlation if hidden else correlation,
         traffic_share=round(float(np.clip(1 - apart / together, 0.0, 0.9)), 2),
     )
 
@@ -212,13 +195,15 @@ def fit_dispatch_s(days: Sequence[RecordedDay], min_layover_s: float) -> list[tu
     """By line: delays that are equally likely, or none. A line with few starts takes all lines'.
 
     Buses that their previous trip may have held up are left out, since the simulator adds that.
+    It adds a late bus's boarding too. An early start is below 0.
     """
     delays_s, lines = [], []
     for day in days:
         timetable, (free_s, left_s) = day.scenario.timetable, _turnarounds(day)
         free = (timetable.previous == NO_RUN) | (free_s + min_layover_s <= timetable.start_s)
         free &= timetable.timetabled & ~np.isnan(left_s)
-        delays_s.append(np.maximum(left_s - timetable.start_s, 0.0)[free])
+        late_s, boarding_s = left_s - timetable.start_s, _dwell_s(day)[timetable.first_visit[:-1]]
+        delays_s.append((late_s - np.clip(late_s, 0.0, boarding_s))[free])
         lines.append(day.scenario.network_index.layout.line[timetable.pattern[free]])
     delay_s, line = np.concatenate(delays_s), np.concatenate(lines)
     return [

@@ -7,7 +7,7 @@ import numpy as np
 from unbunch.arrays import Flags, Floats, Ints
 from unbunch.control.events import StopEvent
 from unbunch.network.calendar import gtfs_time
-from unbunch.network.timetable import NO_RUN, TIMETABLED_WAIT_S
+from unbunch.network.timetable import NO_RUN, TIMETABLED_WAIT_S, Timetable
 from unbunch.scenarios.riders import Riders, draw_riders
 from unbunch.scenarios.scenario import EVENT_TYPES, Conditions, Scenario
 
@@ -147,13 +147,20 @@ def usual_dwell_s(scenario: Scenario) -> Floats:
     return usual_s
 
 
+def timetabled_waits(timetable: Timetable) -> Flags:
+    """By visit: whether the timetable has the bus wait there, in mid-trip."""
+    waits: Flags = timetable.departure_s - timetable.arrival_s >= TIMETABLED_WAIT_S
+    waits &= timetable.timetabled[timetable.run]
+    waits[timetable.first_visit[:-1]] = waits[timetable.first_visit[1:] - 1] = False
+    return waits
+
+
 def mean_run_s(scenario: Scenario) -> Floats:
     """By visit: as observed, or else as scheduled, less the usual dwell or a timetabled wait."""
     timetable, position = scenario.timetable, scenario.network_index.layout.position
     scheduled_s = np.diff(timetable.departure_s, prepend=0.0)
     wait_s = timetable.departure_s - timetable.arrival_s
-    waits = (wait_s >= TIMETABLED_WAIT_S) & timetable.timetabled[timetable.run]
-    waits[timetable.first_visit[1:] - 1] = False
+    waits = timetabled_waits(timetable)
     driving_s = np.maximum(scheduled_s - usual_dwell_s(scenario), MIN_DRIVING_SHARE * scheduled_s)
     run_s: Floats = np.maximum(np.where(waits, scheduled_s - wait_s, driving_s), 1.0)
     for index, pattern in enumerate(scenario.network.patterns):

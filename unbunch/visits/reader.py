@@ -32,6 +32,7 @@ OPTIONAL = (
     "stop_id",
     "actual_arrival_time",
     "actual_departure_time",
+    "dwell",
     "departure_load",
     *DOOR_COUNTS,
 )
@@ -61,8 +62,8 @@ def read_visits(
 
     The columns are `row` (of the file), `service_date`, `run_id` (the trip as performed),
     `trip_id` (as scheduled), `vehicle_id`, `stop_id`, `stop_sequence` (as in GTFS), `arrival`
-    and `departure` (POSIX seconds), `departure_load`, `boardings` and `alightings`. A visit may
-    lack either time, or both. `columns` gives the file's name for any TIDES column.
+    and `departure` (POSIX seconds), `dwell_s`, `departure_load`, `boardings` and `alightings`.
+    A visit may lack either time, or both. `columns` gives the file's name for any TIDES column.
     """
     name, table = path.name, _text(path, columns or {})
     if table.is_empty():
@@ -90,6 +91,8 @@ def read_visits(
         order=whole_numbers(table, name, "trip_stop_sequence"),
         arrival=posix_seconds(table, name, "actual_arrival_time", timezone),
         departure=posix_seconds(table, name, "actual_departure_time", timezone),
+        # Exports use this name for other things too, such as 00:00:12. The times then give it.
+        dwell_s=pl.col("dwell").str.replace(",", ".").cast(pl.Float64, strict=False),
         departure_load=counts(table, name, "departure_load"),
         boardings=_both_doors(table, name, "boarding"),
         alightings=_both_doors(table, name, "alighting"),

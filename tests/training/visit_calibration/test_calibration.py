@@ -1,17 +1,24 @@
 """A fit finds the constants of the line that made its records."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
 
 from tests.networks import line_network, loop_network
-from tests.training.visit_calibration.records import as_imported, as_it_really_is, recorded_visits
+from tests.training.visit_calibration.records import (
+    STOPS,
+    as_imported,
+    as_it_really_is,
+    recorded_visits,
+)
 from training.visit_calibration.calibration import check_days, fit_network
 from training.visit_calibration.matching import record_days
-from training.visit_calibration.ridership import missed_share
+from training.visit_calibration.ridership import fit_capacities, missed_share
 from unbunch.core.network_index import index_network
 from unbunch.network.demand import journey_shares
-from unbunch.scenarios.day import mean_run_s
+from unbunch.scenarios.day import draw_day, mean_run_s
 from unbunch.scenarios.scenario import prepare_scenario
 from unbunch.visits.reader import read_visits
 
@@ -58,6 +65,81 @@ def test_riders_and_their_journeys(fitted):
     assert np.mean(pattern.demand.riders_per_trip[8:12]) == pytest.approx(20, rel=0.07)
     true = journey_shares(as_it_really_is().patterns[0])
     np.testing.assert_allclose(journey_shares(pattern), true, atol=0.01)
+
+
+def later_from(visits, stop, delay_s):
+    """Each bus stands `delay_s` longer at that stop."""
+    position = pl.col("stop_id").str.slice(1).cast(int)
+    return visits.with_columns(
+        pl.col("actual_arrival_time") + delay_s * (position > stop),
+        pl.col("actual_departure_time") + delay_s * (position >= stop),
+    )
+
+
+def test_holds_are_not_dwell(visits, days_of):
+    held = pl.col("trip_id_performed").str.contains("[147]$")
+    found = fit_network(days_of(later_from(visits, 4, 90 * held))).operations
+    assert (found.door_s, found.board_s, found.alight_s) == pytest.approx((2, 4, 2), abs=0.5)
+
+
+def test_a_dwell_column_gives_the_door_time_that_equal_times_cannot(visits, days_of):
+    dwell = pl.col("actual_departure_time") - pl.col("actual_arrival_time")
+    equal = visits.with_columns(dwell=dwell, actual_arrival_time="actual_departure_time")
+    assert fit_network(days_of(equal)).operations.door_s == pytest.approx(2, abs=0.75)
+    assert fit_network(days_of(equal.drop("dwell"))).operations.door_s == 4  # As imported.
+
+
+def test_a_timetabled_wait_is_not_run_time(visits, days_of):
+    network = as_imported()
+    arrival_s, departure_s = (
+        tuple(60.0 * n + 300 * (n >= first) for n in range(STOPS)) for first in (8, 7)
+    )
+    timing = replace(network.timings[0], arrival_s=arrival_s, departure_s=departure_s)
+    found = fit_network(days_of(later_from(visits, 7, 300), replace(network, timings=(timing,))))
+    assert found.patterns[0].running.run_s[0][7:9] == pytest.approx((50, 50), abs=5)
+
+
+def test_early_starts_are_fitted_and_drawn(visits, days_of):
+    times = pl.col("actual_arrival_time", "actual_departure_time")
+    early = pl.col("trip_id_performed").str.contains("[13579]$")
+    found = fit_network(days_of(visits.with_columns(times - 100 * early)))
+    scenario = prepare_scenario(found)
+    drawn_s = np.hstack([draw_day(scenario, seed).disturbances.dispatch_s for seed in range(10)])
+    # Of the half that were moved, three in four had been on time.
+    assert np.mean(drawn_s < -50) == pytest.approx(3 / 8, abs=0.07)
+
+
+@pytest.mark.parametrize(
+    ("load", "capacity"),
+    [
+        (pl.col("boarding_1") + 10, 70),
+        (pl.when(pl.int_range(pl.len()) % 2000 == 0).then(250).otherwise(pl.col("boarding_1")), 70),
+        (pl.when(trip_id_performed="T3").then(9999).otherwise(pl.col("boarding_1")), 70),
+        ((pl.col("boarding_1") * 15).clip(0, 157), 157),
+        ((pl.col("boarding_1") * 15).clip(0, 45), 45),
+    ],
+)
+def test_capacity_follows_full_buses_and_not_wild_counts(visits, days_of, load, capacity):
+    days = days_of(visits.with_columns(departure_load=load))
+    assert fit_capacities(as_imported(), days)[0].capacity == capacity
+
+
+def test_counts_that_are_totals_since_the_last_timepoint_are_not_multiplied(visits, days_of):
+    run, counts = ("service_date", "trip_id_performed"), pl.col("boarding_1", "alighting_1")
+    totals = visits.with_columns(counts.cum_sum().over(run))
+    totals = totals.filter(pl.col("stop_id").is_in(["S0", "S4", "S8", "S11"])).with_columns(
+        counts - counts.shift(fill_value=0).over(run),
+        departure_load=pl.col("boarding_1") - pl.col("alighting_1"),
+    )
+    days = days_of(totals)
+    assert fit_network(days).patterns[0].demand.riders_per_trip[9] == pytest.approx(20, rel=0.1)
+    assert all(abs(check.trip_error) < 0.05 for check in check_days(days[:4]))
+
+
+def test_timepoints_with_no_counts_give_the_trip_time(visits, days_of):
+    timed = visits.filter(pl.col("stop_id").is_in(["S0", "S4", "S8", "S11"]))
+    checks = check_days(days_of(timed.drop("boarding_1", "alighting_1"))[:3])
+    assert [abs(check.trip_error) < 0.05 for check in checks] == [True] * 3
 
 
 def test_a_trip_that_ran_unrecorded_is_not_counted_as_missed(visits, days_of):

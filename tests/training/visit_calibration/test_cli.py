@@ -72,9 +72,9 @@ def test_one_day_is_checked_against_itself_and_it_says_so(calibrate, visits):
         (pl.col("stop_id").str.slice(1), [], "ids are like '0', and the feed's like 'S0'"),
         (TIMES + 5 * 3600, [], "far from the timetable's, typically by +5.0 h"),
         (
-            pl.when(pl.col("stop_id").is_in(["S0", "S1", "S6"])).then(TIMES),
+            pl.when(pl.int_range(pl.len()) % 5 < 2).then(TIMES),
             [],
-            "only at timepoints",
+            "not only where riders get on or off",
         ),
         (pl.col("service_date").str.replace("2026", "2020"), [], "when the feed has no service"),
         (pl.lit("02/06/2026").alias("service_date"), [], "could be on 2026-02-06 or 2026-06-02"),

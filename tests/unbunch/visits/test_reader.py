@@ -41,6 +41,7 @@ def test_a_visit_keeps_its_ids_as_text(read):
         "stop_sequence": 2,
         "arrival": ARRIVAL,
         "departure": None,
+        "dwell_s": None,
         "departure_load": 41,
         "boardings": None,
         "alightings": None,
