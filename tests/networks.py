@@ -96,3 +96,18 @@ def separate_network(routes=4, stops=10, trips=12, **changes):
     patterns = [pattern(range(r * stops, (r + 1) * stops), route=r) for r in range(routes)]
     runs = [trip for r in range(routes) for trip in trips_of(r, trips, f"R{r}-")]
     return network_of(patterns, runs, routes=[f"R{r}" for r in range(routes)], **changes)
+
+
+def with_wait(network, position, wait_s):
+    """Every trip is timetabled to stand at a position. What follows is that much later."""
+    timings = [
+        replace(
+            timing,
+            arrival_s=tuple(s + wait_s * (at > position) for at, s in enumerate(timing.arrival_s)),
+            departure_s=tuple(
+                s + wait_s * (at >= position) for at, s in enumerate(timing.departure_s)
+            ),
+        )
+        for timing in network.timings
+    ]
+    return replace(network, timings=tuple(timings))

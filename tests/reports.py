@@ -1,6 +1,8 @@
 """Stop events for the networks in `tests.networks`, or from any network's own timetable."""
 
+import heapq
 import random
+from collections import defaultdict
 from dataclasses import replace
 
 from tests.networks import DAY, EIGHT, HEADWAY_S, LINK_S
@@ -53,3 +55,24 @@ def timetable_events(network, day=DAY, types=("ready",), noise_s=0.0, from_s=0, 
                 for step, kind in enumerate(types)
             ]
     return sorted(events, key=lambda event: event.time)
+
+
+def drive(controller, visits):
+    """Each of the `ready` events in `visits`, as it really happens, with its decision.
+
+    Every run has a bus of its own, which starts on time, drives as timetabled and obeys.
+    """
+    network, runs = controller.network, defaultdict(list)
+    timings = {trip.id: network.timings[trip.timing] for trip in network.trips}
+    for event in visits:
+        bus = f"{event.trip_id} {event.start_time}"
+        runs[bus].append(replace(event, vehicle_id=bus))
+    due = sorted((events[0].time, bus, 0) for bus, events in runs.items())
+    while due:
+        time, bus, position = heapq.heappop(due)
+        event = replace(runs[bus][position], time=time)
+        decision, timing = send(controller, event), timings[event.trip_id]
+        yield event, decision
+        if position < len(runs[bus]) - 2:
+            link_s = timing.arrival_s[position + 1] - timing.departure_s[position]
+            heapq.heappush(due, ((decision.depart_at or time) + link_s, bus, position + 1))
