@@ -11,6 +11,7 @@ from service.console.vehicle_positions import (
     RunsByPattern,
     Spacing,
     VehiclePosition,
+    has_timetabled_wait,
     is_laying_over,
     reported_runs,
     vehicle_positions,
@@ -38,6 +39,7 @@ class LadderBus(TypedDict):
     reported_ago_s: float
     silent: bool
     laying_over: bool
+    timetabled_wait: bool
     out_of_service: bool
     leader_id: str | None
     headway_s: float | None
@@ -143,6 +145,7 @@ def _bus(
         "reported_ago_s": round(max((controller.now() or 0.0) - run.reported_s, 0.0), 1),
         "silent": bus.silent,
         "laying_over": is_laying_over(run),
+        "timetabled_wait": has_timetabled_wait(run),
         "out_of_service": controller.state.registry.is_withdrawn(bus.tracked_run),
         "leader_id": bus.leader_id,
         "headway_s": None if bus.headway_s is None else round(bus.headway_s, 1),

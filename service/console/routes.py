@@ -10,7 +10,7 @@ from typing_extensions import TypedDict
 
 from service.console.ladder import Ladder, ladder
 from service.console.overview import Overview, RouteCountCache, overview
-from service.console.vehicle_positions import is_laying_over
+from service.console.vehicle_positions import has_timetabled_wait, is_laying_over
 from service.errors import ApiError, Problem, Problems
 from service.holding import HoldingService
 from service.http.bodies import MAX_ID_LENGTH
@@ -57,12 +57,13 @@ def _file_response(name: str, content: bytes) -> Response:
 
 
 class Vehicle(TypedDict):
-    """The trip that a bus is on. One that is `laying_over` must not leave before its time."""
+    """The trip that a bus is on. On a layover or a timetabled wait, it must not leave early."""
 
     trip_id: str
     route_name: str
     destination: str
     laying_over: bool
+    timetabled_wait: bool
 
 
 def console_router(service: HoldingService) -> APIRouter:
@@ -115,6 +116,7 @@ def console_router(service: HoldingService) -> APIRouter:
                 route_name=network.routes[pattern.route].name,
                 destination=network.stops[pattern.stops[-1]].name,
                 laying_over=is_laying_over(bus.current.run),
+                timetabled_wait=has_timetabled_wait(bus.current.run),
             )
         )
 

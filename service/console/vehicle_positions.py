@@ -10,7 +10,7 @@ from unbunch.control.controller import TRACKED_S
 from unbunch.control.runs import RunRegistry, TrackedRun
 from unbunch.core.advice import FREQUENT_HEADWAY_S
 from unbunch.core.headways import FORGET_S, time_at
-from unbunch.core.tables import DEPARTURE, NONE, Fleet, Run
+from unbunch.core.tables import DEPARTURE, NONE, TIMETABLED_WAIT, Fleet, Run
 from unbunch.network.layout import NO_PLATFORM
 from unbunch.visits.replay import BUNCHED, GAPPED
 
@@ -62,6 +62,11 @@ def vehicle_positions(
 def is_laying_over(run: Run) -> bool:
     """Whether it stands at its first stop, which it must not leave before the timetable says."""
     return run.position == 0 and run.timetabled and run.kind != DEPARTURE
+
+
+def has_timetabled_wait(run: Run) -> bool:
+    """Whether it stands at a later stop which it must not leave before the timetable says."""
+    return run.wait == TIMETABLED_WAIT
 
 
 def _on_the_road(fleet: Fleet, run: Run, now_s: float) -> bool:

@@ -2,7 +2,7 @@
 
 import { address } from "./api.js";
 import { fromTemplate, setText, syncChildren } from "./dom.js";
-import { duration, explain, isHold, minutes } from "./words.js";
+import { duration, explain, isHold, minutes, waitName } from "./words.js";
 
 export const CARD_PX = 38;
 const HALF_CARD_PX = 18;
@@ -69,7 +69,9 @@ function setChip(card, name, text, tone) {
 function headway(bus) {
   if (bus.out_of_service) return ["Out of service", "silent"];
   if (bus.silent) return [`Silent for ${duration(bus.reported_ago_s)}`, "silent"];
-  if (bus.headway_s === null) return ["No bus ahead", "even"];
+  if (bus.headway_s === null) {
+    return [bus.decision?.leader_assumed ? "No bus heard ahead" : "No bus ahead", "even"];
+  }
   const word = { bunched: "Bunched", gapped: "Gap" }[bus.spacing] ?? "Headway";
   return [`${word} ${minutes(bus.headway_s)}, plan ${minutes(bus.target_s)}`, busState(bus)];
 }
@@ -77,6 +79,9 @@ function headway(bus) {
 function action(bus, clock) {
   const leftS = holdLeftS(bus, clock);
   if (leftS > 0) return [`Leaves in ${minutes(Math.ceil(leftS))}`, "hold"];
+  const wait = waitName(bus.decision, bus);
+  const waitS = wait ? Math.ceil(clock.secondsUntil(bus.decision.depart_at)) : 0;
+  if (waitS > 0) return [`${wait} ${minutes(waitS)}`, "shadow"];
   if (bus.decision?.provisional && isHold(bus.decision.hold_s)) return ["Holds next", "planned"];
   return bus.laying_over && bus.place === bus.rung ? ["Layover", "shadow"] : ["", ""];
 }

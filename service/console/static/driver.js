@@ -5,7 +5,7 @@ import { ServerClock } from "./clock.js";
 import { byId, setText } from "./dom.js";
 import { KeyPrompt } from "./key-prompt.js";
 import { chooseSign } from "./sign.js";
-import { minutes } from "./words.js";
+import { assumed, minutes } from "./words.js";
 
 const POLL_MS = 1000;
 const DRAW_MS = 200;
@@ -37,11 +37,14 @@ function draw() {
   setText(byId("clock"), sign.live ? clock.face() : "");
   const { trip, advice } = known;
   setText(byId("trip"), trip ? `Route ${trip.route_name} to ${trip.destination}` : "");
-  const gap = (words, headwayS) => (headwayS === null ? [] : [`${words} ${minutes(headwayS)}`]);
+  const gap = (words, headwayS, isAssumed) => {
+    const size = headwayS === null ? "" : ` ${minutes(headwayS)}`;
+    return size || isAssumed ? [`${words}${size}${assumed(isAssumed)}`] : [];
+  };
   const gaps = sign.live
     ? [
-        ...gap("Bus ahead", advice.decision.forward_headway_s),
-        ...gap("Bus behind", advice.decision.backward_headway_s),
+        ...gap("Bus ahead", advice.decision.forward_headway_s, advice.decision.leader_assumed),
+        ...gap("Bus behind", advice.decision.backward_headway_s, advice.decision.follower_assumed),
       ]
     : [];
   setText(byId("gaps"), gaps.join("\n"));

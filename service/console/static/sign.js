@@ -1,6 +1,6 @@
 // Chooses the one thing that the driver's page says.
 
-import { duration, isHold, minutes, whyNoAdvice } from "./words.js";
+import { duration, isHold, minutes, waitName, whyAdjusted, whyNoAdvice } from "./words.js";
 
 /** With no answer for this long, a pause or a revised time may have been missed. */
 const UNHEARD_S = 6;
@@ -24,28 +24,29 @@ export function chooseSign({ advice, trip, failure }, clock) {
   return { ...instruction(advice.decision, trip, clock), stop: advice.stop_name, live: true };
 }
 
+const capital = (words) => `${words[0].toUpperCase()}${words.slice(1)}`;
+
 function instruction(decision, trip, clock) {
-  if (decision.status !== "advised") {
-    const why = whyNoAdvice(decision);
-    return {
-      tone: "",
-      order: "No hold",
-      note: `${why[0].toUpperCase()}${why.slice(1)}. ${AS_USUAL}`,
-    };
+  const advised = decision.status === "advised";
+  const wait = waitName(decision, trip);
+  if (!advised && !wait) {
+    return { tone: "", order: "No hold", note: `${capital(whyNoAdvice(decision))}. ${AS_USUAL}` };
   }
   const held = isHold(decision.hold_s);
+  const guard = advised && whyAdjusted(decision);
+  const note = (words) => (guard ? `${words}. ${held ? "Short hold" : "No hold"}, ${guard}` : words);
   if (decision.provisional) {
     const order = held ? `Expect to hold ${duration(decision.hold_s)}` : "No hold expected";
-    return { tone: held ? "planned" : "", order, note: "Provisional, for the next stop" };
+    return { tone: held ? "planned" : "", order, note: note("Provisional, for the next stop") };
   }
   // With no hold, `depart_at` only guesses when boarding ends, unless the timetable sets it.
-  if (!held && !trip.laying_over) return { tone: "go", order: "No hold", note: "Leave when ready" };
+  if (!held && !wait) return { tone: "go", order: "No hold", note: note("Leave when ready") };
   const leftS = Math.ceil(clock.secondsUntil(decision.depart_at));
   if (leftS <= 0) return { tone: "go", order: "Go", note: "Leave when ready" };
   return {
     tone: "hold",
-    order: held ? "Hold" : "Layover",
+    order: held ? "Hold" : wait,
     countdown: minutes(leftS),
-    note: `Leave at ${clock.face(Date.parse(decision.depart_at))}`,
+    note: note(`Leave at ${clock.face(Date.parse(decision.depart_at))}`),
   };
 }

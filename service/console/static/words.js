@@ -17,13 +17,20 @@ const NO_ADVICE = {
   infrequent: "buses are so far apart here that riders go by the timetable",
 };
 
-const LIMITS = {
-  max_hold: "the longest hold",
-  max_stop_hold: "the limit for one stop",
-  max_trip_hold: "the limit for one trip",
-  max_lateness: "the limit on lateness",
-  min_layover: "the driver's layover",
-};
+/** By `adjusted_by`, or by `reason` in a decision that names no guard. */
+const GUARDS = new Map([
+  ["max_hold", "cut by the longest hold"],
+  ["max_stop_hold", "cut by the limit for one stop"],
+  ["max_trip_hold", "cut by the limit for one trip"],
+  ["max_lateness", "cut by the limit on lateness"],
+  ["min_layover", "cut by the driver's layover"],
+  ["full_bus", "as the bus is full"],
+  ["last_bus", "as this is the last bus of the day"],
+  ["timetable", "as riders here go by the timetable"],
+  ["infrequent", "as riders here go by the timetable"],
+  ["unheard_buses", "cut as other buses are not reporting"],
+]);
+const WAITS = ["layover", "timetabled_wait"];
 
 const NOTES = {
   reserve: ", raised to the reserve for a last bus",
@@ -48,27 +55,47 @@ export function whyNoAdvice(decision) {
   return NO_ADVICE[decision.reason] ?? decision.detail ?? decision.reason;
 }
 
+/** Which guard changed a hold, if any. A newer service may name one that this page lacks. */
+export function whyAdjusted({ adjusted_by: guard, reason }) {
+  if (!guard || WAITS.includes(guard)) return GUARDS.get(reason);
+  return GUARDS.get(guard) ?? `changed by the rule "${guard.replaceAll("_", " ")}"`;
+}
+
+/** What a bus must stand until `depart_at` for, even with no hold. Otherwise null. */
+export function waitName(decision, trip) {
+  if (!decision?.depart_at || decision.provisional) return null;
+  if (trip.laying_over) return "Layover";
+  return trip.timetabled_wait || decision.status !== "advised" ? "Timetabled wait" : null;
+}
+
+export const assumed = (isAssumed) => (isAssumed ? " (assumed from the timetable)" : "");
+
 /** The advice, the gaps that it was given for, and any limit that changed it. */
 export function explain({ decision, shadow_hold_s: shadowHoldS }) {
   if (decision === null) return "No advice yet.";
   if (decision.reason === "shadow" && isHold(shadowHoldS)) {
     return `Shadow mode: would hold ${duration(shadowHoldS)}. Not issued.`;
   }
-  if (decision.status !== "advised" || decision.reason === "infrequent") {
+  const infrequent = decision.reason === "infrequent" && decision.adjusted_by !== "timetable";
+  if (decision.status !== "advised" || infrequent) {
     return `No hold: ${whyNoAdvice(decision)}.`;
   }
   const where = decision.provisional ? " at the next stop" : "";
   const advice = isHold(decision.hold_s) ? `Hold ${duration(decision.hold_s)}` : "No hold";
-  const limit = LIMITS[decision.reason];
-  const note = limit ? `, cut by ${limit}` : (NOTES[decision.reason] ?? "");
+  const guard = whyAdjusted(decision);
+  const note = (NOTES[decision.reason] ?? "") + (guard ? `, ${guard}` : "");
   return `${advice}${where}${note}: ${gaps(decision)}.`;
 }
 
 function gaps(decision) {
   const { forward_headway_s: ahead, backward_headway_s: behind } = decision;
+  const side = (name, headwayS, targetS, isAssumed) => {
+    const what = headwayS !== null ? gap(headwayS, targetS) : isAssumed ? "a bus" : "no bus";
+    return `${what} ${name}${assumed(isAssumed)}`;
+  };
   return [
-    ahead === null ? "no bus ahead" : `${gap(ahead, decision.forward_target_s)} ahead`,
-    behind === null ? "no bus behind" : `${gap(behind, decision.backward_target_s)} behind`,
+    side("ahead", ahead, decision.forward_target_s, decision.leader_assumed),
+    side("behind", behind, decision.backward_target_s, decision.follower_assumed),
   ].join(", ");
 }
 

@@ -38,9 +38,9 @@ def serve(real_time):
     """`serve(...)` gives `url`, a client `http`, and `stop` and `restart` for the same desk."""
     with ExitStack() as stack:
 
-        def serve(network=None, clock="wall", **options):
+        def serve(network=None, clock="wall", model="welfare", **options):
             network = network or line()
-            policy = load_policy("welfare", network)
+            policy = load_policy(model, network)
             service = HoldingService(network, policy, clock, lambda: real_time.now, **options)
             stack.callback(service.fleet_store.journal.close)
             app = create_app(service)

@@ -1,13 +1,17 @@
 """The driver's page, in Chromium."""
 
 import math
+from dataclasses import replace
 from datetime import UTC, datetime
+from operator import add
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.service.calls import post
-from tests.service.line import SEVEN, bunched_pair, event
+from tests.reports import STEADY
+from tests.service.calls import command, post
+from tests.service.line import SEVEN, bunched_pair, event, line
+from unbunch.core.network_index import OperatingRules, RouteRules
 
 
 @pytest.fixture
@@ -98,3 +102,75 @@ def test_an_early_bus_waits_for_the_timetable_but_not_for_a_guess_at_boarding(
     [decision] = post(service.http, [event(0, 1, 140, type="arrival")])
     assert datetime.fromisoformat(decision["depart_at"]).timestamp() > real_time.now
     says(phone, "No hold")
+
+
+def test_a_layover_is_counted_down_on_a_paused_route(phone, serve, real_time):
+    service = serve()
+    real_time.now = SEVEN - 960
+    command(service.http, "pause")
+    assert post(service.http, [event(0, 0, -960, type="arrival")])[0]["status"] == "skipped"
+    phone.goto(f"{service.url}/driver?vehicle=bus0")
+    says(phone, "Layover", "16:00")
+    expect(phone.locator("#note")).to_have_text("Leave at 07:00:00")
+    phone.goto(service.url)
+    expect(phone.locator(".card")).to_contain_text("Layover 16:00")
+
+
+@pytest.mark.parametrize("control_stops", [None, frozenset(["S3"])])
+def test_a_timetabled_wait_is_counted_down_at_any_stop(phone, serve, real_time, control_stops):
+    network = line()
+    (timing,) = network.timings
+    later = [600.0 * (stop >= 1) for stop in range(len(timing.departure_s))]
+    timing = replace(
+        timing,
+        arrival_s=tuple(map(add, timing.arrival_s, [0.0, *later])),
+        departure_s=tuple(map(add, timing.departure_s, later)),
+    )
+    limits = OperatingRules({"R": RouteRules(control_stops=control_stops)})
+    service = serve(replace(network, timings=(timing,)), limits=limits)
+    real_time.now = SEVEN + 60
+    post(service.http, [event(0, 1, load=100)])
+    phone.goto(f"{service.url}/driver?vehicle=bus0")
+    says(phone, "Timetabled wait", "10:00")
+    phone.goto(service.url)
+    expect(phone.locator(".card")).to_contain_text("Timetabled wait 10:00")
+
+
+def test_a_hold_ends_when_its_leader_is_taken_out(phone, serve, real_time):
+    service = serve()
+    real_time.now = SEVEN + 360
+    post(service.http, bunched_pair())
+    phone.goto(f"{service.url}/driver?vehicle=bus1")
+    expect(phone.locator("#order")).to_have_text("Hold")
+    command(service.http, "remove_vehicle", vehicle_id="bus0")
+    says(phone, "No hold")
+
+
+def test_a_guard_is_named_even_if_the_page_does_not_know_it(phone, serve, real_time):
+    service = serve(model=STEADY)
+    real_time.now = SEVEN + 360
+    post(service.http, [event(0, late_s=260), event(1, load=100)])
+
+    def changed(**fields):
+        def answer(route):
+            body = route.fetch().json()
+            route.fulfill(json=body | {"decision": body["decision"] | fields})
+
+        phone.route("**/v1/advice?*", answer)
+
+    phone.goto(service.url)
+    expect(phone.locator(".card", has_text="bus1")).to_contain_text("No hold, as the bus is full")
+    phone.goto(f"{service.url}/driver?vehicle=bus1")
+    expect(phone.locator("#note")).to_contain_text("No hold, as the bus is full")
+    changed(adjusted_by="icy_road", leader_assumed=True)
+    expect(phone.locator("#note")).to_contain_text('changed by the rule "icy road"')
+    expect(phone.locator("#gaps")).to_contain_text("(assumed from the timetable)")
+    phone.unroute_all(behavior="ignoreErrors")
+
+
+def test_the_console_says_when_a_neighbour_is_assumed(page, serve, real_time):
+    service = serve()
+    real_time.now = SEVEN + 1860
+    assert post(service.http, [event(6)])[0]["leader_assumed"]
+    page.goto(service.url)
+    expect(page.locator(".card")).to_contain_text("ahead (assumed from the timetable)")
