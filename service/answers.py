@@ -9,14 +9,19 @@ from typing import Any, cast
 from zoneinfo import ZoneInfo
 
 import msgspec
+from pydantic import ConfigDict, with_config
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
 from unbunch.control.decisions import Decision, Reason, Status
 from unbunch.dispatch.commands import Command
 
 
+@with_config(ConfigDict(use_attribute_docstrings=True))
 class Answer(TypedDict):
-    """One decision. The driver follows `depart_at`. Unless advised, `hold_s` is 0."""
+    """One decision. The driver follows `depart_at`. Unless advised, `hold_s` is 0.
+
+    A skipped decision has a `depart_at` while a layover or a timetabled wait lasts.
+    """
 
     status: Status
     reason: Reason
@@ -37,9 +42,14 @@ class Answer(TypedDict):
     model: str
     detail: str | None
     adjusted_by: str | None
+    """The guard, limit or wait that changed the advice, such as `full_bus` or `layover`.
+    New values may be added in any release, so clients must accept unknown ones."""
     leader_assumed: bool
+    """The forward headway allows for a scheduled trip that has not been heard from."""
     follower_assumed: bool
+    """The same, of the backward headway."""
     revised: "list[Answer] | None"
+    """New advice for other, waiting buses, whose gaps this event changed."""
 
 
 class Answers(TypedDict):

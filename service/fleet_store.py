@@ -26,6 +26,7 @@ from service.journal.entries import (
     read_snapshot,
 )
 from service.journal.store import PAGE, Diverged, Journal, rows_after, rows_backwards, start_writing
+from service.journal.trip_holds import restore_trip_holds
 from unbunch.control.controller import Controller
 from unbunch.control.decisions import Decision, Status
 from unbunch.control.packing import encode
@@ -114,7 +115,7 @@ class Fleets:
         return self.live if simulation_id is None else self.simulations.use(simulation_id, at_s)
 
     def fold(self, entry_id: EntryId, entry: Entry) -> Sequence[Decision]:
-        """Gives the entry's decisions."""
+        """Gives a batch's decisions, or a command's revisions."""
         decisions: Sequence[Decision] = ()
         if isinstance(entry, BatchEntry):
             events, decisions = entry.unpack()
@@ -122,8 +123,10 @@ class Fleets:
                 events, decisions, entry_id.stored_s
             )
         elif isinstance(entry, CommandEntry):
-            _apply_commands(self.use(entry.simulation_id, entry_id.stored_s), [entry.command])
-        self.advance(entry_id, decisions)
+            fleet, decisions = self.use(entry.simulation_id, entry_id.stored_s), entry.revisions()
+            fleet.obey(entry.command, entry_id.stored_s, decisions)
+            _replay_revisions(fleet, entry, decisions)
+        self.advance(entry_id, decisions if isinstance(entry, BatchEntry) else ())
         return decisions
 
     def advance(self, entry_id: EntryId, decisions: Sequence[Decision]) -> None:
@@ -171,6 +174,11 @@ def _apply_commands(fleet: Controller, commands: Iterable[Command]) -> None:
     """They were checked when they were given."""
     for command in commands:
         fleet.state.registry.obey(command)
+
+
+def _replay_revisions(fleet: Controller, entry: CommandEntry, revised: Sequence[Decision]) -> None:
+    if entry.now_s is not None:
+        fleet.state.replay_revisions(revised, entry.now_s)
 
 
 class FleetStore:
@@ -260,7 +268,7 @@ class FleetStore:
 
     def _recover(self) -> None:
         template = self.fleets.live
-        start_writing(self.journal, self._clock, template.network.timezone)
+        start_writing(self.journal, self._clock, template.network.timezone, self.fleets.fingerprint)
         if self._invalid:
             self.fleets = Fleets(template, self.fleets.fingerprint)
             if not _restore(self.fleets, self.journal):
@@ -307,6 +315,9 @@ def _restore(fleets: Fleets, journal: Journal) -> bool:
             fleets.restore(snapshot)
         for entry_id, body in rows_after(journal, fleets.entry_id.number):
             fleets.fold(entry_id, read_entry(body))
+        if snapshot is None and journal.header()["first_fingerprint"] != fleets.fingerprint:
+            for _ in restore_trip_holds(fleets.live, journal, fleets.entry_id.number):
+                pass
         return True
     for _ in _refold(fleets, journal, snapshot.fleets[0].standing, snapshot.entry_id.number):
         pass
@@ -338,10 +349,11 @@ def _refold(
         yield
     for entry_id, body in rows_after(journal, min(recent, as_of) - 1):
         entry = read_entry(body)
-        wanted = (
-            entry_id.number >= recent if isinstance(entry, BatchEntry) else entry_id.number > as_of
-        )
-        if wanted and isinstance(entry, BatchEntry | CommandEntry) and entry.simulation_id is None:
-            fleets.fold(entry_id, entry)
+        if isinstance(entry, BatchEntry | CommandEntry) and entry.simulation_id is None:
+            if entry_id.number >= (recent if isinstance(entry, BatchEntry) else as_of + 1):
+                fleets.fold(entry_id, entry)
+            elif isinstance(entry, CommandEntry):  # `standing` allows for the command itself.
+                _replay_revisions(fleets.live, entry, entry.revisions())
         fleets.entry_id = entry_id
         yield
+    yield from restore_trip_holds(fleets.live, journal, fleets.entry_id.number)

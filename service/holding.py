@@ -17,8 +17,10 @@ from service.subscriptions import Subscriptions
 from unbunch.control.controller import Controller
 from unbunch.control.decisions import Decision, Status
 from unbunch.control.events import Situation, StopEvent
+from unbunch.control.packing import DECISIONS
 from unbunch.core.network_index import OperatingRules
 from unbunch.dispatch.commands import Command
+from unbunch.dispatch.limits_file import BUILT_IN
 from unbunch.errors import CommandError, JournalError
 from unbunch.network.calendar import service_span
 from unbunch.network.model import Network
@@ -115,18 +117,28 @@ class HoldingService:
         try:
             fleet, at_us = self._take_turn(simulation_id)
             try:
-                command = fleet.command(command)
+                command = fleet.check(command)
             except CommandError as error:
                 self.fleet_store.end_turn()
                 kind = "conflict" if error.conflict else "value_error"
                 problem = Problem(loc=["body", error.field], msg=str(error), type=kind)
                 raise ApiError(409 if error.conflict else 422, problem) from None
-            self.fleet_store.append(CommandEntry(simulation_id, command, by), at_us)
+            try:
+                revised = fleet.obey(command, at_us / 1e6)
+            except Exception:
+                self.fleet_store.invalidate()  # The command may be applied.
+                raise
+            now_s = at_us / 1e6 if self.clock == "wall" else fleet.now()
+            entry = CommandEntry(simulation_id, command, by, now_s, DECISIONS.pack_all(revised))
+            self.fleet_store.append(entry, at_us)
         except JournalError:
             raise unavailable() from None
         self.metrics.count_command(command.type)
+        self.metrics.count_revisions("command", revised)
         self._log.command(command, by)
+        self._log.faults(revised)
         self.subscriptions.publish_command(simulation_id, command)
+        self.subscriptions.publish_decisions(simulation_id, revised, fleet.schedule.zone)
         return fleet.state.commands.standing()
 
     def view(self, simulation_id: str | None) -> Controller:
@@ -151,6 +163,11 @@ class HoldingService:
                 f"the timetable's calendar expired on {last_date}: "
                 "import a current feed before serving live buses"
             )
+        if self.live.limits is BUILT_IN["published"]:
+            found.append(
+                "--limits published switches off every guard, to repeat the papers' studies: "
+                "leave it out before serving live buses"
+            )
         return found
 
     def _take_turn(self, simulation_id: str | None) -> tuple[Controller, int]:
@@ -171,7 +188,7 @@ class HoldingService:
     def _publish_replica_entry(self, entry: Entry, decisions: Sequence[Decision]) -> None:
         if isinstance(entry, ReloadEntry):
             self.on_reload()
-        elif isinstance(entry, CommandEntry):
+            return
+        if isinstance(entry, CommandEntry):
             self.subscriptions.publish_command(entry.simulation_id, entry.command)
-        else:
-            self.subscriptions.publish_decisions(entry.simulation_id, decisions, self.zone)
+        self.subscriptions.publish_decisions(entry.simulation_id, decisions, self.zone)

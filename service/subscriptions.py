@@ -47,13 +47,14 @@ class Subscriptions:
     def publish_decisions(
         self, simulation_id: str | None, decisions: Sequence[Decision], zone: ZoneInfo
     ) -> None:
+        """Each is followed by the revisions that its event caused, as decisions of their own."""
         if not self._subscriptions:
             return
         by_vehicle: dict[str | None, list[_Subscription]] = {}
         for subscription in self._subscriptions:
             if subscription.simulation_id == simulation_id:
                 by_vehicle.setdefault(subscription.vehicle_id, []).append(subscription)
-        for decision in decisions:
+        for decision in (each for one in decisions for each in (one, *(one.revised or ()))):
             message = b""
             for subscription in by_vehicle.get(None, []) + by_vehicle.get(decision.vehicle_id, []):
                 if subscription.route_id in (None, decision.route_id):

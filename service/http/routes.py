@@ -102,7 +102,7 @@ def advice_router(service: HoldingService) -> APIRouter:
     async def stream(
         route_id: str | None = None, vehicle_id: str | None = None, simulation_id: str | None = None
     ) -> EventStream:
-        """Server-sent events, from now on: each `decision`, and each `command`."""
+        """Server-sent events, from now on: each `decision`, revised or not, and `command`."""
         messages = service.subscriptions.stream(simulation_id, route_id, vehicle_id)
         return EventStream(
             messages, headers={"Cache-Control": "no-store", "X-Accel-Buffering": "no"}

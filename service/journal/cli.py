@@ -40,7 +40,7 @@ def visits(
 def decisions(
     state: State, out: Out, first: First = None, last: Last = None, simulation: Simulation = None
 ) -> None:
-    """Every decision, with the advised hold against the actual one."""
+    """Every decision and revision, with the advised hold against the actual one."""
     choice = export.decision_rows, simulation, *_span(first, last)
     _export(state, out, export.DECISION_COLUMNS, lambda journal: export.run_rows(journal, *choice))
 

@@ -59,6 +59,16 @@ class CommandEntry(msgspec.Struct, array_like=True, tag=1):
     command: Command
     by: str | None
     """The name of the key that sent it."""
+    now_s: float | None = None
+    """The fleet's clock."""
+    revised: bytes = DECISIONS.pack_all([])
+    """The new advice that it led to, for buses that were waiting."""
+
+    def revisions(self) -> list[Decision]:
+        try:
+            return DECISIONS.unpack_all(self.revised)
+        except ValueError as error:
+            raise _damaged(error) from None
 
 
 class ReloadEntry(msgspec.Struct, array_like=True, tag=2):

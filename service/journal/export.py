@@ -65,6 +65,12 @@ DECISION_COLUMNS = (
     "backward_headway_s",
     "model",
     "detail",
+    "adjusted_by",
+    "leader_assumed",
+    "follower_assumed",
+    "latest",
+    "cause_type",
+    "cause_id",
 )
 WITHDRAWN = (Reason.VEHICLE_OUT, Reason.TRIP_CANCELLED)
 COMMAND_COLUMNS = ("entry", "stored_at", "by", "simulation_id", *(f.name for f in fields(Command)))
@@ -74,8 +80,12 @@ Rows = Iterator[Sequence[object]]
 
 class Answered(NamedTuple):
     entry_id: EntryId
-    event: StopEvent
+    time_s: float
     decision: Decision
+    event: StopEvent | None = None
+    """None for a revision."""
+    cause: tuple[str | None, str | None] = (None, None)
+    """Of a revision: the type of the event or command, and its vehicle, trip or route."""
 
 
 def batches(journal: Journal) -> Iterator[tuple[EntryId, BatchEntry]]:
@@ -101,20 +111,35 @@ def chosen_fleet(journal: Journal, simulation_id: str | None) -> str | None:
     raise JournalError(message)
 
 
-def runs_in(batches: Iterable[tuple[EntryId, BatchEntry]]) -> Iterator[list[Answered]]:
-    """Each bus's events on one run, in the order that they came. A rejected one is alone."""
+def _answered(entry_id: EntryId, entry: BatchEntry | CommandEntry) -> Iterator[Answered]:
+    if isinstance(entry, CommandEntry):
+        command = entry.command
+        cause = command.type, command.vehicle_id or command.trip_id or command.route_id
+        for revision in entry.revisions():
+            yield Answered(entry_id, entry.now_s or entry_id.stored_s, revision, None, cause)
+        return
+    for event, decision in zip(*entry.unpack(), strict=True):
+        yield Answered(entry_id, event.time, decision, event)
+        for revision in decision.revised or ():
+            yield Answered(entry_id, event.time, revision, None, (event.type, event.vehicle_id))
+
+
+def runs_in(journal: Journal, simulation_id: str | None) -> Iterator[list[Answered]]:
+    """Each bus's decisions on one run, in the order that they came. A rejected one is alone."""
     open_runs: OrderedDict[object, list[Answered]] = OrderedDict()
-    for entry_id, batch in batches:
-        for event, decision in zip(*batch.unpack(), strict=True):
-            answered = Answered(entry_id, event, decision)
-            if (at := decision.reported) is None:
+    for entry_id, body in rows_after(journal, 0):
+        entry = read_entry(body)
+        if isinstance(entry, ReloadEntry) or entry.simulation_id != simulation_id:
+            continue
+        for answered in _answered(entry_id, entry):
+            if (at := answered.decision.reported) is None:
                 yield [answered]
                 continue
-            key = event.vehicle_id, at.service_date, at.trip_id, at.start_s
+            key = answered.decision.vehicle_id, at.service_date, at.trip_id, at.start_s
             open_runs.setdefault(key, []).append(answered)
             open_runs.move_to_end(key)
-        while open_runs and batch.now_s is not None:
-            if abs(batch.now_s - next(iter(open_runs.values()))[-1].event.time) < ENDED_S:
+        while open_runs and entry.now_s is not None:
+            if abs(entry.now_s - next(iter(open_runs.values()))[-1].time_s) < ENDED_S:
                 break
             yield open_runs.popitem(last=False)[1]
     yield from open_runs.values()
@@ -132,7 +157,7 @@ class _Visit:
 
 def visit_rows(run: list[Answered], zone: ZoneInfo) -> Iterator[tuple[object, ...]]:
     """A time that was not reported stays empty. Advice never stands in for one."""
-    vehicle_id = run[0].event.vehicle_id
+    vehicle_id = run[0].decision.vehicle_id
     visits = _visits([each for each in run if each.decision.reason not in WITHDRAWN])
     for order, (sequence, visit) in enumerate(sorted(visits.items()), 1):
         at, arrival_s, departure_s = visit.at, visit.arrival_s, visit.departure_s
@@ -150,23 +175,25 @@ def visit_rows(run: list[Answered], zone: ZoneInfo) -> Iterator[tuple[object, ..
 
 def decision_rows(run: list[Answered], zone: ZoneInfo) -> Iterator[tuple[object, ...]]:
     visits = _visits(run)
-    for entry_id, event, decision in run:
+    latest = _latest(run)
+    for entry_id, time_s, decision, event, cause in run:
+        at = decision.reported or event
         visit = None if decision.stop_sequence is None else visits.get(decision.stop_sequence)
         departure_s = visit.departure_s if visit else None
         # The moment that this advice counts its hold from.
-        ready_s = event.time if event.type == "ready" else None
+        ready_s = time_s if event and event.type == "ready" else None
         if decision.depart_at is not None and not decision.provisional:
             ready_s = decision.depart_at - decision.hold_s
         actual_s = None if departure_s is None or ready_s is None else max(departure_s - ready_s, 0)
         yield (
             entry_id.number,
             _time(entry_id.stored_s, zone),
-            event.type,
-            _time(event.time, zone),
-            event.vehicle_id,
+            event.type if event else "revision",
+            _time(time_s, zone),
+            decision.vehicle_id,
             decision.route_id,
-            decision.reported.trip_id if decision.reported else event.trip_id,
-            decision.reported.service_date if decision.reported else event.service_date,
+            at.trip_id if at else None,
+            at.service_date if at else None,
             decision.stop_id,
             decision.stop_sequence,
             decision.status,
@@ -184,14 +211,25 @@ def decision_rows(run: list[Answered], zone: ZoneInfo) -> Iterator[tuple[object,
             decision.backward_headway_s,
             decision.model,
             decision.detail,
+            decision.adjusted_by,
+            decision.leader_assumed,
+            decision.follower_assumed,
+            latest.get(decision.stop_sequence) is decision,
+            *cause,
         )
+
+
+def _latest(run: list[Answered]) -> dict[int | None, Decision]:
+    """By `stop_sequence`, the last decision for which the model was asked."""
+    asked = (each.decision for each in run if each.decision.forward_target_s is not None)
+    return {decision.stop_sequence: decision for decision in asked}
 
 
 def _visits(run: list[Answered]) -> dict[int, _Visit]:
     """By `stop_sequence`. Of several reports, the first arrival and the last of the rest count."""
     visits: dict[int, _Visit] = {}
-    for _, event, decision in sorted(run, key=lambda each: each.event.time):
-        if (at := decision.reported) is None:
+    for _, _, decision, event, _ in sorted(run, key=lambda each: each.time_s):
+        if (at := decision.reported) is None or event is None:
             continue
         visit = visits.setdefault(at.stop_sequence, _Visit(at))
         if event.type == "departure":
@@ -203,6 +241,12 @@ def _visits(run: list[Answered]) -> dict[int, _Visit]:
             visit.arrival_s = event.time
         if event.type != "arrival" and event.load is not None and event.load >= 0:
             visit.load = event.load
+    latest = _latest(run)
+    for _, _, decision, event, _ in run:
+        if event is None and decision.reported and latest[decision.stop_sequence] is decision:
+            revised = visits.get(decision.reported.stop_sequence)
+            if revised and revised.ready_s is not None and decision.depart_at is not None:
+                revised.held = decision.depart_at > revised.ready_s
     return visits
 
 
@@ -219,10 +263,9 @@ def run_rows(
 ) -> Rows:
     """Of the runs whose service date is from `first` to `last`."""
     zone, fleet = _zone(journal), chosen_fleet(journal, simulation_id)
-    for run in runs_in(each for each in batches(journal) if each[1].simulation_id == fleet):
-        _, event, decision = run[0]
-        at = decision.reported
-        day = at.service_date if at else datetime.fromtimestamp(event.time, zone).date()
+    for run in runs_in(journal, fleet):
+        at = run[0].decision.reported
+        day = at.service_date if at else datetime.fromtimestamp(run[0].time_s, zone).date()
         if first <= day <= last:
             yield from rows_of(run, zone)
 

@@ -23,7 +23,7 @@ class Journal(Protocol):
     """Whether other processes write to it too."""
 
     def header(self) -> Mapping[str, str]:
-        """`format_version`, `clock` and `timezone`. Empty for a new journal."""
+        """`format_version`, `clock`, `timezone` and `first_fingerprint`. Empty if it is new."""
 
     def write_header(self, header: Mapping[str, str]) -> None: ...
 
@@ -74,12 +74,14 @@ def checked_header(journal: Journal) -> Mapping[str, str]:
     return header
 
 
-def start_writing(journal: Journal, clock: str, timezone: str) -> None:
+def start_writing(journal: Journal, clock: str, timezone: str, fingerprint: str) -> None:
     """Write a service's header, which also shows that it can be written to."""
-    if (kept := checked_header(journal).get("clock", clock)) != clock:
+    before = checked_header(journal)
+    if (kept := before.get("clock", clock)) != clock:
         raise JournalError(
             f"the journal {journal.name} was written with --clock {kept}: "
             "keep to that clock, or give another --state"
         )
     header = {"format_version": str(FORMAT_VERSION), "clock": clock, "timezone": timezone}
-    journal.write_header(header)
+    first = before.get("first_fingerprint", "") if before else fingerprint
+    journal.write_header(header | {"first_fingerprint": first})

@@ -20,6 +20,7 @@ from unbunch.dispatch.commands import CommandType
 from unbunch.network.calendar import day_start_s, service_span
 
 Source = Literal["events", "observations"]
+Cause = Literal["event", "command"]
 
 LATENCY_BUCKETS_S = (0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 2.5)
 HOLD_BUCKETS_S = (0, 5, 10, 15, 20, 30, 45, 60, 90, 120, 300)
@@ -66,6 +67,10 @@ class Metrics:
             "unbunch_neutral_embeddings",
             "Decisions at a stop with no embedding, by a model that reads them.",
         )
+        revisions = counter(
+            "unbunch_revisions", "New advice for a waiting bus, by what caused it.", ["cause"]
+        )
+        self._revisions = {cause: revisions.labels(cause) for cause in get_args(Cause)}
         self._repeats = counter("unbunch_repeated_events", "Events given their first answer again.")
         checked = counter(
             "unbunch_holds_checked",
@@ -98,8 +103,15 @@ class Metrics:
                 self._fallbacks.inc()
             if decision.followed is not None:
                 self._checked[decision.followed].inc()
+            if decision.revised:
+                self.count_revisions("event", decision.revised)
         if repeats:
             self._repeats.inc(repeats)
+
+    def count_revisions(self, cause: Cause, revised: Sequence[Decision]) -> None:
+        """They answer no event, so only a failing actor shows in the other counters."""
+        self._revisions[cause].inc(len(revised))
+        self._fallbacks.inc(sum(Reason.FALLBACK in (d.reason, d.shadow_reason) for d in revised))
 
     def count_command(self, type_: CommandType) -> None:
         self._commands[type_].inc()
@@ -143,14 +155,21 @@ class FleetGauges(Collector):
             "Coefficient of variation of recent headways. 0 is even service.",
             labels=["fleet", "route"],
         )
+        reporting = GaugeMetricFamily(
+            "unbunch_reporting_share",
+            "Of the trips that were due to start in the last hour, the share that has reported.",
+            labels=["fleet", "route"],
+        )
         for name, fleet in fleets.items():
+            for route_id, share in fleet.reporting_share().items():
+                reporting.add_metric([name, route_id], share)
             buses.add_metric([name], fleet.buses_tracked())
             for route_id, cv in fleet.headway_cv().items():
                 regularity.add_metric([name, route_id], cv)
         paused = GaugeMetricFamily("unbunch_paused", "1 while a route is paused.", labels=["route"])
         for route in live.network.routes:
             paused.add_metric([route.id], live.state.commands.is_paused(route.id))
-        yield from (buses, regularity, paused)
+        yield from (buses, regularity, reporting, paused)
         yield GaugeMetricFamily(
             "unbunch_simulations", "Simulated fleets held.", len(simulations.held)
         )

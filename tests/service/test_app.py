@@ -10,6 +10,7 @@ from tests.bundles import constant_bundle, failing_bundle, nan_bundle
 from tests.service.calls import metric, post, samples
 from tests.service.line import OBSERVATION, SEVEN, bunched_pair, event
 from unbunch.control.decisions import Reason
+from unbunch.dispatch.limits_file import BUILT_IN
 
 MANUAL = Path(__file__).parents[2] / "docs/reference"
 
@@ -145,3 +146,16 @@ def test_the_manual_names_every_reason_and_metric(http):
     names = {re.sub("_(bucket|count|sum)$", "", n) for n in ours if not n.endswith("_created")}
     manual = "".join(page.read_text(encoding="utf-8") for page in MANUAL.glob("*.md"))
     assert [name for name in [*Reason, *names] if f"`{name}`" not in manual] == []
+
+
+def test_serving_with_no_guards_is_a_warning(start):
+    def warnings(**settings):
+        return " ".join(start(**settings).get("/readyz").json()["warnings"])
+
+    assert "switches off every guard" in warnings(limits=BUILT_IN["published"])
+    assert "guard" not in warnings()
+
+
+def test_the_schema_tells_clients_to_accept_new_guards(http):
+    answer = http.get("/openapi.json").json()["components"]["schemas"]["Answer"]
+    assert "must accept unknown" in answer["properties"]["adjusted_by"]["description"]

@@ -253,6 +253,8 @@ class Controller:
             revised = self._revise(tracked.run.pattern, step.run, step.event.time, given)
             if revised and live:
                 decision = replace(decision, revised=tuple(revised))
+            elif given:
+                self.state.replay_revisions(given, step.event.time)
         self.state.answers.remember(key, decision, step.event.time, step.now_s)
         return decision
 
@@ -266,7 +268,8 @@ class Controller:
                 question = Question(obs, self.schedule.network_index.limits[obs.line])
                 counts = self.state.ridership.count(now_s) if self.state.ridership else UNCOUNTED
                 (answer,) = self.policy.answer([question], counts)
-                decision = self._issued(self._advised(obs, answer, *revision[2:]))
+                decision = self._issued(self._advised(obs, answer, *revision[2:6]))
+                decision.reported = revision.reported
             elif same := [each for each in given if each.vehicle_id == revision.vehicle_id]:
                 decision = same[0]
             else:

@@ -28,6 +28,8 @@ KEEP_S = FORGET_S + POSTDATED_S
 """After this long without a report, a run or a bus can change no decision."""
 STEP_S = 300.0
 """Scheduled runs are added, and old ones removed, in steps of this long."""
+SHARE_TRIPS = 3
+"""A share of fewer trips says nothing about a route's feed."""
 
 NO_VISIT = Visit(nan, nan, nan, nan, False, left_s=nan)
 
@@ -205,18 +207,25 @@ class RunRegistry:
         ]
 
     def reporting_share(self, now_s: float) -> dict[str, float]:
-        """By `route_id`: of the trips due to start in the last hour, those that reported."""
-        from_s, until_s = now_s - FORGET_S, now_s - GHOST_S
+        """By `route_id`: of the trips due to start in the last hour, those that reported.
+
+        Trips that were due before the fleet's first report had no chance to be heard.
+        """
+        seen = [tracked for tracked in self.tracked_runs.values() if tracked.run.position != NONE]
+        first_s = min((tracked.run.first_report_s for tracked in seen), default=now_s)
+        from_s, until_s = max(now_s - FORGET_S, first_s), now_s - GHOST_S
+        reported = {(t.scheduled.day.date, t.scheduled.run) for t in seen if not t.extra}
+        route_of = dict(zip(self.schedule.line_of, self.schedule.route_of, strict=True))
         due, heard = Counter[str](), Counter[str]()
         for date_ in self.schedule.dates_starting(from_s, until_s):
-            for line in range(len(self.fleet.lines)):
-                day = self.line_day(line, date_)
-                for scheduled in day.starting(day.plan.by_line.get(line, []), from_s, until_s):
-                    if not self.is_cancelled(scheduled):
-                        route_id = self.schedule.route_of[day.plan.timetable.pattern[scheduled.run]]
-                        due[route_id] += 1
-                        heard[route_id] += any(t.run.position != NONE for t in self.at(scheduled))
-        return {route_id: heard[route_id] / count for route_id, count in due.items()}
+            usual = self.schedule.service_day(date_)
+            for line, route_id in route_of.items():
+                day = self.stand_ins.get((line, date_), usual)
+                starting = day.starting(day.plan.by_line.get(line, []), from_s, until_s)
+                runs = [(date_, each.run) for each in starting if not self.is_cancelled(each)]
+                due[route_id] += len(runs)
+                heard[route_id] += len(reported.intersection(runs))
+        return {id_: heard[id_] / count for id_, count in due.items() if count >= SHARE_TRIPS}
 
     def remove(self, tracked: TrackedRun) -> None:
         run = tracked.run

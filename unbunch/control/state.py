@@ -6,8 +6,8 @@ and decisions rebuilds the state without any model.
 
 import math
 from collections import defaultdict, deque
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +18,7 @@ from unbunch.control.events import StopEvent
 from unbunch.control.matching import KINDS, Unusable, match_event
 from unbunch.control.retries import Answers
 from unbunch.control.ridership_estimate import RidershipEstimate
-from unbunch.control.runs import STEP_S, Match, RunRegistry, assign_run, is_history
+from unbunch.control.runs import STEP_S, Match, RunRegistry, TrackedRun, assign_run, is_history
 from unbunch.control.schedule import Schedule
 from unbunch.core.network_index import utc_offset_s
 from unbunch.core.observation import Observation, advice_position, observe, observe_spacing
@@ -69,6 +69,7 @@ class Revision(NamedTuple):
     route_id: str
     stop_id: str
     stop_sequence: int
+    reported: Reported
 
 
 class Regularity:
@@ -155,7 +156,7 @@ class FleetState:
             self._record_advice(step.run, step.observation, decision)
         bus = self.registry.buses.get(step.event.vehicle_id)
         if bus and not step.history:
-            bus.advice = decision
+            bus.advice = replace(decision, revised=None) if decision.revised else decision
 
     def revisions(self, pattern: int, reporter: int, now_s: float) -> Iterator[Revision]:
         """After a run's report, or with NONE a command. Record each before taking the next."""
@@ -166,11 +167,28 @@ class FleetState:
             index := next_revision(registry.fleet, pattern, now_s, obs := Observation())
         ) != NONE:
             tracked = registry.tracked_runs[index]
-            bus = registry.buses.get(vehicle_id := tracked.vehicle_id or "")
+            bus = registry.buses.get(tracked.vehicle_id or "")
             if bus and bus.current is tracked:
                 if self._spacing:
                     observe_spacing(registry.fleet, index, obs)
-                yield Revision(index, obs, vehicle_id, *self._names(tracked.trip, obs.position))
+                yield self._revision(tracked, obs)
+
+    def replay_revisions(self, given: Iterable[Decision], now_s: float) -> None:
+        """Record those that `revisions` does not find again, under another timetable or limits."""
+        for decision in given:
+            bus = self.registry.buses.get(decision.vehicle_id or "")
+            if not bus or bus.advice is decision:
+                continue
+            tracked, obs = bus.current, Observation()
+            if self.registry.is_on(tracked, decision.vehicle_id or ""):
+                observe(self.registry.fleet, tracked.index, tracked.run.position, now_s, obs)
+                if (revision := self._revision(tracked, obs)).stop_id == decision.stop_id:
+                    self.record_revision(revision, decision)
+
+    def _revision(self, tracked: TrackedRun, obs: Observation) -> Revision:
+        names = tracked.vehicle_id or "", *self._names(tracked.trip, obs.position)
+        at = self._reported(Match(tracked.scheduled, tracked.trip, obs.position, tracked))
+        return Revision(tracked.index, obs, *names, at)
 
     def record_revision(self, revision: Revision, decision: Decision) -> None:
         self._record_advice(revision.run, revision.observation, decision)

@@ -86,12 +86,13 @@ def test_the_stream_carries_a_vehicles_decisions_and_every_command(service):
         assert next(lines) == ": alive"
         service.client.handle([report(0, 1), report(1, 1)])
         command(service.http, "pause")
-        heard = [next(lines) for _ in range(4)]
+        heard = [next(lines) for _ in range(6)]
         service.process.terminate()
         assert list(lines) == []
-    assert heard[::2] == ["event: decision", "event: command"]
-    decision, order = (json.loads(text.removeprefix("data: ")) for text in heard[1::2])
+    assert heard[::2] == ["event: decision", "event: command", "event: decision"]
+    decision, order, revised = (json.loads(text.removeprefix("data: ")) for text in heard[1::2])
     assert (decision["vehicle_id"], decision["hold_s"], order["type"]) == ("b1", 40, "pause")
+    assert (revised["vehicle_id"], revised["reason"]) == ("b1", "paused")
 
 
 def test_a_reload_takes_all_the_new_files_or_none(service, tmp_path):

@@ -110,3 +110,34 @@ def test_a_missing_journal_is_not_created(tmp_path, capsys):
     assert run("journal", "visits", "--state", tmp_path / "j", "--out", tmp_path / "x.csv") == 1
     assert "there is no journal" in capsys.readouterr().err
     assert not list(tmp_path.iterdir())
+
+
+def test_a_revision_has_a_row_that_names_its_cause(start, state, export):
+    service = start(network=networks.line_network(), journal=open_journal(state)).service
+    service.handle(
+        [report(0, 1, 260, "departure"), report(1, 1), report(2, 0, -295, "arrival")], None
+    )
+    service.command(Command("remove_vehicle", vehicle_id="b0"), None, None)
+    service.handle([report(1, 1, 7, "departure")], None)
+    rows = [row for row in export("decisions", state=state) if row["vehicle_id"] == "b1"]
+    first, *_, last = (row for row in rows if row["stop_id"] == "S1")
+    columns = "event_type", "trip_id", "cause_type", "cause_id", "latest", "actual_hold_s"
+    assert tuple(map(first.get, columns)) == ("ready", "T1", "", "", "False", "7.0")
+    assert tuple(map(last.get, columns)) == (
+        "revision",
+        "T1",
+        "remove_vehicle",
+        "b0",
+        "True",
+        "7.0",
+    )
+    assert float(last["advised_hold_s"]) < float(first["advised_hold_s"])
+    assert [row["vehicle_id"] for row in export("visits", state=state)].count("b1") == 1
+
+
+def test_a_bus_whose_hold_was_called_off_at_once_left_when_it_was_ready(start, state, export):
+    service = start(network=networks.line_network(), journal=open_journal(state)).service
+    assert service.handle([report(0, 1, 260, "departure"), report(1, 1)], None)[1].hold_s > 20
+    assert export("visits", state=state)[1]["actual_departure_time"] == ""
+    service.command(Command("remove_vehicle", vehicle_id="b0"), None, None)
+    assert "T08:06:00" in export("visits", state=state)[1]["actual_departure_time"]

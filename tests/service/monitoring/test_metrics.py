@@ -51,3 +51,13 @@ def test_a_fault_that_repeats_is_logged_once_a_minute(http, real_time, caplog):
         real_time.now += passed_s
         post(http, [event(stop_id=f"nowhere {passed_s}")])
     assert [r.reason for r in caplog.records if r.name == "service.holding"] == ["unknown_stop"] * 2
+
+
+def test_the_reporting_share_counts_only_trips_that_could_have_been_heard(start):
+    http = start("none")
+    post(http, [event(4, 0)])
+    assert "unbunch_reporting_share" not in {sample.name for sample in samples(http)}
+    post(http, [event(6, 0), event(7, 0), event(8, 0), event(8, 5, 5), event(9, 0, 5)])
+    # T4 to T8 were due over five minutes ago, and T5 is the one not heard.
+    share = metric(http, "unbunch_reporting_share", fleet="live", route="R")
+    assert share == 0.8

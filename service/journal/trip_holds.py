@@ -1,0 +1,115 @@
+"""Reads back from the journal how long each bus has been held on its current trip.
+
+A fleet that is rebuilt for another timetable folds only recent events, and under other control
+stops it finds no place for some of their holds. The journal's decisions name their own stops, so
+they give a trip's holds whatever has changed.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from math import inf
+
+from service.journal.entries import BatchEntry, CommandEntry, ReloadEntry, read_entry
+from service.journal.store import Journal, rows_backwards
+from unbunch.control.controller import Controller
+from unbunch.control.decisions import Decision, Reason, Reported
+from unbunch.control.runs import KEEP_S, TrackedRun
+from unbunch.core.tables import DAY_S
+
+SAME_S = 0.01
+"""A hold that the fold has right to within this is left as it is."""
+_MAY_BE_OF_AN_EARLIER_TRIP = (Reason.OUT_OF_ORDER, Reason.LAST_STOP)
+
+
+@dataclass(slots=True)
+class _Trip:
+    """One bus's latest trip, as far back as it has been read."""
+
+    at: Reported
+    earliest_s: float
+    advice: list[tuple[float, Decision]] = field(default_factory=list)
+    """Newest first, each with the time at which it was given."""
+
+
+def restore_trip_holds(fleet: Controller, journal: Journal, until: int) -> Iterator[None]:
+    """Correct the holds of a live fleet that is folded up to an entry. Yields after each entry.
+
+    It reads back only until every bus is on an earlier trip or silent, and never over a day.
+    """
+    buses = fleet.state.registry.buses
+    unread, trips = set(buses), dict[str, _Trip]()
+    latest_s = checked_s = None
+    for entry_id, body in rows_backwards(journal):
+        yield
+        if not unread:
+            break
+        entry = read_entry(body)
+        if entry_id.number > until or isinstance(entry, ReloadEntry):
+            continue
+        if entry.simulation_id is not None or (now_s := entry.now_s) is None:
+            continue
+        for time_s, decision in reversed(_advice_in(entry, now_s)):
+            vehicle_id, at = decision.vehicle_id or "", decision.reported
+            if vehicle_id in unread and at and decision.reason not in _MAY_BE_OF_AN_EARLIER_TRIP:
+                trip = trips.setdefault(vehicle_id, _Trip(at, time_s))
+                if at[:3] != trip.at[:3]:
+                    unread.remove(vehicle_id)
+                    continue
+                trip.earliest_s = time_s
+                if decision.forward_target_s is not None:  # The model was asked.
+                    trip.advice.append((time_s, decision))
+        latest_s, checked_s = latest_s or now_s, checked_s or now_s
+        if now_s < checked_s - KEEP_S / 10:
+            checked_s = now_s
+            unread = {
+                id_
+                for id_ in unread
+                if (trips[id_].earliest_s if id_ in trips else latest_s) - now_s <= KEEP_S
+                and latest_s - now_s <= DAY_S
+            }
+    for vehicle_id, trip in trips.items():
+        if fleet.state.registry.is_on(buses[vehicle_id].current, vehicle_id):
+            _set_holds(fleet, buses[vehicle_id].current, trip)
+
+
+def _advice_in(entry: BatchEntry | CommandEntry, now_s: float) -> list[tuple[float, Decision]]:
+    if isinstance(entry, CommandEntry):
+        return [(now_s, decision) for decision in entry.revisions()]
+    return [
+        (event.time, each)
+        for event, decision in zip(*entry.unpack(), strict=True)
+        for each in (decision, *(decision.revised or ()))
+    ]
+
+
+def _holds_s(trip: _Trip) -> dict[tuple[str | None, int | None], float]:
+    """By stop: the latest hold, and what the bus had stood of an earlier one when that began."""
+    held_s: dict[tuple[str | None, int | None], float] = {}
+    began_s: dict[tuple[str | None, int | None], float] = {}
+    for time_s, decision in reversed(trip.advice):
+        stop, stood_s = (decision.stop_id, decision.stop_sequence), 0.0
+        hold_s = decision.shadow_hold_s or decision.hold_s
+        if not decision.provisional:
+            ready_s = (decision.depart_at or time_s) - decision.hold_s
+            stood_s = min(max(ready_s - began_s.get(stop, inf), 0.0), held_s.get(stop, 0.0))
+            if decision.hold_s > 0:
+                began_s[stop] = min(ready_s, began_s.get(stop, inf))
+        held_s[stop] = stood_s + hold_s
+    return held_s
+
+
+def _set_holds(fleet: Controller, tracked: TrackedRun, trip: _Trip) -> None:
+    schedule, visits = fleet.schedule, fleet.state.registry.visits_of(tracked.run)
+    if trip.at.trip_id != tracked.trip.id and trip.at.trip_id in schedule.trip_index:
+        return
+    holds_s, position = [0.0] * len(visits), 0
+    for (stop_id, sequence), held_s in _holds_s(trip).items():
+        found = schedule.positions(tracked.trip, stop_id, sequence) or [
+            at for at in schedule.positions(tracked.trip, stop_id, None) if at >= position
+        ]
+        # The hold at a stop that is gone counts at the stop before.
+        position = found[0] if found else position
+        holds_s[position] += held_s
+    for visit, held_s in zip(visits, holds_s, strict=True):
+        if abs(visit.held_s - held_s) > SAME_S:
+            visit.held_s = held_s

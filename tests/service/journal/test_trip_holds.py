@@ -1,0 +1,58 @@
+"""A trip's total of holds, after a restart that rebuilds the fleet."""
+
+import pytest
+
+from service.holding import HoldingService
+from service.journal import trip_holds
+from tests import networks
+from tests.reports import STEADY, report
+from unbunch.core.network_index import OperatingRules, RouteRules
+from unbunch.core.tables import Limits
+from unbunch.policies import load_policy
+
+STOPS = 100
+LIMITS = Limits(max_trip_hold_s=100.0)
+CHANGES = {
+    "another trip": ({"trips": 13}, None),
+    "later times": ({"start_s": networks.START_S + 120}, None),
+    "other control stops": ({}, frozenset(f"S{stop}" for stop in range(10, STOPS - 1))),
+}
+
+
+@pytest.mark.parametrize("saved", [False, True])
+@pytest.mark.parametrize("reached", [20, 90])
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_trip_keeps_what_is_left_of_its_limit(reopen, change, reached, saved):
+    def serve(model, timetable, stops):
+        network, rules = networks.line_network(STOPS, **timetable), RouteRules(LIMITS, stops)
+        limits = OperatingRules({"R": rules}, rules)
+        policy = load_policy(model, network)
+        return HoldingService(network, policy, "events", journal=reopen(), limits=limits)
+
+    # 40 s at one stop, then 15 s stood and 30 s more at the next, for 85 s in all.
+    service = serve(STEADY, {}, None)
+    service.handle([report(0, 1), report(0, 2, 40)], None)
+    service = serve("schedule:gain=0,slack_s=30", {}, None)
+    service.handle([report(0, 2, 55)], None)
+    service = serve("none", {}, None)
+    for stop in range(3, reached, 4):
+        service.handle([report(0, stop, 85)], None)
+    if saved:
+        service.fleet_store.save()
+    (decision,) = serve(STEADY, *CHANGES[change]).handle([report(0, reached, 85)], None)
+    assert (decision.hold_s, decision.adjusted_by) == (pytest.approx(15), "max_trip_hold")
+
+
+def test_the_journal_is_read_no_further_back_than_the_trips_under_way(start):
+    service = start(STEADY, network=networks.two_way_network()).service
+    for stop in range(10):
+        service.handle([report(0, stop)], None)
+    for stop in range(3):
+        back = {"trip_id": "U0", "stop_id": f"S{10 - stop}"}
+        service.handle([report(0, stop, 900, **back)], None)
+    read = list(trip_holds.restore_trip_holds(service.live, service.fleet_store.journal, 13))
+    assert len(read) < 6
+    registry = service.live.state.registry
+    assert (
+        sum(visit.held_s for visit in registry.visits_of(registry.buses["b0"].current.run)) == 120
+    )
