@@ -75,6 +75,21 @@ groups:
             import the timetable that the feed uses; if 401 or 403, correct the feed's key.
             Otherwise call whoever runs the AVL system.
 
+      - alert: FewTripsReporting
+        # Well below this the service holds little. With no report at all, FeedSilent fires.
+        expr: >-
+          max by (route) (unbunch_reporting_share{fleet="live"}) < 0.7
+          and on () time() - max(unbunch_last_event_timestamp_seconds) <= 120
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            Only {{ $value | humanizePercentage }} of route {{ $labels.route }}'s trips report.
+          description: >-
+            The service takes the others to be on time, and shortens its holds. Check the buses'
+            radios and log-ons, and cancel trips that are not running. Silence this for a route
+            that is only partly equipped.
+
       - alert: FeedPollsFailing
         # An empty or frozen feed is usual at night, and by day FeedSilent reports it.
         # The last line's window is long because Retry-After can stop all polls for 15 minutes.

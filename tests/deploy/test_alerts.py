@@ -20,6 +20,7 @@ LAST_EVENT = "unbunch_last_event_timestamp_seconds"
 SCHEDULED = "unbunch_trips_scheduled"
 CALENDAR_END = "unbunch_calendar_end_timestamp_seconds"
 CV = 'unbunch_headway_cv fleet="live" route="20"'
+REPORTING = 'unbunch_reporting_share fleet="live" route="20"'
 FOLLOWED = 'unbunch_holds_checked_total outcome="followed"'
 LEFT_EARLY = 'unbunch_holds_checked_total outcome="left_early"'
 INFO = 'unbunch_info model="general@1" network="city"'
@@ -62,6 +63,7 @@ HEALTHY = {
     SCHEDULED: "40x120",
     CALENDAR_END: f"{60 * DAY_S}x120",
     CV: "0.4x120",
+    REPORTING: "0.95x120",
     FOLLOWED: "0+4x120",
     LEFT_EARLY: "0+1x120",
     polls("ok"): "0+4x120",
@@ -122,7 +124,7 @@ TROUBLE = {
         ("FeedSilent", {}, "No usable event for 9m 0s, while buses should be running."),
     ),
     "the feed does not start in the morning": (
-        both(silent(100) | {SCHEDULED: step(0, 6, 1)}),
+        both(silent(100) | {SCHEDULED: step(0, 6, 1), REPORTING: "0x120"}),
         ("FeedSilent", {}, "No usable event for 1h 40m 0s, while buses should be running."),
     ),
     **{
@@ -159,6 +161,10 @@ TROUBLE = {
             {"route": "20"},
             "Bunching is rising on route 20: its headway CV is 0.90.",
         ),
+    ),
+    "a quarter of a route's trips report": (
+        both({REPORTING: step(0.95, 35, 0.25), REPORTING.replace("20", "66"): "1x120"}),
+        ("FewTripsReporting", {"route": "20"}, "Only 25% of route 20's trips report."),
     ),
     "drivers follow one hold in five": (
         both({FOLLOWED: "0+1x120", LEFT_EARLY: "0+4x120"}),
@@ -202,6 +208,10 @@ USUAL = {
     "the timetable has eight days left": both({CALENDAR_END: f"{NOW_S + 8 * DAY_S}x120"}),
     "the actor failed long ago": both({"unbunch_fallbacks_total": step(0, 30, 5)}),
     "a restart clears the count of fallbacks": both({"unbunch_fallbacks_total": step(5, 3, 0)}),
+    "a few trips are missed": both({REPORTING: "0.8x120"}),
+    "few trips report for ten minutes": both({REPORTING: step(0.95, 10, 0.5)}),
+    "one replica has heard fewer trips": only_b({REPORTING: "0.2x120"}),
+    "few of a simulation's trips report": both({REPORTING.replace("live", "simulation"): "0x120"}),
     "a route is always uneven": both({CV: "0.9x120"}),
     "an even route gets a little worse": both({CV: step(0.2, 25, 0.45)}),
     "a route is uneven for five minutes": both({CV: step(0.4, 5, 0.9)}),

@@ -62,6 +62,14 @@ def call(stack, name, role, path, body=None):
     return httpx2.request(method, url, json=body, headers=headers, trust_env=False)
 
 
+def report_starts(stack):
+    """The three buses set out 10 to 20 minutes ago, which gives their route a reporting share."""
+    for bus, ago_s in enumerate((1320, 1020, 720)):
+        visit = {"vehicle_id": f"V{bus}", "trip_id": f"T{bus + 2}", "stop_id": "S0"}
+        event = visit | {"type": "arrival", "time": time.time() - ago_s}
+        assert call(stack, REPLICAS[0], "feed", "/v1/events", {"events": [event]}).is_success
+
+
 def report_bunch(stack, stop):
     """Three buses reach a stop within seconds and do not wait. The replicas take turns."""
     now_s = time.time()
@@ -82,6 +90,7 @@ def live(compose, program, files, feed_url, tmp_path_factory):
         stack.start_redis(program)
         stack.start_services(*REPLICAS)
         with Prometheus(stack.url("prometheus-replicas")) as prometheus:
+            report_starts(stack)
             for stop in (10, 11):
                 report_bunch(stack, stop)
                 if stop == 11:
@@ -115,7 +124,7 @@ def test_the_dashboard_counts_the_shared_fleet_once(live):
     assert live.query(QUERIES["Buses in service: {{fleet}}"]) == [3]
     (paused,) = live.prometheus.series(QUERIES["Paused routes: {{route}}"])
     assert paused["metric"] == {"route": "R"}
-    assert live.query("sum(unbunch_decisions_total)") == [2 * 3 * 2]
+    assert live.query("sum(unbunch_decisions_total)") == [3 + 2 * 3 * 2]
     assert live.query("sum(unbunch_commands_total)") == [1]
 
 
