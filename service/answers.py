@@ -48,6 +48,8 @@ class Answer(TypedDict):
     """The forward headway allows for a scheduled trip that has not been heard from."""
     follower_assumed: bool
     """The same, of the backward headway."""
+    next_trip_id: str | None
+    """Set when the advice, with its route and stop, is for the start of the bus's next trip."""
     revised: "list[Answer] | None"
     """New advice for other, waiting buses, whose gaps this event changed."""
 

@@ -90,7 +90,8 @@ class Simulations:
 
 def fingerprint_of(controller: Controller) -> str:
     """Controllers with the same one fold entries into the same state."""
-    stops = [stop.control for stop in controller.schedule.network_index.pattern_stops]
+    tables = controller.schedule.network_index
+    stops = [stop.control for stop in tables.pattern_stops], tables.turnarounds
     needs = controller.policy.joint, controller.policy.reads_spacing
     return sha256(
         encode([version("unbunch"), LAYOUT, needs, stops, controller.network])

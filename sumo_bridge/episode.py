@@ -23,7 +23,8 @@ from sumo_bridge.building.files import (
 from sumo_bridge.building.roads import street
 from sumo_bridge.building.traffic import plan_vehicles
 from sumo_bridge.driving.avl import AvlChannel
-from sumo_bridge.driving.fleet import Bus, Fleet, VehicleScheduler
+from sumo_bridge.driving.dispatch import VehicleScheduler
+from sumo_bridge.driving.fleet import Bus, Fleet
 from sumo_bridge.driving.session import Launch, count_teleports, open_sumo
 from unbunch.control.decisions import Advisor
 from unbunch.errors import SumoError

@@ -128,7 +128,8 @@ class ActorPolicy:
         if not math.isfinite(proposal_s):
             return _by_rule(self.fallback, question, f"the actor gave {proposal_s}")
         (obs, limits), manifest = question, self.bundle.manifest
-        advice = advise(limits, self.transforms, obs, clip(proposal_s, 0.0, manifest.max_hold_s))
+        proposal_s = clip(proposal_s, -manifest.max_early_s, manifest.max_hold_s)
+        advice = advise(limits, self.transforms, obs, proposal_s)
         return Answer(advice, None, manifest.basis is not None and not self.stops.known[obs.stop])
 
 

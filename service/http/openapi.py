@@ -79,6 +79,7 @@ _ANSWER = Answer(
     adjusted_by=None,
     leader_assumed=False,
     follower_assumed=False,
+    next_trip_id=None,
     revised=None,
 )
 

@@ -1,11 +1,9 @@
 """The AVL channel: carries buses' reports to the controller, and its advice to the drivers."""
 
-import math
 from collections import deque
 
 from unbunch.control.decisions import Advisor, Reason
-from unbunch.core.advice import driver_wait_s
-from unbunch.core.tables import NEVER
+from unbunch.core.driver import NO_INSTRUCTION
 from unbunch.errors import ServiceError
 from unbunch.scenarios.day import Day, stop_event
 from unbunch.scenarios.drivers import Drivers
@@ -30,7 +28,7 @@ class AvlChannel:
         self._reported: list[list[bool]] = day.reported.tolist()
         self._in_transit: deque[tuple[int, int, int, float, float]] = deque()
         self._advice: dict[int, float] = {}
-        """By visit: the time before which the driver was last told not to leave."""
+        """By visit: the latest instruction."""
 
     def report(self, run: int, position: int, kind: int, now_s: float, load: int) -> None:
         if self._advise and self._reported[self._first_visit[run] + position][kind]:
@@ -62,10 +60,8 @@ class AvlChannel:
                 self.unanswered += 1
         return advised
 
-    def hold_s(self, visit: int, ready_s: float) -> int:
-        """How many whole seconds the driver, who is ready to leave, waits."""
-        if not self._day.complies[visit]:
-            return 0
-        max_hold_s = self._day.scenario.network.holding.max_hold_s
-        hold_s = driver_wait_s(ready_s, self._advice.get(visit, -NEVER), max_hold_s)
-        return min(math.floor(hold_s + 0.5), math.floor(max_hold_s))
+    def instruction_s(self, visit: int) -> float:
+        """When the driver was last told to leave, if they comply."""
+        return (
+            self._advice.get(visit, NO_INSTRUCTION) if self._day.complies[visit] else NO_INSTRUCTION
+        )

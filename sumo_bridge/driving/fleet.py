@@ -1,6 +1,5 @@
 """Runs SUMO's buses: starts each when it is due, and follows it as it arrives, holds and leaves."""
 
-import heapq
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -9,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from sumo_bridge.building.roads import Roads
-from sumo_bridge.building.traffic import ENDS, PlannedVehicle, day_speed_factors, line, runs_through
+from sumo_bridge.building.traffic import runs_through
 from sumo_bridge.driving.avl import AvlChannel
-from unbunch.core.tables import ARRIVAL, DEPARTURE, READY
-from unbunch.network.timetable import NO_RUN, TIMETABLED_WAIT_S
+from unbunch.core.driver import advance_s, leave_s, ready_from_s
+from unbunch.core.tables import ARRIVAL, DEPARTURE, NEVER, READY
 from unbunch.scenarios.day import Day
+from unbunch.scenarios.drivers import aims_s, turnaround_s
 
 
 @dataclass(slots=True)
@@ -32,6 +31,10 @@ class Bus:
     aboard: tuple[str, ...] = ()
     check_s: float = 0.0
     """Boarding cannot be over before this."""
+    rested_s: float = -NEVER
+    """When its driver's break ends."""
+    advance_s: float = 0.0
+    """How much sooner advice brought it to its first stop."""
     ready_s: float = 0.0
     leave_s: float | None = None
     """When its hold ends, if it is held."""
@@ -56,6 +59,8 @@ class Fleet:
         """By vehicle. Other vehicles are left alone."""
         self.on_arrival: Callable[[Bus, float], None] = lambda bus, now_s: None
         self.on_departure: Callable[[Bus, float], None] = lambda bus, now_s: None
+        self.on_advice: Callable[[Bus, float], None] = lambda bus, now_s: None
+        """For a bus that stands, and is not yet ready."""
         self.on_boarding: Callable[[str], None] = lambda person: None
         self._vehicles, self._simulation = sumo.vehicle, sumo.simulation
         self._day, self._avl = day, avl
@@ -64,6 +69,9 @@ class Fleet:
             stop_ids[stop]
             for stop in day.scenario.network_index.layout.stop[timetable.pattern_stop]
         ]
+        self._aims_s: list[float] = np.ceil(aims_s(day)).tolist()
+        stops = day.scenario.network_index.pattern_stops
+        self._max_hold_s = [math.floor(stops[at].max_hold_s) for at in timetable.pattern_stop]
         self._standing: dict[str, Bus] = {}
 
     def follow(self, now_s: float) -> None:
@@ -90,8 +98,12 @@ class Fleet:
                 ready.append(bus)
         if advised := self._avl.deliver(now_s):
             for bus in self._standing.values():
-                if bus.visit in advised and bus.leave_s is not None and bus.leave_s > now_s:
+                if bus.visit not in advised or bus in ready:
+                    continue
+                if bus.leave_s is not None and bus.leave_s > now_s:
                     self._hold(bus, now_s)
+                elif bus.check_s < math.inf:
+                    self.on_advice(bus, now_s)
         for bus in ready:
             bus.ready_s, bus.check_s = now_s, math.inf
             self._hold(bus, now_s)
@@ -113,11 +125,23 @@ class Fleet:
 
     def _hold(self, bus: Bus, now_s: float) -> None:
         """Follow the latest advice, which may change a hold that has begun."""
-        hold_s = max(self._avl.hold_s(bus.visit, bus.ready_s), now_s - bus.ready_s)
-        self.hold_s[bus.visit] = hold_s
-        if hold_s:
-            bus.leave_s = bus.ready_s + hold_s
-            self.keep_until(bus, bus.leave_s, now_s)
+        aim_s, instructed_s = self._aims_s[bus.visit], self._avl.instruction_s(bus.visit)
+        until_s = leave_s(bus.ready_s, aim_s, instructed_s, self._max_hold_s[bus.visit])
+        until_s = max(math.floor(until_s + 0.5), now_s)
+        sooner_s = bus.advance_s if bus.position == 0 else 0.0
+        self.hold_s[bus.visit] = until_s - max(bus.ready_s + sooner_s, aim_s)
+        if until_s > bus.ready_s:
+            bus.leave_s = until_s
+            self.keep_until(bus, until_s, now_s)
+
+    def earliest_s(self, bus: Bus) -> float:
+        """The timetable, a break or advice keeps a bus from being ready before this."""
+        aim_s = ready_from_s(self._aims_s[bus.visit], self._avl.instruction_s(bus.visit))
+        return max(aim_s, bus.rested_s)
+
+    def advance_s(self, run: int) -> float:
+        start_s = self._day.scenario.timetable.start_s[run]
+        return advance_s(start_s, self._avl.instruction_s(self._first_visit[run]))
 
     def _arrive(self, bus: Bus, now_s: float) -> None:
         run = bus.runs[0]
@@ -131,7 +155,7 @@ class Fleet:
         bus.position, bus.last = bus.visit - first, bus.visit == end - 1
         self.arrival_s[bus.visit] = now_s - 1
         if bus.last and len(bus.runs) > 1:
-            del bus.runs[0]
+            bus.rested_s, bus.advance_s = now_s - 1 + turnaround_s(self._day, bus.runs.pop(0)), 0.0
             bus.position, bus.visit, bus.last = 0, self._first_visit[bus.runs[0]], False
             self.arrival_s[bus.visit] = now_s - 1
         if not (bus.last and runs_through(self._day, run)):
@@ -169,52 +193,3 @@ def _changed(before: tuple[str, ...], after: tuple[str, ...]) -> Iterable[str]:
     if after[: len(before)] == before:
         return after[len(before) :]
     return set(after).symmetric_difference(before)
-
-
-class VehicleScheduler:
-    """Adds a drawn day's buses when their blocks allow, and sets their speed on each link."""
-
-    def __init__(
-        self, sumo: Any, day: Day, roads: Roads, vehicles: list[PlannedVehicle], fleet: Fleet
-    ) -> None:
-        self._vehicles, self._day, self._fleet = sumo.vehicle, day, fleet
-        self._factors: list[float] = day_speed_factors(day, roads).tolist()
-        self._planned = {planned.runs[0]: planned for planned in vehicles}
-        self._due = sorted(
-            (float(planned.due_s), run)
-            for run, planned in self._planned.items()
-            if day.bus[run] == run
-        )
-        fleet.on_arrival, fleet.on_departure = self._arrived, self._departed
-
-    def dispatch(self, now_s: float) -> None:
-        while self._due and self._due[0][0] <= now_s:
-            planned = self._planned[heapq.heappop(self._due)[1]]
-            self._vehicles.add(
-                planned.id, planned.route, planned.bus_type, line=line(planned.patterns[0]), **ENDS
-            )
-            self._fleet.buses[planned.id] = Bus(planned.id, list(planned.runs))
-
-    def _arrived(self, bus: Bus, now_s: float) -> None:
-        day, run = self._day, bus.runs[0]
-        timetable, operations = day.scenario.timetable, day.scenario.network.operations
-        if bus.last:
-            onward = int(day.next_run[run])
-            if onward != NO_RUN and not runs_through(day, run):
-                rested_s = now_s - 1 + operations.min_layover_s
-                heapq.heappush(self._due, (max(rested_s, self._planned[onward].due_s), onward))
-            return
-        self._vehicles.setSpeedFactor(bus.vehicle, self._factors[bus.visit + 1])
-        if bus.position == 0:
-            self._vehicles.setLine(bus.vehicle, line(timetable.pattern[run]))
-        scheduled_s = timetable.departure_s[bus.visit]
-        waits = scheduled_s - timetable.arrival_s[bus.visit] >= TIMETABLED_WAIT_S
-        if bus.position == 0 or (waits and timetable.timetabled[run]):
-            leave_s = math.ceil(scheduled_s)
-            if leave_s > now_s + self._fleet.remaining_s(bus) - 1:
-                self._fleet.keep_until(bus, leave_s, now_s)
-
-    def _departed(self, bus: Bus, now_s: float) -> None:
-        """A bus that runs straight into another line's trip starts it once all are off."""
-        if bus.last and runs_through(self._day, bus.runs[0]):
-            heapq.heappush(self._due, (now_s, int(self._day.next_run[bus.runs[0]])))

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from training.audit.calibration import Calibration, calibrate
 from training.evaluation.specs import EpisodeSpec, HashedNetwork, scenario_of
-from training.general.weights import read_weights
+from training.general.weights import compiled_actor
 from training.simulator.simulation import Simulation
 from training.simulator.stage import Stage, StagedDay, set_stage, stage_day
 from unbunch.control.controller import Controller
@@ -31,8 +31,7 @@ def run_fast(staged: StagedDay, policy: Policy, advise: Advisor | None = None) -
     simulation = Simulation(staged)
     if isinstance(policy, RulePolicy):
         return simulation.run_rule(policy.rule).trace
-    if isinstance(policy, ActorPolicy) and (weights := read_weights(policy.bundle)) is not None:
-        actor = weights, policy.transforms, policy.stops.vectors, policy.bundle.manifest.max_hold_s
+    if isinstance(policy, ActorPolicy) and (actor := compiled_actor(policy)):
         return simulation.run_actor(*actor).trace
     scenario = staged.stage.scenario
     advise = advise or Controller(scenario.network, policy, limits=scenario.rules).handle

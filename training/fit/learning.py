@@ -9,7 +9,7 @@ import numpy as np
 
 from training.checkpoint import CHECKPOINT
 from training.general.actor import export_weights
-from training.general.evolution import Settings, TrainingDistribution, evolve
+from training.general.evolution import EARLIEST_S, Settings, TrainingDistribution, evolve
 from training.general.weights import read_weights, reading_embeddings
 from training.simulator.simulation import Simulation
 from training.simulator.stage import StagedDay, stage_day
@@ -20,7 +20,7 @@ from unbunch.policies import ActorPolicy
 from unbunch.scenarios.day import TRAINING_SEEDS, draw_day
 
 FITTED = "fitted"
-STEPS = Settings(days=8, pairs=8, networks=1, sigma=0.05, learning_rate=0.01)
+STEPS = Settings(days=8, pairs=8, networks=1, sigma=0.05, sparse_sigma=0.1, learning_rate=0.01)
 """Wider than `general`'s: on few days, small changes drown in the luck of who catches which bus."""
 FLOOR_SHARES = (0.5, 0.75, 1.0)
 RESERVE_SHARES = (1 / 3, 1.0)
@@ -42,12 +42,13 @@ def adapt(
     So the weights cannot learn to make last buses late. That is left to the reserve.
     """
     stage, embeddings, general = tuning[0].stage, start.stops.vectors, read_weights(start.bundle)
-    network, max_hold_s = stage.scenario.network, stage.scenario.network.holding.max_hold_s
+    network, stops = stage.scenario.network, stage.scenario.network_index.pattern_stops
+    max_hold_s = max(stop.max_hold_s for stop in stops)
     assert general is not None
     drained = [staged.day.conditions for staged in tuning if staged.day.conditions.drained]
 
     def y_s(transforms: Transforms) -> float:
-        actor = general, transforms, embeddings, max_hold_s
+        actor = general, transforms, embeddings, max_hold_s, EARLIEST_S
         return sum(Simulation(day).run_actor(*actor).y_s for day in tuning)
 
     def draw(random: np.random.Generator) -> tuple[StagedDay, Singles]:
@@ -68,6 +69,7 @@ def adapt(
         features=weights.inputs,
         transforms=settings.transforms,
         max_hold_s=max_hold_s,
+        max_early_s=EARLIEST_S,
         training={"network": network.name, "warm_start": start.label, **settings.describe()},
         basis=start.bundle.manifest.basis,
     )

@@ -5,15 +5,15 @@ import torch
 from torch import Tensor, nn
 
 from training.export import export_actor
+from training.general.evolution import EARLIEST_S, LONGEST_S
 from training.simulator.actor import Weights
 from unbunch.core.features import UNIT_S
-from unbunch.network.model import MAX_HOLD_S
 
 
 class SmallActor(nn.Module):
     """A linear term, which starts as the welfare rule, plus one hidden layer."""
 
-    def __init__(self, weights: Weights, max_hold_s: float = MAX_HOLD_S) -> None:
+    def __init__(self, weights: Weights, max_hold_s: float = LONGEST_S) -> None:
         super().__init__()
         self.max_hold_s = max_hold_s
         self.hidden, self.hidden_bias, self.output, self.linear, self.linear_bias = (
@@ -23,9 +23,9 @@ class SmallActor(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         learned = torch.relu(features @ self.hidden + self.hidden_bias) @ self.output
         hold_s = UNIT_S * (features @ self.linear + self.linear_bias + learned)
-        return hold_s.clamp(0.0, self.max_hold_s)
+        return hold_s.clamp(-EARLIEST_S, self.max_hold_s)
 
 
-def export_weights(weights: Weights, max_hold_s: float = MAX_HOLD_S) -> bytes:
+def export_weights(weights: Weights, max_hold_s: float = LONGEST_S) -> bytes:
     examples = np.random.default_rng(0).normal(size=(512, len(weights.inputs))).astype(np.float32)
     return export_actor(SmallActor(weights, max_hold_s), examples)

@@ -1,5 +1,6 @@
 """`unbunch train general`."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,13 +12,12 @@ from rich.progress import Progress
 from training.checkpoint import CHECKPOINT
 from training.general.actor import export_weights
 from training.general.distribution import VOCABULARY_CACHE, drawn_distribution
-from training.general.evolution import Settings, evolve
-from training.general.weights import read_weights
+from training.general.evolution import EARLIEST_S, LONGEST_S, Settings, evolve
+from training.general.weights import TRAINED_INPUTS, read_weights, reading_only
 from training.options import BundleFolder
 from unbunch.bundle.store import read_bundle, write_bundle
 from unbunch.embeddings.cache import read_cache
 from unbunch.errors import ModelError
-from unbunch.network.model import MAX_HOLD_S
 
 
 def general(
@@ -43,25 +43,34 @@ def general(
         if start is None or bundle.manifest.basis not in (None, vocabulary.basis):
             raise ModelError(f"{warm_start} is not an actor of the kind that `train general` makes")
         training["warm_start"] = bundle.manifest.training
+    new_inputs = set(TRAINED_INPUTS) - set(start.inputs if start else TRAINED_INPUTS)
+    first = generations // 15 if new_inputs else 0
     with Progress() as progress:
-        task = progress.add_task("Training", total=generations + embedding_generations)
+        task = progress.add_task("Training", total=first + generations + embedding_generations)
 
         def show(before: int, generation: int, change: float) -> None:
             description = f"Y {np.expm1(change):+.1%}"
             progress.update(task, completed=before + generation, description=description)
 
         distribution, path = drawn_distribution(networks), out / CHECKPOINT
-        weights, curve = evolve(settings, distribution, path, partial(show, 0), start)
+        if first:
+            only_new = replace(distribution, trained=reading_only(new_inputs))
+            stage = settings.for_new_inputs(first), only_new, out / "checkpoint-inputs.npz"
+            start, _ = evolve(*stage, partial(show, 0), start)
+        weights, curve = evolve(settings, distribution, path, partial(show, first), start)
         distribution, path = drawn_distribution(networks, vocabulary), out / "checkpoint-roles.npz"
         second = settings.for_embeddings(embedding_generations)
-        weights, more = evolve(second, distribution, path, partial(show, generations), weights)
+        weights, more = evolve(
+            second, distribution, path, partial(show, first + generations), weights
+        )
     write_bundle(
         out,
         export_weights(weights),
         name="general",
         features=weights.inputs,
         transforms=settings.transforms,
-        max_hold_s=MAX_HOLD_S,
+        max_hold_s=LONGEST_S,
+        max_early_s=EARLIEST_S,
         training=training | settings.describe(),
         basis=vocabulary.basis,
     )

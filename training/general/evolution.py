@@ -23,13 +23,20 @@ from unbunch.arrays import Flags, Floats, Singles
 from unbunch.core.rules import DEFAULT_RULES
 from unbunch.core.transforms import Transforms
 from unbunch.errors import TrainingError
-from unbunch.network.model import MAX_HOLD_S
 
-LARGEST_DIFFERENCE = 0.03
+LONGEST_S, EARLIEST_S = 300.0, 180.0
+"""The longest hold that a new actor proposes, and its earliest departure."""
+LARGEST_DIFFERENCE = 0.04
 """In log Y. One rider stranded on a small network must not steer a whole generation."""
 CHECKPOINT_EVERY = 10
 
-TRANSFORMS = Transforms(floor_share=0.75, cutoff_fraction=2.0, reserve_s=20.0, count_scheduled=True)
+TRANSFORMS = Transforms(
+    floor_share=0.75,
+    balance_cap_s=LONGEST_S,
+    cutoff_fraction=2.0,
+    reserve_s=20.0,
+    count_scheduled=True,
+)
 """No cut-off, since an all-day service needs control in the evening too."""
 
 
@@ -41,8 +48,12 @@ class Settings:
     pairs: int = 8
     """Of perturbations, on each day."""
     networks: int = 1000
-    sigma: float = 0.02
-    learning_rate: float = 0.004
+    sigma: float = 0.025
+    sparse_sigma: float = 0.07
+    """Where holds are few and long, a small change would drown in the luck of the day."""
+    instruction_cost: float = 0.002
+    """In log Y, for each hold a trip, where the rules have a shortest hold."""
+    learning_rate: float = 0.006
     """Adam's, at the start. It falls to 0 along a cosine."""
     weight_decay: float = 0.02
     """Toward the starting weights."""
@@ -53,8 +64,14 @@ class Settings:
         """For a manifest, which has a place of its own for the transforms."""
         return {name: value for name, value in asdict(self).items() if name != "transforms"}
 
+    def for_new_inputs(self, generations: int) -> "Settings":
+        """Before the rest, after a warm start. These few weights have far to go from 0."""
+        return replace(
+            self, generations=generations, sigma=0.1, sparse_sigma=0.25, learning_rate=0.05
+        )
+
     def for_embeddings(self, generations: int) -> "Settings":
-        """The second stage. What stops' roles can add is small, and its steps are too."""
+        """The last stage. What stops' roles can add is small, and its steps are too."""
         return replace(self, generations=generations, learning_rate=self.learning_rate / 4)
 
 
@@ -66,7 +83,7 @@ class TrainingDistribution:
     """A day, and its stops' embeddings."""
     trained: Flags
     """By weight. The others stay as they start."""
-    max_hold_s: float = MAX_HOLD_S
+    max_hold_s: float = LONGEST_S
 
 
 def evolve(
@@ -92,18 +109,21 @@ def evolve(
         if not day.day.riders.count:
             return np.zeros(len(scale)), 0.0
 
-        def y_s(values: Singles) -> float:
-            actor = (
-                Weights(values, TRAINED_INPUTS),
-                settings.transforms,
-                embeddings,
-                distribution.max_hold_s,
-            )
-            return Simulation(day).run_actor(*actor).y_s
+        tables = day.stage.scenario.network_index
+        instructs = any(limits.min_hold_s > 0 for limits in tables.limits)
+        sparse = np.mean([stop.control for stop in tables.pattern_stops]) < 0.5
+        cost = settings.instruction_cost * instructs / len(day.buses)
+
+        def score(values: Singles) -> float:
+            weights = Weights(values, TRAINED_INPUTS)
+            actor = weights, settings.transforms, embeddings, distribution.max_hold_s, EARLIEST_S
+            simulation = Simulation(day).run_actor(*actor)
+            return math.log(simulation.y_s) + cost * simulation.holds
 
         noise = random.standard_normal((settings.pairs, len(scale)))
-        tried = anchor + scale * (offset + settings.sigma * np.stack([noise, -noise], axis=1))
-        log_y = np.log([[y_s(values) for values in pair] for pair in tried])
+        sigma = settings.sparse_sigma if sparse else settings.sigma
+        tried = anchor + scale * (offset + sigma * np.stack([noise, -noise], axis=1))
+        log_y = np.array([[score(values) for values in pair] for pair in tried])
         difference = np.clip(log_y[:, 0] - log_y[:, 1], -LARGEST_DIFFERENCE, LARGEST_DIFFERENCE)
         unheld = math.log(Simulation(day).run_rule(DEFAULT_RULES["none"]).y_s)
         return difference @ noise, float(log_y.mean()) - unheld

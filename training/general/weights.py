@@ -1,5 +1,7 @@
 """The small actor's weights: where training starts, how far each moves, and their ONNX file."""
 
+from collections.abc import Collection
+
 import numpy as np
 import onnx
 from onnx.numpy_helper import to_array
@@ -8,6 +10,8 @@ from training.simulator.actor import HIDDEN, Parts, Weights
 from unbunch.arrays import Flags, Singles
 from unbunch.bundle.inputs import EMBEDDING, INPUTS, POSITION, SPACING
 from unbunch.bundle.store import Bundle
+from unbunch.core.transforms import Transforms
+from unbunch.policies import ActorPolicy
 
 TRAINED_INPUTS = tuple(name for name in INPUTS if name not in (*SPACING, POSITION))
 """What a new actor reads: every input that is cheap and means the same on any route."""
@@ -37,6 +41,27 @@ def reading_embeddings() -> Flags:
     marks, rows = Weights.zeros(TRAINED_INPUTS), np.isin(TRAINED_INPUTS, EMBEDDING)
     marks.parts.hidden[rows] = marks.parts.linear[rows] = 1.0
     return marks.values > 0
+
+
+def reading_only(inputs: Collection[str]) -> Flags:
+    """The weights of the linear term on these inputs."""
+    marks = Weights.zeros(TRAINED_INPUTS)
+    marks.parts.linear[np.isin(TRAINED_INPUTS, list(inputs))] = 1.0
+    return marks.values > 0
+
+
+def compiled_actor(policy: ActorPolicy) -> tuple[Weights, Transforms, Singles, float, float] | None:
+    """The arguments of `Simulation.run_actor`. None for an actor that cannot be compiled."""
+    if (weights := read_weights(policy.bundle)) is None:
+        return None
+    manifest = policy.bundle.manifest
+    return (
+        weights,
+        policy.transforms,
+        policy.stops.vectors,
+        manifest.max_hold_s,
+        manifest.max_early_s,
+    )
 
 
 def read_weights(bundle: Bundle) -> Weights | None:

@@ -14,6 +14,8 @@ from unbunch.core.observation import Observation
 HIDDEN = 32
 WIDTH = len(INPUTS)
 """The compiled actor has every input, with no weight on those that a bundle does not name."""
+ROW = 16 * (WIDTH // 16 + 1)
+"""Its inputs, then a constant 1 for the biases, then zeros to fill whole vector registers."""
 BASE_FEATURES = (
     *("welfare", "own_evening", "useful_evening", "load_cost", "forward_gap", "backward_gap"),
     *("leader_gap", "second_gap", "third_gap", "useful_forward_gap", "target_skew", "log_headway"),
@@ -23,6 +25,7 @@ BASE_FEATURES = (
     *("provisional", "nearly_full"),
 )
 """For callers who know features by position, such as Gymnasium agents. It never changes."""
+_COLUMN = {name: column for column, name in enumerate(INPUTS)}
 
 Fill = Callable[[Observation, list[float]], None]
 
@@ -64,25 +67,36 @@ class Weights(NamedTuple):
         new.linear_bias[:] = old.linear_bias
         return wider
 
+    def compiled(self) -> Singles:
+        """A ROW for each hidden unit, one for the linear term, and then the output weights."""
+        parts, columns = self.parts, [_COLUMN[name] for name in self.inputs]
+        rows = np.zeros((HIDDEN + 1, ROW), np.float32)
+        rows[:HIDDEN, columns], rows[:HIDDEN, WIDTH] = parts.hidden.T, parts.hidden_bias
+        rows[HIDDEN, columns], rows[HIDDEN, WIDTH] = parts.linear, parts.linear_bias[0]
+        return np.concatenate([rows.ravel(), parts.output], dtype=np.float32)
+
+
+def blank_inputs() -> Singles:
+    return np.array(np.arange(ROW) == WIDTH, np.float32)
+
 
 def propose_s(weights: Singles, inputs: list[float]) -> float:
     """With its sizes fixed, and leave to reorder its sums, this compiles to vector instructions."""
-    linear = (WIDTH + 2) * HIDDEN
-    total = weights[linear + WIDTH]
-    for unit in range(HIDDEN):
-        level = weights[WIDTH * HIDDEN + unit]
-        for column in range(WIDTH):
-            level += weights[column * HIDDEN + unit] * inputs[column]
-        total += weights[(WIDTH + 1) * HIDDEN + unit] * max(level, np.float32(0.0))
-    for column in range(WIDTH):
-        total += weights[linear + column] * inputs[column]
+    total = np.float32(0.0)
+    for unit in range(HIDDEN + 1):
+        level = np.float32(0.0)
+        for column in range(ROW):
+            level += weights[unit * ROW + column] * inputs[column]
+        if unit < HIDDEN:
+            level = weights[(HIDDEN + 1) * ROW + unit] * max(level, np.float32(0.0))
+        total += level
     return float(UNIT_S * total)
 
 
 def _filler(names: Sequence[str]) -> Fill:
     """Numba cannot loop over functions, so this joins the features into one kernel, by halves."""
     if len(names) == 1:
-        formula, column = FORMULAS[names[0]], INPUTS.index(names[0])
+        formula, column = FORMULAS[names[0]], _COLUMN[names[0]]
 
         def fill_one(obs: Observation, inputs: list[float]) -> None:
             inputs[column] = formula(obs)

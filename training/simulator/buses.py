@@ -4,10 +4,11 @@ import math
 
 from training.simulator.heap import remove_first, replace_first, reschedule
 from training.simulator.riders import alight, board, pull_away, stand
-from training.simulator.world import ASKING, BOARDING, DRIVING, HOLDING, SimulatedVisit, World
-from unbunch.core.advice import driver_wait_s
+from training.simulator.world import ASKING, BOARDING, DRIVING, HOLDING, World
+from unbunch.core.driver import advance_s, leave_s, ready_from_s
+from unbunch.core.headways import turnaround_s
 from unbunch.core.kernel import kernel
-from unbunch.core.tables import ARRIVAL, DEPARTURE, NONE, READY, Fleet
+from unbunch.core.tables import ARRIVAL, DEPARTURE, NEVER, NONE, READY, Fleet
 
 MOMENT_S = 1e-7
 """A driver acts on advice this much after asking, so that one instant's reports come first."""
@@ -24,9 +25,9 @@ def move_next_bus(world: World, fleet: Fleet) -> None:
         return
     if bus.phase == ASKING:
         now_s, bus.phase = visit.ready_s, HOLDING
-        visit.hold_s = _wait_s(fleet, visit)
-        if visit.hold_s > 0:
-            replace_first(world, on_clock(world, now_s + visit.hold_s), index)
+        until_s = _hold(world, fleet, index, now_s)
+        if until_s > now_s:
+            replace_first(world, on_clock(world, until_s), index)
             return
     if pattern_stop.platform != NONE:
         board(world, fleet, pattern_stop.stop, now_s)
@@ -49,12 +50,20 @@ def move_next_bus(world: World, fleet: Fleet) -> None:
 
 @kernel
 def instruct(world: World, fleet: Fleet, index: int, position: int, instructed_s: float) -> None:
-    """Tell a driver not to leave a stop before a time. One who is holding there follows it too."""
+    """Tell a driver when to leave a stop. One who is waiting there already follows it too."""
     bus, visit = world.buses[index], world.visits[fleet.runs[index].first_visit + position]
+    if not visit.complies or instructed_s == visit.instructed_s:
+        return
+    now_s, before_s = world.clock[0].now_s, ready_from_s(visit.aim_s, visit.instructed_s)
     visit.instructed_s = instructed_s
-    if bus.phase == HOLDING and bus.position == position and visit.complies:
-        visit.hold_s = max(_wait_s(fleet, visit), world.clock[0].now_s - visit.ready_s)
-        reschedule(world, on_clock(world, visit.ready_s + visit.hold_s), index)
+    if bus.position != position:
+        return
+    if bus.phase == HOLDING:
+        reschedule(world, on_clock(world, _hold(world, fleet, index, now_s)), index)
+    elif position == 0 and bus.phase == DRIVING and bus.rested_s > -NEVER and not bus.runs_on:
+        reschedule(world, on_clock(world, max(_comes_s(world, fleet, index), now_s)), index)
+    elif bus.phase == BOARDING and ready_from_s(visit.aim_s, instructed_s) != before_s:
+        reschedule(world, on_clock(world, max(_ready_s(world, fleet, index), now_s)), index)
 
 
 @kernel
@@ -65,10 +74,32 @@ def follow_instructions(world: World, fleet: Fleet) -> None:
 
 
 @kernel
-def _wait_s(fleet: Fleet, visit: SimulatedVisit) -> float:
-    if not visit.complies:
-        return 0.0
-    return driver_wait_s(visit.ready_s, visit.instructed_s, fleet.parameters[0].max_hold_s)
+def _hold(world: World, fleet: Fleet, index: int, now_s: float) -> float:
+    """When a bus that is ready leaves. Its hold is how much later that is than with no advice."""
+    bus, run = world.buses[index], fleet.runs[index]
+    visit = world.visits[run.first_visit + bus.position]
+    max_hold_s = fleet.pattern_stops[run.first_pattern_stop + bus.position].max_hold_s
+    aim_s = on_clock(world, visit.aim_s) if visit.aim_s > -NEVER else visit.aim_s
+    until_s = max(leave_s(visit.ready_s, aim_s, visit.instructed_s, max_hold_s), now_s)
+    sooner_s = bus.advance_s if bus.position == 0 else 0.0
+    visit.hold_s = until_s - max(visit.ready_s + sooner_s, aim_s)
+    return until_s
+
+
+@kernel
+def _comes_s(world: World, fleet: Fleet, index: int) -> float:
+    """When a bus on layover comes to its first stop."""
+    bus, run = world.buses[index], fleet.runs[index]
+    instructed_s = world.visits[run.first_visit].instructed_s
+    return max(bus.rested_s, bus.due_s - advance_s(run.start_s, instructed_s))
+
+
+@kernel
+def _ready_s(world: World, fleet: Fleet, index: int) -> float:
+    bus = world.buses[index]
+    visit = world.visits[fleet.runs[index].first_visit + bus.position]
+    earliest_s = max(bus.rested_s, ready_from_s(visit.aim_s, visit.instructed_s))
+    return max(bus.door_s, visit.arrival_s + world.clock[0].min_dwell_s, earliest_s)
 
 
 @kernel
@@ -93,10 +124,9 @@ def _arrive(world: World, fleet: Fleet, index: int, now_s: float) -> None:
         stand(world, pattern_stop.stop, index)
         board(world, fleet, pattern_stop.stop, now_s)
     bus.phase = BOARDING
-    planned = fleet.visits[visit]
-    earliest_s = planned.scheduled_s if bus.position == 0 or planned.wait_s > 0 else now_s
-    ready_s = max(bus.door_s, now_s + clock.min_dwell_s, earliest_s)
-    replace_first(world, on_clock(world, ready_s), index)
+    if bus.position == 0 and bus.rested_s > -NEVER and not bus.runs_on:
+        bus.advance_s = max(on_clock(world, max(bus.rested_s, bus.due_s)) - now_s, 0.0)
+    replace_first(world, on_clock(world, _ready_s(world, fleet, index)), index)
 
 
 @kernel
@@ -107,8 +137,9 @@ def _finish(world: World, fleet: Fleet, index: int, now_s: float) -> None:
         return
     onward = world.buses[bus.next_run]
     onward.load, onward.door_s = bus.load, bus.door_s
+    onward.rested_s, onward.runs_on = now_s + turnaround_s(fleet, fleet.runs[index]), bus.through
     if not bus.through:
-        now_s = max(now_s + fleet.parameters[0].min_layover_s, onward.due_s)
+        now_s = _comes_s(world, fleet, bus.next_run)
     replace_first(world, on_clock(world, now_s), bus.next_run)
 
 

@@ -3,12 +3,13 @@
 from training.simulator.actor import WIDTH, fill_features, propose_s
 from training.simulator.buses import instruct
 from training.simulator.world import LEARNER, RULE, Decider, World
-from unbunch.core.advice import advise, instruction_s
+from unbunch.core.advice import EARLY, advise
+from unbunch.core.driver import NO_INSTRUCTION
 from unbunch.core.kernel import clip, kernel
-from unbunch.core.observation import advice_position, observe, observe_spacing
+from unbunch.core.observation import advice_target, observe, observe_spacing
 from unbunch.core.revision import mark_waiting, next_revision
-from unbunch.core.rules import SCHEDULE, rule_hold_s
-from unbunch.core.tables import NONE, Fleet
+from unbunch.core.rules import NO_CONTROL, SCHEDULE, rule_hold_s
+from unbunch.core.tables import NO_WAIT, NONE, Fleet
 from unbunch.core.tracking import hand_over, record_advice, record_report
 from unbunch.embeddings.basis import DIMENSIONS
 
@@ -21,16 +22,24 @@ def deliver(world: World, fleet: Fleet, decider: Decider) -> None:
     clock.delivered += 1
     vehicle = world.buses[world.buses[report.run].vehicle]
     if vehicle.reporting_run != report.run and vehicle.reporting_run != NONE:
-        hand_over(fleet, vehicle.reporting_run, report.run)
+        hand_over(fleet, vehicle.reporting_run, report.run, report.kind, report.time_s)
     vehicle.reporting_run = report.run
     record_report(fleet, report.run, report.position, report.kind, report.time_s, report.load, NONE)
     pattern, clock.reported_s = fleet.runs[report.run].pattern, report.time_s
     if mark_waiting(fleet, pattern, report.run, report.time_s):
         clock.revising_pattern = pattern
-    position = advice_position(fleet, report.run)
+    index, position = advice_target(fleet, report.run)
     if position != NONE:
-        observe(fleet, report.run, position, report.time_s, decider.observation[0])
-        clock.asking_run = report.run
+        observe(fleet, index, position, report.time_s, decider.observation[0])
+        clock.asking_run = index
+    elif fleet.runs[index].wait != NO_WAIT and _drivers_are_told(decider):
+        instruct(world, fleet, index, report.position, fleet.runs[index].ready_s)
+
+
+@kernel
+def _drivers_are_told(decider: Decider) -> bool:
+    """With no control, they are not even told to keep to the timetable."""
+    return decider.mode != RULE or decider.rule[0].kind != NO_CONTROL
 
 
 @kernel
@@ -58,7 +67,9 @@ def propose(fleet: Fleet, index: int, decider: Decider) -> float:
         for dimension in range(DIMENSIONS):
             coordinate = decider.embeddings[DIMENSIONS * obs.stop + dimension]
             decider.inputs[WIDTH - DIMENSIONS + dimension] = coordinate
-    return clip(propose_s(decider.weights, decider.inputs), 0.0, decider.max_hold_s)
+    return clip(
+        propose_s(decider.weights, decider.inputs), -decider.max_early_s, decider.max_hold_s
+    )
 
 
 @kernel
@@ -67,7 +78,9 @@ def answer(world: World, fleet: Fleet, decider: Decider, proposal_s: float) -> N
     by_gaps = decider.rule[0].kind != SCHEDULE
     advice = advise(fleet.limits[obs.line], decider.transforms[0], obs, proposal_s, by_gaps)
     record_advice(fleet, clock.asking_run, obs, advice.depart_at_s, advice.hold_s)
-    instructed_s = instruction_s(advice.depart_at_s, advice.hold_s)
-    instruct(world, fleet, clock.asking_run, obs.position, instructed_s)
+    if _drivers_are_told(decider):
+        binding = advice.hold_s > 0 or advice.cause == EARLY or obs.wait != NO_WAIT
+        instructed_s = advice.depart_at_s if binding else NO_INSTRUCTION
+        instruct(world, fleet, clock.asking_run, obs.position, instructed_s)
     clock.asking_run = NONE
     clock.decisions += 1

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from training.simulator.actor import BASE_FEATURES, WIDTH, Weights
+from training.simulator.actor import BASE_FEATURES, Weights, blank_inputs
 from training.simulator.engine import advance
 from training.simulator.records import blank, clone, pack, unpack
 from training.simulator.stage import StagedDay
@@ -78,13 +78,15 @@ class Simulation:
         transforms: Transforms,
         embeddings: Singles | None = None,
         max_hold_s: float = MAX_HOLD_S,
+        max_early_s: float = 0.0,
     ) -> "Simulation":
         """A bare vector of `weights` reads BASE_FEATURES and the embedding, which is by stop."""
         if not isinstance(weights, Weights):
             weights = Weights(np.ravel(weights))
-        values = weights.widened(INPUTS).values
-        decider = _decider(ACTOR, weights=values, transforms=pack(Transforms, [transforms]))
-        decider = decider._replace(max_hold_s=float(max_hold_s))
+        decider = _decider(
+            ACTOR, weights=weights.compiled(), transforms=pack(Transforms, [transforms])
+        )
+        decider = decider._replace(max_hold_s=float(max_hold_s), max_early_s=float(max_early_s))
         if embeddings is not None:
             decider = decider._replace(embeddings=embeddings.astype(np.float32).ravel())
         advance(self._world, self._fleet, decider, 0.0)
@@ -155,6 +157,11 @@ class Simulation:
         return self.ledger.y_s(scenario.end_s, scenario.network.holding.wait_weight)
 
     @property
+    def holds(self) -> int:
+        """Of a second or more, and changed departures from a terminal."""
+        return int(np.count_nonzero(np.abs(self._world.visits["hold_s"]) >= 1.0))
+
+    @property
     def trace(self) -> Trace:
         visits = self._world.visits
         columns = ("arrival_s", "departure_s", "hold_s", "load")
@@ -167,8 +174,9 @@ def _decider(mode: int, **given: Any) -> Decider:
         "transforms": pack(Transforms, [RAW]),
         "weights": np.zeros(0, np.float32),
         "max_hold_s": MAX_HOLD_S,
+        "max_early_s": 0.0,
         "observation": blank(Observation),
-        "inputs": np.zeros(WIDTH, np.float32),
+        "inputs": blank_inputs(),
         "embeddings": np.zeros(0, np.float32),
         "spacing": False,
     }

@@ -24,6 +24,7 @@ from unbunch.core.tables import (
     Visit,
 )
 from unbunch.scenarios.day import Day
+from unbunch.scenarios.drivers import aims_s
 from unbunch.scenarios.scenario import Scenario
 
 
@@ -60,7 +61,7 @@ def set_stage(scenario: Scenario) -> Stage:
     runs, visits, zone = [], list[Visit](), ZoneInfo(network.timezone)
     for index, previous in enumerate(timetable.previous.tolist()):
         run, own = run_records(network_index, timetable, index, len(visits), origin_s=0.0)
-        run.previous = previous
+        run.previous, run.next = previous, int(timetable.next[index])
         run.clock_offset_s = timetable.day_start_s + utc_offset_s(
             zone, timetable.day_start_s + run.start_s
         )
@@ -121,6 +122,7 @@ def stage_day(stage: Stage, day: Day, *, whole_seconds: bool = False) -> StagedD
         SimulatedVisit,
         len(timetable.run),
         run_s=day.disturbances.run_s,
+        aim_s=aims_s(day),
         complies=day.complies,
         reported=day.reported @ (1 << np.arange(3)),
     )

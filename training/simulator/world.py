@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from unbunch.arrays import Singles
+from unbunch.core.driver import NO_INSTRUCTION
 from unbunch.core.observation import Observation
 from unbunch.core.rules import Rule
 from unbunch.core.tables import NEVER, NONE
@@ -35,6 +36,12 @@ class Bus:
     load: int = 0
     door_s: float = 0.0
     """When the next rider can step on."""
+    rested_s: float = -NEVER
+    """When its turnaround ends, once its previous trip has."""
+    runs_on: bool = False
+    """It follows straight on from that trip."""
+    advance_s: float = 0.0
+    """How much sooner advice brought it to its first stop."""
     next_standing: int = NONE
     reporting_run: int = NONE
     """On a vehicle's first run: the run of its latest report."""
@@ -45,12 +52,14 @@ class SimulatedVisit:
     """A visit as it really goes."""
 
     run_s: float
+    aim_s: float
+    """The time that the driver waits for, if told nothing."""
     complies: bool
     reported: int
     """One bit for each type of event that reaches the controller."""
     first_alighting: int = NONE
-    instructed_s: float = -NEVER
-    """The driver has been told not to leave before this."""
+    instructed_s: float = NO_INSTRUCTION
+    """What a driver who complies was last told."""
     arrival_s: float = math.nan
     ready_s: float = math.nan
     departure_s: float = math.nan
@@ -158,7 +167,8 @@ class Decider(NamedTuple):
     transforms: list[Transforms]
     weights: Singles
     max_hold_s: float
-    """The longest that the actor proposes."""
+    """The longest that the actor proposes, and its earliest departure."""
+    max_early_s: float
     observation: list[Observation]
     inputs: list[float]
     embeddings: Singles

@@ -46,6 +46,8 @@ class Manifest:
     """Set for an actor that decides one instant's events in turn."""
     basis: Basis | None = None
     """Set for an actor that reads stop embeddings."""
+    max_early_s: float = 0.0
+    """The earliest departure that the actor proposes, as a hold below 0."""
 
     def __post_init__(self) -> None:
         if not _NAME.fullmatch(self.name):
@@ -58,7 +60,8 @@ class Manifest:
             raise ModelError("a bundle has a basis if, and only if, it reads stop embeddings")
         if not self.features or len(set(self.features)) < len(self.features):
             raise ModelError("features must name at least one feature, and each only once")
-        for name, value in {"max_hold_s": self.max_hold_s, **asdict(self.transforms)}.items():
+        bounds = {"max_hold_s": self.max_hold_s, "max_early_s": self.max_early_s}
+        for name, value in (bounds | asdict(self.transforms)).items():
             if not 0 <= value < math.inf:
                 raise ModelError(f"{name} must be finite and not negative, but is {value}")
         if self.transforms.floor_share > 1:
@@ -68,6 +71,7 @@ class Manifest:
     def digest(self) -> str:
         """Changes whenever the bundle's answers could."""
         constants = [float(x) for x in (self.max_hold_s, *asdict(self.transforms).values())]
+        constants += [float(self.max_early_s)] if self.max_early_s else []
         behaviour = json.dumps([self.actor_sha256, self.features, constants])
         return hashlib.sha256(behaviour.encode()).hexdigest()[:7]
 

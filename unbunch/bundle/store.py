@@ -78,11 +78,20 @@ def write_bundle(
     training: Mapping[str, Any],
     batch: Binding | None = None,
     basis: Basis | None = None,
+    max_early_s: float = 0.0,
 ) -> Bundle:
     """Other files in the folder, such as a model card, are kept."""
     folder, checksum = Path(folder), hashlib.sha256(onnx_bytes).hexdigest()
     manifest = Manifest(
-        name, tuple(features), transforms, max_hold_s, checksum, dict(training), batch, basis
+        name,
+        tuple(features),
+        transforms,
+        max_hold_s,
+        checksum,
+        dict(training),
+        batch,
+        basis,
+        max_early_s,
     )
     content = dump_manifest(manifest)
     earlier = _read(folder, ACTOR) if (folder / ACTOR).is_file() else None

@@ -31,7 +31,7 @@ TRACKED_S = 1800.0
 
 _KNOWN = {reason.value: reason for reason in Reason} | {
     "timetable": Reason.INFREQUENT,
-    "unheard_buses": Reason.POLICY,
+    **dict.fromkeys(("unheard_buses", "min_hold", "early_departure"), Reason.POLICY),
 }
 _REASONS = [_KNOWN.get(cause, Reason.MAX_HOLD) for cause in CAUSES]
 """Clients know only the released reasons, so any other limit is reported as `max_hold`."""
@@ -149,6 +149,13 @@ class Controller:
             return withheld(decision, Reason.VEHICLE_OUT)
         if registry.is_withdrawn(bus.current):
             return withheld(decision, Reason.TRIP_CANCELLED)
+        commands, route_id = registry.commands, decision.route_id
+        lifted = {
+            Reason.PAUSED: not commands.is_paused(route_id),
+            Reason.SHADOW: not (self.shadow or commands.is_shadowed(route_id)),
+        }
+        if lifted.get(decision.reason) and not decision.wait:
+            return None
         return self._issued(decision) if decision.status is Status.ADVISED else decision
 
     def decide(self, situations: Iterable[Situation]) -> list[Decision]:
@@ -164,8 +171,8 @@ class Controller:
         for one, (obs, _), answer in zip(given, questions, answers, strict=True):
             route_id = one.route_id if one.route_id in self.schedule.route_patterns else None
             decision = self._advised(obs, answer, one.vehicle_id, route_id, one.stop_id, None)
-            stops = self.limits.of(route_id).control_stops
-            if stops is not None and one.stop_id is not None and one.stop_id not in stops:
+            chosen = route_id and one.stop_id and self.limits.of(route_id).control_stops is not None
+            if chosen and (route_id, one.stop_id) not in self.schedule.control_stops:
                 decisions.append(withheld(decision, Reason.NOT_CONTROL_STOP))
             else:
                 decisions.append(self._issued(decision))
@@ -250,7 +257,8 @@ class Controller:
         """Add the revisions that an event leads to, and keep the answer for a retry."""
         if tracked := self.state.registry.tracked_runs.get(step.run):
             given = None if live else decision.revised or ()
-            revised = self._revise(tracked.run.pattern, step.run, step.event.time, given)
+            now_s = max(step.event.time, step.now_s)
+            revised = self._revise(tracked.run.pattern, step.run, now_s, given)
             if revised and live:
                 decision = replace(decision, revised=tuple(revised))
             elif given:
@@ -268,7 +276,7 @@ class Controller:
                 question = Question(obs, self.schedule.network_index.limits[obs.line])
                 counts = self.state.ridership.count(now_s) if self.state.ridership else UNCOUNTED
                 (answer,) = self.policy.answer([question], counts)
-                decision = self._issued(self._advised(obs, answer, *revision[2:6]))
+                decision = self._issued(self._advised(obs, answer, *revision[2:7]))
                 decision.reported = revision.reported
             elif same := [each for each in given if each.vehicle_id == revision.vehicle_id]:
                 decision = same[0]
@@ -288,7 +296,7 @@ class Controller:
         answers, decisions = self.policy.answer(questions, counts), []
         for (_, step, obs), answer in zip(wave.steps, answers, strict=True):
             names = step.event.vehicle_id, step.route_id, step.stop_id, step.stop_sequence
-            decision = self._advised(obs, answer, *names)
+            decision = self._advised(obs, answer, *names, step.next_trip_id)
             decision.followed, decision.reported = step.followed, step.reported
             decisions.append(self._issued(decision))
         return decisions
@@ -313,6 +321,7 @@ class Controller:
         route_id: str | None,
         stop_id: str | None,
         stop_sequence: int | None,
+        next_trip_id: str | None = None,
     ) -> Decision:
         """A situation has no `stop_sequence`, and no place in time."""
         advice, failure, neutral_embedding = answer
@@ -332,7 +341,8 @@ class Controller:
             None if stop_sequence is None else advice.depart_at_s,
             advice.proposal_s,
             advice.calibrated_s,
-            advice.cause == RESERVE or (advice.hold_s > advice.calibrated_s and not obs.revising),
+            advice.cause == RESERVE
+            or (advice.hold_s > max(advice.calibrated_s, 0.0) and not obs.revising),
             obs.forward_headway_s if obs.leader_known else None,
             obs.backward_headway_s if obs.follower_known else None,
             obs.forward_target_s,
@@ -344,9 +354,12 @@ class Controller:
             obs.leader_assumed,
             obs.follower_assumed,
         )
+        decision.next_trip_id = next_trip_id
         if obs.wait:
             decision.wait = wait_of(obs.wait, obs.ready_s)
-        decision.adjusted_by = CAUSES[advice.cause] if advice.cause > RESERVE else WAITS[obs.wait]
+        # With no hold left, a wait is what sets the departure time.
+        waits = advice.cause <= RESERVE or (obs.wait and advice.depart_at_s == obs.ready_s)
+        decision.adjusted_by = WAITS[obs.wait] if waits else CAUSES[advice.cause]
         return decision
 
     def _issued(self, decision: Decision) -> Decision:

@@ -121,6 +121,8 @@ class Decision:
     revised: tuple["Decision", ...] | None = None
     """New advice for waiting buses whose gaps this event changed."""
     wait: Wait | None = field(default=None, compare=False)
+    next_trip_id: str | None = None
+    """Set when the advice, with its route and stop, is for the start of the bus's next trip."""
 
 
 Advisor = Callable[[Sequence[StopEvent]], Sequence[Decision]]

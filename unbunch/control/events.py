@@ -4,7 +4,10 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Literal
 
+from unbunch.core.tables import ARRIVAL, DEPARTURE, READY
+
 EventType = Literal["arrival", "ready", "departure"]
+KINDS = {"arrival": ARRIVAL, "ready": READY, "departure": DEPARTURE}
 
 
 # Read-only, but not frozen: such a dataclass takes five times as long to make.

@@ -1,14 +1,13 @@
 """Finds the run and the position that an event is about."""
 
 from unbunch.control.decisions import Reason
-from unbunch.control.events import StopEvent
+from unbunch.control.events import KINDS, StopEvent
 from unbunch.control.runs import KEEP_S, Match, RunRegistry, TrackedRun
 from unbunch.control.schedule import ScheduledRun, ServiceDay, start_seconds
 from unbunch.core.headways import GHOST_S, SILENT_S, planned_s
-from unbunch.core.tables import ARRIVAL, DAY_S, DEPARTURE, NONE, READY, Fleet, Run
+from unbunch.core.tables import ARRIVAL, DAY_S, DEPARTURE, NONE, Fleet, Run
 from unbunch.network.model import Trip
 
-KINDS = {"arrival": ARRIVAL, "ready": READY, "departure": DEPARTURE}
 PLAUSIBLE_S = 900.0
 """A bus that names no run may be making one that is scheduled within this."""
 EARLY_S = 180.0
@@ -249,7 +248,7 @@ def claim_run(registry: RunRegistry, event: StopEvent, candidates: list[Candidat
 def _leaves_too_early(registry: RunRegistry, event: StopEvent, tracked: TrackedRun) -> bool:
     """Whether a bus that seemed to be laying over for a scheduled run is an added one after all."""
     scheduled, day = tracked.scheduled, tracked.scheduled.day
-    if event.type != "departure" or tracked.extra or not tracked.guessed:
+    if event.type == "arrival" or tracked.extra or not tracked.guessed:
         return False
     nearest = day.nearest(day.plan.by_pattern[tracked.trip.pattern], event.time)
     return (

@@ -7,7 +7,7 @@ from math import nan
 
 from unbunch.control.clocks import JUMP_S
 from unbunch.control.decisions import Decision
-from unbunch.control.events import StopEvent
+from unbunch.control.events import KINDS, StopEvent
 from unbunch.control.schedule import Schedule, ScheduledRun, ServiceDay
 from unbunch.core.headways import (
     FORGET_S,
@@ -23,6 +23,7 @@ from unbunch.core.tables import DAY_S, NEVER, NONE, Fleet, Run, Visit
 from unbunch.core.tracking import hand_over, list_run, unlist_run
 from unbunch.dispatch.commands import ActiveCommands, Command
 from unbunch.network.model import Trip
+from unbunch.network.timetable import NO_RUN
 
 KEEP_S = FORGET_S + POSTDATED_S
 """After this long without a report, a run or a bus can change no decision."""
@@ -95,9 +96,11 @@ class RunRegistry:
         """By length, where the visits of runs that were removed began."""
 
     def change_limits(self, schedule: Schedule) -> None:
-        """`schedule` has the same network and control stops."""
+        """`schedule` has the same network, control stops and inferred blocks."""
         tables, self.schedule = schedule.network_index, schedule
-        self.fleet = self.fleet._replace(limits=tables.limits, spans=tables.spans)
+        self.fleet = self.fleet._replace(
+            limits=tables.limits, spans=tables.spans, pattern_stops=tables.pattern_stops
+        )
 
     def at(self, scheduled: ScheduledRun) -> list[TrackedRun]:
         """More than one where several buses say that they are on the same run."""
@@ -239,6 +242,7 @@ class RunRegistry:
             self._by_scheduled_run[tracked.scheduled].remove(tracked)
             if not self._by_scheduled_run[tracked.scheduled]:
                 del self._by_scheduled_run[tracked.scheduled]
+            self._link(tracked.scheduled)
             self._link(tracked.scheduled.after)
 
     def withdraw(self, tracked: TrackedRun) -> None:
@@ -271,10 +275,13 @@ class RunRegistry:
         return end_s
 
     def _link(self, scheduled: ScheduledRun) -> None:
-        if tracked_runs := self.at(scheduled):
-            before = self.at(scheduled.before)
-            for tracked in tracked_runs:
+        """Join a run to the one before it in its block."""
+        if scheduled.run != NO_RUN:
+            before, after = self.at(scheduled.before), self.at(scheduled)
+            for tracked in after:
                 tracked.run.previous = before[0].index if before else NONE
+            for tracked in before:
+                tracked.run.next = after[0].index if after else NONE
 
 
 def is_history(registry: RunRegistry, event: StopEvent, match: Match, stale: bool) -> bool:
@@ -345,11 +352,12 @@ def _change_run(registry: RunRegistry, event: StopEvent, new: TrackedRun, positi
         return NEVER
     if _was_mistaken(fleet, old, new, position, event.time):
         registry.withdraw(old)
+        new.run.rested_s = old.run.rested_s
         was_at = fleet.pattern_stops[old.run.first_pattern_stop + old.run.position].stop
         here = was_at == fleet.pattern_stops[new.run.first_pattern_stop + position].stop
         return old.run.deadline_s if here and position > 0 else NEVER
     old.run.through = bool(old.scheduled.day.plan.timetable.through[old.scheduled.run])
-    hand_over(fleet, old.index, new.index)
+    hand_over(fleet, old.index, new.index, KINDS[event.type], event.time)
     older, bus.previous = bus.previous, old
     if older and older.extra and older is not new and registry.is_on(older, event.vehicle_id):
         registry.remove(older)  # Or one bus could fill its line with extra runs.

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -121,6 +121,16 @@ class Schedule:
         patterns = self.route_patterns.get(route_id or "")
         return self.network_index.limits[self.line_of[patterns[0]] if patterns else -1]
 
+    @cached_property
+    def control_stops(self) -> dict[tuple[str | None, str | None], float]:
+        """By `route_id` and `stop_id`: the longest hold at each control stop."""
+        tables, found = self.network_index, dict[tuple[str | None, str | None], float]()
+        for stop, pattern in zip(tables.pattern_stops, tables.layout.pattern.tolist(), strict=True):
+            if stop.control:
+                key = self.route_of[pattern], self.network.stops[stop.stop].id
+                found[key] = min(stop.max_hold_s, found.get(key, stop.max_hold_s))
+        return found
+
     def timing(self, trip: Trip) -> Timing:
         return self.network.timings[trip.timing]
 
@@ -187,9 +197,9 @@ class Schedule:
             Calendar(calendar.id, added=(day,) if index in running else ())
             for index, calendar in enumerate(self.network.calendars)
         )
-        timetable = build_timetable(
-            replace(self.network, calendars=calendars), self.network_index.layout, day
-        )
+        tables = self.network_index
+        network = replace(self.network, calendars=calendars)
+        timetable = build_timetable(network, tables.layout, day, tables.turnarounds)
         plan = DayPlan(timetable, timetable.start_s.tolist(), {}, {}, {})
         for run, trip in enumerate(timetable.trip.tolist()):
             pattern = self.network.trips[trip].pattern
@@ -214,15 +224,21 @@ def _line_dependencies(
     network_index: NetworkIndex, watched: list[tuple[int, ...]]
 ) -> list[frozenset[int]]:
     """The watched lines, and those in their blocks, where a hold delays the bus's next trip."""
-    blocks: defaultdict[str, set[int]] = defaultdict(set)
+    blocks: defaultdict[str | int, set[int]] = defaultdict(set)
     for trip in network_index.network.trips:
         if trip.block_id is not None:
             blocks[trip.block_id].add(int(network_index.layout.line[trip.pattern]))
+    turnarounds = network_index.turnarounds
+    for line, (route, _) in enumerate(network_index.layout.lines):
+        if route in turnarounds:  # Its blocks may be inferred.
+            blocks[route].add(line)
     interlined = [{line} for line in range(len(watched))]
     for block in set(map(frozenset, blocks.values())):
         for line in block:
             interlined[line] |= block
     needed = [set[int]().union(*(interlined[line] for line in lines)) for lines in watched]
+    if turnarounds:  # An event may be answered with advice for the bus's next trip.
+        needed = [set[int]().union(*(needed[line] for line in lines)) for lines in interlined]
     for line, others in enumerate([set(each) for each in needed]):
         for other in others:  # Both ways, since a line's advice is revised after its events.
             needed[other].add(line)

@@ -14,14 +14,15 @@ import numpy as np
 
 from unbunch.control.clocks import JUMP_S, EventsClock, WallClock
 from unbunch.control.decisions import Decision, Reason, Reported, Wait
-from unbunch.control.events import StopEvent
-from unbunch.control.matching import KINDS, Unusable, match_event
+from unbunch.control.events import KINDS, StopEvent
+from unbunch.control.matching import Unusable, match_event
 from unbunch.control.retries import Answers
 from unbunch.control.ridership_estimate import RidershipEstimate
 from unbunch.control.runs import STEP_S, Match, RunRegistry, TrackedRun, assign_run, is_history
 from unbunch.control.schedule import Schedule
+from unbunch.core.headways import LOOKAHEAD_S
 from unbunch.core.network_index import utc_offset_s
-from unbunch.core.observation import Observation, advice_position, observe, observe_spacing
+from unbunch.core.observation import Observation, advice_target, observe, observe_spacing
 from unbunch.core.revision import mark_waiting, next_revision
 from unbunch.core.tables import DEPARTURE, NEVER, NONE, WAITS
 from unbunch.core.tracking import record_advice, record_report
@@ -50,6 +51,9 @@ class Step:
     stop_id: str
     stop_sequence: int
     run: int = NONE
+    """The one that was reported on, and the one that is advised."""
+    advised_run: int = NONE
+    next_trip_id: str | None = None
     observation: Observation | None = None
     reason: Reason = Reason.POLICY
     followed: bool | None = None
@@ -69,6 +73,7 @@ class Revision(NamedTuple):
     route_id: str
     stop_id: str
     stop_sequence: int
+    next_trip_id: str | None
     reported: Reported
 
 
@@ -153,7 +158,7 @@ class FleetState:
 
     def record(self, step: Step, decision: Decision) -> None:
         if step.observation:
-            self._record_advice(step.run, step.observation, decision)
+            self._record_advice(step.advised_run, step.observation, decision)
         bus = self.registry.buses.get(step.event.vehicle_id)
         if bus and not step.history:
             bus.advice = replace(decision, revised=None) if decision.revised else decision
@@ -167,11 +172,12 @@ class FleetState:
             index := next_revision(registry.fleet, pattern, now_s, obs := Observation())
         ) != NONE:
             tracked = registry.tracked_runs[index]
-            bus = registry.buses.get(tracked.vehicle_id or "")
-            if bus and bus.current is tracked:
+            on = registry.tracked_runs[tracked.run.previous] if obs.provisional else tracked
+            bus = registry.buses.get(on.vehicle_id or "")
+            if bus and bus.current is on:
                 if self._spacing:
                     observe_spacing(registry.fleet, index, obs)
-                yield self._revision(tracked, obs)
+                yield self._revision(on, tracked, obs)
 
     def replay_revisions(self, given: Iterable[Decision], now_s: float) -> None:
         """Record those that `revisions` does not find again, under another timetable or limits."""
@@ -179,16 +185,25 @@ class FleetState:
             bus = self.registry.buses.get(decision.vehicle_id or "")
             if not bus or bus.advice is decision:
                 continue
-            tracked, obs = bus.current, Observation()
-            if self.registry.is_on(tracked, decision.vehicle_id or ""):
-                observe(self.registry.fleet, tracked.index, tracked.run.position, now_s, obs)
-                if (revision := self._revision(tracked, obs)).stop_id == decision.stop_id:
+            on, obs, fleet = bus.current, Observation(), self.registry.fleet
+            if self.registry.is_on(on, decision.vehicle_id or ""):
+                index, position = (
+                    advice_target(fleet, on.index)
+                    if decision.next_trip_id
+                    else (on.index, on.run.position)
+                )
+                if position == NONE:
+                    continue
+                observe(fleet, index, position, now_s, obs)
+                revision = self._revision(on, self.registry.tracked_runs[index], obs)
+                if revision.stop_id == decision.stop_id:
                     self.record_revision(revision, decision)
 
-    def _revision(self, tracked: TrackedRun, obs: Observation) -> Revision:
-        names = tracked.vehicle_id or "", *self._names(tracked.trip, obs.position)
+    def _revision(self, on: TrackedRun, tracked: TrackedRun, obs: Observation) -> Revision:
+        """For the bus that is `on` a run, about that run or its next."""
+        names = on.vehicle_id or "", *self._names(tracked.trip, obs.position)
         at = self._reported(Match(tracked.scheduled, tracked.trip, obs.position, tracked))
-        return Revision(tracked.index, obs, *names, at)
+        return Revision(tracked.index, obs, *names, None if on is tracked else tracked.trip.id, at)
 
     def record_revision(self, revision: Revision, decision: Decision) -> None:
         self._record_advice(revision.run, revision.observation, decision)
@@ -252,24 +267,38 @@ class FleetState:
             )
         if stale:
             return self._skip(event, match, Reason.STALE)
-        asked = advice_position(fleet, tracked.index)
+        if fleet.limits[run.line].terminal_dispatch:
+            self._list_next_run(tracked, event.time)
+        index, asked = advice_target(fleet, tracked.index)
         if asked == NONE:
             ended = position + (kind == DEPARTURE) >= run.last_position
             step = self._skip(event, match, Reason.LAST_STOP if ended else Reason.NOT_CONTROL_STOP)
             step.run, step.wait = tracked.index, wait_of(run.wait, run.ready_s)
             return step
 
-        run.clock_offset_s = utc_offset_s(self._schedule.zone, event.time)
-        step = self._step(event, match, asked)
-        step.run, step.observation = tracked.index, Observation()
-        observe(fleet, tracked.index, asked, event.time, step.observation)
+        advised, obs = registry.tracked_runs[index], Observation()
+        advised.run.clock_offset_s = utc_offset_s(self._schedule.zone, event.time)
+        observe(fleet, index, asked, event.time, obs)
         if self._spacing:
-            observe_spacing(fleet, tracked.index, step.observation)
+            observe_spacing(fleet, index, obs)
+        step = self._step(event, advised.trip, asked)
+        step.run, step.advised_run, step.observation = tracked.index, index, obs
+        if advised is not tracked:
+            step.next_trip_id = advised.trip.id
+            return step
         # A forecast headway is counted only for a feed that gives nothing better.
         if asked > tracked.measured and (position > before or asked == position):
             tracked.measured = asked
-            self.regularity.count(step.route_id, step.observation)
+            self.regularity.count(step.route_id, obs)
         return step
+
+    def _list_next_run(self, tracked: TrackedRun, time_s: float) -> None:
+        """It may be on another line, whose runs and common lines its advice needs."""
+        if tracked.run.next_start_s <= time_s + LOOKAHEAD_S:
+            onward = tracked.scheduled.after
+            pattern = onward.day.plan.timetable.pattern[onward.run]
+            for line in self._schedule.watched_lines[self._schedule.line_of[pattern]]:
+                self.registry.list_scheduled(line, time_s)
 
     def _bears_out(self, event: StopEvent, match: Match) -> bool:
         """Whether a jump in time has support: the timetable's, or that of the bus's last report."""
@@ -286,8 +315,8 @@ class FleetState:
             or not self.registry.buses
         )
 
-    def _step(self, event: StopEvent, match: Match, position: int) -> Step:
-        return Step(event, self.clock.now_s or event.time, *self._names(match.trip, position))
+    def _step(self, event: StopEvent, trip: Trip, position: int) -> Step:
+        return Step(event, self.clock.now_s or event.time, *self._names(trip, position))
 
     def _names(self, trip: Trip, position: int) -> tuple[str, str, int]:
         """The route, the stop and the `stop_sequence`."""
@@ -300,7 +329,7 @@ class FleetState:
         )
 
     def _skip(self, event: StopEvent, match: Match, reason: Reason) -> Step:
-        step = self._step(event, match, match.position)
+        step = self._step(event, match.trip, match.position)
         step.reason = reason
         return step
 

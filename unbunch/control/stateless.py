@@ -15,19 +15,27 @@ LOAD_SHARE = 0.35
 DOWNSTREAM_STOPS = 12.0
 """The later stops together bring this many times the riders of the present one."""
 AHEAD_SHARE = 0.55
+TIMEPOINT_S = 480.0
+"""To the next control stop, on a route that has only some."""
 VARIANCE_S = Line().variance_s
 
 
 def question_of(given: Situation, schedule: Schedule, now_s: float | None) -> Question:
     tables, limits = schedule.network_index, schedule.limits_on(given.route_id)
     obs = _observe(given, tables.parameters, *_place(given, schedule))
+    longest_s = tables.rules.stops.get(given.stop_id or "", limits.max_hold_s)
+    longest_s = schedule.control_stops.get((given.route_id, given.stop_id), longest_s)
+    obs.max_hold_s = obs.allowance_s = longest_s
+    obs.min_hold_s, obs.trip_allowance_s = limits.min_hold_s, limits.max_trip_hold_s
+    if schedule.network_index.rules.of(given.route_id).control_stops not in (None, "all"):
+        obs.next_control_s = TIMEPOINT_S
     if now_s is not None and limits.first_span != NONE:
         obs.in_hours = in_hours(limits, tables.spans, now_s + utc_offset_s(schedule.zone, now_s))
     return Question(obs, limits)
 
 
 def _observe(
-    given: Situation, terms: Parameters, line: int, stop: int, position: int
+    given: Situation, parameters: Parameters, line: int, stop: int, position: int
 ) -> Observation:
     forward_s = max(_or(given.forward_headway_s, given.forward_target_s), 0.0)
     backward_s = max(_or(given.backward_headway_s, given.backward_target_s), 0.0)
@@ -71,8 +79,8 @@ def _observe(
         leader_load=load * has_leader,
         follower_load=load * has_follower,
         waiting=_or(given.waiting, 0.0),
-        dwell_s=_or(given.dwell_s, terms.min_dwell_s),
-        board_s=terms.board_s,
+        dwell_s=_or(given.dwell_s, parameters.min_dwell_s),
+        board_s=parameters.board_s,
         arrival_rate=rate,
         downstream_rate=downstream_rate,
         ahead_rate=AHEAD_SHARE * downstream_rate,
@@ -82,9 +90,7 @@ def _observe(
         lateness_s=_or(given.lateness_s, 0.0),
         layover_s=SPARE_S,
         variance_s=VARIANCE_S,
-        max_hold_s=terms.max_hold_s,
-        allowance_s=terms.max_hold_s,
-        wait_weight=terms.wait_weight,
+        wait_weight=parameters.wait_weight,
     )
 
 

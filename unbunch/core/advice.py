@@ -9,7 +9,7 @@ hold which the setting allows. A decision gives the function's name as `adjusted
 from collections.abc import Callable
 from typing import NamedTuple
 
-from unbunch.core.kernel import clip, kernel
+from unbunch.core.kernel import kernel
 from unbunch.core.observation import Observation
 from unbunch.core.tables import NEVER, Limits
 from unbunch.core.transforms import Transforms, calibrate_s, reserve_s
@@ -18,18 +18,15 @@ FREQUENT_HEADWAY_S = 1500.0
 """With buses further apart than this, riders go by the timetable and even gaps gain nothing."""
 STEADY_S = 20.0
 """A countdown is not changed by less than this."""
+LOCKED_S = 10.0
+"""Nor is one with no more than this left."""
 
 CAUSES = [
-    "policy",
-    "reserve",
-    "max_hold",
-    "infrequent",
-    "outside_hours",
-    "last_bus",
-    "unheard_buses",
+    *("policy", "reserve", "max_hold", "infrequent", "outside_hours", "last_bus"),
+    *("unheard_buses", "min_hold", "early_departure"),
 ]
-"""What can settle a hold. Each limit adds its own name."""
-POLICY, RESERVE, MAX_HOLD, INFREQUENT, OUTSIDE_HOURS, LAST_BUS, UNHEARD = range(len(CAUSES))
+"""What can settle a departure time. Each limit adds its own name."""
+POLICY, RESERVE, MAX_HOLD, INFREQUENT, OUTSIDE_HOURS, LAST_BUS, UNHEARD, MIN_HOLD, EARLY = range(9)
 
 Room = Callable[[Limits, Observation], float]
 Tightest = Callable[[Limits, Observation], tuple[float, int]]
@@ -40,6 +37,7 @@ _tightest: Tightest
 class Advice(NamedTuple):
     depart_at_s: float
     hold_s: float
+    """Never below 0: an early departure shows only in `depart_at_s`."""
     cause: int
     """An index into CAUSES."""
     proposal_s: float
@@ -97,7 +95,8 @@ def full_bus(limits: Limits, obs: Observation) -> float:
 @limit
 def timetable(limits: Limits, obs: Observation) -> float:
     """Where riders come by the timetable, a bus is held only until it is on time."""
-    return -obs.lateness_s if obs.mean_headway_s > limits.timetable_headway_s else NEVER
+    sparse = obs.mean_headway_s > limits.timetable_headway_s and not obs.by_frequency
+    return -obs.lateness_s if sparse else NEVER
 
 
 @kernel
@@ -112,39 +111,40 @@ def advise(
 
     `by_gaps` is false for a model that goes by the timetable alone.
     """
+    proposal_s = max(proposal_s, -obs.early_s) + 0.0
     if not obs.in_hours:
         return Advice(obs.ready_s, 0.0, OUTSIDE_HOURS, proposal_s, proposal_s)
-    calibrated_s = calibrate_s(transforms, obs, max(proposal_s, 0.0))
-    hold_s, cause = calibrated_s, POLICY
-    if by_gaps and obs.trust < 1 and hold_s > 0:
-        hold_s, cause = obs.trust * hold_s, UNHEARD
-    if obs.last_bus and hold_s > limits.max_last_bus_hold_s:
-        hold_s, cause = limits.max_last_bus_hold_s, LAST_BUS
+    calibrated_s = calibrate_s(transforms, obs, proposal_s) if proposal_s > 0 else proposal_s
+    change_s, cause = calibrated_s, POLICY
+    if by_gaps and obs.trust < 1 and change_s != 0:
+        change_s, cause = obs.trust * change_s, UNHEARD
+    if obs.last_bus and change_s > limits.max_last_bus_hold_s:
+        change_s, cause = limits.max_last_bus_hold_s, LAST_BUS
     least_s = reserve_s(transforms, obs)
-    if least_s > hold_s:
-        hold_s, cause = least_s, RESERVE
-    if obs.revising and abs(hold_s - obs.advised_s) < STEADY_S:
-        hold_s = obs.advised_s
+    if least_s > max(change_s, 0.0):
+        change_s, cause = least_s, RESERVE
+    kept = obs.revising and _keeps_countdown(obs, change_s)
+    if kept:
+        change_s = max(obs.advised_s, -obs.early_s)
+
     if obs.mean_headway_s > FREQUENT_HEADWAY_S:
-        hold_s, cause = 0.0, INFREQUENT
-    if hold_s > obs.allowance_s:
-        hold_s, cause = obs.allowance_s, MAX_HOLD
-    if hold_s > 0:
+        change_s, cause = 0.0, INFREQUENT
+    if change_s > obs.allowance_s:
+        change_s, cause = obs.allowance_s, MAX_HOLD
+    if change_s > 0:
         room_s, tightest = _tightest(limits, obs)
-        if hold_s > room_s:
-            hold_s, cause = max(room_s, 0.0), tightest
+        if change_s > room_s:
+            change_s, cause, kept = max(room_s, 0.0), tightest, False
+    if 0 < abs(change_s) < limits.min_hold_s and not kept:
+        change_s, cause = 0.0, MIN_HOLD if cause in (POLICY, RESERVE) else cause
+    if change_s < 0:
+        return Advice(obs.ready_s + change_s, 0.0, EARLY, proposal_s, calibrated_s)
     if obs.revising:  # What it has stood already cannot be taken back.
-        hold_s = max(hold_s, obs.now_s - obs.ready_s)
-    return Advice(obs.ready_s + hold_s, hold_s, cause, proposal_s, calibrated_s)
+        change_s = max(change_s, min(obs.now_s - obs.ready_s, obs.advised_s))
+    return Advice(obs.ready_s + change_s, change_s + 0.0, cause, proposal_s, calibrated_s)
 
 
 @kernel
-def instruction_s(depart_at_s: float, hold_s: float) -> float:
-    """The time before which a driver is not to leave. With no hold, `depart_at` is a forecast."""
-    return depart_at_s if hold_s > 0 else -NEVER
-
-
-@kernel
-def driver_wait_s(ready_s: float, instructed_s: float, max_hold_s: float) -> float:
-    """How long a driver who is ready waits, given the latest instruction for this stop."""
-    return clip(instructed_s - ready_s, 0.0, max_hold_s)
+def _keeps_countdown(obs: Observation, change_s: float) -> bool:
+    ending = obs.advised_s < 0 and obs.ready_s + obs.advised_s <= obs.now_s + LOCKED_S
+    return ending or abs(change_s - obs.advised_s) < STEADY_S

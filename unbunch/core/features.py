@@ -202,6 +202,67 @@ def nearly_full(obs: Observation) -> float:
 
 
 @feature
+def longest_hold(obs: Observation) -> float:
+    return min(obs.max_hold_s / 150.0, 3.0) - 0.4
+
+
+@feature
+def shortest_hold(obs: Observation) -> float:
+    return min(obs.min_hold_s / UNIT_S, 2.0)
+
+
+@feature
+def trip_allowance_used(obs: Observation) -> float:
+    """0 with ten minutes or more left of the trip's cap."""
+    return clip(2.0 - obs.trip_allowance_s / 300.0, 0.0, 2.0)
+
+
+@feature
+def control_gap(obs: Observation) -> float:
+    """How long until the bus can be held again: 0 within two minutes, and 1 in eight."""
+    return clip((obs.next_control_s - 120.0) / 360.0, 0.0, 2.0)
+
+
+@feature
+def late_start_risk(obs: Observation) -> float:
+    """1 where any hold would make the bus's next trip start late."""
+    return clip(1.0 - obs.slack_s / 300.0, 0.0, 2.0)
+
+
+@feature
+def early_room(obs: Observation) -> float:
+    return min(obs.early_s / 120.0, 2.0)
+
+
+@feature
+def ignored_share(obs: Observation) -> float:
+    return 2.5 * (1.0 - obs.compliance)
+
+
+@feature
+def distrust(obs: Observation) -> float:
+    return 1.0 - obs.trust
+
+
+@feature
+def sparse_equalising(obs: Observation) -> float:
+    """With the next control stop far off, more of the imbalance must be mended here."""
+    return clip(equalising_hold_s(obs, 0.7) / (2.0 * UNIT_S), -3.0, 3.0) * min(
+        control_gap(obs), 1.0
+    )
+
+
+@feature
+def sparse_load_cost(obs: Observation) -> float:
+    return load_cost(obs) * min(control_gap(obs), 1.0)
+
+
+@feature
+def terminal_equalising(obs: Observation) -> float:
+    return clip(equalising_hold_s(obs, 0.7) / (2.0 * UNIT_S), -3.0, 3.0) if obs.first_stop else 0.0
+
+
+@feature
 def forward_spacing(obs: Observation) -> float:
     return min(obs.forward_spacing, MOST_SPACING)
 

@@ -48,8 +48,21 @@ def due_s(fleet: Fleet, run: Run) -> float:
     before = fleet.runs[run.previous]
     if before.position == NONE or before.closed:
         return run.start_s
-    layover_s = 0.0 if before.through else fleet.parameters[0].min_layover_s
-    return max(run.start_s, time_at(fleet, before, before.last_position) + layover_s)
+    start_s = run.plan_s if run.plan_position == 0 else run.start_s
+    return max(start_s, time_at(fleet, before, before.last_position) + turnaround_s(fleet, before))
+
+
+@kernel
+def break_s(fleet: Fleet, run: Run) -> float:
+    """The driver's, after a run."""
+    return min(fleet.limits[run.line].min_break_s, run.longest_break_s)
+
+
+@kernel
+def turnaround_s(fleet: Fleet, run: Run) -> float:
+    """The least time from the end of a run to the start of its bus's next."""
+    layover_s = 0.0 if run.through else fleet.parameters[0].min_layover_s
+    return max(layover_s, break_s(fleet, run))
 
 
 @kernel

@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from typing import Literal
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from unbunch.arrays import Floats
+from unbunch.arrays import Flags, Floats
 from unbunch.core.tables import (
     NEVER,
     NONE,
@@ -27,6 +28,7 @@ from unbunch.core.tables import (
 from unbunch.network.demand import Sharing, find_sharing, journey_shares
 from unbunch.network.layout import NO_PLATFORM, Layout, lay_out
 from unbunch.network.model import Network, Timing
+from unbunch.network.timepoints import timepoints
 from unbunch.network.timetable import NO_RUN, TIMETABLED_WAIT_S, Timetable
 
 AHEAD_M = 4000.0
@@ -37,15 +39,26 @@ MAX_COMMON_LINES = 4
 MIN_COMMON_SHARE = 0.05
 LOAD_AHEAD_STOPS = 4
 
+ControlStops = Literal["all", "timepoints", "terminals"]
+
 
 @dataclass(frozen=True)
 class RouteRules:
     """Where, when and how long one route's buses may be held."""
 
     limits: Limits = field(default_factory=Limits)
-    control_stops: frozenset[str] | None = None
-    """In place of the network's."""
+    control_stops: frozenset[str] | ControlStops | None = None
+    """By `stop_id` or in a word, in place of the network's."""
     hours: tuple[Span, ...] | None = None
+
+    @property
+    def terminal_dispatch(self) -> bool:
+        limits = self.limits
+        return (
+            self.control_stops in ("timepoints", "terminals")
+            or limits.max_terminal_hold_s != NONE
+            or max(limits.max_early_departure_s, limits.min_break_s) > 0
+        )
 
 
 @dataclass(frozen=True)
@@ -55,6 +68,8 @@ class OperatingRules:
     routes: Mapping[str, RouteRules] = field(default_factory=dict)
     """By `route_id`."""
     defaults: RouteRules = field(default_factory=RouteRules)
+    stops: Mapping[str, float] = field(default_factory=dict)
+    """By `stop_id`: the longest hold there."""
 
     def of(self, route_id: str | None) -> RouteRules:
         return self.routes.get(route_id or "", self.defaults)
@@ -77,6 +92,16 @@ class NetworkIndex:
     pattern_stops: list[PatternStop] = field(default_factory=list)
     common_lines: list[CommonLine] = field(default_factory=list)
 
+    @property
+    def turnarounds(self) -> dict[int, float]:
+        """The routes whose missing vehicle blocks are inferred, with the least turnaround."""
+        rules = (self.rules.of(route.id) for route in self.network.routes)
+        return {
+            route: max(self.parameters.min_layover_s, own.limits.min_break_s)
+            for route, own in enumerate(rules)
+            if own.terminal_dispatch
+        }
+
     def line_at(self, platform: int) -> int:
         pattern = self.platform_stops[self.platforms[platform].first_stop].pattern
         return int(self.layout.line[pattern])
@@ -92,7 +117,6 @@ def index_network(network: Network, rules: OperatingRules | None = None) -> Netw
         operations.alight_s,
         operations.min_dwell_s,
         operations.min_layover_s,
-        holding.max_hold_s,
         holding.wait_weight,
     )
     order = np.argsort(layout.platform, kind="stable")
@@ -104,8 +128,8 @@ def index_network(network: Network, rules: OperatingRules | None = None) -> Netw
         _add_limits(tables, rules.of(network.routes[route].id))
     _add_limits(tables, rules.defaults)
     sharing = find_sharing(network, layout, journeys)
-    for index in range(len(network.patterns)):
-        _add_pattern_stops(tables, index, sharing)
+    for index, control in enumerate(_control_stops(tables)):
+        _add_pattern_stops(tables, index, control, sharing)
     return tables
 
 
@@ -159,11 +183,14 @@ def run_records(
         timetabled=timetabled,
         through=bool(timetable.through[index]),
         circling=not timetabled and bool(previous != NO_RUN and timetable.through[previous]),
+        by_frequency=not timetabled,
         previous=NONE,
         next_start_s=next_start_s,
         service_start_s=origin_s + float(timetable.service_start_s[index]),
         service_length_s=float(timetable.service_length_s[index]),
     )
+    if run.through and network.patterns[pattern].loop:
+        run.longest_break_s = float(timetable.start_s[following] - timetable.end_s[index])
     return run, visits
 
 
@@ -198,23 +225,45 @@ def _shared(column: Floats) -> Iterator[float]:
 
 
 def _add_limits(tables: NetworkIndex, rules: RouteRules) -> None:
-    limits, first = rules.limits, len(tables.spans)
+    limits, first = (
+        replace(rules.limits, terminal_dispatch=rules.terminal_dispatch),
+        len(tables.spans),
+    )
+    if limits.max_hold_s == NONE:
+        limits = replace(limits, max_hold_s=tables.network.holding.max_hold_s)
+    if limits.max_terminal_hold_s == NONE:
+        limits = replace(limits, max_terminal_hold_s=limits.max_hold_s)
     if rules.hours is not None:
         tables.spans.extend(rules.hours)
         limits = replace(limits, first_span=first, end_span=len(tables.spans))
     tables.limits.append(limits)
 
 
-def _add_pattern_stops(tables: NetworkIndex, index: int, sharing: Sharing) -> None:
+def _control_stops(tables: NetworkIndex) -> Iterator[Flags]:
+    """For each pattern: where its buses may be held."""
+    network, layout = tables.network, tables.layout
+    chosen = [
+        tables.rules.of(network.routes[each.route].id).control_stops for each in network.patterns
+    ]
+    timed = timepoints(network) if "timepoints" in chosen else []
+    for index, (pattern, own) in enumerate(zip(network.patterns, chosen, strict=True)):
+        control = (
+            layout.platform[slice(*layout.first_pattern_stop[index : index + 2])] != NO_PLATFORM
+        )
+        if isinstance(own, frozenset):
+            control &= [network.stops[stop].id in own for stop in pattern.stops]
+        elif own in ("timepoints", "terminals"):
+            control &= np.isin(range(len(control)), timed[index] if own == "timepoints" else 0)
+        elif own is None and network.holding.control_stops is not None:
+            control &= np.isin(pattern.stops, network.holding.control_stops)
+        yield control
+
+
+def _add_pattern_stops(tables: NetworkIndex, index: int, control: Flags, sharing: Sharing) -> None:
     network, journeys = tables.network, tables.journeys[index]
-    pattern = network.patterns[index]
+    pattern, limits = network.patterns[index], tables.limits[tables.layout.line[index]]
     span = slice(*tables.layout.first_pattern_stop[index : index + 2])
     platforms, eligible = tables.layout.platform[span], sharing.eligible[span]
-    control = platforms != NO_PLATFORM
-    if (own := tables.rules.of(network.routes[pattern.route].id).control_stops) is not None:
-        control &= [network.stops[stop].id in own for stop in pattern.stops]
-    elif network.holding.control_stops is not None:
-        control &= np.isin(pattern.stops, network.holding.control_stops)
 
     boarding, alighting = journeys.sum(axis=1), journeys.sum(axis=0)
     carried_round = np.tril(journeys).sum()
@@ -236,6 +285,7 @@ def _add_pattern_stops(tables: NetworkIndex, index: int, sharing: Sharing) -> No
 
     for position, stop in enumerate(pattern.stops):
         controls = np.flatnonzero(control[position + 1 :])
+        max_hold_s = limits.max_hold_s if position else limits.max_terminal_hold_s
         coming = load[position + 1 : position + 1 + LOAD_AHEAD_STOPS]
         tables.pattern_stops.append(
             PatternStop(
@@ -244,6 +294,7 @@ def _add_pattern_stops(tables: NetworkIndex, index: int, sharing: Sharing) -> No
                 control=bool(control[position]),
                 next_control=position + 1 + int(controls[0]) if len(controls) else NONE,
                 controls_left=len(controls),
+                max_hold_s=tables.rules.stops.get(network.stops[stop].id, max_hold_s),
                 boarding=float(boarding[position]),
                 alighting_share=float(alighting_share[position]),
                 load=float(load[position]),

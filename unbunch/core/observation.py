@@ -6,14 +6,20 @@ from unbunch.core.headways import (
     GHOST_S,
     LOOKAHEAD_S,
     SILENT_S,
+    break_s,
+    is_finished,
     neighbours,
+    planned_s,
     service_is_over,
     time_at,
+    turnaround_s,
 )
 from unbunch.core.kernel import clip, kernel
 from unbunch.core.tables import (
+    BREAK,
     DAY_S,
     DEPARTURE,
+    LAYOVER,
     NEVER,
     NO_WAIT,
     NONE,
@@ -30,6 +36,8 @@ PASSED_S = 15.0
 """A bus that should have left our stop this long before we came may have done so unreported."""
 SPARE_S = 900.0
 """A layover longer than this is as good as no next trip."""
+EARLY_HEADWAY_S = 720.0
+"""With buses further apart, some riders come by the timetable and would miss an early one."""
 
 
 @dataclass(slots=True)
@@ -46,9 +54,13 @@ class Observation:
     wait: int = NO_WAIT
     """What puts `ready_s` later than the bus could leave."""
     now_s: float = 0.0
+    standing: bool = False
+    """The bus is at the stop, or is laying over before it comes there."""
     revising: bool = False
-    """The bus is waiting already, on advice of `advised_s` from `ready_s`."""
+    """It has advice for this stop already, of `advised_s` from `ready_s`."""
     advised_s: float = 0.0
+    early_s: float = 0.0
+    """How long before `ready_s` it may be sent off."""
 
     has_leader: bool = False
     has_follower: bool = False
@@ -105,12 +117,18 @@ class Observation:
     day_fraction: float = 0.0
     progress: float = 0.0
     timetabled: bool = False
+    by_frequency: bool = False
     lateness_s: float = 0.0
     """0 without a timetable."""
     layover_s: float = 0.0
     """The time that the bus is expected to have spare before its next trip, within SPARE_S."""
     spare_s: float = NEVER
     """The same with no bound, and NEVER where no layover is planned."""
+    slack_s: float = NEVER
+    """Under terminal dispatch, the hold from which the bus's next trip would start late."""
+    next_control_s: float = 60.0
+    """The running time to the next control stop, or to the end of the trip."""
+    compliance: float = 0.9
     control_share: float = 1.0
     """Of the trip's later stops, those where it can be held."""
     variance_s: float = 0.0
@@ -121,41 +139,80 @@ class Observation:
     """What is left of the longest hold at this visit."""
     held_s: float = 0.0
     """The trip's holds so far."""
+    trip_allowance_s: float = NEVER
+    min_hold_s: float = 0.0
     in_hours: bool = True
     wait_weight: float = 0.0
 
 
 @kernel
-def advice_position(fleet: Fleet, index: int) -> int:
-    """The control stop that a run's latest report asks about, or NONE."""
+def advice_target(fleet: Fleet, index: int) -> tuple[int, int]:
+    """The run and control stop that a run's latest report asks about. The position may be NONE.
+
+    With no control stop left, under terminal dispatch it is the start of the bus's next run.
+    """
     run = fleet.runs[index]
-    pattern_stop = fleet.pattern_stops[run.first_pattern_stop + run.position]
-    if run.kind == DEPARTURE:
-        return pattern_stop.next_control
-    return run.position if pattern_stop.control else NONE
+    here = fleet.pattern_stops[run.first_pattern_stop + run.position]
+    if run.kind != DEPARTURE and here.control:
+        return index, run.position
+    if here.next_control != NONE:
+        return index, here.next_control if run.kind == DEPARTURE else NONE
+    if run.next == NONE or not run.timetabled:
+        return index, NONE
+    onward = fleet.runs[run.next]
+    awaited = onward.position == NONE and not onward.closed and onward.previous == index
+    soon = onward.start_s <= run.reported_s + LOOKAHEAD_S
+    control = fleet.pattern_stops[onward.first_pattern_stop].control
+    if awaited and soon and control and fleet.limits[onward.line].terminal_dispatch:
+        return run.next, 0
+    return index, NONE
 
 
 @kernel
 def observe(fleet: Fleet, index: int, position: int, now_s: float, obs: Observation) -> None:
-    """Fill in `obs` for a run at its `advice_position`."""
+    """Fill in `obs` for a run at its `advice_target`."""
     run = fleet.runs[index]
     line, visit = fleet.lines[run.line], fleet.visits[run.first_visit + position]
     here = fleet.pattern_stops[run.first_pattern_stop + position]
     obs.line, obs.stop, obs.position = run.line, here.stop, position
     obs.provisional, obs.first_stop = position > run.position, position == 0
-    obs.now_s, obs.revising, obs.advised_s = now_s, False, 0.0
-    obs.ready_s, obs.wait = run.ready_s, run.wait
-    if obs.provisional:
-        obs.ready_s = time_at(fleet, run, position)
-        waits = visit.wait_s > 0 and run.timetabled and obs.ready_s <= visit.scheduled_s
-        obs.wait = TIMETABLED_WAIT if waits else NO_WAIT
+    obs.now_s = now_s
+    able_s = _observe_readiness(fleet, run, obs)
     obs.forward_target_s, obs.backward_target_s = visit.forward_target_s, visit.backward_target_s
     obs.mean_headway_s = visit.mean_headway_s
-    obs.variance_s, obs.loss = line.variance_s, line.loss
+    obs.variance_s, obs.loss, obs.compliance = line.variance_s, line.loss, line.compliance
     _observe_own_line(fleet, index, obs)
     _observe_common_lines(fleet, index, obs)
     _observe_riders(fleet, run, obs)
     _observe_trip(fleet, run, obs)
+
+    limits, obs.early_s = fleet.limits[run.line], 0.0
+    if obs.wait == LAYOVER and obs.mean_headway_s <= EARLY_HEADWAY_S and not obs.last_bus:
+        obs.early_s = clip(obs.ready_s - max(able_s, now_s), 0.0, limits.max_early_departure_s)
+    # At a terminal, advice is given many times over, and each must follow on from the last.
+    obs.revising = position == 0 and limits.terminal_dispatch and run.advised_s != 0
+    obs.advised_s = run.advised_s if obs.revising else 0.0
+
+
+@kernel
+def _observe_readiness(fleet: Fleet, run: Run, obs: Observation) -> float:
+    """When the bus will be ready. Gives when it could leave, but for the timetable."""
+    visit = fleet.visits[run.first_visit + obs.position]
+    obs.ready_s, obs.wait, obs.standing = run.ready_s, run.wait, not obs.provisional
+    if run.position == NONE:
+        before = fleet.runs[run.previous]
+        arrived = before.position == before.last_position
+        back_s = before.turn_s if arrived else time_at(fleet, before, before.last_position)
+        able_s = max(back_s + turnaround_s(fleet, before), obs.now_s)
+        obs.ready_s, obs.standing = max(able_s, visit.scheduled_s), is_finished(before)
+        on_break = arrived and break_s(fleet, before) > 0
+        obs.wait = LAYOVER if visit.scheduled_s > able_s else BREAK if on_break else NO_WAIT
+        return able_s
+    if obs.provisional:
+        obs.ready_s = time_at(fleet, run, obs.position)
+        waits = visit.wait_s > 0 and run.timetabled and obs.ready_s <= visit.scheduled_s
+        obs.wait = TIMETABLED_WAIT if waits else NO_WAIT
+    return run.able_s
 
 
 @kernel
@@ -200,24 +257,30 @@ def _observe_trip(fleet: Fleet, run: Run, obs: Observation) -> None:
     visit = fleet.visits[run.first_visit + obs.position]
     obs.day_fraction = clip((obs.ready_s - run.service_start_s) / run.service_length_s, 0.0, 1.0)
     obs.progress = obs.position / run.last_position
-    obs.timetabled = run.timetabled
+    obs.timetabled, obs.by_frequency = run.timetabled, run.by_frequency
     obs.lateness_s = obs.ready_s - visit.scheduled_s if run.timetabled else 0.0
-    end_s = time_at(fleet, run, run.last_position)
-    if not obs.provisional:  # With no hold, whatever it was told before.
-        end_s -= visit.left_s - obs.ready_s
+    pace, limits = fleet.lines[run.line].pace, fleet.limits[run.line]
+    end_s = obs.ready_s + pace * planned_s(fleet, run, obs.position, run.last_position)
     spare_s = run.next_start_s - end_s
     obs.layover_s = clip(spare_s, -SPARE_S, SPARE_S)
     obs.spare_s = spare_s if run.next_start_s < NEVER and not run.through else NEVER
+    obs.slack_s = NEVER
+    if limits.terminal_dispatch and run.next_start_s < NEVER:
+        obs.slack_s = spare_s - turnaround_s(fleet, run)
+    next_control = run.last_position if here.next_control == NONE else here.next_control
+    obs.next_control_s = pace * planned_s(fleet, run, obs.position, next_control)
     obs.control_share = (here.controls_left + 1.0) / (run.last_position - obs.position)
-    obs.in_hours = in_hours(fleet.limits[run.line], fleet.spans, obs.ready_s + run.clock_offset_s)
+    obs.in_hours = in_hours(limits, fleet.spans, obs.ready_s + run.clock_offset_s)
 
-    obs.max_hold_s = obs.allowance_s = fleet.parameters[0].max_hold_s
+    obs.max_hold_s = obs.allowance_s = here.max_hold_s
     if not obs.provisional and run.deadline_s < obs.ready_s + obs.max_hold_s:
         obs.allowance_s = max(run.deadline_s - obs.ready_s, 0.0)
     held_s = 0.0
     for earlier in range(run.first_visit, run.first_visit + obs.position):
         held_s += fleet.visits[earlier].held_s
     obs.held_s = held_s + stood_s(visit, obs)
+    obs.trip_allowance_s = min(limits.max_trip_hold_s - obs.held_s, NEVER)
+    obs.min_hold_s = limits.min_hold_s
 
 
 @kernel

@@ -1,11 +1,10 @@
 """Finds the waiting buses whose advice a report or a command has put out of date."""
 
+from unbunch.core.advice import LOCKED_S
 from unbunch.core.kernel import kernel
 from unbunch.core.observation import Observation, observe
 from unbunch.core.tables import NEVER, NONE, Fleet
 
-LOCKED_S = 10.0
-"""A countdown with no more than this left is not changed."""
 REVIEW_S = 60.0
 """A waiting bus is looked at again this often, since its neighbours' silence is news too."""
 
@@ -22,7 +21,9 @@ def mark_waiting(fleet: Fleet, pattern: int, reporter: int, now_s: float) -> boo
         while following != NONE:
             index, run = following, fleet.runs[following]
             following = run.next_listed
-            if run.waits_until_s <= now_s + LOCKED_S or run.closed or index == reporter:
+            if run.waits_until_s <= now_s + LOCKED_S or run.closed:
+                continue
+            if reporter != NONE and reporter in (index, run.previous):
                 continue
             if fleet.limits[run.line].revise_gap_s >= NEVER:
                 return False
@@ -51,7 +52,9 @@ def next_revision(fleet: Fleet, pattern: int, now_s: float, obs: Observation) ->
             if mark == UNCHANGED:
                 continue
             run.mark = UNCHANGED
-            observe(fleet, index, run.position, now_s, obs)
+            if run.position == NONE and (run.previous == NONE or fleet.runs[run.previous].closed):
+                continue
+            observe(fleet, index, max(run.position, 0), now_s, obs)
             obs.revising, obs.advised_s = True, run.advised_s
             change_s = max(
                 abs(obs.forward_headway_s - run.advised_forward_s),

@@ -22,6 +22,8 @@ class Rule:
     downstream_share: float = 0.0
     shared: float = 0.0
     """0 looks at the bus's own line, and 1 at any bus that its riders could take."""
+    late_start_weight: float = 0.5
+    """The share that is dropped of a hold that would make the bus's next trip start late."""
 
 
 DEFAULT_RULES = {
@@ -40,26 +42,37 @@ RULE_CONSTANTS = {
     "schedule": ("gain", "slack_s"),
     "two-way": ("gain", "threshold_s", "shared"),
     "prediction": ("gain", "threshold_s", "followers"),
-    "welfare": ("gain", "load_weight", "downstream_share", "shared"),
+    "welfare": ("gain", "load_weight", "downstream_share", "shared", "late_start_weight"),
 }
 
 
 @kernel
 def rule_hold_s(rule: Rule, obs: Observation) -> float:
-    hold_s = 0.0
+    """Below 0 for an early departure, where one is allowed."""
+    wanted_s = threshold_s = 0.0
     if rule.kind == DAGANZO and obs.has_leader:
-        hold_s = rule.slack_s + rule.gain * (obs.forward_target_s - obs.forward_headway_s)
+        wanted_s = rule.gain * (obs.forward_target_s - obs.forward_headway_s)
+        threshold_s = -rule.slack_s
     elif rule.kind == SCHEDULE:
-        hold_s = rule.slack_s - rule.gain * obs.lateness_s
+        return clip(rule.slack_s - rule.gain * obs.lateness_s, 0.0, obs.max_hold_s)
     elif rule.kind == TWO_WAY:
         balance_s = (1.0 - rule.shared) * imbalance_s(obs, obs.has_follower)
         balance_s += rule.shared * equalising_hold_s(obs, 1.0)
-        hold_s = rule.gain * balance_s - rule.threshold_s
+        wanted_s, threshold_s = rule.gain * balance_s, rule.threshold_s
     elif rule.kind == PREDICTION and obs.has_leader and obs.has_follower:
-        hold_s = rule.gain * _prediction_hold_s(obs, rule.followers) - rule.threshold_s
+        wanted_s, threshold_s = (
+            rule.gain * _prediction_hold_s(obs, rule.followers),
+            rule.threshold_s,
+        )
     elif rule.kind == WELFARE and obs.has_follower:
-        cost_s = rule.load_weight * load_cost_s(obs, rule.downstream_share)
-        hold_s = rule.gain * (equalising_hold_s(obs, rule.shared) - cost_s)
+        wanted_s = rule.gain * equalising_hold_s(obs, rule.shared)
+        threshold_s = rule.gain * rule.load_weight * load_cost_s(obs, rule.downstream_share)
+
+    hold_s = wanted_s - threshold_s
+    if hold_s <= 0:
+        return clip(wanted_s + abs(threshold_s), -obs.early_s, 0.0)
+    if rule.kind == WELFARE:
+        hold_s -= rule.late_start_weight * max(hold_s - max(obs.slack_s, 0.0), 0.0)
     return clip(hold_s, 0.0, obs.max_hold_s)
 
 

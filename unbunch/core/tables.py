@@ -9,11 +9,12 @@ NONE = -1
 NEVER = 1e18
 
 DAY_S = 86400.0
+LONGEST_HOLD_S = 1800.0
 
 ARRIVAL, READY, DEPARTURE = 0, 1, 2
 
-NO_WAIT, LAYOVER, TIMETABLED_WAIT = range(3)
-WAITS = (None, "layover", "timetabled_wait")
+NO_WAIT, LAYOVER, TIMETABLED_WAIT, BREAK = range(4)
+WAITS = (None, "layover", "timetabled_wait", "min_break")
 """Why a bus may not leave yet, whatever the model says."""
 
 
@@ -32,11 +33,19 @@ class Limits:
     max_trip_hold_s: float = setting(600.0, off=inf)
     max_lateness_s: float = setting(inf, least=-DAY_S)
     min_layover_s: float = setting(-inf)
+    min_hold_s: float = setting(0.0, most=LONGEST_HOLD_S)
+    max_hold_s: float = setting(NONE, most=LONGEST_HOLD_S)
+    """NONE: the network's. Each pattern stop has the value that applies to it."""
+    max_terminal_hold_s: float = setting(NONE, most=LONGEST_HOLD_S)
+    max_early_departure_s: float = setting(0.0, most=LONGEST_HOLD_S)
+    min_break_s: float = setting(0.0, most=7200.0)
     full_load_share: float = setting(1.0, most=2.0, off=inf)
     max_last_bus_hold_s: float = setting(0.0, off=inf)
     timetable_headway_s: float = setting(900.0, off=inf)
     revise_gap_s: float = setting(30.0, least=1.0, off=inf)
     unheard_weight: float = setting(1.0, most=1.0, off=0.0)
+    terminal_dispatch: bool = False
+    """Whether a departure from a terminal is advised before the bus is there."""
     first_span: int = NONE
     """Its hours of holding, in the table of spans. NONE: all day."""
     end_span: int = NONE
@@ -60,6 +69,7 @@ class PatternStop:
     next_control: int
     """The position of the next control stop."""
     controls_left: int
+    max_hold_s: float
     boarding: float
     alighting_share: float
     """Of those aboard."""
@@ -117,7 +127,6 @@ class Parameters:
     alight_s: float
     min_dwell_s: float
     min_layover_s: float
-    max_hold_s: float
     wait_weight: float
 
 
@@ -142,6 +151,8 @@ class Line:
     """Of running time, in s² for each scheduled second."""
     loss: float = 0.0
     """The share of stops that go unreported."""
+    compliance: float = 0.9
+    """The share of recent holds that drivers followed."""
     counted: float = 300.0
     expected: float = 300.0
     demand: float = 1.0
@@ -191,6 +202,12 @@ class Run:
     """When its bus is due out again, or NEVER."""
     service_start_s: float
     service_length_s: float
+    by_frequency: bool = False
+    """Riders are promised a headway, and no times."""
+    next: int = NONE
+    """Its bus's next run, where the fleet holds that."""
+    longest_break_s: float = NEVER
+    """On a loop, where riders stay aboard, the timetable's layover after it."""
     clock_offset_s: float = 0.0
     """Added to a time, it gives the local clock's, give or take whole days."""
     # What has been seen of it
@@ -208,6 +225,10 @@ class Run:
     """When it was expected to be ready at this position."""
     turn_s: float = 0.0
     """When it took its place among the buses at this stop."""
+    rested_s: float = -NEVER
+    """When its driver's break ends."""
+    able_s: float = 0.0
+    """When the bus could leave, but for the timetable."""
     ready_s: float = 0.0
     wait: int = NO_WAIT
     """What puts `ready_s` later than the bus could leave."""

@@ -1,10 +1,11 @@
 """Folds stop reports, and the advice given for them, into the fleet's tables."""
 
-from unbunch.core.headways import FORGET_S, due_s, is_finished
+from unbunch.core.headways import FORGET_S, break_s, due_s, is_finished, time_at
 from unbunch.core.kernel import clip, kernel
 from unbunch.core.observation import Observation, stood_s
 from unbunch.core.tables import (
     ARRIVAL,
+    BREAK,
     DEPARTURE,
     LAYOVER,
     NEVER,
@@ -19,6 +20,9 @@ from unbunch.core.tables import (
 
 MEMORY = 0.995
 """A line's estimates forget over about 200 reports."""
+COMPLIANCE_MEMORY = 0.96
+CHECKED_HOLD_S = 20.0
+"""Whether a shorter hold was followed says little."""
 FASTEST_PACE = 0.5
 """No bus covers a link in less than this share of its scheduled time."""
 MAX_LOAD_RATIO = 2.0
@@ -55,12 +59,17 @@ def record_report(
     if waiting >= 0 and kind != ARRIVAL:
         run.waiting = waiting
 
+    if kind == DEPARTURE and visit.held_s >= CHECKED_HOLD_S:
+        _learn_compliance(fleet.lines[run.line], run, position, visit.held_s, time_s)
     keeps_time = run.timetabled and (position == 0 or visit.wait_s > 0)
     earliest_s = visit.scheduled_s if keeps_time else -NEVER
-    able_s = time_s + run.dwell_s if kind == ARRIVAL else time_s
-    ready_s, run.wait, run.waits_until_s = max(able_s, earliest_s), NO_WAIT, -NEVER
-    if earliest_s > able_s and kind != DEPARTURE:
+    run.able_s = time_s + run.dwell_s if kind == ARRIVAL else time_s
+    run.wait, run.waits_until_s = NO_WAIT, -NEVER
+    if position == 0 and kind != DEPARTURE and run.rested_s > run.able_s:
+        run.able_s, run.wait = run.rested_s, BREAK
+    if earliest_s > run.able_s and kind != DEPARTURE:
         run.wait = LAYOVER if position == 0 else TIMETABLED_WAIT
+    ready_s = max(run.able_s, earliest_s)
     if run.position == NONE:
         run.first_report_s = time_s
         list_run(fleet, index)
@@ -71,7 +80,8 @@ def record_report(
         _pass_stops(fleet, run, position, time_s, ready_s)
         run.turn_s, run.deadline_s = max(time_s, earliest_s), NEVER
     if kind == READY:
-        run.deadline_s = min(run.deadline_s, ready_s + fleet.parameters[0].max_hold_s)
+        max_hold_s = fleet.pattern_stops[run.first_pattern_stop + position].max_hold_s
+        run.deadline_s = min(run.deadline_s, ready_s + max_hold_s)
     finishing = run.position < run.last_position - 1 <= position
     run.position, run.kind, run.reported_s, run.ready_s = position, kind, time_s, ready_s
     visit.left_s = time_s if kind == DEPARTURE else ready_s
@@ -91,16 +101,22 @@ def record_advice(
     run = fleet.runs[index]
     visit = fleet.visits[run.first_visit + obs.position]
     visit.held_s = stood_s(visit, obs) + hold_s
-    run.gap_ratio, waits = obs.gap_ratio, depart_at_s > obs.ready_s
+    if obs.revising:  # Withheld advice does not take back what the bus has stood.
+        visit.held_s = max(visit.held_s, min(obs.now_s - obs.ready_s, obs.advised_s))
+    run.gap_ratio, changed = obs.gap_ratio, depart_at_s != obs.ready_s
     if obs.provisional:
-        run.plan_position, run.plan_s = obs.position if waits else NONE, depart_at_s
-        return
-    visit.left_s = depart_at_s
-    run.waits_until_s = depart_at_s if waits or run.wait != NO_WAIT else -NEVER
-    run.advised_s = hold_s if waits else 0.0
-    run.advised_forward_s, run.advised_backward_s = obs.forward_headway_s, obs.backward_headway_s
-    if waits:
-        run.deadline_s = min(run.deadline_s, obs.ready_s + obs.max_hold_s)
+        run.plan_position, run.plan_s = obs.position if changed else NONE, depart_at_s
+    else:
+        visit.left_s = depart_at_s
+        if depart_at_s > obs.ready_s:
+            run.deadline_s = min(run.deadline_s, obs.ready_s + obs.max_hold_s)
+    run.advised_s = hold_s if depart_at_s > obs.ready_s else depart_at_s - obs.ready_s
+    if obs.standing:
+        run.waits_until_s = depart_at_s if changed or obs.wait != NO_WAIT else -NEVER
+        run.advised_forward_s, run.advised_backward_s = (
+            obs.forward_headway_s,
+            obs.backward_headway_s,
+        )
 
 
 @kernel
@@ -160,6 +176,16 @@ def _learn_pace(line: Line, driven_s: float, planned_s: float) -> None:
     line.driven_s = MEMORY * line.driven_s + driven_s
     line.planned_s = MEMORY * line.planned_s + planned_s
     line.pace = clip(line.driven_s / line.planned_s, FASTEST_PACE, 2.0)
+
+
+@kernel
+def _learn_compliance(line: Line, run: Run, position: int, hold_s: float, time_s: float) -> None:
+    """A driver who stands for half of a hold has followed it."""
+    planned = run.position < position == run.plan_position
+    advised_s = run.plan_s if planned else run.waits_until_s if run.position == position else -NEVER
+    if advised_s > -NEVER and run.advised_s > 0:
+        followed = time_s >= advised_s - hold_s / 2.0
+        line.compliance += (1.0 - COMPLIANCE_MEMORY) * (followed - line.compliance)
 
 
 @kernel
@@ -226,12 +252,25 @@ def _drop_old_runs(fleet: Fleet, pattern: int, now_s: float) -> None:
 
 
 @kernel
-def hand_over(fleet: Fleet, old: int, new: int) -> None:
-    """A bus has moved on from one run to another. On a loop, its riders stay aboard."""
+def hand_over(fleet: Fleet, old: int, new: int, kind: int, time_s: float) -> None:
+    """A report shows that a bus has moved on to another run. On a loop, its riders stay aboard."""
     before, after = fleet.runs[old], fleet.runs[new]
     before.closed = True
+    if before.position != NONE and break_s(fleet, before) > 0:
+        after.rested_s = _arrival_s(fleet, before, kind, time_s) + break_s(fleet, before)
     if before.through and after.position == NONE:
         load = before.load
         for position in range(before.position + 1, before.last_position + 1):
             load *= 1.0 - fleet.pattern_stops[before.first_pattern_stop + position].alighting_share
         after.load, after.gap_ratio = load, before.gap_ratio
+
+
+@kernel
+def _arrival_s(fleet: Fleet, run: Run, kind: int, time_s: float) -> float:
+    """When a run reached its terminal, given the first report of its bus's next."""
+    if run.position == run.last_position:
+        return run.turn_s
+    expected_s = time_at(fleet, run, run.last_position)
+    # Many feeds report that arrival under the next trip. In doubt, the break is the longer.
+    laid_over = is_finished(run) and not run.through and time_s > expected_s + break_s(fleet, run)
+    return time_s if kind == ARRIVAL and not laid_over else min(expected_s, time_s)

@@ -19,6 +19,8 @@ SILENT_SHARE = 0.3
 BLIND_SHARE = 0.45
 """With this share unheard, any gap may hide a bus, and only LEAST_TRUST of a hold is given."""
 LEAST_TRUST = 0.2
+NEAR = 1.5
+"""Within this many headways, a run would be the leader or the follower."""
 
 
 class Unheard(NamedTuple):
@@ -61,7 +63,7 @@ def find_unheard(
                     continue
                 unheard += recent and now_s > start_s + GHOST_S
                 offset_s = visit.scheduled_s + (start_s - run.start_s) - scheduled_s
-                if abs(offset_s) < 1.5 * visit.mean_headway_s and run.previous != NONE:
+                if abs(offset_s) < NEAR * visit.mean_headway_s and run.previous != NONE:
                     before = fleet.runs[run.previous]  # Its bus was not heard on that trip either.
                     without_radio |= before.position == NONE and not before.withdrawn
                 if offset_s >= 0:
@@ -79,6 +81,8 @@ def find_unheard(
                 if run.position >= position:
                     continue
                 offset_s = time_at(fleet, run, position) - at_s
+                # Radios fail in mid-trip far more often than buses do.
+                without_radio |= abs(offset_s) < NEAR * visit.mean_headway_s
             headway_s = visit.mean_headway_s
             if offset_s < 0:
                 ahead_s = min(ahead_s, -offset_s)

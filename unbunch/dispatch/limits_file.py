@@ -1,15 +1,16 @@
 """Reads the TOML file of limits, and checks it against the network."""
 
 import re
+import tomllib
 from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 from pydantic import BeforeValidator, Field, PlainValidator, WrapValidator, create_model
 
-from unbunch.core.network_index import OperatingRules, RouteRules
-from unbunch.core.tables import DAY_S, Limits, Span
+from unbunch.core.network_index import ControlStops, OperatingRules, RouteRules
+from unbunch.core.tables import DAY_S, LONGEST_HOLD_S, NONE, Limits, Span
 from unbunch.errors import SettingsError
 from unbunch.network.model import Network
 from unbunch.settings_file import Settings, read_settings
@@ -35,8 +36,27 @@ _OFF = {
     for each in fields(Limits)
     if each.metadata.get("off") is not None
 }
-BUILT_IN = {"published": OperatingRules(defaults=RouteRules(Limits(**_OFF)))}
-"""`published` has no guards, as in the papers."""
+BUILT_IN = {
+    "street": """[defaults]
+control_stops = "timepoints"
+min_hold_s = 30
+max_hold_s = 150
+max_terminal_hold_s = 300
+max_early_departure_s = 120
+min_break_s = 180
+max_trip_hold_s = 600
+""",
+    "published": "[defaults]\n" + "".join(f"{guard} = false\n" for guard in _OFF),
+}
+"""`street` is how agencies usually hold. `published` has no guards, as in the papers."""
+_WORDS = get_args(ControlStops)
+_LONGEST = (
+    "max_hold_s",
+    "max_terminal_hold_s",
+    "max_stop_hold_s",
+    "max_trip_hold_s",
+    "max_early_departure_s",
+)
 
 
 def _false_or_number(value: object, number: Callable[[object], float]) -> object:
@@ -56,51 +76,130 @@ _SETTINGS: dict[str, Any] = {
 _Numbers: Any = create_model("_Numbers", __base__=Settings, **_SETTINGS)
 
 
-class _Shared(_Numbers):
+def _word_or_ids(value: object, ids: Callable[[object], list[str]]) -> object:
+    if not isinstance(value, str):
+        return ids(value)
+    if (word := value.strip().lower()) not in _WORDS:
+        raise ValueError(f"expected a list of stop ids, or one of {', '.join(_WORDS)}")
+    return word
+
+
+class _Table(_Numbers):
+    control_stops: Annotated[list[StopId], WrapValidator(_word_or_ids)] | None = None
     hours: list[Annotated[Span, PlainValidator(_window)]] | None = None
 
 
-class _Route(_Shared):
-    control_stops: list[StopId] | None = None
+class _Stop(Settings):
+    max_hold_s: float = Field(ge=0, le=LONGEST_HOLD_S)
 
 
 class _File(Settings):
-    defaults: _Shared = _Shared()
-    routes: dict[str, _Route] = Field(default_factory=dict)
+    defaults: _Table = _Table()
+    routes: dict[str, _Table] = Field(default_factory=dict)
+    stops: dict[str, _Stop] = Field(default_factory=dict)
 
 
 def read_limits(path: str | Path, network: Network) -> OperatingRules:
     """`path` may be a built-in name, unless a file has that name."""
     if str(path) in BUILT_IN and not Path(path).is_file():
-        return BUILT_IN[str(path)]
-    file = read_settings(Path(path), _File)
+        file = _File.model_validate(tomllib.loads(BUILT_IN[str(path)]))
+    else:
+        file = read_settings(Path(path), _File)
     if not file.model_fields_set:  # Or a file cut short would lift every limit on a reload.
         raise SettingsError(f"{path} is empty: for no limits, write the one line [defaults]")
+    try:
+        return _operating_rules(file, network)
+    except SettingsError as error:
+        raise SettingsError(f"{path}: {error}") from None
+
+
+def _operating_rules(file: _File, network: Network) -> OperatingRules:
     pickups: dict[str, set[str]] = {route.id: set() for route in network.routes}
+    terminals: dict[str, set[str]] = {route.id: set() for route in network.routes}
     for pattern in network.patterns:
-        served = zip(pattern.stops[:-1], pattern.pickup, strict=False)
-        stops = (network.stops[stop].id for stop, pickup in served if pickup)
-        pickups[network.routes[pattern.route].id].update(stops)
-    for route_id, route in file.routes.items():
-        if route_id not in pickups:
-            raise SettingsError(f"{path}: the network has no route_id {route_id!r}")
-        if strangers := set(route.control_stops or ()) - pickups[route_id]:
-            raise SettingsError(
-                f"{path}: route {route_id!r} picks nobody up at stop_id {min(strangers)!r}, "
-                "so it cannot be a control stop"
-            )
-    return OperatingRules(
-        {id_: _route_rules(file.defaults, file.routes.get(id_, _Route())) for id_ in pickups},
-        _route_rules(file.defaults),
-    )
+        route_id, served = (
+            network.routes[pattern.route].id,
+            zip(pattern.stops[:-1], pattern.pickup, strict=False),
+        )
+        pickups[route_id].update(network.stops[stop].id for stop, pickup in served if pickup)
+        terminals[route_id].add(network.stops[pattern.stops[0]].id)
+    if isinstance(file.defaults.control_stops, list):
+        raise SettingsError(
+            f"defaults.control_stops must be one of {', '.join(_WORDS)}: "
+            "a list of stops belongs in a route's table"
+        )
+    if unknown := file.routes.keys() - pickups.keys():
+        raise SettingsError(f"the network has no route_id {min(unknown)!r}")
+    if unknown := file.stops.keys() - set().union(*pickups.values()):
+        raise SettingsError(f"no route picks anybody up at stop_id {min(unknown)!r}")
+    for route_id, table in file.routes.items():
+        if isinstance(table.control_stops, list):
+            _check_listed(route_id, table, pickups[route_id], terminals[route_id])
+
+    stops = {stop_id: stop.max_hold_s for stop_id, stop in file.stops.items()}
+    routes = {id_: _route_rules(file.defaults, file.routes.get(id_, _Table())) for id_ in pickups}
+    for route_id, rules in routes.items():
+        own = {
+            f"max_hold_s of stop {id_!r}": stops[id_] for id_ in pickups[route_id] & stops.keys()
+        }
+        _check_agreement(
+            f"route {route_id!r}" if route_id in file.routes else "defaults", rules, own, network
+        )
+    return OperatingRules(routes, _route_rules(file.defaults), stops)
 
 
-def _route_rules(*tables: _Shared) -> RouteRules:
+def _route_rules(*tables: _Table) -> RouteRules:
     """A later table overrides an earlier one, a setting at a time."""
     given = {name: value for table in tables for name, value in table if value is not None}
     stops, hours = given.pop("control_stops", None), given.pop("hours", None)
     return RouteRules(
         Limits(**{name: _OFF[name] if value is False else value for name, value in given.items()}),
-        None if stops is None else frozenset(stops),
+        frozenset(stops) if isinstance(stops, list) else stops,
         None if hours is None else tuple(hours),
     )
+
+
+def _check_listed(route_id: str, table: _Table, pickups: set[str], terminals: set[str]) -> None:
+    listed = set(table.control_stops or ())
+    if strangers := listed - pickups:
+        raise SettingsError(
+            f"route {route_id!r} picks nobody up at stop_id {min(strangers)!r}, "
+            "so it cannot be a control stop"
+        )
+    for name in ("max_terminal_hold_s", "max_early_departure_s"):
+        if getattr(table, name) and listed.isdisjoint(terminals):
+            raise SettingsError(
+                f"route {route_id!r}: {name} contradicts control_stops, which has no terminal"
+            )
+
+
+def _check_agreement(
+    table: str, rules: RouteRules, stops: dict[str, float], network: Network
+) -> None:
+    """A longest hold of 0 forbids holds on purpose. One under the shortest is a mistake."""
+    limits = rules.limits
+    longest = {name: getattr(limits, name) for name in _LONGEST} | stops
+    if limits.max_hold_s == NONE and (
+        rules.control_stops != "terminals" or limits.max_terminal_hold_s == NONE
+    ):
+        longest["the network's max_hold_s"] = network.holding.max_hold_s
+    for name, longest_s in longest.items():
+        if 0 < longest_s < limits.min_hold_s:
+            raise SettingsError(
+                f"{table}: min_hold_s ({limits.min_hold_s:g}) "
+                f"contradicts {name} ({longest_s:g}), which is shorter"
+            )
+    if (
+        rules.control_stops == "terminals"
+        and limits.max_terminal_hold_s == limits.max_early_departure_s == 0
+    ):
+        raise SettingsError(
+            f'{table}: control_stops = "terminals" contradicts max_terminal_hold_s = 0 '
+            "with no max_early_departure_s"
+        )
+
+
+STREET = OperatingRules(
+    defaults=_route_rules(_File.model_validate(tomllib.loads(BUILT_IN["street"])).defaults)
+)
+"""For any network."""

@@ -95,7 +95,7 @@ def simulated_date(network: Network) -> date:
 
 def scenario_on(network_index: NetworkIndex, day: date) -> Scenario:
     network, study = network_index.network, network_index.network.study
-    timetable = build_timetable(network, network_index.layout, day)
+    timetable = build_timetable(network, network_index.layout, day, network_index.turnarounds)
     if not len(timetable.start_s):
         raise NetworkError(f"network {network.name!r} has no trips on {day}")
     if study:

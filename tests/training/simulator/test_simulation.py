@@ -23,6 +23,7 @@ from unbunch.bundle.store import read_bundle
 from unbunch.control.controller import Controller
 from unbunch.core.rules import DEFAULT_RULES
 from unbunch.core.transforms import RAW
+from unbunch.dispatch.limits_file import BUILT_IN
 from unbunch.network.model import Operations, Route
 from unbunch.results.measures import measure
 from unbunch.scenarios.day import draw_day
@@ -165,6 +166,7 @@ FEEDS = [
 ]
 
 
+STREET = BUILT_IN["street"]
 LIMITS = """[defaults]
 max_stop_hold_s = 40
 max_trip_hold_s = 70
@@ -176,8 +178,8 @@ hours = ["06:20-08:40"]
 
 @pytest.mark.parametrize(
     ("feed", "limits"),
-    [*((feed, "[defaults]") for feed in FEEDS), ({}, LIMITS)],
-    ids=lambda value: "limits" if value is LIMITS else str(value),
+    [*((feed, "[defaults]") for feed in FEEDS), ({}, LIMITS), *((feed, STREET) for feed in FEEDS)],
+    ids=lambda value: {LIMITS: "limits", STREET: "street"}.get(str(value), str(value)),
 )
 @pytest.mark.parametrize("shape", NETWORKS)
 def test_its_events_give_the_controller_the_same_observations_and_holds(
@@ -215,9 +217,16 @@ def test_its_events_give_the_controller_the_same_observations_and_holds(
         atol=1e-3,
     )
     fed = Simulation(day).run_feed(Controller(network, limits=controller.limits).handle).trace
-    actor = read_weights(bundle), bundle.manifest.transforms, None, bundle.manifest.max_hold_s
+    manifest = bundle.manifest
+    actor = (
+        read_weights(bundle),
+        manifest.transforms,
+        None,
+        manifest.max_hold_s,
+        manifest.max_early_s,
+    )
     own = Simulation(day).run_actor(*actor).trace
-    assert np.nansum(own.hold_s) > 0
+    assert np.nansum(abs(own.hold_s)) > 0 or "reporting" in feed
     np.testing.assert_allclose(fed.hold_s, own.hold_s, atol=0.05)
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from tests import networks
 from tests.networks import EIGHT, line_network, loop_network
 from tests.reports import STEADY, report, send, timetable_events
 from unbunch import Controller, Reason, Status
@@ -105,3 +106,11 @@ def test_a_bus_past_the_limit_is_refused_and_the_others_are_served(monkeypatch):
     events = [report(0, 10), report(1, 5), report(2, 0), report(0, 11)]
     reasons = [d.reason for d in Controller(line_network(), "none").handle(events)]
     assert reasons == [Reason.POLICY, Reason.POLICY, Reason.FLEET_FULL, Reason.POLICY]
+
+
+def test_an_added_bus_that_arrives_at_the_terminal_does_not_take_the_next_trip():
+    fleet = Controller(networks.line_network(), "none")
+    added = report(0, 0, 70, "arrival", vehicle_id="spare", trip_id="X", route_id="R")
+    ready = report(0, 0, 80, "ready", vehicle_id="spare", trip_id="X", route_id="R")
+    told = send(fleet, report(0, 0, type="departure"), added, ready)
+    assert abs(told.backward_headway_s - 220) < 15

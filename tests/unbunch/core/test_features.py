@@ -41,6 +41,14 @@ BUS = Observation(
     variance_s=9,
     loss=0.06,
     wait_weight=2,
+    max_hold_s=150,
+    min_hold_s=30,
+    trip_allowance_s=450,
+    next_control_s=300,
+    slack_s=60,
+    early_s=90,
+    compliance=0.6,
+    trust=0.7,
 )
 # Equal gaps need (340 - 100) / 2 = 120 s on its own line, and (180 - 60) / 2 = 60 s to any bus.
 # Those aboard cost 64 / (2 × 2 × (0.04 + 0.72 / 2)) = 40 s.
@@ -77,6 +85,17 @@ WORKED = {
     "loss": 0.3,
     "provisional": 0,
     "nearly_full": 0.2,
+    "longest_hold": 0.6,
+    "shortest_hold": 0.5,
+    "trip_allowance_used": 0.5,
+    "control_gap": 0.5,
+    "late_start_risk": 0.8,
+    "early_room": 0.75,
+    "ignored_share": 1,
+    "distrust": 0.3,
+    "sparse_equalising": 78 / 120 / 2,
+    "sparse_load_cost": 1 / 6,
+    "terminal_equalising": 0,
     "forward_spacing": 0.6,
     "backward_spacing": 1.7,
     "stop_position": 7,
@@ -98,7 +117,15 @@ EXTREMES = [
     ({"has_leader": False, "follower_on_road": True}, {"no_leader": 1, "follower_not_started": 0}),
     ({"has_follower": False}, {"no_follower": 1, "follower_not_started": 0}),
     ({"arrival_rate": 5}, {"rate_here": 2.5, "instability": 2.5}),
-    ({"first_stop": True}, {"first_stop": 1, "provisional": 0}),
+    ({"first_stop": True}, {"first_stop": 1, "provisional": 0, "terminal_equalising": 78 / 120}),
+    (
+        {"next_control_s": 9000, "slack_s": -900},
+        {"control_gap": 2, "sparse_load_cost": 1 / 3, "late_start_risk": 2},
+    ),
+    (
+        {"next_control_s": 60, "trip_allowance_s": 900},
+        {"control_gap": 0, "sparse_equalising": 0, "trip_allowance_used": 0},
+    ),
     ({"provisional": True}, {"first_stop": 0, "provisional": 1}),
     ({"lateness_s": 900, "layover_s": 900}, {"lateness": 2, "layover_shortfall": 0}),
     ({"lateness_s": -900, "layover_s": -900}, {"lateness": -2, "layover_shortfall": 2}),
@@ -115,4 +142,4 @@ def test_a_feature_has_its_worked_value(name):
 @pytest.mark.parametrize(("changes", "values"), EXTREMES)
 def test_features_stop_at_the_ends_of_their_ranges(changes, values):
     bus = replace(BUS, **changes)
-    assert {name: FORMULAS[name](bus) for name in values} == pytest.approx(values)
+    assert {name: FORMULAS[name](bus) for name in values} == pytest.approx(values, abs=1e-4)

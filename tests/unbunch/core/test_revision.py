@@ -6,7 +6,7 @@ import pytest
 
 from tests import networks
 from tests.networks import EIGHT
-from tests.reports import report, send, timetable_events
+from tests.reports import STEADY, report, send, timetable_events
 from unbunch import Command, Controller
 from unbunch.control.snapshot import dump_state, restore_state
 
@@ -172,3 +172,31 @@ def test_a_snapshot_taken_during_a_wait_leads_to_the_same_revisions(day):
         original.handle(events[:cut])
         restore_state(restored.state, dump_state(original.state))
         assert restored.handle(events[cut:]) == decisions[cut:]
+
+
+def test_a_delayed_report_does_not_restart_a_countdown_that_has_ended():
+    now_s = EIGHT + 10
+    fleet = Controller(networks.line_network(), "daganzo:gain=0.2,slack_s=0", clock=lambda: now_s)
+    assert send(fleet, report(0, 0), report(1, 0, -290, "arrival")).depart_at == EIGHT + 300
+    now_s = EIGHT + 310
+    assert send(fleet, report(0, 0, 250, "departure")).revised is None
+
+
+def test_after_a_resume_a_held_bus_is_not_told_that_holding_is_paused():
+    fleet = Controller(networks.line_network(), STEADY)
+    send(fleet, report(0, 1))
+    fleet.command(Command("pause"))
+    fleet.command(Command("resume"))
+    assert getattr(fleet.advice("b0"), "reason", None) != "paused"
+
+
+def test_what_a_bus_stood_before_a_pause_counts_toward_its_cap(tmp_path):
+    (path := tmp_path / "limits.toml").write_text("[defaults]\nmax_trip_hold_s = 40")
+    now_s = EIGHT + 60
+    fleet = Controller(networks.line_network(), STEADY, clock=lambda: now_s, limits=path)
+    send(fleet, report(0, 1))
+    now_s += 25
+    fleet.command(Command("pause"))
+    fleet.command(Command("resume"))
+    now_s += 60
+    assert send(fleet, report(0, 2, 25)).hold_s <= 15

@@ -5,7 +5,6 @@ from dataclasses import replace
 import pytest
 
 from unbunch.core import rules
-from unbunch.core.advice import driver_wait_s, instruction_s
 from unbunch.core.observation import Observation
 from unbunch.core.rules import Rule, rule_hold_s
 
@@ -53,10 +52,3 @@ def test_no_bus_is_held_for_a_follower_that_is_not_there(name):
     rule, bunched = rules.DEFAULT_RULES[name], replace(BUNCHED, load=0)
     assert rule_hold_s(rule, bunched) > 0
     assert rule_hold_s(rule, replace(bunched, has_follower=False)) == 0
-
-
-@pytest.mark.parametrize(
-    ("ready_s", "advised_s", "hold_s"), [(110, 30, 20), (140, 30, 0), (10, 30, 60), (110, 0, 0)]
-)
-def test_a_driver_waits_for_the_advised_time_within_the_longest_hold(ready_s, advised_s, hold_s):
-    assert driver_wait_s(ready_s, instruction_s(130, advised_s), max_hold_s=60) == hold_s

@@ -76,10 +76,10 @@ def test_a_trip_is_not_taken_for_missing_just_after_a_silence_of_the_whole_feed(
     assert (behind(told), told.hold_s) == ((300, True), 0)
 
 
-@pytest.mark.parametrize(("trips", "expected"), [(ALL, (600, False)), (EVEN | {21}, (300, True))])
-def test_a_bus_that_falls_silent_is_judged_by_how_its_line_reports(trips, expected):
+@pytest.mark.parametrize("trips", [ALL, EVEN | {21}])
+def test_a_bus_that_falls_silent_is_taken_to_drive_on(trips):
     told = advised(trips, lost=lambda event: event.trip_id == "T21" and event.stop_id != "S0")
-    assert behind(told) == expected
+    assert behind(told) == (300, True)
 
 
 def test_a_cancelled_trip_is_absent_however_few_report():

@@ -9,12 +9,14 @@ from hypothesis import strategies as st
 
 from tests import networks
 from tests.bundles import constant_bundle
+from tests.networks import START_S
 from tests.reports import STEADY, drive, report, send, timetable_events
 from unbunch import Command, Controller, SettingsError
 from unbunch.bundle.store import shipped_bundles
 from unbunch.core.network_index import OperatingRules, RouteRules
 from unbunch.core.rules import DEFAULT_RULES
 from unbunch.core.tables import Limits
+from unbunch.network.model import Frequency, Trip
 from unbunch.network.store import load_network
 
 UNGUARDED = (40, "policy", None)
@@ -168,3 +170,9 @@ def test_whichever_buses_report_no_cap_is_passed_and_no_wait_cut_short(model, re
         held_s[bus] += hold_s
     assert waits == len(reporting)
     assert max(held_s.values()) <= 45 + 1e-6
+
+
+def test_the_timetable_guard_leaves_a_line_with_no_timetable_alone():
+    trip = Trip("F", 0, 0, 0, 0.0, frequencies=(Frequency(START_S, START_S + 14400, 1000.0),))
+    fleet = Controller(networks.network_of([networks.pattern(range(20))], [trip]), STEADY)
+    assert send(fleet, report(0, 2, trip_id="F")).hold_s == 40
