@@ -63,7 +63,13 @@ def call(stack, name, role, path, body=None):
 
 
 def report_starts(stack):
-    """The three buses set out 10 to 20 minutes ago, which gives their route a reporting share."""
+    """The three buses set out 10 to 20 minutes ago, and the other trips are cancelled.
+
+    So the route has a reporting share, and no unheard trip shortens a hold.
+    """
+    for trip in (0, 1, 5, 6):
+        cancel = {"type": "cancel_trip", "trip_id": f"T{trip}"}
+        assert call(stack, REPLICAS[0], "dispatcher", "/v1/commands", cancel).is_success
     for bus, ago_s in enumerate((1320, 1020, 720)):
         visit = {"vehicle_id": f"V{bus}", "trip_id": f"T{bus + 2}", "stop_id": "S0"}
         event = visit | {"type": "arrival", "time": time.time() - ago_s}
@@ -125,7 +131,7 @@ def test_the_dashboard_counts_the_shared_fleet_once(live):
     (paused,) = live.prometheus.series(QUERIES["Paused routes: {{route}}"])
     assert paused["metric"] == {"route": "R"}
     assert live.query("sum(unbunch_decisions_total)") == [3 + 2 * 3 * 2]
-    assert live.query("sum(unbunch_commands_total)") == [1]
+    assert live.query("sum(unbunch_commands_total)") == [4 + 1]
 
 
 def test_no_alert_has_cause_to_fire(live):
