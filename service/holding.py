@@ -20,7 +20,7 @@ from unbunch.control.events import Situation, StopEvent
 from unbunch.control.packing import DECISIONS
 from unbunch.core.network_index import OperatingRules
 from unbunch.dispatch.commands import Command
-from unbunch.dispatch.limits_file import BUILT_IN
+from unbunch.dispatch.limits_file import PUBLISHED_RULES
 from unbunch.errors import CommandError, JournalError
 from unbunch.network.calendar import service_span
 from unbunch.network.model import Network
@@ -163,7 +163,7 @@ class HoldingService:
                 f"the timetable's calendar expired on {last_date}: "
                 "import a current feed before serving live buses"
             )
-        if self.live.limits is BUILT_IN["published"]:
+        if self.live.limits.defaults == PUBLISHED_RULES.defaults:
             found.append(
                 "--limits published switches off every guard, to repeat the papers' studies: "
                 "leave it out before serving live buses"

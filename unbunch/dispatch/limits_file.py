@@ -199,7 +199,10 @@ def _check_agreement(
         )
 
 
-STREET = OperatingRules(
-    defaults=_route_rules(_File.model_validate(tomllib.loads(BUILT_IN["street"])).defaults)
-)
-"""For any network."""
+def _built_in(name: str) -> OperatingRules:
+    """For any network."""
+    defaults = _File.model_validate(tomllib.loads(BUILT_IN[name])).defaults
+    return OperatingRules(defaults=_route_rules(defaults))
+
+
+STREET, PUBLISHED_RULES = _built_in("street"), _built_in("published")
