@@ -111,3 +111,12 @@ def with_wait(network, position, wait_s):
         for timing in network.timings
     ]
     return replace(network, timings=tuple(timings))
+
+
+def with_timepoints(network, *positions):
+    patterns = tuple(replace(each, timepoints=positions) for each in network.patterns)
+    return replace(network, patterns=patterns)
+
+
+def without_blocks(network):
+    return replace(network, trips=tuple(replace(trip, block_id=None) for trip in network.trips))

@@ -10,7 +10,6 @@ from sumo_bridge.driving.fleet import Bus, Fleet
 from unbunch.core.tables import NEVER
 from unbunch.network.timetable import NO_RUN
 from unbunch.scenarios.day import Day
-from unbunch.scenarios.drivers import turnaround_s
 
 
 class VehicleScheduler:
@@ -31,11 +30,8 @@ class VehicleScheduler:
         """The soonest that each run's bus could come, and when its turnaround ends."""
         self._waiting: set[str] = set()
         """Vehicles that are kept at a stop until they may be ready."""
-        fleet.on_arrival, fleet.on_departure, fleet.on_advice = (
-            self._arrived,
-            self._departed,
-            self._wait,
-        )
+        fleet.on_arrival, fleet.on_departure = self._arrived, self._departed
+        fleet.on_advice = self._wait
 
     def dispatch(self, now_s: float) -> None:
         while self._due and self._due[0][0] <= now_s:
@@ -57,7 +53,7 @@ class VehicleScheduler:
         day, run = self._day, bus.runs[0]
         if bus.last:
             onward = int(day.next_run[run])
-            bus.rested_s = now_s - 1 + turnaround_s(day, run)
+            bus.rested_s = now_s - 1 + self._fleet.turnaround_s[run]
             if onward != NO_RUN and not runs_through(day, run):
                 soonest_s = max(bus.rested_s, self._planned[onward].due_s - self._early_s)
                 heapq.heappush(self._due, (soonest_s, onward, bus.rested_s))

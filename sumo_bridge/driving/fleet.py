@@ -13,7 +13,7 @@ from sumo_bridge.driving.avl import AvlChannel
 from unbunch.core.driver import advance_s, leave_s, ready_from_s
 from unbunch.core.tables import ARRIVAL, DEPARTURE, NEVER, READY
 from unbunch.scenarios.day import Day
-from unbunch.scenarios.drivers import aims_s, turnaround_s
+from unbunch.scenarios.drivers import aims_s, turnarounds_s
 
 
 @dataclass(slots=True)
@@ -62,6 +62,7 @@ class Fleet:
         self.on_advice: Callable[[Bus, float], None] = lambda bus, now_s: None
         """For a bus that stands, and is not yet ready."""
         self.on_boarding: Callable[[str], None] = lambda person: None
+        self.turnaround_s = turnarounds_s(day)
         self._vehicles, self._simulation = sumo.vehicle, sumo.simulation
         self._day, self._avl = day, avl
         self._first_visit: list[int] = timetable.first_visit.tolist()
@@ -155,7 +156,7 @@ class Fleet:
         bus.position, bus.last = bus.visit - first, bus.visit == end - 1
         self.arrival_s[bus.visit] = now_s - 1
         if bus.last and len(bus.runs) > 1:
-            bus.rested_s, bus.advance_s = now_s - 1 + turnaround_s(self._day, bus.runs.pop(0)), 0.0
+            bus.rested_s, bus.advance_s = now_s - 1 + self.turnaround_s[bus.runs.pop(0)], 0.0
             bus.position, bus.visit, bus.last = 0, self._first_visit[bus.runs[0]], False
             self.arrival_s[bus.visit] = now_s - 1
         if not (bus.last and runs_through(self._day, run)):

@@ -5,12 +5,13 @@ from training.simulator.buses import instruct
 from training.simulator.world import LEARNER, RULE, Decider, World
 from unbunch.core.advice import EARLY, advise
 from unbunch.core.driver import NO_INSTRUCTION
+from unbunch.core.gaps import observe_spacing
 from unbunch.core.kernel import clip, kernel
-from unbunch.core.observation import advice_target, observe, observe_spacing
+from unbunch.core.observing import advice_target, observe
 from unbunch.core.revision import mark_waiting, next_revision
 from unbunch.core.rules import NO_CONTROL, SCHEDULE, rule_hold_s
-from unbunch.core.tables import NO_WAIT, NONE, Fleet
-from unbunch.core.tracking import hand_over, record_advice, record_report
+from unbunch.core.tables import ARRIVAL, NO_WAIT, NONE, Fleet
+from unbunch.core.tracking import assume_break, hand_over, record_advice, record_report
 from unbunch.embeddings.basis import DIMENSIONS
 
 
@@ -23,6 +24,8 @@ def deliver(world: World, fleet: Fleet, decider: Decider) -> None:
     vehicle = world.buses[world.buses[report.run].vehicle]
     if vehicle.reporting_run != report.run and vehicle.reporting_run != NONE:
         hand_over(fleet, vehicle.reporting_run, report.run, report.kind, report.time_s)
+    if vehicle.reporting_run == NONE and report.position == 0 and report.kind == ARRIVAL:
+        assume_break(fleet, report.run, report.time_s)
     vehicle.reporting_run = report.run
     record_report(fleet, report.run, report.position, report.kind, report.time_s, report.load, NONE)
     pattern, clock.reported_s = fleet.runs[report.run].pattern, report.time_s

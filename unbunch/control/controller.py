@@ -9,17 +9,17 @@ from typing import Self
 
 from unbunch.bundle.batch import UNCOUNTED, SystemCounts
 from unbunch.control.command_checks import checked
-from unbunch.control.decisions import WHY_SKIPPED, Decision, Reason, Status, withheld
+from unbunch.control.decisions import Decision, Reason, Status, withheld
 from unbunch.control.events import Situation, StopEvent
 from unbunch.control.matching import Unusable
+from unbunch.control.outcomes import advised, skipped
 from unbunch.control.retries import Identity, identity
 from unbunch.control.schedule import Schedule
-from unbunch.control.state import FleetState, Step, wait_of
+from unbunch.control.state import FleetState, Step
 from unbunch.control.stateless import question_of
-from unbunch.core.advice import CAUSES, RESERVE
 from unbunch.core.network_index import OperatingRules
 from unbunch.core.observation import Observation
-from unbunch.core.tables import NONE, WAITS
+from unbunch.core.tables import NONE
 from unbunch.dispatch.commands import Command
 from unbunch.dispatch.limits_file import read_limits
 from unbunch.network.model import Network
@@ -28,13 +28,6 @@ from unbunch.policies import Answer, Policy, Question, load_policy
 
 TRACKED_S = 1800.0
 """A bus counts as tracked for this long after its last report."""
-
-_KNOWN = {reason.value: reason for reason in Reason} | {
-    "timetable": Reason.INFREQUENT,
-    **dict.fromkeys(("unheard_buses", "min_hold", "early_departure"), Reason.POLICY),
-}
-_REASONS = [_KNOWN.get(cause, Reason.MAX_HOLD) for cause in CAUSES]
-"""Clients know only the released reasons, so any other limit is reported as `max_hold`."""
 
 
 @dataclass(slots=True)
@@ -149,6 +142,11 @@ class Controller:
             return withheld(decision, Reason.VEHICLE_OUT)
         if registry.is_withdrawn(bus.current):
             return withheld(decision, Reason.TRIP_CANCELLED)
+        if decision.next_trip_id and (onward := registry.tracked_runs.get(bus.current.run.next)):
+            if registry.is_cancelled(onward.scheduled):
+                return withheld(decision, Reason.TRIP_CANCELLED)
+            if onward.vehicle_id not in (None, vehicle_id):
+                return withheld(replace(decision, wait=None), Reason.LAST_STOP)
         commands, route_id = registry.commands, decision.route_id
         lifted = {
             Reason.PAUSED: not commands.is_paused(route_id),
@@ -170,7 +168,9 @@ class Controller:
         decisions = []
         for one, (obs, _), answer in zip(given, questions, answers, strict=True):
             route_id = one.route_id if one.route_id in self.schedule.route_patterns else None
-            decision = self._advised(obs, answer, one.vehicle_id, route_id, one.stop_id, None)
+            decision = advised(
+                self.policy.label, obs, answer, one.vehicle_id, route_id, one.stop_id, None
+            )
             chosen = route_id and one.stop_id and self.limits.of(route_id).control_stops is not None
             if chosen and (route_id, one.stop_id) not in self.schedule.control_stops:
                 decisions.append(withheld(decision, Reason.NOT_CONTROL_STOP))
@@ -227,7 +227,7 @@ class Controller:
                 wave = self._answer(wave, decisions, given)
             step = state.apply(event, match)
             if step.observation is None:
-                decision = self._skip(step) if given is None else given[place]
+                decision = skipped(self.policy.label, step) if given is None else given[place]
                 state.record(step, decision)
                 decisions[place] = self._conclude(step, key, decision, given is None)
                 continue
@@ -276,7 +276,7 @@ class Controller:
                 question = Question(obs, self.schedule.network_index.limits[obs.line])
                 counts = self.state.ridership.count(now_s) if self.state.ridership else UNCOUNTED
                 (answer,) = self.policy.answer([question], counts)
-                decision = self._issued(self._advised(obs, answer, *revision[2:7]))
+                decision = self._issued(advised(self.policy.label, obs, answer, *revision[2:7]))
                 decision.reported = revision.reported
             elif same := [each for each in given if each.vehicle_id == revision.vehicle_id]:
                 decision = same[0]
@@ -296,7 +296,7 @@ class Controller:
         answers, decisions = self.policy.answer(questions, counts), []
         for (_, step, obs), answer in zip(wave.steps, answers, strict=True):
             names = step.event.vehicle_id, step.route_id, step.stop_id, step.stop_sequence
-            decision = self._advised(obs, answer, *names, step.next_trip_id)
+            decision = advised(self.policy.label, obs, answer, *names, step.next_trip_id)
             decision.followed, decision.reported = step.followed, step.reported
             decisions.append(self._issued(decision))
         return decisions
@@ -313,55 +313,6 @@ class Controller:
             answers.update(zip(indices, together, strict=True))
         return [answers[index] for index in range(len(given))]
 
-    def _advised(
-        self,
-        obs: Observation,
-        answer: Answer,
-        vehicle_id: str | None,
-        route_id: str | None,
-        stop_id: str | None,
-        stop_sequence: int | None,
-        next_trip_id: str | None = None,
-    ) -> Decision:
-        """A situation has no `stop_sequence`, and no place in time."""
-        advice, failure, neutral_embedding = answer
-        # A limit never hides a failing actor.
-        reason = Reason.FALLBACK if failure and obs.in_hours else _REASONS[advice.cause]
-        # By position: keywords would double the time that this takes.
-        decision = Decision(
-            Status.ADVISED,
-            reason,
-            self.policy.label,
-            vehicle_id,
-            route_id,
-            stop_id,
-            stop_sequence,
-            obs.provisional,
-            advice.hold_s,
-            None if stop_sequence is None else advice.depart_at_s,
-            advice.proposal_s,
-            advice.calibrated_s,
-            advice.cause == RESERVE
-            or (advice.hold_s > max(advice.calibrated_s, 0.0) and not obs.revising),
-            obs.forward_headway_s if obs.leader_known else None,
-            obs.backward_headway_s if obs.follower_known else None,
-            obs.forward_target_s,
-            obs.backward_target_s,
-            failure,
-            neutral_embedding,
-        )
-        decision.leader_assumed, decision.follower_assumed = (
-            obs.leader_assumed,
-            obs.follower_assumed,
-        )
-        decision.next_trip_id = next_trip_id
-        if obs.wait:
-            decision.wait = wait_of(obs.wait, obs.ready_s)
-        # With no hold left, a wait is what sets the departure time.
-        waits = advice.cause <= RESERVE or (obs.wait and advice.depart_at_s == obs.ready_s)
-        decision.adjusted_by = WAITS[obs.wait] if waits else CAUSES[advice.cause]
-        return decision
-
     def _issued(self, decision: Decision) -> Decision:
         """An advised decision, unless the hour or a dispatcher's command keeps it from the bus."""
         commands, route_id = self.state.commands, decision.route_id
@@ -374,21 +325,6 @@ class Controller:
         if self.shadow or commands.is_shadowed(route_id):
             return withheld(decision, Reason.SHADOW)
         return decision
-
-    def _skip(self, step: Step) -> Decision:
-        names = step.event.vehicle_id, step.route_id, step.stop_id, step.stop_sequence
-        return Decision(
-            Status.SKIPPED,
-            step.reason,
-            self.policy.label,
-            *names,
-            detail=WHY_SKIPPED[step.reason],
-            followed=step.followed,
-            reported=step.reported,
-            depart_at=step.wait.until if step.wait else None,
-            adjusted_by=step.wait.name if step.wait else None,
-            wait=step.wait,
-        )
 
     def _reject(self, event: StopEvent, fault: Unusable) -> Decision:
         route_id = event.route_id if event.route_id in self.schedule.route_patterns else None

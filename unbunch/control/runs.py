@@ -20,7 +20,7 @@ from unbunch.core.headways import (
 )
 from unbunch.core.network_index import empty_fleet, run_records
 from unbunch.core.tables import DAY_S, NEVER, NONE, Fleet, Run, Visit
-from unbunch.core.tracking import hand_over, list_run, unlist_run
+from unbunch.core.tracking import assume_break, hand_over, list_run, unlist_run
 from unbunch.dispatch.commands import ActiveCommands, Command
 from unbunch.network.model import Trip
 from unbunch.network.timetable import NO_RUN
@@ -168,6 +168,13 @@ class RunRegistry:
             self._link(scheduled)
             self._link(scheduled.after)
         return tracked
+
+    def add_previous(self, tracked: TrackedRun) -> None:
+        """The run before it in its block, whose driver may be due a break."""
+        before = tracked.scheduled.before
+        breaks = self.fleet.limits[tracked.run.line].min_break_s > 0
+        if breaks and not tracked.extra and before.run != NO_RUN and not self.at(before):
+            self.add(before)
 
     def records(self, scheduled: ScheduledRun, shift_s: float) -> tuple[Run, list[Visit]]:
         timetable, origin_s = scheduled.day.plan.timetable, scheduled.day.origin_s + shift_s
@@ -346,6 +353,9 @@ def _set_guessed(tracked: TrackedRun, event: StopEvent, guessed: bool) -> None:
 
 def _change_run(registry: RunRegistry, event: StopEvent, new: TrackedRun, position: int) -> float:
     fleet = registry.fleet
+    if event.vehicle_id not in registry.buses and position == 0 and event.type == "arrival":
+        registry.add_previous(new)
+        assume_break(fleet, new.index, event.time)
     bus = registry.buses.setdefault(event.vehicle_id, Bus(new, None, event.time))
     old, bus.current = bus.current, new
     if old is new or not registry.is_on(old, event.vehicle_id):

@@ -20,9 +20,11 @@ from unbunch.control.retries import Answers
 from unbunch.control.ridership_estimate import RidershipEstimate
 from unbunch.control.runs import STEP_S, Match, RunRegistry, TrackedRun, assign_run, is_history
 from unbunch.control.schedule import Schedule
+from unbunch.core.gaps import observe_spacing
 from unbunch.core.headways import LOOKAHEAD_S
 from unbunch.core.network_index import utc_offset_s
-from unbunch.core.observation import Observation, advice_target, observe, observe_spacing
+from unbunch.core.observation import Observation
+from unbunch.core.observing import advice_target, observe
 from unbunch.core.revision import mark_waiting, next_revision
 from unbunch.core.tables import DEPARTURE, NEVER, NONE, WAITS
 from unbunch.core.tracking import record_advice, record_report

@@ -4,7 +4,8 @@ from unbunch.control.events import Situation
 from unbunch.control.schedule import Schedule
 from unbunch.core.kernel import clip
 from unbunch.core.network_index import utc_offset_s
-from unbunch.core.observation import SPARE_S, Observation, in_hours
+from unbunch.core.observation import SPARE_S, Observation
+from unbunch.core.observing import in_hours
 from unbunch.core.tables import NONE, Line, Parameters
 from unbunch.core.tracking import MAX_LOAD_RATIO
 from unbunch.policies import Question

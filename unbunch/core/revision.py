@@ -2,7 +2,8 @@
 
 from unbunch.core.advice import LOCKED_S
 from unbunch.core.kernel import kernel
-from unbunch.core.observation import Observation, observe
+from unbunch.core.observation import Observation
+from unbunch.core.observing import observe
 from unbunch.core.tables import NEVER, NONE, Fleet
 
 REVIEW_S = 60.0

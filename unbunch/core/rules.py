@@ -60,10 +60,8 @@ def rule_hold_s(rule: Rule, obs: Observation) -> float:
         balance_s += rule.shared * equalising_hold_s(obs, 1.0)
         wanted_s, threshold_s = rule.gain * balance_s, rule.threshold_s
     elif rule.kind == PREDICTION and obs.has_leader and obs.has_follower:
-        wanted_s, threshold_s = (
-            rule.gain * _prediction_hold_s(obs, rule.followers),
-            rule.threshold_s,
-        )
+        wanted_s = rule.gain * _prediction_hold_s(obs, rule.followers)
+        threshold_s = rule.threshold_s
     elif rule.kind == WELFARE and obs.has_follower:
         wanted_s = rule.gain * equalising_hold_s(obs, rule.shared)
         threshold_s = rule.gain * rule.load_weight * load_cost_s(obs, rule.downstream_share)

@@ -245,6 +245,8 @@ class Run:
     # For revising its advice while it waits
     waits_until_s: float = -NEVER
     advised_s: float = 0.0
+    advised_from_s: float = NEVER
+    """What `advised_s` counts from, if the bus was standing."""
     advised_forward_s: float = 0.0
     advised_backward_s: float = 0.0
     leader: int = NONE

@@ -1,8 +1,9 @@
 """Folds stop reports, and the advice given for them, into the fleet's tables."""
 
-from unbunch.core.headways import FORGET_S, break_s, due_s, is_finished, time_at
+from unbunch.core.headways import FORGET_S, break_s, due_s, is_finished, planned_s, time_at
 from unbunch.core.kernel import clip, kernel
-from unbunch.core.observation import Observation, stood_s
+from unbunch.core.observation import Observation
+from unbunch.core.observing import stood_s
 from unbunch.core.tables import (
     ARRIVAL,
     BREAK,
@@ -111,12 +112,11 @@ def record_advice(
         if depart_at_s > obs.ready_s:
             run.deadline_s = min(run.deadline_s, obs.ready_s + obs.max_hold_s)
     run.advised_s = hold_s if depart_at_s > obs.ready_s else depart_at_s - obs.ready_s
+    run.advised_from_s = obs.ready_s if obs.standing else NEVER
     if obs.standing:
         run.waits_until_s = depart_at_s if changed or obs.wait != NO_WAIT else -NEVER
-        run.advised_forward_s, run.advised_backward_s = (
-            obs.forward_headway_s,
-            obs.backward_headway_s,
-        )
+        run.advised_forward_s = obs.forward_headway_s
+        run.advised_backward_s = obs.backward_headway_s
 
 
 @kernel
@@ -274,3 +274,27 @@ def _arrival_s(fleet: Fleet, run: Run, kind: int, time_s: float) -> float:
     # Many feeds report that arrival under the next trip. In doubt, the break is the longer.
     laid_over = is_finished(run) and not run.through and time_s > expected_s + break_s(fleet, run)
     return time_s if kind == ARRIVAL and not laid_over else min(expected_s, time_s)
+
+
+@kernel
+def assume_break(fleet: Fleet, index: int, time_s: float) -> None:
+    """A bus is first heard as it arrives for a run. It may have just made the one before."""
+    run = fleet.runs[index]
+    if run.previous == NONE:
+        return
+    before = fleet.runs[run.previous]
+    unheard = before.position == NONE and not before.withdrawn
+    if unheard and break_s(fleet, before) > 0 and not _was_missed(fleet, before):
+        run.rested_s = time_s + break_s(fleet, before)
+
+
+@kernel
+def _was_missed(fleet: Fleet, unheard: Run) -> bool:
+    """Whether its pattern's other runs were being heard by the time that it was half-way."""
+    halfway_s = unheard.start_s + planned_s(fleet, unheard, 0, unheard.last_position) / 2.0
+    following = fleet.active_runs[unheard.pattern].first_run
+    while following != NONE:
+        if fleet.runs[following].first_report_s <= halfway_s:
+            return True
+        following = fleet.runs[following].next_listed
+    return False

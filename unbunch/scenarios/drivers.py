@@ -1,4 +1,4 @@
-"""Turns a controller's decisions into instructions for a simulated day's drivers."""
+"""What a simulated day's drivers go by: the controller's advice, the timetable and their breaks."""
 
 from collections.abc import Iterator
 
@@ -6,9 +6,9 @@ import numpy as np
 
 from unbunch.arrays import Floats
 from unbunch.control.decisions import Decision
-from unbunch.core import headways
 from unbunch.core.advice import CAUSES, EARLY
 from unbunch.core.driver import NO_INSTRUCTION
+from unbunch.core.headways import turnaround_s
 from unbunch.core.network_index import empty_fleet, run_records
 from unbunch.core.tables import NEVER, NONE, WAITS
 from unbunch.network.timetable import TIMETABLED_WAIT_S
@@ -48,8 +48,8 @@ def aims_s(day: Day) -> Floats:
     return aim_s
 
 
-def turnaround_s(day: Day, run: int) -> float:
-    """The least time from the end of a run to the start of its bus's next."""
-    tables = day.scenario.network_index
-    record, _ = run_records(tables, day.scenario.timetable, run, NONE, 0.0)
-    return headways.turnaround_s(empty_fleet(tables), record)
+def turnarounds_s(day: Day) -> list[float]:
+    """By run: the least time from its end to the start of its bus's next."""
+    tables, timetable = day.scenario.network_index, day.scenario.timetable
+    fleet, runs = empty_fleet(tables), range(len(timetable.start_s))
+    return [turnaround_s(fleet, run_records(tables, timetable, run, NONE, 0.0)[0]) for run in runs]
