@@ -168,6 +168,11 @@ class HoldingService:
                 "--limits published switches off every guard, to repeat the papers' studies: "
                 "leave it out before serving live buses"
             )
+        if routes := self.live.schedule.routes_with_inferred_blocks:
+            found.append(
+                f"turnarounds are inferred on {len(routes)} route(s), such as {routes[0]!r}, "
+                "whose trips have no block_id: add it to the feed, or a next trip may be wrong"
+            )
         return found
 
     def _take_turn(self, simulation_id: str | None) -> tuple[Controller, int]:

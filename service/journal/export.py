@@ -8,7 +8,7 @@ import io
 import re
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import astuple, dataclass, fields
+from dataclasses import astuple, dataclass, fields, replace
 from datetime import date, datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -86,6 +86,10 @@ class Answered(NamedTuple):
     """None for a revision."""
     cause: tuple[str | None, str | None] = (None, None)
     """Of a revision: the type of the event or command, and its vehicle, trip or route."""
+    visited: bool = True
+    """False where the event was reported on the run before."""
+    listed: bool = True
+    """False where the decision is listed with the run after."""
 
 
 def batches(journal: Journal) -> Iterator[tuple[EntryId, BatchEntry]]:
@@ -119,7 +123,14 @@ def _answered(entry_id: EntryId, entry: BatchEntry | CommandEntry) -> Iterator[A
             yield Answered(entry_id, entry.now_s or entry_id.stored_s, revision, None, cause)
         return
     for event, decision in zip(*entry.unpack(), strict=True):
-        yield Answered(entry_id, event.time, decision, event)
+        answered = Answered(entry_id, event.time, decision, event)
+        if decision.next_trip_id and decision.reported:
+            # The event belongs to one run, and its advice to the next.
+            yield answered._replace(listed=False)
+            onward = decision.reported._replace(trip_id=decision.next_trip_id, start_s=None)
+            yield answered._replace(decision=replace(decision, reported=onward), visited=False)
+        else:
+            yield answered
         for revision in decision.revised or ():
             yield Answered(entry_id, event.time, revision, None, (event.type, event.vehicle_id))
 
@@ -176,12 +187,14 @@ def visit_rows(run: list[Answered], zone: ZoneInfo) -> Iterator[tuple[object, ..
 def decision_rows(run: list[Answered], zone: ZoneInfo) -> Iterator[tuple[object, ...]]:
     visits = _visits(run)
     latest = _latest(run)
-    for entry_id, time_s, decision, event, cause in run:
+    for entry_id, time_s, decision, event, cause, _, listed in run:
+        if not listed:
+            continue
         at = decision.reported or event
         visit = None if decision.stop_sequence is None else visits.get(decision.stop_sequence)
         departure_s = visit.departure_s if visit else None
         # The moment that this advice counts its hold from.
-        ready_s = time_s if event and event.type == "ready" else None
+        ready_s = time_s if event and event.type == "ready" and not decision.provisional else None
         if decision.depart_at is not None and not decision.provisional:
             ready_s = decision.depart_at - decision.hold_s
         actual_s = None if departure_s is None or ready_s is None else max(departure_s - ready_s, 0)
@@ -221,28 +234,30 @@ def decision_rows(run: list[Answered], zone: ZoneInfo) -> Iterator[tuple[object,
 
 def _latest(run: list[Answered]) -> dict[int | None, Decision]:
     """By `stop_sequence`, the last decision for which the model was asked."""
-    asked = (each.decision for each in run if each.decision.forward_target_s is not None)
+    asked = (
+        each.decision for each in run if each.listed and each.decision.forward_target_s is not None
+    )
     return {decision.stop_sequence: decision for decision in asked}
 
 
 def _visits(run: list[Answered]) -> dict[int, _Visit]:
     """By `stop_sequence`. Of several reports, the first arrival and the last of the rest count."""
     visits: dict[int, _Visit] = {}
-    for _, _, decision, event, _ in sorted(run, key=lambda each: each.time_s):
-        if (at := decision.reported) is None or event is None:
+    for _, _, decision, event, _, visited, listed in sorted(run, key=lambda each: each.time_s):
+        if (at := decision.reported) is None or event is None or not visited:
             continue
         visit = visits.setdefault(at.stop_sequence, _Visit(at))
         if event.type == "departure":
             visit.departure_s = event.time
         elif event.type == "ready":
             visit.ready_s = event.time
-            visit.held |= decision.depart_at is not None and decision.depart_at > event.time
+            visit.held |= listed and (decision.depart_at or 0.0) > event.time
         elif visit.arrival_s is None:
             visit.arrival_s = event.time
         if event.type != "arrival" and event.load is not None and event.load >= 0:
             visit.load = event.load
     latest = _latest(run)
-    for _, _, decision, event, _ in run:
+    for _, _, decision, event, *_ in run:
         if event is None and decision.reported and latest[decision.stop_sequence] is decision:
             revised = visits.get(decision.reported.stop_sequence)
             if revised and revised.ready_s is not None and decision.depart_at is not None:

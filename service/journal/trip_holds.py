@@ -49,6 +49,8 @@ def restore_trip_holds(fleet: Controller, journal: Journal, until: int) -> Itera
         if entry.simulation_id is not None or (now_s := entry.now_s) is None:
             continue
         for time_s, decision in reversed(_advice_in(entry, now_s)):
+            if decision.next_trip_id:  # It is no hold on the trip that the bus is on.
+                continue
             vehicle_id, at = decision.vehicle_id or "", decision.reported
             if vehicle_id in unread and at and decision.reason not in _MAY_BE_OF_AN_EARLIER_TRIP:
                 trip = trips.setdefault(vehicle_id, _Trip(at, time_s))

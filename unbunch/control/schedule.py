@@ -15,7 +15,7 @@ from unbunch.core.tables import DAY_S, Limits
 from unbunch.dispatch.commands import RunName
 from unbunch.network.calendar import calendars_on, day_start_s, day_types, departures, gtfs_time
 from unbunch.network.model import Calendar, Network, Timing, Trip
-from unbunch.network.timetable import Timetable, build_timetable
+from unbunch.network.timetable import Timetable, build_timetable, routes_without_blocks
 
 TIMETABLES_KEPT = 8
 LARGE_VISITS = 4_000_000
@@ -130,6 +130,11 @@ class Schedule:
                 key = self.route_of[pattern], self.network.stops[stop.stop].id
                 found[key] = min(stop.max_hold_s, found.get(key, stop.max_hold_s))
         return found
+
+    @cached_property
+    def routes_with_inferred_blocks(self) -> list[str]:
+        rules, routes = self.network_index.rules, routes_without_blocks(self.network)
+        return [route_id for route_id in routes if rules.of(route_id).terminal_dispatch]
 
     def timing(self, trip: Trip) -> Timing:
         return self.network.timings[trip.timing]

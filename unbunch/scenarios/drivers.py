@@ -29,12 +29,14 @@ class Drivers:
         self._run_of[decision.vehicle_id] = run
         for each in (decision, *(decision.revised or ())):
             own = run if each is decision else self._run_of.get(each.vehicle_id)
-            if own is not None and each.depart_at is not None:
+            # Advice that is withheld takes back any that was given for that stop.
+            if own is not None and (each.depart_at, each.forward_target_s) != (None, None):
                 own = int(self._timetable.next[own]) if each.next_trip_id else own
                 position = self._timetable.timing[own].stop_sequence.index(each.stop_sequence)
-                depart_at_s = each.depart_at - self._timetable.day_start_s
-                binding = each.hold_s > 0 or each.adjusted_by in _BINDING
-                yield own, position, depart_at_s if binding else NO_INSTRUCTION
+                if each.depart_at is not None and (each.hold_s > 0 or each.adjusted_by in _BINDING):
+                    yield own, position, each.depart_at - self._timetable.day_start_s
+                else:
+                    yield own, position, NO_INSTRUCTION
 
 
 def aims_s(day: Day) -> Floats:

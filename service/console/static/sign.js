@@ -1,6 +1,6 @@
 // Chooses the one thing that the driver's page says.
 
-import { duration, isHold, minutes, waitName, whyAdjusted, whyNoAdvice } from "./words.js";
+import { duration, isEarly, isHold, minutes, waitName, whyAdjusted, whyNoAdvice } from "./words.js";
 
 /** With no answer for this long, a pause or a revised time may have been missed. */
 const UNHEARD_S = 6;
@@ -29,6 +29,13 @@ const capital = (words) => `${words[0].toUpperCase()}${words.slice(1)}`;
 function instruction(decision, trip, clock) {
   const advised = decision.status === "advised";
   const wait = waitName(decision, trip);
+  const leave = () => {
+    const time = clock.face(Date.parse(decision.depart_at));
+    return isEarly(decision) ? `Leave early, at ${time}` : `Leave at ${time}`;
+  };
+  if (decision.next_trip_id && decision.depart_at) {
+    return { tone: "planned", order: "Next trip", note: `${leave()}. This may change` };
+  }
   if (!advised && !wait) {
     return { tone: "", order: "No hold", note: `${capital(whyNoAdvice(decision))}. ${AS_USUAL}` };
   }
@@ -47,6 +54,6 @@ function instruction(decision, trip, clock) {
     tone: "hold",
     order: held ? "Hold" : wait,
     countdown: minutes(leftS),
-    note: note(`Leave at ${clock.face(Date.parse(decision.depart_at))}`),
+    note: note(leave()),
   };
 }

@@ -24,13 +24,15 @@ const GUARDS = new Map([
   ["max_trip_hold", "cut by the limit for one trip"],
   ["max_lateness", "cut by the limit on lateness"],
   ["min_layover", "cut by the driver's layover"],
+  ["min_hold", "as it would be too short to be worth it"],
   ["full_bus", "as the bus is full"],
   ["last_bus", "as this is the last bus of the day"],
   ["timetable", "as riders here go by the timetable"],
   ["infrequent", "as riders here go by the timetable"],
   ["unheard_buses", "cut as other buses are not reporting"],
 ]);
-const WAITS = ["layover", "timetabled_wait"];
+/** These set the time to leave, and cut no hold. */
+const DEPARTURES = ["layover", "min_break", "timetabled_wait", "early_departure"];
 
 const NOTES = {
   reserve: ", raised to the reserve for a last bus",
@@ -51,19 +53,22 @@ export const count = (number, one, many) => `${number} ${number === 1 ? one : ma
 /** A shorter hold would be shown as 0:00. */
 export const isHold = (holdS) => holdS >= 0.5;
 
+export const isEarly = (decision) => decision.adjusted_by === "early_departure";
+
 export function whyNoAdvice(decision) {
   return NO_ADVICE[decision.reason] ?? decision.detail ?? decision.reason;
 }
 
 /** Which guard changed a hold, if any. A newer service may name one that this page lacks. */
 export function whyAdjusted({ adjusted_by: guard, reason }) {
-  if (!guard || WAITS.includes(guard)) return GUARDS.get(reason);
+  if (!guard || DEPARTURES.includes(guard)) return GUARDS.get(reason);
   return GUARDS.get(guard) ?? `changed by the rule "${guard.replaceAll("_", " ")}"`;
 }
 
 /** What a bus must stand until `depart_at` for, even with no hold. Otherwise null. */
 export function waitName(decision, trip) {
   if (!decision?.depart_at || decision.provisional) return null;
+  if (decision.adjusted_by === "min_break") return "Break";
   if (trip.laying_over) return "Layover";
   return trip.timetabled_wait || decision.status !== "advised" ? "Timetabled wait" : null;
 }
@@ -80,8 +85,10 @@ export function explain({ decision, shadow_hold_s: shadowHoldS }) {
   if (decision.status !== "advised" || infrequent) {
     return `No hold: ${whyNoAdvice(decision)}.`;
   }
-  const where = decision.provisional ? " at the next stop" : "";
-  const advice = isHold(decision.hold_s) ? `Hold ${duration(decision.hold_s)}` : "No hold";
+  const ahead = decision.next_trip_id ? " on the next trip" : " at the next stop";
+  const where = decision.provisional ? ahead : "";
+  const unheld = isEarly(decision) ? "Leave early" : "No hold";
+  const advice = isHold(decision.hold_s) ? `Hold ${duration(decision.hold_s)}` : unheld;
   const guard = whyAdjusted(decision);
   const note = (NOTES[decision.reason] ?? "") + (guard ? `, ${guard}` : "");
   return `${advice}${where}${note}: ${gaps(decision)}.`;

@@ -11,7 +11,10 @@ from playwright.sync_api import expect
 from tests.reports import STEADY
 from tests.service.calls import command, post
 from tests.service.line import SEVEN, bunched_pair, event, line
+from tests.service.test_terminals import REPORTS, bodies, cancel_u1
+from tests.unbunch.control.test_terminals import BLOCKS, EVEN
 from unbunch.core.network_index import OperatingRules, RouteRules
+from unbunch.dispatch.limits_file import STREET
 
 
 @pytest.fixture
@@ -174,3 +177,15 @@ def test_the_console_says_when_a_neighbour_is_assumed(page, serve, real_time):
     assert post(service.http, [event(6)])[0]["leader_assumed"]
     page.goto(service.url)
     expect(page.locator(".card")).to_contain_text("ahead (assumed from the timetable)")
+
+
+def test_it_gives_the_time_of_an_early_departure_before_and_at_the_terminal(phone, serve):
+    service = serve(BLOCKS, "events", EVEN, limits=STREET)
+    cancel_u1(service.http)
+    post(service.http, bodies(REPORTS[:4]))
+    phone.goto(f"{service.url}/driver?vehicle=b2")
+    says(phone, "Next trip")
+    expect(phone.locator("#note")).to_have_text("Leave early, at 08:23:00. This may change")
+    post(service.http, bodies(REPORTS[4:5]))
+    expect(phone.locator("#order")).to_have_text("Layover")
+    expect(phone.locator("#note")).to_have_text("Leave early, at 08:23:00")

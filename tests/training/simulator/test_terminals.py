@@ -106,9 +106,11 @@ def test_a_trip_that_is_drawn_to_start_early_does_so(simulate):
 
 
 def test_sumos_buses_leave_when_advised_in_process_and_through_a_service(tmp_path):
-    operations = Operations(run_cv=0.4, dispatch_sd_s=150, missed_trip_share=0.15)
+    operations = replace(CLOCKWORK, run_cv=0.3)
     network = with_timepoints(two_way_network(7, 10, 420, operations=operations), 0, 3, 6)
-    day, model = draw_day(prepare_scenario(network, STREET), 1, Conditions()), "two-way:gain=1"
+    uneven = tuple(trip for trip in network.trips if trip.id[1:] not in "26")
+    network, model = replace(network, trips=uneven), "welfare:gain=1,load_weight=0"
+    day = draw_day(prepare_scenario(network, STREET), 1, Conditions())
     controller, latest = Controller(network, model, limits="street"), {}
 
     def advise(events):
@@ -126,8 +128,10 @@ def test_sumos_buses_leave_when_advised_in_process_and_through_a_service(tmp_pat
         if (early or one.hold_s > 0) and not one.provisional:
             left_s = trace.departure_s[timetable.first_visit[run_of[trip_id]] + sequence - 1]
             errors_s[early].append(abs(timetable.day_start_s + left_s - one.depart_at))
-    assert errors_s[True] and len(errors_s[False]) >= 5
-    assert max(errors_s[True] + errors_s[False]) <= 1
+    assert len(errors_s[True]) >= 2
+    assert len(errors_s[False]) >= 5
+    assert max(errors_s[False]) <= 1
+    assert max(errors_s[True]) <= 5  # A bus that is not held still waits for a last rider.
 
     save_network(network, path := tmp_path / "network.json")
     with running_service(path, model, limits="street") as url, ServiceClient(url) as client:

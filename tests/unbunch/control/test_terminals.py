@@ -311,7 +311,8 @@ def test_no_advice_cuts_a_break_passes_a_cap_or_is_under_the_shortest_hold(netwo
 def test_a_batch_a_journal_and_a_snapshot_give_the_same_fleet(network, seed):
     single = street(network=network)
     events, decisions = map(list, zip(*rough_day(single, seed), strict=True))
-    assert any(d.revised for d in decisions) and any(d.next_trip_id for d in decisions)
+    assert any(d.revised for d in decisions)
+    assert any(d.next_trip_id for d in decisions)
     assert single.fresh().handle(events) == decisions
 
     recovered = single.fresh()
