@@ -7,7 +7,7 @@ PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint const
 install: .venv/.dev
 
 demo: .venv/.demo
-	$(BIN)/unbunch demo
+	$(BIN)/unbunch demo --limits street
 
 test: .venv/.dev
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile

@@ -19,6 +19,7 @@ from unbunch.control.decisions import Decision, Status
 from unbunch.control.events import Situation, StopEvent
 from unbunch.control.packing import DECISIONS
 from unbunch.core.network_index import OperatingRules
+from unbunch.dispatch.cautions import changed_rules, inferred_turnarounds
 from unbunch.dispatch.commands import Command
 from unbunch.dispatch.limits_file import PUBLISHED_RULES
 from unbunch.errors import CommandError, JournalError
@@ -157,6 +158,7 @@ class HoldingService:
     def warnings(self) -> list[str]:
         """What an operator should put right, though the service still answers."""
         found = [warning for source in self.other_warnings for warning in source()]
+        found += changed_rules(self.live.policy, self.live.network, self.live.limits)
         last_date = service_span(self.live.network)[1]
         if last_date < datetime.fromtimestamp(self.real_time(), self.zone).date():
             found.append(
@@ -174,6 +176,10 @@ class HoldingService:
                 "whose trips have no block_id: add it to the feed, or a next trip may be wrong"
             )
         return found
+
+    def cautions(self) -> list[str]:
+        """For the log, whenever files have been loaded."""
+        return self.warnings() + inferred_turnarounds(self.live.network, self.live.limits)
 
     def _take_turn(self, simulation_id: str | None) -> tuple[Controller, int]:
         """The fleet, and the real time in whole microseconds, as the journal will have it."""

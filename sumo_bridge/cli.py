@@ -140,7 +140,7 @@ def run(
             ran = run_day(day, advise, cars=cars, launch=launch)
 
     counts = {"teleports": ran.teleports, "unanswered": ran.unanswered}
-    holds = int((ran.trace.hold_s > 0).sum())
+    holds = int((abs(ran.trace.hold_s) > 0).sum())
     result = record_episode(model, day, ran.trace, holds=holds, **counts).result
     write_atomically(out, json.dumps(result, indent=2) + "\n")
     if ran.unanswered:

@@ -1,6 +1,7 @@
 """`unbunch demo`: one day in SUMO without control, and again with the live service."""
 
 import math
+import multiprocessing
 import os
 import shlex
 import sys
@@ -8,6 +9,8 @@ import threading
 import time
 import webbrowser
 from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -17,14 +20,17 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from sumo_bridge.episode import SumoRun, run_day
 from unbunch.client import ServiceClient
+from unbunch.control.controller import Controller
 from unbunch.control.decisions import Advisor, Decision
 from unbunch.control.events import StopEvent
 from unbunch.errors import ModelError, ServiceError
 from unbunch.launch import running_service
+from unbunch.network.built_in import BUILT_IN
 from unbunch.network.store import load_network
 from unbunch.results.comparison import NO_CONTROL
-from unbunch.results.measures import record_episode
+from unbunch.results.measures import Episode, record_episode
 from unbunch.results.report import REPORT_FILE, write_results
+from unbunch.results.summary import PARTIAL_COMPLIANCE, print_summary
 from unbunch.results.verdict import print_comparison
 from unbunch.scenarios import options
 from unbunch.scenarios.day import Day, draw_day
@@ -63,39 +69,54 @@ def run_demo(
     ] = None,
     limits: options.Limits = None,
 ) -> None:
-    """Start the service, run one day in SUMO with and without it, and compare the two."""
+    """Start the service, run one day in SUMO with and without it, and compare the two.
+
+    A built-in scenario runs under --limits street unless you name others.
+    """
     if model == NO_CONTROL:
         raise ModelError(f"the demo compares a model with {NO_CONTROL}: name another with --model")
     if speed is not None and not watch:
         raise typer.BadParameter("it sets the pace of --watch: add that", param_hint="--speed")
+    if limits is None and scenario in BUILT_IN:  # A network file may have control stops of its own.
+        limits = "street"
     network = load_network(scenario)
     day = draw_day(prepare_scenario(network, options.rules_from(limits, network)), seed, CONDITIONS)
     trips = len(day.scenario.timetable.start_s)
-    typer.echo(f"One day in SUMO, twice: {trips:,} trips and {day.riders.count:,} riders.")
+    under = f", under the limits of {limits}" if limits else ""
+    typer.echo(f"One day in SUMO: {trips:,} trips and {day.riders.count:,} riders{under}.")
+    partial = draw_day(day.scenario, seed, replace(CONDITIONS, compliance=PARTIAL_COMPLIANCE))
 
     terminal = Console(stderr=True)
     columns = TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn()
-    with Progress(*columns, console=terminal, redirect_stdout=sys.stdout.isatty()) as progress:
+    with (
+        # libsumo runs one simulation in a process, and a fork would copy this one's threads.
+        ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as workers,
+        Progress(*columns, console=terminal, redirect_stdout=sys.stdout.isatty()) as progress,
+    ):
         task = progress.add_task("Starting the service", total=None)
         with running_service(scenario, model, limits=limits) as url, ServiceClient(url) as client:
             progress.update(task, total=1, completed=1)
+            others = workers.map(_run_without_service, (day, partial), (NO_CONTROL, model))
             advise: Advisor = client.handle
             if watch:
                 advise = _watched(advise, url, day, speed or WATCH_SPEED)
-            held = _run_against(advise, day, progress)
-        task = progress.add_task("The same day with no control", total=None)
-        unheld = run_day(day, None)
+            held = _recorded(model, day, _run_against(advise, day, progress))
+        title = f"The same day with no control, and at {PARTIAL_COMPLIANCE:.0%} compliance"
+        task = progress.add_task(title, total=None)
+        unheld, partly_followed = others
         progress.update(task, total=1, completed=1)
 
-    episodes = [
-        record_episode(name, day, run.trace, teleports=run.teleports, unanswered=run.unanswered)
-        for name, run in ((NO_CONTROL, unheld), (model, held))
-    ]
-    print_comparison(
-        write_results(
-            out, day.scenario, episodes, simulator="sumo", conditions=CONDITIONS, limits=limits
-        )
+    comparison = write_results(
+        out,
+        day.scenario,
+        [unheld, held],
+        simulator="sumo",
+        conditions=CONDITIONS,
+        limits=limits,
+        partly_followed=[partly_followed],
     )
+    print_summary(comparison)
+    print_comparison(comparison)
     typer.echo(f"\nReport: {(out / REPORT_FILE).resolve().as_uri()}")
     typer.echo("For evidence, compare ten days at three demand levels:")
     typer.echo(f"  {evidence_command(scenario, model, limits)}")
@@ -108,6 +129,17 @@ def evidence_command(scenario: str, model: str, limits: str | None = None) -> st
     words += ["--demand", "0.75", "--demand", "1", "--demand", "1.25", "--drained"]
     words += ["--limits", limits] if limits else []
     return shlex.join([*words, "--out", "runs/evidence"])
+
+
+def _run_without_service(day: Day, model: str) -> Episode:
+    """The service's controller in this process, which gives the same advice sooner."""
+    network, rules = day.scenario.network, day.scenario.rules
+    advise = None if model == NO_CONTROL else Controller(network, model, limits=rules).handle
+    return _recorded(model, day, run_day(day, advise))
+
+
+def _recorded(model: str, day: Day, run: SumoRun) -> Episode:
+    return record_episode(model, day, run.trace, teleports=run.teleports, unanswered=run.unanswered)
 
 
 def _watched(advise: Advisor, url: str, day: Day, speed: int) -> Advisor:

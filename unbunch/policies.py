@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Protocol
@@ -71,6 +71,8 @@ class RulePolicy:
     reads_spacing: ClassVar[bool] = False
     label: str
     rule: Rule
+    training: dict[str, Any] = field(default_factory=dict, compare=False)
+    """Of the bundle that it came from, if any."""
 
     def answer(
         self, questions: Sequence[Question], counts: SystemCounts = UNCOUNTED
@@ -189,8 +191,10 @@ def load_policy(
             raise ModelError(
                 f"{place} holds a rule, which bypasses transforms: leave out :{suffix}"
             )
-        rule_for(bundle.rule, network)  # Or a name that is no rule's would be taken for a folder.
-        return load_policy(bundle.rule, network, embeddings)
+        rule = rule_for(bundle.rule, network)
+        if embeddings is not None:
+            find_cache(network, embeddings, None)
+        return RulePolicy(bundle.rule, rule, bundle.training)
     binding = bundle.manifest.batch
     if binding and binding.services_sha256 != services_digest(network):
         raise ModelError(

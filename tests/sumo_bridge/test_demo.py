@@ -44,6 +44,9 @@ def test_the_demo_holds_buses_through_the_service_with_only_the_sumo_extra(netwo
     assert held["mean_hold_s"] > 5
     assert held["riders"] == unheld["riders"] > 0
     assert "illustration" in done.stdout
+    partial = json.loads((tmp_path / "runs/demo/results.json").read_text())["partial_compliance"]
+    assert 0 < partial["means"][MODEL]["mean_hold_s"] < held["mean_hold_s"]
+    assert done.stdout.index("A trip takes") < done.stdout.index("Y is weighted time")
     assert (tmp_path / "runs/demo/report.html").as_uri() in done.stdout
     assert shlex.split(done.stdout.splitlines()[-1])[2:5] == ["unbunch", "evaluate", network]
 

@@ -21,6 +21,7 @@ from training.options import Cache, CalibrationFile, FirstSeed, RayAddress, Work
 from training.pool import Pool
 from unbunch.network.store import load_network
 from unbunch.results.report import write_results
+from unbunch.results.summary import print_summary
 from unbunch.results.verdict import print_comparison
 from unbunch.scenarios import options
 
@@ -91,6 +92,7 @@ def evaluate(
         limits=limits,
         groups=model_set.groups,
     )
+    print_summary(comparison)
     print_comparison(comparison)
     if simulator is Simulator.SUMO:
         typer.echo(f"Teleports: {sum(episode.result['teleports'] for episode in episodes):,}")

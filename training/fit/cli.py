@@ -16,8 +16,22 @@ from training.evaluation.episodes import make_folder, require_fresh
 from training.evaluation.specs import Simulator
 from training.fit.earlier import NETWORK_FILE, Origin, read_fit, write_origin
 from training.fit.learning import FITTED
+from training.fit.limits import (
+    LIMITS_FILE,
+    leave_unadvised,
+    refuse_contradictions,
+    refuse_overwriting,
+    write_limits,
+)
+from training.fit.places import compare_places, control_stops_by_line
 from training.fit.savings import find_savings
-from training.fit.sections import ASSUMED, assumptions_section, findings, planning_section
+from training.fit.sections import (
+    ASSUMED,
+    assumptions_section,
+    findings,
+    places_section,
+    planning_section,
+)
 from training.fit.stages import START, Stages, choose, effort_for, write_choice
 from training.options import Cache, FirstSeed, RayAddress, Workers
 from training.pool import Pool
@@ -33,9 +47,10 @@ from unbunch.network.checks import check_network
 from unbunch.network.model import Network
 from unbunch.network.store import load_network, save_network
 from unbunch.policies import load_policy
-from unbunch.results.comparison import compare
+from unbunch.results.comparison import NO_CONTROL, compare
 from unbunch.results.report import REPORT_FILE, write_results
 from unbunch.results.statistics import FEWEST_BLOCKS
+from unbunch.results.summary import PARTIAL_COMPLIANCE, print_summary
 from unbunch.results.verdict import print_comparison
 from unbunch.scenarios import options
 from unbunch.scenarios.scenario import prepare_scenario
@@ -133,6 +148,8 @@ def fit(
     network = with_holding(network, control_stop or (), max_hold, wait_weight)
     load_policy(START, network, embeddings)
     rules = options.rules_from(limits, network)
+    refuse_contradictions(network, rules, bool(control_stop), max_hold)
+    refuse_overwriting(out, limits)
     columns = read_columns(column)
     checks: list[DayCheck] = []
     if boardings:
@@ -156,21 +173,31 @@ def fit(
         make_folder(folder)
     network = stages.tune(network)
     fitted = stages.train(network)
+    rules = leave_unadvised(network, rules, stages.routes_without_gain(network, fitted))
+    stages = replace(stages, rules=rules)
     episodes = stages.compare(network, fitted, simulator, specs)
     model, why = choose(compare([episode.result for episode in episodes]))
 
     scenario = prepare_scenario(network, rules)
-    policy = load_policy(fitted.path if model == FITTED else model, network, embeddings)
-    savings = find_savings(scenario, policy, later, conditions)
-    sections = [
-        planning_section(network, why, savings),
+    chosen = str(fitted.path.resolve()) if model == FITTED else model
+    savings = find_savings(scenario, load_policy(chosen, network, embeddings), later, conditions)
+    sections, partly_followed = [], []
+    if model != NO_CONTROL:
+        held = [episode for episode in episodes if episode.result["model"] == model]
+        places = compare_places(stages, network, chosen, specs)
+        sections.append(places_section(places, control_stops_by_line(scenario, held)))
+        if compliance > PARTIAL_COMPLIANCE:
+            partly_followed = stages.run_partly_followed(network, chosen, simulator, specs)
+    sections += [
+        planning_section(network, rules, why, savings),
         assumptions_section(network, origin.boardings_given, limits),
     ]
     if origin.facts:
         sections.append(calibration_section(network, origin.facts, checks))
     save_network(network, out / NETWORK_FILE)
     write_origin(out, origin)
-    write_choice(out / "model", model, why, network, fitted)
+    write_choice(out / "model", model, why, network, fitted, rules)
+    write_limits(out, rules)
     comparison = write_results(
         out,
         scenario,
@@ -179,14 +206,16 @@ def fit(
         conditions=conditions,
         limits=limits,
         featured=model,
+        partly_followed=partly_followed,
         cautions=[ASSUMED] * any(route.assumed for route in savings.routes) + origin.cautions,
         sections=sections,
     )
+    print_summary(comparison)
     print_comparison(comparison)
     serve = ["unbunch", "serve", "--network", out / NETWORK_FILE, "--model", out / "model"]
     serve += ["--embeddings", embeddings] if embeddings else []
-    serve += ["--limits", limits] if limits else []
-    typer.echo("\n" + printable(" ".join([why, *findings(network, savings)])))
+    serve += ["--limits", out / LIMITS_FILE]
+    typer.echo("\n" + printable(" ".join([why, *findings(network, rules, savings)])))
     typer.echo(f"\nRead {out / REPORT_FILE}, then:\n  {shlex.join(map(str, serve))}")
 
 

@@ -28,7 +28,7 @@ class RouteSaving:
     weighted_min: Estimate
     added_trip_s: float
     held_s: float
-    """On each trip."""
+    """On each trip. An early departure counts by its size."""
     assumed: bool
     """Some of its riders are assumed, not counted."""
 
@@ -57,23 +57,7 @@ def find_savings(
     none, weight = load_policy("none", network), network.holding.wait_weight
     before = np.array([_by_route(stage, day, none)[0] for day in days])
     tables, holds_s = zip(*(_by_route(stage, day, policy) for day in days), strict=True)
-    after = np.array(tables)
-    waiting_min, riding_min = ((before - after)[:, :, column] / 60 for column in (1, 2))
-    weighted_min = weight * waiting_min + riding_min
-    assumed = {p.route for p in network.patterns if p.demand.source == "assumed"}
-    routes = [
-        RouteSaving(
-            route=n,
-            riders=float(after[:, n, 0].mean()),
-            waiting_min=float(waiting_min[:, n].mean()),
-            riding_min=float(riding_min[:, n].mean()),
-            weighted_min=estimate(weighted_min[:, n]),
-            added_trip_s=float((after - before)[:, n, 3].mean()),
-            held_s=float(after[:, n, 4].mean()),
-            assumed=n in assumed,
-        )
-        for n in sorted({network.patterns[pattern].route for pattern in timetable.pattern})
-    ]
+    routes, overall = _route_savings(scenario, before, np.array(tables))
 
     def only_at(stops: Sequence[int]) -> Floats:
         limited = set_stage(prepare_scenario(network, rules_holding_only_at(scenario, stops)))
@@ -88,8 +72,44 @@ def find_savings(
     best = [n for n in sorted(tried, key=lambda n: -alone[n].mean) if alone[n].mean > 0]
     best = best[:STOPS_SHOWN]
     together = estimate(only_at(best)) if len(best) > 1 else None
-    overall = estimate(weighted_min.sum(axis=1))
     return Savings(len(days), routes, overall, {n: alone[n] for n in best}, together)
+
+
+def best_route_savings(
+    scenario: Scenario, policies: Sequence[Policy], seeds: range, conditions: Conditions
+) -> list[RouteSaving]:
+    """Those of the policy that saves the most on all routes together."""
+    stage, days = set_stage(scenario), [draw_day(scenario, seed, conditions) for seed in seeds]
+    before, *after = (
+        np.array([_by_route(stage, day, policy)[0] for day in days])
+        for policy in (load_policy("none", scenario.network), *policies)
+    )
+    savings = (_route_savings(scenario, before, each) for each in after)
+    return max(savings, key=lambda each: each[1].mean)[0]
+
+
+def _route_savings(
+    scenario: Scenario, before: Floats, after: Floats
+) -> tuple[list[RouteSaving], Estimate]:
+    """And the weighted minutes of all routes. The arrays are `_by_route`'s tables, by day."""
+    network = scenario.network
+    waiting_min, riding_min = ((before - after)[:, :, column] / 60 for column in (1, 2))
+    weighted_min = network.holding.wait_weight * waiting_min + riding_min
+    assumed = {p.route for p in network.patterns if p.demand.source == "assumed"}
+    routes = [
+        RouteSaving(
+            route=n,
+            riders=float(after[:, n, 0].mean()),
+            waiting_min=float(waiting_min[:, n].mean()),
+            riding_min=float(riding_min[:, n].mean()),
+            weighted_min=estimate(weighted_min[:, n]),
+            added_trip_s=float((after - before)[:, n, 3].mean()),
+            held_s=float(after[:, n, 4].mean()),
+            assumed=n in assumed,
+        )
+        for n in sorted({network.patterns[each].route for each in scenario.timetable.pattern})
+    ]
+    return routes, estimate(weighted_min.sum(axis=1))
 
 
 def rules_holding_only_at(scenario: Scenario, stops: Sequence[int]) -> OperatingRules:
@@ -114,7 +134,7 @@ def _by_route(stage: Stage, day: Day, policy: Policy) -> tuple[Floats, Floats]:
     route = np.array([pattern.route for pattern in network.patterns])
     of_leg, of_run = route[day.riders.pattern[staged.order]], route[scenario.timetable.pattern]
     trip_s = trace.arrival_s[first[1:] - 1] - trace.departure_s[first[:-1]]
-    hold_s = np.nan_to_num(trace.hold_s)
+    hold_s = np.abs(np.nan_to_num(trace.hold_s))
     held_s = np.add.reduceat(hold_s, first[:-1])
     table = np.zeros((len(network.routes), 5))
     for n in np.unique(of_run):

@@ -2,10 +2,24 @@
 
 from markupsafe import Markup
 
-from training.fit.savings import STOPS_TRIED, RouteSaving, Savings
+from training.fit.limits import LIMITS_FILE
+from training.fit.places import ControlStop
+from training.fit.savings import STOPS_SHOWN, STOPS_TRIED, RouteSaving, Savings
+from unbunch.core.network_index import OperatingRules
 from unbunch.gtfs.importer import PEAK_LOAD_SHARE
 from unbunch.network.model import Network
+from unbunch.results.comparison import Comparison
 from unbunch.results.report import render
+from unbunch.results.summary import (
+    ABOARD,
+    EXCESS,
+    HOLDS,
+    HOURS,
+    PUNCTUAL,
+    TRIP_TIME,
+    WAITING,
+    change_in,
+)
 from unbunch.scenarios.riders import TIMING_GAPS_S
 from unbunch.scenarios.scenario import simulated_date
 
@@ -15,20 +29,46 @@ ASSUMED = (
 )
 
 
-def planning_section(network: Network, why: str, savings: Savings) -> Markup:
+STOPS_LISTED = 15
+"""A line with more control stops shows only those with the most holds, until it is opened."""
+
+
+def places_section(
+    places: dict[str, Comparison], lines: list[tuple[str, list[ControlStop]]]
+) -> Markup:
+    """Each of `places` compares one model with no control."""
+    runs = [(each, each.against_baseline[0]) for each in places.values()]
+    rows = [
+        (measure, [change_in(measure, *run) for run in runs])
+        for measure in (EXCESS, WAITING, ABOARD, TRIP_TIME, HOURS, HOLDS, PUNCTUAL)
+        if all(measure.column.key in pair.overall for _, pair in runs)
+    ]
+    return render(
+        __package__,
+        "places.html",
+        places=places,
+        rows=rows,
+        lines=lines,
+        STOPS_LISTED=STOPS_LISTED,
+        STOPS_SHOWN=STOPS_SHOWN,
+    )
+
+
+def planning_section(network: Network, rules: OperatingRules, why: str, savings: Savings) -> Markup:
     return render(
         __package__,
         "planning.html",
         network=network,
         why=why,
         savings=savings,
-        findings=findings(network, savings),
+        findings=findings(network, rules, savings),
+        unadvised=_unadvised(network, rules, savings),
         route_name=route_name,
         STOPS_TRIED=STOPS_TRIED,
     )
 
 
-def findings(network: Network, savings: Savings) -> list[str]:
+def findings(network: Network, rules: OperatingRules, savings: Savings) -> list[str]:
     found, routes = [], savings.routes
     if any(route.held_s for route in routes):
         waiting_min, riding_min = (
@@ -36,13 +76,28 @@ def findings(network: Network, savings: Savings) -> list[str]:
             sum(route.riding_min for route in routes),
         )
         assumed = ", on assumed demand" * any(route.assumed for route in routes)
+        saved = savings.weighted_min
+        size = f"{'saves' if saved.mean > 0 else 'costs'} {abs(saved.mean):,.0f}"
+        chance = ", which could be chance" * ((saved.low or 0.0) <= 0 <= (saved.high or 0.0))
         found.append(
-            f"It saves {savings.weighted_min.mean:z,.0f} weighted rider-minutes a day{assumed}: "
+            f"It {size} weighted rider-minutes a day{assumed}{chance}: "
             f"waiting changes by {-waiting_min:+z,.0f} minutes, and riding by {-riding_min:+z,.0f}."
         )
-    if unhelped := [route_name(network, route) for route in routes if not route.helps]:
+    if unadvised := _unadvised(network, rules, savings):
+        names = "; ".join(route_name(network, route) for route in unadvised)
+        found.append(
+            f"Left unadvised in {LIMITS_FILE}, by your limits or since the tuning days showed no "
+            f"clear gain: {names}."
+        )
+    advised = [route for route in routes if route not in unadvised]
+    if unhelped := [route_name(network, route) for route in advised if not route.helps]:
         found.append(f"Holding would not help, or too little to tell, on: {'; '.join(unhelped)}.")
     return found
+
+
+def _unadvised(network: Network, rules: OperatingRules, savings: Savings) -> list[RouteSaving]:
+    stops = [rules.of(route.id).control_stops for route in network.routes]
+    return [saving for saving in savings.routes if stops[saving.route] == frozenset()]
 
 
 def route_name(network: Network, saving: RouteSaving) -> str:
@@ -72,15 +127,16 @@ def assumptions_section(network: Network, boardings_given: bool, limits: str | N
         f"{operations.alight_s:g} s an alighting rider.",
         "Buses": f"Each carries {capacities} riders, and {operations.missed_trip_share:.1%} of "
         "trips are missed. Drivers do not make up for a hold by driving faster.",
-        "No control": "No dispatcher steps in, and no driver waits at a timepoint. A late bus "
-        "starts its next trip late, so a loop with no layover can stay bunched all day. If your "
-        "staff already space the buses, you will save less.",
+        "No control": "No dispatcher steps in. Drivers keep to a wait that is in the timetable, "
+        "but do not wait out an early arrival elsewhere. A late bus starts its next trip late, so "
+        "a loop with no layover can stay bunched all day. If your staff already space the buses, "
+        "you will save less.",
         "Control stops": f"{len(holding.control_stops)} chosen ones."
         if holding.control_stops
         else "Every stop with pick-up but a trip's last.",
     }
     if limits:
-        terms["Control stops"] += f" Where the limits of {limits} name others, those apply."
+        terms["Control stops"] = f"As the limits of {limits} have them, or else the network's."
     uncounted = all(pattern.demand.source != "counted" for pattern in patterns)
     for name, applies in (("Demand", assumed), ("Running", untimed), ("Dwell", uncounted)):
         if not applies:

@@ -25,15 +25,18 @@ from training.evaluation.specs import (
     scenario_of,
 )
 from training.fit.learning import FITTED, STEPS, adapt
+from training.fit.savings import best_route_savings
 from training.pool import Pool
 from training.tuning.search import RANGES, Search, run_searches, shortlist
 from unbunch.bundle.manifest import RuleManifest
 from unbunch.bundle.store import Bundle, write_bundle, write_rule
 from unbunch.core.network_index import OperatingRules
+from unbunch.dispatch.cautions import FITTED_UNDER, settings_by_route
 from unbunch.network.model import Network
 from unbunch.policies import ActorPolicy, Policy, load_policy, rule_name
 from unbunch.results.comparison import NO_CONTROL, Comparison, Outcome, Y
 from unbunch.results.measures import Episode
+from unbunch.results.summary import PARTIAL_COMPLIANCE
 from unbunch.scenarios.day import TUNING_SEEDS
 from unbunch.scenarios.options import DEMAND_LEVELS
 from unbunch.scenarios.scenario import Conditions, Scenario
@@ -44,6 +47,8 @@ TUNING_VISITS = 100e6
 TRAINING_VISITS = 150e6
 STOP_VISITS = 10e6
 """Simulated stop visits for each stage. A core runs about 0.7 million a second."""
+FEWEST_ROUTE_DAYS = 20
+"""On fewer, a route that gains would often be left unadvised for lack of evidence."""
 START = "general"
 
 
@@ -107,17 +112,46 @@ class Stages:
                 lambda done, _: progress.update(task, completed=done),
             )
 
+    def routes_without_gain(self, network: Network, fitted: Bundle) -> list[str]:
+        """Judged on tuning days, so that the comparison's days have no part in the rules."""
+        models = [*RANGES, str(fitted.path.resolve())]
+        policies = [load_policy(model, network, self.embeddings) for model in models]
+        seeds = range(TUNING_SEEDS, TUNING_SEEDS + max(self.effort.stop_days, FEWEST_ROUTE_DAYS))
+        scenario = scenario_of(hash_network(network, self.rules))
+        savings = best_route_savings(scenario, policies, seeds, self.conditions)
+        return [network.routes[each.route].id for each in savings if not each.helps]
+
     def compare(
         self, network: Network, fitted: Bundle, simulator: Simulator, specs: Sequence[EpisodeSpec]
     ) -> list[Episode]:
-        models = [NO_CONTROL, *RANGES, START, path := str(fitted.path.resolve())]
+        models = [NO_CONTROL, *RANGES, START, str(fitted.path.resolve())]
+        return self.run(network, models, simulator, specs, "Episodes")
+
+    def run_partly_followed(
+        self, network: Network, model: str, simulator: Simulator, specs: Sequence[EpisodeSpec]
+    ) -> list[Episode]:
+        days = [
+            EpisodeSpec(seed, replace(level, compliance=PARTIAL_COMPLIANCE))
+            for seed, level in specs
+        ]
+        return self.run(network, [model], simulator, days, f"{PARTIAL_COMPLIANCE:.0%} compliance")
+
+    def run(
+        self,
+        network: Network,
+        models: Sequence[str],
+        simulator: Simulator,
+        specs: Sequence[EpisodeSpec],
+        title: str,
+    ) -> list[Episode]:
+        """A model that is given by an absolute path is the fitted actor, and is named so."""
         hashed = hash_network(network, self.rules)
         jobs = plan_jobs(hashed, simulator, models, specs, None, self.embeddings)
         return [
             replace(each, result=each.result | {"model": FITTED})
-            if each.result["model"] == path
+            if Path(each.result["model"]).is_absolute()
             else each
-            for each in run_episodes(jobs, self.cache, "Episodes", self.pool)
+            for each in run_episodes(jobs, self.cache, title, self.pool)
         ]
 
 
@@ -153,10 +187,13 @@ def choose(comparison: Comparison) -> tuple[str, str]:
     )
 
 
-def write_choice(folder: Path, model: str, why: str, network: Network, fitted: Bundle) -> None:
+def write_choice(
+    folder: Path, model: str, why: str, network: Network, fitted: Bundle, rules: OperatingRules
+) -> None:
+    record = {"chosen": why, FITTED_UNDER: settings_by_route(network, rules)}
     if model != FITTED:
         rule = rule_name(model, network.holding.rules.get(model, {}))
-        write_rule(folder, RuleManifest(rule, {"network": network.name, "chosen": why}))
+        write_rule(folder, RuleManifest(rule, {"network": network.name} | record))
         return
     manifest = fitted.manifest
     write_bundle(
@@ -166,6 +203,7 @@ def write_choice(folder: Path, model: str, why: str, network: Network, fitted: B
         features=manifest.features,
         transforms=manifest.transforms,
         max_hold_s=manifest.max_hold_s,
-        training=manifest.training | {"chosen": why},
+        training=manifest.training | record,
         basis=manifest.basis,
+        max_early_s=manifest.max_early_s,
     )

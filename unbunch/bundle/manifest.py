@@ -41,7 +41,7 @@ class Manifest:
     """The longest hold that the actor proposes."""
     actor_sha256: str
     training: dict[str, Any] = field(default_factory=dict)
-    """How it was trained. Nothing reads this but people."""
+    """How it was trained. It never changes an answer."""
     batch: Binding | None = None
     """Set for an actor that decides one instant's events in turn."""
     basis: Basis | None = None

@@ -1,12 +1,13 @@
-"""Reads the TOML file of limits, and checks it against the network."""
+"""Reads the TOML file of limits and checks it against the network, or writes one."""
 
 import re
 import tomllib
 from collections.abc import Callable
-from dataclasses import fields
+from dataclasses import astuple, fields
 from pathlib import Path
 from typing import Annotated, Any, get_args
 
+import tomlkit
 from pydantic import BeforeValidator, Field, PlainValidator, WrapValidator, create_model
 
 from unbunch.core.network_index import ControlStops, OperatingRules, RouteRules
@@ -167,7 +168,7 @@ def _check_listed(route_id: str, table: _Table, pickups: set[str], terminals: se
             "so it cannot be a control stop"
         )
     for name in ("max_terminal_hold_s", "max_early_departure_s"):
-        if getattr(table, name) and listed.isdisjoint(terminals):
+        if getattr(table, name) and listed and listed.isdisjoint(terminals):
             raise SettingsError(
                 f"route {route_id!r}: {name} contradicts control_stops, which has no terminal"
             )
@@ -177,6 +178,8 @@ def _check_agreement(
     table: str, rules: RouteRules, stops: dict[str, float], network: Network
 ) -> None:
     """A longest hold of 0 forbids holds on purpose. One under the shortest is a mistake."""
+    if rules.control_stops == frozenset():  # The route is unadvised, and keeps its other settings.
+        return
     limits = rules.limits
     longest = {name: getattr(limits, name) for name in _LONGEST} | stops
     if limits.max_hold_s == NONE and (
@@ -197,6 +200,36 @@ def _check_agreement(
             f'{table}: control_stops = "terminals" contradicts max_terminal_hold_s = 0 '
             "with no max_early_departure_s"
         )
+
+
+def dump_limits(rules: OperatingRules) -> str:
+    """TOML that `read_limits` turns back into the rules that it gave."""
+    routes = {id_: settings_of(own, rules.defaults) for id_, own in rules.routes.items()}
+    tables = {
+        "routes": {route_id: table for route_id, table in routes.items() if table},
+        "stops": {stop_id: {"max_hold_s": most_s} for stop_id, most_s in rules.stops.items()},
+    }
+    given = {name: table for name, table in tables.items() if table}
+    return tomlkit.dumps({"defaults": settings_of(rules.defaults), **given})
+
+
+def settings_of(rules: RouteRules, base: RouteRules | None = None) -> dict[str, Any]:
+    """Those that differ from `base`, or else from the defaults, as a file would give them."""
+    base, stops, table = base or RouteRules(), rules.control_stops, dict[str, Any]()
+    if stops is not None and stops != base.control_stops:
+        table["control_stops"] = stops if isinstance(stops, str) else sorted(stops)
+    if rules.hours is not None and rules.hours != base.hours:
+        table["hours"] = [_window_text(span) for span in rules.hours]
+    for name in _SETTINGS:
+        if (value := getattr(rules.limits, name)) != getattr(base.limits, name):
+            table[name] = False if value == _OFF.get(name) else value
+    return table
+
+
+def _window_text(span: Span) -> str:
+    from_s, until_s = map(round, astuple(span))
+    ends_s = from_s, until_s + round(DAY_S) * (from_s == until_s)
+    return "-".join(f"{s // 3600:02}:{s // 60 % 60:02}:{s % 60:02}" for s in ends_s)
 
 
 def _built_in(name: str) -> OperatingRules:

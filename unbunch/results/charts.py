@@ -182,7 +182,7 @@ def _diagram(scenario: Scenario, plot: Plot, km: Floats, visits: Ints, episode: 
     bunched = _bunched(episode.departure_s[visits], scenario.timetable.mean_headway_s[visits])
     # A bus may reach its first stop long before its trip, and has no departure from its last.
     arrival_s, departure_s = episode.arrival_s[visits], episode.departure_s[visits]
-    arrival_s[:, 0] = departure_s[:, 0] - episode.hold_s[visits[:, 0]]
+    arrival_s[:, 0] = departure_s[:, 0] - np.maximum(episode.hold_s[visits[:, 0]], 0.0)
     in_view = (arrival_s <= plot.x.high).any(axis=1) & (arrival_s >= plot.x.low).any(axis=1)
     runs = np.flatnonzero(in_view)[:MOST_TRIPS]
     arrival_s, departure_s, hold_s = (

@@ -216,6 +216,8 @@ class Comparison:
     """What a reader must know before trusting the figures."""
     featured: str | None = None
     """The model that the verdict is on, where that is not simply the best."""
+    partial_compliance: "Comparison | None" = None
+    """That model and the baseline on the same days, with drivers who follow less advice."""
 
     def pair(self, model: str, against: str) -> Pair:
         return {(pair.model, pair.against): pair for pair in self.pairs}[model, against]

@@ -9,21 +9,20 @@ from pathlib import Path
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from unbunch.dispatch.cautions import inferred_turnarounds
 from unbunch.files import write_atomically
 from unbunch.results import charts
 from unbunch.results.comparison import (
-    BUNCHING,
     COLUMNS,
     COMPLETION,
     COMPLETION_MARGIN,
-    RIDE,
-    WAIT,
     Comparison,
     Y,
     compare,
 )
 from unbunch.results.measures import Episode
 from unbunch.results.statistics import ALPHA, CONFIDENCE
+from unbunch.results.summary import summarise
 from unbunch.results.verdict import OUTCOMES, find_cautions, give_verdict, leading_pair, model_name
 from unbunch.scenarios.scenario import Conditions, Scenario, describe_rules
 
@@ -42,17 +41,27 @@ def write_results(
     limits: str | None = None,
     groups: Mapping[str, Sequence[str]] | None = None,
     featured: str | None = None,
+    partly_followed: Sequence[Episode] = (),
     cautions: Sequence[str] = (),
     sections: Sequence[Markup] = (),
 ) -> Comparison:
     """`conditions` are what the episodes share. The demand levels are read from the episodes.
 
     `limits` is the name or file that the scenario's operating rules came from.
-    `cautions` are added to the report's own. `sections`, from `render`, follow the verdict.
+    `partly_followed` are the featured model's days again, at `PARTIAL_COMPLIANCE`.
+    `cautions` are added to the report's own. `sections`, from `render`, follow the summary.
     """
     results = [episode.result for episode in episodes]
-    cautions = (*cautions, *find_cautions(results, conditions))
+    again = [episode.result for episode in partly_followed]
+    cautions = (
+        *cautions,
+        *find_cautions(results + again, conditions),
+        *inferred_turnarounds(scenario.network, scenario.rules),
+    )
     comparison = replace(compare(results, groups), cautions=cautions, featured=featured)
+    if again:  # With no advice to follow, the baseline's days are the same.
+        unheld = [result for result in results if result["model"] == comparison.baseline]
+        comparison = replace(comparison, partial_compliance=compare(unheld + again))
     verdict = give_verdict(comparison)
     document = {
         "format_version": FORMAT_VERSION,
@@ -74,6 +83,7 @@ def write_results(
         limits=limits,
         sections=sections,
         verdict=verdict,
+        summary=summarise(comparison),
         leading=leading_pair(comparison),
         difference_strips=charts.difference_strips,
         time_space=charts.time_space(comparison, scenario, episodes),
@@ -109,7 +119,6 @@ def _environment(package: str) -> Environment:
         COMPLETION_MARGIN=COMPLETION_MARGIN,
         CONFIDENCE=CONFIDENCE,
         HOLDS_S=charts.HOLDS_S,
-        KEY_COLUMNS=(Y, WAIT, RIDE, BUNCHING),
         OUTCOMES=OUTCOMES,
         Y=Y,
     )

@@ -66,7 +66,10 @@ class Trace:
     arrival_s: Floats
     departure_s: Floats
     hold_s: Floats
-    """The hold that the driver made. A wait for the scheduled start is not one."""
+    """The hold that the driver made, or below 0 an advised early departure from a terminal.
+
+    A wait for the scheduled start is not one.
+    """
     load: Floats
     """On leaving."""
     ledger: Ledger

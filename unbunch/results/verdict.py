@@ -157,7 +157,7 @@ def _evidence(pair: Pair) -> str:
 def print_comparison(comparison: Comparison) -> None:
     console = Console(highlight=False, markup=False, emoji=False)
     for columns in filter(None, (list(COLUMNS), comparison.service_columns)):
-        means = _table(["Model"], [column.brief for column in columns])
+        means = terminal_table(["Model"], [column.brief for column in columns])
         for model, figures in comparison.means.items():
             means.add_row(printable(model), *(each.show(figures[each.key]) for each in columns))
         console.print("", means, sep="\n")
@@ -166,7 +166,7 @@ def print_comparison(comparison: Comparison) -> None:
 
     if len(comparison.blocks) > 1 and comparison.pairs:
         headers = ["ΔY %", "ΔY s", f"{CONFIDENCE:.0%} interval", "Won", "Test"]
-        changes = _table(["Model", "Against"], headers)
+        changes = terminal_table(["Model", "Against"], headers)
         for pair in comparison.against_baseline + comparison.against_best_rule:
             changes.add_row(
                 printable(pair.model),
@@ -188,7 +188,7 @@ def print_comparison(comparison: Comparison) -> None:
         console.print(caution, style="yellow")
 
 
-def _table(names: list[str], figures: list[str]) -> Table:
+def terminal_table(names: list[str], figures: list[str]) -> Table:
     return Table(
         *(Column(name, overflow="fold") for name in names),
         *(Column(figure, justify="right", no_wrap=True) for figure in figures),

@@ -90,7 +90,8 @@ def test_models_run_under_the_limits_and_a_changed_file_is_not_answered_from_the
         assert unbunch(*command)[0] == 0
         results = json.loads((tmp_path / "results.json").read_text())
         assert most_s / 2 < results["episodes"][1]["mean_hold_s"] <= most_s
-        settings = {"routes": {"R": {"limits": {"max_stop_hold_s": most_s}}}}
+        own = {"limits": {"max_stop_hold_s": most_s}}
+        settings = {"defaults": own, "routes": {"R": own}}
         assert results["limits"] == {"source": str(limits), "settings": settings}
     assert "&lt;b&gt;.toml" in (tmp_path / "report.html").read_text()
 

@@ -1,20 +1,27 @@
 """`unbunch fit`, and the network that its options make."""
 
 import json
+import shlex
+from dataclasses import replace
 from datetime import date
 
 import numpy as np
 import pytest
 
-from tests.networks import line_network, separate_network
+from tests.networks import line_network, network_of, pattern, separate_network, trips_of
 from tests.reports import report
 from tests.training.visit_calibration.records import as_imported, recorded_visits
 from training.fit.cli import on_date, with_boardings, with_holding
 from training.fit.earlier import read_fit
 from unbunch import Controller, load_network
+from unbunch.core.network_index import RouteRules
+from unbunch.core.tables import Limits
+from unbunch.dispatch.cautions import changed_rules
+from unbunch.dispatch.limits_file import STREET, read_limits
 from unbunch.errors import NetworkError
+from unbunch.network.model import Operations
 from unbunch.network.store import save_network
-from unbunch.scenarios.scenario import prepare_scenario
+from unbunch.scenarios.scenario import describe_rules, prepare_scenario
 
 QUICK = "--effort=0.01", "--blocks=6", "--workers=1"
 
@@ -35,12 +42,73 @@ def test_a_feed_alone_gives_a_bundle_and_a_report_that_marks_its_assumptions(
 def test_limits_that_allow_no_hold_leave_nothing_to_gain_and_are_in_the_command_to_serve(
     unbunch, line, tmp_path
 ):
-    (limits := tmp_path / "limits.toml").write_text("[defaults]\nmax_stop_hold_s = 0")
+    (limits := tmp_path / "mine.toml").write_text("[defaults]\nmax_stop_hold_s = 0")
     code, output = unbunch("fit", line, "--limits", limits, *QUICK, "--out", tmp_path)
     assert code == 0, output
     episodes = json.loads((tmp_path / "results.json").read_text())["episodes"]
     assert not any(each["mean_hold_s"] for each in episodes)
-    assert f"--limits {limits}" in output
+    assert f"--limits {tmp_path / 'limits.toml'}" in output
+    assert read_limits(tmp_path / "limits.toml", load_network(line)).of("R") == RouteRules(
+        Limits(max_stop_hold_s=0.0), frozenset()
+    )
+    assert "the average rider waits" not in output
+
+
+def test_a_fit_writes_its_rules_leaves_out_a_route_that_gains_nothing_and_says_where_to_hold(
+    unbunch, tmp_path
+):
+    patterns = [pattern(range(20), riders=60.0), pattern(range(20, 26), route=1)]
+    trips = trips_of(0, 20) + trips_of(1, 2, "Q", headway_s=3600.0)
+    network = network_of(patterns, trips, routes=("Busy", "Hourly"))
+    network = replace(network, operations=Operations(dispatch_sd_s=200.0, transfer_share=0.0))
+    save_network(network, source := tmp_path / "two.json")
+    out = tmp_path / "it's fitted"
+    code, output = unbunch("fit", source, "--limits=street", *QUICK, "--out", out)
+    assert code == 0, output
+    assert shlex.join(["--limits", str(out / "limits.toml")]) in output
+    assert output.index("If drivers follow only 60%") < output.index("Y is weighted time")
+
+    served = Controller(out / "network.json", out / "model", limits=out / "limits.toml")
+    assert served.limits.of("Busy") == STREET.defaults
+    assert served.limits.of("Hourly").control_stops == frozenset()
+    assert not changed_rules(served.policy, served.network, served.limits)
+    assert "control_stops on route 'Hourly'" in changed_rules(served.policy, network, STREET)[0]
+
+    results = json.loads((out / "results.json").read_text())
+    assert results["limits"]["settings"] == describe_rules(served.limits)
+    model, partial = results["featured"], results["partial_compliance"]
+    assert partial["blocks"] == results["blocks"]
+    holds = [each["means"][model]["holds_per_trip"] for each in (partial, results)]
+    assert 0 < holds[0] < 0.9 * holds[1]
+    page = (out / "report.html").read_text()
+    where = page[page.index("Where to hold") : page.index("What to put into service")]
+    for words in ("Terminals only", "Timepoints", "Every stop", "not refitted", "Route Busy to"):
+        assert words in where
+    assert "Hourly" not in where
+    for words in ("Left unadvised", "Turnarounds are inferred"):
+        assert words in page
+        assert words in output
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [
+        ("--max-hold=90", "--max-hold 90 contradicts --limits"),
+        ("--control-stop=S1", "--control-stop contradicts --limits"),
+    ],
+)
+def test_an_option_that_the_limits_would_override_is_refused(
+    unbunch, line, tmp_path, option, message
+):
+    code, output = unbunch("fit", line, "--limits=street", option, "--out", tmp_path / "out")
+    assert (code, message in output) == (1, True), output
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_users_own_limits_are_not_overwritten(unbunch, line, tmp_path):
+    (limits := tmp_path / "limits.toml").write_text("[defaults]")
+    code, output = unbunch("fit", line, *QUICK, "--out", tmp_path)
+    assert (code, "would overwrite" in output, limits.read_text()) == (1, True, "[defaults]")
 
 
 def test_visits_and_choices_reach_the_bundle_that_is_served_and_a_second_run_resumes(

@@ -27,7 +27,9 @@ def test_savings_are_told_apart_by_route_and_a_route_that_gains_nothing_is_named
     assert (hourly.weighted_min.mean, hourly.added_trip_s, hourly.held_s) == (0, 0, 0)
     assert savings.stops
     assert max(savings.stops) < 30
-    assert findings(network, savings)[1].endswith("too little to tell, on: Hourly *.")
+    assert findings(network, scenario.rules, savings)[1].endswith(
+        "too little to tell, on: Hourly *."
+    )
 
 
 def test_trying_a_few_stops_keeps_the_limits_and_adds_no_control_stop_to_a_route():

@@ -1,11 +1,16 @@
 """Choosing what goes into service."""
 
+from dataclasses import replace
+
 import pytest
 
 from tests.bundles import constant_bundle
 from tests.networks import line_network
 from training.fit.stages import choose, write_choice
 from unbunch.bundle.store import read_bundle
+from unbunch.core.network_index import OperatingRules
+from unbunch.dispatch.cautions import changed_rules
+from unbunch.dispatch.limits_file import STREET
 from unbunch.errors import ModelError
 from unbunch.network.model import Holding
 from unbunch.policies import load_policy
@@ -34,10 +39,14 @@ def test_the_actor_is_chosen_only_if_it_passes_the_sign_test(welfare, fitted, ch
 
 def test_a_chosen_rule_replaces_an_actor_and_carries_its_constants(tmp_path):
     actor, model = read_bundle(constant_bundle(tmp_path / "actor")), tmp_path / "model"
+    actor = replace(actor, manifest=replace(actor.manifest, max_early_s=120.0))
     tuned = line_network(holding=Holding(rules={"daganzo": {"gain": 0.25, "slack_s": 3.0}}))
-    write_choice(model, "fitted", "why", tuned, actor)
+    write_choice(model, "fitted", "why", tuned, actor, STREET)
+    assert read_bundle(model).manifest.max_early_s == 120
+    assert changed_rules(load_policy(model, tuned), tuned, OperatingRules())
     assert load_policy(model, line_network()).label.startswith("tiny@")
-    write_choice(model, "daganzo", "why", tuned, actor)
+    write_choice(model, "daganzo", "why", tuned, actor, STREET)
+    assert changed_rules(load_policy(model, tuned), tuned, OperatingRules())
     assert load_policy(model, line_network()).describe()["constants"] == {
         "gain": 0.25,
         "slack_s": 3,
