@@ -8,9 +8,12 @@ import pytest
 from service.answers import local_time
 from tests.bundles import constant_bundle, failing_bundle, nan_bundle
 from tests.service.calls import metric, post, samples
-from tests.service.line import OBSERVATION, SEVEN, bunched_pair, event
+from tests.service.line import OBSERVATION, SEVEN, bunched_pair, event, line
+from unbunch.bundle.manifest import RuleManifest
+from unbunch.bundle.store import write_rule
 from unbunch.control.decisions import Reason
-from unbunch.dispatch.limits_file import BUILT_IN
+from unbunch.dispatch.cautions import FITTED_UNDER, settings_by_route
+from unbunch.dispatch.limits_file import PUBLISHED_RULES, STREET
 
 MANUAL = Path(__file__).parents[2] / "docs/reference"
 
@@ -152,10 +155,17 @@ def test_serving_with_no_guards_is_a_warning(start):
     def warnings(**settings):
         return " ".join(start(**settings).get("/readyz").json()["warnings"])
 
-    assert "switches off every guard" in warnings(limits=BUILT_IN["published"])
+    assert "switches off every guard" in warnings(limits=PUBLISHED_RULES)
     assert "guard" not in warnings()
 
 
 def test_the_schema_tells_clients_to_accept_new_guards(http):
     answer = http.get("/openapi.json").json()["components"]["schemas"]["Answer"]
     assert "must accept unknown" in answer["properties"]["adjusted_by"]["description"]
+
+
+def test_serving_under_other_rules_than_the_fit_had_is_a_warning(start, tmp_path):
+    write_rule(tmp_path, RuleManifest("welfare", {FITTED_UNDER: settings_by_route(line(), STREET)}))
+    assert start(tmp_path, limits=STREET).get("/readyz").json()["warnings"] == []
+    [warning] = start(tmp_path).get("/readyz").json()["warnings"]
+    assert "fitted under other values of control_stops, max_early_departure_s" in warning
