@@ -19,7 +19,7 @@ from unbunch.control.decisions import Decision, Status
 from unbunch.control.events import Situation, StopEvent
 from unbunch.control.packing import DECISIONS
 from unbunch.core.network_index import OperatingRules
-from unbunch.dispatch.cautions import changed_rules, inferred_turnarounds
+from unbunch.dispatch.cautions import changed_rules
 from unbunch.dispatch.commands import Command
 from unbunch.dispatch.limits_file import PUBLISHED_RULES
 from unbunch.errors import CommandError, JournalError
@@ -176,10 +176,6 @@ class HoldingService:
                 "whose trips have no block_id: add it to the feed, or a next trip may be wrong"
             )
         return found
-
-    def cautions(self) -> list[str]:
-        """For the log, whenever files have been loaded."""
-        return self.warnings() + inferred_turnarounds(self.live.network, self.live.limits)
 
     def _take_turn(self, simulation_id: str | None) -> tuple[Controller, int]:
         """The fleet, and the real time in whole microseconds, as the journal will have it."""

@@ -85,7 +85,7 @@ class Reloader:
             service.subscriptions.end_all()  # Or a key that was withdrawn would keep its stream.
         self._failure = None
         gc.collect()  # The old timetable is large, and is held by a cycle.
-        for warning in service.cautions():
+        for warning in service.warnings():
             log.warning(warning)
         log.info("reloaded", extra={"network": network.name, "model": policy.label, "by": by})
 

@@ -75,7 +75,7 @@ def serve(files: Files, options: Options) -> None:
             )
             del network, policy  # A reload must be able to free them.
             config = _config(service, files, Access(keys), options)
-            for warning in service.cautions():
+            for warning in service.warnings():
                 log.warning(warning)
             address = f"[{options.host}]" if listener.family == socket.AF_INET6 else options.host
             fields = {
