@@ -1,0 +1,238 @@
+"""Matches recorded visits to the network's trips and stops, and counts what does not fit."""
+
+import polars as pl
+
+from unbunch.core.tables import DAY_S
+from unbunch.delimited import with_known_ids
+from unbunch.errors import FeedError
+from unbunch.network.calendar import calendars_on, day_start_s, departures, service_span
+from unbunch.network.model import Network
+from unbunch.visits.notes import Notes
+
+FARTHEST_S = 2700.0
+"""A visit further than this from its scheduled time is a wrong log-on, or a wrong clock."""
+MOST_FAR = 0.1
+"""With a larger share of such visits, the fault is in the whole file."""
+FEW_MATCHED = 0.5
+"""With a smaller share of the visits matched, the notes show both spellings."""
+PART_ROWS = 100_000
+"""Visits are matched about this many at a time, to save memory."""
+RUN = ("service_date", "run_id")
+
+_TIME = pl.coalesce("departure", "arrival")
+
+
+def match_visits(
+    visits: pl.DataFrame, network: Network, notes: Notes, any_date: bool = False
+) -> pl.DataFrame:
+    """One row for each stop of each run. The visits of a run must be together, and stay so.
+
+    With `any_date`, a trip is taken to have run even on a date that its calendar lacks.
+    """
+    visits = notes.keep(visits, _TIME.is_not_null(), "no time")
+    visits = _on_known_trips(visits, network, notes)
+    trips = _trips(network).filter(pl.col("trip_id").is_in(visits["trip_id"].unique().implode()))
+    stops = _stops(network, trips)
+    shift = _sequence_shift(visits.head(PART_ROWS).join(trips, "trip_id"), stops, notes)
+    first_row = pl.int_range(pl.len()).min().over(pl.struct(RUN).rle_id())
+    parts = []
+    for part in visits.select((first_row // PART_ROWS).rle()).to_series().struct["len"]:
+        own, visits = visits.head(part), visits.slice(part)
+        own = own.join(trips, "trip_id", maintain_order="left")
+        own = _place_on_stops(own.with_columns(pl.col("stop_sequence") + shift), stops, notes)
+        parts.append(_merge_reports(_place_on_runs(own, network, notes, any_date), notes))
+    return pl.concat(parts)
+
+
+def _trips(network: Network) -> pl.DataFrame:
+    rows = []
+    for index, trip in enumerate(network.trips):
+        pattern = network.patterns[trip.pattern]
+        line = network.routes[pattern.route].id, pattern.direction_id
+        rows.append((trip.id, *line, index, trip.pattern, trip.timing, trip.calendar))
+    indexes = dict.fromkeys(("direction_id", "trip", "pattern", "timing", "calendar"), pl.Int32)
+    return pl.DataFrame(
+        rows, {"trip_id": pl.String, "route_id": pl.String, **indexes}, orient="row"
+    )
+
+
+def _stops(network: Network, trips: pl.DataFrame) -> pl.DataFrame:
+    """The trips' stops, each with its `offset_s` from the start."""
+    rows = [
+        (pattern, timing, position, network.stops[stop].id, sequence, float(offset_s))
+        for pattern, timing in trips.select("pattern", "timing").unique().iter_rows()
+        for position, (stop, sequence, offset_s) in enumerate(
+            zip(
+                network.patterns[pattern].stops,
+                network.timings[timing].stop_sequence,
+                network.timings[timing].departure_s,
+                strict=True,
+            )
+        )
+    ]
+    indexes = dict.fromkeys(("pattern", "timing", "position"), pl.Int32)
+    others = {"stop_id": pl.String, "stop_sequence": pl.Int64, "offset_s": pl.Float64}
+    return pl.DataFrame(rows, {**indexes, **others}, orient="row")
+
+
+def _on_known_trips(visits: pl.DataFrame, network: Network, notes: Notes) -> pl.DataFrame:
+    if visits.is_empty():
+        raise FeedError(f"no visit in {notes.name} can be used. Dropped: {notes.causes}")
+    trip_ids = [trip.id for trip in network.trips]
+    visits = visits.with_columns(
+        with_known_ids(visits["trip_id"], trip_ids),
+        with_known_ids(visits["stop_id"], [stop.id for stop in network.stops]),
+    )
+    known = visits["trip_id"].is_in(trip_ids).fill_null(False)
+    if known.sum() < FEW_MATCHED * len(known):
+        spellings = (
+            f"its ids are like {visits['trip_id'].filter(~known)[0]!r}, and the feed's like "
+            f"{trip_ids[0]!r}. Use the GTFS feed that was in force on those days"
+        )
+        if not known.any():
+            raise FeedError(f"no trip in {notes.name} is in the network: {spellings}")
+        notes.remark(f"Most trips in {notes.name} are not in the network: {spellings}.")
+    return notes.keep(visits, known, "trip not in the network")
+
+
+def _numbered(visits: pl.DataFrame, stops: pl.DataFrame) -> pl.DataFrame:
+    """The visits whose `stop_sequence` is on their trip, and agrees with any `stop_id`."""
+    found = visits.join(stops, ["pattern", "timing", "stop_sequence"])
+    return found.filter(
+        pl.col("stop_id").is_null() | (pl.col("stop_id") == pl.col("stop_id_right"))
+    )
+
+
+def _sequence_shift(visits: pl.DataFrame, stops: pl.DataFrame, notes: Notes) -> int:
+    """What to add to the sequences, where one side counts from 0 and the other from 1."""
+
+    def matched(shift: int) -> int:
+        return len(_numbered(visits.with_columns(pl.col("stop_sequence") + shift), stops))
+
+    shifts = [0]
+    if (visits["stop_sequence"] == 0).any():
+        shifts.append(1)
+    if (stops["stop_sequence"] == 0).any():
+        shifts.append(-1)
+    if shift := max(shifts, key=matched):
+        notes.remark(f"Stop sequences were changed by {shift:+} to agree with the feed's.")
+    return shift
+
+
+def _place_on_stops(visits: pl.DataFrame, stops: pl.DataFrame, notes: Notes) -> pl.DataFrame:
+    """Adds `position` and `offset_s`. The stop's id and sequence become the feed's."""
+    numbered = _numbered(visits, stops).with_columns(stop_id="stop_id_right")
+    named = visits.join(numbered, "row", "anti").join(stops, ["pattern", "timing", "stop_id"])
+    # Of a stop's two passes, the one that agrees with the run's other times.
+    started_s = _TIME - pl.col("offset_s")
+    named = named.with_columns(
+        off_s=(started_s - started_s.median().over(*RUN)).abs(), stop_sequence="stop_sequence_right"
+    )
+    named = named.sort("off_s", "position").unique("row", keep="first")
+    columns = [*visits.columns, "position", "offset_s"]
+    placed = pl.concat([numbered.select(columns), named.select(columns)]).sort("row")
+    if len(placed) < FEW_MATCHED * len(visits):
+        stray = visits.join(placed, "row", "anti").head(1)
+        by = "stop_id" if stray["stop_id"][0] else "stop_sequence"
+        ours = stops.join(stray, ["pattern", "timing"], "semi")[by][0]
+        spellings = f"its {by}s are like {stray[by][0]!r}, and the feed's like {ours!r}"
+        if placed.is_empty():
+            raise FeedError(f"no stop in {notes.name} is on its trip: {spellings}")
+        notes.remark(f"Most stops in {notes.name} are not on their trips: {spellings}.")
+    if len(placed) < len(visits):
+        notes.dropped["stop not on its trip"] += len(visits) - len(placed)
+    return placed
+
+
+def _place_on_runs(
+    visits: pl.DataFrame, network: Network, notes: Notes, any_date: bool
+) -> pl.DataFrame:
+    """Adds `scheduled`. A trip by frequency that names no start takes the nearest nominal one."""
+    days = visits["service_date"].unique().to_list()
+    if not any_date:
+        running = pl.DataFrame(
+            [(day, calendar) for day in days for calendar in calendars_on(network, day)],
+            {"service_date": pl.Date, "calendar": pl.Int32},
+            orient="row",
+        )
+        served = pl.col("service_date").is_in(running["service_date"].implode())
+        visits = notes.keep(visits, served, "no service on that date")
+        runs = pl.struct(running.columns).is_in(running.to_struct().implode())
+        visits = notes.keep(visits, runs, "trip does not run that day")
+    starts = pl.DataFrame(
+        [
+            (trip, float(start_s), bool(network.trips[trip].frequencies))
+            for trip in visits["trip"].unique()
+            for start_s, _ in sorted(departures(network.trips[trip]))
+        ],
+        {"trip": pl.Int32, "nominal_s": pl.Float64, "by_frequency": pl.Boolean},
+        orient="row",
+    )
+    origins_s = {day: day_start_s(day, network.timezone) for day in days}
+    origin_s = pl.col("service_date").replace_strict(origins_s, return_dtype=pl.Float64)
+    started_s = _TIME - origin_s - pl.col("offset_s")
+
+    # A clock time of 00:10 with no date, where the timetable has 24:10.
+    trip_starts_s = {trip: float(network.trips[trip].start_s) for trip in starts["trip"]}
+    trip_start_s = pl.col("trip").replace_strict(trip_starts_s, return_dtype=pl.Float64)
+    wrapped = (trip_start_s + pl.col("offset_s") > DAY_S - FARTHEST_S) & (
+        (started_s + DAY_S - trip_start_s).abs() <= FARTHEST_S
+    )
+    visits = visits.with_columns(pl.col("arrival", "departure") + DAY_S * wrapped)
+
+    visits = visits.with_columns(started_s=started_s.median().over(*RUN)).sort("started_s", "row")
+    visits = visits.join_asof(
+        starts,
+        left_on="started_s",
+        right_on="nominal_s",
+        by="trip",
+        strategy="nearest",
+        check_sortedness=False,
+    )
+    return visits.with_columns(
+        start_s=pl.coalesce("start_s", pl.when("by_frequency").then("nominal_s")),
+        scheduled=origin_s + pl.coalesce("start_s", "nominal_s") + pl.col("offset_s"),
+    ).drop("started_s", "nominal_s", "by_frequency", "offset_s", "timing", "calendar")
+
+
+def _merge_reports(visits: pl.DataFrame, notes: Notes) -> pl.DataFrame:
+    """Several reports of one visit become one, with their counts added."""
+    visit, counts = (*RUN, "trip", "position"), pl.col("boardings", "alightings")
+    facts = pl.struct(*visit, "arrival", "departure", counts)
+    visits = notes.keep(visits, facts.is_first_distinct(), "repeated")
+    several = visits.select(visit).is_duplicated()
+    merged = (
+        visits.filter(several)
+        .sort(_TIME, "row")
+        .group_by(visit)
+        .agg(
+            pl.exclude("arrival", "departure", "boardings", "alightings", "dwell_s").last(),
+            pl.col("arrival").min(),
+            pl.col("departure").max(),
+            pl.when(counts.count() > 0).then(counts.sum()),
+            dwell_s=pl.lit(None, pl.Float64),
+        )
+    )
+    if extra := int(several.sum()) - len(merged):
+        notes.dropped["merged with another report of the visit"] += extra
+    return pl.concat([visits.filter(~several), merged.select(visits.columns)]).sort(visit)
+
+
+def check_against_timetable(visits: pl.DataFrame, network: Network, notes: Notes) -> None:
+    """Raises where the matched visits show a fault in the whole file."""
+    if visits.is_empty():
+        first, last = service_span(network)
+        raise FeedError(
+            f"none of the trips in {notes.name} is in the timetable on its service date: the "
+            f"feed's calendar runs from {first} to {last}. Dropped: {notes.causes}"
+        )
+    late_s = visits.select(_TIME - pl.col("scheduled")).to_series()
+    far_s = late_s.filter(late_s.abs() > FARTHEST_S)
+    if len(far_s) > MOST_FAR * len(late_s):
+        laps = ". Each run of a trip by frequency needs a trip_id_performed of its own"
+        raise FeedError(
+            f"{len(far_s) / len(late_s):.0%} of times in {notes.name} are far from the "
+            f"timetable's, typically by {(far_s / 3600).median():+.1f} h. Check the service dates, "
+            f"and the time zone: the feed's is {network.timezone}. If local times are marked Z "
+            "or UTC, give --local-times" + laps * any(trip.frequencies for trip in network.trips)
+        )

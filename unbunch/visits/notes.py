@@ -1,0 +1,55 @@
+"""What a reading of recorded service used, what it dropped and why."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Literal
+
+import polars as pl
+
+Kind = Literal["stop visits", "vehicle positions", "journal"]
+
+
+@dataclass
+class Notes:
+    name: str
+    """The file's, for messages."""
+    kind: Kind = "stop visits"
+    read: int = 0
+    """Visits in the file, or derived from it."""
+    used: int = 0
+    dates: list[date] = field(default_factory=list)
+    """The service dates of the visits used."""
+    dropped: Counter[str] = field(default_factory=Counter)
+    """Visits, by cause."""
+    remarks: list[str] = field(default_factory=list)
+    """Sentences on what was assumed, repaired or ignored."""
+    resolution_s: float = 1.0
+    """How far a time may be out: the interval between positions, or 60 for whole minutes."""
+
+    def keep(self, visits: pl.DataFrame, good: pl.Expr | pl.Series, cause: str) -> pl.DataFrame:
+        """The `good` visits. The others are counted as dropped."""
+        kept = visits.filter(good)
+        if len(kept) < len(visits):
+            self.dropped[cause] += len(visits) - len(kept)
+        return kept
+
+    def remark(self, sentence: str) -> None:
+        if sentence not in self.remarks:
+            self.remarks.append(sentence)
+
+    @property
+    def causes(self) -> str:
+        counts = (f"{count:,} ({cause})" for cause, count in self.dropped.most_common())
+        return ", ".join(counts) or "none"
+
+    def lines(self) -> list[str]:
+        """In words. They quote the user's text, so escape them for a page or a terminal."""
+        span = " to ".join(map(str, sorted({*self.dates[:1], *self.dates[-1:]})))
+        days = f"{len(self.dates):,} service date{'s' * (len(self.dates) != 1)}"
+        return [
+            f"Read {self.read:,} visits from {self.name} ({self.kind}), and used {self.used:,} "
+            f"on {days}: {span}",
+            f"Visits dropped: {self.causes}",
+            *self.remarks,
+        ]
