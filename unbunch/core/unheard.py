@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from unbunch.core.headways import FORGET_S, GHOST_S, due_s, is_finished, is_overdue, time_at
 from unbunch.core.kernel import clip, kernel
-from unbunch.core.tables import NEVER, NONE, Fleet
+from unbunch.core.tables import NEVER, NONE, Fleet, Run
 
 MISSING_SHARE = 0.1
 """Up to this share of unheard trips is put down to trips that did not run."""
@@ -61,6 +61,8 @@ def find_unheard(
                 start_s = due_s(fleet, run)
                 if now_s <= start_s or now_s > visit.scheduled_s + FORGET_S:
                     continue
+                if run.circling and _laps_behind(fleet, run):
+                    continue
                 unheard += recent and now_s > start_s + GHOST_S
                 offset_s = visit.scheduled_s + (start_s - run.start_s) - scheduled_s
                 if abs(offset_s) < NEAR * visit.mean_headway_s and run.previous != NONE:
@@ -94,6 +96,15 @@ def find_unheard(
     weight = fleet.limits[fleet.runs[own].line].unheard_weight
     running, share = 1.0 if without_radio else running, others / (heard + others + 1.0)
     return Unheard(weight * running, weight * share, ahead_s, behind_s, headway_s)
+
+
+@kernel
+def _laps_behind(fleet: Fleet, run: Run) -> bool:
+    """Whether a lap's bus is heard on one before the last. Held buses fall that far behind."""
+    earlier, laps = run.previous, 1
+    while earlier != NONE and fleet.runs[earlier].position == NONE:
+        earlier, laps = fleet.runs[earlier].previous, laps + 1
+    return laps > 1 and earlier != NONE and not fleet.runs[earlier].closed
 
 
 @kernel

@@ -5,7 +5,12 @@ import pytest
 from tests import networks
 from tests.networks import EIGHT, START_S
 from tests.reports import STEADY, drive, report, send, timetable_events
+from training.simulator.simulation import Simulation
+from training.simulator.stage import set_stage, stage_day
 from unbunch import Command, Controller
+from unbunch.network.model import Operations
+from unbunch.scenarios.day import draw_day
+from unbunch.scenarios.scenario import Conditions, prepare_scenario
 
 LINE = networks.line_network(trips=40)
 ALL, EVEN = set(range(40)), set(range(0, 40, 2))
@@ -129,3 +134,16 @@ def test_the_reporting_share_counts_the_last_hours_trips_but_not_cancelled_ones(
     assert fleet.reporting_share() == {"R": pytest.approx(5 / 11)}
     fleet.command(Command("cancel_trip", trip_id="T19"))
     assert fleet.reporting_share() == {"R": 0.5}
+
+
+def test_buses_that_fall_laps_behind_a_loops_frequencies_are_not_taken_for_silent():
+    # Holds of 40 s make a lap of 15 minutes take about 25, so buses soon begin theirs a lap late.
+    punctual = Operations(dispatch_sd_s=0.0, missed_trip_share=0.0)
+    loop = networks.loop_network(trips=18, frequencies=True, operations=punctual)
+    stage = set_stage(prepare_scenario(loop))
+    day = draw_day(stage.scenario, 1, Conditions(demand=0.1))
+    controller, seen = Controller(loop, BY_GAPS), []
+    controller.on_observation = lambda _, observation: seen.append(observation)
+    Simulation(stage_day(stage, day)).run_feed(controller.handle)
+    assert seen[-1].now_s - seen[0].now_s > 18 * 300 + 2 * 900
+    assert not any(one.leader_assumed or one.follower_assumed or one.trust < 1 for one in seen)
