@@ -14,12 +14,12 @@ import prometheus_client
 
 from service.errors import ApiError
 from service.holding import HoldingService
-from service.realtime.reports import FeedSnapshot, Outcome, read_feed
 from service.realtime.source import Download, Source, Throttled, open_client
-from service.realtime.tracker import Tracker
 from unbunch.control.clocks import STALE_S, TOO_NEW_S
 from unbunch.control.events import StopEvent
 from unbunch.errors import FeedError, ServiceError
+from unbunch.positions.reports import FeedSnapshot, Outcome, read_feed
+from unbunch.positions.tracker import Tracker
 
 Poll = Literal["ok", "unchanged", "stale", "empty", "throttled", "failed"]
 

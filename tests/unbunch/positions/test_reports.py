@@ -6,11 +6,11 @@ from datetime import date
 import pytest
 from google.transit import gtfs_realtime_pb2 as pb
 
-from service.realtime import reports
-from service.realtime.reports import read_feed
 from tests.networks import EIGHT
 from tests.service.realtime.feed import bus, message
 from unbunch.errors import FeedError
+from unbunch.positions import reports
+from unbunch.positions.reports import read_feed
 
 
 def read(position):

@@ -4,7 +4,11 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from hashlib import blake2b
 
-from service.realtime.matching import (
+from unbunch.control.clocks import TOO_NEW_S, TOO_OLD_S
+from unbunch.control.events import EventType, StopEvent
+from unbunch.control.schedule import Schedule
+from unbunch.control.state import MAX_VEHICLES
+from unbunch.positions.matching import (
     AT_TERMINAL_M,
     START,
     CandidateTrip,
@@ -15,11 +19,7 @@ from service.realtime.matching import (
     apart_m,
     places,
 )
-from service.realtime.reports import MAX_ID_LENGTH, Outcome, Report
-from unbunch.control.clocks import TOO_NEW_S, TOO_OLD_S
-from unbunch.control.events import EventType, StopEvent
-from unbunch.control.schedule import Schedule
-from unbunch.control.state import MAX_VEHICLES
+from unbunch.positions.reports import MAX_ID_LENGTH, Outcome, Report
 
 STANDING_MPS = 0.5
 LOST_S = 300.0

@@ -11,11 +11,11 @@ from dataclasses import dataclass
 from datetime import date
 from typing import NamedTuple
 
-from service.realtime.reports import Report
 from unbunch.control.schedule import Schedule
 from unbunch.core.tables import DAY_S
 from unbunch.network.calendar import day_start_s
 from unbunch.network.model import Timing, Trip
+from unbunch.positions.reports import Report
 
 DEGREE_M = 111_195.0
 

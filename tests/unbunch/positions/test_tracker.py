@@ -8,9 +8,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from service.realtime import tracker
-from service.realtime.reports import read_feed
-from service.realtime.tracker import Tracker
 from tests.networks import (
     EIGHT,
     line_network,
@@ -24,6 +21,9 @@ from tests.service.realtime.feed import bus, message
 from unbunch.control.controller import Controller
 from unbunch.control.decisions import Status
 from unbunch.control.schedule import Schedule
+from unbunch.positions import tracker
+from unbunch.positions.reports import read_feed
+from unbunch.positions.tracker import Tracker
 
 LINE, TWO_WAY = Schedule(line_network()), Schedule(two_way_network())
 OUT_AND_BACK = [0, 1, 2, 3, 2, 1, 0]

@@ -1,0 +1,1 @@
+"""Vehicle positions: reading them, and following buses from stop to stop. No I/O."""
