@@ -1,0 +1,1 @@
+"""Finds where, when and why recorded service was irregular."""
