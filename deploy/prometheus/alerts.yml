@@ -147,10 +147,12 @@ groups:
             not running. A gap too long for holds to close needs a short turn or another bus.
 
       - alert: LowCompliance
-        # A share of a few holds says little.
+        # A share of a few holds says little, and a feed that is too coarse has none checked.
         expr: >-
-          sum(increase(unbunch_holds_checked_total{outcome="followed"}[1h]))
-          / sum(increase(unbunch_holds_checked_total[1h])) < 0.5
+          clamp_min(
+          1 - sum(increase(unbunch_holds_checked_total{outcome="left_early"}[1h]))
+          / (sum(increase(unbunch_holds_checked_total[1h]))
+          - (sum(increase(unbunch_holds_followed_by_chance_total[1h])) or vector(0))), 0) < 0.5
           and sum(increase(unbunch_holds_checked_total[1h])) >= 30
         for: 15m
         labels: {severity: warning}

@@ -143,6 +143,8 @@ class Event(TypedDict):
     system_waiting: NotRequired[Riders | None]
     """Riders waiting in the whole system. Only H2O+ actors read it."""
     system_aboard: NotRequired[Riders | None]
+    interpolated_over_s: NotRequired[Headway | None]
+    """For a time that was worked out from positions: how far apart their two reports were."""
 
 
 class EventBatch(Body):

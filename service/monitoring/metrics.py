@@ -1,5 +1,6 @@
 """Prometheus metrics. Every label value comes from the code or the network, never the caller."""
 
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from typing import Literal, get_args
@@ -16,6 +17,7 @@ from prometheus_client.registry import Collector
 
 from service.fleet_store import FleetStore
 from unbunch.control.decisions import Decision, Reason, Status
+from unbunch.control.hold_checks import CHECKED_HOLD_S, Stay, chance_of_passing
 from unbunch.dispatch.commands import CommandType
 from unbunch.network.calendar import day_start_s, service_span
 
@@ -25,6 +27,8 @@ Cause = Literal["event", "command"]
 LATENCY_BUCKETS_S = (0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 2.5)
 HOLD_BUCKETS_S = (0, 5, 10, 15, 20, 30, 45, 60, 90, 120, 300)
 LAG_BUCKETS_S = (0.5, 1, 2, 5, 10, 20, 30, 60, 90, 300, 900)
+UNHELD_VISITS = 200
+"""A hold is compared with this many of its route's latest visits that had none."""
 
 
 class Metrics:
@@ -72,12 +76,7 @@ class Metrics:
         )
         self._revisions = {cause: revisions.labels(cause) for cause in get_args(Cause)}
         self._repeats = counter("unbunch_repeated_events", "Events given their first answer again.")
-        checked = counter(
-            "unbunch_holds_checked",
-            "Advised holds whose end the feed reported, by whether the bus stood for them.",
-            ["outcome"],
-        )
-        self._checked = {True: checked.labels("followed"), False: checked.labels("left_early")}
+        self._compliance = ComplianceCounters(self.registry)
         commands = counter("unbunch_commands", "Commands obeyed.", ["type"])
         self._commands = {type_: commands.labels(type_) for type_ in get_args(CommandType)}
         self._lag = histogram(
@@ -101,8 +100,8 @@ class Metrics:
                 self._reserves.inc()
             if decision.reason is fallback or decision.shadow_reason is fallback:
                 self._fallbacks.inc()
-            if decision.followed is not None:
-                self._checked[decision.followed].inc()
+            if decision.stay:
+                self._compliance.count(decision.route_id, decision.stay)
             if decision.revised:
                 self.count_revisions("event", decision.revised)
         if repeats:
@@ -118,6 +117,39 @@ class Metrics:
 
     def count_lag(self, lag_s: float) -> None:
         self._lag.observe(lag_s)
+
+
+class ComplianceCounters:
+    """Compliance is (followed - by chance) / (checked - by chance), over any span or replicas."""
+
+    def __init__(self, registry: CollectorRegistry) -> None:
+        counter = partial(Counter, registry=registry)
+        checked = counter(
+            "unbunch_holds_checked",
+            "Holds that the feed is fine enough to check, by whether the bus stood for them.",
+            ["outcome"],
+        )
+        self._checked = {True: checked.labels("followed"), False: checked.labels("left_early")}
+        self._by_chance = counter(
+            "unbunch_holds_followed_by_chance",
+            "How many checked holds would count as followed if drivers ignored them all.",
+        )
+        self._unknown = counter(
+            "unbunch_holds_unknown", "Holds whose end the feed reported too coarsely to check."
+        )
+        self._unheld_s: defaultdict[tuple[str | None, bool], deque[float]] = defaultdict(
+            lambda: deque(maxlen=UNHELD_VISITS)
+        )
+
+    def count(self, route_id: str | None, stay: Stay) -> None:
+        unheld_s = self._unheld_s[route_id, stay.ready_reported]
+        if stay.hold_s == 0:
+            unheld_s.append(stay.waited_s)
+        elif (chance := chance_of_passing(stay, unheld_s)) is not None:
+            self._checked[stay.passed].inc()
+            self._by_chance.inc(chance)
+        elif stay.hold_s >= CHECKED_HOLD_S:
+            self._unknown.inc()
 
 
 class FleetGauges(Collector):

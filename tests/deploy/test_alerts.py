@@ -23,6 +23,7 @@ CV = 'unbunch_headway_cv fleet="live" route="20"'
 REPORTING = 'unbunch_reporting_share fleet="live" route="20"'
 FOLLOWED = 'unbunch_holds_checked_total outcome="followed"'
 LEFT_EARLY = 'unbunch_holds_checked_total outcome="left_early"'
+BY_CHANCE = "unbunch_holds_followed_by_chance_total"
 INFO = 'unbunch_info model="general@1" network="city"'
 
 
@@ -66,6 +67,7 @@ HEALTHY = {
     REPORTING: "0.95x120",
     FOLLOWED: "0+4x120",
     LEFT_EARLY: "0+1x120",
+    BY_CHANCE: "0x120",
     polls("ok"): "0+4x120",
     polls("failed"): "0x120",
     answers("0.25"): "0+1000x120",
@@ -170,6 +172,10 @@ TROUBLE = {
         both({FOLLOWED: "0+1x120", LEFT_EARLY: "0+4x120"}),
         ("LowCompliance", {}, "Drivers followed 20% of the last hour's holds."),
     ),
+    "six holds in ten pass, and five would by chance": (
+        both({FOLLOWED: "0+6x120", LEFT_EARLY: "0+4x120", BY_CHANCE: "0+5x120"}),
+        ("LowCompliance", {}, "Drivers followed 20% of the last hour's holds."),
+    ),
 }
 
 USUAL = {
@@ -217,6 +223,9 @@ USUAL = {
     "a route is uneven for five minutes": both({CV: step(0.4, 5, 0.9)}),
     "a simulation bunches": both({CV.replace("live", "simulation"): step(0.4, 25, 0.9)}),
     "twelve holds an hour are ignored": both({FOLLOWED: "0x120", LEFT_EARLY: "0+0.1x120"}),
+    "the feed is too coarse to check holds": both(
+        {FOLLOWED: "0x120", LEFT_EARLY: "0x120", "unbunch_holds_unknown_total": "0+5x120"}
+    ),
     "no departure is seen": both({FOLLOWED: "0x120", LEFT_EARLY: "0x120"}),
 }
 

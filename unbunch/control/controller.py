@@ -297,7 +297,8 @@ class Controller:
         for (_, step, obs), answer in zip(wave.steps, answers, strict=True):
             names = step.event.vehicle_id, step.route_id, step.stop_id, step.stop_sequence
             decision = advised(self.policy.label, obs, answer, *names, step.next_trip_id)
-            decision.followed, decision.reported = step.followed, step.reported
+            decision.followed, decision.stay = step.followed, step.stay
+            decision.reported = step.reported
             decisions.append(self._issued(decision))
         return decisions
 

@@ -7,6 +7,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from unbunch.control.events import StopEvent
+from unbunch.control.hold_checks import Stay
 
 
 class Status(StrEnum):
@@ -111,7 +112,7 @@ class Decision:
     """What shadow mode would have advised, and why."""
     shadow_reason: Reason | None = None
     followed: bool | None = field(default=None, compare=False)
-    """For a departure from a stop where the bus was told to hold: whether it did."""
+    """For a departure after a hold: whether the bus stood for half of it, for whatever cause."""
     reported: Reported | None = field(default=None, compare=False)
     adjusted_by: str | None = None
     """The guard, limit or wait that changed the advice. New names may be added."""
@@ -123,6 +124,10 @@ class Decision:
     wait: Wait | None = field(default=None, compare=False)
     next_trip_id: str | None = None
     """Set when the advice, with its route and stop, is for the start of the bus's next trip."""
+    ready_at: float | None = field(default=None, compare=False)
+    """When the bus could leave with no advice. It is kept when the advice is withheld."""
+    stay: Stay | None = field(default=None, compare=False)
+    """For a departure from a stop at which the model was asked. Compliance is measured from it."""
 
 
 Advisor = Callable[[Sequence[StopEvent]], Sequence[Decision]]

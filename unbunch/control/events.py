@@ -1,6 +1,6 @@
 """What an AVL system tells the controller."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from typing import Literal
 
@@ -38,6 +38,8 @@ class StopEvent:
     system_waiting: float | None = None
     """Riders in the whole system, which only a batch actor reads."""
     system_aboard: float | None = None
+    interpolated_over_s: float | None = field(default=None, compare=False)
+    """For a time that was worked out from positions: how far apart their two reports were."""
 
 
 @dataclass(slots=True, unsafe_hash=True)

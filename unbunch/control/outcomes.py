@@ -55,6 +55,7 @@ def advised(
     decision.leader_assumed = obs.leader_assumed
     decision.follower_assumed = obs.follower_assumed
     decision.next_trip_id = next_trip_id
+    decision.ready_at = None if stop_sequence is None else obs.ready_s
     if obs.wait:
         decision.wait = wait_of(obs.wait, obs.ready_s)
     # With no hold left, a wait is what sets the departure time.
@@ -76,4 +77,5 @@ def skipped(model: str, step: Step) -> Decision:
         depart_at=step.wait.until if step.wait else None,
         adjusted_by=step.wait.name if step.wait else None,
         wait=step.wait,
+        stay=step.stay,
     )

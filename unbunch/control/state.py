@@ -15,6 +15,7 @@ import numpy as np
 from unbunch.control.clocks import JUMP_S, EventsClock, WallClock
 from unbunch.control.decisions import Decision, Reason, Reported, Wait
 from unbunch.control.events import KINDS, StopEvent
+from unbunch.control.hold_checks import CHECKED_HOLD_S, Stay, departure_error_s
 from unbunch.control.matching import Unusable, match_event
 from unbunch.control.retries import Answers
 from unbunch.control.ridership_estimate import RidershipEstimate
@@ -26,7 +27,7 @@ from unbunch.core.network_index import utc_offset_s
 from unbunch.core.observation import Observation
 from unbunch.core.observing import advice_target, observe
 from unbunch.core.revision import mark_waiting, next_revision
-from unbunch.core.tables import DEPARTURE, NEVER, NONE, WAITS
+from unbunch.core.tables import DEPARTURE, NEVER, NONE, READY, WAITS
 from unbunch.core.tracking import record_advice, record_report
 from unbunch.network.model import Trip
 
@@ -35,10 +36,6 @@ MAX_LINE_RUNS = 2000
 """On one route and direction, the last hour's and the next half-hour's included."""
 LATEST_S = 1e10
 """In the year 2286. A larger time is in milliseconds."""
-CHECKED_HOLD_S = 10.0
-"""A shorter hold cannot be told from the time that it takes to close the doors."""
-FOLLOWED_SHARE = 0.5
-"""A bus that stands for this much of its hold has followed it."""
 RECENT_VISITS = 500
 RECENT_S = 3600.0
 
@@ -58,12 +55,16 @@ class Step:
     next_trip_id: str | None = None
     observation: Observation | None = None
     reason: Reason = Reason.POLICY
-    followed: bool | None = None
+    stay: Stay | None = None
     reported: Reported | None = None
     history: bool = False
     """The bus has since reported from further on."""
     wait: Wait | None = None
     """At a stop where the bus is not advised."""
+
+    @property
+    def followed(self) -> bool | None:
+        return self.stay.passed if self.stay and self.stay.hold_s >= CHECKED_HOLD_S else None
 
 
 class Revision(NamedTuple):
@@ -151,10 +152,10 @@ class FleetState:
         extra = match.tracked.extra if match.tracked else match.extra_start_s is not None
         if not extra and self.registry.is_cancelled(match.scheduled):
             return self._skip(event, match, Reason.TRIP_CANCELLED)
-        followed = self._followed(event, match) if event.type == "departure" else None
+        stay = self._stay(event, match) if event.type == "departure" else None
         step = self._track(event, match)
         if not step.history:
-            step.followed = followed
+            step.stay = stay
         step.reported = self._reported(match)
         return step
 
@@ -232,14 +233,19 @@ class FleetState:
             network.timings[trip.timing].stop_sequence[match.position],
         )
 
-    def _followed(self, event: StopEvent, match: Match) -> bool | None:
+    def _stay(self, event: StopEvent, match: Match) -> Stay | None:
         bus = self.registry.buses.get(event.vehicle_id)
         if not bus or bus.current is not match.tracked or not (decision := bus.advice):
             return None
-        here = match.position == bus.current.run.position and not decision.provisional
-        if not here or decision.depart_at is None or decision.hold_s < CHECKED_HOLD_S:
+        run, ready_s = bus.current.run, decision.ready_at
+        if ready_s is None and decision.depart_at is not None:  # From an older journal.
+            ready_s = decision.depart_at - decision.hold_s
+        if match.position != run.position or decision.provisional or ready_s is None:
             return None
-        return event.time >= decision.depart_at - (1.0 - FOLLOWED_SHARE) * decision.hold_s
+        if (decision.depart_at or ready_s) < ready_s:  # It was told to leave early.
+            return None
+        error_s = departure_error_s(event.time, event.interpolated_over_s)
+        return Stay(decision.hold_s, event.time - ready_s, error_s, run.kind == READY)
 
     def _track(self, event: StopEvent, match: Match) -> Step:
         registry, position, kind = self.registry, match.position, KINDS[event.type]

@@ -295,4 +295,5 @@ def _event(
         stop_sequence=sequence,
         service_date=run.service_date,
         event_id=f"rt-{blake2b(name.encode(), digest_size=12).hexdigest()}",
+        interpolated_over_s=report.time_s - track.time_s if kind == "departure" else None,
     )

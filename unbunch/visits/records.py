@@ -39,6 +39,7 @@ COLUMNS = pl.Schema(
         "ready": pl.Float64,
         "advised_hold_s": pl.Float64,
         "advised_departure": pl.Float64,
+        "interpolated_over_s": pl.Float64,  # As in the departure's event.
         "issued": pl.Boolean,  # False in shadow mode.
         "provisional": pl.Boolean,  # It was given before the bus was ready.
     }

@@ -66,6 +66,36 @@ def test_compliance_is_counted(start):
     assert metric(http, "unbunch_holds_checked_total", outcome="left_early") == 1
 
 
+def test_holds_that_an_ordinary_dwell_would_pass_are_counted_as_chance(start):
+    """One unheld bus in four stands 25 s, which is over half of a 40 s hold."""
+    http = start(STEADY)
+    command(http, "start_shadow")
+    for run in range(5):
+        for stop, left_s in enumerate([25, 2, 2, 2], 1):
+            post(http, [event(run, stop), event(run, stop, left_s, type="departure")])
+    assert metric(http, "unbunch_holds_checked_total") == 0
+    command(http, "end_shadow")
+    post(http, [event(5), event(5, late_s=41, type="departure")])
+    assert metric(http, "unbunch_holds_checked_total", outcome="followed") == 1
+    assert metric(http, "unbunch_holds_followed_by_chance_total") == 0.25
+
+
+@pytest.mark.parametrize(
+    ("came", "left"),
+    [
+        ({}, {"late_s": 5, "interpolated_over_s": 45}),
+        ({}, {"late_s": 0}),
+        ({"type": "arrival"}, {"late_s": 5}),
+    ],
+    ids=["sparse positions", "times on the minute", "no dwell to compare with"],
+)
+def test_a_hold_that_the_feed_cannot_show_is_unknown_and_not_a_failure(start, came, left):
+    http = start(STEADY)
+    post(http, [event(**came), event(**left, type="departure")])
+    assert metric(http, "unbunch_holds_checked_total") == 0
+    assert metric(http, "unbunch_holds_unknown_total") == 1
+
+
 @pytest.fixture
 def service(tmp_path):
     save_network(networks.line_network(), tmp_path / "network.json")
