@@ -9,7 +9,8 @@ import typer
 from training.evaluation.specs import Simulator
 from training.h2o.learner import Iql
 from training.h2o.networks import Agent, scales_of
-from training.h2o.settings import PRESETS
+from training.h2o.settings import PRESETS, TripSettings
+from training.h2o.trips import episode_trips, feature_inputs
 from training.offline.process import published_conditions
 from training.offline.recording import BEHAVIOURS, record_day
 from unbunch.network.store import load_network
@@ -24,7 +25,12 @@ def main(scenario: str = "city", updates: int = 300) -> None:
     offline, _ = record_day(day, list(BEHAVIOURS)[-1], Simulator.FAST)
     print("| Preset | Batch | Width | Update | Updates a second |\n|---|--:|--:|--:|--:|")
     for preset, settings in PRESETS.items():
-        iql, times_s = Iql(Agent(scales_of(prepared), settings), offline, settings), []
+        if isinstance(settings, TripSettings):
+            trips = episode_trips(offline, prepared, settings)
+            iql = Iql(Agent(feature_inputs(prepared), settings), trips, settings)
+        else:
+            iql = Iql(Agent(scales_of(prepared), settings), offline, settings)
+        times_s = []
         for step in range(1, updates + 1):
             began_s = time.process_time()
             iql.update(step)

@@ -29,7 +29,10 @@ max_lateness_s = 400
 min_layover_s = 120
 hours = ["06:30-09:00"]
 """
-MODELS = {"city": ("general", "general:paper", "welfare", "h2o-city"), "chicago": ("general",)}
+MODELS = {
+    "city": ("general", "general:paper", "welfare", "benchmarks/h2o/seed-0"),
+    "chicago": ("general",),
+}
 COMPARED = ("status", "reason", "hold_s", "depart_at", "proposal_s", "calibrated_s", "reserve")
 TOLERANCE_S = 1e-4
 """An actor computes in single precision."""

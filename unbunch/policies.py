@@ -168,7 +168,7 @@ def _by_rule(rule: Rule, question: Question, failure: str | None = None) -> Answ
 def load_policy(
     model: str | Path, network: Network, embeddings: str | Path | None = None
 ) -> RulePolicy | ActorPolicy:
-    """A rule's name, or a bundle's name or path, which may end in :raw, :parent or :paper.
+    """A rule's name, or a bundle's name or path, which may end in a suffix such as :raw.
 
     `embeddings` is a cache's path, or "none". By default, a built-in scenario uses its own.
     """

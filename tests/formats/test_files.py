@@ -8,9 +8,10 @@ import pytest
 from pydantic_core import to_jsonable_python
 
 from service.http.keys import find_key, read_keys
-from tests.formats.samples import NETWORK, V1
+from tests.formats.samples import NETWORK, V1, V2
 from training.audit.calibration import read_calibration
 from training.offline.dataset import load_dataset, read_manifest
+from training.offline.trajectory import CONTEXT
 from unbunch import Controller, Situation, load_network
 from unbunch.bundle.store import read_model
 from unbunch.core.network_index import RouteRules
@@ -98,15 +99,22 @@ def test_keys_keep_their_names_and_roles(whose, name, role):
     assert (key.name, key.role) == (name, role)
 
 
-def test_a_dataset_passes_its_checksums_and_keeps_its_columns_in_order():
-    manifest = read_manifest(V1 / "dataset")
-    stored = json.loads((V1 / "dataset/manifest.json").read_bytes())
+@pytest.mark.parametrize("version", [V1, V2])
+def test_a_dataset_passes_its_checksums_and_keeps_its_columns_in_order(version):
+    manifest = read_manifest(version / "dataset")
+    stored = json.loads((version / "dataset/manifest.json").read_bytes())
     assert_kept(stored, to_jsonable_python(manifest) | {"sha256": manifest.digest})
-    trajectory = load_dataset(V1 / "dataset", manifest).trajectory()
+    trajectory = load_dataset(version / "dataset", manifest).trajectory()
     assert trajectory.rows.tolist() == [list(range(first, first + 19)) for first in (0, 100, 200)]
     assert trajectory.cost_s.tolist() == [10, 0, 50]
     assert trajectory.elapsed_s.tolist() == [5, 0, 20]
     assert trajectory.terminal.tolist() == [False, False, True]
+
+
+def test_a_dataset_of_version_2_keeps_its_context():
+    (episode,) = load_dataset(V2 / "dataset", read_manifest(V2 / "dataset")).episodes()
+    assert episode.context.tolist() == [list(range(first, first + 27)) for first in (30, 130, 230)]
+    assert (CONTEXT[0], CONTEXT[3], CONTEXT[26]) == ("vehicle", "welfare", "nearly_full")
 
 
 def test_saved_episodes_can_be_compared_again():

@@ -14,33 +14,35 @@ import typer
 
 from training.audit.calibration import Calibration, read_calibration
 from training.checkpoint import CHECKPOINT
-from training.evaluation.specs import HashedNetwork, hash_as_published, scenario_of
+from training.evaluation.specs import HashedNetwork, hash_as_published, hash_network, scenario_of
 from training.export import export_actor
-from training.h2o.learner import Trainer
-from training.h2o.networks import Actor, Deployed, scales_of
-from training.h2o.rollout import Rollout, SimulatedDays
-from training.h2o.settings import PRESETS, Settings
-from training.offline.dataset import Dataset, load_dataset, read_manifest
-from training.offline.trajectory import Trajectory
+from training.h2o.learner import Source, Trainer
+from training.h2o.networks import Deployed, Inputs, scales_of
+from training.h2o.rollout import OnlineEvents, SimulatedDays
+from training.h2o.settings import PRESETS, TUNED, Settings, TripSettings
+from training.h2o.trips import OnlineTrips, episode_trips, feature_inputs
+from training.offline.dataset import Dataset, Manifest, Plan, load_dataset, read_manifest
+from training.offline.trajectory import FEATURES, Replay, Trajectory, join
 from training.options import BundleFolder, CalibrationFile, RayAddress, Seed, Seeds, Workers
 from training.pool import Pool
 from training.seeds import DAYS_PER_SEED, seed_folders, train_seeds
-from unbunch.bundle.batch import EVENT, PREFIX, raw_states, services_digest
+from unbunch.bundle.batch import EVENT, PREFIX, SLOTS, services_digest
 from unbunch.bundle.manifest import Binding
 from unbunch.bundle.store import write_bundle
 from unbunch.core.transforms import PAPER
 from unbunch.errors import TrainingError
 from unbunch.files import write_atomically
-from unbunch.network.model import MAX_HOLD_S
+from unbunch.network.model import MAX_HOLD_S, Network
 from unbunch.network.store import load_network
+from unbunch.scenarios import options
 from unbunch.scenarios.day import TRAINING_SEEDS
-from unbunch.scenarios.options import ScenarioName
 
 HELD_OUT_SHARE = 0.2
 """Of the dataset's blocks: those that the ratio diagnostic is validated on."""
 
 
 class Preset(StrEnum):
+    PER_TRIP = "per-trip"
     PAPER = "paper"
     QUICK = "quick"
 
@@ -57,23 +59,27 @@ class Run:
 
 
 def h2o(
-    scenario: ScenarioName = "city",
+    scenario: options.ScenarioName = "city",
     dataset: Annotated[Path, typer.Option(help="From `unbunch collect`.")] = Path("runs/dataset"),
     out: BundleFolder = Path("runs/h2o"),
-    preset: Preset = Preset.PAPER,
+    preset: Preset = Preset.PER_TRIP,
     seed: Seed = 0,
     seeds: Seeds = 1,
     online_only: Annotated[
         bool, typer.Option("--online-only", help="The control: SAC, with no dataset.")
     ] = False,
+    limits: options.Limits = None,
     calibration: CalibrationFile = None,
     workers: Workers = None,
     ray: RayAddress = None,
 ) -> None:
     """Train the completion-aware H2O+ actor for one network. Run it again to resume."""
-    hashed, fitted = hash_as_published(load_network(scenario)), read_calibration(calibration)
+    hashed = _limits_for(preset, limits, load_network(scenario))
+    fitted = read_calibration(calibration)
     settings = PRESETS[preset].online_only() if online_only else PRESETS[preset]
     offline = None if online_only else open_dataset(dataset, hashed)
+    if offline:
+        _check_limits(offline.manifest.plan, hashed, preset)
     name = re.sub(r"\W+", "-", f"{'sac' if online_only else 'h2o'} {hashed.network.name}")[:60]
     runs = [
         Run(name, hashed, offline, fitted, replace(settings, seed=number), folder)
@@ -103,60 +109,107 @@ def open_dataset(folder: Path, hashed: HashedNetwork) -> Dataset:
     return load_dataset(folder, manifest)
 
 
+def _limits_for(preset: Preset, limits: str | None, network: Network) -> HashedNetwork:
+    if preset is Preset.PER_TRIP:
+        return hash_network(network, options.rules_from(limits, network))
+    if limits not in (None, "published"):
+        raise TrainingError(
+            f"the preset {preset} runs as published: for --limits {limits}, use {Preset.PER_TRIP}"
+        )
+    return hash_as_published(network)
+
+
+def _check_limits(plan: Plan, hashed: HashedNetwork, preset: Preset) -> None:
+    """The guards change few holds, so a dataset with them is as good as one without."""
+    network = hashed.network
+    plain = None, hash_network(network).rules_digest, hash_as_published(network).rules_digest
+    both_plain = plan.limits_sha256 in plain and hashed.rules_digest in plain
+    if preset is not Preset.PER_TRIP:
+        if network.holding.max_hold_s != MAX_HOLD_S:
+            raise TrainingError(f"the published actions need a longest hold of {MAX_HOLD_S:g} s")
+        if not both_plain:
+            raise TrainingError(
+                f"the preset {preset} runs as published, and the dataset has other --limits"
+            )
+    elif not both_plain and plan.limits_sha256 != hashed.rules_digest:
+        typer.echo(
+            "Warning: the dataset was collected under other limits, so it teaches less. "
+            "Give `collect` the same --limits.",
+            err=True,
+        )
+
+
 def train_run(run: Run, on_step: Callable[[int], object] = lambda step: None) -> dict[str, Any]:
     """Gives the ratio diagnostic, which is empty without two blocks of offline data."""
     torch.set_num_threads(1)  # Sums must not depend on the cores, or no run would resume exactly.
     scenario, settings = scenario_of(run.hashed), run.settings
-    offline, ratio_rows, digest = Trajectory.blank(0), 0, None
-    if run.dataset:
-        manifest = run.dataset.manifest
-        offline, digest = run.dataset.trajectory(), manifest.digest
-        seeds = manifest.plan.seeds
-        kept = seeds[: int((1 - HELD_OUT_SHARE) * len(seeds))]
-        ratio_rows = sum(entry.rows for entry in manifest.episodes if entry.seed in kept)
-    horizon_s = scenario.end_s - scenario.start_s
-    trainer = Trainer(settings, scales_of(scenario), offline, ratio_rows, horizon_s)
+    origin = {
+        "network": run.hashed.digest,
+        "dataset": run.dataset.manifest.digest if run.dataset else None,
+        **asdict(run.calibration),
+    }
+    inputs: Inputs
+    offline: Replay = Trajectory.blank(0)
+    if isinstance(settings, TripSettings):
+        inputs, lengths = feature_inputs(scenario), []
+        origin["limits"] = run.hashed.rules_digest
+        if run.dataset:
+            episodes = [episode_trips(one, scenario, settings) for one in run.dataset.episodes()]
+            offline, lengths = join(episodes), [len(episode) for episode in episodes]
+            del episodes
+    else:
+        inputs, lengths = scales_of(scenario), []
+        if run.dataset:
+            offline = run.dataset.trajectory()
+            lengths = [entry.rows for entry in run.dataset.manifest.episodes]
+    ratio_rows = _ratio_rows(run.dataset.manifest, lengths) if run.dataset else 0
+    trainer = Trainer(settings, inputs, offline, ratio_rows, scenario.end_s - scenario.start_s)
     first_seed = TRAINING_SEEDS + DAYS_PER_SEED * (1 + settings.seed)  # After the datasets' seeds.
-    inputs = {"network": run.hashed.digest, "dataset": digest, **asdict(run.calibration)}
-    days = SimulatedDays(scenario, run.calibration, first_seed)
-    trainer.train(days, run.out / CHECKPOINT, inputs, on_step)
+    played = trainer.train(_online(run, first_seed), run.out / CHECKPOINT, origin, on_step)
 
     trainer.curves.write(run.out, settings.iql_updates)
-    unseen_days = SimulatedDays(scenario, run.calibration, first_seed + DAYS_PER_SEED // 2)
-    diagnostic = _validate_ratio(trainer, unseen_days) if ratio_rows else {}
-    training = asdict(settings) | inputs
+    diagnostic = {}
+    if ratio_rows:
+        # Validated on whole blocks and whole simulated days that the classifiers never saw.
+        unseen = _online(run, first_seed + DAYS_PER_SEED // 2).whole_days(trainer.agent)
+        diagnostic = {
+            "training": trainer.ratio.score((offline, range(ratio_rows)), played),
+            "held_out": trainer.ratio.score((offline, range(ratio_rows, len(offline))), unseen),
+        }
+    training, agent = asdict(settings) | origin, trainer.agent
     if run.dataset:
         write_atomically(run.out / "ratio.json", json.dumps(diagnostic, indent=1) + "\n")
-        _export(run, trainer, trainer.agent.anchor, "iql", {"learner": "IQL", **training})
+        _export(run, Deployed(agent.anchor, inputs), played, "iql", {"learner": "IQL", **training})
     learner = "H2O+" if run.dataset else "online-only SAC"
-    _export(run, trainer, trainer.agent.actor, "", {"learner": learner, **training})
+    _export(run, Deployed(agent.actor, inputs), played, "", {"learner": learner, **training})
     return diagnostic
 
 
-def _validate_ratio(trainer: Trainer, unseen_days: SimulatedDays) -> dict[str, Any]:
-    """On whole blocks and whole simulated days that the classifiers never saw."""
-    offline, kept, events = trainer.offline, trainer.ratio_rows, trainer.settings.events
-    unseen = Rollout(events).run(unseen_days, trainer.continuation.act)
-    ends = np.flatnonzero(unseen.terminal)
-    whole_days = range(ends[-1] + 1 if len(ends) else events)
-    return {
-        "training": trainer.ratio.score(
-            (offline, range(kept)), (trainer.rollout.trajectory, range(events))
-        ),
-        "held_out": trainer.ratio.score((offline, range(kept, len(offline))), (unseen, whole_days)),
-    }
+def _ratio_rows(manifest: Manifest, lengths: list[int]) -> int:
+    """The transitions of the first blocks, given each episode's number of them."""
+    seeds = manifest.plan.seeds
+    kept = seeds[: int((1 - HELD_OUT_SHARE) * len(seeds))]
+    return sum(n for entry, n in zip(manifest.episodes, lengths, strict=True) if entry.seed in kept)
 
 
-def _export(run: Run, trainer: Trainer, actor: Actor, part: str, training: dict[str, Any]) -> None:
-    index = np.linspace(0, run.settings.events - 1, 512).astype(int)
-    examples = raw_states(trainer.rollout.trajectory.rows, index)
+def _online(run: Run, first_seed: int) -> OnlineEvents | OnlineTrips:
+    days = SimulatedDays(scenario_of(run.hashed), run.calibration, first_seed)
+    if isinstance(run.settings, TripSettings):
+        return OnlineTrips(days.staged, run.settings)
+    return OnlineEvents(days, run.settings)
+
+
+def _export(run: Run, actor: Deployed, played: Source, part: str, training: dict[str, Any]) -> None:
+    (replay, rows), network = played, run.hashed.network
+    examples = replay.transitions(np.linspace(0, rows.stop - 1, 512).astype(int), SLOTS).state
+    per_trip = isinstance(run.settings, TripSettings)
     write_bundle(
         run.out / part,
-        export_actor(Deployed(actor, trainer.agent.scales), examples),
+        export_actor(actor, examples),
         name=f"{run.name}-{part}" if part else run.name,
-        features=PREFIX + EVENT,
-        transforms=PAPER,
-        max_hold_s=MAX_HOLD_S,
+        features=FEATURES if per_trip else PREFIX + EVENT,
+        transforms=TUNED if per_trip else PAPER,
+        max_hold_s=actor.inputs.longest_hold_s,
         training=training,
-        batch=Binding(run.hashed.network.name, services_digest(run.hashed.network)),
+        batch=None if per_trip else Binding(network.name, services_digest(network)),
     )

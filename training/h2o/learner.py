@@ -4,10 +4,10 @@ In order: the steps that both stages share, each stage, the ratio diagnostic, an
 """
 
 import json
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import torch
@@ -17,32 +17,45 @@ from torch.nn.functional import binary_cross_entropy_with_logits, huber_loss
 
 from training.checkpoint import load_checkpoint, save_checkpoint
 from training.curves import Curves
-from training.h2o.networks import Agent, Critic, Hurdle, Scales, State, canonical, head
-from training.h2o.rollout import Episodes, Rollout
+from training.h2o.networks import Agent, Critic, Hurdle, Inputs, head, tensor
 from training.h2o.settings import Settings
-from training.offline.trajectory import Trajectory, Transitions, join
+from training.offline.trajectory import Replay, Transitions, join
 from training.torch_state import Parts, flatten, restore
-from unbunch.arrays import Floats, Ints, Singles
-from unbunch.bundle.batch import ACTION, RAW_WIDTH, SLOTS, raw_states
+from unbunch.arrays import Floats, Singles
+from unbunch.bundle.batch import SLOTS
 
 Figures = dict[str, float]
 """An update's losses and the like, for the learning curves."""
-CANONICAL_WIDTH = RAW_WIDTH - SLOTS
 SCORED_ROWS = 4096
 """From each simulator."""
-Source = tuple[Trajectory, range]
+Source = tuple[Replay, range]
 """Decisions, and the rows of them that may be drawn."""
 STRETCH = 250
 """Steps for each point of the curves. A step is an IQL update, and later an event."""
 CHECKPOINT_EVERY = 4 * STRETCH
 
 
+class Online(Protocol):
+    """The online stage's days in the fast simulator."""
+
+    def play(
+        self, agent: Agent, taken: Sequence[float], learn: Callable[[int, Source], object]
+    ) -> Source:
+        """Calls `learn` with each event's number and the experience so far, and gives all of it.
+
+        The first actions are those `taken` before, in place of the agent's.
+        """
+
+    def actions(self, event: int) -> Singles:
+        """Those taken by the time that this event was learned from."""
+
+
 class Sample(NamedTuple):
-    state: State
+    state: Any
     action: Tensor
     reward: Tensor
-    next_state: State
-    continues: Tensor
+    next_state: Any
+    discount: Tensor
 
 
 def as_sample(agent: Agent, transitions: Transitions, settings: Settings) -> Sample:
@@ -51,17 +64,8 @@ def as_sample(agent: Agent, transitions: Transitions, settings: Settings) -> Sam
         action=tensor(transitions.action),
         reward=tensor(-settings.reward_scale * transitions.cost_s),
         next_state=agent.read(transitions.next_state),
-        continues=tensor(~transitions.terminal),
+        discount=tensor(transitions.discount),
     )
-
-
-def tensor(values: object) -> Tensor:
-    return torch.from_numpy(np.asarray(values, np.float32))
-
-
-def stream(settings: Settings, purpose: str, step: int) -> np.random.Generator:
-    """Each step draws from a stream of its own, so a checkpoint holds no generator's state."""
-    return np.random.default_rng([settings.seed, step, *purpose.encode()])
 
 
 def adam(parameters: Iterable[Tensor], learning_rate: float) -> torch.optim.Adam:
@@ -89,9 +93,9 @@ def fit_critic(
     next_value: Tensor,
     settings: Settings,
 ) -> Figures:
-    """Both heads toward r + V(s'), undiscounted; then the target heads toward them."""
+    """Both heads toward r + discount × V(s'); then the target heads toward them."""
     q = agent.critic(sample.state, sample.action)
-    goal = (sample.reward + sample.continues * next_value).expand_as(q)
+    goal = (sample.reward + sample.discount * next_value).expand_as(q)
     loss = descend(optimiser, 2 * huber_loss(q, goal, delta=settings.huber_threshold))
     move_toward(agent.target, agent.critic, settings.polyak)
     return {"critic_loss": loss, "q": q.mean().item()}
@@ -100,7 +104,7 @@ def fit_critic(
 class Iql:
     """The offline stage: implicit Q-learning (Kostrikov, Nair and Levine, arXiv:2110.06169)."""
 
-    def __init__(self, agent: Agent, offline: Trajectory, settings: Settings) -> None:
+    def __init__(self, agent: Agent, offline: Replay, settings: Settings) -> None:
         self.agent, self.offline, self.settings = agent, offline, settings
         self.optimisers = {
             name: adam(getattr(agent, name).parameters(), settings.learning_rate)
@@ -109,9 +113,7 @@ class Iql:
 
     def update(self, step: int) -> Figures:
         agent, settings, optimisers = self.agent, self.settings, self.optimisers
-        index = stream(settings, "iql", step).integers(
-            len(self.offline), size=settings.critic_batch
-        )
+        index = settings.stream("iql", step).integers(len(self.offline), size=settings.critic_batch)
         sample = as_sample(agent, self.offline.transitions(index), settings)
         with torch.no_grad():
             q = agent.target(sample.state, sample.action).amin(0)
@@ -139,7 +141,7 @@ class Iql:
 class Continuation:
     """The online stage: soft actor-critic in the fast simulator, kept near what IQL learned."""
 
-    def __init__(self, agent: Agent, offline: Trajectory, settings: Settings) -> None:
+    def __init__(self, agent: Agent, offline: Replay, settings: Settings) -> None:
         self.agent, self.offline, self.settings = agent, offline, settings
         self.optimisers = {
             "critic": adam(agent.critic.parameters(), settings.learning_rate),
@@ -147,30 +149,19 @@ class Continuation:
             "temperature": adam([agent.log_temperature], settings.learning_rate),
         }
 
-    @torch.no_grad()
-    def act(self, state: Singles, event: int) -> float:
-        random = stream(self.settings, "act", event)
-        hurdle: Hurdle = self.agent.actor(self.agent.read(state))
-        return hurdle.sample(tensor(random.random(1)), tensor(random.standard_normal(1))).item()
-
-    def update(self, online: Trajectory, event: int) -> Figures:
-        """After `event` events, whose transitions are the first `event` of `online`."""
+    def update(self, online: Source, event: int) -> Figures:
         figures: Figures = {}
-        random = stream(self.settings, "continuation", event)
+        random = self.settings.stream("continuation", event)
         if event > self.settings.critic_from:
-            figures |= self._update_critic(online, event, random)
+            figures |= self._update_critic(online, random)
         if event > self.settings.actor_from:
             figures |= self._update_actor(online, event, random)
         return figures
 
-    def _update_critic(
-        self, online: Trajectory, event: int, random: np.random.Generator
-    ) -> Figures:
+    def _update_critic(self, online: Source, random: np.random.Generator) -> Figures:
         agent, settings = self.agent, self.settings
         offline_rows = round(settings.offline_share * settings.critic_batch)
-        parts = [
-            online.transitions(random.integers(event, size=settings.critic_batch - offline_rows))
-        ]
+        parts = [_draw(online, settings.critic_batch - offline_rows, random)]
         if offline_rows:
             index = random.integers(len(self.offline), size=offline_rows)
             parts.append(self.offline.transitions(index))
@@ -181,9 +172,9 @@ class Continuation:
                 next_value = next_value.lerp(agent.value(sample.next_state), settings.iql_share)
         return fit_critic(agent, self.optimisers["critic"], sample, next_value, settings)
 
-    def _update_actor(self, online: Trajectory, event: int, random: np.random.Generator) -> Figures:
+    def _update_actor(self, online: Source, event: int, random: np.random.Generator) -> Figures:
         agent, settings = self.agent, self.settings
-        state = raw_states(online.rows, random.integers(event, size=settings.actor_batch), None)
+        state = _draw(online, settings.actor_batch, random).state
         soft_value, entropy, hold_chance = self._soft_value(agent.critic, agent.read(state), random)
         rate = settings.learning_rate * settings.actor_rate(event)
         self.optimisers["actor"].param_groups[0]["lr"] = rate
@@ -200,11 +191,11 @@ class Continuation:
         }
 
     def _soft_value(
-        self, critic: Critic, state: State, random: np.random.Generator
+        self, critic: Critic, state: Any, random: np.random.Generator
     ) -> tuple[Tensor, Tensor, Tensor]:
         """E[Q - α log π], the entropy, and p. The gate is summed exactly, and the hold sampled."""
         hurdle: Hurdle = self.agent.actor(state)
-        hold, log_hold = hurdle.sample_hold(tensor(random.standard_normal(len(state.prefix))))
+        hold, log_hold = hurdle.sample_hold(tensor(random.standard_normal(len(hurdle.gate))))
         q_unheld, q_held = critic.either_side(state, hold)
         p = hurdle.gate.sigmoid()
         entropy = -(1 - p) * hurdle.log_no_hold() - p * log_hold
@@ -219,19 +210,19 @@ class RatioDiagnostic(nn.Module):
     minus that of one on (s, a).
     """
 
-    def __init__(self, scales: Scales, horizon_s: float, settings: Settings) -> None:
+    def __init__(self, inputs: Inputs, horizon_s: float, settings: Settings) -> None:
         super().__init__()
-        self.scales, self.horizon_s, self.settings = scales, horizon_s, settings
-        self.before = head(CANONICAL_WIDTH + 1, settings.slot_width, 1)
-        self.across = head(2 * CANONICAL_WIDTH + 2, settings.slot_width, 1)
+        self.inputs, self.horizon_s, self.settings = inputs, horizon_s, settings
+        self.before = head(inputs.flat_width + 1, settings.slot_width, 1)
+        self.across = head(2 * inputs.flat_width + 2, settings.slot_width, 1)
         self.optimiser = adam(self.parameters(), settings.ratio_learning_rate)
 
     def update(self, sumo: Source, simulator: Source, event: int) -> Figures:
-        """Warm-up comes with the critic's first update. Later, every fourth has one with it."""
+        """Warm-up comes with the critic's first update. Later, every few have one with them."""
         settings, updates = self.settings, event - self.settings.critic_from
         if updates < 1 or (updates > 1 and updates % settings.ratio_every):
             return {}
-        random, half = stream(settings, "ratio", event), settings.critic_batch // 2
+        random, half = settings.stream("ratio", event), settings.critic_batch // 2
         from_sumo = tensor(np.arange(2 * half) < half).expand(2, -1)
         for _ in range(settings.ratio_warm_up if updates == 1 else 1):
             logits = self(_balanced(sumo, simulator, half, random))
@@ -240,7 +231,7 @@ class RatioDiagnostic(nn.Module):
 
     @torch.no_grad()
     def score(self, sumo: Source, simulator: Source) -> dict[str, float]:
-        random = stream(self.settings, "ratio score", 0)
+        random = self.settings.stream("ratio score", 0)
         before, across = self(_balanced(sumo, simulator, SCORED_ROWS, random)).double().numpy()
         log_ratio = across - before
         weight = np.exp(log_ratio[SCORED_ROWS:] - log_ratio[SCORED_ROWS:].max())
@@ -254,8 +245,7 @@ class RatioDiagnostic(nn.Module):
     def forward(self, transitions: Transitions) -> Tensor:
         """Both classifiers' logits that a transition is SUMO's, as [2, n]."""
         state, next_state = (
-            canonical(tensor(raw), self.scales)
-            for raw in (transitions.state, transitions.next_state)
+            self.inputs.flat(tensor(raw)) for raw in (transitions.state, transitions.next_state)
         )
         before = torch.cat([state, tensor(transitions.action)[:, None]], 1)
         elapsed = tensor(transitions.elapsed_s / self.horizon_s)[:, None]
@@ -272,12 +262,14 @@ def auc(positive: Floats, negative: Floats) -> float:
 def _balanced(
     sumo: Source, simulator: Source, count: int, random: np.random.Generator
 ) -> Transitions:
-    def draw(rows: range) -> Ints:
-        return random.integers(rows.start, rows.stop, count)
+    return join([_draw(source, count, random, SLOTS) for source in (sumo, simulator)])
 
-    return join(
-        [trajectory.transitions(draw(rows), SLOTS) for trajectory, rows in (sumo, simulator)]
-    )
+
+def _draw(
+    source: Source, count: int, random: np.random.Generator, slots: int | None = None
+) -> Transitions:
+    replay, rows = source
+    return replay.transitions(random.integers(rows.start, rows.stop, count), slots)
 
 
 class Trainer:
@@ -286,28 +278,30 @@ class Trainer:
     def __init__(
         self,
         settings: Settings,
-        scales: Scales,
-        offline: Trajectory,
+        inputs: Inputs,
+        offline: Replay,
         ratio_rows: int = 0,
         horizon_s: float = 1.0,
     ) -> None:
         self.settings, self.offline, self.ratio_rows = settings, offline, ratio_rows
-        self.agent = Agent(scales, settings)
+        self.agent = Agent(inputs, settings)
         self.iql = Iql(self.agent, offline, settings)
         self.continuation = Continuation(self.agent, offline, settings)
-        self.ratio = RatioDiagnostic(scales, horizon_s, settings)
-        self.rollout, self.curves = Rollout(settings.events), Curves()
+        self.ratio = RatioDiagnostic(inputs, horizon_s, settings)
+        self.curves = Curves()
 
     def train(
         self,
-        episodes: Episodes,
+        online: Online,
         checkpoint: Path,
-        inputs: Mapping[str, Any],
+        origin: Mapping[str, Any],
         on_step: Callable[[int], object] = lambda step: None,
-    ) -> None:
-        """`inputs` names the data and the simulator, so that another's checkpoint is refused."""
-        settings, online, run = self.settings, self.rollout.trajectory, asdict(self.settings)
-        run |= inputs
+    ) -> Source:
+        """Gives the online experience.
+
+        `origin` names the data and the simulator, so that another's checkpoint is refused.
+        """
+        settings, run = self.settings, asdict(self.settings) | dict(origin)
         done, actions = 0, list[float]()
         if saved := load_checkpoint(checkpoint, run):
             restore(self._parts(), saved)
@@ -320,29 +314,26 @@ class Trainer:
             if step % STRETCH == 0 or last:
                 self.curves.close_stretch(step)
             if step % CHECKPOINT_EVERY == 0 or last:
-                taken = online.rows[: max(step - settings.iql_updates, 0), ACTION]
+                taken = online.actions(max(step - settings.iql_updates, 0))
                 progress = {"step": step, "actions": taken, "curves": json.dumps(self.curves.rows)}
                 save_checkpoint(checkpoint, run, flatten(self._parts()) | progress)
             on_step(step)
 
         for step in range(done + 1, settings.iql_updates + 1):
             finish_step(step, self.iql.update(step))
-        if not actions:
+        if done <= settings.iql_updates:
             self.agent.anchor.load_state_dict(self.agent.actor.state_dict())
 
-        # The simulator is not in the checkpoint: the same actions bring it back to where it was.
-        def act(state: Singles, event: int) -> float:
-            return actions[event] if event < len(actions) else self.continuation.act(state, event)
-
-        def learn(event: int) -> None:
-            if event > len(actions):
-                figures = self.continuation.update(online, event)
+        def learn(event: int, experience: Source) -> None:
+            if settings.iql_updates + event > done:
+                figures = self.continuation.update(experience, event)
                 if self.ratio_rows:
                     sumo = self.offline, range(self.ratio_rows)
-                    figures |= self.ratio.update(sumo, (online, range(event)), event)
+                    figures |= self.ratio.update(sumo, experience, event)
                 finish_step(settings.iql_updates + event, figures)
 
-        self.rollout.run(episodes, act, learn)
+        # The simulator is not in the checkpoint: the same actions bring it back to where it was.
+        return online.play(self.agent, actions, learn)
 
     def _parts(self) -> Parts:
         stages = {"iql": self.iql.optimisers, "continuation": self.continuation.optimisers}

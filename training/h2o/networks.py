@@ -3,15 +3,16 @@
 import copy
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import logsigmoid
 
 from training.h2o.settings import Settings
 from unbunch.arrays import Singles
-from unbunch.bundle.batch import NO_HOLD, POSITION, PREFIX, SIZE, SLOT_WIDTH, SLOTS
+from unbunch.bundle.batch import NO_HOLD, POSITION, PREFIX, RAW_WIDTH, SIZE, SLOT_WIDTH, SLOTS
 from unbunch.network.model import MAX_HOLD_S
 from unbunch.scenarios.scenario import Scenario
 
@@ -27,9 +28,46 @@ LOG_STD_RANGE = -5.0, 2.0
 FIRST_HOLD_CHANCE, FIRST_HOLD_S = 0.35, 6.0
 
 
+class Inputs(Protocol):
+    """How the networks read a raw state, which is what a bundle's actor is given."""
+
+    @property
+    def longest_hold_s(self) -> float:
+        """That of action 1."""
+
+    @property
+    def flat_width(self) -> int: ...
+
+    def flat(self, raw: Tensor) -> Tensor:
+        """Scaled values, for a plain MLP."""
+
+    def read(self, raw: Tensor) -> Any:
+        """What an `encoder` takes."""
+
+    def encoder(self, settings: Settings) -> nn.Module:
+        """A new one, with `settings.width` outputs."""
+
+
+@dataclass(frozen=True)
+class FeatureInputs:
+    """One bus's named features, which are about unit size already."""
+
+    flat_width: int
+    longest_hold_s: float
+
+    def flat(self, raw: Tensor) -> Tensor:
+        return raw
+
+    def read(self, raw: Tensor) -> Tensor:
+        return raw
+
+    def encoder(self, settings: Settings) -> nn.Module:
+        return LinearRelu(self.flat_width, settings.width)
+
+
 @dataclass(frozen=True)
 class Scales:
-    """What is typical of a network. The paper gives no scales, so these are our choice."""
+    """Reads the paper's batch state by what is typical of a network. The scales are our choice."""
 
     services: int
     stops: int
@@ -37,6 +75,17 @@ class Scales:
     waiting: float
     """Riders in the whole system, as is `aboard`."""
     aboard: float
+    longest_hold_s: float = MAX_HOLD_S
+    flat_width: int = RAW_WIDTH - SLOTS
+
+    def flat(self, raw: Tensor) -> Tensor:
+        return canonical(raw, self)
+
+    def read(self, raw: Tensor) -> "State":
+        return read_state(raw, self)
+
+    def encoder(self, settings: Settings) -> nn.Module:
+        return Encoder(self, settings)
 
 
 def scales_of(scenario: Scenario) -> Scales:
@@ -195,9 +244,9 @@ class Encoder(nn.Module):
 
 
 class Actor(nn.Module):
-    def __init__(self, scales: Scales, settings: Settings) -> None:
+    def __init__(self, inputs: Inputs, settings: Settings) -> None:
         super().__init__()
-        self.encoder = Encoder(scales, settings)
+        self.encoder = inputs.encoder(settings)
         self.head = head(settings.width, settings.width, 3)
         start = [_logit(FIRST_HOLD_CHANCE), _logit(FIRST_HOLD_S / MAX_HOLD_S), -0.5]
         with torch.no_grad():
@@ -205,22 +254,22 @@ class Actor(nn.Module):
             weight.mul_(0.01)
             bias.copy_(torch.tensor(start))
 
-    def forward(self, state: State) -> Hurdle:
+    def forward(self, state: Any) -> Hurdle:
         gate, mean, log_std = self.head(self.encoder(state)).unbind(1)
         return Hurdle(gate, mean, log_std.clamp(*LOG_STD_RANGE))
 
 
 class Critic(nn.Module):
-    def __init__(self, scales: Scales, settings: Settings) -> None:
+    def __init__(self, inputs: Inputs, settings: Settings) -> None:
         super().__init__()
-        self.encoder = Encoder(scales, settings)
+        self.encoder = inputs.encoder(settings)
         self.heads = nn.ModuleList(head(settings.width + 1, settings.width, 1) for _ in range(2))
 
-    def forward(self, state: State, action: Tensor) -> Tensor:
+    def forward(self, state: Any, action: Tensor) -> Tensor:
         """Both heads' Q, as [2, n]."""
         return self._heads(self.encoder(state), action)
 
-    def either_side(self, state: State, hold: Tensor) -> tuple[Tensor, Tensor]:
+    def either_side(self, state: Any, hold: Tensor) -> tuple[Tensor, Tensor]:
         """The lesser head's Q for no hold and for `hold`. Gradients reach only `hold`."""
         with torch.no_grad():
             encoded = self.encoder(state)
@@ -233,12 +282,12 @@ class Critic(nn.Module):
 
 
 class Value(nn.Module):
-    def __init__(self, scales: Scales, settings: Settings) -> None:
+    def __init__(self, inputs: Inputs, settings: Settings) -> None:
         super().__init__()
-        self.encoder = Encoder(scales, settings)
+        self.encoder = inputs.encoder(settings)
         self.head = head(settings.width, settings.width, 1)
 
-    def forward(self, state: State) -> Tensor:
+    def forward(self, state: Any) -> Tensor:
         value: Tensor = self.head(self.encoder(state))[:, 0]
         return value
 
@@ -246,33 +295,44 @@ class Value(nn.Module):
 class Agent(nn.Module):
     """All that is learned, across both stages."""
 
-    def __init__(self, scales: Scales, settings: Settings) -> None:
+    def __init__(self, inputs: Inputs, settings: Settings) -> None:
         super().__init__()
         torch.manual_seed(settings.seed)
-        self.scales = scales
-        self.actor = Actor(scales, settings)
-        self.critic = Critic(scales, settings)
-        self.value = Value(scales, settings)
+        self.inputs = inputs
+        self.actor = Actor(inputs, settings)
+        self.critic = Critic(inputs, settings)
+        self.value = Value(inputs, settings)
         self.target = copy.deepcopy(self.critic).requires_grad_(False)
         self.anchor = copy.deepcopy(self.actor).requires_grad_(False)
         """The actor as the offline stage left it."""
         self.log_temperature = nn.Parameter(torch.tensor(math.log(settings.temperature)))
 
-    def read(self, raw: Singles) -> State:
-        return read_state(torch.from_numpy(raw), self.scales)
+    def read(self, raw: Singles) -> Any:
+        return self.inputs.read(torch.from_numpy(raw))
+
+    @torch.no_grad()
+    def explore(self, raw: Singles, random: np.random.Generator) -> list[float]:
+        """An action for each state, drawn from the actor."""
+        hurdle: Hurdle = self.actor(self.read(raw))
+        uniform, noise = random.random(len(raw)), random.standard_normal(len(raw))
+        return hurdle.sample(tensor(uniform), tensor(noise)).tolist()
 
 
 class Deployed(nn.Module):
     """The frozen, deterministic actor: a raw state goes in and a hold in seconds comes out."""
 
-    def __init__(self, actor: Actor, scales: Scales) -> None:
+    def __init__(self, actor: Actor, inputs: Inputs) -> None:
         super().__init__()
-        self.actor, self.scales = actor, scales
+        self.actor, self.inputs = actor, inputs
 
     def forward(self, features: Tensor) -> Tensor:
-        hurdle: Hurdle = self.actor(read_state(features, self.scales))
+        hurdle: Hurdle = self.actor(self.inputs.read(features))
         # A gate that is not a number must not pass for no hold: the service has a fallback for it.
-        return MAX_HOLD_S * (hurdle.deployed() + 1) / 2 + 0 * hurdle.gate
+        return self.inputs.longest_hold_s * (hurdle.deployed() + 1) / 2 + 0 * hurdle.gate
+
+
+def tensor(values: object) -> Tensor:
+    return torch.from_numpy(np.asarray(values, np.float32))
 
 
 def _logit(share: float) -> float:

@@ -1,15 +1,18 @@
-"""Runs the online stage's policy on simulated days, and records each transition as it ends."""
+"""Plays the paper's decision process on simulated days, and records each transition as it ends."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Protocol
 
 import numpy as np
 
 from training.audit.calibration import Calibration, calibrate
+from training.h2o.learner import Source
+from training.h2o.networks import Agent
+from training.h2o.settings import Settings
 from training.offline.process import Batch, DecisionProcess, published_conditions
 from training.offline.trajectory import Trajectory
 from training.simulator.simulation import Simulation
-from training.simulator.stage import set_stage, stage_day
+from training.simulator.stage import StagedDay, set_stage, stage_day
 from unbunch.arrays import Singles
 from unbunch.bundle.batch import ACTION, SLOTS, raw_states
 from unbunch.errors import TrainingError
@@ -72,6 +75,35 @@ class Rollout:
         return trajectory
 
 
+class OnlineEvents:
+    """The paper's online stage: an update follows each decision."""
+
+    def __init__(self, episodes: Episodes, settings: Settings) -> None:
+        self._episodes, self._settings = episodes, settings
+        self._rollout = Rollout(settings.events)
+
+    def play(
+        self, agent: Agent, taken: Sequence[float], learn: Callable[[int, Source], object]
+    ) -> Source:
+        def act(state: Singles, event: int) -> float:
+            if event < len(taken):
+                return taken[event]
+            return agent.explore(state, self._settings.stream("act", event))[0]
+
+        played = self._rollout.trajectory
+        self._rollout.run(self._episodes, act, lambda event: learn(event, (played, range(event))))
+        return played, range(self._settings.events)
+
+    def actions(self, event: int) -> Singles:
+        return self._rollout.trajectory.rows[:event, ACTION]
+
+    def whole_days(self, agent: Agent) -> Source:
+        """Played with no learning, and less a last day that was cut short."""
+        played, rows = self.play(agent, (), lambda event, experience: None)
+        ends = np.flatnonzero(self._rollout.trajectory.terminal)
+        return played, range(ends[-1] + 1) if len(ends) else rows
+
+
 class SimulatedDays:
     """Seeds count up from `first_seed`, and the demand levels take turns."""
 
@@ -79,20 +111,22 @@ class SimulatedDays:
         self._stage, self._calibration = set_stage(scenario), calibration
         self._first_seed = first_seed
 
+    def staged(self, number: int) -> StagedDay:
+        seed = self._first_seed + number
+        conditions = published_conditions(DEMAND_LEVELS[seed % len(DEMAND_LEVELS)])
+        day = draw_day(self._stage.scenario, seed, conditions)
+        return calibrate(stage_day(self._stage, day, whole_seconds=True), self._calibration)
+
     def __call__(self, number: int, on_batch: OnBatch) -> tuple[float, float]:
-        scenario, seed = self._stage.scenario, self._first_seed + number
+        scenario, staged = self._stage.scenario, self.staged(number)
         wait_weight = scenario.network.holding.wait_weight
-        day = draw_day(
-            scenario, seed, published_conditions(DEMAND_LEVELS[seed % len(DEMAND_LEVELS)])
-        )
-        staged = calibrate(stage_day(self._stage, day, whole_seconds=True), self._calibration)
         simulation, times_s = Simulation(staged), list[float]()
 
         def decide(batch: Batch) -> None:
             times_s.append(batch.time_s)
             on_batch(batch.rows, batch.time_s, simulation.ledger.cost_s(batch.time_s, wait_weight))
 
-        simulation.run_feed(DecisionProcess(day, decide).handle)
+        simulation.run_feed(DecisionProcess(staged.day, decide).handle)
         if not times_s:
             raise TrainingError(f"no bus of {scenario.network.name!r} asks for a decision")
         return scenario.end_s, simulation.ledger.cost_s(scenario.end_s, wait_weight)

@@ -1,8 +1,11 @@
 """Every constant of the method, and the schedules that follow from them."""
 
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
+
+from unbunch.core.transforms import Transforms
 
 
 @dataclass(frozen=True)
@@ -14,7 +17,7 @@ class Settings:
     width: int = 256
     learning_rate: float = 3e-4
     reward_scale: float = 1e-4
-    """Rewards are minus the cost in rider-seconds, times this. There is no discount."""
+    """Rewards are minus the cost in rider-seconds, times this."""
     polyak: float = 0.005
     critic_batch: int = 256
     huber_threshold: float = 1.0
@@ -53,12 +56,51 @@ class Settings:
         factors = self.first_actor_rate, 1.0, self.last_actor_rate
         return float(np.interp(event, points, factors, left=0.0))
 
-    def online_only(self) -> "Settings":
+    def stream(self, purpose: str, step: int) -> np.random.Generator:
+        """Each step draws from a stream of its own, so a checkpoint holds no generator's state."""
+        return np.random.default_rng([self.seed, step, *purpose.encode()])
+
+    def online_only(self) -> Self:
         """Plain SAC on the same schedule, with nothing from the offline data."""
         return replace(self, iql_updates=0, offline_share=0.0, iql_share=0.0, pull=0.0)
 
 
+@dataclass(frozen=True)
+class TripSettings(Settings):
+    """For transitions from a stop to the same trip's next. Its `events` count updates."""
+
+    slot_width: int = 64
+    width: int = 64
+    learning_rate: float = 1e-3
+    reward_scale: float = 0.002
+    polyak: float = 0.02
+    huber_threshold: float = 10.0
+    iql_updates: int = 4_000
+    critic_from: int = 0
+    actor_from: int = 500
+    ramp_until: int = 1_500
+    events: int = 6_000
+    temperature: float = 0.01
+    last_actor_rate: float = 0.05
+    ratio_learning_rate: float = 1e-3
+    ratio_warm_up: int = 200
+    ratio_every: int = 16
+
+    discount: float = 0.95
+    """For each stop along the trip."""
+    imbalance_weight: float = 1.5
+    """On the waiting that uneven gaps cause. Above 1, since they also slow the buses behind."""
+    largest_imbalance_s: float = 900.0
+    days_per_round: int = 8
+    """Simulated side by side, so that one call of the actor serves them all."""
+    updates_per_round: int = 2_000
+
+
+TUNED = Transforms(count_scheduled=True)
+"""For an actor of `TripSettings`: the best on `city`'s tuning days, with drained demand."""
+
 PRESETS = {
+    "per-trip": TripSettings(),
     "paper": Settings(),
     "quick": Settings(
         slot_width=32,

@@ -8,15 +8,14 @@ from typing import Annotated
 import typer
 
 from training.evaluation.episodes import demand_levels
-from training.evaluation.specs import Simulator, hash_as_published
+from training.evaluation.specs import Simulator, hash_as_published, hash_network
 from training.offline.collection import check_integrity, collect_episodes
-from training.offline.dataset import Plan
+from training.offline.dataset import MANIFEST, Plan, read_manifest
 from training.offline.recording import BEHAVIOURS
 from training.options import RayAddress, Workers
 from training.pool import Pool
 from unbunch.errors import TrainingError
 from unbunch.files import write_atomically
-from unbunch.network.model import MAX_HOLD_S
 from unbunch.network.store import load_network
 from unbunch.scenarios import options
 from unbunch.scenarios.day import TRAINING_SEEDS
@@ -34,16 +33,21 @@ def collect(
     simulator: Simulator = Simulator.SUMO,
     blocks: Annotated[int, typer.Option(min=1, max=1000, help="How many seeds.")] = 10,
     demand: options.Demands = None,
+    limits: options.Limits = None,
     workers: Workers = None,
     ray: RayAddress = None,
 ) -> None:
     """Record eight behaviour policies as an offline dataset. Run it again to resume."""
     network = load_network(scenario)
-    if network.holding.max_hold_s != MAX_HOLD_S:
-        raise TrainingError(f"the published actions need a longest hold of {MAX_HOLD_S:g} s")
-    hashed, seeds = hash_as_published(network), range(TRAINING_SEEDS, TRAINING_SEEDS + blocks)
+    hashed = hash_network(network, options.rules_from(limits, network))
+    limits_sha256: str | None = hashed.rules_digest
+    if limits in (None, "published") and _holds_version_1(out):  # It is finished as it began.
+        hashed, limits_sha256 = hash_as_published(network), None
+    seeds = tuple(range(TRAINING_SEEDS, TRAINING_SEEDS + blocks))
     demands = tuple(level.demand for level in demand_levels(Conditions(), demand))
-    plan = Plan(network.name, hashed.digest, simulator, tuple(seeds), demands, tuple(BEHAVIOURS))
+    plan = Plan(
+        network.name, hashed.digest, simulator, seeds, demands, tuple(BEHAVIOURS), limits_sha256
+    )
     report = check_integrity(out, collect_episodes(hashed, plan, out, Pool(workers, ray)))
     write_atomically(out / "integrity.json", json.dumps(asdict(report), indent=1) + "\n")
     for name, value in asdict(report).items():
@@ -51,3 +55,7 @@ def collect(
     if report.faults:
         raise TrainingError(f"the dataset in {out} fails its checks: {', '.join(report.faults)}")
     typer.echo(f"The dataset in {out} is complete and sound.")
+
+
+def _holds_version_1(folder: Path) -> bool:
+    return (folder / MANIFEST).exists() and read_manifest(folder).plan.limits_sha256 is None

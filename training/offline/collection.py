@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from training.evaluation.specs import HashedNetwork, Simulator, scenario_of
+from training.evaluation.specs import HashedNetwork, scenario_of
+from training.offline.conversion import has_follower
 from training.offline.dataset import (
     MANIFEST,
     Manifest,
@@ -38,7 +39,7 @@ def collect_episodes(hashed: HashedNetwork, plan: Plan, folder: Path, pool: Pool
     planned = list(product(plan.seeds, plan.demands, plan.behaviours))
     done = {(entry.seed, entry.demand, entry.behaviour): entry for entry in manifest.episodes}
     missing = [episode for episode in planned if episode not in done]
-    work = partial(_record, hashed, plan.simulator)
+    work = partial(_record, hashed, plan)
     for episode, recorded in run_jobs(work, missing, "Episodes", pool):
         done[episode] = write_episode(folder, *episode, *recorded)
         manifest = replace(manifest, episodes=tuple(done[one] for one in planned if one in done))
@@ -59,12 +60,11 @@ def _begin(plan: Plan, folder: Path) -> Manifest:
     return manifest
 
 
-def _record(
-    hashed: HashedNetwork, simulator: Simulator, episode: EpisodeId
-) -> tuple[Trajectory, Account]:
+def _record(hashed: HashedNetwork, plan: Plan, episode: EpisodeId) -> tuple[Trajectory, Account]:
     seed, demand, behaviour = episode
     day = draw_day(scenario_of(hashed), seed, published_conditions(demand))
-    return record_day(day, behaviour, simulator)
+    trajectory, account = record_day(day, behaviour, plan.simulator)
+    return trajectory if plan.limits_sha256 else replace(trajectory, context=None), account
 
 
 @dataclass(frozen=True)
@@ -84,8 +84,10 @@ class Integrity:
     zero_hold_share: float
     guard_share: float
     """Of rows: those that meet the reserve's conditions on bus and demand."""
+    scheduled_guard_share: float
+    """The same, where a bus that has yet to start counts as a follower."""
     guard_rows_in_window: int
-    """Of those, the ones at a time of day when the final reserve acts."""
+    """Of the first, the ones at a time of day when the final reserve acts."""
     guard_rows_held: int
     """Of those, the ones with any hold, and with one within 10 s of the reserve."""
     guard_rows_held_long: int
@@ -112,6 +114,7 @@ def check_integrity(folder: Path, manifest: Manifest) -> Integrity:
         largest_batch=largest,
         zero_hold_share=zero_holds / counts["rows"],
         guard_share=guarded / counts["rows"],
+        scheduled_guard_share=counts.pop("guarded_and_last") / counts["rows"],
         **counts,
     )
 
@@ -134,6 +137,7 @@ def _count(trajectory: Trajectory) -> dict[str, int]:
         "misplaced_costs": (row["batch_position"] < row["batch_size"] - 1) & (outcomes != 0),
         "zero_holds": row["action"] == NO_HOLD,
         "guarded": guarded,
+        "guarded_and_last": guarded & ~has_follower(trajectory.rows),
         "guard_rows_in_window": in_window,
         "guard_rows_held": in_window & (row["action"] > NO_HOLD),
         "guard_rows_held_long": in_window & (row["action"] >= action_of(PAPER.reserve_s - 10.0)),

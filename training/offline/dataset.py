@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,14 +12,16 @@ from pydantic import TypeAdapter, ValidationError
 
 from training.evaluation.specs import Simulator
 from training.offline.recording import Account
-from training.offline.trajectory import Trajectory
+from training.offline.trajectory import CONTEXT, Trajectory
 from unbunch.bundle.batch import ROW
 from unbunch.errors import TrainingError
 from unbunch.files import write_atomically
 from unbunch.versioned import check_version
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 1 has no `limits_sha256` in its plan, and no CONTEXT in its episodes."""
 MANIFEST = "manifest.json"
+_OUTCOMES = ("cost_s", "elapsed_s", "terminal")
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,8 @@ class Plan:
     seeds: tuple[int, ...]
     demands: tuple[float, ...]
     behaviours: tuple[str, ...]
+    limits_sha256: str | None = None
+    """Of the operating rules. None in version 1, which ran with no guards."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +63,7 @@ class Manifest:
 
     @property
     def digest(self) -> str:
-        return hashlib.sha256(_MANIFEST.dump_json(self)).hexdigest()
+        return hashlib.sha256(_MANIFEST.dump_json(self, exclude_none=True)).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -68,13 +73,16 @@ class Dataset:
     manifest: Manifest
     files: tuple[bytes, ...] = field(repr=False)
 
+    def episodes(self) -> Iterator[Trajectory]:
+        return map(_decode, self.files)
+
     def trajectory(self) -> Trajectory:
-        """All episodes end to end, in the manifest's order."""
+        """All episodes end to end, in the manifest's order, without their context."""
         entries = self.manifest.episodes
         whole, start = Trajectory.blank(sum(entry.rows for entry in entries)), 0
-        for entry, content in zip(entries, self.files, strict=True):
-            for name, column in vars(_decode(content)).items():
-                getattr(whole, name)[start : start + entry.rows] = column
+        for entry, episode in zip(entries, self.episodes(), strict=True):
+            for name in ("rows", *_OUTCOMES):
+                getattr(whole, name)[start : start + entry.rows] = getattr(episode, name)
             start += entry.rows
         return whole
 
@@ -89,6 +97,8 @@ def write_episode(
     table = pl.DataFrame(trajectory.rows, schema=ROW, orient="row").with_columns(
         cost_s=trajectory.cost_s, elapsed_s=trajectory.elapsed_s, terminal=trajectory.terminal
     )
+    if trajectory.context is not None:
+        table = table.hstack(pl.DataFrame(trajectory.context, schema=CONTEXT, orient="row"))
     buffer = io.BytesIO()
     table.write_parquet(buffer)
     checksum = hashlib.sha256(buffer.getvalue()).hexdigest()
@@ -103,8 +113,9 @@ def read_episode(folder: Path, entry: Entry) -> Trajectory:
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
-    fields = _MANIFEST.dump_python(manifest, mode="json")
-    sealed = {"format_version": FORMAT_VERSION, "sha256": manifest.digest, **fields}
+    fields = _MANIFEST.dump_python(manifest, mode="json", exclude_none=True)
+    version = FORMAT_VERSION if manifest.plan.limits_sha256 else 1
+    sealed = {"format_version": version, "sha256": manifest.digest, **fields}
     write_atomically(folder / MANIFEST, json.dumps(sealed, indent=1) + "\n")
 
 
@@ -142,8 +153,9 @@ def _require_readable(path: Path, version: object) -> None:
 
 def _decode(content: bytes) -> Trajectory:
     table = pl.read_parquet(content)
-    outcomes = (table[name].to_numpy() for name in ("cost_s", "elapsed_s", "terminal"))
-    return Trajectory(table.select(ROW).to_numpy(order="c"), *outcomes)
+    cost_s, elapsed_s, terminal = (table[name].to_numpy() for name in _OUTCOMES)
+    context = table.select(CONTEXT).to_numpy(order="c") if CONTEXT[0] in table else None
+    return Trajectory(table.select(ROW).to_numpy(order="c"), cost_s, elapsed_s, terminal, context)
 
 
 def _read_checked(folder: Path, entry: Entry) -> bytes:

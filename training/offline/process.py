@@ -14,6 +14,8 @@ from unbunch.control.controller import Controller
 from unbunch.control.decisions import Decision
 from unbunch.control.events import StopEvent
 from unbunch.core.advice import advise
+from unbunch.core.observation import Observation
+from unbunch.core.tables import NONE
 from unbunch.core.transforms import RAW
 from unbunch.policies import Answer, Question
 from unbunch.scenarios.day import Day
@@ -25,6 +27,8 @@ class Batch:
     time_s: float
     """Of the service day."""
     questions: list[Question]
+    vehicles: list[int]
+    """By question: the bus's number. NONE for advice ahead of its arrival, or for a revision."""
     rows: Singles
     """Whoever decides writes each row's action, in order."""
 
@@ -44,9 +48,13 @@ class DecisionProcess:
         self._decide, self._time_s = decide, 0.0
         self._day_start_s = day.scenario.timetable.day_start_s
         self._controller = Controller(day.scenario.network, self, limits=day.scenario.rules)
+        self._controller.on_observation = self._note_arrival
+        self._numbers: dict[str, int] = {}
+        self._arrivals: list[tuple[Observation, int]] = []
 
     def handle(self, events: Sequence[StopEvent]) -> list[Decision]:
         self._time_s = events[0].time - self._day_start_s
+        self._arrivals.clear()
         return self._controller.handle(events)
 
     def answer(
@@ -55,7 +63,9 @@ class DecisionProcess:
         answers: dict[int, Answer] = {}
         for indices in split_instant([obs for obs, _ in questions]):
             members = [questions[index] for index in indices]
-            batch = Batch(self._time_s, members, batch_rows([obs for obs, _ in members], counts))
+            vehicles = [self._vehicle_of(obs) for obs, _ in members]
+            rows = batch_rows([obs for obs, _ in members], counts)
+            batch = Batch(self._time_s, members, vehicles, rows)
             self._decide(batch)
             for index, action in zip(indices, batch.rows[:, ACTION].tolist(), strict=True):
                 obs, limits = questions[index]
@@ -64,3 +74,11 @@ class DecisionProcess:
 
     def describe(self) -> dict[str, Any]:
         return {"model": self.label}
+
+    def _note_arrival(self, event: StopEvent, obs: Observation) -> None:
+        if not obs.provisional:
+            number = self._numbers.setdefault(event.vehicle_id, len(self._numbers))
+            self._arrivals.append((obs, number))
+
+    def _vehicle_of(self, obs: Observation) -> int:
+        return next((number for arrival, number in self._arrivals if arrival is obs), NONE)

@@ -8,7 +8,7 @@ import numpy as np
 
 from training.evaluation.specs import Simulator
 from training.offline.process import Batch, DecisionProcess
-from training.offline.trajectory import Trajectory
+from training.offline.trajectory import Trajectory, context_of
 from unbunch.bundle.batch import ACTION, action_of
 from unbunch.control.decisions import Advisor
 from unbunch.core.advice import advise
@@ -60,13 +60,17 @@ class Account:
 
 def record_day(day: Day, behaviour: str, simulator: Simulator) -> tuple[Trajectory, Account]:
     batches: list[Batch] = []
+    contexts: list[list[float]] = []
     level = round(100 * day.conditions.demand)
     random = np.random.default_rng([day.seed, level, *behaviour.encode()])
 
     def decide(batch: Batch) -> None:
-        for row, (obs, limits) in zip(batch.rows, batch.questions, strict=True):
+        for row, (obs, limits), bus in zip(
+            batch.rows, batch.questions, batch.vehicles, strict=True
+        ):
             proposal_s = BEHAVIOURS[behaviour](obs, random)
             row[ACTION] = action_of(advise(limits, RAW, obs, proposal_s).hold_s)
+            contexts.append(context_of(obs, bus))
         batches.append(batch)
 
     ledger, teleports = _simulate(day, DecisionProcess(day, decide).handle, simulator)
@@ -79,7 +83,8 @@ def record_day(day: Day, behaviour: str, simulator: Simulator) -> tuple[Trajecto
     terminal = np.arange(len(rows)) == len(rows) - 1
     y_s = ledger.y_s(end_s, wait_weight)
     account = Account(ledger.started(end_s), float(costs_s[0]), y_s, teleports)
-    return Trajectory(rows, np.diff(costs_s), np.diff(times_s), terminal), account
+    context = np.array(contexts, np.float32)
+    return Trajectory(rows, np.diff(costs_s), np.diff(times_s), terminal, context), account
 
 
 def _simulate(day: Day, advisor: Advisor, simulator: Simulator) -> tuple[Ledger, int]:

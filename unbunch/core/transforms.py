@@ -28,7 +28,12 @@ class Transforms:
 PAPER = Transforms()
 RAW = replace(PAPER, floor_share=1.0, reserve_s=0.0, parent_reserve_s=0.0)
 """These change no proposal."""
-PUBLISHED = {"paper": PAPER, "parent": replace(PAPER, reserve_s=0.0), "raw": RAW}
+PUBLISHED = {
+    "paper": PAPER,
+    "parent": replace(PAPER, reserve_s=0.0),
+    "raw": RAW,
+    "scheduled": replace(PAPER, count_scheduled=True),
+}
 """By the suffix that selects them."""
 
 

@@ -6,7 +6,9 @@ import pytest
 from tests.networks import EIGHT, corridor_network, line_network
 from tests.training.h2o import toy
 from training.h2o.settings import PRESETS
+from training.offline.dataset import Manifest, read_manifest, write_manifest
 from unbunch import Controller, StopEvent
+from unbunch.bundle.store import read_bundle
 from unbunch.cli import main
 from unbunch.network.store import save_network
 
@@ -21,21 +23,32 @@ def unbunch(*arguments):
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("h2o")
     save_network(corridor_network(stops=5, trips=3), folder / "network.json")
-    options = "--simulator=fast", "--blocks=2", "--demand=1", "--workers=1"
-    assert unbunch("collect", folder / "network.json", *options, "--out", folder / "data") == 0
+    collect(folder, folder / "data")
     return folder
 
 
-def train(folder, out, network=None):
-    options = "--preset=quick", "--dataset", folder / "data", "--out", out
+@pytest.fixture(autouse=True)
+def tiny_presets(monkeypatch):
+    monkeypatch.setitem(PRESETS, "quick", toy.TINY)
+    monkeypatch.setitem(PRESETS, "per-trip", toy.TINY_TRIPS)
+
+
+def collect(folder, out, *more):
+    options = "--simulator=fast", "--blocks=2", "--demand=1", "--workers=1"
+    assert unbunch("collect", folder / "network.json", *options, "--out", out, *more) == 0
+
+
+def train(folder, out, *more, network=None):
+    options = "--dataset", folder / "data", "--out", out, *more
     return unbunch("train", "h2o", network or folder / "network.json", *options)
 
 
+@pytest.mark.parametrize(("options", "batch"), [((), False), (("--preset=quick",), True)])
 def test_training_gives_bundles_that_serve_and_curves_and_a_diagnostic(
-    folder, tmp_path, monkeypatch
+    folder, tmp_path, options, batch
 ):
-    monkeypatch.setitem(PRESETS, "quick", toy.TINY)
-    assert train(folder, tmp_path) == 0
+    assert train(folder, tmp_path, *options) == 0
+    assert bool(read_bundle(tmp_path).manifest.batch) == batch
     event = StopEvent("arrival", EIGHT, "bus", "T0", stop_sequence=1)
     for bundle, name in [(tmp_path, "h2o-test"), (tmp_path / "iql", "h2o-test-iql")]:
         (decision,) = Controller(folder / "network.json", bundle).handle([event])
@@ -45,14 +58,39 @@ def test_training_gives_bundles_that_serve_and_curves_and_a_diagnostic(
     assert 0 < json.loads((tmp_path / "ratio.json").read_text())["held_out"]["auc"] < 1
 
 
+def test_a_dataset_of_version_1_trains_the_default_preset_and_holds_scale_to_the_limits(
+    folder, tmp_path, capsys
+):
+    plan = replace(read_manifest(folder / "data").plan, limits_sha256=None)
+    write_manifest(tmp_path / "old", Manifest(plan))
+    collect(folder, tmp_path / "old")
+    assert train(folder, tmp_path, "--dataset", tmp_path / "old", "--limits=street") == 0
+    assert "collected under other limits" in capsys.readouterr().err
+    assert read_bundle(tmp_path).manifest.max_hold_s == 300
+
+
+def test_the_published_presets_refuse_other_limits(folder, tmp_path, capsys):
+    assert train(folder, tmp_path, "--preset=quick", "--limits=street") == 1
+    assert "for --limits street, use per-trip" in capsys.readouterr().err
+    collect(folder, tmp_path / "street", "--limits=street", "--blocks=1")
+    assert train(folder, tmp_path, "--preset=quick", "--dataset", tmp_path / "street") == 1
+    assert "the dataset has other --limits" in capsys.readouterr().err
+
+
+def test_limits_that_allow_no_hold_are_refused(folder, tmp_path, capsys):
+    (tmp_path / "limits.toml").write_text("[defaults]\nmax_hold_s = 0")
+    assert train(folder, tmp_path, "--online-only", "--limits", tmp_path / "limits.toml") == 1
+    assert "may be held at any stop" in capsys.readouterr().err
+
+
 def test_a_diverged_run_exports_nothing(folder, tmp_path, monkeypatch, capsys):
     monkeypatch.setitem(PRESETS, "quick", replace(toy.TINY, learning_rate=1e30))
-    assert train(folder, tmp_path) == 1
+    assert train(folder, tmp_path, "--preset=quick") == 1
     assert "diverged" in capsys.readouterr().err
     assert not list(tmp_path.iterdir())
 
 
 def test_a_dataset_of_another_network_is_refused(folder, tmp_path, capsys):
     save_network(line_network(name="other"), tmp_path / "other.json")
-    assert train(folder, tmp_path / "out", tmp_path / "other.json") == 1
+    assert train(folder, tmp_path / "out", network=tmp_path / "other.json") == 1
     assert "collected on 'test', and the network 'other' differs" in capsys.readouterr().err

@@ -9,6 +9,7 @@ import torch
 from tests.training.h2o import toy
 from training.h2o import learner
 from training.h2o.learner import RatioDiagnostic, Trainer, auc
+from training.h2o.rollout import OnlineEvents
 from training.offline.trajectory import Trajectory
 from unbunch.errors import TrainingError
 
@@ -23,7 +24,7 @@ def one_thread():
 def train(settings, path, offline=None, ratio_rows=0, **how):
     offline = toy.random_play(400) if offline is None else offline
     trainer = Trainer(settings, toy.SCALES, offline, ratio_rows)
-    trainer.train(toy.episodes, path / "checkpoint.npz", {}, **how)
+    trainer.train(OnlineEvents(toy.episodes, settings), path / "checkpoint.npz", {}, **how)
     return trainer
 
 
@@ -57,7 +58,7 @@ def test_each_network_moves_only_in_its_own_stages(tmp_path):
         seen.append({name: weights(part) for name, part in trainer.agent.named_children()})
 
     note(0)
-    trainer.train(toy.episodes, tmp_path / "checkpoint.npz", {}, note)
+    trainer.train(OnlineEvents(toy.episodes, toy.TINY), tmp_path / "checkpoint.npz", {}, note)
 
     def moved(name):
         return [n for n in range(1, len(seen)) if (seen[n][name] != seen[n - 1][name]).any()]

@@ -11,7 +11,7 @@ import torch
 
 from training.h2o.networks import Deployed, Scales
 from training.h2o.rollout import Rollout
-from training.h2o.settings import Settings
+from training.h2o.settings import Settings, TripSettings
 from unbunch.bundle.batch import ACTION, SystemCounts, batch_rows, hold_of, raw_states
 from unbunch.core.observation import Observation
 
@@ -19,6 +19,15 @@ SCALES = Scales(services=2, stops=10, headway_s=300.0, waiting=100.0, aboard=100
 SMALL = Settings(slot_width=16, width=32, critic_batch=64, actor_batch=64, polyak=0.05)
 TINY = replace(
     SMALL, iql_updates=7, critic_from=4, actor_from=8, ramp_until=12, events=17, ratio_warm_up=2
+)
+TINY_TRIPS = TripSettings(
+    iql_updates=7,
+    actor_from=4,
+    ramp_until=8,
+    events=11,
+    updates_per_round=4,
+    days_per_round=2,
+    ratio_warm_up=2,
 )
 
 
@@ -49,7 +58,8 @@ def random_play(events=4000):
         return -1.0 if random.random() < 0.5 else random.uniform(-1, 1)
 
     recorded = Rollout(events).run(episodes, act)
-    return replace(recorded, **{name: column[:events] for name, column in vars(recorded).items()})
+    columns = ((name, column) for name, column in vars(recorded).items() if name != "context")
+    return replace(recorded, **{name: column[:events] for name, column in columns})
 
 
 def holds_s(actor, kinds):

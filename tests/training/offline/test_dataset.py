@@ -7,7 +7,13 @@ import pytest
 
 from tests.networks import line_network
 from training.offline.collection import check_integrity
-from training.offline.dataset import load_dataset, read_episode, read_manifest, write_episode
+from training.offline.dataset import (
+    Manifest,
+    load_dataset,
+    read_episode,
+    read_manifest,
+    write_episode,
+)
 from training.offline.dataset import write_manifest as write
 from unbunch.cli import main
 from unbunch.errors import TrainingError
@@ -41,7 +47,7 @@ def test_a_dataset_has_an_episode_for_each_behaviour_and_passes_its_checks(folde
         report["rows"] == len(load_dataset(folder, read_manifest(folder)).trajectory()) == 8 * 5 * 5
     )
     assert 0.5 < report["zero_hold_share"] < 1
-    assert 0 < report["guard_share"] < 1
+    assert 0 < report["scheduled_guard_share"] < report["guard_share"] < 1
 
 
 def test_an_unfinished_dataset_is_refused_and_then_finished_to_the_same_content(network, folder):
@@ -51,6 +57,20 @@ def test_an_unfinished_dataset_is_refused_and_then_finished_to_the_same_content(
         load_dataset(folder, read_manifest(folder)).trajectory()
     assert collect(network, folder) == 0
     assert read_manifest(folder) == whole
+
+
+def test_an_unfinished_dataset_of_version_1_is_finished_in_that_version(network, folder):
+    write(folder, Manifest(replace(read_manifest(folder).plan, limits_sha256=None)))
+    assert collect(network, folder) == 0
+    stored = json.loads((folder / "manifest.json").read_text())
+    assert (stored["format_version"], "limits_sha256" in stored["plan"]) == (1, False)
+    episodes = load_dataset(folder, read_manifest(folder)).episodes()
+    assert [episode.context for episode in episodes] == [None] * 8
+
+
+def test_a_dataset_is_not_finished_under_other_limits(network, folder, capsys):
+    assert collect(network, folder, "--limits=street") == 1
+    assert "whose limits_sha256 is" in capsys.readouterr().err
 
 
 def test_a_dataset_is_never_changed(network, folder, capsys):
@@ -63,7 +83,7 @@ def test_a_dataset_is_never_changed(network, folder, capsys):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ('"format_version": 1', '"format_version": 2', "format version 2"),
+        ('"format_version": 2', '"format_version": 3', "format version 3"),
         ('"rows": 25', '"rows": 24', "damaged or was edited"),
         ('"plan"', '"other"', "not the manifest of a dataset"),
         ("{", "", "is damaged"),

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -102,7 +103,7 @@ def test_a_fleet_restored_from_a_snapshot_carries_on_as_the_original_does(templa
 
 
 def test_a_snapshot_keeps_the_census_that_a_batch_actor_reads():
-    original = Controller("city", "h2o-city")
+    original = Controller("city", Path(__file__).parents[3] / "benchmarks/h2o/seed-0")
     day = original.network.study.service_date
     start_s = original.network.study.start_s
     events = timetable_events(original.network, day, ("arrival",), 20, until_s=start_s + 900)

@@ -58,4 +58,5 @@ def test_each_guard_turns_the_reserve_off(changes):
 
 
 def test_a_scheduled_follower_can_be_made_to_count():
-    assert reserve_s(replace(PAPER, count_scheduled=True), LAST) == 0
+    assert reserve_s(PUBLISHED["scheduled"], LAST) == 0
+    assert reserve_s(PUBLISHED["scheduled"], replace(LAST, has_follower=False)) == 60
