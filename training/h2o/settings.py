@@ -75,11 +75,11 @@ class TripSettings(Settings):
     reward_scale: float = 0.002
     polyak: float = 0.02
     huber_threshold: float = 10.0
-    iql_updates: int = 4_000
+    iql_updates: int = 3_000
     critic_from: int = 0
     actor_from: int = 500
     ramp_until: int = 1_500
-    events: int = 6_000
+    events: int = 4_500
     temperature: float = 0.01
     last_actor_rate: float = 0.05
     ratio_learning_rate: float = 1e-3
@@ -88,12 +88,14 @@ class TripSettings(Settings):
 
     discount: float = 0.95
     """For each stop along the trip."""
-    imbalance_weight: float = 1.5
+    imbalance_weight: float = 2.0
     """On the waiting that uneven gaps cause. Above 1, since they also slow the buses behind."""
+    shared: float = 0.6
+    """0 charges for the gaps on the bus's own line, and 1 for those to any useful bus."""
     largest_imbalance_s: float = 900.0
-    days_per_round: int = 8
+    days_per_round: int = 6
     """Simulated side by side, so that one call of the actor serves them all."""
-    updates_per_round: int = 2_000
+    updates_per_round: int = 1_500
 
 
 TUNED = Transforms(count_scheduled=True)

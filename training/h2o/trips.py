@@ -45,7 +45,9 @@ class Arrivals(NamedTuple):
     load: Floats
     arrival_rate: Floats
     downstream_rate: Floats
-    imbalance_s: Floats
+    own_imbalance_s: Floats
+    """The gap behind less the gap ahead: on its own line, and to any bus that riders could take."""
+    useful_imbalance_s: Floats
     proposal_s: Floats
     hold_s: Floats
     """What the limits left of the proposal."""
@@ -77,7 +79,10 @@ def trip_transitions(
     passed_rate = np.maximum(here.downstream_rate - then.downstream_rate, 0.0)
     rate = np.where(stops == 1, then.arrival_rate, passed_rate)
     rate = np.where(goes_on, rate, here.downstream_rate)
-    imbalance_s = np.where(goes_on, then.imbalance_s, here.imbalance_s - 2.0 * here.hold_s)
+    found_s = (
+        1 - settings.shared
+    ) * here.own_imbalance_s + settings.shared * here.useful_imbalance_s
+    imbalance_s = np.where(goes_on, np.roll(found_s, -1), found_s - 2.0 * here.hold_s)
     imbalance_s = np.minimum(np.abs(imbalance_s), settings.largest_imbalance_s)
     weight = settings.imbalance_weight * scenario.network.holding.wait_weight
     action = 2.0 * here.proposal_s / feature_inputs(scenario).longest_hold_s - 1.0
@@ -107,7 +112,8 @@ def episode_trips(episode: Trajectory, scenario: Scenario, settings: TripSetting
         load=column["aboard"],
         arrival_rate=column["arrival_rate"],
         downstream_rate=column["downstream_rate"],
-        imbalance_s=column["imbalance_s"],
+        own_imbalance_s=column["backward_headway_s"] - column["forward_headway_s"],
+        useful_imbalance_s=column["imbalance_s"],
         proposal_s=hold_s,
         hold_s=hold_s,
     )
@@ -133,7 +139,8 @@ class PlayedDay:
             hold_s = advise(limits, RAW, obs, proposal_s).hold_s
             place = run, obs.position, obs.now_s
             riders = obs.load, obs.arrival_rate, obs.downstream_rate
-            arrival = (*place, *riders, imbalance_of(obs), proposal_s, hold_s)
+            imbalances_s = obs.backward_headway_s - obs.forward_headway_s, imbalance_of(obs)
+            arrival = (*place, *riders, *imbalances_s, proposal_s, hold_s)
             self._decided[run, obs.position] = arrival, self.state
         self._ask(proposal_s)
 

@@ -53,15 +53,16 @@ def played(staged, propose):
 
 def test_a_transition_runs_to_the_same_trips_next_decision_and_costs_its_own_effects():
     rows = [
-        # Vehicle, position, time, load, rate, rate downstream, imbalance, proposal, hold
-        (7, 0, 100, 10, 0.01, 0.09, 300, 45, 30),
-        (3, 5, 110, 20, 0.01, 0.04, 100, 15, 15),
-        (7, 1, 190, 12, 0.02, 0.07, 200, 0, 0),
-        (7, 4, 400, 12, 0.01, 0.02, -2000, 0, 0),
+        # Vehicle, position, time, load, rate, rate downstream, two imbalances, proposal, hold
+        (7, 0, 100, 10, 0.01, 0.09, 300, 300, 45, 30),
+        (3, 5, 110, 20, 0.01, 0.04, 100, 100, 15, 15),
+        (7, 1, 190, 12, 0.02, 0.07, 300, 100, 0, 0),
+        (7, 4, 400, 12, 0.01, 0.02, -2000, -2000, 0, 0),
     ]
     states = np.arange(4, dtype=np.float32)[:, None]
     scenario = prepare_scenario(line_network())
-    found = trip_transitions(Arrivals(*np.array(rows, float).T), states, scenario, SETTINGS)
+    settings = replace(SETTINGS, imbalance_weight=1.5, shared=0.5)
+    found = trip_transitions(Arrivals(*np.array(rows, float).T), states, scenario, settings)
     assert found.state[:, 0].tolist() == [1, 0, 2, 3]
     assert found.next_state[1:3, 0].tolist() == [2, 3]
     assert found.action.tolist() == [-0.5, 0.5, -1, -1]
