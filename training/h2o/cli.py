@@ -19,8 +19,8 @@ from training.export import export_actor
 from training.h2o.learner import Source, Trainer
 from training.h2o.networks import Deployed, Inputs, scales_of
 from training.h2o.rollout import OnlineEvents, SimulatedDays
-from training.h2o.settings import PRESETS, TUNED, Settings, TripSettings
-from training.h2o.trips import OnlineTrips, episode_trips, feature_inputs
+from training.h2o.settings import PRESETS, Settings, TripSettings
+from training.h2o.trips import OnlineTrips, episode_trips, feature_inputs, trip_transforms
 from training.offline.dataset import Dataset, Manifest, Plan, load_dataset, read_manifest
 from training.offline.trajectory import FEATURES, Replay, Trajectory, join
 from training.options import BundleFolder, CalibrationFile, RayAddress, Seed, Seeds, Workers
@@ -208,7 +208,7 @@ def _export(run: Run, actor: Deployed, played: Source, part: str, training: dict
         export_actor(actor, examples),
         name=f"{run.name}-{part}" if part else run.name,
         features=FEATURES if per_trip else PREFIX + EVENT,
-        transforms=TUNED if per_trip else PAPER,
+        transforms=trip_transforms(network, actor.inputs.longest_hold_s) if per_trip else PAPER,
         max_hold_s=actor.inputs.longest_hold_s,
         training=training,
         batch=None if per_trip else Binding(network.name, services_digest(network)),

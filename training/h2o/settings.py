@@ -5,8 +5,6 @@ from typing import Self
 
 import numpy as np
 
-from unbunch.core.transforms import Transforms
-
 
 @dataclass(frozen=True)
 class Settings:
@@ -97,9 +95,6 @@ class TripSettings(Settings):
     """Simulated side by side, so that one call of the actor serves them all."""
     updates_per_round: int = 1_500
 
-
-TUNED = Transforms(count_scheduled=True)
-"""For an actor of `TripSettings`: the best on `city`'s tuning days, with drained demand."""
 
 PRESETS = {
     "per-trip": TripSettings(),

@@ -6,6 +6,7 @@ It costs the hold for those aboard, and the waiting that uneven gaps cause on th
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -29,11 +30,14 @@ from unbunch.arrays import Floats, Singles
 from unbunch.bundle.batch import ROW, hold_of
 from unbunch.core.advice import advise
 from unbunch.core.tables import NONE
-from unbunch.core.transforms import RAW
+from unbunch.core.transforms import PUBLISHED, RAW, Transforms
 from unbunch.errors import TrainingError
+from unbunch.network.model import Network
 from unbunch.scenarios.scenario import Scenario
 
 _COLUMNS = np.array([BASE_FEATURES.index(name) for name in FEATURES])
+NO_CUTOFF = 2.0
+"""A share of the day that is never reached."""
 
 
 class Arrivals(NamedTuple):
@@ -60,6 +64,15 @@ def feature_inputs(scenario: Scenario) -> FeatureInputs:
     if not longest_s:
         raise TrainingError(f"no bus of {scenario.network.name!r} may be held at any stop")
     return FeatureInputs(len(FEATURES), longest_s)
+
+
+def trip_transforms(network: Network, longest_hold_s: float) -> Transforms:
+    """The published constants with scheduled followers, which did best on `city`'s tuning days.
+
+    The cutoff marks a study period's wind-down. On a whole service day it would take the evening.
+    """
+    tuned = replace(PUBLISHED["scheduled"], balance_cap_s=longest_hold_s)
+    return tuned if network.study else replace(tuned, cutoff_fraction=NO_CUTOFF)
 
 
 def trip_transitions(

@@ -66,7 +66,9 @@ def test_a_dataset_of_version_1_trains_the_default_preset_and_holds_scale_to_the
     collect(folder, tmp_path / "old")
     assert train(folder, tmp_path, "--dataset", tmp_path / "old", "--limits=street") == 0
     assert "collected under other limits" in capsys.readouterr().err
-    assert read_bundle(tmp_path).manifest.max_hold_s == 300
+    manifest = read_bundle(tmp_path).manifest
+    assert manifest.max_hold_s == manifest.transforms.balance_cap_s == 300
+    assert manifest.transforms.cutoff_fraction > 1
 
 
 def test_the_published_presets_refuse_other_limits(folder, tmp_path, capsys):
