@@ -117,7 +117,7 @@ def episode_trips(episode: Trajectory, scenario: Scenario, settings: TripSetting
     kept = context[:, CONTEXT.index("vehicle")] != NONE
     table = np.hstack([episode.rows, context])[kept].astype(np.float64)
     column = dict(zip(ROW + CONTEXT, table.T, strict=True))
-    hold_s = hold_of(column["action"])
+    hold_s = np.array([hold_of(action) for action in column["action"].tolist()])
     arrivals = Arrivals(
         vehicle=column["vehicle"],
         position=column["stop"],

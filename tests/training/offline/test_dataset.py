@@ -43,9 +43,10 @@ def folder(network, tmp_path):
 def test_a_dataset_has_an_episode_for_each_behaviour_and_passes_its_checks(folder):
     report = json.loads((folder / "integrity.json").read_text())
     assert (report["episodes"], report["terminal_rows"], report["non_finite_rows"]) == (8, 8, 0)
-    assert (
-        report["rows"] == len(load_dataset(folder, read_manifest(folder)).trajectory()) == 8 * 5 * 5
-    )
+    dataset = load_dataset(folder, read_manifest(folder))
+    assert report["rows"] == len(dataset.trajectory())
+    arrivals = [np.count_nonzero(episode.context[:, 0] >= 0) for episode in dataset.episodes()]
+    assert arrivals == [5 * 5] * 8  # The other rows are revisions.
     assert 0.5 < report["zero_hold_share"] < 1
     assert 0 < report["scheduled_guard_share"] < report["guard_share"] < 1
 

@@ -24,7 +24,7 @@ def day_of(network, seed=1):
 def test_decision_costs_add_up_to_the_ledger_and_fall_on_each_batchs_last(simulator):
     day = day_of(separate_network(routes=4, stops=6, trips=4, operations=PUNCTUAL))
     trajectory, account = record_day(day, "random-short", simulator)
-    assert len(trajectory) == 4 * 5 * 4
+    assert np.count_nonzero(trajectory.context[:, 0] >= 0) == 4 * 5 * 4
     total_s = account.opening_cost_s + trajectory.cost_s.sum()
     assert total_s / account.riders == pytest.approx(account.y_s, rel=1e-12)
     early = trajectory.rows[:, POSITION] < trajectory.rows[:, SIZE] - 1
