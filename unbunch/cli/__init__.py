@@ -16,6 +16,7 @@ SUMMARIES = {
     "demo": "Run the service on simulated buses and compare with no control.",
     "network": "Make a network file from a GTFS feed, and fit it to recorded visits.",
     "calibrate": "Fit run times, dwell and demand to recorded stop visits.",
+    "diagnose": "Report where, when and why recorded buses bunch.",
     "fit": "From a GTFS feed to a checked controller and its report.",
     "serve": "Answer stop events with holds, over HTTP.",
     "journal": "Export what a service has recorded.",

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from unbunch.diagnosis.service import PLATFORM, RUN, AbsentTrips, Evidence, rebuild_service
+from unbunch.diagnosis.service import PLATFORM, RUN, AbsentTrips, rebuild_service
 from unbunch.errors import FeedError, UnbunchError
 from unbunch.network.model import Network
 from unbunch.results.measures import BREAK_S, BUNCHED_SHARE, EARLY_S, GAP_HEADWAYS, LATE_S
@@ -79,7 +79,7 @@ def with_headways(service: pl.DataFrame) -> pl.DataFrame:
 
     scheduled_s = pl.when(~pl.col("extra")).then("scheduled_s")
     return service.with_columns(
-        headway_s=headway_s(pl.col("time_s"), pl.col("known")),
+        headway_s=headway_s(pl.when(~pl.col("missed")).then("time_s"), pl.col("known")),
         scheduled_headway_s=headway_s(scheduled_s, pl.col("known") | pl.col("missed")),
     )
 
@@ -117,7 +117,6 @@ def measure(service: pl.DataFrame, by: Sequence[str], thresholds: Thresholds) ->
     """`service` is from `with_headways`. Groups with no headway are left out."""
     late_s = pl.col("time_s") - pl.col("scheduled_s")
     judged = pl.all_horizontal("known", "timepoint", "timetabled", ~pl.col("extra"))
-    in_hours = pl.col("known") | (pl.col("evidence") != Evidence.OUTSIDE)
     measures = service.group_by(by).agg(
         excess_wait_s=excess_wait_s(),
         mean_wait_s=implied_wait_s("headway_s"),
@@ -128,7 +127,7 @@ def measure(service: pl.DataFrame, by: Sequence[str], thresholds: Thresholds) ->
         headways=pl.col("headway_s").count(),
         trips=pl.col("run").filter("has_record").n_unique(),
         weight=pl.col("riders").filter(pl.col("scheduled_headway_s").is_not_null()).sum(),
-        recorded_share=pl.col("recorded").filter(in_hours).mean(),
+        recorded_share=pl.col("recorded").filter("in_hours").mean(),
     )
     cv = service.group_by(list(dict.fromkeys([*by, *PLATFORM]))).agg(headway_cv=headway_cv())
     cv = cv.group_by(by).agg(pl.col("headway_cv").mean())

@@ -72,10 +72,9 @@ class RouteService:
 
     `time_s` is of the departure, or of the arrival at a last stop, in the service day. It is
     `recorded`, or else `known` well enough from the trip's other records, or else only a guess at
-    the bus's place in the order. It is null where no bus came.
+    the bus's place in the order. Where the visit was `missed`, no bus came at that time.
+    `in_hours` says whether a record could be expected, and `riders` is how many usually board.
     """
-    counted: bool
-    """Whether `riders`, a visit's expected boardings, come from the records or the network."""
 
 
 def rebuild_service(
@@ -95,7 +94,7 @@ def rebuild_service(
         if service["recorded"].any():
             service = _guess_absent_times(_complete_trips(_with_usual_times(service)))
             service = _judge_absent_trips(service, route.capacity, absent_trips)
-            yield RouteService(index, *_with_riders(service))
+            yield RouteService(index, _with_riders(service))
 
 
 def _pattern_stops(network: Network, layout: Layout) -> pl.DataFrame:
@@ -211,8 +210,7 @@ def _with_usual_times(service: pl.DataFrame) -> pl.DataFrame:
 
 def _complete_trips(service: pl.DataFrame) -> pl.DataFrame:
     """Fills in the trips that have a record, but for an end that their bus cannot have served."""
-    time_s, recorded_s = pl.col("time_s"), pl.col("time_s").filter("recorded")
-    due_s = pl.col("scheduled_s")
+    due_s, recorded_s = pl.col("scheduled_s"), pl.col("time_s").filter("recorded")
     ends = (
         service.group_by(*RUN, "vehicle_id")
         .agg(
@@ -248,7 +246,7 @@ def _complete_trips(service: pl.DataFrame) -> pl.DataFrame:
         known=due_s.is_between(from_s - NEAR_S, to_s + NEAR_S).fill_null(False),
     )
     return service.drop("usual_s", "from_s", "to_s", "joined", "turned").with_columns(
-        pl.when(~pl.col("missed")).then(time_s), known=pl.col("known") & ~pl.col("missed")
+        pl.col("known") & ~pl.col("missed")
     )
 
 
@@ -260,7 +258,7 @@ def _guess_absent_times(service: pl.DataFrame) -> pl.DataFrame:
 
 
 def _judge_absent_trips(service: pl.DataFrame, capacity: int, choice: AbsentTrips) -> pl.DataFrame:
-    """Adds each trip's `evidence`, and takes the missed ones off the street."""
+    """Adds each trip's `evidence`, and marks the visits of the missed ones."""
     recorded_s, has_record = pl.col("time_s").filter("recorded"), pl.col("has_record")
     hours = service.group_by("service_date").agg(from_s=recorded_s.min(), to_s=recorded_s.max())
     runs = (
@@ -300,9 +298,13 @@ def _judge_absent_trips(service: pl.DataFrame, capacity: int, choice: AbsentTrip
         *(pl.when(test).then(pl.lit(found.value)) for test, found in tests),
         pl.lit((Evidence.ASSUMED_MISSED if missed else Evidence.ASSUMED_UNRECORDED).value),
     )
-    service = service.join(runs.select("run", evidence=evidence.cast(pl.Enum(Evidence))), "run")
-    service = service.with_columns(pl.col("missed") | pl.col("evidence").is_in(MISSED))
-    return service.with_columns(pl.when(~pl.col("missed")).then("time_s")).sort("run", "position")
+    runs = runs.select("run", "from_s", "to_s", evidence=evidence.cast(pl.Enum(Evidence)))
+    during = pl.col("time_s").is_between("from_s", "to_s")
+    service = service.join(runs, "run").with_columns(
+        pl.col("missed") | pl.col("evidence").is_in(MISSED),
+        in_hours=during & (pl.col("evidence") != Evidence.OUTSIDE),
+    )
+    return service.drop("from_s", "to_s").sort("run", "position")
 
 
 def _gap_riders_taken(service: pl.DataFrame, capacity: int) -> pl.DataFrame:
@@ -311,7 +313,7 @@ def _gap_riders_taken(service: pl.DataFrame, capacity: int) -> pl.DataFrame:
     usable = ~pl.col("averaged") & (pl.col("departure_load").fill_null(0) < FULL * capacity)
     known_s = pl.when(known).then("time_s")
     passing = (
-        service.drop_nulls(["platform", "time_s"])
+        service.filter(pl.col("platform").is_not_null(), ~pl.col("missed"))
         .sort("time_s")
         .with_columns(
             on=pl.when(usable & known).then("boardings"),
@@ -332,14 +334,12 @@ def _gap_riders_taken(service: pl.DataFrame, capacity: int) -> pl.DataFrame:
     return totals.agg(taken=pl.when(enough).then(pl.col("on").sum() / pl.col("expected").sum()))
 
 
-def _with_riders(service: pl.DataFrame) -> tuple[pl.DataFrame, bool]:
+def _with_riders(service: pl.DataFrame) -> pl.DataFrame:
     """Counts are averaged over all days, so that no day's weights depend on how it ran."""
     boardings = pl.col("boardings")
-    if service["boardings"].is_null().all():
-        return service.with_columns(riders=pl.col("trip_riders") * pl.col("boarding_share")), False
     service = service.with_columns(usual=boardings.mean().over("line", "platform").fill_null(0.0))
     busyness = boardings.sum() / pl.col("usual").filter(boardings.is_not_null()).sum()
     by_hour = busyness.over("line", pl.col("start_s") // 3600).fill_nan(1.0)
     assumed = pl.col("trip_riders") * pl.col("boarding_share")
     riders = pl.when(boardings.count().over("line") > 0).then(pl.col("usual") * by_hour)
-    return service.with_columns(riders=riders.otherwise(assumed)).drop("usual"), True
+    return service.with_columns(riders=riders.otherwise(assumed)).drop("usual")
