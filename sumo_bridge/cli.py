@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 from uuid import uuid4
@@ -11,17 +12,19 @@ import typer
 
 from unbunch.client import ServiceClient
 from unbunch.control.decisions import Advisor
+from unbunch.core.network_index import index_network
 from unbunch.errors import ServiceError, SumoError
 from unbunch.files import write_atomically
 from unbunch.network.model import Network
 from unbunch.network.store import load_network, save_network
 from unbunch.scenarios import options as opt
 from unbunch.scenarios.day import draw_day
-from unbunch.scenarios.scenario import prepare_scenario
+from unbunch.scenarios.scenario import prepare_scenario, scenario_on, simulated_date
 
 app = typer.Typer(no_args_is_help=True, help="Build, import and run SUMO scenarios.")
 
 MAX_WAIT_S = 3600.0
+DATE = ["%Y-%m-%d", "%Y%m%d"]
 Seed = Annotated[int, typer.Option(min=0, help="Names the day: its riders and disturbances.")]
 Cars = Annotated[int, typer.Option(min=0, help="Cars on the buses' roads, in the whole day.")]
 
@@ -72,11 +75,17 @@ def run(
     out: Annotated[Path, typer.Option(help="The JSON result to write.")],
     url: Annotated[str | None, typer.Option(help="A service on the events clock.")] = None,
     key: Annotated[str | None, typer.Option(help="A feed key, if the service has keys.")] = None,
+    live: Annotated[
+        bool, typer.Option("--live", help="Report as the service's live fleet, as real buses do.")
+    ] = False,
     model: Annotated[str | None, typer.Option(help="Or a model to run in this process.")] = None,
     embeddings: opt.Embeddings = None,
     limits: opt.Limits = None,
     seed: Seed = 1,
     cars: Cars = 0,
+    on: Annotated[
+        datetime | None, typer.Option("--date", formats=DATE, help="The service date to play.")
+    ] = None,
     gui: Annotated[bool, typer.Option("--gui", help="Watch it in sumo-gui.")] = False,
     traci: Annotated[
         str | None, typer.Option(metavar="HOST:PORT", help="Drive a SUMO that listens there.")
@@ -107,6 +116,8 @@ def run(
         raise SumoError("give either --url or --model")
     if url and embeddings:
         raise SumoError("with --url, give --embeddings to the service")
+    if live and not url:
+        raise SumoError("--live needs --url")
     if gui and traci:
         raise SumoError("give --gui or --traci, not both")
     if config and (cars or drained or demand != 1.0):
@@ -127,11 +138,13 @@ def run(
     )
     network = import_sumo(config) if config else load_network(scenario)
     rules = opt.rules_from(limits, network)
-    day = draw_day(prepare_scenario(network, rules), seed, conditions)
+    played = on.date() if on else simulated_date(network)
+    day = draw_day(scenario_on(index_network(network, rules), played), seed, conditions)
     with ExitStack() as stack:
         advise: Advisor
         if model is None:
-            model, advise = stack.enter_context(live_service(str(url), network, wait, timeout, key))
+            served = live_service(str(url), network, wait, timeout, key, live)
+            model, advise = stack.enter_context(served)
         else:
             advise = Controller(network, model, embeddings=embeddings, limits=rules).handle
         if config:
@@ -170,10 +183,15 @@ def _address(text: str) -> tuple[str, int]:
 
 @contextmanager
 def live_service(
-    url: str, network: Network, wait_s: float, timeout_s: float, key: str | None = None
+    url: str,
+    network: Network,
+    wait_s: float,
+    timeout_s: float,
+    key: str | None = None,
+    live: bool = False,
 ) -> Iterator[tuple[str, Advisor]]:
-    """The served model's name, and an advisor with a fleet of its own."""
-    with ServiceClient(url, f"sumo-{uuid4().hex}", timeout_s, key) as client:
+    """The served model's name, and an advisor with a fleet of its own, unless `live`."""
+    with ServiceClient(url, None if live else f"sumo-{uuid4().hex}", timeout_s, key) as client:
         client.wait_until_ready(wait_s)
         served = client.model()
         if served["clock"] != "events":
