@@ -32,6 +32,12 @@ def serve(
         typer.Option(metavar="NAME_OR_FILE", help="Built-in limits, or a TOML file of them."),
     ] = None,
     shadow: Annotated[bool, typer.Option("--shadow", help="Record advice, issue none.")] = False,
+    pilot: Annotated[
+        Path | None, typer.Option(help="A pilot's plan: advise only the route-days that it drew.")
+    ] = None,
+    end_pilot: Annotated[
+        bool, typer.Option("--end-pilot", help="Stop following the plan that the journal holds.")
+    ] = False,
     keys: Annotated[Path | None, typer.Option(help="A TOML file of API keys and roles.")] = None,
     allow_anonymous: Annotated[
         bool, typer.Option("--allow-anonymous", help="Listen beyond loopback with no keys.")
@@ -57,6 +63,8 @@ def serve(
         state=state,
         retain_days=retain_days,
         shadow=shadow,
+        pilot=pilot,
+        end_pilot=end_pilot,
         allow_anonymous=allow_anonymous,
         gtfs_rt=gtfs_rt,
         gtfs_rt_header=gtfs_rt_header,

@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 from service.errors import ApiError, Problem, unavailable
 from service.fleet_store import FleetStore
 from service.journal.entries import BatchEntry, CommandEntry, Entry, ReloadEntry
+from service.journal.pilots import PilotLog
 from service.journal.sqlite import SqliteJournal
 from service.journal.store import Journal
 from service.monitoring.logs import DecisionLog
@@ -22,9 +23,10 @@ from unbunch.core.network_index import OperatingRules
 from unbunch.dispatch.cautions import changed_rules
 from unbunch.dispatch.commands import Command
 from unbunch.dispatch.limits_file import PUBLISHED_RULES
-from unbunch.errors import CommandError, JournalError
+from unbunch.errors import CommandError, JournalError, PilotError
 from unbunch.network.calendar import service_span
 from unbunch.network.model import Network
+from unbunch.pilot.plan import Plan
 from unbunch.policies import Policy
 
 Clock = Literal["wall", "events"]
@@ -50,8 +52,10 @@ class HoldingService:
         self.clock = clock
         self.real_time = real_time
         self._shadow = shadow
+        journal = journal or SqliteJournal()
+        self.pilots = PilotLog(journal)
         template = self.controller_for(network, policy, limits)
-        self.fleet_store = FleetStore(journal or SqliteJournal(), template, clock)
+        self.fleet_store = FleetStore(journal, template, clock)
         self.fleet_store.on_replica_entry = self._publish_replica_entry
         self.metrics = Metrics(self.fleet_store, clock == "wall", real_time)
         self.subscriptions = Subscriptions()
@@ -73,7 +77,15 @@ class HoldingService:
         self, network: Network, policy: Policy, limits: OperatingRules | None
     ) -> Controller:
         clock = self.real_time if self.clock == "wall" else None
-        return Controller(network, policy, clock, limits=limits, shadow=self._shadow)
+        controller = Controller(network, policy, clock, limits=limits, shadow=self._shadow)
+        controller.pilot_withholds = self.pilots.withholds
+        return controller
+
+    def change_pilot(self, plan: Plan | None, end: bool = False) -> None:
+        """With neither, the journal's plan stays in force. Raises PilotError."""
+        if plan and plan != self.pilots.plan and (faults := self._faults_of(plan)):
+            raise PilotError(f"cannot start the pilot: {faults[0]}")
+        self.pilots.change(plan, end, self.real_time(), self.live.today())
 
     def handle(self, events: Sequence[StopEvent], simulation_id: str | None) -> list[Decision]:
         try:
@@ -175,7 +187,23 @@ class HoldingService:
                 f"turnarounds are inferred on {len(routes)} route(s), such as {routes[0]!r}, "
                 "whose trips have no block_id: add it to the feed, or a next trip may be wrong"
             )
+        if plan := self.pilots.plan:
+            advice = "the pilot keeps all but its advised days in shadow mode until --end-pilot"
+            found += [f"{fault}, and {advice}" for fault in self._faults_of(plan)]
         return found
+
+    def _faults_of(self, plan: Plan) -> list[str]:
+        live, today = self.live, self.live.today()
+        faults = [
+            f"plan {plan.id} has route {route_id!r}, which the network lacks"
+            for route_id in plan.routes
+            if route_id not in live.schedule.route_patterns
+        ]
+        if today and today > plan.dates[-1]:
+            faults.append(f"the last day of plan {plan.id} was {plan.dates[-1]}")
+        if self._shadow:
+            faults.append(f"--shadow withholds the advice that plan {plan.id} would issue")
+        return faults
 
     def _take_turn(self, simulation_id: str | None) -> tuple[Controller, int]:
         """The fleet, and the real time in whole microseconds, as the journal will have it."""

@@ -107,7 +107,16 @@ async def maintain_journal(service: HoldingService, retain_days: float) -> None:
             await asyncio.sleep(TICK_S)
             service.fleet_store.fleets.simulations.expire(service.real_time())
             with suppress(JournalError):  # It is logged, and tried again next time.
-                service.fleet_store.compact(max(service.real_time() - retain_days * 86_400, 0.0))
+                maintain_once(service, retain_days)
     finally:
         with suppress(JournalError):  # A snapshot only makes the next start quicker.
             service.fleet_store.save()
+
+
+def maintain_once(service: HoldingService, retain_days: float) -> None:
+    fleet_store = service.fleet_store
+    if fleet_store.journal.shared:
+        fleet_store.current()  # It does not wait for a journal that has just failed.
+        service.pilots.refresh()
+    from_s = service.pilots.retain_from_s(service.real_time() - retain_days * 86_400)
+    fleet_store.compact(max(from_s, 0.0))

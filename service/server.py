@@ -7,6 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from ipaddress import ip_address
+from pathlib import Path
 
 import uvicorn
 
@@ -16,6 +17,7 @@ from service.http.middleware import Access
 from service.journal.opening import open_journal
 from service.maintenance import MAX_RETAIN_DAYS, MIN_RETAIN_DAYS, Files, Reloader, maintain_journal
 from unbunch.errors import ServiceError
+from unbunch.pilot.plan import read_plan
 
 KEEP_ALIVE_S = 75
 """Longer than an AVL system's reporting interval, and than most proxies' idle time."""
@@ -39,6 +41,8 @@ class Options:
     state: str | None
     retain_days: float
     shadow: bool
+    pilot: Path | None
+    end_pilot: bool
     allow_anonymous: bool
     gtfs_rt: str | None
     gtfs_rt_header: str | None
@@ -60,6 +64,7 @@ def serve(files: Files, options: Options) -> None:
     if not MIN_RETAIN_DAYS <= options.retain_days <= MAX_RETAIN_DAYS:
         raise ServiceError(f"--retain-days must be from {MIN_RETAIN_DAYS} to {MAX_RETAIN_DAYS:,}")
     gc.set_threshold(GC_THRESHOLD)
+    plan = read_plan(options.pilot) if options.pilot else None
     network, policy, limits, keys = files.load()
     guarded = bool(keys) or options.allow_anonymous
     with _listen(options.host, options.port, guarded) as listener:
@@ -73,6 +78,7 @@ def serve(files: Files, options: Options) -> None:
                 limits=limits,
                 shadow=options.shadow,
             )
+            service.change_pilot(plan, options.end_pilot)
             del network, policy  # A reload must be able to free them.
             config = _config(service, files, Access(keys), options)
             for warning in service.warnings():
@@ -85,6 +91,7 @@ def serve(files: Files, options: Options) -> None:
                 "clock": service.clock,
                 "journal": journal.name,
                 "standing_commands": len(service.live.state.commands.standing()),
+                "pilot": service.pilots.plan.id if service.pilots.plan else None,
             }
             log.info("serving", extra=fields)
             _Server(config, service).run([listener.dup() for _ in range(LISTENERS)])

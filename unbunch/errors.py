@@ -41,6 +41,10 @@ class JournalError(UnbunchError):
     """The journal cannot be opened, read or written."""
 
 
+class PilotError(UnbunchError):
+    """A pilot cannot be planned, followed or analysed."""
+
+
 class CommandError(UnbunchError):
     """A dispatcher's command cannot be obeyed, because of `field`."""
 

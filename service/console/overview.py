@@ -1,8 +1,11 @@
 """Sums up every route for the console's list, no more often than the service can afford."""
 
 import time
+from bisect import bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import date
+from typing import Literal
 from weakref import WeakKeyDictionary
 
 from typing_extensions import TypedDict
@@ -11,8 +14,9 @@ from service.answers import local_time
 from service.console.vehicle_positions import reported_runs, vehicle_positions
 from service.holding import Clock, HoldingService
 from unbunch.control.clocks import STALE_S
-from unbunch.control.controller import Controller
+from unbunch.control.controller import TRACKED_S, Controller
 from unbunch.network.model import Route
+from unbunch.pilot.plan import Plan
 
 COUNTING_SHARE = 0.02
 """Of the event loop's time for a fleet, however many consoles are open. Buses wait meanwhile."""
@@ -63,7 +67,7 @@ def _count(controller: Controller) -> dict[str, RouteCounts]:
 
 
 class RouteSummary(TypedDict):
-    """`headway_cv` is over the last hour, and 0 is even service."""
+    """`headway_cv` is over the last hour, and 0 is even service. `pilot_arm` is today's."""
 
     route_id: str
     name: str
@@ -73,6 +77,17 @@ class RouteSummary(TypedDict):
     headway_cv: float | None
     paused: bool
     shadow: bool
+    pilot_arm: Literal["on", "off"] | None
+
+
+class PilotSummary(TypedDict):
+    """The plan in force. `day` is how many of its `days` have begun."""
+
+    id: str
+    first_date: date
+    last_date: date
+    day: int
+    days: int
 
 
 class Overview(TypedDict):
@@ -86,6 +101,7 @@ class Overview(TypedDict):
     stale_s: float
     paused: bool
     warnings: list[str]
+    pilot: PilotSummary | None
     routes: list[RouteSummary]
 
 
@@ -94,6 +110,8 @@ def overview(
 ) -> Overview:
     registry, now_s = controller.state.registry, controller.now()
     heard_s = max((bus.time_s for bus in registry.buses.values()), default=None)
+    plan, today = service.pilots.plan, controller.today()
+    dates = _service_dates(controller) if plan else {}
     return {
         "network": controller.network.name,
         "model": controller.policy.label,
@@ -103,15 +121,36 @@ def overview(
         "stale_s": STALE_S,
         "paused": None in controller.state.commands.paused,
         "warnings": service.warnings(),
+        "pilot": _pilot_summary(plan, max(dates.values(), default=today)) if plan else None,
         "routes": [
-            _summary(controller, route, counts_by_route[route.id])
+            _summary(controller, route, counts_by_route[route.id], plan, dates.get(route.id, today))
             for route in controller.network.routes
         ],
     }
 
 
-def _summary(controller: Controller, route: Route, counts: RouteCounts) -> RouteSummary:
-    commands = controller.state.commands
+def _service_dates(controller: Controller) -> dict[str, date]:
+    """By `route_id`: that of the trip last heard from, where one is being tracked."""
+    since_s, route_of = (controller.now() or 0.0) - TRACKED_S, controller.schedule.route_of
+    buses = sorted(controller.state.registry.buses.values(), key=lambda bus: bus.time_s)
+    runs = (bus.current for bus in buses if bus.time_s >= since_s)
+    return {route_of[run.trip.pattern]: run.scheduled.day.date for run in runs}
+
+
+def _pilot_summary(plan: Plan, today: date | None) -> PilotSummary:
+    return {
+        "id": plan.id,
+        "first_date": plan.dates[0],
+        "last_date": plan.dates[-1],
+        "day": bisect_right(plan.dates, today or date.min),
+        "days": len(plan.dates),
+    }
+
+
+def _summary(
+    controller: Controller, route: Route, counts: RouteCounts, plan: Plan | None, day: date | None
+) -> RouteSummary:
+    commands, advised = controller.state.commands, plan.arms.get((route.id, day)) if plan else None
     return {
         "route_id": route.id,
         "name": route.name,
@@ -120,5 +159,6 @@ def _summary(controller: Controller, route: Route, counts: RouteCounts) -> Route
         "gapped": counts.gapped,
         "headway_cv": counts.headway_cv,
         "paused": commands.is_paused(route.id),
-        "shadow": controller.shadow or commands.is_shadowed(route.id),
+        "shadow": controller.is_shadowed(route.id, day),
+        "pilot_arm": None if advised is None else "on" if advised else "off",
     }

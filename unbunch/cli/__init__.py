@@ -19,6 +19,7 @@ SUMMARIES = {
     "diagnose": "Report where, when and why recorded buses bunch.",
     "fit": "From a GTFS feed to a checked controller and its report.",
     "serve": "Answer stop events with holds, over HTTP.",
+    "pilot": "Plan a randomised trial on the street, and report whether holding helped.",
     "journal": "Export what a service has recorded.",
     "sumo": "Build, import and run SUMO scenarios.",
     "replay": "Post recorded stop visits to a service and summarise its advice.",

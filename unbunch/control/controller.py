@@ -4,6 +4,7 @@ import copy
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import date
 from pathlib import Path
 from typing import Self
 
@@ -73,6 +74,8 @@ class Controller:
             limits = read_limits(limits, self.network)
         self.limits = limits or OperatingRules()
         self.shadow = shadow
+        self.pilot_withholds: Callable[[str | None, date | None], bool] | None = None
+        """Whether a `route_id` is in shadow mode on a service date."""
         self.schedule = Schedule(self.network, self.limits)
         self.state = self._empty_state()
 
@@ -150,7 +153,7 @@ class Controller:
         commands, route_id = registry.commands, decision.route_id
         lifted = {
             Reason.PAUSED: not commands.is_paused(route_id),
-            Reason.SHADOW: not (self.shadow or commands.is_shadowed(route_id)),
+            Reason.SHADOW: not self.is_shadowed(route_id, _service_date(decision)),
         }
         if lifted.get(decision.reason) and not decision.wait:
             return None
@@ -181,6 +184,16 @@ class Controller:
     def now(self) -> float | None:
         """POSIX seconds. None on the events clock until there has been an event."""
         return self.state.clock.now_s if self._clock is None else self._clock()
+
+    def today(self) -> date | None:
+        """The service date by the clock."""
+        return None if (now_s := self.now()) is None else self.schedule.service_date_at(now_s)
+
+    def is_shadowed(self, route_id: str | None, service_date: date | None = None) -> bool:
+        if self.shadow or self.state.commands.is_shadowed(route_id):
+            return True
+        withholds = self.pilot_withholds
+        return withholds is not None and withholds(route_id, service_date or self.today())
 
     def buses_tracked(self) -> int:
         since_s = (self.now() or 0.0) - TRACKED_S
@@ -276,8 +289,9 @@ class Controller:
                 question = Question(obs, self.schedule.network_index.limits[obs.line])
                 counts = self.state.ridership.count(now_s) if self.state.ridership else UNCOUNTED
                 (answer,) = self.policy.answer([question], counts)
-                decision = self._issued(advised(self.policy.label, obs, answer, *revision[2:7]))
+                decision = advised(self.policy.label, obs, answer, *revision[2:7])
                 decision.reported = revision.reported
+                decision = self._issued(decision)
             elif same := [each for each in given if each.vehicle_id == revision.vehicle_id]:
                 decision = same[0]
             else:
@@ -315,7 +329,7 @@ class Controller:
         return [answers[index] for index in range(len(given))]
 
     def _issued(self, decision: Decision) -> Decision:
-        """An advised decision, unless the hour or a dispatcher's command keeps it from the bus."""
+        """An advised decision, unless the hour, a command or a pilot keeps it from the bus."""
         commands, route_id = self.state.commands, decision.route_id
         if decision.vehicle_id in commands.vehicles_out:
             return withheld(decision, Reason.VEHICLE_OUT)
@@ -323,7 +337,7 @@ class Controller:
             return withheld(decision, Reason.PAUSED)
         if decision.reason is Reason.OUTSIDE_HOURS:
             return withheld(decision, Reason.OUTSIDE_HOURS)
-        if self.shadow or commands.is_shadowed(route_id):
+        if self.is_shadowed(route_id, _service_date(decision)):
             return withheld(decision, Reason.SHADOW)
         return decision
 
@@ -331,6 +345,10 @@ class Controller:
         route_id = event.route_id if event.route_id in self.schedule.route_patterns else None
         names = event.vehicle_id, route_id, event.stop_id, event.stop_sequence
         return Decision(Status.REJECTED, fault.reason, self.policy.label, *names, detail=str(fault))
+
+
+def _service_date(decision: Decision) -> date | None:
+    return decision.reported.service_date if decision.reported else None
 
 
 def _system_counts(

@@ -20,6 +20,8 @@ from unbunch.network.timetable import Timetable, build_timetable, routes_without
 TIMETABLES_KEPT = 8
 LARGE_VISITS = 4_000_000
 """A network with more, at 25 bytes each, keeps only two timetables: yesterday's and today's."""
+DAY_CHANGES_S = 3 * 3600.0
+"""After midnight: when most agencies' service days have ended, and few have begun."""
 
 _START_TIME = re.compile(r"([0-9]{1,3}):([0-5][0-9])(?::([0-5][0-9]))?")
 
@@ -152,6 +154,10 @@ class Schedule:
     def nearest_date(self, time_s: float, scheduled_s: float) -> date:
         """The service date on which `scheduled_s`, which may pass 24:00, is nearest to a time."""
         return datetime.fromtimestamp(time_s - scheduled_s + DAY_S / 2, self.zone).date()
+
+    def service_date_at(self, time_s: float) -> date:
+        """For what belongs to no trip."""
+        return datetime.fromtimestamp(time_s - DAY_CHANGES_S, self.zone).date()
 
     def dates_starting(self, from_s: float, until_s: float) -> Iterator[date]:
         """The service dates that could have a run start between two times."""

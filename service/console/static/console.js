@@ -138,6 +138,11 @@ function trouble() {
   return ["Feed silent", `No bus has reported for over ${duration(overview.stale_s)}.`];
 }
 
+function pilotNotice({ id, first_date: first, last_date: last, day, days }) {
+  const progress = day ? `day ${day} of ${days}` : "not begun";
+  return `Pilot ${id}, from ${first} to ${last}: ${progress}. Only its advised days get holds.`;
+}
+
 function drawAlerts() {
   const [state, meaning] = trouble() ?? [];
   const live = overview?.clock === "events" ? "Live, on the events' clock" : "Live";
@@ -147,6 +152,7 @@ function drawAlerts() {
     [meaning, "grave"],
     [commandFailure, "grave"],
     [overview?.paused && "Holding is paused on all routes. Drivers get no holds.", ""],
+    [overview?.pilot && pilotNotice(overview.pilot), ""],
     ...(overview?.clock === "wall" ? overview.warnings : []).map((text) => [
       `Warning: ${text}.`,
       "",

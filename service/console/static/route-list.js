@@ -15,6 +15,8 @@ export const routeTitle = (route) => `Route ${route.name || route.route_id}`;
 
 export function routeState(route) {
   if (route.paused) return ["Paused", "paused"];
+  if (route.pilot_arm === "off") return ["Pilot: shadow day", "shadow"];
+  if (route.pilot_arm === "on" && !route.shadow) return ["Pilot: advised day", "good"];
   return route.shadow ? ["Shadow", "shadow"] : ["", "good"];
 }
 

@@ -49,6 +49,7 @@ def serve(real_time):
             url = f"http://127.0.0.1:{port}"
             return SimpleNamespace(
                 url=url,
+                holding=service,
                 http=stack.enter_context(httpx2.Client(base_url=url, trust_env=False)),
                 stop=running.close,
                 restart=lambda: running.enter_context(serving(app, port)),

@@ -1,6 +1,7 @@
 """The dispatcher's page, in Chromium."""
 
 from dataclasses import replace
+from datetime import date
 
 import httpx2
 from fastapi.responses import HTMLResponse
@@ -14,6 +15,7 @@ from unbunch.control.decisions import Reason, Status
 from unbunch.launch import running_service
 from unbunch.network.model import Route
 from unbunch.network.store import save_network
+from unbunch.pilot.plan import Group, Pair, Plan
 
 SCRIPT = "<script>alert(1)</script>"
 KEYS = {role: f"{role}-0123456789abcdef" for role in ("feed", "viewer", "dispatcher")}
@@ -207,3 +209,18 @@ def test_a_page_of_another_origin_cannot_send_a_command(page, serve):
     page.goto(service.url)
     page.evaluate(attempts, target)
     assert standing(service.http) == [("pause", None)]
+
+
+def test_a_pilot_and_each_route_s_arm_are_shown_and_a_pause_wins(page, serve, real_time):
+    today, other = date(2026, 6, 2), date(2026, 6, 9)
+    groups = Group(("R0",), (Pair(today, other),)), Group(("R1",), (Pair(other, today),))
+    plan, service = Plan("test", 1, groups), serve(separate_network(routes=3))
+    service.holding.change_pilot(plan)
+    real_time.now = EIGHT
+    page.goto(service.url)
+    notice = f"Pilot {plan.id}, from 2026-06-02 to 2026-06-09: day 1 of 2"
+    expect(page.locator("#alerts")).to_contain_text(notice)
+    states = ["Pilot: advised day", "Pilot: shadow day", "Shadow"]
+    expect(page.locator("#routes .state")).to_have_text(states)
+    button(page, "Pause this route").click()
+    expect(page.locator("#route-state")).to_have_text("Paused")

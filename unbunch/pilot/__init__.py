@@ -1,0 +1,1 @@
+"""A randomised trial of holding on the street: its plan, its analysis and its report."""
