@@ -3,7 +3,7 @@ import pytest
 
 from tests.networks import corridor_network, separate_network
 from training.audit.calibration import Calibration
-from training.evaluation.specs import Simulator
+from training.evaluation.specs import Simulator, hash_as_published, scenario_of
 from training.h2o.rollout import Rollout, SimulatedDays
 from training.offline.process import published_conditions
 from training.offline.recording import record_day
@@ -11,20 +11,19 @@ from unbunch.bundle.batch import POSITION, ROW, SIZE
 from unbunch.network.model import Operations
 from unbunch.network.store import load_network
 from unbunch.scenarios.day import draw_day
-from unbunch.scenarios.scenario import prepare_scenario
 
 PUNCTUAL = Operations(dispatch_sd_s=0.0, missed_trip_share=0.0)
 
 
 def day_of(network, seed=1):
-    return draw_day(prepare_scenario(network), seed, published_conditions(1.0))
+    return draw_day(scenario_of(hash_as_published(network)), seed, published_conditions(1.0))
 
 
 @pytest.mark.parametrize("simulator", Simulator)
 def test_decision_costs_add_up_to_the_ledger_and_fall_on_each_batchs_last(simulator):
     day = day_of(separate_network(routes=4, stops=6, trips=4, operations=PUNCTUAL))
     trajectory, account = record_day(day, "random-short", simulator)
-    assert np.count_nonzero(trajectory.context[:, 0] >= 0) == 4 * 5 * 4
+    assert len(trajectory) == 4 * 5 * 4
     total_s = account.opening_cost_s + trajectory.cost_s.sum()
     assert total_s / account.riders == pytest.approx(account.y_s, rel=1e-12)
     early = trajectory.rows[:, POSITION] < trajectory.rows[:, SIZE] - 1
@@ -46,7 +45,7 @@ def test_twenty_buses_at_once_are_a_batch_of_sixteen_and_then_one_of_four():
 def test_the_online_stage_meets_the_same_process_as_the_dataset():
     network = corridor_network(stops=8, trips=5)
     recorded, account = record_day(day_of(network), "no-hold", Simulator.FAST)
-    days, count = SimulatedDays(prepare_scenario(network), Calibration(), 1), len(recorded)
+    days, count = SimulatedDays(day_of(network).scenario, Calibration(), 1), len(recorded)
     online = Rollout(count + 10).run(days, lambda state, event: -1.0)
     assert (online.rows[:count] == recorded.rows).all()
     assert (online.elapsed_s[:count] == recorded.elapsed_s).all()
