@@ -19,7 +19,7 @@ from unbunch.embeddings.cache import read_cache
 from unbunch.embeddings.tags import TAGS
 from unbunch.network.store import save_network
 from unbunch.results.statistics import estimate
-from unbunch.visits.reader import read_visits
+from unbunch.visits.stop_visits import read_visits
 
 RIDGE = 1.0
 

@@ -15,8 +15,8 @@ import typer
 from unbunch.client import ServiceClient
 from unbunch.control.events import EventType
 from unbunch.launch import running_service
-from unbunch.visits.reader import read_visits
 from unbunch.visits.replay import Summary, recorded_events, replay
+from unbunch.visits.stop_visits import read_visits
 
 MIN_ADVISED_SHARE = 0.95
 MODES: dict[str, tuple[EventType | None, bool]] = {

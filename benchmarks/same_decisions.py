@@ -19,8 +19,8 @@ from unbunch import Controller, StopEvent, import_gtfs, load_network
 from unbunch.network.store import save_network
 from unbunch.scenarios.day import draw_day
 from unbunch.scenarios.scenario import prepare_scenario
-from unbunch.visits.reader import read_visits
 from unbunch.visits.replay import recorded_events
+from unbunch.visits.stop_visits import read_visits
 
 LIMITS = """[defaults]
 max_stop_hold_s = 40

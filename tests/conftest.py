@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from unbunch.cli import main
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
 
@@ -33,3 +35,15 @@ def program():
         pytest.skip(message)
 
     return find
+
+
+@pytest.fixture
+def unbunch(capsys):
+    """Runs the command line, and gives its exit code and all that it printed."""
+
+    def run(*args):
+        with pytest.raises(SystemExit) as stop:
+            main([str(arg) for arg in args])
+        return stop.value.code, "".join(capsys.readouterr())
+
+    return run

@@ -13,6 +13,8 @@ from pydantic_core import from_json, to_json
 from unbunch.control.decisions import Decision, Reason, Status
 from unbunch.control.events import StopEvent
 from unbunch.errors import ServiceError
+from unbunch.network.model import Network
+from unbunch.network.store import network_from
 
 MAX_BATCH = 2048
 """The most events or observations that the service takes in one request."""
@@ -62,6 +64,9 @@ class ServiceClient:
     def model(self) -> dict[str, Any]:
         """What is served: `model`, `network`, `timezone`, `clock` and the model's description."""
         return self._call("GET", "/v1/model", expect="clock")
+
+    def network(self) -> Network:
+        return network_from(self._call("GET", "/v1/network", expect="trips"), self.url)
 
     def wait_until_ready(self, timeout_s: float = 30.0) -> None:
         deadline = time.monotonic() + timeout_s

@@ -4,8 +4,9 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import islice
+from typing import NamedTuple
 
 import polars as pl
 
@@ -20,6 +21,13 @@ MISSING = ("", "NA", "N/A", "#N/A", "NAN", "NULL")
 """As other programs write an empty cell, in capitals."""
 _BATCH_CELLS = 100_000
 _SHOWN_LENGTH = 60
+
+
+class Header(NamedTuple):
+    row: int
+    separator: str
+    columns: list[str]
+    """As `column_name` spells them."""
 
 
 def read_table(
@@ -41,30 +49,48 @@ def read_table(
         raise FeedError(f"{name}, row {row}: this is not UTF-8 text; save it as UTF-8") from None
 
     lines = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig", newline="")
-    header_row, separator, header = _find_header(lines, name, required)
+    header = find_header(lines, name, lambda found: [c for c in required if c not in found])
     if optional is None:
-        optional = [column for column in header if column not in ("", "row")]
-    wanted = list(dict.fromkeys([*required, *optional]))
-    for column in wanted:
-        if header.count(column) > 1:
-            raise FeedError(f"{name}, row {header_row}: there are two columns named {column}")
-    places = {column: header.index(column) for column in wanted if column in header}
+        optional = [column for column in header.columns if column not in ("", "row")]
+    return pl.concat(read_rows(lines, name, header, [*required, *optional]))
 
-    batches = [
-        _frame(rows, cells, len(header), places)
-        for rows, cells in _batches(lines, name, separator, header, header_row)
-    ]
+
+def read_rows(
+    lines: Iterator[str],
+    name: str,
+    header: Header,
+    columns: Sequence[str],
+    on_ragged: Callable[[str], None] | None = None,
+) -> Iterator[pl.DataFrame]:
+    """The rows after a header, as `read_table` gives them, some at a time.
+
+    A row with too many values is refused, or else left out and reported to `on_ragged`.
+    """
+    wanted, found = list(dict.fromkeys(columns)), header.columns
+    for column in wanted:
+        if found.count(column) > 1:
+            raise FeedError(f"{name}, row {header.row}: there are two columns named {column}")
+    places = {column: found.index(column) for column in wanted if column in found}
     absent = {column: pl.lit(None, pl.String) for column in wanted if column not in places}
-    return pl.concat(batches).with_columns(**absent)[[*wanted, "row"]]
+    for rows, cells in _batches(lines, name, header, on_ragged):
+        yield _frame(rows, cells, len(found), places).with_columns(**absent)[[*wanted, "row"]]
 
 
 def refuse(
     table: pl.DataFrame, bad: pl.Series | pl.Expr, name: str, column: str, cause: str
 ) -> None:
     """Raise for the first row that is `bad`, if there is one, quoting its value in `column`."""
+    if fault := first_fault(table, bad, name, column, cause):
+        raise FeedError(fault)
+
+
+def first_fault(
+    table: pl.DataFrame, bad: pl.Series | pl.Expr, name: str, column: str, cause: str
+) -> str | None:
     for row, value in table.filter(bad).head(1).select("row", column).iter_rows():
         shown = "" if value is None else f" {str(value)[:_SHOWN_LENGTH]!r}"
-        raise FeedError(f"{name}, row {row}: {column}{shown} {cause}")
+        return f"{name}, row {row}: {column}{shown} {cause}"
+    return None
 
 
 def without_decimals(column: str) -> pl.Expr:
@@ -85,31 +111,31 @@ def column_name(cell: str) -> str:
     return re.sub(r"[\s_-]+", "_", cell.strip().lower())
 
 
-def _find_header(
-    lines: Iterator[str], name: str, required: Sequence[str]
-) -> tuple[int, str, list[str]]:
-    """The header's row, separator and column names. `lines` is left just past it."""
-    fewest_missing = list(required)
+def find_header(
+    lines: Iterator[str], name: str, missing_from: Callable[[list[str]], list[str]]
+) -> Header:
+    """The first line from which no needed column is missing. `lines` is left just past it."""
+    fewest_missing = missing_from([])
     filled = ((row, line) for row, line in enumerate(lines, 1) if line.strip())
     for row, line in islice(filled, MAX_TITLE_ROWS + 1):
         for separator in sorted(SEPARATORS, key=line.count, reverse=True):
             start = line[: csv.field_size_limit()]
             cells = next(csv.reader([start], delimiter=separator, skipinitialspace=True))
             header = [column_name(cell) for cell in cells]
-            missing = [column for column in required if column not in header]
-            if not missing:
-                return row, separator, header
+            if not (missing := missing_from(header)):
+                return Header(row, separator, header)
             fewest_missing = min(fewest_missing, missing, key=len)
     raise FeedError(f"{name} has no column {', '.join(fewest_missing)} in its header")
 
 
 def _batches(
-    lines: Iterator[str], name: str, separator: str, header: list[str], header_row: int
+    lines: Iterator[str], name: str, found: Header, on_ragged: Callable[[str], None] | None
 ) -> Iterator[tuple[list[int], list[str]]]:
     """The numbers of some rows, and their cells end to end.
 
     With a list kept for each row, half of the time would go to the garbage collector.
     """
+    header_row, separator, header = found
     # Polars' own parser cannot say on which line a fault lies, and fails on a bare 5" in a name.
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     width, row = len(header), header_row + 1
@@ -119,10 +145,14 @@ def _batches(
             if len(cells) < width:
                 cells += [""] * (width - len(cells))
             elif len(cells) > width and "".join(cells[width:]).strip():
-                raise FeedError(
+                fault = (
                     f"{name}, row {row}: {len(cells)} values for {width} columns; "
                     f"put quotes around a value that contains {separator!r}"
                 )
+                if on_ragged is None:
+                    raise FeedError(fault)
+                on_ragged(fault)
+                cells = [""]
             if (cells[0].strip() or "".join(cells).strip()) and not _repeats(cells, header):
                 del cells[width:]
                 rows.append(row)

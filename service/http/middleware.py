@@ -16,7 +16,7 @@ from service.monitoring.metrics import Metrics
 OPEN = frozenset(["/", "/healthz", "/readyz", "/docs", "/openapi.json", "/console", "/driver"])
 OPEN_FOLDER = "/console/"
 """The pages hold no data: they ask for it with a key."""
-FOR_ANY_ROLE = frozenset(["/v1/model", "/v1/access"])
+FOR_ANY_ROLE = frozenset(["/v1/model", "/v1/network", "/v1/access"])
 FOR_FEEDS = frozenset(["/v1/events", "/v1/decisions"])
 READING = ("GET", "HEAD")
 

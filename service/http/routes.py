@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import PlainTextResponse, StreamingResponse
 from fastapi.routing import APIRoute
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
@@ -18,6 +19,7 @@ from service.http.bodies import JSON, CommandBody, EventBatch, ObservationBatch,
 from service.http.keys import Role
 from service.http.openapi import described
 from unbunch.control.clocks import STALE_S
+from unbunch.network.store import network_json
 
 Reload = Callable[[str | None], Awaitable[None]]
 """Takes the name of the key that asked."""
@@ -145,6 +147,12 @@ def status_router(service: HoldingService) -> APIRouter:
     async def model() -> dict[str, Any]:
         """The model in use, and the network and clock that it is served with."""
         return _served(service)
+
+    @router.get("/v1/network", response_model=dict[str, Any])
+    async def network() -> Response:
+        """The network file that is served."""
+        content = await run_in_threadpool(network_json, service.live.network)
+        return Response(content, media_type=JSON)
 
     @router.get("/v1/access")
     async def access(request: Request) -> dict[str, Role | None]:

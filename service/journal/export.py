@@ -8,6 +8,7 @@ import io
 import re
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import astuple, dataclass, fields, replace
 from datetime import date, datetime
 from pathlib import Path
@@ -16,13 +17,16 @@ from zoneinfo import ZoneInfo
 
 from service.answers import local_time
 from service.journal.entries import BatchEntry, CommandEntry, EntryId, ReloadEntry, read_entry
+from service.journal.opening import open_journal
 from service.journal.store import Journal, checked_header, rows_after
-from unbunch.control.decisions import Decision, Reason, Reported
+from unbunch.control.decisions import Decision, Reason, Reported, Status
 from unbunch.control.events import StopEvent
 from unbunch.delimited import FORMULA_START
 from unbunch.dispatch.commands import Command
 from unbunch.errors import JournalError
 from unbunch.files import replacing
+from unbunch.visits.journal import JournalVisit
+from unbunch.visits.stop_visits import ADVICE_COLUMNS
 
 ENDED_S = 3 * 3600.0
 """A run is written out once its fleet's clock is this far past its last event."""
@@ -38,6 +42,7 @@ VISIT_COLUMNS = (
     "actual_arrival_time",
     "actual_departure_time",
     "departure_load",
+    *ADVICE_COLUMNS,
 )
 DECISION_COLUMNS = (
     "entry",
@@ -164,13 +169,22 @@ class _Visit:
     departure_s: float | None = None
     load: float | None = None
     held: bool = False
+    interpolated_over_s: float | None = None
 
 
-def visit_rows(run: list[Answered], zone: ZoneInfo) -> Iterator[tuple[object, ...]]:
+def journal_visits(state: str, simulation_id: str | None) -> Iterator[JournalVisit]:
+    """For the reader of recorded service, which finds this by its entry point."""
+    with closing(open_journal(state, writing=False)) as journal:
+        checked_header(journal)
+        for run in runs_in(journal, chosen_fleet(journal, simulation_id)):
+            yield from run_visits(run)
+
+
+def run_visits(run: list[Answered]) -> Iterator[JournalVisit]:
     """A time that was not reported stays empty. Advice never stands in for one."""
-    vehicle_id = run[0].decision.vehicle_id
+    vehicle_id, latest = run[0].decision.vehicle_id, _latest(run)
     visits = _visits([each for each in run if each.decision.reason not in WITHDRAWN])
-    for order, (sequence, visit) in enumerate(sorted(visits.items()), 1):
+    for sequence, visit in sorted(visits.items()):
         at, arrival_s, departure_s = visit.at, visit.arrival_s, visit.departure_s
         if departure_s is None and not visit.held:
             departure_s = visit.ready_s
@@ -178,10 +192,36 @@ def visit_rows(run: list[Answered], zone: ZoneInfo) -> Iterator[tuple[object, ..
             arrival_s = visit.ready_s
         parts = at.trip_id, at.start_s, vehicle_id
         performed = "_".join(str(part) for part in parts if part is not None)
-        times = [_time(None if s is None else round(s), zone) for s in (arrival_s, departure_s)]
-        load = None if visit.load is None else round(visit.load)
-        run_name = at.service_date, performed, order, sequence, at.trip_id
-        yield *run_name, vehicle_id, at.stop_id, *times, load
+        yield JournalVisit(
+            *(at.service_date, performed, at.trip_id, at.start_s, vehicle_id, at.stop_id, sequence),
+            *(arrival_s, departure_s, visit.load, visit.ready_s, visit.interpolated_over_s),
+            *_advice(latest.get(sequence)),
+        )
+
+
+def _advice(
+    decision: Decision | None,
+) -> tuple[float | None, float | None, bool | None, bool | None]:
+    """The hold, the departure, and whether they were issued and provisional."""
+    if decision and decision.status is Status.ADVISED:
+        return decision.hold_s, decision.depart_at, True, decision.provisional
+    if decision and (hold_s := decision.shadow_hold_s) is not None:
+        departure_s = None if decision.ready_at is None else decision.ready_at + hold_s
+        return hold_s, departure_s, False, decision.provisional
+    return None, None, None, None
+
+
+def visit_rows(run: list[Answered], zone: ZoneInfo) -> Iterator[tuple[object, ...]]:
+    for order, visit in enumerate(run_visits(run), 1):
+        times_s = visit.arrival, visit.departure
+        yield (
+            *(visit.service_date, visit.run_id, order, visit.stop_sequence, visit.trip_id),
+            *(visit.vehicle_id, visit.stop_id),
+            *(_time(None if time_s is None else round(time_s), zone) for time_s in times_s),
+            None if visit.departure_load is None else round(visit.departure_load),
+            *(_time(visit.ready, zone), visit.advised_hold_s, _time(visit.advised_departure, zone)),
+            *(visit.issued, visit.provisional, visit.interpolated_over_s),
+        )
 
 
 def decision_rows(run: list[Answered], zone: ZoneInfo) -> Iterator[tuple[object, ...]]:
@@ -248,7 +288,7 @@ def _visits(run: list[Answered]) -> dict[int, _Visit]:
             continue
         visit = visits.setdefault(at.stop_sequence, _Visit(at))
         if event.type == "departure":
-            visit.departure_s = event.time
+            visit.departure_s, visit.interpolated_over_s = event.time, event.interpolated_over_s
         elif event.type == "ready":
             visit.ready_s = event.time
             visit.held |= listed and (decision.depart_at or 0.0) > event.time

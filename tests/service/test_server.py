@@ -74,6 +74,13 @@ def test_a_live_service_logs_json_and_refuses_a_replay(network_file, visits_file
     assert "start one with --clock events" in capsys.readouterr().err
 
 
+def test_a_replay_of_another_feeds_visits_fails_with_both_spellings(url, visits_file, capsys):
+    visits_file.write_text(visits_file.read_text().replace(",T", ",trip-"))
+    with pytest.raises(SystemExit, match="1"):
+        main(["replay", str(visits_file), "--url", url])
+    assert "like 'trip-0', and the feed's like 'T0'" in capsys.readouterr().err
+
+
 def test_a_replay_is_summarised_and_does_not_disturb_the_next(url, visits_file, capsys):
     def replay():
         with pytest.raises(SystemExit, match="0"):

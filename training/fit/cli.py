@@ -36,7 +36,7 @@ from training.fit.stages import START, Stages, choose, effort_for, write_choice
 from training.options import Cache, FirstSeed, RayAddress, Workers
 from training.pool import Pool
 from training.visit_calibration.calibration import DayCheck, calibrate_network
-from training.visit_calibration.cli import Columns, print_calibration, read_columns
+from training.visit_calibration.cli import print_calibration
 from training.visit_calibration.section import calibration_section
 from unbunch.errors import FeedError, NetworkError
 from unbunch.gtfs import import_gtfs_with_notes
@@ -55,6 +55,9 @@ from unbunch.results.verdict import print_comparison
 from unbunch.scenarios import options
 from unbunch.scenarios.scenario import prepare_scenario
 from unbunch.terminal import printable
+from unbunch.visits import options as recorded
+from unbunch.visits.compliance import measure_compliance
+from unbunch.visits.records import Records, read_records
 
 app = typer.Typer()
 
@@ -73,8 +76,15 @@ def fit(
         Path | None,
         typer.Option("--from", help="An earlier fit's folder, in place of the feed and visits."),
     ] = None,
-    visits: Annotated[Path | None, typer.Option(help="TIDES stop visits to calibrate on.")] = None,
-    column: Columns = None,
+    visits: Annotated[
+        str | None, typer.Option(help=f"To calibrate on: {recorded.RECORDS_HELP}")
+    ] = None,
+    dates: recorded.Dates = None,
+    exclude_dates: recorded.ExcludedDates = None,
+    column: recorded.Columns = None,
+    stop_averages: recorded.Averages = None,
+    local_times: recorded.LocalTimes = False,
+    simulation: recorded.Simulation = None,
     route: Annotated[Names, typer.Option(help="An id or short name. Repeat for several.")] = None,
     date: Annotated[
         datetime | None,
@@ -98,7 +108,13 @@ def fit(
     effort: Annotated[
         float, typer.Option(min=0.001, max=100, help="A factor on tuning and training.")
     ] = 1.0,
-    compliance: options.Compliance = 1.0,
+    compliance: Annotated[
+        float | None,
+        typer.Option(
+            help="The share of holds that drivers follow. Default: as measured in --visits, or 1.",
+            rich_help_panel="Conditions",
+        ),
+    ] = None,
     events: options.Events = None,
     event_loss: options.EventLoss = 0.0,
     event_delay: options.EventDelay = 0.0,
@@ -114,17 +130,25 @@ def fit(
     """
     conditions = options.conditions_from(
         drained=True,
-        compliance=compliance,
+        compliance=1.0 if compliance is None else compliance,
         events=events,
         event_loss=event_loss,
         event_delay=event_delay,
         no_loads=no_loads,
         reporting=reporting,
     )
+    of_visits = {
+        "--dates": dates,
+        "--exclude-dates": exclude_dates,
+        "--column": column,
+        "--stop-averages": stop_averages,
+        "--local-times": local_times,
+        "--simulation": simulation,
+    }
     settled = {
         "GTFS": source,
         "--visits": visits,
-        "--column": column,
+        **of_visits,
         "--route": route,
         "--date": date,
         "--boardings": boardings,
@@ -133,8 +157,16 @@ def fit(
         raise NetworkError(
             f"--from takes the earlier fit's network as it is: leave out {' and '.join(given)}"
         )
-    if column and not visits:
-        raise FeedError("--column names a column of --visits, and there are none")
+    if not visits and (given := [name for name, value in of_visits.items() if value]):
+        raise FeedError(f"{given[0]} is about --visits, and there are none")
+    reading = recorded.record_options(
+        dates=dates,
+        exclude_dates=exclude_dates,
+        column=column,
+        stop_averages=stop_averages,
+        local_times=local_times,
+        simulation=simulation,
+    )
     if simulator is Simulator.SUMO:
         importlib.import_module("sumo_bridge.episode")  # A missing extra must not wait to be told.
     if earlier:
@@ -150,17 +182,20 @@ def fit(
     rules = options.rules_from(limits, network)
     refuse_contradictions(network, rules, bool(control_stop), max_hold)
     refuse_overwriting(out, limits)
-    columns = read_columns(column)
+    records = read_records(visits, network, reading) if visits else None
     checks: list[DayCheck] = []
     if boardings:
         # Visits show which routes are counted. Run times must then be fitted net of the new dwell.
-        counted = calibrate_network(network, visits, columns).network if visits else network
+        counted = calibrate_network(network, records).network if records else network
         network = with_boardings(counted, boardings)
-    if visits:
-        calibrated = calibrate_network(network, visits, columns)
+    if records:
+        calibrated = calibrate_network(network, records)
         network, checks = calibrated.network, calibrated.checks
         origin = replace(origin, facts=calibrated.facts(), cautions=calibrated.cautions)
+        origin = with_compliance(origin, records)
     print_calibration(origin.facts, origin.cautions)
+    if compliance is None and origin.compliance is not None:
+        conditions = replace(conditions, compliance=origin.compliance)
 
     sized = effort_for(prepare_scenario(network, rules), effort)
     stages = Stages(
@@ -186,7 +221,7 @@ def fit(
         held = [episode for episode in episodes if episode.result["model"] == model]
         places = compare_places(stages, network, chosen, specs)
         sections.append(places_section(places, control_stops_by_line(scenario, held)))
-        if compliance > PARTIAL_COMPLIANCE:
+        if conditions.compliance > PARTIAL_COMPLIANCE:
             partly_followed = stages.run_partly_followed(network, chosen, simulator, specs)
     sections += [
         planning_section(network, rules, why, savings),
@@ -229,6 +264,22 @@ def open_source(source: str, routes: Sequence[str]) -> Network:
     if routes:
         raise NetworkError("--route chooses among a GTFS feed's routes, and this is a network")
     return load_network(source)
+
+
+def with_compliance(origin: Origin, records: Records) -> Origin:
+    """Where the records have holds that were issued."""
+    measured = measure_compliance(records.visits).overall
+    if not measured.holds:
+        return origin
+    checked = f"{measured.checked:,} of {measured.holds:,} holds could be checked"
+    if measured.share is None:
+        return replace(origin, facts=origin.facts | {"Compliance": f"unknown: only {checked}"})
+    fact = (
+        f"{measured.share:.0%}, between {measured.low:.0%} and {measured.high:.0%} ({checked}). "
+        "The simulated drivers follow that share, unless --compliance is given"
+    )
+    facts = origin.facts | {"Compliance": fact}
+    return replace(origin, facts=facts, compliance=round(measured.share, 2))
 
 
 def on_date(network: Network, day: date) -> Network:

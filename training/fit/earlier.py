@@ -21,6 +21,8 @@ class Origin:
     facts: dict[str, str] = field(default_factory=dict)
     """Of the calibration, as `cautions` are."""
     cautions: list[str] = field(default_factory=list)
+    compliance: float | None = None
+    """As measured in the records."""
 
 
 def write_origin(folder: Path, origin: Origin) -> None:

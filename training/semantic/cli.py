@@ -23,6 +23,7 @@ from unbunch.embeddings.cache import Cache, read_cache, write_cache
 from unbunch.embeddings.tags import TAGS
 from unbunch.errors import EmbeddingError
 from unbunch.network.store import load_network
+from unbunch.visits.options import RECORDS_HELP, Columns, Dates, ExcludedDates, record_options
 
 app = typer.Typer(no_args_is_help=True, help="Make semantic embeddings of a network's stops.")
 
@@ -37,7 +38,10 @@ def embed(
     attributes: Annotated[
         Path | None, typer.Option(help="A CSV of stop_id and any columns that describe it.")
     ] = None,
-    visits: Annotated[Path | None, typer.Option(help="TIDES stop visits, as history.")] = None,
+    visits: Annotated[Path | None, typer.Option(help=f"As history: {RECORDS_HELP}")] = None,
+    dates: Dates = None,
+    exclude_dates: ExcludedDates = None,
+    column: Columns = None,
     language_model: Annotated[
         str | None, typer.Option(help=f"{BY_NAME} Default: the cache's, or {LANGUAGE_MODEL}.")
     ] = None,
@@ -59,7 +63,9 @@ def embed(
         typer.echo(
             f"Left out {len(unknown_ids):,} ids that are no stop's, such as {unknown_ids[0]!r}"
         )
-    records = stop_records(loaded, described, read_histories(visits, loaded) if visits else None)
+    chosen = record_options(dates=dates, exclude_dates=exclude_dates, column=column)
+    histories = read_histories(visits, loaded, chosen) if visits else None
+    records = stop_records(loaded, described, histories)
     if cut := sum(CUT in record.surroundings for record in records.values()):
         typer.echo(f"Shortened the texts of {cut:,} stops: leave out the columns that say least")
     language_model = language_model or (earlier and earlier.language_model) or LANGUAGE_MODEL

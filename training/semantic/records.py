@@ -15,7 +15,8 @@ from unbunch.delimited import MISSING, read_table, refuse, with_known_ids, witho
 from unbunch.errors import FeedError
 from unbunch.network.model import Network
 from unbunch.scenarios.scenario import prepare_scenario
-from unbunch.visits.reader import read_visits
+from unbunch.visits.notes import Notes
+from unbunch.visits.records import RecordOptions, read_unmatched
 
 MAX_TEXT = 400
 """Characters of a name, and of a description with its attributes."""
@@ -167,10 +168,12 @@ def read_attributes(path: Path, stop_ids: Collection[str]) -> dict[str, dict[str
     }
 
 
-def read_histories(path: Path, network: Network) -> dict[str, History]:
-    """Ridership is judged from counts or, where there are none, from dwell."""
+def read_histories(
+    path: Path, network: Network, options: RecordOptions | None = None
+) -> dict[str, History]:
+    """Ridership is judged from counts or, where there are none, from dwell. Any trips will do."""
     ids = [stop.id for stop in network.stops]
-    visits = read_visits(path, network.timezone)
+    visits = read_unmatched(path, network, options or RecordOptions(), Notes(path.name))
     visits = visits.with_columns(with_known_ids(visits["stop_id"], ids))
     visits = visits.filter(pl.col("stop_id").is_in(ids))
     if visits.is_empty():

@@ -1,18 +1,22 @@
 """Fits a network to a file of stop visits, and checks it on days left out of the fit."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from datetime import date
-from pathlib import Path
 
 import numpy as np
 
 from training.simulator.simulation import Simulation
 from training.simulator.stage import set_stage, stage_day
 from training.visit_calibration.dwell import fit_dwell
-from training.visit_calibration.matching import RecordedDay, record_days
-from training.visit_calibration.ridership import fit_capacities, fit_ridership, missed_share
+from training.visit_calibration.matching import RecordedDay, joined, record_days
+from training.visit_calibration.ridership import (
+    fit_capacities,
+    fit_ridership,
+    missed_share,
+    with_stop_averages,
+)
 from training.visit_calibration.run_times import (
     fit_correlations,
     fit_dispatch_s,
@@ -31,7 +35,8 @@ from unbunch.results.charts import busiest_patterns
 from unbunch.results.measures import headway_cv_by_platform
 from unbunch.scenarios.day import TUNING_SEEDS, draw_day
 from unbunch.scenarios.scenario import Scenario, prepare_scenario, scenario_on, simulated_date
-from unbunch.visits.reader import read_visits
+from unbunch.visits.notes import Notes
+from unbunch.visits.records import ROUNDED, Records
 
 FEWEST_TRIPS, FEWEST_LINKS = 10, 100
 LEAST_COVERAGE = 0.5
@@ -138,8 +143,11 @@ class DayCheck:
 
 
 def check_days(days: Sequence[RecordedDay]) -> list[DayCheck]:
-    checks = []
-    for index in np.unique(np.linspace(0, len(days) - 1, LEFT_OUT_DAYS).round().astype(int)):
+    """Days without holds are chosen, if there are any."""
+    checks, unheld = [], [index for index, day in enumerate(days) if not day.held_s.any()]
+    chosen = np.array(unheld or range(len(days)))
+    spaced = np.linspace(0, len(chosen) - 1, LEFT_OUT_DAYS).round().astype(int)
+    for index in chosen[np.unique(spaced)]:
         try:
             network, left_out = fit_network([*days[:index], *days[index + 1 :]]), True
         except FeedError:
@@ -158,6 +166,7 @@ def _check(network: Network, recorded: RecordedDay, left_out: bool) -> DayCheck:
     platform = layout.platform[timetable.pattern_stop[np.isfinite(recorded.time_s)]]
     visits = np.bincount(platform[platform != NO_PLATFORM], minlength=layout.platforms)
     usable = (visits >= FEWEST_VISITS) & np.isfinite(observed + cv).all(axis=0)
+    usable &= not recorded.held_s.any()  # The simulated days have no control.
     lines = []
     for pattern in busiest_patterns(scenario, len(layout.lines)):
         own = layout.platform[layout.pattern == pattern]
@@ -169,7 +178,7 @@ def _check(network: Network, recorded: RecordedDay, left_out: bool) -> DayCheck:
             distance_m = np.array(network.patterns[pattern].distance_m)[kept]
             lines.append(LineCheck(pattern, distance_m, observed[own[kept]], low, median, high))
     trip_s = float(np.mean([_trip_s(recorded, time_s) for time_s in simulated_s]))
-    observed_s = _trip_s(recorded, recorded.time_s)
+    observed_s = _trip_s(recorded, recorded.unheld_s)
     return DayCheck(timetable.day, left_out, observed_s, trip_s, lines[:MOST_LINES])
 
 
@@ -202,9 +211,9 @@ def _trip_s(day: RecordedDay, time_s: Floats) -> float:
 class Calibrated:
     network: Network
     dates: list[date]
-    visits: int
-    dropped: Counter[str]
-    """Visits, by cause."""
+    notes: Notes
+    holds_s: Floats
+    """Our own, which were taken out of the times."""
     odd_links: int
     """Times from stop to stop that ran backwards or were breakdowns."""
     dwell_fitted: bool
@@ -219,25 +228,31 @@ class Calibrated:
     @property
     def cautions(self) -> list[str]:
         timely = all(abs(day.trip_error) <= TRIP_TOLERANCE for day in self.checks)
-        if timely and self.inside and np.mean(self.inside) >= LEAST_INSIDE:
-            return []
-        return [f"The simulator is not shown to be like your records: {self._check()}."]
+        like = timely and self.inside and np.mean(self.inside) >= LEAST_INSIDE
+        unlike = f"The simulator is not shown to be like your records: {self._check()}."
+        return [ROUNDED] * (ROUNDED in self.notes.remarks) + [unlike] * (not like)
 
     def facts(self) -> dict[str, str]:
         """In words, by subject."""
         network, operations = self.network, self.network.operations
-        dropped = [f"{count:,} ({cause})" for cause, count in self.dropped.most_common()]
+        notes = {"Records": " ".join(line for line in self.notes.details() if line != ROUNDED)}
+        if len(self.holds_s):
+            notes["Holds"] = (
+                f"{len(self.holds_s):,} that were made on our advice, of {self.holds_s.mean():.0f} "
+                "s on average, were taken out of the dwells and run times"
+            )
         patterns = network.patterns
         timed = sum(pattern.running is not None for pattern in patterns)
         counted = sum(pattern.demand.source == "counted" for pattern in patterns)
         weekend = simulated_date(network).weekday() > 4
         unlike = all((day.weekday() > 4) != weekend for day in self.dates)
         return {
-            "Read": f"{self.visits:,} visits, and used {len(self.dates)} service dates"
+            "Read": f"{self.notes.read:,} visits, and used {len(self.dates)} service dates"
             + ", none of them of the simulated day's kind (weekday or weekend)" * unlike
             + ". Where only timepoints are recorded, the times and riders between are estimates"
             * self.timepoints,
-            "Visits dropped": ", ".join(dropped) or "none",
+            "Visits dropped": self.notes.causes,
+            **{subject: text for subject, text in notes.items() if text},
             "Link times dropped": f"{self.odd_links:,} that ran backwards or were breakdowns",
             "Run times": f"fitted for {timed} of {len(patterns)} stop patterns. A link varies by "
             f"{operations.run_cv:.0%}, with a correlation of {operations.run_correlation:g} from "
@@ -262,6 +277,11 @@ class Calibrated:
         if not all(day.left_out for day in self.checks):
             where = "on days that the fit has seen, for want of others (so this flatters it)"
         worst = max(abs(day.trip_error) for day in self.checks)
+        if len(self.holds_s) and not self.inside:
+            return (
+                f"{where}, mean trip time less holds is within {worst:.1%}. Headway CV can be "
+                "checked only on days without holds"
+            )
         return (
             f"{where}, mean trip time is within {worst:.1%}, and headway CV is in the range of "
             f"{CV_RANGE[1] - CV_RANGE[0]:.0%} of simulated days in {sum(self.inside)} of "
@@ -269,13 +289,24 @@ class Calibrated:
         )
 
 
-def calibrate_network(network: Network, path: Path, columns: Mapping[str, str]) -> Calibrated:
-    visits = read_visits(path, network.timezone, columns)
-    days, dropped = record_days(index_network(network), visits, path.name)
+def calibrate_network(network: Network, records: Records) -> Calibrated:
+    """The records must have been read against this network, or one with the same timetable."""
+    notes = deepcopy(records.notes)
+    if records.averages is not None:
+        network = with_stop_averages(network, records.averages)
+    days = record_days(index_network(network), records.visits, notes)
+    held_s = joined(days, "held_s")
     odd = sum(day.odd.sum() for day in days)
     fitted, dates = fit_network(days), [day.scenario.timetable.day for day in days]
     dwell_fitted = fit_dwell(network.operations, spread_totals(days)) is not network.operations
     timepoints = any(day.between.any() for day in days)
     return Calibrated(
-        fitted, dates, len(visits), dropped, int(odd), dwell_fitted, timepoints, check_days(days)
+        fitted,
+        dates,
+        notes,
+        held_s[held_s > 0],
+        int(odd),
+        dwell_fitted,
+        timepoints,
+        check_days(days),
     )

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
 from training.visit_calibration.matching import RecordedDay, joined
 from training.visit_calibration.means import shrunk_means, shrunk_ratios
@@ -13,6 +14,7 @@ from unbunch.core.network_index import NetworkIndex
 from unbunch.network.demand import HOURS, journey_shares, possible_rides, riders_per_trip
 from unbunch.network.layout import NO_PLATFORM
 from unbunch.network.model import Network, Pattern, Route
+from unbunch.scenarios.scenario import prepare_scenario
 
 COUNTED_TRIPS = 3
 """A line with fewer trips' worth of counts keeps the demand that it had."""
@@ -95,6 +97,26 @@ def with_destinations(pattern: Pattern, alightings: Floats) -> Pattern:
         pull = pull * wanted / np.maximum(journey_shares(pattern).sum(axis=0), 1e-12)
         pull = np.maximum(pull / pull.max(), 1e-9) * usable
     return pattern
+
+
+def with_stop_averages(network: Network, averages: pl.DataFrame) -> Network:
+    """`averages` are those of `Records`. The day keeps its assumed shape by hour."""
+    patterns, timetable = list(network.patterns), prepare_scenario(network).timetable
+    for (index,), own in averages.sort("position").partition_by("pattern", as_dict=True).items():
+        old, on = patterns[index], own["boardings"].to_numpy()
+        if not len(assumed := timetable.riders[timetable.pattern == index]):
+            continue
+        by_hour = np.array(old.demand.riders_per_trip)
+        shape = by_hour / assumed.mean() if assumed.any() else np.ones_like(by_hour)
+        demand = replace(
+            old.demand,
+            riders_per_trip=tuple((on.sum() * shape).round(2).tolist()),
+            boarding=tuple((on * possible_rides(old).max(axis=1)).round(3).tolist()),
+            source="counted",
+        )
+        off = own["alightings"].fill_null(0).to_numpy()
+        patterns[index] = with_destinations(replace(old, demand=demand), off)
+    return replace(network, patterns=tuple(patterns))
 
 
 def fit_capacities(network: Network, days: Sequence[RecordedDay]) -> tuple[Route, ...]:

@@ -213,11 +213,11 @@ def fit_dispatch_s(days: Sequence[RecordedDay], min_layover_s: float) -> list[tu
 
 
 def _turnarounds(day: RecordedDay) -> tuple[Floats, Floats]:
-    """By run: when its bus ended the trip before, and when it left. NaN where unknown."""
+    """By run: when its bus ended the trip before, and when it left but for a hold. Or NaN."""
     timetable = day.scenario.timetable
     ended_s = day.time_s[timetable.first_visit[1:] - 1]
     free_s = np.where(timetable.previous == NO_RUN, np.nan, ended_s[timetable.previous])
-    return free_s, day.time_s[timetable.first_visit[:-1]]
+    return free_s, (day.time_s - day.held_s)[timetable.first_visit[:-1]]
 
 
 def _classes(delay_s: Floats) -> tuple[float, ...]:

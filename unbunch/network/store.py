@@ -32,16 +32,24 @@ def load_network(name_or_path: str | Path) -> Network:
 def save_network(network: Network, path: str | Path) -> None:
     """Check the network and write it, one stop, pattern or trip to a line."""
     check_network(network)
-    fields = {"format_version": FORMAT_VERSION, **_NETWORK.dump_python(network, mode="json")}
-    body = ",\n".join(f'"{name}": {_lay_out(value)}' for name, value in fields.items())
-    content = f"{{\n{body}\n}}\n".encode()
+    content = network_json(network)
     _check_size(path, len(content))
     write_atomically(Path(path), content)
 
 
+def network_json(network: Network) -> bytes:
+    fields = {"format_version": FORMAT_VERSION, **_NETWORK.dump_python(network, mode="json")}
+    body = ",\n".join(f'"{name}": {_lay_out(value)}' for name, value in fields.items())
+    return f"{{\n{body}\n}}\n".encode()
+
+
 def read_network(path: str | Path) -> Network:
     """Read a network file and check all of it, since people edit these by hand."""
-    fields = _read_fields(Path(path))
+    return network_from(_read_fields(Path(path)), path)
+
+
+def network_from(fields: dict[str, object], path: str | Path) -> Network:
+    """From a file's parsed JSON. `path` is for messages."""
     try:
         check_version(fields.pop("format_version", None), FORMAT_VERSION)
     except ValueError as error:

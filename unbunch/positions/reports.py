@@ -95,27 +95,60 @@ def _report(entity: pb.FeedEntity, time_s: float) -> Report | None:
     vehicle_id = name or _id(entity.id)
     if vehicle_id is None or trip.schedule_relationship in _NOT_RUNNING:
         return None
-    sequence = bus.current_stop_sequence if bus.HasField("current_stop_sequence") else None
-    direction_id = trip.direction_id if trip.HasField("direction_id") else None
-    lat, lon = position.latitude, position.longitude
-    has_fix = abs(lat) <= 90 and abs(lon) <= 180 and (lat, lon) != (0, 0)
-    has_speed = position.HasField("speed") and position.speed >= 0
-    return Report(
+    return checked_report(
         vehicle_id,
         time_s,
         _id(trip.trip_id),
         _id(trip.route_id),
-        direction_id if direction_id in (0, 1) else None,
+        trip.direction_id if trip.HasField("direction_id") else None,
         _start_s(_id(trip.start_time) or ""),
         _start_date(_id(trip.start_date) or ""),
         _id(bus.stop_id),
-        sequence,
-        stopped=sequence is not None and bus.current_status == pb.VehiclePosition.STOPPED_AT,
-        point=(lat, lon) if has_fix else None,
-        # Feeds that know no bearing often send 0.
-        bearing=position.bearing if 0 < position.bearing <= 360 else None,
-        speed_mps=position.speed if has_speed else None,
+        bus.current_stop_sequence if bus.HasField("current_stop_sequence") else None,
+        bus.current_status == pb.VehiclePosition.STOPPED_AT,
+        position.latitude,
+        position.longitude,
+        position.bearing,
+        position.speed if position.HasField("speed") else None,
         anonymous=name is None,
+    )
+
+
+def checked_report(
+    vehicle_id: str,
+    time_s: float,
+    trip_id: str | None,
+    route_id: str | None,
+    direction_id: int | None,
+    start_s: int | None,
+    start_date: date | None,
+    stop_id: str | None,
+    stop_sequence: int | None,
+    stopped: bool,
+    lat: float,
+    lon: float,
+    bearing: float | None,
+    speed_mps: float | None,
+    anonymous: bool,
+) -> Report:
+    """From the fields of a live feed or of an archive. A position of 0, 0 is none."""
+    has_fix = abs(lat) <= 90 and abs(lon) <= 180 and (lat, lon) != (0, 0)
+    return Report(
+        vehicle_id,
+        time_s,
+        trip_id,
+        route_id,
+        direction_id if direction_id in (0, 1) else None,
+        start_s,
+        start_date,
+        stop_id,
+        stop_sequence,
+        stop_sequence is not None and stopped,
+        (lat, lon) if has_fix else None,
+        # Feeds that know no bearing often send 0.
+        bearing if bearing and 0 < bearing <= 360 else None,
+        speed_mps if speed_mps is not None and speed_mps >= 0 else None,
+        anonymous,
     )
 
 

@@ -1,5 +1,8 @@
 """Matches recorded visits to the network's trips and stops, and counts what does not fit."""
 
+from itertools import pairwise
+
+import numpy as np
 import polars as pl
 
 from unbunch.core.tables import DAY_S
@@ -34,14 +37,24 @@ def match_visits(
     trips = _trips(network).filter(pl.col("trip_id").is_in(visits["trip_id"].unique().implode()))
     stops = _stops(network, trips)
     shift = _sequence_shift(visits.head(PART_ROWS).join(trips, "trip_id"), stops, notes)
-    first_row = pl.int_range(pl.len()).min().over(pl.struct(RUN).rle_id())
+    days = visits["service_date"]
+    # Whole runs, so a part ends at the first run that starts past its share of the rows.
+    lengths = visits.select(pl.struct(RUN).rle()).to_series().struct["len"]
+    starts = lengths.cum_sum() - lengths
+    starts = starts.filter((starts // PART_ROWS).is_first_distinct())
     parts = []
-    for part in visits.select((first_row // PART_ROWS).rle()).to_series().struct["len"]:
-        own, visits = visits.head(part), visits.slice(part)
-        own = own.join(trips, "trip_id", maintain_order="left")
-        own = _place_on_stops(own.with_columns(pl.col("stop_sequence") + shift), stops, notes)
+    for start, end in pairwise([*starts, len(visits)]):
+        own = visits[start:end].join(trips, "trip_id", maintain_order="left")
+        own = own.with_columns(pl.col("stop_sequence") + shift, row=pl.int_range(pl.len()))
+        own = _place_on_stops(_split_laps(own, stops, network, notes), stops, notes)
         parts.append(_merge_reports(_place_on_runs(own, network, notes, any_date), notes))
-    return pl.concat(parts)
+    if (visits := pl.concat(parts)).is_empty():
+        first, last = service_span(network)
+        raise FeedError(
+            f"{notes.name} is of {days.min()!s} to {days.max()!s}, when the feed has no service "
+            f"on its trips: its calendar runs from {first} to {last}"
+        )
+    return visits
 
 
 def _trips(network: Network) -> pl.DataFrame:
@@ -117,6 +130,28 @@ def _sequence_shift(visits: pl.DataFrame, stops: pl.DataFrame, notes: Notes) -> 
     if shift := max(shifts, key=matched):
         notes.remark(f"Stop sequences were changed by {shift:+} to agree with the feed's.")
     return shift
+
+
+def _split_laps(
+    visits: pl.DataFrame, stops: pl.DataFrame, network: Network, notes: Notes
+) -> pl.DataFrame:
+    """Where the runs of a trip by frequency share one id, each lap of each bus is a run."""
+    by_frequency = [trip for trip in visits["trip"].unique() if network.trips[trip].frequencies]
+    if not by_frequency:
+        return visits
+    visits_a_stop = pl.len() / pl.struct("stop_id", "stop_sequence").n_unique()
+    shared = pl.col("trip").is_in(by_frequency) & (visits_a_stop.over(RUN) >= 2)
+    shared &= pl.col("vehicle_id") != pl.col("run_id")
+    if (laps := visits.filter(shared)).is_empty():
+        return visits
+    key = ["pattern", "timing", "stop_id"]
+    laps = laps.join(stops.group_by(key).agg(pl.col("position").min()), key, "left")
+    laps = laps.sort(*RUN, "vehicle_id", _TIME, "row")
+    back = pl.coalesce("stop_sequence", "position").forward_fill().diff().fill_null(0) < 0
+    lap = back.cum_sum().over(*RUN, "vehicle_id") + 1
+    notes.remark("Runs of a trip by frequency that share an id were told apart by vehicle and lap.")
+    laps = laps.with_columns(run_id=pl.format("{}_{}_{}", "run_id", "vehicle_id", lap))
+    return pl.concat([visits.filter(~shared), laps.drop("position")])
 
 
 def _place_on_stops(visits: pl.DataFrame, stops: pl.DataFrame, notes: Notes) -> pl.DataFrame:
@@ -215,24 +250,20 @@ def _merge_reports(visits: pl.DataFrame, notes: Notes) -> pl.DataFrame:
     )
     if extra := int(several.sum()) - len(merged):
         notes.dropped["merged with another report of the visit"] += extra
-    return pl.concat([visits.filter(~several), merged.select(visits.columns)]).sort(visit)
+    return (
+        pl.concat([visits.filter(~several), merged.select(visits.columns)]).sort(visit).drop("row")
+    )
 
 
 def check_against_timetable(visits: pl.DataFrame, network: Network, notes: Notes) -> None:
     """Raises where the matched visits show a fault in the whole file."""
-    if visits.is_empty():
-        first, last = service_span(network)
-        raise FeedError(
-            f"none of the trips in {notes.name} is in the timetable on its service date: the "
-            f"feed's calendar runs from {first} to {last}. Dropped: {notes.causes}"
-        )
     late_s = visits.select(_TIME - pl.col("scheduled")).to_series()
-    far_s = late_s.filter(late_s.abs() > FARTHEST_S)
+    far_s = late_s.filter(late_s.abs() > FARTHEST_S).to_numpy()
     if len(far_s) > MOST_FAR * len(late_s):
-        laps = ". Each run of a trip by frequency needs a trip_id_performed of its own"
+        laps = ". Each run of a trip by frequency needs a vehicle_id, or an id of its own"
         raise FeedError(
             f"{len(far_s) / len(late_s):.0%} of times in {notes.name} are far from the "
-            f"timetable's, typically by {(far_s / 3600).median():+.1f} h. Check the service dates, "
+            f"timetable's, typically by {np.median(far_s) / 3600:+.1f} h. Check the service dates, "
             f"and the time zone: the feed's is {network.timezone}. If local times are marked Z "
             "or UTC, give --local-times" + laps * any(trip.frequencies for trip in network.trips)
         )

@@ -24,6 +24,8 @@ class Notes:
     """Visits, by cause."""
     remarks: list[str] = field(default_factory=list)
     """Sentences on what was assumed, repaired or ignored."""
+    faults: dict[str, tuple[int, str]] = field(default_factory=dict)
+    """By what could not be read: how many times, and the first in words."""
     resolution_s: float = 1.0
     """How far a time may be out: the interval between positions, or 60 for whole minutes."""
 
@@ -38,6 +40,10 @@ class Notes:
         if sentence not in self.remarks:
             self.remarks.append(sentence)
 
+    def fault(self, subject: str, count: int, example: str) -> None:
+        earlier, first = self.faults.get(subject, (0, example))
+        self.faults[subject] = earlier + count, first
+
     @property
     def causes(self) -> str:
         counts = (f"{count:,} ({cause})" for cause, count in self.dropped.most_common())
@@ -51,5 +57,12 @@ class Notes:
             f"Read {self.read:,} visits from {self.name} ({self.kind}), and used {self.used:,} "
             f"on {days}: {span}",
             f"Visits dropped: {self.causes}",
-            *self.remarks,
+            *self.details(),
         ]
+
+    def details(self) -> list[str]:
+        unreadable = (
+            f"Unreadable {subject}: {count:,}. The first is {example}."
+            for subject, (count, example) in self.faults.items()
+        )
+        return [*unreadable, *self.remarks]

@@ -7,12 +7,28 @@ from pathlib import Path
 
 import polars as pl
 
+from unbunch.control.schedule import Schedule
+from unbunch.delimited import column_name
 from unbunch.errors import FeedError
 from unbunch.network.model import Network
+from unbunch.visits.averages import read_averages, uncounted, with_averages
+from unbunch.visits.cells import Cells
+from unbunch.visits.files import FEED_SUFFIXES, open_package
+from unbunch.visits.journal import is_journal, journal_visits
 from unbunch.visits.matching import check_against_timetable, match_visits
 from unbunch.visits.notes import Notes
-from unbunch.visits.reader import read_visits
+from unbunch.visits.positions import POSITIONS, REPORT_COLUMNS, feed_positions, table_positions
+from unbunch.visits.stop_visits import STOP_VISITS, in_order, read_trips_performed, table_visits
+from unbunch.visits.tables import Layout, open_table
+from unbunch.visits.tracking import track_positions
+from unbunch.visits.unnamed_runs import name_runs
 
+ROUNDED = (
+    "Every time is rounded to the minute. That makes headways and run times look more uneven "
+    "than they are, and hides dwells: export the times with their seconds."
+)
+FEWEST_ROUNDED = 10
+"""With fewer times than this, all may be on the minute by chance."""
 COLUMNS = pl.Schema(
     {
         "service_date": pl.Date,
@@ -31,6 +47,7 @@ COLUMNS = pl.Schema(
         "arrival": pl.Float64,  # Either time may be null, but not both.
         "departure": pl.Float64,
         "dwell_s": pl.Float64,  # Where the records give it apart from the times.
+        "interpolated_over_s": pl.Float64,  # Between the positions that gave the departure.
         "boardings": pl.Float64,
         "alightings": pl.Float64,
         "averaged": pl.Boolean,  # The counts are the stop's averages.
@@ -39,7 +56,6 @@ COLUMNS = pl.Schema(
         "ready": pl.Float64,
         "advised_hold_s": pl.Float64,
         "advised_departure": pl.Float64,
-        "interpolated_over_s": pl.Float64,  # As in the departure's event.
         "issued": pl.Boolean,  # False in shadow mode.
         "provisional": pl.Boolean,  # It was given before the bus was ready.
     }
@@ -68,6 +84,8 @@ class Records:
     visits: pl.DataFrame
     """`COLUMNS`, in order along each run. There is at least one row."""
     notes: Notes
+    averages: pl.DataFrame | None = None
+    """By `pattern` and `position`: an average trip's riders, on the lines with no counts."""
 
 
 def read_records(
@@ -75,15 +93,79 @@ def read_records(
 ) -> Records:
     """`path` may also be a journal's redis:// URL. Raises FeedError or JournalError."""
     options = options or RecordOptions()
-    notes = Notes(Path(path).name)
-    visits = read_visits(Path(path), network.timezone, options.columns)
-    notes.read = len(visits) + notes.dropped.total()
-    visits = _on_chosen_dates(_with_columns(visits, "start_s"), options, notes)
-    visits = match_visits(visits, network, notes, options.any_date)
-    check_against_timetable(visits, network, notes)
-    visits = visits.with_columns(averaged=False)
+    notes = Notes("the journal" if "://" in str(path) else Path(path).resolve().name)
+    averages = read_averages(options.averages, network, notes) if options.averages else None
+    # The service has already matched a journal's visits, by rules that are less strict.
+    any_date = options.any_date or is_journal(path)
+    visits = match_visits(read_unmatched(path, network, options, notes), network, notes, any_date)
+    if notes.kind != "journal":
+        check_against_timetable(visits, network, notes)
+    visits = _with_columns(visits.with_columns(averaged=False), *COLUMNS).select(*COLUMNS)
+    if averages is not None:
+        averages = uncounted(visits, averages, network)
+        visits = with_averages(visits, averages)
+    _note_rounding(visits, notes)
     notes.used, notes.dates = len(visits), visits["service_date"].unique().sort().to_list()
-    return Records(_with_columns(visits, *COLUMNS).select(*COLUMNS), notes)
+    return Records(visits, notes, averages)
+
+
+def read_unmatched(
+    path: str | Path, network: Network, options: RecordOptions, notes: Notes
+) -> pl.DataFrame:
+    """The visits of the chosen dates, run by run, with their ids as they were written."""
+    if is_journal(path):
+        notes.kind, visits = "journal", journal_visits(path, options.simulation_id, COLUMNS)
+    elif options.simulation_id:
+        raise FeedError(f"--simulation chooses among a journal's fleets, and {notes.name} is none")
+    else:
+        visits = _read_files(Path(path), network, options, notes)
+    notes.read = len(visits) + notes.dropped.total()
+    visits = _with_columns(visits, "start_s", "dwell_s", "boardings", "alightings")
+    if "route_id" in visits.columns:
+        visits = name_runs(visits, network, notes).drop("route_id", "direction_id")
+    return _on_chosen_dates(visits, options, notes)
+
+
+def _read_files(path: Path, network: Network, options: RecordOptions, notes: Notes) -> pl.DataFrame:
+    cells = Cells(pl.DataFrame(), notes.name, notes, network.timezone, options.local_times)
+    layouts = of_visits, of_positions = _layouts(options.columns)
+    visits, positions = list[pl.DataFrame](), list[pl.DataFrame]()
+    with open_package(path) as package:
+        trips = read_trips_performed(package.trips, notes)
+        if package.records[0].has_suffix(FEED_SUFFIXES):
+            positions += feed_positions(package.records, notes)
+        for file in package.records if not positions else ():
+            with open_table(file, layouts, notes) as table:
+                found = of_visits.found_in(table.header)
+                timed = "actual_arrival_time" in found or "actual_departure_time" in found
+                if not timed and not of_positions.missing_from(table.header):
+                    positions.append(pl.DataFrame(schema=REPORT_COLUMNS))
+                    positions += table_positions(table, of_positions, cells, trips)
+                elif absent := of_visits.missing_from(table.header):
+                    raise FeedError(f"{file.name} has no column {', '.join(absent)}")
+                else:
+                    visits.append(table_visits(table, of_visits, cells))
+    if visits and positions:
+        raise FeedError(f"{notes.name} holds both stop visits and positions: name one kind")
+    if visits:
+        return in_order(pl.concat(visits, how="diagonal"), trips)
+    notes.kind = "vehicle positions"
+    return track_positions(pl.concat(positions), Schedule(network), notes)
+
+
+def _layouts(columns: Mapping[str, str]) -> tuple[Layout, Layout]:
+    given = {column_name(name): column_name(theirs) for name, theirs in columns.items()}
+    known = dict.fromkeys([*STOP_VISITS.names, *POSITIONS.names])
+    if unknown := given.keys() - known:
+        raise FeedError(f"{min(unknown)!r} is none of the columns {', '.join(known)}")
+    return STOP_VISITS.renamed(given), POSITIONS.renamed(given)
+
+
+def _note_rounding(visits: pl.DataFrame, notes: Notes) -> None:
+    times_s = visits.select(pl.coalesce("departure", "arrival")).to_series()
+    if len(times_s) >= FEWEST_ROUNDED and (times_s % 60 == 0).all():
+        notes.resolution_s = 60.0
+        notes.remark(ROUNDED)
 
 
 def _with_columns(visits: pl.DataFrame, *names: str) -> pl.DataFrame:

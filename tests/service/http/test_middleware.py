@@ -20,6 +20,7 @@ CALLS = [
     ("GET", "/v1/routes", None, READERS),
     ("GET", "/metrics", None, READERS),
     ("GET", "/v1/model", None, set(KEYS)),
+    ("GET", "/v1/network", None, set(KEYS)),
 ]
 
 

@@ -13,8 +13,9 @@ from tests.training.visit_calibration.records import as_imported, recorded_visit
 from training.visit_calibration.calibration import calibrate_network
 from unbunch import Command
 from unbunch.cli import main
-from unbunch.visits.reader import read_visits
+from unbunch.visits.records import read_records
 from unbunch.visits.replay import recorded_events, replay
+from unbunch.visits.stop_visits import read_visits
 
 
 def run(*words):
@@ -82,11 +83,31 @@ def test_exported_visits_calibrate_as_the_recorded_ones_do(start, export, tmp_pa
     events = recorded_events(read_visits(recorded, network.timezone))
     replay(events, lambda batch: service.handle(batch, None))
     export("visits")
-    direct, exported = (
-        calibrate_network(network, path, {}).network for path in (recorded, tmp_path / "visits.csv")
+    direct, exported, journalled = (
+        calibrate_network(network, read_records(path, network)).network
+        for path in (recorded, tmp_path / "visits.csv", tmp_path / "j")
     )
     assert exported.patterns[0].running is not None
-    assert exported == direct
+    assert exported == journalled == direct
+
+
+def test_a_journal_and_its_export_give_each_visits_advice(start, state, export, tmp_path):
+    network = networks.line_network()
+    service = start(STEADY, network=network, journal=open_journal(state)).service
+    service.handle([report(0, 1), report(0, 1, 25, "departure")], None)
+    service.command(Command("start_shadow"), None, None)
+    service.handle([report(0, 2, 30), report(0, 2, 33, "departure")], None)
+    service.command(Command("pause"), None, None)
+    service.handle([report(0, 3, 30), report(0, 3, 31, "departure")], None)
+    export("visits", state=state)
+    times = pl.col("ready", "departure", "advised_departure") - EIGHT
+    for source in (state, tmp_path / "visits.csv"):
+        visits = read_records(source, network).visits
+        assert visits.select("position", times, "advised_hold_s", "issued").rows() == [
+            (1, 60, 85, 100, 40, True),
+            (2, 150, 153, 190, 40, False),
+            (3, 210, 211, None, None, None),
+        ]
 
 
 def test_an_id_stays_text_in_a_spreadsheet_and_comes_back_whole(service, export, tmp_path):

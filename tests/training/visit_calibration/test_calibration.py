@@ -20,7 +20,7 @@ from unbunch.core.network_index import index_network
 from unbunch.network.demand import journey_shares
 from unbunch.scenarios.day import draw_day, mean_run_s
 from unbunch.scenarios.scenario import prepare_scenario
-from unbunch.visits.reader import read_visits
+from unbunch.visits.records import read_records
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +34,8 @@ def days_of(tmp_path_factory):
 
     def days_of(visits, network=None):
         visits.write_parquet(path)
-        return record_days(index_network(network or as_imported()), read_visits(path, "UTC"), "")[0]
+        records = read_records(path, network := network or as_imported())
+        return record_days(index_network(network), records.visits, records.notes)
 
     return days_of
 
@@ -80,6 +81,21 @@ def test_holds_are_not_dwell(visits, days_of):
     held = pl.col("trip_id_performed").str.contains("[147]$")
     found = fit_network(days_of(later_from(visits, 4, 90 * held))).operations
     assert (found.door_s, found.board_s, found.alight_s) == pytest.approx((2, 4, 2), abs=0.5)
+
+
+@pytest.mark.parametrize("stop", [0, 4])
+def test_our_own_holds_are_taken_out_as_far_as_drivers_made_them(visits, days_of, fitted, stop):
+    """All are told to hold 40 s. Some stand for all of it, some for half, and the rest leave."""
+    trip = pl.col("trip_id_performed").str.slice(1).cast(int)
+    here, left = pl.col("stop_id") == f"S{stop}", pl.col("actual_departure_time")
+    advised = visits.with_columns(
+        advised_hold_s=pl.when(here).then(40),
+        advised_departure_time=pl.when(here).then(left + 40),
+        advice_issued=True,
+    )
+    held = later_from(advised, stop, trip % 3 * 20)
+    assert fit_network(days_of(held)) == fitted
+    assert fit_network(days_of(held.with_columns(advice_issued=False))) != fitted
 
 
 def test_a_dwell_column_gives_the_door_time_that_equal_times_cannot(visits, days_of):

@@ -6,7 +6,8 @@ import pytest
 from tests.training.visit_calibration.records import as_imported, recorded_visits
 from training.visit_calibration.calibration import calibrate_network
 from unbunch import import_gtfs
-from unbunch.network.store import save_network
+from unbunch.network.store import load_network, save_network
+from unbunch.visits.records import read_records
 
 TIMES = pl.col("actual_arrival_time", "actual_departure_time")
 
@@ -60,6 +61,20 @@ def test_it_says_what_it_dropped_and_plots_its_check(calibrate, visits, tmp_path
     assert "<script>" not in page
 
 
+def test_averages_by_stop_give_the_riders_where_there_are_no_counts(calibrate, visits, tmp_path):
+    (tmp_path / "apc.csv").write_text("Stop ID,Ons,Offs\nS0,480,0\nS2,1440,0\nS8,0,1920\n")
+    uncounted = visits.drop("boarding_1", "alighting_1").write_csv()
+    assert calibrate(uncounted, "--stop-averages", tmp_path / "apc.csv")[0] == 0
+    demand = load_network(tmp_path / "out.json").patterns[0].demand
+    assert (demand.source, demand.riders_per_trip) == ("counted", (40.0,))  # Over 48 trips.
+    assert demand.boarding[:4] == (10, 0, 30, 0)
+
+
+def test_times_rounded_to_the_minute_bring_a_warning(calibrate, visits):
+    output = calibrate(visits.with_columns(TIMES // 60 * 60).write_csv())[1]
+    assert "Warning: Every time is rounded to the minute" in output
+
+
 def test_one_day_is_checked_against_itself_and_it_says_so(calibrate, visits):
     output = calibrate(visits.filter(service_date="2026-06-02").write_csv())[1]
     assert "days that the fit has seen" in output
@@ -94,7 +109,8 @@ def test_unusable_visits_are_refused_with_the_cause(
 
 def test_chicago_is_like_its_left_out_days(shared_data):
     folder = shared_data / "cta-route20"
-    calibrated = calibrate_network(import_gtfs(folder / "gtfs.zip"), folder / "stop_visits.csv", {})
+    network = import_gtfs(folder / "gtfs.zip")
+    calibrated = calibrate_network(network, read_records(folder / "stop_visits.csv", network))
     assert [check.left_out and abs(check.trip_error) < 0.05 for check in calibrated.checks] == [
         True
     ] * 3

@@ -16,7 +16,7 @@ from unbunch.core.network_index import index_network
 from unbunch.network.model import Operations, Route, Running
 from unbunch.scenarios.day import draw_day, mean_run_s
 from unbunch.scenarios.scenario import prepare_scenario
-from unbunch.visits.reader import read_visits
+from unbunch.visits.records import read_records
 
 STOPS, TIMEPOINTS = 13, ["S0", "S3", "S6", "S9", "S12"]
 RIDERS, CAPACITY, RUN_S, RUN_CV = 160.0, 90, 100.0, 0.2
@@ -84,7 +84,8 @@ def visits():
 def test_it_recovers_the_constants(visits, tmp_path, timepoints):
     kept = visits.filter(pl.col("stop_id").is_in(TIMEPOINTS)) if timepoints else visits
     kept.write_parquet(path := tmp_path / "visits.parquet")
-    fitted = fit_network(record_days(index_network(as_imported()), read_visits(path, "UTC"), "")[0])
+    records = read_records(path, as_imported())
+    fitted = fit_network(record_days(index_network(as_imported()), records.visits, records.notes))
     operations, pattern = fitted.operations, fitted.patterns[0]
     run_s = mean_run_s(prepare_scenario(fitted)).reshape(-1, STOPS)[:, 1:]
     assert (operations.board_s, operations.alight_s) == pytest.approx((4, 4), abs=0.4)

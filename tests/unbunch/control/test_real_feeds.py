@@ -7,8 +7,8 @@ import pytest
 from tests.reports import timetable_events
 from unbunch import Controller, Reason, Status, StopEvent, import_gtfs
 from unbunch.network.calendar import busiest_weekday
-from unbunch.visits.reader import read_visits
 from unbunch.visits.replay import recorded_events
+from unbunch.visits.stop_visits import read_visits
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,8 @@ import pytest
 from unbunch.cli import main
 from unbunch.client import ServiceClient
 from unbunch.launch import running_service
-from unbunch.visits.reader import read_visits
 from unbunch.visits.replay import recorded_events, replay
+from unbunch.visits.stop_visits import read_visits
 
 
 def test_a_real_morning_is_advised_and_its_bunched_buses_are_held_longer(shared_data, tmp_path):

@@ -5,8 +5,8 @@ from rich.console import Console
 
 from unbunch.control.decisions import Decision, Reason, Status
 from unbunch.errors import FeedError
-from unbunch.visits.reader import read_visits
 from unbunch.visits.replay import Summary, print_summary, recorded_events
+from unbunch.visits.stop_visits import read_visits
 
 T = 1_567_500_000
 HEADER = (

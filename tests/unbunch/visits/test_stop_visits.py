@@ -4,8 +4,8 @@ import polars as pl
 import pytest
 
 from unbunch.errors import FeedError
-from unbunch.visits import reader
-from unbunch.visits.reader import read_visits
+from unbunch.visits import tables
+from unbunch.visits.stop_visits import read_visits
 
 VISIT = {
     "service_date": "2019-09-23",
@@ -59,6 +59,9 @@ def test_a_visit_keeps_its_ids_as_text(read):
         "23.09.2019 13:15:04",
         "23-Sep-2019 13:15:04",
         "1569262504",
+        "1569262504000",
+        "1:15:04 PM",
+        "47704",
     ],
 )
 def test_every_spelling_of_a_time_is_the_same_moment(read, written):
@@ -70,25 +73,41 @@ def test_one_unambiguous_date_settles_the_column(read):
     assert visits["service_date"].to_list() == [date(2019, 9, 3), date(2019, 9, 23)]
 
 
+def test_the_service_date_settles_what_the_day_of_a_time_is(read):
+    visits = read({"service_date": "2019-09-03", "actual_arrival_time": "3/9/2019 13:15:04"})
+    assert visits["arrival"].to_list() == [ARRIVAL - 20 * 86_400]
+
+
+def test_dates_of_which_a_spreadsheet_converted_some_are_refused(read):
+    with pytest.raises(FeedError, match="not written like the other dates"):
+        read(*[{"service_date": "09/13/2019"}, {"service_date": "2019-03-09"}] * 4)
+
+
+def test_a_dwell_stands_in_for_a_departure(read):
+    assert read({"dwell": "12"})["departure"].to_list() == [ARRIVAL + 12]
+
+
 @pytest.mark.parametrize(
     ("column", "value", "cause"),
     [
         ("service_date", "", "is empty"),
         ("service_date", "someday", "not a date"),
-        ("service_date", "03/09/2019", "2019-03-09 or 2019-09-03"),
+        ("service_date", "03/09/2019", "ambiguous: .* 2019-03-09 or 2019-09-03"),
+        ("service_date", "19-09-03", "ambiguous"),
         ("trip_id_performed", "", "is empty"),
         ("vehicle_id", "x" * 257, "limit of 256"),
         ("scheduled_stop_sequence", "2.5", "not a whole number"),
         ("scheduled_stop_sequence", "-1", "not a GTFS stop_sequence"),
         ("departure_load", "full", "not a number"),
         ("departure_load", "inf", "not a number"),
-        ("actual_arrival_time", "2019-09-23 13:15", "to the second"),
-        ("actual_arrival_time", "1569262504000", "not a date and time"),
+        ("trip_id_performed", "9.1004E+08", "rounded by a spreadsheet"),
+        ("actual_arrival_time", "2019-09-23 13h", "not a date and time"),
+        ("actual_arrival_time", "1569262", "not a date and time"),
         ("actual_arrival_time", "2019-11-03 01:30:00", "change of the clocks"),
         ("actual_arrival_time", "2019-03-10 02:30:00", "change of the clocks"),
     ],
 )
-def test_a_bad_cell_is_named_with_its_row_and_cause(read, column, value, cause):
+def test_a_column_with_no_good_cell_is_named_with_its_row_and_cause(read, column, value, cause):
     with pytest.raises(FeedError, match=f"visits.csv, row 2: {column} .*{cause}"):
         read({column: value})
 
@@ -99,7 +118,7 @@ def test_a_local_time_is_refused_where_no_zone_is_known(read):
 
 
 def test_a_visit_needs_a_stop_and_a_file_needs_a_time(read):
-    with pytest.raises(FeedError, match="row 2: stop_id is empty"):
+    with pytest.raises(FeedError, match="no stop_id and no scheduled_stop_sequence"):
         read({"stop_id": "", "scheduled_stop_sequence": ""})
     with pytest.raises(FeedError, match="no actual_arrival_time"):
         read({"actual_arrival_time": "NA"})
@@ -133,7 +152,7 @@ def test_typed_parquet_reads_as_the_csv_does(read, tmp_path):
     ],
 )
 def test_an_unusable_file_is_refused(tmp_path, monkeypatch, content, cause):
-    monkeypatch.setattr(reader, "MAX_BYTES", 100)
+    monkeypatch.setattr(tables, "MAX_BYTES", 100)
     if content:
         (tmp_path / "visits").write_bytes(content)
     with pytest.raises(FeedError, match=cause):

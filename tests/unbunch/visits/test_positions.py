@@ -1,0 +1,148 @@
+"""Archives of positions: two buses that run on time, and report half way along each link."""
+
+from datetime import date
+
+import polars as pl
+import pytest
+
+from tests.networks import DAY, EIGHT, line_network, loop_network
+from tests.service.realtime.feed import STOP_DEGREES, bus, message
+from unbunch import import_gtfs
+from unbunch.errors import FeedError
+from unbunch.visits import tables
+from unbunch.visits.records import read_records
+
+NETWORK = line_network(stops=6, trips=4)
+REPORTS = [(trip, link, 300 * trip + 60 * link + 30) for trip in (0, 2) for link in range(5)]
+PASSED = [
+    (f"T{t}", f"b{t}", stop, EIGHT + 300 * t + 60 * stop) for t in (0, 2) for stop in (1, 2, 3, 4)
+]
+POSITIONS = pl.DataFrame(
+    {
+        "trip_id": f"T{trip}",
+        "route_id": "R",
+        "start_date": "20260602",
+        "vehicle_id": f"b{trip}",
+        "latitude": 0.00001,
+        "longitude": (link + 0.5) * STOP_DEGREES,
+        "current_stop_sequence": link + 2,
+        "current_status": 2,
+        "timestamp": int(EIGHT) + after_s,
+    }
+    for trip, link, after_s in REPORTS
+)
+STOPS = ("current_stop_sequence", "current_status")
+
+
+def passed(path, network=NETWORK):
+    visits = read_records(path, network).visits.sort("departure")
+    return visits.select("trip_id", "vehicle_id", "position", pl.col("departure").round()).rows()
+
+
+def saved(positions, tmp_path):
+    positions.write_csv(path := tmp_path / "positions.csv")
+    return path
+
+
+@pytest.mark.parametrize(
+    "positions",
+    [
+        POSITIONS.reverse(),
+        pl.concat([POSITIONS, POSITIONS]),
+        POSITIONS.drop(STOPS),
+        POSITIONS.drop("trip_id", "start_date", *STOPS),
+        POSITIONS.with_columns(pl.col("timestamp") * 1000),
+        POSITIONS.with_columns(pl.col(STOPS).cast(pl.Float64)).rename(
+            {
+                "trip_id": "vehicle.trip.trip_id",
+                "vehicle_id": "vehicle.vehicle.id",
+                "latitude": "vehicle.position.latitude",
+                "longitude": "vehicle.position.longitude",
+                "timestamp": "vehicle.timestamp",
+            }
+        ),
+        POSITIONS.select(
+            "vehicle_id",
+            "latitude",
+            "longitude",
+            service_date=DAY,
+            trip_id_performed="trip_id",
+            event_timestamp=pl.from_epoch("timestamp"),
+        ),
+    ],
+    ids=["reversed", "twice", "coordinates", "by route", "milliseconds", "flattened", "TIDES"],
+)
+def test_every_layout_gives_the_departures_between_the_reports(positions, tmp_path):
+    assert passed(saved(positions, tmp_path)) == PASSED
+
+
+def test_parquet_in_parts_takes_the_feeds_time_where_a_bus_gives_none(tmp_path, monkeypatch):
+    monkeypatch.setattr(tables, "PART_ROWS", 3)
+    positions = POSITIONS.with_columns(
+        feed_timestamp=pl.from_epoch("timestamp").dt.replace_time_zone("UTC"),
+        timestamp=pl.when(vehicle_id="b0").then("timestamp"),
+    )
+    positions.write_parquet(tmp_path / "day.parquet")
+    assert passed(tmp_path) == PASSED
+
+
+def test_a_folder_of_messages_is_read_in_order_of_time_and_a_bad_one_is_named(tmp_path):
+    for trip, link, after_s in REPORTS:
+        report = bus(after_s, f"b{trip}", f"T{trip}", to=link + 1, x=link + 0.5)
+        (tmp_path / f"{after_s}.pb").write_bytes(message(after_s, report))
+    (tmp_path / "error.pb").write_text("<html>Bad gateway</html>")
+    assert passed(tmp_path) == PASSED
+    notes = read_records(tmp_path, NETWORK).notes
+    assert "error.pb: it is not GTFS-Realtime" in notes.details()[0]
+    assert (notes.kind, notes.resolution_s) == ("vehicle positions", 60)
+
+
+def test_a_bus_stopped_at_a_stop_has_an_arrival_there(tmp_path):
+    stopped = POSITIONS[1:2].with_columns(
+        current_status=pl.lit("STOPPED_AT"), timestamp=int(EIGHT) + 110, longitude=2 * STOP_DEGREES
+    )
+    positions = pl.concat([POSITIONS, stopped], how="vertical_relaxed")
+    visits = read_records(saved(positions, tmp_path), NETWORK).visits
+    assert visits.drop_nulls("arrival").select("position", "arrival").rows() == [(2, EIGHT + 110)]
+
+
+def test_the_laps_of_a_trip_by_frequency_are_runs_of_their_own(tmp_path):
+    positions = POSITIONS.with_columns(trip_id=pl.lit("F")).drop("latitude", "longitude")
+    network = loop_network(stops=6, trips=4, frequencies=True)
+    visits = read_records(saved(positions, tmp_path), network).visits
+    runs = visits.select("service_date", "start_s", "vehicle_id").unique().sort("start_s")
+    assert runs.rows() == [(DAY, 28_800, "b0"), (DAY, 29_400, "b2")]
+
+
+@pytest.mark.parametrize(
+    ("positions", "cause"),
+    [
+        (POSITIONS.with_columns(pl.col("trip_id") + "x"), "like 'T0x', and the feed's like 'T0'"),
+        (POSITIONS.drop("trip_id").with_columns(route_id=7), "like '7', and the feed's like 'R'"),
+        (POSITIONS.drop("trip_id", "route_id"), "names no trip and no route"),
+        (POSITIONS.drop("latitude", *STOPS), "no bus .* was seen to pass a stop"),
+        (POSITIONS.with_columns(pl.col("timestamp") - 5 * 3600), "--local-times"),
+        (POSITIONS.clear(), "has no position"),
+    ],
+)
+def test_positions_that_cannot_be_used_are_refused_with_the_cause(positions, cause, tmp_path):
+    with pytest.raises(FeedError, match=cause):
+        passed(saved(positions, tmp_path))
+
+
+def test_washington_gives_a_visit_for_nineteen_in_twenty_of_the_stops_passed(shared_data):
+    folder = shared_data / "wmata"
+    network = import_gtfs(folder / "gtfs.zip")
+    records = read_records(folder / "vehicle_positions.csv", network)
+    sequences = {trip.id: network.timings[trip.timing].stop_sequence for trip in network.trips}
+    sequence = pl.col("vehicle.current_stop_sequence")
+    spans = (
+        pl.read_csv(folder / "vehicle_positions.csv")
+        .group_by("vehicle.trip.trip_id", "vehicle.vehicle.id")
+        .agg(low=sequence.min(), high=sequence.max())
+    )
+    stops = sum(
+        low <= n <= high for trip, _, low, high in spans.rows() for n in sequences[str(trip)]
+    )
+    assert 0.95 * stops <= len(records.visits) <= 1.05 * stops
+    assert records.notes.dates == [date(2026, 2, 16)]

@@ -1,0 +1,47 @@
+"""`unbunch visits`, and the TIDES that it writes."""
+
+import polars as pl
+import pytest
+
+from tests.unbunch.visits.test_records import NETWORK, TIMES, VISITS
+from unbunch.network.store import save_network
+from unbunch.visits.records import read_records
+
+
+@pytest.fixture
+def convert(unbunch, tmp_path):
+    """A second bus, with an id that a spreadsheet would run, also makes T0."""
+    second = VISITS[:4].with_columns(
+        TIMES + 40, trip_id_performed=pl.lit("relief"), vehicle_id=pl.lit("=1+1")
+    )
+    visits = pl.concat([VISITS, second])
+    scheduled = pl.col("trip_id_performed").replace("relief", "T0")
+    visits.with_columns(trip_id_scheduled=scheduled).write_csv(tmp_path / "in.csv")
+    save_network(NETWORK, tmp_path / "network.json")
+    sources = tmp_path / "network.json", tmp_path / "in.csv"
+    return lambda out: unbunch("visits", *sources, "--out", tmp_path / out)
+
+
+@pytest.mark.parametrize("out", ["out.csv", "package"])
+def test_what_is_written_reads_back_the_same(convert, tmp_path, out):
+    code, output = convert(out)
+    assert (code, "Wrote 28 stop visits" in output) == (0, True)
+    before, after = (read_records(tmp_path / name, NETWORK).visits for name in ("in.csv", out))
+    assert after.equals(before)
+
+
+def test_a_package_keeps_to_the_schemas(convert, tmp_path):
+    convert("package")
+    assert (tmp_path / "package/stop_visits.csv").read_text().splitlines()[-3] == (
+        "2026-06-02,relief,2,2,'=1+1,S1,2026-06-02T08:01:00+00:00,"
+        "2026-06-02T08:01:45+00:00,2026-06-02T08:01:55+00:00,,2,,"
+    )
+    trips = (tmp_path / "package/trips_performed.csv").read_text().splitlines()
+    assert (len(trips), trips[-1]) == (8, "2026-06-02,relief,'=1+1,R,0,T0")
+
+
+@pytest.mark.parametrize("out", ["in.csv", ".", "network.json"])
+def test_the_inputs_are_never_overwritten(convert, tmp_path, out):
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    assert convert(out)[0] == 1
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before

@@ -1,0 +1,56 @@
+"""Reads a journal's visits. The service owns the format, so it is reached by an entry point."""
+
+from collections.abc import Callable, Iterator
+from datetime import date
+from importlib.metadata import entry_points
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+import polars as pl
+
+from unbunch.errors import JournalError
+from unbunch.visits.tables import PART_ROWS
+
+
+class JournalVisit(NamedTuple):
+    """The fields are columns of `Records.visits`."""
+
+    service_date: date
+    run_id: str
+    trip_id: str
+    start_s: float | None
+    vehicle_id: str | None
+    stop_id: str
+    stop_sequence: int
+    arrival: float | None
+    departure: float | None
+    departure_load: float | None
+    ready: float | None
+    interpolated_over_s: float | None
+    advised_hold_s: float | None = None
+    advised_departure: float | None = None
+    issued: bool | None = None
+    provisional: bool | None = None
+
+
+def is_journal(source: str | Path) -> bool:
+    if "://" in str(source):
+        return True
+    try:
+        with Path(source).open("rb") as file:
+            return file.read(15) == b"SQLite format 3"
+    except OSError:
+        return False
+
+
+def journal_visits(source: str | Path, simulation_id: str | None, kinds: pl.Schema) -> pl.DataFrame:
+    """Run by run. `kinds` has the types of the columns."""
+    if not (points := entry_points(group="unbunch.records", name="journal")):
+        raise JournalError("this installation cannot read journals: install unbunch again")
+    read: Callable[[str, str | None], Iterator[JournalVisit]] = points["journal"].load()
+    visits, schema = read(str(source), simulation_id), {n: kinds[n] for n in JournalVisit._fields}
+    parts = [pl.DataFrame(schema=schema)]
+    while rows := list(islice(visits, PART_ROWS)):
+        parts.append(pl.DataFrame(rows, schema, orient="row"))
+    return pl.concat(parts).sort("service_date", "run_id", "stop_sequence")
