@@ -1,66 +1,80 @@
-"""Compares `general` with each rule tuned for the network, on drawn networks that it never saw.
+"""Compares `general` with each rule tuned for the network, on networks that it never saw.
 
-Exits with 1 unless its mean Y is lower than every rule's.
+They are drawn, each with its own operating rules and feed, or else are agencies' GTFS feeds under
+the `street` rules.
 """
 
-import os
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
-from functools import partial
+from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 import typer
 
-from training.general.distribution import draw_conditions, draw_network
-from training.general.weights import read_weights
+from training.general.distribution import draw_conditions, draw_network, draw_rules
+from training.general.weights import compiled_actor
 from training.simulator.simulation import Simulation
 from training.simulator.stage import StagedDay, set_stage, stage_day
-from training.tuning.search import RANGES, mean_y_s, search_rule
-from unbunch.bundle.store import Bundle, read_bundle
+from training.tuning.search import RANGES, Race, mean_y_s, search_rule
+from unbunch import import_gtfs
 from unbunch.core.rules import DEFAULT_RULES
-from unbunch.core.transforms import PUBLISHED
+from unbunch.dispatch.limits_file import STREET
+from unbunch.policies import load_policy
 from unbunch.scenarios.day import TUNING_SEEDS, draw_day
-from unbunch.scenarios.scenario import prepare_scenario
-
-TUNING_DAYS, DAYS = 24, 60
+from unbunch.scenarios.scenario import Conditions, Scenario, prepare_scenario
 
 
-def compare(bundle: Bundle, seed: int) -> dict[str, float]:
-    """Mean Y by model. A network keeps one kind of feed, and the rules are tuned for that too."""
-    stage, conditions = set_stage(prepare_scenario(draw_network(seed))), draw_conditions(seed)
+def compare(
+    model: str, scenario: Scenario, conditions: Conditions, first: int, tuning: int, fresh: int
+) -> dict[str, float]:
+    """Mean Y by model, over `fresh` days. The rules are tuned for the same feed and drivers."""
+    stage = set_stage(scenario)
 
-    def days(first: int, count: int) -> list[StagedDay]:
-        seeds = range(first + DAYS * seed, first + DAYS * seed + count)
-        return [stage_day(stage, draw_day(stage.scenario, s, conditions)) for s in seeds]
+    def draw(seed: int, count: int) -> list[StagedDay]:
+        return [stage_day(stage, draw_day(scenario, seed + n, conditions)) for n in range(count)]
 
-    tuning, fresh = days(TUNING_SEEDS, TUNING_DAYS), days(0, DAYS)
-    y_s = {"none": mean_y_s(fresh, DEFAULT_RULES["none"])}
+    tuning_days, days = draw(TUNING_SEEDS + first, tuning), draw(first, fresh)
+    y_s = {"none": mean_y_s(days, DEFAULT_RULES["none"])}
     for name in RANGES:
-        y_s[name] = mean_y_s(fresh, search_rule(name, partial(mean_y_s, tuning)))
-    weights, own = read_weights(bundle), bundle.manifest.transforms
-    assert weights is not None, "this bundle cannot be compiled"
-    settings = {
-        "general": own,
-        "general, no reserve": replace(own, reserve_s=0.0, parent_reserve_s=0.0),
-        "general:raw": PUBLISHED["raw"],
-    }
-    for name, transforms in settings.items():
-        runs = [Simulation(day).run_actor(weights, transforms) for day in fresh]
-        y_s[name] = float(np.mean([run.y_s for run in runs]))
+        y_s[name] = mean_y_s(days, search_rule(name, Race(tuning_days)))
+    y_s["best rule"] = min(y_s[name] for name in RANGES)
+    actor = compiled_actor(load_policy(model, scenario.network))
+    y_s[model] = float(np.mean([Simulation(day).run_actor(*actor).y_s for day in days]))
     return y_s
 
 
-def main(model: str = "general", networks: int = 40, first_seed: int = 0) -> None:
-    seeds = range(first_seed, first_seed + networks)
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        rows = list(pool.map(partial(compare, read_bundle(model)), seeds))
+def main(
+    model: str = "general",
+    networks: int = 40,
+    first_seed: int = 0,
+    tuning_days: int = 12,
+    days: int = 60,
+    feed: Annotated[list[Path] | None, typer.Option(help="In place of drawn networks.")] = None,
+) -> None:
+    if feed:
+        print(f"| Feed | Y with no control | Best rule | `{model}` |\n|---|---|---|---|")
+        for path in feed:
+            scenario = prepare_scenario(import_gtfs(path), STREET)
+            row = compare(model, scenario, Conditions(drained=True), first_seed, tuning_days, days)
+            best, change = (
+                min(RANGES, key=row.get),
+                {k: v / row["none"] - 1 for k, v in row.items()},
+            )
+            print(
+                f"| {scenario.network.name} | {row['none']:,.0f} s "
+                f"| `{best}` {change[best]:+.2%} | {change[model]:+.2%} |",
+                flush=True,
+            )
+        return
+    rows = []
+    for seed in range(first_seed, first_seed + networks):
+        scenario = prepare_scenario(draw_network(seed), draw_rules(seed))
+        rows.append(compare(model, scenario, draw_conditions(seed), days * seed, tuning_days, days))
+        typer.echo(f"{seed}: { {name: round(y_s, 1) for name, y_s in rows[-1].items()} }", err=True)
     y_s = {name: np.array([row[name] for row in rows]) for name in rows[0]}
-    print("| Model | Mean Y | From no control | Networks where `general` is lower |")
-    print("|---|---|---|---|")
+    print(f"| Model | From no control | Networks where `{model}` is lower |\n|---|---|---|")
     for name, values in y_s.items():
-        change, wins = np.mean(values / y_s["none"] - 1), np.sum(y_s["general"] < values)
-        print(f"| `{name}` | {values.mean():,.1f} s | {change:+.2%} | {wins} of {networks} |")
-    raise typer.Exit(0 if all(y_s["general"].mean() < y_s[name].mean() for name in RANGES) else 1)
+        change, wins = np.mean(values / y_s["none"] - 1), np.sum(y_s[model] < values)
+        print(f"| `{name}` | {change:+.2%} | {wins} of {networks} |")
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ import numpy as np
 from training.checkpoint import CHECKPOINT
 from training.general.actor import export_weights
 from training.general.evolution import EARLIEST_S, Settings, TrainingDistribution, evolve
-from training.general.weights import read_weights, reading_embeddings
+from training.general.weights import linear_terms, read_weights, reading_embeddings
 from training.simulator.simulation import Simulation
 from training.simulator.stage import StagedDay, stage_day
 from unbunch.arrays import Singles
@@ -22,6 +22,8 @@ from unbunch.scenarios.day import TRAINING_SEEDS, draw_day
 FITTED = "fitted"
 STEPS = Settings(days=8, pairs=8, networks=1, sigma=0.05, sparse_sigma=0.1, learning_rate=0.01)
 """Wider than `general`'s: on few days, small changes drown in the luck of who catches which bus."""
+PARTLY_FOLLOWED = 0.25
+"""The share of training days on which drivers ignore much of the advice."""
 FLOOR_SHARES = (0.5, 0.75, 1.0)
 RESERVE_SHARES = (1 / 3, 1.0)
 """Of the longest hold."""
@@ -53,13 +55,16 @@ def adapt(
 
     def draw(random: np.random.Generator) -> tuple[StagedDay, Singles]:
         conditions = drained[int(random.integers(len(drained)))]
+        if random.random() < PARTLY_FOLLOWED:
+            compliance = conditions.compliance * random.uniform(0.4, 0.8)
+            conditions = replace(conditions, compliance=compliance)
         seed = TRAINING_SEEDS + int(random.integers(2**40))
         return stage_day(stage, draw_day(stage.scenario, seed, conditions)), embeddings
 
     transforms = choose_transforms(start.transforms, max_hold_s, y_s)
     settings = replace(STEPS, generations=generations, transforms=transforms)
     distribution = TrainingDistribution(
-        draw, ~reading_embeddings() | bool(embeddings.any()), max_hold_s
+        draw, linear_terms() & (~reading_embeddings() | bool(embeddings.any())), max_hold_s
     )
     weights, _ = evolve(settings, distribution, folder / CHECKPOINT, on_generation, general)
     return write_bundle(

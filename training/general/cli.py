@@ -13,7 +13,7 @@ from training.checkpoint import CHECKPOINT
 from training.general.actor import export_weights
 from training.general.distribution import VOCABULARY_CACHE, drawn_distribution
 from training.general.evolution import EARLIEST_S, LONGEST_S, Settings, evolve
-from training.general.weights import TRAINED_INPUTS, read_weights, reading_only
+from training.general.weights import linear_terms, read_weights
 from training.options import BundleFolder
 from unbunch.bundle.store import read_bundle, write_bundle
 from unbunch.embeddings.cache import read_cache
@@ -23,6 +23,12 @@ from unbunch.errors import ModelError
 def general(
     out: BundleFolder = Path("runs/general"),
     generations: Annotated[int, typer.Option(min=0, help="Of evolution.")] = Settings.generations,
+    linear_generations: Annotated[
+        int | None,
+        typer.Option(
+            min=0, help="Then these, for the linear terms alone. Default: a third as many."
+        ),
+    ] = None,
     embedding_generations: Annotated[
         int, typer.Option(min=0, help="Then these, for the weights on stop embeddings alone.")
     ] = 150,
@@ -32,9 +38,11 @@ def general(
 ) -> None:
     """Train one small actor on randomly drawn networks. Run it again to resume."""
     settings = Settings(generations=generations, networks=networks, seed=seed)
+    linear = generations // 3 if linear_generations is None else linear_generations
     vocabulary, start = read_cache(VOCABULARY_CACHE), None
     training: dict[str, Any] = {
         "learner": "evolution strategies",
+        "linear_generations": linear,
         "embedding_generations": embedding_generations,
     }
     if warm_start:
@@ -43,25 +51,24 @@ def general(
         if start is None or bundle.manifest.basis not in (None, vocabulary.basis):
             raise ModelError(f"{warm_start} is not an actor of the kind that `train general` makes")
         training["warm_start"] = bundle.manifest.training
-    new_inputs = set(TRAINED_INPUTS) - set(start.inputs if start else TRAINED_INPUTS)
-    first = generations // 15 if new_inputs else 0
     with Progress() as progress:
-        task = progress.add_task("Training", total=first + generations + embedding_generations)
+        task = progress.add_task("Training", total=generations + linear + embedding_generations)
 
         def show(before: int, generation: int, change: float) -> None:
             description = f"Y {np.expm1(change):+.1%}"
             progress.update(task, completed=before + generation, description=description)
 
         distribution, path = drawn_distribution(networks), out / CHECKPOINT
-        if first:
-            only_new = replace(distribution, trained=reading_only(new_inputs))
-            stage = settings.for_new_inputs(first), only_new, out / "checkpoint-inputs.npz"
-            start, _ = evolve(*stage, partial(show, 0), start)
-        weights, curve = evolve(settings, distribution, path, partial(show, first), start)
+        weights, curve = evolve(settings, distribution, path, partial(show, 0), start)
+        # Few weights, so their steps stand out from the luck of the days.
+        distribution = replace(distribution, trained=distribution.trained & linear_terms())
+        stage = replace(settings, generations=linear), distribution, out / "checkpoint-linear.npz"
+        weights, more = evolve(*stage, partial(show, generations), weights)
+        curve += more
         distribution, path = drawn_distribution(networks, vocabulary), out / "checkpoint-roles.npz"
         second = settings.for_embeddings(embedding_generations)
         weights, more = evolve(
-            second, distribution, path, partial(show, first + generations), weights
+            second, distribution, path, partial(show, generations + linear), weights
         )
     write_bundle(
         out,

@@ -26,8 +26,8 @@ from unbunch.errors import TrainingError
 
 LONGEST_S, EARLIEST_S = 300.0, 180.0
 """The longest hold that a new actor proposes, and its earliest departure."""
-LARGEST_DIFFERENCE = 0.04
-"""In log Y. One rider stranded on a small network must not steer a whole generation."""
+LEAST_SPREAD = 0.003
+"""In log Y. A day's differences are scaled by their spread, so no wild day steers a step."""
 CHECKPOINT_EVERY = 10
 
 TRANSFORMS = Transforms(
@@ -48,7 +48,7 @@ class Settings:
     pairs: int = 8
     """Of perturbations, on each day."""
     networks: int = 1000
-    sigma: float = 0.025
+    sigma: float = 0.03
     sparse_sigma: float = 0.07
     """Where holds are few and long, a small change would drown in the luck of the day."""
     instruction_cost: float = 0.002
@@ -63,12 +63,6 @@ class Settings:
     def describe(self) -> dict[str, object]:
         """For a manifest, which has a place of its own for the transforms."""
         return {name: value for name, value in asdict(self).items() if name != "transforms"}
-
-    def for_new_inputs(self, generations: int) -> "Settings":
-        """Before the rest, after a warm start. These few weights have far to go from 0."""
-        return replace(
-            self, generations=generations, sigma=0.1, sparse_sigma=0.25, learning_rate=0.05
-        )
 
     def for_embeddings(self, generations: int) -> "Settings":
         """The last stage. What stops' roles can add is small, and its steps are too."""
@@ -124,7 +118,8 @@ def evolve(
         sigma = settings.sparse_sigma if sparse else settings.sigma
         tried = anchor + scale * (offset + sigma * np.stack([noise, -noise], axis=1))
         log_y = np.array([[score(values) for values in pair] for pair in tried])
-        difference = np.clip(log_y[:, 0] - log_y[:, 1], -LARGEST_DIFFERENCE, LARGEST_DIFFERENCE)
+        difference = log_y[:, 0] - log_y[:, 1]
+        difference /= math.hypot(np.sqrt(np.mean(difference**2)), LEAST_SPREAD)
         unheld = math.log(Simulation(day).run_rule(DEFAULT_RULES["none"]).y_s)
         return difference @ noise, float(log_y.mean()) - unheld
 

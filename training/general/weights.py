@@ -1,12 +1,10 @@
 """The small actor's weights: where training starts, how far each moves, and their ONNX file."""
 
-from collections.abc import Collection
-
 import numpy as np
 import onnx
 from onnx.numpy_helper import to_array
 
-from training.simulator.actor import HIDDEN, Parts, Weights
+from training.simulator.actor import BASE_FEATURES, HIDDEN, Parts, Weights
 from unbunch.arrays import Flags, Singles
 from unbunch.bundle.inputs import EMBEDDING, INPUTS, POSITION, SPACING
 from unbunch.bundle.store import Bundle
@@ -29,24 +27,29 @@ def starting_weights(random: np.random.Generator) -> Weights:
 
 
 def perturbation_scale() -> Singles:
-    """Hidden weights act on the hold only through small output weights, so they move further."""
+    """Hidden weights act only through small output weights, so they move further.
+
+    So do the weights on features that are 0 for most buses.
+    """
     scale = Weights.zeros(TRAINED_INPUTS)
     scale.values[:] = 1.0
     scale.parts.hidden[:] = scale.parts.hidden_bias[:] = 2.0
+    occasional = ~np.isin(TRAINED_INPUTS, BASE_FEATURES + EMBEDDING)
+    scale.parts.linear[occasional] = scale.parts.gain[occasional] = 3.0
     return scale.values
 
 
 def reading_embeddings() -> Flags:
     """The weights that multiply a stop's embedding, and so do nothing at a neutral stop."""
     marks, rows = Weights.zeros(TRAINED_INPUTS), np.isin(TRAINED_INPUTS, EMBEDDING)
-    marks.parts.hidden[rows] = marks.parts.linear[rows] = 1.0
+    marks.parts.hidden[rows] = marks.parts.linear[rows] = marks.parts.gain[rows] = 1.0
     return marks.values > 0
 
 
-def reading_only(inputs: Collection[str]) -> Flags:
-    """The weights of the linear term on these inputs."""
+def linear_terms() -> Flags:
+    """The weights of the linear term and of the gain."""
     marks = Weights.zeros(TRAINED_INPUTS)
-    marks.parts.linear[np.isin(TRAINED_INPUTS, list(inputs))] = 1.0
+    marks.parts.linear[:] = marks.parts.linear_bias[:] = marks.parts.gain[:] = 1.0
     return marks.values > 0
 
 
@@ -68,7 +71,9 @@ def read_weights(bundle: Bundle) -> Weights | None:
     """From the ONNX file. None if the bundle holds another kind of actor."""
     stored = {t.name: to_array(t) for t in onnx.load_from_string(bundle.onnx).graph.initializer}
     inputs = bundle.manifest.features
-    if not set(inputs) <= set(TRAINED_INPUTS) or not stored.keys() >= set(Parts._fields):
+    names = [name for name in Parts._fields if name != "gain" or name in stored]
+    if not set(inputs) <= set(TRAINED_INPUTS) or not stored.keys() >= set(names):
         return None
-    values = np.concatenate([stored[name].ravel() for name in Parts._fields]).astype(np.float32)
-    return Weights(values, inputs) if len(values) == len(Weights.zeros(inputs).values) else None
+    values = np.concatenate([stored[name].ravel() for name in names]).astype(np.float32)
+    size = len(Weights.zeros(inputs).values) - len(inputs) * ("gain" not in stored)
+    return Weights(values, inputs) if len(values) == size else None

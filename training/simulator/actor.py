@@ -1,4 +1,8 @@
-"""The small actor, compiled: a linear term plus one hidden layer, on inputs known by name."""
+"""The small actor, compiled: a linear term plus one hidden layer, times a gain.
+
+Its inputs are known by name. The gain is 1 plus a second linear term, and lets one way of holding
+serve under rules that allow many short holds or a few long ones.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -39,6 +43,8 @@ class Parts(NamedTuple):
     output: Singles
     linear: Singles
     linear_bias: Singles
+    gain: Singles
+    """Empty for an actor without one."""
 
 
 class Weights(NamedTuple):
@@ -49,13 +55,15 @@ class Weights(NamedTuple):
     @classmethod
     def zeros(cls, inputs: Sequence[str]) -> "Weights":
         return cls(
-            np.zeros((len(inputs) + 2) * HIDDEN + len(inputs) + 1, np.float32), tuple(inputs)
+            np.zeros((len(inputs) + 2) * HIDDEN + 2 * len(inputs) + 1, np.float32), tuple(inputs)
         )
 
     @property
     def parts(self) -> Parts:
         width = len(self.inputs)
-        hidden, *others = np.split(self.values, np.cumsum([width * HIDDEN, HIDDEN, HIDDEN, width]))
+        hidden, *others = np.split(
+            self.values, np.cumsum([width * HIDDEN, HIDDEN, HIDDEN, width, 1])
+        )
         return Parts(hidden.reshape(width, HIDDEN), *others)
 
     def widened(self, inputs: Sequence[str]) -> "Weights":
@@ -65,14 +73,16 @@ class Weights(NamedTuple):
         new.hidden[rows], new.linear[rows] = old.hidden, old.linear
         new.hidden_bias[:], new.output[:] = old.hidden_bias, old.output
         new.linear_bias[:] = old.linear_bias
+        new.gain[rows[: len(old.gain)]] = old.gain
         return wider
 
     def compiled(self) -> Singles:
-        """A ROW for each hidden unit, one for the linear term, and then the output weights."""
+        """A ROW for each hidden unit, the linear term and the gain, then the output weights."""
         parts, columns = self.parts, [_COLUMN[name] for name in self.inputs]
-        rows = np.zeros((HIDDEN + 1, ROW), np.float32)
+        rows = np.zeros((HIDDEN + 2, ROW), np.float32)
         rows[:HIDDEN, columns], rows[:HIDDEN, WIDTH] = parts.hidden.T, parts.hidden_bias
         rows[HIDDEN, columns], rows[HIDDEN, WIDTH] = parts.linear, parts.linear_bias[0]
+        rows[HIDDEN + 1, columns[: len(parts.gain)]], rows[HIDDEN + 1, WIDTH] = parts.gain, 1.0
         return np.concatenate([rows.ravel(), parts.output], dtype=np.float32)
 
 
@@ -83,13 +93,16 @@ def blank_inputs() -> Singles:
 def propose_s(weights: Singles, inputs: list[float]) -> float:
     """With its sizes fixed, and leave to reorder its sums, this compiles to vector instructions."""
     total = np.float32(0.0)
-    for unit in range(HIDDEN + 1):
+    for unit in range(HIDDEN + 2):
         level = np.float32(0.0)
         for column in range(ROW):
             level += weights[unit * ROW + column] * inputs[column]
         if unit < HIDDEN:
-            level = weights[(HIDDEN + 1) * ROW + unit] * max(level, np.float32(0.0))
-        total += level
+            total += weights[(HIDDEN + 2) * ROW + unit] * max(level, np.float32(0.0))
+        elif unit == HIDDEN:
+            total += level
+        else:
+            total *= max(level, np.float32(0.0))
     return float(UNIT_S * total)
 
 

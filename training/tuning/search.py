@@ -44,6 +44,9 @@ POLISH = 25
 """Steps of Nelder-Mead from the best of those, for each constant."""
 NEAR = 0.005
 """A candidate is near the best if it loses no more than this share of Y without control."""
+LOST = 0.005
+FEWEST_DAYS = 2
+"""From this many days on, a candidate is given up once it is surely behind by LOST in Y."""
 
 
 def search_rule(name: str, score: Callable[[Rule], float], ranges: Ranges | None = None) -> Rule:
@@ -75,6 +78,27 @@ def search_rule(name: str, score: Callable[[Rule], float], ranges: Ranges | None
 
 def mean_y_s(days: Sequence[StagedDay], rule: Rule) -> float:
     return float(np.mean([Simulation(day).run_rule(rule).y_s for day in days]))
+
+
+class Race:
+    """Scores rules by mean Y, and estimates it from fewer days for one that has clearly lost."""
+
+    def __init__(self, days: Sequence[StagedDay]) -> None:
+        self._days = days
+        self._best_s: Floats | None = None
+
+    def __call__(self, rule: Rule) -> float:
+        y_s, best_s = np.zeros(len(self._days)), self._best_s
+        for done, day in enumerate(self._days, 1):
+            y_s[done - 1] = Simulation(day).run_rule(rule).y_s
+            if best_s is not None and done >= FEWEST_DAYS:
+                behind_s = y_s[:done] - best_s[:done]
+                doubt_s = 3.0 * behind_s.std(ddof=1) / np.sqrt(done)
+                if behind_s.mean() - doubt_s > LOST * best_s.mean():
+                    return float(best_s.mean() + behind_s.mean())
+        if best_s is None or y_s.mean() < best_s.mean():
+            self._best_s = y_s
+        return float(y_s.mean())
 
 
 class Candidate(NamedTuple):
@@ -141,8 +165,10 @@ def _try_candidates(search: Search) -> list[Candidate]:
     days = staged_days(search.hashed, search.specs, search.calibration)
     unheld_s, tried = mean_y_s(days, DEFAULT_RULES["none"]), list[Candidate]()
 
+    race = Race(days)
+
     def score(rule: Rule) -> float:
-        change = mean_y_s(days, rule) / unheld_s - 1.0 if unheld_s else 0.0
+        change = race(rule) / unheld_s - 1.0 if unheld_s else 0.0
         constants = {name: getattr(rule, name) for name in RANGES[search.rule]}
         tried.append(Candidate(search.rule, constants, change))
         return change

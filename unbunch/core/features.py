@@ -263,6 +263,14 @@ def terminal_equalising(obs: Observation) -> float:
 
 
 @feature
+def clockwork(obs: Observation) -> float:
+    """1 where both gaps are as scheduled, on a line whose running times hardly vary."""
+    off_s = abs(obs.forward_headway_s - obs.forward_target_s)
+    off_s += abs(obs.backward_headway_s - obs.backward_target_s)
+    return max(1.0 - 5.0 * off_s / obs.mean_headway_s, 0.0) * max(1.0 - obs.variance_s / 4.0, 0.0)
+
+
+@feature
 def forward_spacing(obs: Observation) -> float:
     return min(obs.forward_spacing, MOST_SPACING)
 

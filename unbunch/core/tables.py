@@ -30,7 +30,7 @@ class Limits:
     """An agency's limits on one line. Those with an `off` value are guards, and on by default."""
 
     max_stop_hold_s: float = setting(inf)
-    max_trip_hold_s: float = setting(600.0, off=inf)
+    max_trip_hold_s: float = setting(900.0, off=inf)
     max_lateness_s: float = setting(inf, least=-DAY_S)
     min_layover_s: float = setting(-inf)
     min_hold_s: float = setting(0.0, most=LONGEST_HOLD_S)

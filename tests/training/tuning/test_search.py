@@ -2,8 +2,12 @@
 
 import pytest
 
-from training.tuning.search import RANGES, Candidate, choose, search_rule, shortlist
-from unbunch.core.rules import RULE_CONSTANTS
+from tests.networks import line_network
+from training.simulator.stage import set_stage, stage_day
+from training.tuning.search import RANGES, Candidate, Race, choose, mean_y_s, search_rule, shortlist
+from unbunch.core.rules import NO_CONTROL, RULE_CONSTANTS, SCHEDULE, Rule
+from unbunch.scenarios.day import draw_day
+from unbunch.scenarios.scenario import prepare_scenario
 
 
 def test_it_finds_a_known_optimum():
@@ -41,3 +45,14 @@ def test_sumo_overturns_the_search_where_it_disagrees_but_a_lucky_day_does_not()
     even = {best.model: -0.04, rival.model: -0.04}
     assert choose([best, rival], sumo=lucky, fast=even) == rival
     assert choose([best, rival], sumo=lucky, fast=lucky) == best
+
+
+def test_a_race_scores_a_contender_on_every_day_and_a_loser_as_worse():
+    scenario = prepare_scenario(line_network())
+    days = [stage_day(set_stage(scenario), draw_day(scenario, seed)) for seed in range(6)]
+    none, dawdling = Rule(NO_CONTROL), Rule(SCHEDULE, slack_s=60)
+    race = Race(days)
+    assert race(dawdling) == pytest.approx(mean_y_s(days, dawdling))
+    assert race(none) == pytest.approx(mean_y_s(days, none))
+    days[-1] = None  # Which a loser must not reach.
+    assert race(dawdling) > 1.05 * mean_y_s(days[:-1], none)

@@ -96,11 +96,13 @@ WORKED = {
     "sparse_equalising": 78 / 120 / 2,
     "sparse_load_cost": 1 / 6,
     "terminal_equalising": 0,
+    "clockwork": 0,
     "forward_spacing": 0.6,
     "backward_spacing": 1.7,
     "stop_position": 7,
 }
 EXTREMES = [
+    ({"forward_headway_s": 170, "backward_headway_s": 240, "variance_s": 1}, {"clockwork": 0.375}),
     (
         {"backward_headway_s": 9000, "useful_backward_s": 9000},
         {"welfare": 3, "own_evening": 3, "useful_evening": 3, "backward_gap": 3},

@@ -41,16 +41,22 @@ def told(decision):
 @pytest.mark.parametrize(
     ("setting", "total_s", "last"),
     [
-        ("", 600, (0, "max_trip_hold", "max_trip_hold")),
         ("max_trip_hold_s = 730", 730, (10, "max_trip_hold", "max_trip_hold")),
         ("max_trip_hold_s = false", 19 * 40, UNGUARDED),
         ("published", 19 * 40, UNGUARDED),
     ],
 )
-def test_a_trips_holds_have_a_cap(guarded, setting, total_s, last):
+def test_the_cap_on_a_trips_holds_can_be_changed(guarded, setting, total_s, last):
     fleet = guarded(setting)
     decisions = [send(fleet, report(0, at, 40 * at)) for at in range(19)]
     assert (sum(each.hold_s for each in decisions), told(decisions[-1])) == (total_s, last)
+
+
+def test_a_trips_holds_stop_at_fifteen_minutes():
+    fleet = Controller(networks.line_network(stops=30), STEADY)
+    decisions = [send(fleet, report(0, at, 40 * at)) for at in range(29)]
+    assert sum(each.hold_s for each in decisions) == 900
+    assert told(decisions[-1]) == (0, "max_trip_hold", "max_trip_hold")
 
 
 @pytest.mark.parametrize(
