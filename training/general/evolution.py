@@ -28,6 +28,8 @@ LONGEST_S, EARLIEST_S = 300.0, 180.0
 """The longest hold that a new actor proposes, and its earliest departure."""
 LEAST_SPREAD = 0.003
 """In log Y. A day's differences are scaled by their spread, so no wild day steers a step."""
+CLOCKWORK_GAIN = -5.0
+"""Fixed, so that punctual buses are left alone. Too few training days would teach it."""
 CHECKPOINT_EVERY = 10
 
 TRANSFORMS = Transforms(
@@ -90,7 +92,9 @@ def evolve(
     """The trained weights, and each generation's mean change in log Y from no control."""
     scale = perturbation_scale() * distribution.trained
     start = start or starting_weights(np.random.default_rng(settings.seed))
-    anchor = start.widened(TRAINED_INPUTS).values
+    start, clockwork = start.widened(TRAINED_INPUTS), TRAINED_INPUTS.index("clockwork")
+    start.parts.gain[clockwork], anchor = CLOCKWORK_GAIN, start.values
+    Weights(scale, TRAINED_INPUTS).parts.gain[clockwork] = 0.0
     run = asdict(settings) | {"start": hashlib.sha256(anchor.tobytes()).hexdigest()[:12]}
     saved = load_checkpoint(checkpoint, run)
     state = saved["state"] if saved else np.zeros((3, len(anchor)))
