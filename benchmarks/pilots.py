@@ -17,10 +17,10 @@ import polars as pl
 from service.holding import HoldingService
 from service.journal.opening import open_journal
 from sumo_bridge.episode import run_day
+from tests.networks import line_network, with_timepoints
 from unbunch.core.network_index import index_network
 from unbunch.diagnosis.headways import line_days
 from unbunch.dispatch.limits_file import read_limits
-from unbunch.network.store import load_network
 from unbunch.pilot.analysis import (
     EXCESS_WAIT,
     Effect,
@@ -36,24 +36,25 @@ from unbunch.scenarios.scenario import EVENT_TYPES, Conditions, scenario_on
 from unbunch.visits.compliance import measure_compliance
 from unbunch.visits.records import read_records
 
-NETWORK = load_network("campus-b")
+NETWORK = with_timepoints(line_network(stops=13, trips=30, headway_s=240.0, riders=45.0), 0, 3, 6, 9)
+"""A bus every 4 minutes for 2 hours."""
 LIMITS = read_limits("street", NETWORK)
-GROUPS = route_groups(NETWORK, ["loop"])
+GROUPS = route_groups(NETWORK, ["R"])
 MODEL = "general"
 FIRST = date(2026, 3, 2)
-POOL_DAYS = 60
+PART_DAYS = 14
+"""In one journal, and in each arm of a check of compliance."""
+POOL_PARTS = 3
 PILOTS = 1000
 PILOT_DAYS = 28
 HISTORY_DAYS = 14
-FEED_DAYS = 14
-"""In each arm, for compliance."""
-FEEDS = (EVENT_TYPES, ("arrival", "departure"), ("departure",), ("arrival",))
+FEEDS = (EVENT_TYPES, ("arrival", "departure"), ("departure",))
 COMPLIANCE = (0.0, 0.6, 1.0)
 
 
-def played(folder: Path, compliance: float | None, events=EVENT_TYPES, days=POOL_DAYS, skip=0):
-    """The journal's visits. With no `compliance`, in shadow mode. A date has the same seed in all."""
-    path = folder / f"{'-'.join(events)}-{compliance}-{skip}-{days}.sqlite"
+def played(folder: Path, compliance: float | None, part: int, events=EVENT_TYPES) -> pl.DataFrame:
+    """A journal's visits. With no `compliance`, in shadow mode. A date has one seed in all."""
+    path = folder / f"{'-'.join(events)}-{compliance}-{part}.sqlite"
     if not path.exists():
         draft, tables = path.with_suffix(".part"), index_network(NETWORK, LIMITS)
         draft.unlink(missing_ok=True)
@@ -61,11 +62,15 @@ def played(folder: Path, compliance: float | None, events=EVENT_TYPES, days=POOL
         with closing(open_journal(str(draft))) as journal:
             settings = {"journal": journal, "limits": LIMITS, "shadow": compliance is None}
             service = HoldingService(NETWORK, load_policy(MODEL, NETWORK), "events", **settings)
-            for n in range(skip, skip + days):
+            for n in range(part * PART_DAYS, (part + 1) * PART_DAYS):
                 day = draw_day(scenario_on(tables, FIRST + timedelta(n)), n + 1, conditions)
                 run_day(day, partial(service.handle, simulation_id=None))
         draft.rename(path)
     return read_records(path, NETWORK).visits
+
+
+def pool(folder: Path, compliance: float | None) -> pl.DataFrame:
+    return line_days(pl.concat(played(folder, compliance, n) for n in range(POOL_PARTS)), NETWORK)
 
 
 def dated(days: pl.DataFrame, dates: list[date]) -> pl.DataFrame:
@@ -76,7 +81,7 @@ def pilot(off: pl.DataFrame, on: pl.DataFrame, days: int, seed: int) -> Effect:
     """What each date would be like is drawn apart from its arm."""
     plan = draw_plan(NETWORK, GROUPS, FIRST, days, seed)
     drawn = np.random.default_rng(seed).integers(len(off), size=days)
-    advised = np.array([plan.arms["loop", day] for day in plan.dates])
+    advised = np.array([plan.arms["R", day] for day in plan.dates])
     recorded = dated(pl.concat([off, on])[drawn + len(off) * advised], plan.dates)
     return estimate_effect(pair_days(plan, recorded), EXCESS_WAIT)
 
@@ -88,11 +93,11 @@ def recommended(off: pl.DataFrame, cut: float, seed: int) -> int:
 
 
 def verdicts(folder: Path) -> None:
-    off = line_days(played(folder, None), NETWORK)
+    off = pool(folder, None)
     mean_s = off[EXCESS_WAIT].mean()
     print(f"Unheld: excess wait {mean_s:.1f} s, spread {off[EXCESS_WAIT].std():.1f} s")
     for compliance in COMPLIANCE:
-        on = line_days(played(folder, compliance), NETWORK)
+        on = pool(folder, compliance)
         true_s = on[EXCESS_WAIT].mean() - mean_s
         lengths = [
             recommended(off, -true_s / mean_s, seed) if compliance else PILOT_DAYS
@@ -111,9 +116,9 @@ def verdicts(folder: Path) -> None:
 
 def compliance_by_feed(folder: Path) -> None:
     for events in FEEDS:
-        shadow = played(folder, None, events, FEED_DAYS, skip=FEED_DAYS)
+        shadow = played(folder, None, 1, events)
         for compliance in COMPLIANCE:
-            advised = played(folder, compliance, events, FEED_DAYS)
+            advised = played(folder, compliance, 0, events)
             both, alone = (
                 measure_compliance(visits).overall
                 for visits in (pl.concat([shadow, advised]), advised)

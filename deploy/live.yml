@@ -24,6 +24,7 @@ x-live: &live
   UNBUNCH_GTFS_RT_HEADER:
   UNBUNCH_GTFS_RT_INTERVAL:
   UNBUNCH_SHADOW:
+  UNBUNCH_END_PILOT:
 
 # A journal belongs to one clock, so neither of the two below is the demo's.
 services:
