@@ -36,7 +36,9 @@ from unbunch.scenarios.scenario import EVENT_TYPES, Conditions, scenario_on
 from unbunch.visits.compliance import measure_compliance
 from unbunch.visits.records import read_records
 
-NETWORK = with_timepoints(line_network(stops=13, trips=30, headway_s=240.0, riders=45.0), 0, 3, 6, 9)
+NETWORK = with_timepoints(
+    line_network(stops=13, trips=30, headway_s=240.0, riders=45.0), 0, 3, 6, 9
+)
 """A bus every 4 minutes for 2 hours."""
 LIMITS = read_limits("street", NETWORK)
 GROUPS = route_groups(NETWORK, ["R"])
