@@ -9,7 +9,7 @@ import pytest
 from tests import networks
 from unbunch.errors import PilotError
 from unbunch.network.model import Calendar
-from unbunch.pilot.plan import draw_plan, read_plan, route_groups, save_plan
+from unbunch.pilot.plan import draw_plan, parse_plan, read_plan, route_groups, save_plan
 
 MONDAY = date(2026, 6, 1)
 WEEKDAYS = Calendar("weekdays", (0, 1, 2, 3, 4), date(2026, 1, 1), date(2026, 12, 31))
@@ -91,3 +91,9 @@ def test_a_plan_is_read_back_unless_it_was_edited(tmp_path):
         path.write_text(text)
         with pytest.raises(PilotError, match=cause):
             read_plan(path)
+
+
+def test_a_plan_of_version_1_still_opens():
+    stored = b"""{"format_version": 1, "id": "5a8210c4037c", "plan": {"network": "test", "seed": 1,
+        "groups": [{"routes": ["R"], "pairs": [{"on": "2026-06-01", "off": "2026-06-08"}]}]}}"""
+    assert parse_plan(stored, "it").arms == {("R", MONDAY): True, ("R", date(2026, 6, 8)): False}
