@@ -106,8 +106,8 @@ def estimate_effect(paired: pl.DataFrame, measure: str) -> Effect:
     if pairs.is_empty():
         return Effect(0)
     weight, on, off = (pairs[column].to_numpy() for column in ("weight", "on", "off"))
-    means = (float(np.average(each, weights=weight)) for each in (on, off, on - off))
-    return Effect(len(pairs), *means, *_interval(on - off, weight))
+    mean_on, mean_off = (float(np.average(each, weights=weight)) for each in (on, off))
+    return Effect(len(pairs), mean_on, mean_off, mean_on - mean_off, *_interval(on - off, weight))
 
 
 def give_verdict(excess_wait: Effect) -> Verdict:
