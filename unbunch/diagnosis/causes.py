@@ -4,6 +4,7 @@ Each function takes one line's visits, from `with_headways`.
 """
 
 from dataclasses import dataclass, replace
+from itertools import combinations
 from typing import Literal
 
 import numpy as np
@@ -174,26 +175,37 @@ def advise_holding(
         return HoldingAdvice("infrequent", [])
     if causes.get("missed_trips", 0.0) > 0.5:
         return HoldingAdvice("missed_trips_first", stops[:1])
-    gain = _holding_gain(network, pattern, stops)
-    if causes.get("dispatch", 0.0) >= DISPATCH_MATTERS:
-        gain[stops[0].position] = np.inf
-    best = sorted(gain, key=lambda position: -gain[position])[:MOST_HOLDING_STOPS]
-    return HoldingAdvice(
-        "likely", [s for s in stops if s.position in best and gain[s.position] > 0]
-    )
+    from_terminal = causes.get("dispatch", 0.0) >= DISPATCH_MATTERS
+    return HoldingAdvice("likely", _holding_stops(network, pattern, stops, from_terminal))
 
 
-def _holding_gain(network: Network, index: int, stops: list[LineStop]) -> dict[int, float]:
-    """By timepoint: its excess wait times the riders still to board, less if many are aboard."""
+def _holding_stops(
+    network: Network, index: int, stops: list[LineStop], from_terminal: bool
+) -> list[LineStop]:
+    """The timepoints that between them would spare riders the most.
+
+    A hold takes out the excess wait that has built up since the last, for the riders still to
+    board. It is worth less where many are aboard to sit through it.
+    """
     pattern, boarding = network.patterns[index], np.zeros(len(network.patterns[index].stops))
     boarding[[stop.position for stop in stops]] = [stop.riders for stop in stops]
     demand = replace(pattern.demand, boarding=tuple(boarding.tolist()))
     journeys = journey_shares(replace(pattern, demand=demand))
-    gain = {}
+    worth = {}
     for stop in stops:
-        if stop.timepoint:
-            at = stop.position
-            waiting = network.holding.wait_weight * journeys[at:].sum()
-            aboard = journeys[:at, at + 1 :].sum()
-            gain[at] = (stop.excess_wait_s or 0.0) * waiting**2 / max(waiting + aboard, 1e-9)
-    return gain
+        if stop.timepoint or stop is stops[0]:
+            waiting = network.holding.wait_weight * journeys[stop.position :].sum()
+            aboard = journeys[: stop.position, stop.position + 1 :].sum()
+            worth[stop] = waiting**2 / max(waiting + aboard, 1e-9)
+
+    def gain(chosen: tuple[LineStop, ...]) -> float:
+        built_up_s = np.diff([0.0, *(stop.excess_wait_s or 0.0 for stop in chosen)])
+        return float(built_up_s @ [worth[stop] for stop in chosen])
+
+    choices = (
+        chosen
+        for count in range(1, MOST_HOLDING_STOPS + 1)
+        for chosen in combinations(worth, count)
+        if chosen[0] is stops[0] or not from_terminal
+    )
+    return list(max(choices, key=gain))

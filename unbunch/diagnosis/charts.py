@@ -107,14 +107,14 @@ def _heat_map(line: pl.DataFrame, pattern: int, stops: list[LineStop], rows: Axi
 
 
 def _profile(stops: list[LineStop], found: LineDiagnosis, rows: Axis) -> Chart:
-    wait_s = np.array([stop.excess_wait_s for stop in stops], dtype=np.float64)
-    low_s, high_s = np.nanmin(wait_s, initial=0.0), np.nanmax(wait_s, initial=30.0)
-    plot = Plot(round_axis(low_s, 1.05 * high_s, "{:g} s", 4), Axis(rows.low, rows.high, {}))
+    minutes = np.array([stop.excess_wait_s for stop in stops], dtype=np.float64) / 60
+    low, high = np.nanmin(minutes, initial=0.0), np.nanmax(minutes, initial=1.0)
+    plot = Plot(round_axis(low, 1.05 * high, "{:g}", 4), Axis(rows.low, rows.high, {}))
     row = np.arange(len(stops)) + 0.5
     held = np.array([stop in found.holding.stops for stop in stops])
     paths = {
-        "model m0": plot.lines([(wait_s, row)]),
-        "hold long": plot.dots(wait_s[held], row[held]),
+        "model m0": plot.lines([(minutes, row)]),
+        "hold long": plot.dots(minutes[held], row[held]),
     }
     return Chart(plot, paths)
 

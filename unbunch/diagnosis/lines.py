@@ -8,7 +8,7 @@ import polars as pl
 
 from unbunch.diagnosis import causes
 from unbunch.diagnosis.causes import Cause, HoldingAdvice, LineStop, Link
-from unbunch.diagnosis.headways import Thresholds, measure, measure_days
+from unbunch.diagnosis.headways import Thresholds, excess_wait_s, measure, measure_days
 from unbunch.diagnosis.service import MISSED, Evidence
 from unbunch.network.model import Network
 from unbunch.results.charts import line_name
@@ -72,6 +72,8 @@ class LineDiagnosis:
     links: list[Link]
     holding: HoldingAdvice
     completeness: Completeness
+    worst_hour: int
+    """Of the service day: the one in which riders lose the most time."""
     typical_date: date
     worst_date: date
     days: list[LineDay]
@@ -132,6 +134,7 @@ def diagnose_line(
             wait_s=wait_s,
         ),
         completeness=completeness,
+        worst_hour=_worst_hour(line),
         typical_date=dates[(len(dates) - 1) // 2],
         worst_date=dates[-1],
         days=[
@@ -139,6 +142,12 @@ def diagnose_line(
         ],
         stops=stops,
     )
+
+
+def _worst_hour(line: pl.DataFrame) -> int:
+    hours = line.filter("in_hours").group_by(hour=pl.col("time_s") // 3600)
+    lost = hours.agg(lost_s=excess_wait_s() * pl.sum("riders"))
+    return int(lost.sort(-pl.col("lost_s"), "hour", nulls_last=True)["hour"][0])
 
 
 def _median_headway_s(line: pl.DataFrame) -> float:

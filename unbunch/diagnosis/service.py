@@ -240,7 +240,7 @@ def _complete_trips(service: pl.DataFrame) -> pl.DataFrame:
     )
     unserved = (pl.col("joined") & (due_s < from_s)) | (pl.col("turned") & (due_s > to_s))
     service = service.join(ends, "run", "left", maintain_order="left").with_columns(
-        time_s=_estimate_s("usual_s", ["run"]),
+        time_s=_estimate_s("usual_s", RUN),
         has_record=from_s.is_not_null(),
         missed=unserved.fill_null(False),
         known=due_s.is_between(from_s - NEAR_S, to_s + NEAR_S).fill_null(False),
@@ -252,9 +252,12 @@ def _complete_trips(service: pl.DataFrame) -> pl.DataFrame:
 
 def _guess_absent_times(service: pl.DataFrame) -> pl.DataFrame:
     """A trip with no record, if it ran, was between its neighbours in the timetable."""
-    guess_s = pl.coalesce(_estimate_s("scheduled_s", ["line", *PLATFORM]), "scheduled_s")
+    guess_s = pl.when(pl.col("platform").is_not_null()).then(_estimate_s("scheduled_s", PLATFORM))
     service = service.sort("service_date", "scheduled_s", "run")
-    return service.with_columns(time_s=pl.when("has_record").then("time_s").otherwise(guess_s))
+    service = service.with_columns(pl.coalesce("time_s", guess_s)).sort("run", "position")
+    return service.with_columns(
+        time_s=_estimate_s("scheduled_s", RUN).fill_null(pl.col("scheduled_s"))
+    )
 
 
 def _judge_absent_trips(service: pl.DataFrame, capacity: int, choice: AbsentTrips) -> pl.DataFrame:
