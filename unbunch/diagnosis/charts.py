@@ -49,7 +49,7 @@ def draw_line(
     stops = recorded_stops(found.stops)
     every = ceil(len(stops) / most_stops)
     stops = [stop for n, stop in enumerate(stops) if stop.timepoint or n % every == 0]
-    rows = Axis(len(stops), 0.0, _labels(stops, np.arange(len(stops)) + 0.5))
+    rows = Axis(len(stops), 0.0, _labels(stops, np.linspace(0.5, len(stops) - 0.5, len(stops))))
     line = line.with_columns(hour=(pl.col("time_s") // 3600).cast(pl.Int64))
     km = distance_km(network, found.pattern)
     if not km[-1] > 0:
@@ -110,7 +110,7 @@ def _profile(stops: list[LineStop], found: LineDiagnosis, rows: Axis) -> Chart:
     minutes = np.array([stop.excess_wait_s for stop in stops], dtype=np.float64) / 60
     low, high = np.nanmin(minutes, initial=0.0), np.nanmax(minutes, initial=1.0)
     plot = Plot(round_axis(low, 1.05 * high, "{:g}", 4), Axis(rows.low, rows.high, {}))
-    row = np.arange(len(stops)) + 0.5
+    row = np.linspace(0.5, len(stops) - 0.5, len(stops))
     held = np.array([stop in found.holding.stops for stop in stops])
     paths = {
         "model m0": plot.lines([(minutes, row)]),

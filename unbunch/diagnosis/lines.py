@@ -93,15 +93,15 @@ def diagnose_line(
     if whole.is_empty() or days["excess_wait_s"].is_null().all():
         return None
     figures, wait_s = whole.row(0, named=True), whole["excess_wait_s"].item()
-    pattern: int = line.drop_nulls("platform").filter("recorded")["pattern"].mode().sort()[0]
+    patterns = line.drop_nulls("platform").group_by("pattern").agg(pl.sum("recorded"))
+    pattern: int = patterns.sort("recorded", "pattern", descending=[True, False])["pattern"][0]
     stops = causes.line_stops(line, network, pattern)
     completeness = _completeness(line)
     headway_s = _median_headway_s(line)
     enough = max(stop.headways for stop in stops) >= causes.FEWEST_HEADWAYS
     shares = causes.share_out(line, wait_s, completeness.excess_wait_if_all_ran_s) if enough else {}
-    riders = float(line.filter("in_hours")["riders"].sum()) / line.filter("recorded").n_unique(
-        "service_date"
-    )
+    in_hours = line.filter("in_hours")
+    riders = float(in_hours["riders"].sum()) / in_hours["service_date"].n_unique()
     usual = days.filter(pl.col("headways") >= PARTIAL_DAY * pl.median("headways"))
     dates = usual.sort("excess_wait_s", "service_date")["service_date"]
     main = network.patterns[pattern]

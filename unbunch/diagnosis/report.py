@@ -7,7 +7,7 @@ from pathlib import Path
 from unbunch.diagnosis.charts import GRADES, LineCharts, draw_line, grade
 from unbunch.diagnosis.headways import Thresholds, with_headways
 from unbunch.diagnosis.lines import LineDiagnosis, diagnose_line
-from unbunch.diagnosis.service import MOST_MISSED, rebuild_service
+from unbunch.diagnosis.service import USUALLY_MISSED, rebuild_service
 from unbunch.errors import FeedError
 from unbunch.files import write_atomically
 from unbunch.network.model import Network
@@ -94,7 +94,7 @@ def write_diagnosis(folder: Path, diagnosis: Diagnosis) -> None:
         diagnosis=diagnosis,
         grade=grade,
         GRADES=GRADES,
-        MOST_MISSED=MOST_MISSED,
+        USUALLY_MISSED=USUALLY_MISSED,
     )
     text = json.dumps(document, indent=1, default=str, allow_nan=False)
     write_atomically(folder / DIAGNOSIS_FILE, text + "\n")

@@ -25,8 +25,8 @@ OUTAGE_TRIPS = 3
 """This many trips in a row with no record are a hole in the recording."""
 PAUSE_S = 3600.0
 """A hole as long as this is outside the recorded hours."""
-MOST_MISSED = 0.05
-"""If more of a route's trips than this have no record, the recording is taken to be at fault."""
+USUALLY_MISSED = 0.03
+"""Of trips. If clearly more of a route's have no record, the recording is taken to be at fault."""
 FEWEST_RIDERS = 20.0
 """A gap must be expected to gather this many for the next bus's boardings to be evidence."""
 SHARED_GAP, WHOLE_GAP = 0.65, 0.9
@@ -287,7 +287,8 @@ def _judge_absent_trips(service: pl.DataFrame, capacity: int, choice: AbsentTrip
         ~has_record.any() & (pl.col("inside").sum() > 1)
     ).over("service_date", "block_id")
     in_hours = runs.filter("inside")["has_record"]
-    few = len(in_hours) - in_hours.sum() <= max(MOST_MISSED * len(in_hours), 1)
+    usual = USUALLY_MISSED * len(in_hours)
+    few = (~in_hours).sum() <= usual + 2 * usual**0.5  # Two standard deviations of chance.
     tests = [(has_record, Evidence.RECORDED), (~pl.col("inside"), Evidence.OUTSIDE)]
     if choice is AbsentTrips.AUTO:
         tests += [

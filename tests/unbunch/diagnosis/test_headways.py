@@ -103,6 +103,12 @@ def test_a_lone_trip_with_no_record_is_missed_unless_the_user_knows_better(measu
     assert told["excess_wait_s"] == pytest.approx(60)
 
 
+@pytest.mark.parametrize(("absent", "excess_s"), [(4, 300 * 4 / 59), (5, 0)])
+def test_more_absent_trips_than_chance_explains_are_unrecorded(measured, absent, excess_s):
+    day = measured(line_network(trips=60), without(*(f"T{n}0" for n in range(1, absent + 1))))
+    assert day["excess_wait_s"] == pytest.approx(excess_s)
+
+
 @pytest.mark.parametrize(
     ("absent", "crowded", "excess_s"),
     [(["T5"], [], 0), (["T2", "T7"], ["T3", "T8"], 60), (["T2", "T7"], ["T3"], 37.5)],

@@ -72,14 +72,14 @@ def test_missed_trips_come_before_holding(diagnosed):
 
 def test_it_says_what_was_assumed_and_how_much_that_matters(diagnosed):
     def recorded(trip, position):
-        return None if trip in ("T0", "T4", "T9") or (trip, position) == ("T7", 3) else 0.0
+        return None if trip in ("T0", "T4", "T9", "T14") or (trip, position) == ("T7", 3) else 0.0
 
     records = diagnosed(recorded).lines[0].completeness
-    assert (records.trips, records.recorded_trips, records.unrecorded_trips) == (20, 18, 2)
-    assert records.absent_trips == {"assumed_unrecorded": 2}
-    assert (records.recorded_share, records.estimated_share) == pytest.approx((359 / 400, 1 / 400))
+    assert (records.trips, records.recorded_trips, records.unrecorded_trips) == (20, 17, 3)
+    assert records.absent_trips == {"assumed_unrecorded": 3}
+    assert (records.recorded_share, records.estimated_share) == pytest.approx((339 / 400, 1 / 400))
     assert records.excess_wait_if_all_ran_s == pytest.approx(0)
-    assert records.excess_wait_if_all_missed_s == pytest.approx(300 * 2 / 19)
+    assert records.excess_wait_if_all_missed_s == pytest.approx(300 * 3 / 19)
 
 
 @pytest.mark.parametrize(
