@@ -115,6 +115,8 @@ COMMANDS = {
     "audit": f"{RUNS} --model --first-seed --calibration-days --demand --drained --cache",
     "collect": f"{RUNS} --simulator --demand",
     "demo": "--scenario --model --seed --out --watch --speed",
+    "diagnose": "--out --route --bunched-share --bunched-s --gap-headways --gap-over-s "
+    "--absent-trips --dates --exclude-dates --column --stop-averages --local-times --simulation",
     "evaluate": f"{RUNS} {FEED} --simulator --model --embeddings --first-seed --trial --demand "
     "--drained --calibration --cache",
     "fit": f"{RUNS} {FEED} --visits --column --route --date --boardings --embeddings "

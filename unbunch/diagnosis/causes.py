@@ -167,12 +167,12 @@ def advise_holding(
     wait_s: float,
 ) -> HoldingAdvice:
     """`headway_s` is the scheduled one, and `wait_s` the excess."""
+    if headway_s > INFREQUENT_S:
+        return HoldingAdvice("infrequent", [])
     if cv is None or max(stop.headways for stop in stops) < FEWEST_HEADWAYS:
         return HoldingAdvice("unknown", [])
     if cv <= REGULAR_CV or wait_s < LITTLE_WAIT_S:
         return HoldingAdvice("regular", [])
-    if headway_s > INFREQUENT_S:
-        return HoldingAdvice("infrequent", [])
     if causes.get("missed_trips", 0.0) > 0.5:
         return HoldingAdvice("missed_trips_first", stops[:1])
     from_terminal = causes.get("dispatch", 0.0) >= DISPATCH_MATTERS

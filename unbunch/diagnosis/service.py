@@ -25,6 +25,8 @@ OUTAGE_TRIPS = 3
 """This many trips in a row with no record are a hole in the recording."""
 PAUSE_S = 3600.0
 """A hole as long as this is outside the recorded hours."""
+PATCHY = 1 / 3
+"""A trip whose time is unknown at more of its stops than this has a failing radio."""
 USUALLY_MISSED = 0.03
 """Of trips. If clearly more of a route's have no record, the recording is taken to be at fault."""
 FEWEST_RIDERS = 20.0
@@ -54,7 +56,7 @@ class Evidence(StrEnum):
     RECORDED = "recorded"
     OUTSIDE = "outside_recorded_hours"
     OUTAGE = "unrecorded_in_a_row"
-    SILENT_BLOCK = "unrecorded_block"
+    BAD_RADIO = "unrecorded_block"
     RIDERS_TAKEN = "unrecorded_by_riders"
     ASSUMED_UNRECORDED = "assumed_unrecorded"
     RIDERS_LEFT = "missed_by_riders"
@@ -262,53 +264,60 @@ def _guess_absent_times(service: pl.DataFrame) -> pl.DataFrame:
 
 def _judge_absent_trips(service: pl.DataFrame, capacity: int, choice: AbsentTrips) -> pl.DataFrame:
     """Adds each trip's `evidence`, and marks the visits of the missed ones."""
-    recorded_s, has_record = pl.col("time_s").filter("recorded"), pl.col("has_record")
-    hours = service.group_by("service_date").agg(from_s=recorded_s.min(), to_s=recorded_s.max())
-    runs = (
-        service.group_by(*RUN, "line", "block_id", "start_s", "has_record")
-        .agg(end_s=pl.col("scheduled_s").max())
-        .join(hours, "service_date")
-        .join(_gap_riders_taken(service, capacity), "run", "left")
-        .sort("run")
+    recorded_s, has_record = pl.when("recorded").then("time_s"), pl.col("has_record")
+    service = service.with_columns(
+        from_s=recorded_s.min().over("service_date"), to_s=recorded_s.max().over("service_date")
+    ).with_columns(during=pl.col("time_s").is_between("from_s", "to_s"))
+    runs = _runs_in_hours(service).join(
+        _gap_riders_taken(service, capacity), "run", "left", maintain_order="left"
     )
-    line, start_s = ("service_date", "line"), pl.col("start_s")
-    runs = runs.with_columns(streak=has_record.rle_id().over(line))
-    in_a_row = pl.len().over(*line, "streak") >= OUTAGE_TRIPS
-    recorded_start_s = pl.when(has_record).then(start_s)
-    hole_s = (recorded_start_s.backward_fill() - recorded_start_s.forward_fill()).over(line)
-    inside = (
-        hole_s.is_not_null()
-        & ~(in_a_row & (hole_s >= PAUSE_S))
-        & (pl.col("end_s") >= pl.col("from_s") + EDGE_S)
-        & (start_s <= pl.col("to_s") - EDGE_S)
-    )
-    runs = runs.with_columns(inside=has_record | inside.fill_null(False))
-    silent_block = pl.col("block_id").is_not_null() & (
-        ~has_record.any() & (pl.col("inside").sum() > 1)
-    ).over("service_date", "block_id")
-    in_hours = runs.filter("inside")["has_record"]
-    usual = USUALLY_MISSED * len(in_hours)
-    few = (~in_hours).sum() <= usual + 2 * usual**0.5  # Two standard deviations of chance.
+    silent = ~has_record.any() & (pl.col("inside").sum() > 1)
+    failing = pl.col("patchy").shift(1) | pl.col("patchy").shift(-1)
+    bad_radio = (silent | failing).over("service_date", "block_id")
     tests = [(has_record, Evidence.RECORDED), (~pl.col("inside"), Evidence.OUTSIDE)]
     if choice is AbsentTrips.AUTO:
         tests += [
             (pl.col("taken") < SHARED_GAP, Evidence.RIDERS_TAKEN),
             (pl.col("taken") > WHOLE_GAP, Evidence.RIDERS_LEFT),
-            (in_a_row, Evidence.OUTAGE),
-            (silent_block, Evidence.SILENT_BLOCK),
+            (pl.col("in_a_row"), Evidence.OUTAGE),
+            (pl.col("block_id").is_not_null() & bad_radio, Evidence.BAD_RADIO),
         ]
+    absent = ~runs.filter("inside")["has_record"]
+    usual = USUALLY_MISSED * len(absent)
+    few = absent.sum() <= usual + 2 * usual**0.5  # Two standard deviations of chance.
     missed = choice is AbsentTrips.MISSED or (choice is AbsentTrips.AUTO and few)
     evidence = pl.coalesce(
         *(pl.when(test).then(pl.lit(found.value)) for test, found in tests),
         pl.lit((Evidence.ASSUMED_MISSED if missed else Evidence.ASSUMED_UNRECORDED).value),
     )
-    runs = runs.select("run", "from_s", "to_s", evidence=evidence.cast(pl.Enum(Evidence)))
-    during = pl.col("time_s").is_between("from_s", "to_s")
-    service = service.join(runs, "run").with_columns(
+    runs = runs.select("run", evidence=evidence.cast(pl.Enum(Evidence)))
+    service = service.join(runs, "run", maintain_order="left").with_columns(
         pl.col("missed") | pl.col("evidence").is_in(MISSED),
-        in_hours=during & (pl.col("evidence") != Evidence.OUTSIDE),
+        in_hours=pl.col("during") & (pl.col("evidence") != Evidence.OUTSIDE),
     )
-    return service.drop("from_s", "to_s").sort("run", "position")
+    return service.drop("from_s", "to_s", "during")
+
+
+def _runs_in_hours(service: pl.DataFrame) -> pl.DataFrame:
+    """By run, in order: whether it is `inside` the recorded hours, and how its records fail."""
+    line, start_s, has_record = ("service_date", "line"), pl.col("start_s"), pl.col("has_record")
+    unknown = pl.col("during") & ~pl.col("known") & ~pl.col("missed")
+    runs = (
+        service.group_by(*RUN, "line", "block_id", "start_s", "has_record", "from_s", "to_s")
+        .agg(end_s=pl.max("scheduled_s"), patchy=has_record.any() & (unknown.mean() > PATCHY))
+        .sort("run")
+        .with_columns(streak=has_record.rle_id().over(line))
+        .with_columns(in_a_row=pl.len().over(*line, "streak") >= OUTAGE_TRIPS)
+    )
+    recorded_start_s = pl.when(has_record).then(start_s)
+    hole_s = (recorded_start_s.backward_fill() - recorded_start_s.forward_fill()).over(line)
+    inside = (
+        hole_s.is_not_null()
+        & ~(pl.col("in_a_row") & (hole_s >= PAUSE_S))
+        & (pl.col("end_s") >= pl.col("from_s") + EDGE_S)
+        & (start_s <= pl.col("to_s") - EDGE_S)
+    )
+    return runs.with_columns(inside=has_record | inside.fill_null(False))
 
 
 def _gap_riders_taken(service: pl.DataFrame, capacity: int) -> pl.DataFrame:

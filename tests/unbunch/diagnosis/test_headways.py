@@ -129,6 +129,13 @@ def test_a_bus_that_is_silent_all_day_still_ran(measured):
     assert measured(network, without("T5", "U9"))["excess_wait_s"] > 10
 
 
+def test_a_bus_whose_radio_fails_on_its_next_trip_still_ran(measured):
+    def failing(trip, position):
+        return None if trip == "T5" or (trip == "U5" and position < 20) else 0.0
+
+    assert measured(two_way_network(stops=31), failing)["excess_wait_s"] == pytest.approx(0)
+
+
 def test_a_bus_that_turned_short_leaves_a_gap_beyond_that_stop(measured):
     def turned(trip, position):  # At S10, from where it is on its way back 2 minutes later.
         if trip == "T5":
