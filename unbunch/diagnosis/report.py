@@ -66,7 +66,7 @@ def diagnose(records: Records, network: Network, thresholds: Thresholds | None =
     if not routes:
         raise FeedError(
             f"{records.notes.name} has no headway to measure: that takes records of two trips in "
-            "a row on one line"
+            "a row, on a line with riders"
         )
     routes.sort(key=lambda route: -route.rider_hours_lost)
     measured = {route.route_id for route in routes}

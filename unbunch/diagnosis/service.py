@@ -1,5 +1,6 @@
 """Works out when a bus left each scheduled visit, telling missed trips from unrecorded ones."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
@@ -13,7 +14,7 @@ from unbunch.network.demand import journey_shares
 from unbunch.network.layout import NO_PLATFORM, Layout, lay_out
 from unbunch.network.model import Network
 from unbunch.network.timepoints import timepoints
-from unbunch.network.timetable import build_timetable
+from unbunch.network.timetable import LONGEST_HEADWAY_S, build_timetable
 
 NEAR_S = 300.0
 """A trip's times are carried this far before its first record and after its last."""
@@ -156,12 +157,13 @@ def _with_records(scheduled: pl.DataFrame, records: pl.DataFrame, network: Netwo
     performed = (
         records.group_by("service_date", "run_id", "trip")
         .agg(pl.col("start_s").first().fill_null(0.0), pl.col("vehicle_id").first(), size=pl.len())
-        .sort("start_s")
+        .sort("start_s", "run_id")
     )
     runs = scheduled.filter(position=0).select("service_date", "scheduled_run", "trip", "start_s")
     performed = performed.join_asof(
         runs, on="start_s", by=["service_date", "trip"], strategy="nearest", check_sortedness=False
     )
+    performed = _fill_nominal_runs(performed, scheduled.filter(position=0, timetabled=False))
     key = ["service_date", "scheduled_run"]
     runs = (
         runs.select(key)
@@ -190,6 +192,23 @@ def _with_records(scheduled: pl.DataFrame, records: pl.DataFrame, network: Netwo
     service = scheduled.join(runs.drop("size"), key).join(facts, visit, "left")
     service = service.with_columns(time_s=time_s, recorded=time_s.is_not_null())
     return service.drop("arrival", "departure").sort("run", "position")
+
+
+def _fill_nominal_runs(performed: pl.DataFrame, nominal: pl.DataFrame) -> pl.DataFrame:
+    """Where buses keep to no timetable, two may be nearest to one run. One takes an empty run."""
+    key = ["service_date", "scheduled_run"]
+    empty: defaultdict[tuple[date, int], dict[int, float]] = defaultdict(dict)
+    vacant = nominal.join(performed, key, "anti", maintain_order="left")
+    for day, run, trip, start_s in vacant.select(*key, "trip", "start_s").iter_rows():
+        empty[day, trip][run] = start_s
+    runs = performed["scheduled_run"].to_list()
+    seconds = performed.with_row_index().filter(~pl.struct(key).is_first_distinct())
+    for row, day, trip, start_s in seconds["index", "service_date", "trip", "start_s"].iter_rows():
+        near = [(abs(other_s - start_s), run) for run, other_s in empty[day, trip].items()]
+        if near and min(near)[0] <= LONGEST_HEADWAY_S:
+            runs[row] = min(near)[1]
+            del empty[day, trip][runs[row]]
+    return performed.with_columns(scheduled_run=pl.Series(runs, dtype=pl.Int64))
 
 
 def _estimate_s(due: str, among: Sequence[str]) -> pl.Expr:

@@ -169,6 +169,12 @@ def test_two_buses_nearest_to_one_nominal_run_both_count(measured):
     )
 
 
+def test_late_buses_leave_no_nominal_runs_that_look_unrecorded(measured):
+    network = loop_network(trips=11, frequencies=True)
+    day = measured(network, lambda run, at: 240.0 * (int(run[1:]) % 2))
+    assert (day["excess_wait_s"], day["headways"]) == (pytest.approx(96), 10 * 15)
+
+
 def test_each_line_and_date_has_a_row(tmp_path):
     network = two_way_network(trips=11)
     network = replace(network, patterns=(network.patterns[0], pattern(range(10, -1, -1), 0, None)))
