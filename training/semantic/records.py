@@ -42,7 +42,7 @@ NO_HISTORY = History("", "No bus visits were recorded.")
 class StopRecord:
     name: str
     surroundings: str
-    """The feed's description, and the user's attributes."""
+    """The feed's description and stations nearby, and the user's attributes."""
     network: str
     """The value of its `network` tag."""
     service: str
@@ -71,11 +71,13 @@ def stop_records(
     for index in sorted(routes):
         stop = network.stops[index]
         facts = (f"{key}: {value}" for key, value in (attributes or {}).get(stop.id, {}).items())
+        stations = ", ".join(stop.stations)
+        texts = stop.description, stations and f"A station is nearby: {stations}", *facts
         records[stop.id] = describe(
             stop.name,
-            _within_limit([text for text in (stop.description, *facts) if text]),
+            _within_limit([text for text in texts if text]),
             terminal=index in terminals,
-            routes=len(reachable[index]),
+            routes=len(reachable[index]) + len(stop.other_routes),
             hourly=hourly[index],
             progress=float(np.mean(progress[index])),
             history=(histories or {}).get(stop.id, NO_HISTORY),

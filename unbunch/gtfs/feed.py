@@ -160,11 +160,14 @@ class Feed:
         except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
             raise FeedError(f"{path} is not a readable zip or a folder: {error}") from error
 
-    def table(self, name: str, required: Sequence[str], optional: Sequence[str] = ()) -> Table:
-        """A file that every feed has. Each is given out once, to free its bytes."""
+    def table(
+        self, name: str, required: Sequence[str], optional: Sequence[str] = (), keep: bool = False
+    ) -> Table:
+        """A file that every feed has. Without `keep`, its bytes are freed and it is gone."""
         if name not in self._files:
             raise FeedError(f"{self.path} has no {name}")
-        return Table(name, read_table(self._files.pop(name), name, required, optional), self.notes)
+        content = self._files[name] if keep else self._files.pop(name)
+        return Table(name, read_table(content, name, required, optional), self.notes)
 
     def optional_table(
         self, name: str, required: Sequence[str], optional: Sequence[str] = ()

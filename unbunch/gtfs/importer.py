@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from unbunch.errors import FeedError, NetworkError
+from unbunch.gtfs.connections import read_other_stops, with_connections
 from unbunch.gtfs.feed import Feed, Note, among
 from unbunch.gtfs.routes import read_agency, read_calendars, read_frequencies, read_routes
 from unbunch.gtfs.stops import find_transfers, read_stop_table, served_stops
@@ -53,6 +54,7 @@ def import_gtfs_with_notes(
     trips = read_trip_table(feed, all_route_ids)
     calendars = read_calendars(feed, trips.frame["service_id"].unique())
     all_trip_ids = trips.frame["trip_id"]
+    other_stops = read_other_stops(feed, trips, stop_table, chosen)
     trips = trips.keep(among("route_id", chosen))
     trips.refers("service_id", calendars, "calendar.txt or calendar_dates.txt")
     trip_ids = trips.frame["trip_id"]
@@ -73,7 +75,7 @@ def import_gtfs_with_notes(
     network = Network(
         name=name,
         timezone=timezone,
-        stops=stops,
+        stops=with_connections(stops, other_stops),
         routes=tuple(running.values()),
         patterns=patterns,
         timings=tuple(schedule.timings),

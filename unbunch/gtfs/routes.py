@@ -35,7 +35,7 @@ def read_agency(feed: Feed) -> tuple[str, str]:
 def read_routes(feed: Feed, wanted: Sequence[str]) -> tuple[dict[str, Route], list[str]]:
     """The routes asked for, or else all bus routes, by id; and the ids of all routes."""
     table = feed.table(
-        "routes.txt", ["route_id"], ["route_short_name", "route_long_name", "route_type"]
+        "routes.txt", ["route_id"], ["route_short_name", "route_long_name", "route_type"], keep=True
     )
     table = table.filled("route_id").integer("route_type", 0, 9999).unique("route_id")
     all_ids = table.frame["route_id"].to_list()

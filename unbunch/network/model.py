@@ -20,6 +20,10 @@ class Stop:
     lat: float
     lon: float
     description: str = ""
+    other_routes: tuple[str, ...] = ()
+    """Ids of the feed's routes that stop a short walk away, and are not in the network."""
+    stations: tuple[str, ...] = ()
+    """The names of their stops there, for those that are not bus routes."""
 
 
 @dataclass(frozen=True, slots=True)

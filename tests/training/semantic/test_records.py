@@ -1,5 +1,7 @@
 """What is known of a stop: its record, and a user's attributes."""
 
+from dataclasses import replace
+
 import pytest
 
 from tests.networks import line_network, network_of, pattern, trips_of
@@ -82,3 +84,10 @@ def test_dropped_zeros_are_put_back_and_words_for_nothing_describe_nothing(tmp_p
     (tmp_path / "stops.csv").write_text("stop_id,*,near\n1,N/A,Library\n20,x,-\n3,,Park\n")
     found = read_attributes(tmp_path / "stops.csv", ["001", "20", "03", "003"])
     assert found == {"001": {"near": "Library"}, "20": {"*": "x"}, "3": {"near": "Park"}}
+
+
+def test_routes_and_stations_that_were_not_imported_reach_the_record():
+    line = line_network(stops=3)
+    middle = replace(line.stops[1], other_routes=("Red",), stations=("Central",))
+    record = stop_records(replace(line, stops=(line.stops[0], middle, line.stops[2])))["S1"]
+    assert (record.network, record.surroundings) == ("transfer", "A station is nearby: Central.")
