@@ -14,6 +14,7 @@ import typer
 
 from training.evaluation.episodes import make_folder, require_fresh
 from training.evaluation.specs import Simulator
+from training.fit.demand_prior import with_demand_prior
 from training.fit.earlier import NETWORK_FILE, Origin, read_fit, write_origin
 from training.fit.learning import FITTED
 from training.fit.limits import (
@@ -38,6 +39,7 @@ from training.pool import Pool
 from training.visit_calibration.calibration import DayCheck, calibrate_network
 from training.visit_calibration.cli import print_calibration
 from training.visit_calibration.section import calibration_section
+from unbunch.embeddings.cache import find_cache
 from unbunch.errors import FeedError, NetworkError
 from unbunch.gtfs import import_gtfs_with_notes
 from unbunch.gtfs.summary import summarise
@@ -193,6 +195,8 @@ def fit(
         network, checks = calibrated.network, calibrated.checks
         origin = replace(origin, facts=calibrated.facts(), cautions=calibrated.cautions)
         origin = with_compliance(origin, records)
+    if not earlier and (tagged := find_cache(network, embeddings, None)):
+        network = with_demand_prior(network, tagged)
     print_calibration(origin.facts, origin.cautions)
     if compliance is None and origin.compliance is not None:
         conditions = replace(conditions, compliance=origin.compliance)

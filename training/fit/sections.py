@@ -2,6 +2,7 @@
 
 from markupsafe import Markup
 
+from training.fit.demand_prior import is_even
 from training.fit.limits import LIMITS_FILE
 from training.fit.places import ControlStop
 from training.fit.savings import STOPS_SHOWN, STOPS_TRIED, RouteSaving, Savings
@@ -111,13 +112,15 @@ def assumptions_section(network: Network, boardings_given: bool, limits: str | N
     untimed = sum(pattern.running is None for pattern in patterns)
     capacities = " or ".join(map(str, sorted({route.capacity for route in network.routes})))
     level = f"a bus is {PEAK_LOAD_SHARE:.0%} full on its busiest link in the peaks"
+    spread = "every stop is equally busy"
+    if any(each.demand.source == "assumed" and not is_even(each.demand) for each in patterns):
+        spread = "riders are spread over the stops by their tags, or as the network file has it"
     terms = {
         "Day": f"The timetable of {simulated_date(network):%A %d %B %Y}.",
         "Riders": f"They come at random where buses are up to {TIMING_GAPS_S[0] / 60:g} minutes "
         "apart, and more and more by the timetable beyond that. They take the first bus that "
         "serves their destination.",
-        "Demand": f"Assumed on {assumed} of {len(patterns)} stop patterns: every stop is equally "
-        f"busy, and {level}"
+        "Demand": f"Assumed on {assumed} of {len(patterns)} stop patterns: {spread}, and {level}"
         + ", but for the daily boardings that were given" * boardings_given
         + ".",
         "Running": f"Assumed on {untimed} of {len(patterns)} stop patterns: the timetable holds on "

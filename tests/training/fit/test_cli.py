@@ -18,6 +18,8 @@ from unbunch.core.network_index import RouteRules
 from unbunch.core.tables import Limits
 from unbunch.dispatch.cautions import changed_rules
 from unbunch.dispatch.limits_file import STREET, read_limits
+from unbunch.embeddings.cache import BUILT_IN_CACHES, read_cache, write_cache
+from unbunch.embeddings.tags import canonical_text
 from unbunch.errors import NetworkError
 from unbunch.network.model import Operations
 from unbunch.network.store import save_network
@@ -206,3 +208,14 @@ def test_control_stops_may_be_repeated_or_listed():
 def test_a_choice_that_cannot_be_met_is_refused(choose, message):
     with pytest.raises(NetworkError, match=message):
         choose(line_network())
+
+
+def test_a_caches_tags_spread_the_riders_that_nobody_counted(unbunch, tmp_path):
+    save_network(line_network(stops=4, trips=6), source := tmp_path / "line.json")
+    cache, tags = read_cache(BUILT_IN_CACHES["campus-a"]), ("network:transfer",)
+    stop = replace(cache.stops["a2"], tags=tags, text=canonical_text(tags))
+    write_cache(path := tmp_path / "stops.json", replace(cache, stops={"S1": stop}))
+    code, output = unbunch("fit", source, "--embeddings", path, *QUICK, "--out", tmp_path)
+    assert code == 0, output
+    assert load_network(tmp_path / "network.json").patterns[0].demand.boarding == (1, 2, 1, 0)
+    assert "spread over the stops by their tags" in (tmp_path / "report.html").read_text()
