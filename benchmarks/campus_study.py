@@ -1,8 +1,8 @@
 """The study of Dong and Gayah (arXiv:2608.10207) on the campus loops. Run it again to resume."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,21 +10,28 @@ import polars as pl
 import typer
 from matplotlib.figure import Figure
 
+from training.audit.calibration import Calibration
 from training.dqn.learner import CONDITIONS, Run, train_run
-from training.dqn.settings import Inputs, Settings
-from training.evaluation.episodes import block_specs, plan_jobs, run_episodes
-from training.evaluation.specs import Simulator, hash_network
-from training.pool import run_jobs
+from training.dqn.settings import PRESETS, Inputs, Preset
+from training.evaluation.episodes import block_specs, plan_jobs
+from training.evaluation.fast import staged_days
+from training.evaluation.jobs import run_episode
+from training.evaluation.specs import (
+    HashedNetwork,
+    Simulator,
+    hash_as_published,
+    hash_network,
+    scenario_of,
+)
 from training.simulator.simulation import Simulation
-from training.simulator.stage import set_stage, stage_day
 from training.tuning.search import search_rule
 from unbunch.core.rules import Rule
 from unbunch.embeddings.cache import BUILT_IN_CACHES, read_cache, write_cache
 from unbunch.network.model import Network
 from unbunch.network.store import load_network
+from unbunch.policies import rule_name
 from unbunch.results.measures import Episode, measure
-from unbunch.scenarios.day import TUNING_SEEDS, draw_day
-from unbunch.scenarios.scenario import prepare_scenario
+from unbunch.scenarios.day import TUNING_SEEDS
 
 MEASURES = {
     "headway_cv": ("Headway CV", ".3f"),
@@ -32,32 +39,41 @@ MEASURES = {
     "wait_s": ("Waiting (s)", ".1f"),
     "y_s": ("Y (s)", ",.0f"),
 }
-DAGANZO_RANGES = {"gain": (0.0, 4.0), "slack_s": (-60.0, 240.0)}
+RANGES = {
+    "daganzo": {"gain": (0.0, 4.0), "slack_s": (-60.0, 240.0)},
+    "two-way": {"gain": (0.0, 6.0), "threshold_s": (-90.0, 60.0)},
+}
 """Wider than `tune`'s: for regularity alone, the best slack is long."""
-TUNING_DAYS = 20
+TUNING_DAYS = 10
+PAPER = "`--preset paper`"
 
 Model = tuple[str, str | None]
 """A rule or a bundle, and the cache that it is given."""
-Results = Mapping[str, Sequence[Sequence[Episode]]]
-"""By row of the table, training seed and day."""
 
 
-def tuned_daganzo(network: Network) -> dict[str, list[Model]]:
-    """Once for each measure. Ties, as of days with no bunching, go to the lower Y."""
-    scenario = prepare_scenario(network)
-    stage, seeds = set_stage(scenario), range(TUNING_SEEDS, TUNING_SEEDS + TUNING_DAYS)
-    days = [stage_day(stage, draw_day(scenario, s, CONDITIONS), whole_seconds=True) for s in seeds]
+def rules(hashed: HashedNetwork) -> dict[str, list[Model]]:
+    """No control, three Daganzo rules, and two that also look behind."""
+    specs = block_specs(TUNING_SEEDS, TUNING_DAYS, [CONDITIONS])
+    scenario, days = scenario_of(hashed), staged_days(hashed, specs, Calibration())
 
-    def score(name: str, rule: Rule) -> float:
-        measured = (measure(scenario, Simulation(day).run_rule(rule).trace) for day in days)
-        return float(np.mean([getattr(one, name) + 1e-9 * one.y_s for one in measured]))
+    def tuned(name: str, **fixed: float) -> str:
+        def headway_cv(rule: Rule) -> float:
+            traces = (Simulation(day).run_rule(replace(rule, **fixed)).trace for day in days)
+            return float(np.mean([measure(scenario, trace).headway_cv for trace in traces]))
 
-    rows: dict[str, list[Model]] = {}
-    for name, (title, _) in MEASURES.items():
-        rule = search_rule("daganzo", partial(score, name), DAGANZO_RANGES)
-        model = f"daganzo:gain={rule.gain},slack_s={rule.slack_s}"
-        rows[f"Daganzo, tuned for {title.removesuffix(' (s)')}"] = [(model, None)]
-    return rows
+        best = search_rule(name, headway_cv, RANGES[name])
+        return rule_name(name, {each: getattr(best, each) for each in RANGES[name]} | fixed)
+
+    models = {
+        "No control": "none",
+        "Daganzo, no slack": tuned("daganzo", slack_s=0.0),
+        "Daganzo, built in": "daganzo",
+        "Daganzo, tuned for CV": tuned("daganzo"),
+        "`two-way`, tuned for CV": tuned("two-way"),
+        "`welfare`": "welfare",
+    }
+    print(f"\n{models}")
+    return {name: [(model, None)] for name, model in models.items()}
 
 
 def shuffled_cache(name: str, seed: int, out: Path) -> str:
@@ -67,29 +83,57 @@ def shuffled_cache(name: str, seed: int, out: Path) -> str:
     return str(path)
 
 
-def train(runs: Mapping[str, Sequence[Run]]) -> dict[str, list[Model]]:
-    due = [run for row in runs.values() for run in row if not (run.out / "manifest.json").exists()]
-    list(run_jobs(train_run, due, "Training"))
-    return {name: [(str(run.out), run.embeddings) for run in row] for name, row in runs.items()}
+def plan_runs(seed: int, out: Path) -> dict[tuple[str, str], Run]:
+    """By loop and row of the table. A warm start comes after the run that it starts from."""
+    a, b = load_network("campus-a"), load_network("campus-b")
+
+    def run(network: Network, label: str, preset: Preset = Preset.TIME) -> Run:
+        inputs = Inputs(label) if label in list(Inputs) else Inputs.SEMANTIC
+        settings = replace(PRESETS[preset], inputs=inputs, seed=seed)
+        return Run(network, settings, out / network.name / label / f"seed-{seed}")
+
+    semantic, shuffled = run(a, "semantic"), shuffled_cache(a.name, seed, out)
+    return {
+        (a.name, "Spacing only"): run(a, "spacing"),
+        (a.name, "Stop id"): run(a, "stop-id"),
+        (a.name, "Semantic"): semantic,
+        (a.name, "Shuffled among stops"): replace(run(a, "shuffled"), embeddings=shuffled),
+        (a.name, PAPER): run(a, "paper", Preset.PAPER),
+        (b.name, "Semantic"): run(b, "semantic"),
+        (b.name, "Warm start"): replace(run(b, "warm"), warm_start=str(semantic.out)),
+    }
 
 
-def judge(network: Network, rows: Mapping[str, Sequence[Model]], days: range, out: Path) -> Results:
-    hashed, cells = hash_network(network), block_specs(days.start, len(days), [CONDITIONS])
-    jobs = [
-        job
-        for row in rows.values()
-        for model, cache in row
-        for job in plan_jobs(hashed, Simulator.FAST, [model], cells, embeddings=cache)
-    ]
-    episodes = iter(run_episodes(jobs, out / "cache", network.name))
-    results = {name: [[next(episodes) for _ in days] for _ in row] for name, row in rows.items()}
-    print(f"\n| `{network.name}` |", *(f"{title} |" for title, _ in MEASURES.values()), "Held |")
-    print("|---" * (len(MEASURES) + 2) + "|")
+def train(seeds: int, out: Path) -> dict[tuple[str, str], list[Run]]:
+    rows = defaultdict(list)
+    for seed in range(seeds):
+        for row, run in plan_runs(seed, out).items():
+            if not (run.out / "manifest.json").exists():
+                train_run(run)
+            rows[row].append(run)
+    return rows
+
+
+def judge(hashed: HashedNetwork, rows: Mapping[str, Sequence[Model]], days: range) -> None:
+    specs = block_specs(days.start, len(days), [CONDITIONS])
+
+    def episodes(model: str, cache: str | None) -> list[Episode]:
+        jobs = plan_jobs(hashed, Simulator.FAST, [model], specs, embeddings=cache)
+        return list(map(run_episode, jobs))
+
+    network, every = hashed.network, rules(hashed) | dict(rows)
+    results = {name: [episodes(*model) for model in row] for name, row in every.items()}
+    print(
+        f"\n| `{network.name}` |",
+        *(f"{title} |" for title, _ in MEASURES.values()),
+        "Median CV | Held |",
+    )
+    print("|---" * (len(MEASURES) + 3) + "|")
     for name, seeds in results.items():
         figures = [_figure(seeds, column, form) for column, (_, form) in MEASURES.items()]
         held = 1 - np.mean([day.result["zero_hold_share"] for seed in seeds for day in seed])
-        print(f"| {name} |", *(f"{figure} |" for figure in figures), f"{held:.0%} |")
-    return results
+        median = np.median([day.result["headway_cv"] for seed in seeds for day in seed])
+        print(f"| {name} |", *(f"{each} |" for each in figures), f"{median:.3f} | {held:.0%} |")
 
 
 def _figure(seeds: Sequence[Sequence[Episode]], column: str, form: str) -> str:
@@ -97,21 +141,6 @@ def _figure(seeds: Sequence[Sequence[Episode]], column: str, form: str) -> str:
     means = [np.mean([day.result[column] for day in seed]) for seed in seeds]
     spread = f" ({min(means):{form}} to {max(means):{form}})" if max(means) > min(means) else ""
     return f"{np.mean(means):{form}}{spread}"
-
-
-def plot_holds(studied: Sequence[tuple[Network, Results]], path: Path) -> None:
-    figure = Figure((9, 6.5), layout="constrained")
-    for axes, (network, results) in zip(figure.subplots(len(studied)), studied, strict=True):
-        stops = [network.stops[stop].name for stop in network.patterns[0].stops[:-1]]
-        for shift, name in ((-0.2, "Spacing only"), (0.2, "Semantic")):
-            hold_s = np.array([day.hold_s for seed in results[name] for day in seed])
-            hold_s = hold_s.reshape(-1, len(stops) + 1)[:, :-1]
-            chance = (hold_s > 0).sum(axis=0) / np.isfinite(hold_s).sum(axis=0)
-            axes.bar(np.arange(len(stops)) + shift, chance, 0.4, label=name)
-        axes.set_xticks(range(len(stops)), stops, rotation=30, ha="right", fontsize=8)
-        axes.set(title=network.name, ylabel="Chance of a hold", ylim=(0, 1))
-        axes.legend(ncols=2, frameon=False)
-    figure.savefig(path, dpi=90)
 
 
 def plot_transfer(runs: Mapping[str, Sequence[Run]], path: Path) -> None:
@@ -127,40 +156,26 @@ def plot_transfer(runs: Mapping[str, Sequence[Run]], path: Path) -> None:
     figure.savefig(path, dpi=90)
 
 
-def main(out: Path = Path("runs/campus"), seeds: int = 3, days: int = 30, first: int = 201) -> None:
-    a, b, fresh = load_network("campus-a"), load_network("campus-b"), range(first, first + days)
-
-    def runs(network: Network, label: str, inputs: Inputs = Inputs.SEMANTIC) -> list[Run]:
-        folder = out / network.name / label
-        return [Run(network, Settings(inputs, n), folder / f"seed-{n}") for n in range(seeds)]
-
-    shuffled = [shuffled_cache(a.name, seed, out) for seed in range(seeds)]
-    on_a = train(
-        {
-            "Spacing only": runs(a, "spacing", Inputs.SPACING),
-            "Stop id": runs(a, "stop-id", Inputs.STOP_ID),
-            "Semantic": runs(a, "semantic"),
-            "Shuffled among stops": [
-                replace(run, embeddings=cache)
-                for run, cache in zip(runs(a, "shuffled"), shuffled, strict=True)
-            ],
+def main(
+    out: Path = Path("runs/campus"), seeds: int = 3, days: int = 20, first: int = 3001
+) -> None:
+    out.mkdir(parents=True, exist_ok=True)
+    runs, fresh = train(seeds, out), range(first, first + days)
+    runs["campus-b", "Zero-shot"] = runs["campus-a", "Semantic"]
+    shipped: dict[str, list[Model]] = {"`dqn-campus`": [("dqn-campus", None)]}
+    for name in ("campus-a", "campus-b"):
+        network = load_network(name)
+        rows = {
+            row: [(str(run.out), run.embeddings) for run in own]
+            for (loop, row), own in runs.items()
+            if loop == name
         }
-    )
-    learned = [model for model, _ in on_a["Semantic"]]
-    on_a["Semantic, shuffled after training"] = list(zip(learned, shuffled, strict=True))
-    cold = runs(b, "semantic")
-    warm = [replace(run, warm_start=m) for run, m in zip(runs(b, "warm"), learned, strict=True)]
-    spacing = runs(b, "spacing", Inputs.SPACING)
-    on_b = train({"Spacing only": spacing, "Semantic": cold, "Semantic, warm start": warm})
-    on_b["Semantic, zero-shot"] = on_a["Semantic"]
-
-    plain: dict[str, list[Model]] = {"No control": [("none", None)]}
-    others: dict[str, list[Model]] = {f"`{m}`": [(m, None)] for m in ("welfare", "general")}
-    studied = [
-        (network, judge(network, plain | tuned_daganzo(network) | rows | others, fresh, out))
-        for network, rows in ((a, on_a), (b, on_b))
-    ]
-    plot_holds(studied, out / "holds.png")
+        paper = rows.pop(PAPER, None)
+        judge(hash_network(network), shipped | rows, fresh)
+        if paper:
+            print("\nWith --limits published:")
+            judge(hash_as_published(network), shipped | {PAPER: paper}, fresh)
+    cold, warm = runs["campus-b", "Semantic"], runs["campus-b", "Warm start"]
     plot_transfer({"Cold start": cold, "Warm start": warm}, out / "transfer.png")
 
 

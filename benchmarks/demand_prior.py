@@ -19,7 +19,7 @@ from unbunch.embeddings.cache import read_cache
 from unbunch.network.model import Network
 from unbunch.network.store import save_network
 from unbunch.results.statistics import estimate
-from unbunch.visits.reader import read_visits
+from unbunch.visits.stop_visits import read_visits
 
 CONNECTING_STREETS = {
     *("Austin", "Central", "Laramie", "Cicero", "Pulaski", "Homan", "Kedzie", "California"),

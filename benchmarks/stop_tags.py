@@ -1,10 +1,13 @@
 """Scores language models' tags on the made-up places, whose right tags are known by design."""
 
+import os
 import time
+from pathlib import Path
 
 import typer
 
-from training.semantic.pipeline import tag_stops
+from training.semantic.endpoint import KEY_VARIABLE, Endpoint
+from training.semantic.pipeline import Choose, tag_stops
 from training.semantic.pretrained import LanguageModel
 from training.semantic.records import describe
 from unbunch.network.built_in.places import PLACES
@@ -23,7 +26,15 @@ def deserved(kind: str) -> dict[str, str]:
     }
 
 
-def main(model: list[str] = MODELS) -> None:
+def load(name: str, endpoint: str | None, answers: Path) -> Choose:
+    if endpoint:
+        return Endpoint(endpoint, name, os.environ.get(KEY_VARIABLE, ""), answers).choose
+    return LanguageModel(name).choose
+
+
+def main(model: list[str] = MODELS, endpoint: str | None = None, out: Path = Path("runs")) -> None:
+    """With --endpoint, the models are that server's, and its CPU time is not counted."""
+    out.mkdir(exist_ok=True)
     records = [describe(*stop) for place in PLACES.values() for stop in place.stops]
     right = [deserved(kind) for kind, place in PLACES.items() for _ in place.stops]
     families = list(right[0])
@@ -33,8 +44,8 @@ def main(model: list[str] = MODELS) -> None:
     print("|---" * (len(families) + 2) + "|")
     print("| The commonest tag |", *(f"{share:.0%} |" for share in commonest), "|")
     for name in model:
-        score, started = LanguageModel(name).score, time.process_time()
-        given = tag_stops(records, score)
+        choose, started = load(name, endpoint, out / "answers"), time.process_time()
+        given = tag_stops(records, choose)
         each_s, pairs = (
             (time.process_time() - started) / len(right),
             list(zip(given, right, strict=True)),

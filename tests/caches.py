@@ -6,11 +6,11 @@ from tests.bundles import linear_bundle
 from unbunch.bundle.manifest import dump_manifest
 from unbunch.bundle.store import read_bundle
 from unbunch.core.transforms import PUBLISHED
-from unbunch.embeddings.basis import Basis
+from unbunch.embeddings.basis import TextBasis
 from unbunch.embeddings.cache import Cache, CachedStop, write_cache
 from unbunch.embeddings.tags import canonical_text
 
-BASIS = Basis("made-up", (0.0,), (1.0,), ((1.0,),) * 8)
+BASIS = TextBasis("made-up", (0.0,), (1.0,), ((1.0,),) * 8)
 TAGS = ("place:housing", "volume:busy")
 
 

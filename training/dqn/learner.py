@@ -5,6 +5,7 @@ In order: the Q-network, the environment, the learner, and a run that writes the
 
 import copy
 import json
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, replace
 from functools import partial
@@ -20,8 +21,8 @@ from torch.nn.functional import huber_loss
 
 from training.checkpoint import CHECKPOINT, load_checkpoint, save_checkpoint
 from training.curves import Curves
-from training.dqn.settings import Inputs, Settings
-from training.evaluation.specs import hash_as_published, scenario_of
+from training.dqn.settings import TIMES, Inputs, Preset, Settings
+from training.evaluation.specs import hash_as_published, hash_network, scenario_of
 from training.export import export_actor
 from training.seeds import DAYS_PER_SEED
 from training.simulator.simulation import Simulation
@@ -32,7 +33,8 @@ from unbunch.bundle.inputs import SPACING, ActorInputs
 from unbunch.bundle.store import Bundle, read_bundle, write_bundle
 from unbunch.core.observation import Observation
 from unbunch.core.transforms import PUBLISHED
-from unbunch.embeddings.cache import Cache, find_cache, stop_table
+from unbunch.embeddings.basis import TextBasis
+from unbunch.embeddings.cache import FAMILY_BASIS_CACHE, Cache, find_cache, read_cache, stop_table
 from unbunch.errors import EmbeddingError, ModelError, TrainingError
 from unbunch.network.model import Network
 from unbunch.results.measures import BUNCHED_SHARE, Measures, measure
@@ -48,11 +50,12 @@ CHECK_EVERY, CHECK_DAYS = 5, 3
 
 
 class QNetwork(nn.Module):
-    def __init__(self, inputs: Inputs, stops: int) -> None:
+    def __init__(self, settings: Settings, stops: int) -> None:
         """A stop's id is its position on the route, one-hot over `stops`."""
         super().__init__()
-        self.stops = stops if inputs is Inputs.STOP_ID else 0
-        width = len(SPACING) + self.stops if self.stops else len(inputs.features)
+        self.stops = stops if settings.inputs is Inputs.STOP_ID else 0
+        self.bus_width = len(settings.preset.features)
+        width = self.bus_width + (self.stops or len(settings.inputs.features))
         self.layers = nn.Sequential(
             nn.Linear(width, HIDDEN),
             nn.ReLU(),
@@ -62,10 +65,10 @@ class QNetwork(nn.Module):
         )
 
     def forward(self, features: Tensor) -> Tensor:
-        spacing, stop = features[:, : len(SPACING)], features[:, len(SPACING) :]
+        spacing, times, stop = features.tensor_split([len(SPACING), self.bus_width], 1)
         # Scaled so that each kind of stop input is about as long as the spacings are.
         stop = (stop == torch.arange(self.stops)).float() if self.stops else stop / 4
-        q: Tensor = self.layers(torch.cat([2 * (spacing - 1), stop], 1))
+        q: Tensor = self.layers(torch.cat([2 * (spacing - 1), 2 * times, stop], 1))
         return q
 
 
@@ -92,8 +95,18 @@ def load_weights(network: QNetwork, bundle: Bundle) -> None:
 
 
 def reward(before: Observation, hold_s: float, after: Observation, settings: Settings) -> float:
-    """A term for equal spacing, a penalty for a new bunching, and a small cost of holding."""
-    uneven = (abs(after.forward_spacing - 1.0) + abs(after.backward_spacing - 1.0)) / 2.0
+    """A term for even gaps, a penalty for a new bunching, and a small cost of holding."""
+    if settings.preset is Preset.PAPER:
+        uneven = (abs(after.forward_spacing - 1.0) + abs(after.backward_spacing - 1.0)) / 2.0
+    else:
+        ahead = after.forward_headway_s / after.mean_headway_s
+        behind = after.backward_headway_s / after.mean_headway_s
+        # Equal gaps alone would let the whole fleet slow down together.
+        uneven = abs(ahead - behind) + settings.drift_cost * (abs(ahead - 1) + abs(behind - 1))
+        # A follower cannot speed up, so only this bus can close the gap behind it.
+        uneven += settings.behind_cost * max(behind - ahead, 0.0)
+        # The middle of a bunch has equal gaps too, and must be no better a place than its ends.
+        uneven = min(uneven, 1.0) + max(1.0 - ahead, 0.0) + max(1.0 - behind, 0.0)
     bunching = settings.bunching_penalty * (_bunched(after) and not _bunched(before))
     return -uneven - bunching - settings.hold_cost * hold_s / HOLDS_S[-1]
 
@@ -105,9 +118,19 @@ def _bunched(observation: Observation) -> bool:
     )
 
 
+class Answer(NamedTuple):
+    observation: Observation
+    state: Singles
+    action: int
+
+
 @dataclass(frozen=True)
 class Environment:
-    """Days in the fast simulator. A transition takes one bus from a stop to its next."""
+    """Days in the fast simulator. A transition takes one bus from a stop to its next.
+
+    A waiting bus may be advised again. Each of its answers at a stop then starts a transition to
+    the next stop, and all are charged for the last, which is the hold that was kept.
+    """
 
     stage: Stage
     embeddings: Singles
@@ -115,20 +138,21 @@ class Environment:
 
     def run_day(self, seed: int, choose: Callable[[Singles], int]) -> tuple[Singles, Measures]:
         """A row for each transition: the action, the reward, the state and the next state."""
-        scenario, features = self.stage.scenario, self.settings.inputs.features
+        scenario, features = self.stage.scenario, self.settings.features
         day = draw_day(scenario, seed, CONDITIONS)
         simulation = Simulation(stage_day(self.stage, day), spacing=True)
-        last: dict[int, tuple[Observation, Singles, int]] = {}
+        answers: defaultdict[int, list[Answer]] = defaultdict(list)
         rows, action, inputs = [], 0, ActorInputs(features, self.embeddings)
         while observation := simulation.ask(HOLDS_S[action]):
-            bus = int(day.bus[simulation.clock.asking_run])
+            earlier = answers[int(day.bus[simulation.clock.asking_run])]
             state = inputs([observation])
-            if bus in last:
-                before, earlier, chosen = last[bus]
-                gained = reward(before, HOLDS_S[chosen], observation, self.settings)
-                rows.append(np.concatenate([[chosen, gained], earlier[0], state[0]]))
+            if not observation.revising:
+                for before, seen, chosen in earlier:
+                    gained = reward(before, HOLDS_S[earlier[-1].action], observation, self.settings)
+                    rows.append(np.concatenate([[chosen, gained], seen[0], state[0]]))
+                earlier.clear()
             action = choose(state)
-            last[bus] = observation, state, action
+            earlier.append(Answer(observation, state, action))
         transitions = np.array(rows, np.float32).reshape(len(rows), 2 + 2 * len(features))
         return transitions, measure(scenario, simulation.trace)
 
@@ -138,7 +162,7 @@ class Dqn:
         self.network, self.environment, self.settings = network, environment, environment.settings
         self.target = copy.deepcopy(network)
         self.optimiser = torch.optim.Adam(network.parameters(), fused=True)
-        self.memory = np.zeros((0, 2 + 2 * len(self.settings.inputs.features)), np.float32)
+        self.memory = np.zeros((0, 2 + 2 * len(self.settings.features)), np.float32)
         self.curves = Curves()
 
     def train(
@@ -223,15 +247,23 @@ class Sources(NamedTuple):
     cache: Cache | None
 
 
+def preset_of(warm_start: str | None) -> Preset:
+    """The one that a warm start was trained with, or else the default."""
+    features = read_bundle(warm_start).manifest.features if warm_start else TIMES
+    return Preset.TIME if set(TIMES) <= set(features) else Preset.PAPER
+
+
 def read_sources(run: Run) -> Sources:
-    inputs = run.settings.inputs
+    inputs, preset = run.settings.inputs, run.settings.preset
     start, cache = read_bundle(run.warm_start) if run.warm_start else None, None
-    if start and start.manifest.features != inputs.features:
-        raise ModelError(f"{run.warm_start} is not a DQN with --inputs {inputs}")
+    if start and start.manifest.features != run.settings.features:
+        raise ModelError(f"{run.warm_start} is not a DQN with --preset {preset} --inputs {inputs}")
     if inputs is Inputs.SEMANTIC:
         cache = find_cache(run.network, run.embeddings, start.manifest.basis if start else None)
         if cache is None:
             raise EmbeddingError("give --embeddings from `unbunch stops embed`, or other --inputs")
+        if not start and preset is Preset.TIME and isinstance(cache.basis, TextBasis):
+            cache = find_cache(run.network, run.embeddings, read_cache(FAMILY_BASIS_CACHE).basis)
     elif run.embeddings:
         raise EmbeddingError(f"--inputs {inputs} reads no --embeddings")
     return Sources(start, cache)
@@ -244,11 +276,12 @@ def train_run(
     network, settings, (start, cache) = run.network, run.settings, sources or read_sources(run)
     torch.set_num_threads(1)
     torch.manual_seed(settings.seed)
-    q = QNetwork(settings.inputs, max(len(pattern.stops) for pattern in network.patterns))
+    q = QNetwork(settings, max(len(pattern.stops) for pattern in network.patterns))
     if start:
         load_weights(q, start)
         settings = replace(settings, first_epsilon=settings.last_epsilon)
-    table, hashed = stop_table(network, cache), hash_as_published(network)
+    table = stop_table(network, cache)
+    hashed = (hash_as_published if settings.preset is Preset.PAPER else hash_network)(network)
     learner = Dqn(q, Environment(set_stage(scenario_of(hashed)), table.vectors, settings))
     inputs = {
         "network": network.name,
@@ -258,7 +291,7 @@ def train_run(
     }
     learner.train(run.out / CHECKPOINT, inputs, on_day)
     learner.curves.write(run.out)
-    features = settings.inputs.features
+    features = settings.features
     write_bundle(
         run.out,
         export_actor(GreedyActor(q), learner.memory[-512:, 2 : 2 + len(features)].copy()),

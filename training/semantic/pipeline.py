@@ -4,7 +4,6 @@ import hashlib
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import partial
 from itertools import product
 
 import numpy as np
@@ -12,13 +11,20 @@ import numpy as np
 from training.general.distribution import VOCABULARY_CACHE
 from training.semantic.records import StopRecord
 from unbunch.arrays import Floats
-from unbunch.embeddings.basis import DIMENSIONS, Basis, fit_basis
+from unbunch.embeddings.basis import (
+    DIMENSIONS,
+    Basis,
+    FamilyBasis,
+    TextBasis,
+    fit_family_basis,
+    fit_text_basis,
+)
 from unbunch.embeddings.cache import Cache, CachedStop, read_cache
-from unbunch.embeddings.tags import VOCABULARY, canonical_text, tags_id
+from unbunch.embeddings.tags import VOCABULARY, WORDS, canonical_text, family_tags, tags_id
 from unbunch.errors import EmbeddingError
 
-Score = Callable[[Sequence[str], Sequence[str]], Floats]
-"""Rates each word as the answer to each prompt."""
+Choose = Callable[[Sequence[str], Sequence[str]], list[str]]
+"""Picks one of the words as the answer to each prompt."""
 DEMAND_FACTS = ("place", "surroundings", "history")
 LANGUAGE_MODEL = "google/flan-t5-base"
 EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -86,7 +92,7 @@ QUESTIONS = (
 
 
 def tag_stops(
-    records: Sequence[StopRecord], score: Score, on_question: Callable[[], object] = lambda: None
+    records: Sequence[StopRecord], choose: Choose, on_question: Callable[[], object] = lambda: None
 ) -> list[tuple[str, ...]]:
     """One tag of each family for each stop. The later questions are given the first's answer."""
     # The timetable states this role, and small models get it wrong even when they are told it.
@@ -98,9 +104,8 @@ def tag_stops(
             for record, place in zip(records, places, strict=True)
         ]
         distinct = sorted(set(prompts))
-        best = score(distinct, list(question.answers)).argmax(axis=1)
-        value_of = dict(zip(distinct, np.take(list(question.answers.values()), best), strict=True))
-        answers[question.family] = [str(value_of[prompt]) for prompt in prompts]
+        word_of = dict(zip(distinct, choose(distinct, list(question.answers)), strict=True))
+        answers[question.family] = [question.answers[word_of[prompt]] for prompt in prompts]
         on_question()
     return [
         tuple(f"{family}:{answers[family][n]}" for family in VOCABULARY)
@@ -112,9 +117,13 @@ def label_stops(
     records: Mapping[str, StopRecord],
     earlier: Mapping[str, CachedStop],
     language_model: str,
+    load: Callable[[], Choose],
     on_question: Callable[[], object] = lambda: None,
 ) -> tuple[dict[str, CachedStop], int]:
-    """All stops, and how many the model labelled. Tags that a user edited are never replaced."""
+    """All stops, and how many the model labelled. Tags that a user edited are never replaced.
+
+    `load` gives the model, and is called only if a stop has changed.
+    """
     stops = {
         stop_id: stop
         if stop.text == canonical_text(stop.tags)
@@ -132,10 +141,7 @@ def label_stops(
         if stop is None or (stop.labelled_by == "model" and stop.record_sha256 != checksum):
             changed[stop_id] = checksum
     if changed:
-        from training.semantic.pretrained import LanguageModel
-
-        score = LanguageModel(language_model).score
-        tagged = tag_stops([records[stop_id] for stop_id in changed], score, on_question)
+        tagged = tag_stops([records[stop_id] for stop_id in changed], load(), on_question)
         for (stop_id, checksum), tags in zip(changed.items(), tagged, strict=True):
             name = records[stop_id].name.removesuffix(".")
             stops[stop_id] = CachedStop(name, tags, "model", checksum, *_NOT_YET)
@@ -143,42 +149,47 @@ def label_stops(
 
 
 def embed_stops(
-    stops: Mapping[str, CachedStop],
-    basis: Basis | str,
-    earlier: Basis | None,
-    copy: str | None = None,
-) -> tuple[dict[str, CachedStop], Basis, int]:
-    """All stops, their basis, and how many were embedded. An embedder's name fits a new basis.
-
-    `copy` is another name or folder for the basis's own embedder.
-    """
+    stops: Mapping[str, CachedStop], basis: Basis, earlier: Basis | None, copy: str | None = None
+) -> tuple[dict[str, CachedStop], int]:
+    """All stops, and how many were embedded. `copy` is another name or folder for the embedder."""
     texts = {stop_id: canonical_text(stop.tags) for stop_id, stop in stops.items()}
     due = [id_ for id_, stop in stops.items() if basis != earlier or stop.text != texts[id_]]
-    if not due and isinstance(basis, Basis):
-        return dict(stops), basis, 0
-    from training.semantic.pretrained import embed_texts
+    if not due:
+        return dict(stops), 0
+    if isinstance(basis, FamilyBasis):
+        vectors = [basis.vector(stops[stop_id].tags) for stop_id in due]
+    else:
+        vectors = _project(basis, [texts[stop_id] for stop_id in due], copy or basis.embedder)
+    fresh = {
+        stop_id: replace(stops[stop_id], text=texts[stop_id], vector=vector)
+        for stop_id, vector in zip(due, vectors, strict=True)
+    }
+    return dict(stops) | fresh, len(due)
 
-    embedder = basis if isinstance(basis, str) else basis.embedder
-    if copy and copy != embedder and isinstance(basis, Basis):
-        _require_same_embedder(basis, copy, partial(embed_texts, embedder := copy))
-    embedded = embed_texts(embedder, [texts[stop_id] for stop_id in due])
-    if not np.isfinite(embedded).all():
-        raise EmbeddingError(f"the sentence embedder {embedder} gives no finite numbers")
-    basis = fit_basis(embedder, embedded) if isinstance(basis, str) else basis
+
+def _project(basis: TextBasis, texts: Sequence[str], embedder: str) -> list[tuple[float, ...]]:
+    if embedder != basis.embedder:
+        _require_same_embedder(basis, embedder)
+    embedded = _embed(embedder, texts)
     if embedded.shape[1] != len(basis.mean):
         raise EmbeddingError(f"{embedder} is not the embedder that the basis was fitted on")
-    fresh = {
-        stop_id: replace(stops[stop_id], text=texts[stop_id], vector=tuple(vector))
-        for stop_id, vector in zip(due, basis.project(embedded).round(3).tolist(), strict=True)
-    }
-    return dict(stops) | fresh, basis, len(due)
+    return list(map(tuple, basis.project(embedded).round(3).tolist()))
 
 
-def _require_same_embedder(basis: Basis, copy: str, embed: Callable[[list[str]], Floats]) -> None:
+def _embed(embedder: str, texts: Sequence[str]) -> Floats:
+    from training.semantic.pretrained import embed_texts
+
+    embedded = embed_texts(embedder, texts)
+    if not np.isfinite(embedded).all():
+        raise EmbeddingError(f"the sentence embedder {embedder} gives no finite numbers")
+    return embedded
+
+
+def _require_same_embedder(basis: TextBasis, copy: str) -> None:
     """Only the shipped basis has known vectors to try it on."""
     vocabulary = read_cache(VOCABULARY_CACHE)
     known = next(iter(vocabulary.stops.values()))
-    found = embed([known.text])
+    found = _embed(copy, [known.text])
     if (
         basis != vocabulary.basis
         or found.shape[1] != len(basis.mean)
@@ -189,11 +200,21 @@ def _require_same_embedder(basis: Basis, copy: str, embed: Callable[[list[str]],
         )
 
 
-def embed_vocabulary(embedder: str) -> Cache:
+def new_basis(embedder: str) -> FamilyBasis:
+    embedded = _embed(embedder, list(WORDS.values()))
+    return fit_family_basis(embedder, dict(zip(WORDS, embedded, strict=True)))
+
+
+def embed_vocabulary(embedder: str, *, whole_text: bool = False) -> Cache:
     """Every set of tags that the model can give, with a basis that favours no route."""
-    families = ([f"{family}:{value}" for value in values] for family, values in VOCABULARY.items())
     sets = {
-        tags_id(tags): CachedStop("", tags, "model", "", *_NOT_YET) for tags in product(*families)
+        tags_id(tags): CachedStop("", tags, "model", "", *_NOT_YET)
+        for tags in product(*map(family_tags, VOCABULARY))
     }
-    stops, basis, _ = embed_stops(sets, embedder, None)
-    return Cache("", stops, basis)
+    basis: Basis
+    if whole_text:
+        texts = [canonical_text(stop.tags) for stop in sets.values()]
+        basis = fit_text_basis(embedder, _embed(embedder, texts))
+    else:
+        basis = new_basis(embedder)
+    return Cache("", embed_stops(sets, basis, None)[0], basis)

@@ -32,6 +32,9 @@ class LanguageModel:
             self._tokenizer: Any = AutoTokenizer.from_pretrained(name)
             _require_vocabulary(self._tokenizer)
 
+    def choose(self, prompts: Sequence[str], words: Sequence[str]) -> list[str]:
+        return [words[best] for best in self.score(prompts, words).argmax(axis=1)]
+
     @torch.inference_mode()
     def score(self, prompts: Sequence[str], words: Sequence[str]) -> Floats:
         """By prompt and word: the log-probability, among these words, that it begins the answer."""

@@ -5,7 +5,7 @@ This reads and writes it, finds the one for a model and a network, and lays it o
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -13,7 +13,7 @@ import numpy as np
 from pydantic import Field, TypeAdapter
 
 from unbunch.arrays import Flags, Singles
-from unbunch.embeddings.basis import DIMENSIONS, Basis
+from unbunch.embeddings.basis import DIMENSIONS, Basis, FamilyBasis, TextBasis
 from unbunch.embeddings.tags import TAGS, canonical_text
 from unbunch.errors import EmbeddingError
 from unbunch.files import write_atomically
@@ -35,6 +35,8 @@ BUILT_IN_CACHES = {
     "campus-b": _FOLDER / "campus-b.json",
 }
 """By the network's name."""
+FAMILY_BASIS_CACHE = _FOLDER / "families.json"
+"""The basis of `unbunch stops vocabulary`, with none of its stops."""
 
 
 @dataclass(frozen=True)
@@ -109,11 +111,14 @@ class StopTable:
 
 
 def find_cache(network: Network, given: str | Path | None, basis: Basis | None) -> Cache | None:
-    """The given file, or else a built-in scenario's own. It must be in the `basis`, if any."""
+    """The given file, or else a built-in scenario's own, with its vectors in the `basis`, if any.
+
+    Any cache can be put in a basis by family. It must have been made in any other.
+    """
     if given == NO_EMBEDDINGS or (given is None and network.name not in BUILT_IN_CACHES):
         return None
     cache = read_cache(BUILT_IN_CACHES[network.name] if given is None else Path(given))
-    if basis and cache.basis != basis:
+    if isinstance(basis, TextBasis) and cache.basis != basis:
         if given is None:
             raise EmbeddingError(
                 f"the model's basis is not that of {network.name}'s own embeddings: give the cache "
@@ -131,7 +136,10 @@ def find_cache(network: Network, given: str | Path | None, basis: Basis | None) 
             )
     if given is not None and not any(stop.id in cache.stops for stop in network.stops):
         raise EmbeddingError(f"{given} has none of the stops of the network {network.name!r}")
-    return cache
+    if not isinstance(basis, FamilyBasis):
+        return cache
+    stops = {id_: replace(one, vector=basis.vector(one.tags)) for id_, one in cache.stops.items()}
+    return replace(cache, stops=stops, basis=basis)
 
 
 def stop_table(network: Network, cache: Cache | None) -> StopTable:

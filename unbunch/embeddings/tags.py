@@ -29,7 +29,12 @@ VOCABULARY = {
 }
 """By family: each value, and its words. A tag is written `family:value`."""
 
-TAGS = tuple(f"{family}:{value}" for family, values in VOCABULARY.items() for value in values)
+WORDS = {
+    f"{family}:{value}": words
+    for family, values in VOCABULARY.items()
+    for value, words in values.items()
+}
+TAGS = tuple(WORDS)
 _SENTENCES = {
     "Role": ("place", "network"),
     "Demand": ("volume", "timing"),
@@ -37,16 +42,15 @@ _SENTENCES = {
 }
 
 
+def family_tags(family: str) -> list[str]:
+    return [f"{family}:{value}" for value in VOCABULARY[family]]
+
+
 def canonical_text(tags: Collection[str]) -> str:
     """The same for the same tags, in any order. No word of it is a user's."""
     sentences = []
     for subject, families in _SENTENCES.items():
-        words = [
-            phrase
-            for family in families
-            for value, phrase in VOCABULARY[family].items()
-            if f"{family}:{value}" in tags
-        ]
+        words = [WORDS[tag] for family in families for tag in family_tags(family) if tag in tags]
         sentences.append(f"{subject}: {', '.join(words) or 'unknown'}.")
     return " ".join(sentences)
 

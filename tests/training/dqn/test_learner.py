@@ -6,13 +6,14 @@ import torch
 
 from tests.networks import loop_network
 from training.dqn.learner import Dqn, Environment, QNetwork, reward
-from training.dqn.settings import Inputs, Settings
+from training.dqn.settings import Inputs, Preset, Settings
 from training.simulator.stage import set_stage
+from unbunch import load_network
 from unbunch.core.observation import Observation
 from unbunch.embeddings.cache import stop_table
 from unbunch.scenarios.scenario import prepare_scenario
 
-SHORT = Settings(Inputs.SPACING, days=7, updates=5, batch=16)
+SHORT = Settings(Preset.PAPER, Inputs.SPACING, days=7, updates=5, batch=16)
 
 
 def learner(settings=SHORT):
@@ -21,16 +22,35 @@ def learner(settings=SHORT):
     environment = Environment(
         set_stage(prepare_scenario(network)), stop_table(network, None).vectors, settings
     )
-    return Dqn(QNetwork(settings.inputs, 7), environment)
+    return Dqn(QNetwork(settings, 7), environment)
 
 
-def test_the_reward_has_its_three_terms_and_charges_a_bunching_once():
+def test_the_papers_reward_has_its_three_terms_and_charges_a_bunching_once():
     even = Observation(has_leader=True, forward_headway_s=300, mean_headway_s=300)
     bunched = replace(even, forward_headway_s=30, forward_spacing=0.1, backward_spacing=1.5)
-    settings = Settings(bunching_penalty=2.0, hold_cost=0.3)
+    settings = Settings(Preset.PAPER, bunching_penalty=2.0, hold_cost=0.3)
     assert reward(even, 20, even, settings) == pytest.approx(-0.1)
     assert reward(even, 0, bunched, settings) == pytest.approx(-2.7)
     assert reward(bunched, 0, bunched, settings) == pytest.approx(-0.7)
+
+
+def test_the_reward_in_time_charges_unequal_headways_and_a_fleet_that_slows_evenly():
+    def gained(ahead_s, behind_s, hold_s=0):
+        after = Observation(
+            has_leader=True,
+            forward_headway_s=ahead_s,
+            backward_headway_s=behind_s,
+            mean_headway_s=300,
+        )
+        return reward(Observation(), hold_s, after, Settings())
+
+    assert gained(300, 300, 60) == pytest.approx(-0.05)
+    assert gained(360, 360) == pytest.approx(-0.1 * 0.4)
+    assert gained(360, 240) == pytest.approx(-0.4 - 0.1 * 0.4 - 0.2)
+    assert gained(300, 420) == pytest.approx(-1.2 * 0.4 - 0.1 * 0.4)
+    # At the back of a new bunch, and in its middle.
+    assert gained(0, 900) == pytest.approx(-1 - 1 - 2)
+    assert gained(0, 0) == pytest.approx(-0.1 * 2 - 2 - 2)
 
 
 def test_it_learns_that_a_costly_hold_pays_at_the_next_stop():
@@ -55,6 +75,19 @@ def test_a_transition_follows_one_bus_to_its_next_stop():
     assert len(transitions) > 20
     assert set(transitions[:, 0]) == {1}
     np.testing.assert_array_equal((transitions[:, 4] + 1) % 6, transitions[:, 7])
+
+
+def test_a_bus_that_is_advised_again_is_charged_for_the_hold_that_it_keeps():
+    stage = set_stage(prepare_scenario(load_network("campus-a")))
+    settings = Settings(inputs=Inputs.STOP_ID, hold_cost=3000.0)
+    environment = Environment(stage, stop_table(stage.scenario.network, None).vectors, settings)
+    random = np.random.default_rng(0)
+    transitions, _ = environment.run_day(1, lambda state: int(random.integers(1, 4)))
+    action, charged = transitions[:, 0], np.round(-transitions[:, 1] / 1000)
+    replaced = (transitions[:-1, -8:] == transitions[1:, -8:]).all(axis=1)
+    assert (action != charged).any()
+    assert (action == charged)[:-1][~replaced].all()
+    np.testing.assert_array_equal((transitions[:, 9] + 1) % 16, transitions[:, -1])
 
 
 def test_a_resumed_run_ends_as_an_unbroken_one(tmp_path):

@@ -13,7 +13,7 @@ from training.semantic import pretrained as embedder
 from training.semantic import pretrained as language
 from training.semantic.pipeline import EMBEDDER
 from unbunch.cli import main
-from unbunch.embeddings.cache import read_cache
+from unbunch.embeddings.cache import FAMILY_BASIS_CACHE, read_cache
 from unbunch.embeddings.tags import VOCABULARY, tags_id
 from unbunch.network.store import load_network, save_network
 from unbunch.policies import load_policy
@@ -130,3 +130,22 @@ def test_a_folder_stands_in_for_the_basiss_embedder_only_if_it_is_a_true_copy(fo
     assert "no known copy" in unbunch(*options, folder / "other")[1]
     assert unbunch(*options, folder / "same")[0] == 0
     assert read_cache(cache).basis == read_cache(VOCABULARY_CACHE).basis
+
+
+def test_a_cache_made_with_default_options_serves_the_dqn_too(embedded):
+    network = load_network(embedded / "network.json")
+    vectors = load_policy("dqn-campus", network, embedded / "stops.json").stops.vectors
+    busy = [1 if "volume:busy" in stop.tags else -1 for stop in stops_in(embedded).values()]
+    assert vectors[:-1, 4].tolist() == busy
+
+
+@pytest.mark.parametrize(
+    ("options", "shipped"), [((), FAMILY_BASIS_CACHE), (("--whole-text",), VOCABULARY_CACHE)]
+)
+def test_the_vocabulary_gives_the_shipped_bases(unbunch, tmp_path, options, shipped):
+    assert unbunch("stops", "vocabulary", "--out", tmp_path / "all.json", *options)[0] == 0
+    made, known = read_cache(tmp_path / "all.json").stops, read_cache(shipped)
+    for name, stop in made.items():
+        expected = known.stops[name].vector if options else known.basis.vector(stop.tags)
+        assert stop.vector == pytest.approx(expected, abs=0.02)
+    assert len(made) == 9 * 3 * 2 * 2 * 2 * 3

@@ -63,8 +63,16 @@ def test_a_model_of_another_basis_is_not_quietly_left_neutral_on_a_built_in(tmp_
         Controller("campus-a", embedding_bundle(tmp_path))
 
 
+def test_a_model_with_a_basis_by_family_places_the_tags_of_any_cache(tmp_path):
+    cache = cache_file(tmp_path / "stops.json", {"S1": 1.5})
+    vector = load_policy("dqn-campus", line_network(), cache).stops.vectors[1]
+    # The stop has a place and is busy, and has no other tags.
+    assert (vector[:3].all(), vector[3:].tolist()) == (True, [0, 1, 0, 0, 0])
+
+
+@pytest.mark.parametrize("model", ["general", "dqn-campus"])
 @pytest.mark.parametrize("name", BUILT_IN_CACHES)
-def test_general_finds_every_stop_of_a_built_in_scenario_unless_told_not_to(name):
+def test_a_model_finds_every_stop_of_a_built_in_scenario_unless_told_not_to(name, model):
     network = load_network(name)
-    assert load_policy("general", network).stops.known[:-1].all()
-    assert not load_policy("general", network, "none").stops.vectors.any()
+    assert load_policy(model, network).stops.known[:-1].all()
+    assert not load_policy(model, network, "none").stops.vectors.any()
