@@ -104,7 +104,10 @@ def _on_known_trips(visits: pl.DataFrame, network: Network, notes: Notes) -> pl.
         )
         if not known.any():
             raise FeedError(f"no trip in {notes.name} is in the network: {spellings}")
-        notes.remark(f"Most trips in {notes.name} are not in the network: {spellings}.")
+        notes.remark(
+            f"Most trips in {notes.name} are not in the network. Unless they are of routes that "
+            f"were left out: {spellings}."
+        )
     return notes.keep(visits, known, "trip not in the network")
 
 

@@ -11,8 +11,10 @@ from tests.networks import EIGHT
 from tests.reports import STEADY, report
 from tests.training.visit_calibration.records import as_imported, recorded_visits
 from training.visit_calibration.calibration import calibrate_network
+from training.visit_calibration.matching import record_days
 from unbunch import Command
 from unbunch.cli import main
+from unbunch.core.network_index import index_network
 from unbunch.visits.records import read_records
 from unbunch.visits.replay import recorded_events, replay
 from unbunch.visits.stop_visits import read_visits
@@ -102,12 +104,14 @@ def test_a_journal_and_its_export_give_each_visits_advice(start, state, export, 
     export("visits", state=state)
     times = pl.col("ready", "departure", "advised_departure") - EIGHT
     for source in (state, tmp_path / "visits.csv"):
-        visits = read_records(source, network).visits
-        assert visits.select("position", times, "advised_hold_s", "issued").rows() == [
+        records = read_records(source, network)
+        assert records.visits.select("position", times, "advised_hold_s", "issued").rows() == [
             (1, 60, 85, 100, 40, True),
             (2, 150, 153, 190, 40, False),
             (3, 210, 211, None, None, None),
         ]
+        (day,) = record_days(index_network(network), records.visits, records.notes)
+        assert day.held_s[:4].tolist() == [0, 25, 0, 0]
 
 
 def test_an_id_stays_text_in_a_spreadsheet_and_comes_back_whole(service, export, tmp_path):

@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import date
 
 import numpy as np
+import polars as pl
 import pytest
 
 from tests.networks import line_network, network_of, pattern, separate_network, trips_of
@@ -138,6 +139,28 @@ def test_visits_and_choices_reach_the_bundle_that_is_served_and_a_second_run_res
 
     assert "144 of 144 episodes were cached" in unbunch("fit", *arguments, "--out", out)[1]
     assert (out / "report.html").read_text() == page
+
+
+def test_a_refit_from_advised_days_simulates_the_compliance_that_it_measures(unbunch, tmp_path):
+    """Every bus is told to hold 40 s at S4, and those of one trip in two do so."""
+    save_network(as_imported(), line := tmp_path / "line.json")
+    trip, stop = (pl.col(name).str.slice(1).cast(int) for name in ("trip_id_performed", "stop_id"))
+    arrived, left = pl.col("actual_arrival_time"), pl.col("actual_departure_time")
+    visits = recorded_visits(3).with_columns(
+        arrived + 40 * (trip % 2) * (stop > 4),
+        left + 40 * (trip % 2) * (stop >= 4),
+        ready_time=pl.when(stop == 4).then(left),
+        advised_hold_s=pl.when(stop == 4).then(40),
+        advised_departure_time=pl.when(stop == 4).then(left + 40),
+        advice_issued=True,
+        advice_provisional=False,
+    )
+    visits.write_parquet(path := tmp_path / "visits.parquet")
+    code, output = unbunch("fit", line, "--visits", path, *QUICK, "--out", tmp_path / "refit")
+    assert code == 0, output
+    assert "of 40 s on average, were taken out" in output
+    results = json.loads((tmp_path / "refit/results.json").read_text())
+    assert results["conditions"]["compliance"] == pytest.approx(0.5, abs=0.06)
 
 
 def test_an_earlier_fit_gives_its_calibration_and_not_its_choices(unbunch, tmp_path):

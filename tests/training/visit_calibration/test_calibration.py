@@ -202,7 +202,9 @@ def test_the_check_passes_like_days_and_fails_one_on_which_buses_ran_in_pairs(vi
         "[13579]$"
     )
     times = pl.col("actual_arrival_time", "actual_departure_time")
-    odd, *like = check_days(days_of(visits.with_columns(times - 290 * early))[:5])
+    odd = check_days(days_of(visits.with_columns(times - 290 * early))[:5])[0]
+    # Apart from the odd day, whose early starts would be part of the others' fits.
+    like = check_days(days_of(visits)[:5])
     assert not any(odd.lines[0].inside[:2])
     assert np.mean([check.lines[0].inside for check in like]) > 0.6
 
