@@ -126,13 +126,17 @@ def feed_positions(files: Sequence[File], notes: Notes) -> Iterator[pl.DataFrame
     for file in files:
         try:
             with file.open() as data:
-                reports = read_feed(data.read(MAX_MESSAGE_BYTES)).reports
+                snapshot = read_feed(data.read(MAX_MESSAGE_BYTES))
         except FeedError as error:
             notes.fault("files", 1, f"{file.name}: {error}")
             if (failed := failed + 1) == len(files):
                 raise FeedError(notes.faults["files"][1]) from None
             continue
-        for each in reports:
+        # As in a table, these are rows with no vehicle or no time, which are counted later.
+        for outcome, count in snapshot.left_out.items():
+            time_s = None if outcome == "bad_time" else 0.0
+            rows += [(None, time_s, *[None] * (len(REPORT_COLUMNS) - 2))] * count
+        for each in snapshot.reports:
             if each.anonymous or latest_s.get(each.vehicle_id) != each.time_s:
                 latest_s[each.vehicle_id] = each.time_s
                 run = each.trip_id, each.route_id, each.direction_id, each.start_s, each.start_date

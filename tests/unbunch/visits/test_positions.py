@@ -90,10 +90,13 @@ def test_a_folder_of_messages_is_read_in_order_of_time_and_a_bad_one_is_named(tm
     for trip, link, after_s in REPORTS:
         report = bus(after_s, f"b{trip}", f"T{trip}", to=link + 1, x=link + 0.5)
         (tmp_path / f"{after_s}.pb").write_bytes(message(after_s, report))
+    cancelled = bus(0, "b1", {"trip_id": "T1", "schedule_relationship": "CANCELED"}, to=1)
+    (tmp_path / "0.pb").write_bytes(message(0, cancelled))
     (tmp_path / "error.pb").write_text("<html>Bad gateway</html>")
     assert passed(tmp_path) == PASSED
     notes = read_records(tmp_path, NETWORK).notes
     assert "error.pb: it is not GTFS-Realtime" in notes.details()[0]
+    assert "1 (no vehicle, or a cancelled trip)" in notes.details()[1]
     assert (notes.kind, notes.resolution_s) == ("vehicle positions", 60)
 
 
