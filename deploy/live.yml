@@ -21,6 +21,7 @@ x-live: &live
   UNBUNCH_ALLOW_ANONYMOUS: "false"
   # Passed on where the shell or .env sets them.
   UNBUNCH_GTFS_RT:
+  UNBUNCH_GTFS_RT_TRIPS:
   UNBUNCH_GTFS_RT_HEADER:
   UNBUNCH_GTFS_RT_INTERVAL:
   UNBUNCH_SHADOW:

@@ -127,6 +127,9 @@ class HoldingService:
 
     def command(self, command: Command, simulation_id: str | None, by: str | None) -> list[Command]:
         """Gives the commands that then stand."""
+        return self.obey(command, simulation_id, by).state.commands.standing()
+
+    def obey(self, command: Command, simulation_id: str | None, by: str | None) -> Controller:
         try:
             fleet, at_us = self._take_turn(simulation_id)
             try:
@@ -152,7 +155,7 @@ class HoldingService:
         self._log.faults(revised)
         self.subscriptions.publish_command(simulation_id, command)
         self.subscriptions.publish_decisions(simulation_id, revised, fleet.schedule.zone)
-        return fleet.state.commands.standing()
+        return fleet
 
     def view(self, simulation_id: str | None) -> Controller:
         """A fleet as it now stands, to be read and not changed."""

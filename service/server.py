@@ -13,14 +13,13 @@ import uvicorn
 
 from service.app import Job, create_app
 from service.holding import Clock, HoldingService
+from service.http.connections import SILENT_S, Connection, over_connections
 from service.http.middleware import Access
 from service.journal.opening import open_journal
 from service.maintenance import MAX_RETAIN_DAYS, MIN_RETAIN_DAYS, Files, Reloader, maintain_journal
 from unbunch.errors import ServiceError
 from unbunch.pilot.plan import read_plan
 
-KEEP_ALIVE_S = 75
-"""Longer than an AVL system's reporting interval, and than most proxies' idle time."""
 SHUTDOWN_S = 5
 LISTENERS = 32
 """uvloop accepts one connection from each in a turn. With one, a health check under load would
@@ -117,15 +116,16 @@ def _config(
         service.other_warnings.append(poller.warnings)
     # One worker: a second would hold a different fleet.
     return uvicorn.Config(
-        create_app(service, access, jobs, reloader.reload),
-        http="httptools",
+        over_connections(create_app(service, access, jobs, reloader.reload)),
+        interface="asgi3",
+        http=Connection,
         log_config=None,
         log_level=logging.INFO if options.access_log else logging.WARNING,
         access_log=options.access_log,
         proxy_headers=False,
         server_header=False,
         ws="none",
-        timeout_keep_alive=KEEP_ALIVE_S,
+        timeout_keep_alive=SILENT_S,
         timeout_graceful_shutdown=SHUTDOWN_S,
     )
 
