@@ -14,7 +14,7 @@ from service.errors import ApiError
 from service.holding import HoldingService
 from service.http.bodies import MAX_BODY_BYTES
 from service.http.middleware import Access, AccessMiddleware, TimingMiddleware
-from service.http.openapi import SHARED_RESPONSES, DescribedApp
+from service.http.openapi import SHARED_RESPONSES, add_docs
 from service.http.routes import (
     Reload,
     add_feed_routes,
@@ -44,12 +44,12 @@ def create_app(
         await asyncio.gather(*tasks, return_exceptions=True)
         service.fleet_store.journal.close()
 
-    app = DescribedApp(
+    app = FastAPI(
         title="Unbunch",
         summary="Real-time bus holding: a stop event goes in, a hold comes out.",
         version=version("unbunch"),
         max_body_size=MAX_BODY_BYTES,
-        redoc_url=None,
+        openapi_url=None,
         responses=SHARED_RESPONSES,
         lifespan=lifespan,
         telemetry={"tracing": False, "metrics": False, "logs": False, "operation_spans": False},
@@ -64,6 +64,7 @@ def create_app(
     app.include_router(dispatch_router(service, reload))
     app.include_router(status_router(service))
     app.include_router(console_router(service))
+    add_docs(app, service)
     # `add_middleware` would put these inside the body limit, which would answer before them.
     return TimingMiddleware(AccessMiddleware(app, access or Access()), service.metrics)
 

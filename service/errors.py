@@ -6,6 +6,8 @@ from fastapi.responses import JSONResponse
 from pydantic import ValidationError
 from typing_extensions import TypedDict
 
+from unbunch.errors import CommandError
+
 MAX_PROBLEMS = 20
 MAX_NAME_LENGTH = 64
 
@@ -47,6 +49,12 @@ def malformed(error: ValidationError) -> ApiError:
         for each in found[:MAX_PROBLEMS]
     )
     return ApiError(422, *problems)
+
+
+def refused_command(error: CommandError) -> ApiError:
+    kind = "conflict" if error.conflict else "value_error"
+    problem = Problem(loc=["body", error.field], msg=str(error), type=kind)
+    return ApiError(409 if error.conflict else 422, problem)
 
 
 def unavailable() -> ApiError:

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Literal
 from zoneinfo import ZoneInfo
 
-from service.errors import ApiError, Problem, unavailable
+from service.errors import ApiError, Problem, refused_command, unavailable
 from service.fleet_store import FleetStore
 from service.journal.entries import BatchEntry, CommandEntry, Entry, ReloadEntry
 from service.journal.pilots import PilotLog
@@ -136,9 +136,7 @@ class HoldingService:
                 command = fleet.check(command)
             except CommandError as error:
                 self.fleet_store.end_turn()
-                kind = "conflict" if error.conflict else "value_error"
-                problem = Problem(loc=["body", error.field], msg=str(error), type=kind)
-                raise ApiError(409 if error.conflict else 422, problem) from None
+                raise refused_command(error) from None
             try:
                 revised = fleet.obey(command, at_us / 1e6)
             except Exception:

@@ -151,6 +151,8 @@ class EventBatch(Body):
     events: list[Event] = Field(max_length=MAX_BATCH)
     simulation_id: Id | None = None
     """Gives the request a fleet of its own. Only with `--clock events`."""
+    dry_run: bool = False
+    """An empty fleet answers, at the time of the latest event, and nothing is kept."""
 
     def stop_events(self) -> list[StopEvent]:
         return [StopEvent(**event) for event in self.events]
@@ -198,6 +200,9 @@ class ObservationBatch(Body):
         return [Situation(**observation) for observation in self.observations]
 
 
+_NOT_IN_COMMAND = ("simulation_id", "dry_run")
+
+
 class CommandBody(Body):
     """A dispatcher's command. It takes only the fields that name what it is about."""
 
@@ -211,9 +216,11 @@ class CommandBody(Body):
     """Needed for a `frequencies.txt` trip."""
     vehicle_id: Id | None = None
     simulation_id: Id | None = None
+    dry_run: bool = False
+    """An empty fleet obeys, and nothing is kept."""
 
     def command(self) -> Command:
-        return Command(**{name: value for name, value in self if name != "simulation_id"})
+        return Command(**{name: value for name, value in self if name not in _NOT_IN_COMMAND})
 
 
 B = TypeVar("B", bound=Body)

@@ -14,7 +14,7 @@ from service.http.keys import Key, Role, find_key
 from service.monitoring.metrics import Metrics
 
 OPEN = frozenset(["/", "/healthz", "/readyz", "/docs", "/openapi.json", "/console", "/driver"])
-OPEN_FOLDER = "/console/"
+OPEN_FOLDERS = ("/console/", "/docs/")
 """The pages hold no data: they ask for it with a key."""
 FOR_ANY_ROLE = frozenset(["/v1/model", "/v1/network", "/v1/access"])
 FOR_FEEDS = frozenset(["/v1/events", "/v1/decisions"])
@@ -31,7 +31,7 @@ def roles_for(method: str, path: str) -> tuple[Role, ...] | None:
     """None: it is open to all."""
     if method not in READING:
         return ("feed",) if path in FOR_FEEDS else ("dispatcher",)
-    if path in OPEN or path.startswith(OPEN_FOLDER):
+    if path in OPEN or path.startswith(OPEN_FOLDERS):
         return None
     return ("viewer", "dispatcher", "feed") if path in FOR_ANY_ROLE else ("viewer", "dispatcher")
 

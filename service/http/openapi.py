@@ -1,14 +1,29 @@
-"""The OpenAPI description of the POST routes, which read and write their own bytes."""
+"""`/openapi.json`, with the POST routes that read and write their own bytes, and `/docs`."""
 
+from datetime import date
+from functools import cache, lru_cache
 from typing import Any
+from weakref import ref
 
-from fastapi import FastAPI
+from fastapi import FastAPI, Response
+from fastapi.openapi.docs import get_swagger_ui_html
+from fastapi_offline import FastAPIOffline
 from pydantic.json_schema import models_json_schema
+from pydantic_core import to_json
 
-from service.answers import Answer, Answers
+from service.answers import Answers, answer_of
 from service.errors import Problems
-from service.http.bodies import MAX_BODY_BYTES, Body, CommandBody, EventBatch, ObservationBatch
-from unbunch.control.decisions import Reason, Status
+from service.holding import HoldingService
+from service.http.bodies import (
+    JSON,
+    MAX_BODY_BYTES,
+    Body,
+    CommandBody,
+    EventBatch,
+    ObservationBatch,
+)
+from service.http.examples import make_examples
+from unbunch.control.controller import Controller
 
 _REFERENCE = "#/components/schemas/{model}"
 
@@ -17,79 +32,16 @@ SHARED_RESPONSES: dict[int | str, dict[str, Any]] = {
     403: {"model": Problems, "description": "The key has another role, or a site sent this"},
     503: {"model": Problems, "description": "Overload, or a failing journal. Nothing changed"},
 }
-
-_EVENT = {
-    "type": "ready",
-    "time": "2019-09-03T07:15:04-05:00",
-    "vehicle_id": "1234",
-    "trip_id": "911853020",
-    "stop_id": "417",
-    "stop_sequence": 30,
-    "load": 41,
+_PATHS: dict[type[Body], str] = {
+    EventBatch: "/v1/events",
+    ObservationBatch: "/v1/decisions",
+    CommandBody: "/v1/commands",
 }
-_BARE_EVENT = {
-    "type": "arrival",
-    "time": 1567512904,
-    "vehicle_id": "1234",
-    "route_id": "20",
-    "stop_id": "417",
-}
-_OBSERVATION = {
-    "forward_headway_s": 95,
-    "backward_headway_s": 410,
-    "forward_target_s": 270,
-    "backward_target_s": 270,
-    "load": 41,
-    "capacity": 70,
-    "arrival_rate": 0.02,
-    "day_fraction": 0.3,
-}
-_EXAMPLES: dict[type[Body], dict[str, object]] = {
-    EventBatch: {
-        "A bus is ready to leave": {"events": [_EVENT]},
-        "Only route and stop are known": {"events": [_BARE_EVENT]},
-    },
-    ObservationBatch: {"A bus close behind its leader": {"observations": [_OBSERVATION]}},
-    CommandBody: {
-        "Pause a route": {"type": "pause", "route_id": "20"},
-        "Resume everything": {"type": "resume"},
-        "Cancel a trip": {"type": "cancel_trip", "trip_id": "911853020"},
-        "Take a vehicle out": {"type": "remove_vehicle", "vehicle_id": "1234"},
-    },
-}
-_ANSWER = Answer(
-    status=Status.ADVISED,
-    reason=Reason.POLICY,
-    vehicle_id="1234",
-    route_id="20",
-    stop_id="417",
-    stop_sequence=30,
-    provisional=False,
-    hold_s=24.0,
-    depart_at="2019-09-03T07:15:28-05:00",
-    proposal_s=31.2,
-    calibrated_s=24.0,
-    reserve=False,
-    forward_headway_s=95.0,
-    backward_headway_s=410.0,
-    forward_target_s=270.0,
-    backward_target_s=270.0,
-    model="general@3f2a9c1",
-    detail=None,
-    adjusted_by=None,
-    leader_assumed=False,
-    follower_assumed=False,
-    next_trip_id=None,
-    revised=None,
-)
 
 
 def described(body: type[Body]) -> dict[str, Any]:
     """Keyword arguments for the route that takes this body."""
-    content = {
-        "schema": {"$ref": _REFERENCE.format(model=body.__name__)},
-        "examples": {name: {"value": value} for name, value in _EXAMPLES[body].items()},
-    }
+    content = {"schema": {"$ref": _REFERENCE.format(model=body.__name__)}}
     responses: dict[int, dict[str, object]] = {
         413: {"description": f"The body is over {MAX_BODY_BYTES:,} bytes"},
         415: {"model": Problems, "description": "The body is not declared as JSON"},
@@ -98,23 +50,56 @@ def described(body: type[Body]) -> dict[str, Any]:
     if body is CommandBody:
         responses[409] = {"model": Problems, "description": "A standing command rules it out"}
     else:
-        example = {"application/json": {"example": {"decisions": [_ANSWER]}}}
-        responses[200] = {"model": Answers, "content": example}
+        responses[200] = {"model": Answers}
     if body is not ObservationBatch:
         responses[429] = {"model": Problems, "description": "Too many simulations"}
-    request_body = {"required": True, "content": {"application/json": content}}
+    request_body = {"required": True, "content": {JSON: content}}
     return {"responses": responses, "openapi_extra": {"requestBody": request_body}}
 
 
-class DescribedApp(FastAPI):
-    """Adds the schemas that `described` refers to."""
+def add_docs(app: FastAPI, service: HoldingService) -> None:
+    """Serves `/openapi.json` and `/docs`, for an app that was made with `openapi_url=None`."""
 
-    def openapi(self) -> dict[str, Any]:
-        document = super().openapi()
+    @cache
+    def schema() -> dict[str, Any]:
+        document = app.openapi()
         _, schemas = models_json_schema(
-            [(body, "validation") for body in _EXAMPLES], ref_template=_REFERENCE
+            [(body, "validation") for body in _PATHS], ref_template=_REFERENCE
         )
         document["components"]["schemas"].update(schemas["$defs"])
         document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
         document["security"] = [{}, {"key": []}]
         return document
+
+    # Anyone may ask for the schema, so it is made once for a day and the files that are served.
+    # It is keyed by a weak reference, or it would keep a fleet alive that a reload has replaced.
+    @lru_cache(1)
+    def with_examples(_: "ref[Controller]", today: date) -> bytes:
+        document, examples = schema(), make_examples(service.live, today)
+        for body, path in _PATHS.items():
+            content = document["paths"][path]["post"]["requestBody"]["content"]
+            content[JSON]["examples"] = examples.requests[body]
+        answer = {"decisions": [answer_of(each, service.zone) for each in examples.answer]}
+        responses = document["paths"][_PATHS[EventBatch]]["post"]["responses"]
+        responses["200"]["content"][JSON]["example"] = answer
+        return to_json(document)
+
+    @app.get("/openapi.json", include_in_schema=False)
+    async def openapi() -> Response:
+        today = service.live.schedule.service_date_at(service.real_time())
+        return Response(with_examples(ref(service.live), today), media_type=JSON)
+
+    @app.get("/docs", include_in_schema=False)
+    async def docs() -> Response:
+        # Relative addresses, as in the console, so that a proxy may add a prefix.
+        return get_swagger_ui_html(
+            openapi_url="openapi.json",
+            title=f"{app.title} API",
+            swagger_js_url="docs/files/swagger-ui-bundle.js",
+            swagger_css_url="docs/files/swagger-ui.css",
+            swagger_favicon_url="data:,",
+            swagger_ui_parameters={"tryItOutEnabled": True, "validatorUrl": None},
+        )
+
+    # Swagger UI's own files, which FastAPI's page would fetch from another host.
+    app.mount("/docs/files", FastAPIOffline(docs_url=None, redoc_url=None, static_url=""))

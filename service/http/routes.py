@@ -16,6 +16,7 @@ from service.batching import RequestBatcher
 from service.errors import ApiError, Problem, Problems
 from service.holding import Clock, HoldingService
 from service.http.bodies import JSON, CommandBody, EventBatch, ObservationBatch, parse, read_json
+from service.http.dry_run import try_command, try_events
 from service.http.keys import Role
 from service.http.openapi import described
 from unbunch.control.clocks import STALE_S
@@ -59,7 +60,10 @@ def add_feed_routes(app: FastAPI, service: HoldingService) -> None:
         content = await read_json(request)
         batcher.check_room()
         batch = parse(content, EventBatch)
-        answered = await batcher.handle(batch.stop_events(), batch.simulation_id)
+        if batch.dry_run:
+            answered = try_events(service.live, batch.stop_events())
+        else:
+            answered = await batcher.handle(batch.stop_events(), batch.simulation_id)
         return Response(encode(answered, service.zone), media_type=JSON)
 
     async def decisions(request: Request) -> Response:
@@ -121,6 +125,8 @@ def dispatch_router(service: HoldingService, reload: Reload | None) -> APIRouter
     async def command(request: Request) -> Standing:
         """Pause or shadow routes, cancel a trip, take a vehicle out, or undo any of these."""
         body = parse(await read_json(request), CommandBody)
+        if body.dry_run:
+            return {"standing": try_command(service.live, body.command())}
         return {"standing": service.command(body.command(), body.simulation_id, _sender(request))}
 
     @router.get("/v1/commands", responses={404: {"model": Problems}})

@@ -138,7 +138,7 @@ def test_openapi_is_complete_and_its_examples_are_accepted(http):
     for path in ("/v1/events", "/v1/decisions"):
         content = document["paths"][path]["post"]["requestBody"]["content"]["application/json"]
         for example in content["examples"].values():
-            [decision] = http.post(path, json=example["value"]).json()["decisions"]
+            *_, decision = http.post(path, json=example["value"]).json()["decisions"]
             assert set(decision) == set(schemas["Answer"]["required"])
     assert "swagger" in http.get("/docs").text
 
