@@ -128,6 +128,8 @@ class Decision:
     """When the bus could leave with no advice. It is kept when the advice is withheld."""
     stay: Stay | None = field(default=None, compare=False)
     """For a departure from a stop at which the model was asked. Compliance is measured from it."""
+    limited_by: str | None = field(default=None, compare=False)
+    """The guard or limit that left no hold, where `adjusted_by` names a wait in its place."""
 
 
 Advisor = Callable[[Sequence[StopEvent]], Sequence[Decision]]
@@ -161,6 +163,17 @@ def withheld(decision: Decision, reason: Reason) -> Decision:
         hold_s=0.0,
         depart_at=decision.wait.until if kept and decision.wait else None,
         adjusted_by=decision.wait.name if kept and decision.wait else None,
+        limited_by=None,
         reserve=False,
         detail=WHY_SKIPPED[reason],
+    )
+
+
+def lapsed(decision: Decision) -> Decision:
+    """What is left of a withheld decision once the cause is gone: any wait, and no advice."""
+    return replace(
+        withheld(decision, Reason.STALE),
+        shadow_hold_s=None,
+        shadow_reason=None,
+        detail="holding has resumed, and advice comes with the next report",
     )

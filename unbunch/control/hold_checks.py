@@ -5,6 +5,7 @@ were told nothing would pass too, so compliance is the share that passes beyond 
 """
 
 from collections.abc import Collection
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 CHECKED_HOLD_S = 10.0
@@ -14,6 +15,9 @@ FEWEST_COMPARED = 20
 MAX_CHANCE = 0.5
 """Where more unheld buses than this would pass, passing says too little."""
 MINUTE_S = 60.0
+RECENT_HOLDS = 50
+RECENT_UNHELD = 100
+RECENT_S = 3 * 3600.0
 
 
 class Stay(NamedTuple):
@@ -49,3 +53,39 @@ def chance_of_passing(stay: Stay, unheld_s: Collection[float]) -> float | None:
     least_s = FOLLOWED_SHARE * stay.hold_s
     chance = sum(waited_s >= least_s for waited_s in unheld_s) / len(unheld_s)
     return chance if chance <= MAX_CHANCE else None
+
+
+class Compliance(NamedTuple):
+    holds: int
+    checked: int
+    """Those of the holds that the feed is fine enough to check."""
+    share: float | None
+    """Followed, beyond chance. None if no hold could be checked."""
+
+
+@dataclass
+class RecentHolds:
+    """How each route's latest holds ended."""
+
+    checks: dict[str, list[tuple[float, bool, float | None]]] = field(default_factory=dict)
+    """When the bus left, whether it passed, and its chance of passing anyway."""
+    unheld_s: dict[tuple[str, bool], list[float]] = field(default_factory=dict)
+
+    def count(self, route_id: str, time_s: float, stay: Stay) -> None:
+        unheld_s = self.unheld_s.setdefault((route_id, stay.ready_reported), [])
+        if stay.hold_s == 0:
+            unheld_s.append(stay.waited_s)
+            del unheld_s[:-RECENT_UNHELD]
+        elif stay.hold_s >= CHECKED_HOLD_S:
+            checks = self.checks.setdefault(route_id, [])
+            checks.append((time_s, stay.passed, chance_of_passing(stay, unheld_s)))
+            del checks[:-RECENT_HOLDS]
+
+    def compliance(self, route_id: str, now_s: float) -> Compliance:
+        recent = [each for each in self.checks.get(route_id, ()) if abs(now_s - each[0]) < RECENT_S]
+        checked = [(passed, chance) for _, passed, chance in recent if chance is not None]
+        if not checked:
+            return Compliance(len(recent), 0, None)
+        followed, by_chance = map(sum, zip(*checked, strict=True))
+        share = max(followed - by_chance, 0.0) / (len(checked) - by_chance)
+        return Compliance(len(recent), len(checked), share)
