@@ -3,6 +3,7 @@
 A conftest.py or a test module takes the `browser` fixture by importing it.
 """
 
+import re
 from contextlib import contextmanager
 
 import pytest
@@ -12,9 +13,7 @@ from playwright.sync_api import expect, sync_playwright
 PHONE = {"width": 360, "height": 740}
 DESK = {"width": 1920, "height": 1080}
 ONLY_THIS_MACHINE = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"
-OWN_ADDRESSES = ("file:", "data:", "blob:") + tuple(
-    f"{scheme}://{host}:" for scheme in ("http", "https") for host in ("127.0.0.1", "localhost")
-)
+OWN_ADDRESSES = re.compile(r"(file|data|blob):|https?://(127\.0\.0\.1|localhost):")
 
 expect.set_options(timeout=20_000)
 
@@ -40,7 +39,7 @@ def watched_context(browser, viewport=DESK, **options):
             "console", lambda said: "Security Policy" in said.text and faults.append(said.text)
         )
         context.on(
-            "request", lambda asked: asked.url.startswith(OWN_ADDRESSES) or faults.append(asked.url)
+            "request", lambda asked: OWN_ADDRESSES.match(asked.url) or faults.append(asked.url)
         )
         yield context
     assert faults == []

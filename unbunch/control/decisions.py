@@ -144,7 +144,7 @@ WHY_SKIPPED = {
     Reason.OUTSIDE_HOURS: "this route is not held at this time of day",
     Reason.PAUSED: "a dispatcher has paused holding",
     Reason.SHADOW: "in shadow mode, advice is recorded and not issued",
-    Reason.TRIP_CANCELLED: "a dispatcher has cancelled this trip",
+    Reason.TRIP_CANCELLED: "this trip is cancelled",
     Reason.VEHICLE_OUT: "a dispatcher has taken this vehicle out of service",
 }
 
