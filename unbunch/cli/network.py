@@ -34,11 +34,14 @@ def import_feed(
         list[str] | None,
         typer.Option(help="A route's id or short name; repeat for more. Default: all bus routes."),
     ] = None,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Refuse a feed with a bad trip, and not leave it out.")
+    ] = False,
 ) -> None:
     """Turn a GTFS feed into a network file, and say what was found, repaired and assumed."""
     if out.resolve() == gtfs.resolve():
         raise FeedError(f"--out {out} would overwrite the feed")
-    network, notes = import_gtfs_with_notes(gtfs, route or ())
+    network, notes = import_gtfs_with_notes(gtfs, route or (), strict)
     summary = summarise(network, notes, datetime.now(ZoneInfo(network.timezone)).date())
     save_network(network, out)
     typer.echo(f"{summary}\n\nWrote {out}")

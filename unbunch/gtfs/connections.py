@@ -1,15 +1,15 @@
 """Notes on each imported stop what the rest of the feed has nearby: other routes, and stations."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from unbunch.gtfs.feed import Feed, Table, among
-from unbunch.gtfs.routes import BUS_TYPES
+from unbunch.gtfs.routes import Routes
 from unbunch.gtfs.stops import MAX_NEARBY, MAX_WALK_M
+from unbunch.gtfs.table import Table, among
 from unbunch.network.distances import point_m
 from unbunch.network.model import Stop
 
@@ -23,27 +23,24 @@ class OtherStop(NamedTuple):
     """One of them is no bus route."""
 
 
-def read_other_stops(
-    feed: Feed, trips: Table, stop_table: Table, imported_ids: Collection[str]
+def find_other_stops(
+    trips: Table, stop_times: Table, stop_table: Table, routes: Routes
 ) -> list[OtherStop]:
-    """A fault in these rows only leaves them out: it is no reason to refuse the import."""
-    others = trips.frame.filter(~among("route_id", imported_ids)).select("trip_id", "route_id")
-    if others.is_empty():
+    """From the whole feed's rows, unchecked: a fault in these only leaves a connection out."""
+    ours = among("route_id", [*routes.chosen, *routes.faults])
+    others = trips.keep(
+        among("route_id", routes.all_ids) & ~ours & ~ours.any().over("trip_id")
+    ).readable("route_id")
+    if others.frame.is_empty():
         return []
-    routes = feed.table("routes.txt", ["route_id"], ["route_type"]).integer("route_type", 0, 9999)
-    not_bus = routes.frame.filter(~pl.col("route_type").is_in(BUS_TYPES))["route_id"]
-    calls = feed.table("stop_times.txt", ["trip_id", "stop_id"], keep=True).frame
     served = (
-        calls.join(others, on="trip_id")
+        stop_times.frame.select("trip_id", "stop_id")
+        .join(others.frame.select("trip_id", "route_id").unique("trip_id", keep="first"), "trip_id")
         .group_by("stop_id")
-        .agg(pl.col("route_id").unique().sort(), station=among("route_id", not_bus).any())
+        .agg(pl.col("route_id").unique().sort(), station=among("route_id", routes.not_bus).any())
     )
-    degrees = pl.col("stop_lat", "stop_lon").str.replace(",", ".").cast(pl.Float64, strict=False)
-    rows = (
-        stop_table.frame.with_columns(degrees)
-        .filter(pl.col("stop_lat").is_finite(), pl.col("stop_lon").is_finite())
-        .join(served, on="stop_id", maintain_order="left")
-        .select("stop_id", "stop_name", "stop_lat", "stop_lon", "route_id", "station")
+    rows = stop_table.frame.join(served, on="stop_id", maintain_order="left").select(
+        "stop_id", "stop_name", "stop_lat", "stop_lon", "route_id", "station"
     )
     return [
         OtherStop(Stop(stop_id, name or stop_id, lat, lon), route_ids, station)

@@ -1,20 +1,17 @@
-"""Opens a GTFS zip or folder, and turns its files' text into values, naming any bad row."""
+"""Finds a feed's files in a zip or folder, and reads each as a table of text."""
 
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from difflib import get_close_matches
 from pathlib import Path, PurePath, PurePosixPath
-from typing import Self
 
 import polars as pl
 
-from unbunch.delimited import read_table, refuse
+from unbunch.delimited import MISSING, Damage, read_table
 from unbunch.errors import FeedError
-from unbunch.network.checks import FIRST_DATE, MAX_TIME_S
-
-_TIME = r"^([0-9]{1,6}):([0-5][0-9])(?::([0-5][0-9])(?:\.0+)?)?\s*(?i:([ap])\.?m\.?)?$"
-_DATE = r"^([0-9]{4})(?:([0-9]{2})([0-9]{2})|[-/.]([0-9]{1,2})[-/.]([0-9]{1,2}))(?:[ T.][0:]+)?$"
+from unbunch.gtfs.notes import Notes
+from unbunch.gtfs.table import Table, among
 
 MAX_UNPACKED_BYTES = 1_000_000_000
 """Of the files in `FILES` together. Shapes and fares are never unpacked."""
@@ -22,6 +19,7 @@ FILES = (
     "agency.txt",
     "calendar.txt",
     "calendar_dates.txt",
+    "feed_info.txt",
     "frequencies.txt",
     "routes.txt",
     "stop_times.txt",
@@ -29,177 +27,116 @@ FILES = (
     "transfers.txt",
     "trips.txt",
 )
+ENDINGS = (".txt", ".csv", ".txt.txt", ".txt.csv", ".csv.txt")
+"""In order of preference. Spreadsheets and Windows add the others."""
+MAY_BE_BLANK = (
+    *("arrival_time", "departure_time", "pickup_type", "drop_off_type", "timepoint"),
+    *("start_pickup_drop_off_window", "end_pickup_drop_off_window"),
+    *("location_id", "location_group_id", "direction_id", "block_id", "parent_station"),
+    *("exact_times", "feed_end_date", "transfer_type", "min_transfer_time"),
+    *("from_route_id", "to_route_id", "from_trip_id", "to_trip_id"),
+)
+"""Columns in which `NA` and its like, as R and databases write them, are read as blank."""
+_MISSING = {*MISSING, *map(str.lower, MISSING), "NaN"}
+_SPELLINGS = {name.replace(".txt", ending): name for ending in ENDINGS for name in FILES}
 _PIECE_BYTES = 2**20
-
-
-@dataclass(frozen=True, slots=True)
-class Note:
-    what: str
-    count: int
-    file: str
-    row: int
-    """Of the first case met."""
-
-
-class Notes:
-    """One note for each kind of fault in each file, however often it occurs."""
-
-    def __init__(self) -> None:
-        self._notes: dict[tuple[str, str], Note] = {}
-
-    def add(self, what: str, file: str, row: int, count: int = 1) -> None:
-        note = self._notes.get((file, what), Note(what, 0, file, row))
-        self._notes[file, what] = replace(note, count=note.count + count)
-
-    def __iter__(self) -> Iterator[Note]:
-        return iter(self._notes.values())
-
-
-@dataclass(frozen=True, slots=True)
-class Table:
-    """Each method returns a new table. Blank values pass all checks but `filled`."""
-
-    name: str
-    frame: pl.DataFrame
-    notes: Notes
-
-    def refuse(self, bad: pl.Expr, column: str, cause: str) -> Self:
-        refuse(self.frame, bad, self.name, column, cause)
-        return self
-
-    def keep(self, wanted: pl.Expr) -> Self:
-        return replace(self, frame=self.frame.filter(wanted))
-
-    def leave_out(self, unwanted: pl.Expr, what: str) -> Self:
-        """Drop rows, with a note."""
-        rows = self.frame.filter(unwanted)["row"]
-        if rows.is_empty():
-            return self
-        self.notes.add(what, self.name, rows[0], len(rows))
-        return self.keep(~unwanted.fill_null(False))
-
-    def filled(self, *columns: str) -> Self:
-        for column in columns:
-            self.refuse(pl.col(column).is_null(), column, "is blank")
-        return self
-
-    def unique(self, *key: str, ignoring: Sequence[str] = ()) -> Self:
-        """Drop repeats, and refuse rows that share a key but differ in a column not ignored."""
-        repeated = ~pl.struct(key).is_first_distinct()
-        if not self.frame.select(repeated.any()).item():
-            return self
-        exact = ~pl.struct(pl.exclude("row", *ignoring)).is_first_distinct()
-        scope = f" for this {key[0]}" if len(key) > 1 else ""
-        return self.leave_out(exact, "repeated rows left out").refuse(
-            repeated, key[-1], f"appears twice{scope}, with different values"
-        )
-
-    def refers(self, column: str, ids: Iterable[str], file: str) -> Self:
-        return self.refuse(~among(column, ids), column, f"is not in {file}")
-
-    def integer(self, column: str, low: int, high: int) -> Self:
-        # Data frames write 2 as 2.0. Three zeros might be thousands, so those are refused.
-        value = pl.col(column).str.replace(r"[.,]00?$", "").cast(pl.Int64, strict=False)
-        expected = f"a whole number from {low} to {high}"
-        return self._convert(column, value, value.is_between(low, high), expected)
-
-    def degrees(self, column: str, limit: int) -> Self:
-        text = pl.col(column).str.replace_many({",": ".", "\N{MINUS SIGN}": "-"})
-        value = text.cast(pl.Float64, strict=False)
-        expected = f"a number from -{limit} to {limit}"
-        return self._convert(column, value, value.is_between(-limit, limit), expected)
-
-    def seconds(self, column: str) -> Self:
-        """A time of the service day. Spreadsheets may have dropped the seconds or added PM."""
-        hours, minutes, seconds, half = (pl.col(column).str.extract(_TIME, i) for i in (1, 2, 3, 4))
-        hour = hours.cast(pl.Int64)
-        hour = (
-            pl.when(half.is_null())
-            .then(hour)
-            .when(hour <= 12)
-            .then(hour % 12 + 12 * (half.str.to_lowercase() == "p").cast(pl.Int64))
-        )
-        value = hour * 3600 + minutes.cast(pl.Int64) * 60 + seconds.cast(pl.Int64).fill_null(0)
-        expected = f"a time like 07:05:00, of at most {MAX_TIME_S // 3600} hours"
-        return self._convert(column, value, value <= MAX_TIME_S, expected)
-
-    def date(self, column: str) -> Self:
-        """Year first only, since 01/02/2024 could be either of two days."""
-        text = pl.col(column)
-        spelled = text.str.replace(_DATE, "${1}-${2}${4}-${3}${5}")
-        value = spelled.str.to_date("%Y-%m-%d", strict=False)
-        valid = text.str.contains(_DATE) & (value >= FIRST_DATE)
-        return self._convert(column, value, valid, "a date written year first, like 20240131")
-
-    def _convert(self, column: str, value: pl.Expr, valid: pl.Expr, expected: str) -> Self:
-        # Columns repeat few values many times, so each spelling is parsed once.
-        spellings = self.frame.select(pl.col(column).drop_nulls().unique())
-        parsed = spellings.with_columns(value=value, valid=valid.fill_null(False))
-        self.refuse(
-            among(column, parsed.filter(~pl.col("valid"))[column]), column, f"is not {expected}"
-        )
-        joined = self.frame.join(parsed.drop("valid"), on=column, how="left", maintain_order="left")
-        return replace(self, frame=joined.drop(column).rename({"value": column}))
-
-
-def among(column: str, ids: Iterable[str]) -> pl.Expr:
-    """Whether a text column's value is one of `ids`; null where it is blank."""
-    return pl.col(column).is_in(pl.Series(list(ids), dtype=pl.String).implode())
 
 
 class Feed:
     """A feed's files, and the notes taken while reading them."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.notes = Notes()
+    def __init__(self, path: Path, notes: Notes) -> None:
+        self.path, self.notes = path, notes
+        self._found: dict[str, PurePath] = {}
+        """By its name in `FILES`, where each file is."""
+        self._near_misses: dict[str, PurePath] = {}
         try:
-            self._files = _read_folder(path) if path.is_dir() else _read_zip(path)
+            self._files = self._read_folder() if path.is_dir() else self._read_zip()
         except OSError as error:
             raise FeedError(f"cannot read {error.filename or path}: {error.strerror}") from error
         except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
             raise FeedError(f"{path} is not a readable zip or a folder: {error}") from error
 
+    def has(self, name: str) -> bool:
+        return name in self._found
+
     def table(
-        self, name: str, required: Sequence[str], optional: Sequence[str] = (), keep: bool = False
+        self, name: str, key: str, required: Sequence[str], optional: Sequence[str] = ()
     ) -> Table:
-        """A file that every feed has. Without `keep`, its bytes are freed and it is gone."""
+        """A file that every feed has. Its bytes are freed, so it can be asked for once."""
         if name not in self._files:
-            raise FeedError(f"{self.path} has no {name}")
-        content = self._files[name] if keep else self._files.pop(name)
-        return Table(name, read_table(content, name, required, optional), self.notes)
+            raise FeedError(f"{self.path} has no {name}{self._hint(name)}")
+        shown, damage = self._found.get(name, PurePath(name)).name, Damage()
+        frame = read_table(self._files.pop(name), shown, required, optional, damage)
+        if rows := damage.stray_quotes:
+            self.notes.add("stray quotes read as part of a value", shown, rows[0], len(rows))
+        frame = frame.with_columns(
+            pl.when(~among(column, _MISSING)).then(column).alias(column)
+            for column in frame.columns
+            if column in MAY_BE_BLANK
+        )
+        return Table(shown, frame, key, self.notes, damage)
 
     def optional_table(
-        self, name: str, required: Sequence[str], optional: Sequence[str] = ()
+        self, name: str, key: str, required: Sequence[str], optional: Sequence[str] = ()
     ) -> Table:
         """As `table`, but with no rows where the file is absent or blank."""
         if not self._files.get(name, b"").strip(b"\xef\xbb\xbf \t\r\n"):
+            if self.has(name):
+                self.notes.add(f"{self._found[name].name} is empty, without even a header", name)
+            elif hint := self._hint(name):
+                self.notes.add(f"there is no {name}{hint}", name)
             self._files[name] = ",".join([*required, *optional]).encode()
-        return self.table(name, required, optional)
+        return self.table(name, key, required, optional)
+
+    def _hint(self, name: str) -> str:
+        near = self._near_misses.get(name)
+        return f", and {near} is not read: save it as {name}, with the other files" if near else ""
+
+    def _read_folder(self) -> dict[str, bytes]:
+        found = [file for file in (*self.path.glob("*"), *self.path.glob("*/*")) if file.is_file()]
+        self._choose({file.relative_to(self.path): file.stat().st_size for file in found})
+        return {name: (self.path / file).read_bytes() for name, file in self._found.items()}
+
+    def _read_zip(self) -> dict[str, bytes]:
+        with zipfile.ZipFile(self.path) as archive:
+            members: dict[PurePath, zipfile.ZipInfo] = {
+                PurePosixPath(member.filename.replace("\\", "/")): member
+                for member in archive.infolist()
+                if not member.is_dir()
+            }
+            self._choose({file: member.file_size for file, member in members.items()})
+            for file in self._found.values():
+                _check_member(self.path, archive, members[file])
+            files = {}
+            for name, file in self._found.items():
+                with archive.open(members[file].filename) as stream:
+                    files[name] = stream.read(members[file].file_size + 1)
+            return files
+
+    def _choose(self, sizes: Mapping[PurePath, int]) -> None:
+        """The files beside the topmost `stop_times.txt`, if they are within the limit."""
+        files = sorted(file for file in sizes if "__MACOSX" not in file.parts)
+        folder = _feed_folder(self.path, files)
+        beside = {file.name.lower(): file for file in files if file.parent == folder}
+        for spelling, name in _SPELLINGS.items():
+            if (file := beside.get(spelling)) and self._found.setdefault(name, file) != file:
+                read = self._found[name].name
+                self.notes.add(f"{file.name} is not read, since there is {read}", name)
+        others = {_stem(file): file for file in files if file not in self._found.values()}
+        for name in set(FILES) - self._found.keys():
+            for stem in get_close_matches(_stem(PurePath(name)), others, 1, cutoff=0.85):
+                self._near_misses[name] = others[stem]
+        if (size := sum(sizes[file] for file in self._found.values())) > MAX_UNPACKED_BYTES:
+            raise FeedError(
+                f"{self.path} unpacks to {size / 1e6:,.0f} MB, "
+                f"past the limit of {MAX_UNPACKED_BYTES / 1e6:,.0f} MB"
+            )
 
 
-def _read_folder(path: Path) -> dict[str, bytes]:
-    found = [*path.glob("*"), *path.glob("*/*")]
-    sizes: dict[PurePath, int] = {
-        file.relative_to(path): file.stat().st_size for file in found if file.name.lower() in FILES
-    }
-    return {file.name.lower(): (path / file).read_bytes() for file in _choose(path, sizes)}
-
-
-def _read_zip(path: Path) -> dict[str, bytes]:
-    with zipfile.ZipFile(path) as archive:
-        members: dict[PurePath, zipfile.ZipInfo] = {
-            PurePosixPath(member.filename.replace("\\", "/")): member
-            for member in archive.infolist()
-        }
-        chosen = _choose(path, {file: member.file_size for file, member in members.items()})
-        for file in chosen:
-            _check_member(path, archive, members[file])
-        files = {}
-        for file in chosen:
-            with archive.open(members[file].filename) as stream:
-                files[file.name.lower()] = stream.read(members[file].file_size + 1)
-        return files
+def _stem(file: PurePath) -> str:
+    """`Calendar (1).xlsx` and `calendar - Copy.txt` have the stem `calendar`."""
+    return file.name.lower().partition(".")[0].partition("(")[0].partition(" - ")[0].strip()
 
 
 def _check_member(path: Path, archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> None:
@@ -212,20 +149,14 @@ def _check_member(path: Path, archive: zipfile.ZipFile, member: zipfile.ZipInfo)
             pass
 
 
-def _choose(path: Path, sizes: Mapping[PurePath, int]) -> list[PurePath]:
-    """The files beside the topmost `stop_times.txt`, provided that they are within the limit."""
-    known = [file for file in sizes if file.name.lower() in FILES and "__MACOSX" not in file.parts]
-    folders = {file.parent for file in known if file.name.lower() == "stop_times.txt"}
+def _feed_folder(path: Path, files: Iterable[PurePath]) -> PurePath:
+    folders = {
+        file.parent for file in files if _SPELLINGS.get(file.name.lower()) == "stop_times.txt"
+    }
     if not folders:
         raise FeedError(f"{path} has no stop_times.txt, so it is not a GTFS feed")
     depth = min(len(folder.parts) for folder in folders)
     top = sorted(folder for folder in folders if len(folder.parts) == depth)
     if len(top) > 1:
         raise FeedError(f"{path} holds several feeds ({top[0]}, {top[1]}): import one at a time")
-    chosen = [file for file in known if file.parent == top[0]]
-    if (size := sum(sizes[file] for file in chosen)) > MAX_UNPACKED_BYTES:
-        raise FeedError(
-            f"{path} unpacks to {size / 1e6:,.0f} MB, "
-            f"past the limit of {MAX_UNPACKED_BYTES / 1e6:,.0f} MB"
-        )
-    return chosen
+    return top[0]

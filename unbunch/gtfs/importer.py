@@ -7,16 +7,23 @@ from pathlib import Path
 import numpy as np
 
 from unbunch.errors import FeedError, NetworkError
-from unbunch.gtfs.connections import read_other_stops, with_connections
-from unbunch.gtfs.feed import Feed, Note, among
-from unbunch.gtfs.routes import read_agency, read_calendars, read_frequencies, read_routes
-from unbunch.gtfs.stops import find_transfers, read_stop_table, served_stops
+from unbunch.gtfs.calendars import note_lost_service, read_calendars, read_feed_end
+from unbunch.gtfs.connections import find_other_stops, with_connections
+from unbunch.gtfs.feed import Feed
+from unbunch.gtfs.notes import Note, Notes
+from unbunch.gtfs.plausibility import note_far_from_zone
+from unbunch.gtfs.routes import read_routes
+from unbunch.gtfs.schedule import Schedule, build_schedule, find_loops
+from unbunch.gtfs.stops import find_transfers, read_stop_table
+from unbunch.gtfs.table import Table, among
 from unbunch.gtfs.trips import (
-    Schedule,
-    build_schedule,
-    find_loops,
-    read_stop_times,
+    chosen_trips,
+    frequency_windows,
+    of_known_trips,
+    read_frequency_table,
+    read_stop_time_table,
     read_trip_table,
+    timetabled_stops,
 )
 from unbunch.network.calendar import busiest_weekday
 from unbunch.network.checks import check_network
@@ -37,68 +44,102 @@ HOURLY_SHARE = (
 NO_DEMAND = Demand((0.0,), (), ())
 
 
-def import_gtfs(path: str | Path, routes: Sequence[str] = ()) -> Network:
-    """The network of a GTFS zip or folder: the named routes, or else all its bus routes."""
-    return import_gtfs_with_notes(path, routes)[0]
+def import_gtfs(path: str | Path, routes: Sequence[str] = (), strict: bool = True) -> Network:
+    """The network of a GTFS zip or folder: the named routes, or else all its bus routes.
+
+    A fault in what is being imported is a `FeedError`. Without `strict`, it only leaves out the
+    trips that it touches, and `import_gtfs_with_notes` says which.
+    """
+    return import_gtfs_with_notes(path, routes, strict)[0]
 
 
 def import_gtfs_with_notes(
-    path: str | Path, routes: Sequence[str] = ()
+    path: str | Path, routes: Sequence[str] = (), strict: bool = True
 ) -> tuple[Network, list[Note]]:
-    """As `import_gtfs`, together with what was repaired or left out."""
-    feed = Feed(Path(path))
-    name, timezone = read_agency(feed)
-    chosen, all_route_ids = read_routes(feed, [routes] if isinstance(routes, str) else routes)
-    stop_table = read_stop_table(feed)
+    """As `import_gtfs`, together with what was repaired, left out or doubted."""
+    feed = Feed(Path(path), Notes(strict))
+    found = read_routes(feed, [routes] if isinstance(routes, str) else routes)
+    stop_table, all_trips = read_stop_table(feed), read_trip_table(feed)
+    trips = chosen_trips(all_trips, found)
+    feed.notes.refuse_if_strict(trips.faults.values())  # Before the faults that follow from it.
+    calendars, service_faults = read_calendars(feed, all_trips, trips)
+    trips = trips.inherit("service_id", service_faults)
+    trips = trips.refers("service_id", calendars, "calendar.txt or calendar_dates.txt")
 
-    trips = read_trip_table(feed, all_route_ids)
-    calendars = read_calendars(feed, trips.frame["service_id"].unique())
-    all_trip_ids = trips.frame["trip_id"]
-    other_stops = read_other_stops(feed, trips, stop_table, chosen)
-    trips = trips.keep(among("route_id", chosen))
-    trips.refers("service_id", calendars, "calendar.txt or calendar_dates.txt")
-    trip_ids = trips.frame["trip_id"]
-    frequencies = read_frequencies(feed, all_trip_ids, trip_ids)
-    stop_times = read_stop_times(feed, all_trip_ids, trip_ids, stop_table.frame["stop_id"])
-    trips = trips.leave_out(
+    def of_chosen(table: Table) -> Table:
+        known = of_known_trips(table, all_trips.frame["trip_id"].drop_nulls(), found.all_wanted)
+        return known.keep(among("trip_id", trips.frame["trip_id"]))
+
+    frequencies, frequency_faults = frequency_windows(of_chosen(read_frequency_table(feed)))
+    trips = trips.without(frequency_faults)
+    stop_times = read_stop_time_table(feed)
+    other_stops = find_other_stops(all_trips, stop_times, stop_table, found)
+    stop_times = of_chosen(stop_times)
+    stop_times = timetabled_stops(stop_times, stop_table.frame["stop_id"], stop_table.faults)
+    trips = trips.without(stop_times.faults).leave_out(
         ~among("trip_id", stop_times.frame["trip_id"].unique()),
         "trips with fewer than two timetabled stops left out",
+        "trip_id",
     )
-    if trips.frame.is_empty():
-        raise FeedError("stop_times.txt has no trip of two or more stops on the chosen routes")
+    buses = found.chosen.keys() - found.not_bus
+    schedule = build_schedule(trips, stop_times, stop_table, frequencies, buses)
+    trips = trips.without(schedule.faults)
+    _note_bad_trips(trips, all_trips)
 
-    stops = served_stops(stop_table, stop_times.frame["stop_id"].unique())
-    schedule = build_schedule(trips, stop_times, stops, frequencies)
-    running_ids = {stop_pattern.route_id for stop_pattern in schedule.stop_patterns}
-    running = {route_id: route for route_id, route in chosen.items() if route_id in running_ids}
-    patterns = _patterns(schedule, running)
+    routes_at: list[set[str]] = [set() for _ in schedule.stops]
+    for stop_pattern in schedule.stop_patterns:
+        for stop in stop_pattern.stops:
+            routes_at[stop].add(stop_pattern.route_id)
+    served = found.table.leave_out(
+        ~among("route_id", set[str]().union(*routes_at)), "routes with no trip left out", "route_id"
+    )
+    running = {route_id: found.chosen[route_id] for route_id in served.frame["route_id"]}
     network = Network(
-        name=name,
-        timezone=timezone,
-        stops=with_connections(stops, other_stops),
+        name=found.network_name,
+        timezone=found.timezone,
+        stops=with_connections(schedule.stops, other_stops),
         routes=tuple(running.values()),
-        patterns=patterns,
+        patterns=_patterns(schedule, running),
         timings=tuple(schedule.timings),
         calendars=tuple(calendars[service_id] for service_id in schedule.service_ids),
         trips=tuple(schedule.trips),
-        transfers=find_transfers(feed, stop_table, stops, patterns),
+        transfers=find_transfers(feed, stop_table, schedule.stops, routes_at),
+        feed_end=read_feed_end(feed),
     )
+    note_lost_service(network, feed.notes)
+    note_far_from_zone(network, feed.notes)
     try:
         check_network(network)
         busiest_weekday(network)  # Raises where nothing ever runs.
     except NetworkError as error:
-        raise FeedError(f"{path} does not make a usable network: {error}") from None
+        causes = "".join(f"; {note}" for note in feed.notes if note.file.startswith("calendar"))
+        raise FeedError(f"{path} does not make a usable network: {error}{causes}") from None
     return network, list(feed.notes)
+
+
+def _note_bad_trips(trips: Table, all_trips: Table) -> None:
+    """Or refuse the feed, if the import is strict or no trip is left."""
+    faults, notes = trips.faults, trips.notes
+    if faults:
+        rows = all_trips.frame.filter(among("trip_id", filter(None, faults)))["row"]
+        notes.add_bad_trips(faults, trips.name, rows[0] if len(rows) else faults[None].row)
+    if not trips.frame.is_empty():
+        return
+    causes = "".join(f"; {note}" for note in notes if note.names)
+    if faults:
+        raise FeedError(f"every trip is left out. The first fault: {next(iter(faults.values()))}")
+    raise FeedError(f"stop_times.txt has no trip of two or more stops on the chosen routes{causes}")
 
 
 def _patterns(schedule: Schedule, routes: Mapping[str, Route]) -> tuple[Pattern, ...]:
     loops = find_loops(schedule)
     route_index = {route_id: i for i, route_id in enumerate(routes)}
-    # A feed in which every time is exact singles out no stop.
-    marked = any(
-        len(positions) < len(stop_pattern.stops)
+    # A route on which every time is exact singles out no stop.
+    marked = {
+        stop_pattern.route_id
         for positions, stop_pattern in zip(schedule.timepoints, schedule.stop_patterns, strict=True)
-    )
+        if len(positions) < len(stop_pattern.stops)
+    }
     patterns = []
     for i, stop_pattern in enumerate(schedule.stop_patterns):
         pattern = Pattern(
@@ -110,7 +151,7 @@ def _patterns(schedule: Schedule, routes: Mapping[str, Route]) -> tuple[Pattern,
             drop_off=stop_pattern.drop_off,
             demand=NO_DEMAND,
             loop=i in loops,
-            timepoints=schedule.timepoints[i] if marked else None,
+            timepoints=schedule.timepoints[i] if stop_pattern.route_id in marked else None,
         )
         patterns.append(with_assumed_demand(pattern, routes[stop_pattern.route_id].capacity))
     return tuple(patterns)

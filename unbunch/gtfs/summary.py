@@ -5,10 +5,16 @@ from collections.abc import Iterator, Sequence
 from datetime import date
 from statistics import median_high
 
-from unbunch.gtfs.feed import Note
 from unbunch.gtfs.importer import PEAK_LOAD_SHARE
+from unbunch.gtfs.notes import Note
 from unbunch.gtfs.stops import MAX_WALK_M
-from unbunch.network.calendar import busiest_weekday, calendars_on, departures, service_span
+from unbunch.network.calendar import (
+    busiest_weekday,
+    calendars_on,
+    departures,
+    expiry_date,
+    service_span,
+)
 from unbunch.network.checks import run_count
 from unbunch.network.model import Network
 from unbunch.network.timepoints import SPACING_S, marked_lines, timepoints
@@ -30,13 +36,25 @@ def summarise(network: Network, notes: Sequence[Note], today: date) -> str:
         _timepoints(network),
         _frequent(network),
     ]
-    text = "\n\n".join("\n  ".join(map(printable, section)) for section in sections)
-    first, last = service_span(network)
+    text = "\n\n".join(map(_indented, sections))
+    first, last = service_span(network)[0], expiry_date(network)
     if last < today:
-        text += f"\n\nWarning: the calendar expired on {last}. Live service needs a newer feed."
+        why = ", the feed_end_date in feed_info.txt" * (last == network.feed_end)
+        text += (
+            f"\n\nWarning: the calendar expired on {last}{why}. Live service needs a newer feed."
+        )
     elif today < first:
         text += f"\n\nWarning: the calendar does not start until {first}."
     return text
+
+
+def describe_notes(notes: Sequence[Note]) -> str:
+    """The part of the summary that says what was repaired, left out or doubted."""
+    return _indented(_repaired(notes))
+
+
+def _indented(section: Iterator[str]) -> str:
+    return "\n  ".join(map(printable, section))
 
 
 def peak_headways_s(network: Network, day: date) -> dict[int, float]:
@@ -76,9 +94,10 @@ def _found(network: Network) -> Iterator[str]:
 
 
 def _repaired(notes: Sequence[Note]) -> Iterator[str]:
-    yield "Repaired or left out" if notes else "Nothing needed repair"
+    yield "Repaired, left out or in doubt" if notes else "Nothing needed repair"
     for note in notes:
-        yield f"{note.what}: {note.count:,} (such as {note.file}, row {note.row})"
+        yield str(note)
+        yield from (f"  {line}" for line in note.details())
 
 
 def _assumed(network: Network) -> Iterator[str]:

@@ -1,176 +1,141 @@
-"""Reads `trips.txt` and `stop_times.txt` into trips that share stop patterns and timings.
-
-It repairs times that are blank or run backwards, and tells loops from round trips that lay over.
-"""
+"""Reads `trips.txt`, `stop_times.txt` and `frequencies.txt`, and repairs a trip's times."""
 
 from bisect import bisect_right
-from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import pairwise
-from typing import Any, NamedTuple
+from itertools import groupby, pairwise
+from typing import Any
 
-import numpy as np
 import polars as pl
 
-from unbunch.gtfs.feed import Feed, Table, among
-from unbunch.network.checks import MAX_PATTERN_STOPS, MAX_STOP_SEQUENCE
-from unbunch.network.distances import distances_m
-from unbunch.network.model import Frequency, Stop, Timing, Trip
-
-NOT_SERVED = 1
-"""The `pickup_type` or `drop_off_type` that means none. Stops on request count as served."""
-APPROXIMATE = r"^0([.,]0+)?$"
-"""The `timepoint` of a time that is not exact. GTFS takes a blank one as exact."""
+from unbunch.delimited import refuse
+from unbunch.gtfs.feed import Feed
+from unbunch.gtfs.notes import Fault
+from unbunch.gtfs.routes import Routes
+from unbunch.gtfs.table import Table, among
+from unbunch.network.checks import (
+    MAX_PATTERN_STOPS,
+    MAX_RUNS,
+    MAX_STOP_SEQUENCE,
+    MAX_TIME_S,
+    MIN_HEADWAY_S,
+)
+from unbunch.network.model import Frequency
 
 DAY_S = 86_400
 MAX_MIDNIGHT_STEP_S = 3 * 3600
 """A time that falls is read as the next day's if that puts it this soon after the one before."""
+NEAR_MIDNIGHT_S = 3600
+"""00:00:00 is a true time only where the times beside it are this close."""
+ONE_MINUTE_M = 1500.0
+"""Stops further apart than this cannot both be served at 00:00."""
 ASSUMED_SPEED_M_S = 5.0
 """Used only where a trip's first or last time is blank or at fault."""
+SHORT_HEADWAY_S = 60
 BLANK = "blank times filled in by distance"
+ZERO = "times of 00:00:00 taken as blank, and filled in by distance"
+LONE_ZERO = "times of 00:00:00 replaced by the other time at the stop"
 BACKWARDS = "times that run backwards replaced by interpolation"
 MIDNIGHT = "times after midnight moved past 24:00"
 
-MAX_LOOP_LAYOVER_S = 120
+_ON_DEMAND = [
+    "start_pickup_drop_off_window",
+    "end_pickup_drop_off_window",
+    "location_id",
+    "location_group_id",
+]
 
 
-class StopPattern(NamedTuple):
-    """What the trips of one pattern have in common."""
-
-    route_id: str
-    direction_id: int | None
-    stops: tuple[int, ...]
-    pickup: tuple[bool, ...]
-    drop_off: tuple[bool, ...]
+def read_trip_table(feed: Feed) -> Table:
+    required = ["trip_id", "route_id", "service_id"]
+    return feed.table("trips.txt", "trip_id", required, ["direction_id", "block_id"])
 
 
-@dataclass(frozen=True, slots=True)
-class Schedule:
-    """Trips, and in order the things that they refer to by index."""
-
-    trips: list[Trip]
-    stop_patterns: list[StopPattern]
-    distances_m: list[tuple[float, ...]]
-    timepoints: list[tuple[int, ...]]
-    """By stop pattern: the positions with an exact time on at least half of its trips."""
-    timings: list[Timing]
-    service_ids: list[str]
-
-
-def read_trip_table(feed: Feed, all_route_ids: Iterable[str]) -> Table:
-    columns = ["trip_id", "route_id", "service_id"]
-    table = feed.table("trips.txt", columns, ["direction_id", "block_id"]).filled(*columns)
-    table = table.refers("route_id", all_route_ids, "routes.txt")
+def chosen_trips(table: Table, routes: Routes) -> Table:
+    """Those of the routes being imported. A trip of no known route is one, if all routes are."""
+    chosen = among("route_id", [*routes.chosen, *routes.faults])
+    unknown = ~among("route_id", routes.all_ids).fill_null(False)
+    if not routes.all_wanted:
+        table = table.leave_out(unknown, "trips of no known route left out", "trip_id")
+    elsewhere = among("trip_id", table.frame.filter(~chosen & ~unknown)["trip_id"].drop_nulls())
+    table = table.keep(chosen | unknown)
+    table.note(elsewhere, "trips whose id is also on a route that is not imported", "trip_id")
+    ids = ["trip_id", "route_id", "service_id"]
+    table = table.readable(*ids, "block_id").filled(*ids).inherit("route_id", routes.faults)
+    table = table.refers("route_id", routes.all_ids, "routes.txt")
     return table.integer("direction_id", 0, 1).unique("trip_id")
 
 
-def read_stop_times(
-    feed: Feed, all_trip_ids: Iterable[str], trip_ids: Iterable[str], stop_ids: Iterable[str]
-) -> Table:
-    """The rows of those `trip_ids` that have at least two."""
-    table = feed.table(
-        "stop_times.txt",
-        ["trip_id", "arrival_time", "departure_time", "stop_id", "stop_sequence"],
-        ["pickup_type", "drop_off_type", "timepoint", "start_pickup_drop_off_window"],
+def of_known_trips(table: Table, all_trip_ids: Iterable[str], all_wanted: bool) -> Table:
+    """A row of no known trip is a fault in what is imported only if all routes are."""
+    unknown = ~among("trip_id", all_trip_ids).fill_null(False)
+    if all_wanted and table.notes.strict:
+        refuse(table.frame, pl.col("trip_id").is_null(), table.name, "trip_id", "is blank")
+        refuse(table.frame, unknown, table.name, "trip_id", "is not in trips.txt")
+    return table.leave_out(unknown, "rows whose trip_id is not in trips.txt left out", "trip_id")
+
+
+def read_stop_time_table(feed: Feed) -> Table:
+    required = ["trip_id", "arrival_time", "departure_time", "stop_id", "stop_sequence"]
+    optional = ["pickup_type", "drop_off_type", "timepoint", *_ON_DEMAND]
+    return feed.table("stop_times.txt", "trip_id", required, optional)
+
+
+def timetabled_stops(table: Table, stop_ids: Iterable[str], faults: Mapping[str, Fault]) -> Table:
+    """The rows of trips that have at least two fixed stops. `faults` are those of stops."""
+    blank = pl.col("arrival_time").is_null() & pl.col("departure_time").is_null()
+    on_demand = pl.any_horizontal(pl.col(_ON_DEMAND).is_not_null())
+    table = table.readable("stop_id").leave_out(
+        on_demand & (blank | pl.col("stop_id").is_null()), "on-demand stop times left out"
     )
-    table = table.filled("trip_id").refers("trip_id", all_trip_ids, "trips.txt")
-    table = table.keep(among("trip_id", trip_ids))
-    on_demand = pl.col("start_pickup_drop_off_window").is_not_null().any().over("trip_id")
-    table = table.leave_out(on_demand, "stop times of on-demand trips left out")
-    table = table.filled("stop_id", "stop_sequence").refers("stop_id", stop_ids, "stops.txt")
+    table = table.dropping(*_ON_DEMAND).filled("stop_id", "stop_sequence")
+    table = table.inherit("stop_id", faults).refers("stop_id", stop_ids, "stops.txt")
     table = table.seconds("arrival_time").seconds("departure_time")
     table = table.integer("pickup_type", 0, 3).integer("drop_off_type", 0, 3)
     table = table.integer("stop_sequence", 0, MAX_STOP_SEQUENCE)
     table = table.unique("trip_id", "stop_sequence", ignoring=["timepoint"])
 
-    stop_count = pl.len().over("trip_id")
-    table.refuse(stop_count > MAX_PATTERN_STOPS, "trip_id", f"has over {MAX_PATTERN_STOPS:,} stops")
-    table = table.keep(stop_count > 1)
-    blank = pl.col("arrival_time").is_null() & pl.col("departure_time").is_null()
-    return table.refuse(blank.all().over("trip_id"), "trip_id", "has no time at any stop")
+    stop_count, too_many = pl.len().over("trip_id"), f"has over {MAX_PATTERN_STOPS:,} stops"
+    table = table.reject(stop_count > MAX_PATTERN_STOPS, "trip_id", too_many).keep(stop_count > 1)
+    latest_s = pl.max_horizontal("arrival_time", "departure_time").max().over("trip_id")
+    table = table.reject(latest_s.is_null(), "trip_id", "has no time at any stop")
+    return table.reject(latest_s == 0, "trip_id", "has no time but 00:00:00 at any stop")
 
 
-def build_schedule(
-    trip_table: Table,
-    stop_times: Table,
-    stops: Sequence[Stop],
-    frequencies: Mapping[str, tuple[Frequency, ...]],
-) -> Schedule:
-    stop_patterns: dict[StopPattern, int] = {}
-    distances: list[tuple[float, ...]] = []
-    exact: defaultdict[int, Counter[tuple[bool, ...]]] = defaultdict(Counter)
-    timings: dict[Timing, int] = {}
-    service_ids: dict[str, int] = {}
-    trips = []
-    for trip in _with_stop_times(trip_table, stop_times, stops).iter_rows(named=True):
-        stop_pattern = StopPattern(
-            trip["route_id"],
-            trip["direction_id"],
-            tuple(trip["stop"]),
-            tuple(trip["pickup"]),
-            tuple(trip["drop_off"]),
-        )
-        pattern = stop_patterns.setdefault(stop_pattern, len(stop_patterns))
-        if pattern == len(distances):
-            distances.append(distances_m([stops[stop] for stop in stop_pattern.stops]))
-        exact[pattern][tuple(trip["exact"])] += 1
-        start_s, timing = _timing(trip, distances[pattern], stop_times)
-        trips.append(
-            Trip(
-                id=trip["trip_id"],
-                pattern=pattern,
-                timing=timings.setdefault(timing, len(timings)),
-                calendar=service_ids.setdefault(trip["service_id"], len(service_ids)),
-                start_s=start_s,
-                block_id=trip["block_id"],
-                frequencies=frequencies.get(trip["trip_id"], ()),
-            )
-        )
-    timepoints = [_mostly_exact(trips_by_marks) for trips_by_marks in exact.values()]
-    return Schedule(
-        trips, list(stop_patterns), distances, timepoints, list(timings), list(service_ids)
+def read_frequency_table(feed: Feed) -> Table:
+    required = ["trip_id", "start_time", "end_time", "headway_secs"]
+    return feed.optional_table("frequencies.txt", "trip_id", required, ["exact_times"])
+
+
+def frequency_windows(table: Table) -> tuple[dict[str, tuple[Frequency, ...]], Mapping[str, Fault]]:
+    """By trip, its windows in order and never overlapping; and the trips at fault."""
+    columns = ["trip_id", "start_time", "end_time", "headway_secs"]
+    table = table.readable().filled(*columns)
+    table = table.seconds("start_time").seconds("end_time").integer("exact_times", 0, 1)
+    table = table.integer("headway_secs", MIN_HEADWAY_S, MAX_TIME_S).unique("trip_id", "start_time")
+    start_s, end_s, headway = pl.col("start_time"), pl.col("end_time"), pl.col("headway_secs")
+    backwards = "ends before it starts; write 1 am as 25:00:00"
+    table = table.reject(end_s < start_s, "trip_id", backwards)
+    table = table.leave_out(end_s == start_s, "frequency windows of no length left out", "trip_id")
+    table.note(
+        headway < SHORT_HEADWAY_S,
+        "headways under a minute kept; headway_secs may be in minutes",
+        "trip_id",
     )
+    too_many = ((end_s - start_s) / headway).ceil().cum_sum() > MAX_RUNS
+    cause = f"takes the feed past the limit of {MAX_RUNS:,} runs"
+    refuse(table.frame, too_many, table.name, "trip_id", cause)
 
-
-def _mostly_exact(trips_by_marks: Counter[tuple[bool, ...]]) -> tuple[int, ...]:
-    exact_trips = np.array(list(trips_by_marks.values())) @ np.array(list(trips_by_marks))
-    return tuple(np.flatnonzero(2 * exact_trips >= trips_by_marks.total()).tolist())
-
-
-def _with_stop_times(trip_table: Table, stop_times: Table, stops: Sequence[Stop]) -> pl.DataFrame:
-    """One row a trip, with its stop times as lists in order."""
-    index = {stop.id: i for i, stop in enumerate(stops)}
-    timed = pl.col("arrival_time").is_not_null() | pl.col("departure_time").is_not_null()
-    by_trip = (
-        stop_times.frame.select(
-            "trip_id",
-            "arrival_time",
-            "departure_time",
-            "stop_sequence",
-            rows="row",
-            stop=pl.col("stop_id").replace_strict(index, return_dtype=pl.Int32),
-            pickup=pl.col("pickup_type").ne_missing(NOT_SERVED),
-            drop_off=pl.col("drop_off_type").ne_missing(NOT_SERVED),
-            exact=timed & ~pl.col("timepoint").str.contains(APPROXIMATE).fill_null(False),
-        )
-        .sort("stop_sequence")
-        .group_by("trip_id")
-        .agg(pl.all())
+    ordered = table.frame.sort("start_time").select(
+        *columns, "exact_times", "row", next=start_s.shift(-1).over("trip_id")
     )
-    return trip_table.frame.join(by_trip, on="trip_id", maintain_order="left")
-
-
-def _timing(
-    trip: dict[str, Any], distance_m: Sequence[float], stop_times: Table
-) -> tuple[float, Timing]:
-    def note(what: str, position: int) -> None:
-        stop_times.notes.add(what, stop_times.name, trip["rows"][position])
-
-    times_s = repair_times(trip["arrival_time"], trip["departure_time"], distance_m, note)
-    start_s = float(times_s[1])
-    after_s = tuple(time_s - start_s for time_s in times_s)
-    return start_s, Timing(after_s[::2], after_s[1::2], tuple(trip["stop_sequence"]))
+    windows: dict[str, list[Frequency]] = {}
+    for trip_id, start, end, headway_s, exact, row, next_start in ordered.iter_rows():
+        if next_start is not None and next_start < end:
+            table.notes.add("overlapping frequency windows cut short", table.name, row)
+            end = next_start
+        window = Frequency(float(start), float(end), float(headway_s), bool(exact))
+        windows.setdefault(trip_id, []).append(window)
+    return {trip_id: tuple(found) for trip_id, found in windows.items()}, table.faults
 
 
 def repair_times(
@@ -185,15 +150,21 @@ def repair_times(
     """
     both_s: list[Any] = [None] * (2 * len(distance_m))
     both_s[::2], both_s[1::2] = arrival_s, departure_s
+    zeros = _zeros_for_blanks(both_s, distance_m) if 0 in both_s else set()
+    for slot in zeros:
+        both_s[slot] = None
     if None not in both_s and both_s == sorted(both_s):
         return both_s
     known: dict[int, int] = {}
     previous_s = 0
-    for position, pair in enumerate(zip(arrival_s, departure_s, strict=True)):
+    for position, pair in enumerate(zip(both_s[::2], both_s[1::2], strict=True)):
         given = [time_s for time_s in pair if time_s is not None]
+        zero = 2 * position in zeros or 2 * position + 1 in zeros
         if not given:
-            note(BLANK, position)
+            note(ZERO if zero else BLANK, position)
             continue
+        if zero:
+            note(LONE_ZERO, position)
         moved = False
         for slot, time_s in enumerate((given[0], given[-1]), 2 * position):
             if abs(time_s + DAY_S - previous_s) <= MAX_MIDNIGHT_STEP_S:
@@ -209,6 +180,25 @@ def repair_times(
     if len(known) == 2 * len(distance_m):
         return list(known.values())
     return _interpolate(known, distance_m)
+
+
+def _zeros_for_blanks(times_s: Sequence[int | None], distance_m: Sequence[float]) -> set[int]:
+    """The indexes of the times of 00:00:00 at which the trip cannot be passing midnight."""
+    given = [(slot, time_s) for slot, time_s in enumerate(times_s) if time_s is not None]
+    runs = [list(run) for _, run in groupby(given, key=lambda each: each[1] == 0)]
+    blanks: set[int] = set()
+    for i, run in enumerate(runs):
+        if run[0][1] or len(runs) == 1:
+            continue
+        slots = [slot for slot, _ in run]
+        fits = (i == 0 or DAY_S - NEAR_MIDNIGHT_S <= runs[i - 1][-1][1] <= DAY_S) and (
+            run is runs[-1] or runs[i + 1][0][1] <= NEAR_MIDNIGHT_S
+        )
+        if not fits:
+            blanks.update(slots)
+        elif distance_m[slots[-1] // 2] - distance_m[slots[0] // 2] > ONE_MINUTE_M:
+            blanks.update(slot for slot in slots if slot > 1)  # A trip may start at midnight.
+    return blanks
 
 
 def _longest_in_order(known: dict[int, int]) -> dict[int, int]:
@@ -249,30 +239,3 @@ def _interpolate(known: dict[int, int], distance_m: Sequence[float]) -> list[int
                 share = (slot // 2 - a // 2) / max(b // 2 - a // 2, 1)
             times_s.append(known[a] + round(share * span_s))
     return times_s + [beyond(slots[-1], slot) for slot in range(slots[-1], len(along_m))]
-
-
-def find_loops(schedule: Schedule) -> set[int]:
-    """Patterns that end at their first stop, and run by frequency or mostly straight on."""
-    stop_patterns = schedule.stop_patterns
-    straight_on_lead: Counter[int] = Counter()
-    blocks: defaultdict[tuple[str, int], list[Trip]] = defaultdict(list)
-    for trip in schedule.trips:
-        if trip.frequencies:
-            straight_on_lead[trip.pattern] += 1
-        elif trip.block_id is not None:
-            blocks[trip.block_id, trip.calendar].append(trip)
-    for block in blocks.values():
-        for trip, following in pairwise(sorted(block, key=lambda trip: trip.start_s)):
-            end_s = trip.start_s + schedule.timings[trip.timing].arrival_s[-1]
-            stop_pattern, onward = stop_patterns[trip.pattern], stop_patterns[following.pattern]
-            straight_on = (
-                abs(following.start_s - end_s) <= MAX_LOOP_LAYOVER_S
-                and onward.route_id == stop_pattern.route_id
-                and onward.stops[0] == stop_pattern.stops[-1]
-            )
-            straight_on_lead[trip.pattern] += 1 if straight_on else -1
-    return {
-        pattern
-        for pattern, lead in straight_on_lead.items()
-        if lead > 0 and stop_patterns[pattern].stops[0] == stop_patterns[pattern].stops[-1]
-    }

@@ -10,6 +10,9 @@ from unbunch.network.model import Calendar, Network, Trip
 
 SAMPLED_DAYS = 400
 """A calendar may run for decades, but a year from each start shows every kind of day."""
+LONGEST_BREAK_DAYS = 7
+REGULAR_DAYS = 14
+"""Service is regular if it goes on this long, with at most `LONGEST_BREAK_DAYS` between dates."""
 
 
 def day_start_s(day: date, timezone: str) -> float:
@@ -35,6 +38,34 @@ def service_span(network: Network) -> tuple[date, date]:
     if not days:
         raise NetworkError(f"network {network.name!r} has no service dates")
     return min(days), max(days)
+
+
+def expiry_date(network: Network) -> date:
+    """The last date of regular service, whatever holidays follow, or the feed's end if sooner."""
+    periods = _service_periods(network)
+    regular = [end for start, end in periods if (end - start).days >= REGULAR_DAYS]
+    last = max(regular or [end for _, end in periods] or service_span(network))
+    return min(last, network.feed_end or last)
+
+
+def _service_periods(network: Network) -> list[tuple[date, date]]:
+    """The first and last dates of each stretch of service without a long break."""
+    spans = {(day, day) for calendar in network.calendars for day in calendar.added}
+    spans |= {(c.start, c.end) for c in network.calendars if c.start and c.end and c.weekdays}
+    periods: list[tuple[date, date]] = []
+    for start, end in sorted(spans):
+        if periods and (start - periods[-1][1]).days <= LONGEST_BREAK_DAYS:
+            periods[-1] = periods[-1][0], max(end, periods[-1][1])
+        else:
+            periods.append((start, end))
+    return periods
+
+
+def ever_runs(calendar: Calendar) -> bool:
+    if calendar.added or not (calendar.start and calendar.end and calendar.weekdays):
+        return bool(calendar.added)
+    days = range(calendar.start.toordinal(), calendar.end.toordinal() + 1)
+    return any(runs_on(calendar, date.fromordinal(day)) for day in days)
 
 
 def day_types(network: Network) -> dict[frozenset[int], list[date]]:

@@ -211,3 +211,5 @@ class Network:
     study: Study | None = None
     """None: simulations run the whole of `service_date`, or else of the busiest weekday."""
     service_date: date | None = None
+    feed_end: date | None = None
+    """The feed's `feed_end_date`. Later service still runs, but counts as expired."""

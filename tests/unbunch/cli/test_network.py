@@ -37,9 +37,19 @@ def test_options_of_a_grouped_command_come_from_the_environment(tmp_path, monkey
     assert read_network(tmp_path / "n.json").name == "Test Transit"
 
 
-def test_a_broken_feed_leaves_no_output(tmp_path, capsys):
+def test_a_bad_trip_is_left_out_counted_and_named(tmp_path, capsys):
     feed = write_feed(tmp_path / "feed", stop_times=BASE["stop_times"] + "t2,,,Z,5")
-    assert run(feed, "--out", tmp_path / "out/n.json") == 1
+    assert run(feed, "--out", tmp_path / "n.json") == 0
+    said = (
+        "bad trips left out: 1\n    t2: stop_times.txt, row 10: stop_id 'Z' is not in stops.txt\n"
+    )
+    assert said in capsys.readouterr().out
+    assert [trip.id for trip in read_network(tmp_path / "n.json").trips] == ["t1"]
+
+
+def test_a_strict_import_of_a_broken_feed_leaves_no_output(tmp_path, capsys):
+    feed = write_feed(tmp_path / "feed", stop_times=BASE["stop_times"] + "t2,,,Z,5")
+    assert run(feed, "--strict", "--out", tmp_path / "out/n.json") == 1
     message = "Error: stop_times.txt, row 10: stop_id 'Z' is not in stops.txt\n"
     assert capsys.readouterr().err == message
     assert not (tmp_path / "out").exists()
