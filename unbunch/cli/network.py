@@ -10,6 +10,7 @@ import typer
 from unbunch.cli import LazyCommands
 from unbunch.errors import FeedError
 from unbunch.gtfs import import_gtfs_with_notes
+from unbunch.gtfs.options import Strict
 from unbunch.gtfs.summary import summarise
 from unbunch.network.store import save_network
 
@@ -34,9 +35,7 @@ def import_feed(
         list[str] | None,
         typer.Option(help="A route's id or short name; repeat for more. Default: all bus routes."),
     ] = None,
-    strict: Annotated[
-        bool, typer.Option("--strict", help="Refuse a feed with a bad trip, and not leave it out.")
-    ] = False,
+    strict: Strict = False,
 ) -> None:
     """Turn a GTFS feed into a network file, and say what was found, repaired and assumed."""
     if out.resolve() == gtfs.resolve():

@@ -86,7 +86,7 @@ def _with_agencies(feed: Feed, routes: Table) -> tuple[str, str, Table]:
     # A route that names no known agency could be any's.
     faults = {
         agency_id: next((table.faults[row] for row in rows if row in table.faults), None)
-        for agency_id, rows in {None: every_row, **rows_of}.items()
+        for agency_id, rows in [(None, every_row), *rows_of.items()]
     }
     own = routes.frame.select("route_id", "agency_id").iter_rows()
     found = {route_id: faults.get(agency_id, faults[None]) for route_id, agency_id in own}
