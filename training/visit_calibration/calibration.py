@@ -35,8 +35,8 @@ from unbunch.results.charts import busiest_patterns
 from unbunch.results.measures import headway_cv_by_platform
 from unbunch.scenarios.day import TUNING_SEEDS, draw_day
 from unbunch.scenarios.scenario import Scenario, prepare_scenario, scenario_on, simulated_date
-from unbunch.visits.notes import Notes
-from unbunch.visits.records import ROUNDED, Records
+from unbunch.visits.notes import ROUNDED, Notes
+from unbunch.visits.records import Records
 
 FEWEST_TRIPS, FEWEST_LINKS = 10, 100
 LEAST_COVERAGE = 0.5

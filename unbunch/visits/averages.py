@@ -35,7 +35,7 @@ def read_averages(path: Path, network: Network, notes: Notes) -> pl.DataFrame:
             "stop_id": with_known_ids(cells.ids("stop_id"), [stop.id for stop in network.stops]),
             "route_id": with_known_ids(cells.ids("route_id"), [r.id for r in network.routes]),
             "direction_id": cells.whole_numbers("direction_id"),
-            **{column: cells.numbers(column) for column in _COUNTS},
+            **{column: cells.totals(column) for column in _COUNTS},
         }
     )
     for column in _COUNTS:

@@ -30,6 +30,11 @@ _MOMENT = (
 _TIME_OF_DAY = rf"(?i)^(?<hour>[0-4]?[0-9]){_MINUTES}$"
 _MIDNIGHT = r"(?i)[T ](0?0:00(:00(\.0+)?)?|12:00(:00)? AM)(Z|\+00:00)?$|\.0$"
 _ROUNDED_ID = r"^[0-9]([.,][0-9]+)?[Ee]\+[0-9]+$"
+_ROUNDED_TIME = r"^[0-9]([.,][0-9]{1,5})?[Ee]\+(09|9|12)$"
+_GROUPED = (
+    r"^[+-]?([1-9][0-9]{{0,2}}([{0}][0-9]{{3}})+|[0-9]*)([{1}][0-9]*)?([Ee][+-]?[0-9]{{1,2}})?$"
+)
+"""To be formatted with the mark of thousands and the decimal mark."""
 _LONGEST_DAY_S = 48 * 3600
 
 
@@ -87,9 +92,25 @@ class Cells:
     def numbers(self, column: str, grouped: bool = True) -> pl.Series:
         """With a decimal point or comma. If digits may be `grouped`, 1,234 is neither."""
         comma = r",([0-9]{1,2})$" if grouped else r",([0-9]+)$"
-        numbers = self.table[column].str.replace(comma, ".$1").cast(pl.Float64, strict=False)
+        text = self.table[column].str.replace(comma, ".$1").str.replace("^\u2212", "-")
+        numbers = text.cast(pl.Float64, strict=False)
         numbers = numbers.set(~numbers.is_finite().fill_null(True), None)
         return self._checked(numbers, column, "is not a number")
+
+    def totals(self, column: str) -> pl.Series:
+        """Numbers that may have their thousands marked. A cell such as 12.5 settles 1,234."""
+        text = self.table[column].str.replace_all(r"([0-9])[\s']([0-9]{3})", "$1$2")
+        point, comma = (
+            text.set(~text.str.contains(_GROUPED.format(group, mark)).fill_null(False), None)
+            .str.replace_all(group, "", literal=True)
+            .str.replace(",", ".")
+            .cast(pl.Float64, strict=False)
+            for group, mark in (",.", ".,")
+        )
+        if point.count() == comma.count():
+            cause = "is ambiguous: write numbers with no mark for thousands, and up to 2 decimals"
+            refuse(self.table, (point != comma).fill_null(False), self.name, column, cause)
+        return self._checked(max(point, comma, key=pl.Series.count), column, "is not a number")
 
     def junk_as_null(self, column: str) -> pl.Series:
         """Numbers that can be done without, and that exports also write as words."""
@@ -102,6 +123,8 @@ class Cells:
     def posix_seconds(self, column: str, days: pl.Series) -> pl.Series:
         """`days` are the rows' service dates. A time with no date counts from those, as in GTFS."""
         text = self.table[column]
+        rounded = text.str.contains(_ROUNDED_TIME).fill_null(False)
+        self.check(rounded, column, "was rounded by a spreadsheet: export it again, as text")
         number = text.str.replace(",", ".").cast(pl.Float64, strict=False)
         number = number.set(~number.is_between(0, 1e13).fill_null(True), None)
         text = text.set(number.is_not_null(), None)

@@ -34,9 +34,9 @@ def match_visits(
     """
     visits = notes.keep(visits, _TIME.is_not_null(), "no time")
     visits = _on_known_trips(visits, network, notes)
-    trips = _trips(network).filter(pl.col("trip_id").is_in(visits["trip_id"].unique().implode()))
+    trips = _trips(network, visits["trip_id"])
     stops = _stops(network, trips)
-    shift = _sequence_shift(visits.head(PART_ROWS).join(trips, "trip_id"), stops, notes)
+    shift = sequence_shift(visits, network, notes)
     days = visits["service_date"]
     # Whole runs, so a part ends at the first run that starts past its share of the rows.
     lengths = visits.select(pl.struct(RUN).rle()).to_series().struct["len"]
@@ -57,12 +57,13 @@ def match_visits(
     return visits
 
 
-def _trips(network: Network) -> pl.DataFrame:
-    rows = []
+def _trips(network: Network, trip_ids: pl.Series) -> pl.DataFrame:
+    rows, wanted = [], set(trip_ids.unique())
     for index, trip in enumerate(network.trips):
-        pattern = network.patterns[trip.pattern]
-        line = network.routes[pattern.route].id, pattern.direction_id
-        rows.append((trip.id, *line, index, trip.pattern, trip.timing, trip.calendar))
+        if trip.id in wanted:
+            pattern = network.patterns[trip.pattern]
+            line = network.routes[pattern.route].id, pattern.direction_id
+            rows.append((trip.id, *line, index, trip.pattern, trip.timing, trip.calendar))
     indexes = dict.fromkeys(("direction_id", "trip", "pattern", "timing", "calendar"), pl.Int32)
     return pl.DataFrame(
         rows, {"trip_id": pl.String, "route_id": pl.String, **indexes}, orient="row"
@@ -119,16 +120,22 @@ def _numbered(visits: pl.DataFrame, stops: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _sequence_shift(visits: pl.DataFrame, stops: pl.DataFrame, notes: Notes) -> int:
+def sequence_shift(records: pl.DataFrame, network: Network, notes: Notes) -> int:
     """What to add to the sequences, where one side counts from 0 and the other from 1."""
+    visits = records.head(PART_ROWS).select(
+        pl.col("trip_id", "stop_id").cast(pl.String), pl.col("stop_sequence").cast(pl.Int64)
+    )
+    trips = _trips(network, visits["trip_id"])
+    visits, stops = visits.join(trips, "trip_id"), _stops(network, trips)
 
     def matched(shift: int) -> int:
         return len(_numbered(visits.with_columns(pl.col("stop_sequence") + shift), stops))
 
-    shifts = [0]
-    if (visits["stop_sequence"] == 0).any():
+    # Where no stop_id bears a shift out, only a 0 shows that one side counts from it.
+    shifts, named = [0], visits["stop_id"].count() > 0
+    if named or (visits["stop_sequence"] == 0).any():
         shifts.append(1)
-    if (stops["stop_sequence"] == 0).any():
+    if named or (stops["stop_sequence"] == 0).any():
         shifts.append(-1)
     if shift := max(shifts, key=matched):
         notes.remark(f"Stop sequences were changed by {shift:+} to agree with the feed's.")

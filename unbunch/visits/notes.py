@@ -8,6 +8,12 @@ from typing import Literal
 import polars as pl
 
 Kind = Literal["stop visits", "vehicle positions", "journal"]
+ROUNDED = (
+    "Every time is rounded to the minute. That makes headways and run times look more uneven "
+    "than they are, and hides dwells: export the times with their seconds."
+)
+FEWEST_ROUNDED = 10
+"""With fewer times than this, all may be on the minute by chance."""
 
 
 @dataclass
@@ -39,6 +45,11 @@ class Notes:
     def remark(self, sentence: str) -> None:
         if sentence not in self.remarks:
             self.remarks.append(sentence)
+
+    def check_rounding(self, times_s: pl.Series) -> None:
+        if len(times_s) >= FEWEST_ROUNDED and (times_s % 60 == 0).all():
+            self.resolution_s = max(self.resolution_s, 60.0)
+            self.remark(ROUNDED)
 
     def fault(self, subject: str, count: int, example: str) -> None:
         earlier, first = self.faults.get(subject, (0, example))

@@ -23,12 +23,6 @@ from unbunch.visits.tables import Layout, open_table
 from unbunch.visits.tracking import track_positions
 from unbunch.visits.unnamed_runs import name_runs
 
-ROUNDED = (
-    "Every time is rounded to the minute. That makes headways and run times look more uneven "
-    "than they are, and hides dwells: export the times with their seconds."
-)
-FEWEST_ROUNDED = 10
-"""With fewer times than this, all may be on the minute by chance."""
 COLUMNS = pl.Schema(
     {
         "service_date": pl.Date,
@@ -104,7 +98,7 @@ def read_records(
     if averages is not None:
         averages = uncounted(visits, averages, network)
         visits = with_averages(visits, averages)
-    _note_rounding(visits, notes)
+    notes.check_rounding(visits.select(pl.coalesce("departure", "arrival")).to_series())
     notes.used, notes.dates = len(visits), visits["service_date"].unique().sort().to_list()
     return Records(visits, notes, averages)
 
@@ -159,13 +153,6 @@ def _layouts(columns: Mapping[str, str]) -> tuple[Layout, Layout]:
     if unknown := given.keys() - known:
         raise FeedError(f"{min(unknown)!r} is none of the columns {', '.join(known)}")
     return STOP_VISITS.renamed(given), POSITIONS.renamed(given)
-
-
-def _note_rounding(visits: pl.DataFrame, notes: Notes) -> None:
-    times_s = visits.select(pl.coalesce("departure", "arrival")).to_series()
-    if len(times_s) >= FEWEST_ROUNDED and (times_s % 60 == 0).all():
-        notes.resolution_s = 60.0
-        notes.remark(ROUNDED)
 
 
 def _with_columns(visits: pl.DataFrame, *names: str) -> pl.DataFrame:

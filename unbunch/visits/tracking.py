@@ -16,6 +16,7 @@ from unbunch.delimited import with_known_ids
 from unbunch.errors import FeedError
 from unbunch.positions.reports import Outcome, Report, checked_report
 from unbunch.positions.tracker import FORGET_S, Tracker
+from unbunch.visits.matching import sequence_shift
 from unbunch.visits.notes import Notes
 
 POLL_S = 120.0
@@ -34,6 +35,9 @@ def track_positions(positions: pl.DataFrame, schedule: Schedule, notes: Notes) -
     """The visits, run by run. A run that was followed by route has no `trip_id` and no date."""
     total, timed = len(positions), positions["time_s"].count()
     positions = _with_known_ids(positions.drop_nulls(["time_s", "vehicle_id"]), schedule, notes)
+    if shift := sequence_shift(positions, schedule.network, notes):
+        shifted = pl.col("stop_sequence").cast(pl.Int64) + shift
+        positions = positions.with_columns(shifted.cast(pl.UInt32, strict=False))
     outcomes = Counter[Outcome]({"bad_time": total - timed, "unusable": timed - len(positions)})
     tracker, passes = Tracker(), _Passes()
     for poll, reports in groupby(_reports(positions), lambda report: report.time_s // POLL_S):
@@ -51,6 +55,7 @@ def track_positions(positions: pl.DataFrame, schedule: Schedule, notes: Notes) -
             "is right: if local times are marked Z or UTC, give --local-times"
         )
     notes.resolution_s = _interval_s(positions)
+    notes.check_rounding(positions["time_s"])
     del positions
     notes.remark(
         f"Visits were derived from {used:,} of {total:,} positions, about "

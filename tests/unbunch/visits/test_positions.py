@@ -76,6 +76,23 @@ def test_every_layout_gives_the_departures_between_the_reports(positions, tmp_pa
     assert passed(saved(positions, tmp_path)) == PASSED
 
 
+def test_sequences_that_count_from_zero_give_the_same_visits(tmp_path):
+    by_stop = POSITIONS.drop("latitude", "longitude").with_columns(
+        stop_id=pl.format("S{}", pl.col("current_stop_sequence") - 1)
+    )
+    from_one = passed(saved(by_stop, tmp_path))
+    assert [visit[:3] for visit in from_one] == [visit[:3] for visit in PASSED]
+    from_zero = by_stop.with_columns(pl.col("current_stop_sequence") - 1)
+    assert passed(saved(from_zero, tmp_path)) == from_one
+
+
+def test_positions_to_the_minute_are_said_to_be_rounded(tmp_path):
+    for after_s, rounded in ((0, False), (30, True)):
+        path = saved(POSITIONS.with_columns(pl.col("timestamp") + after_s), tmp_path)
+        said = " ".join(read_records(path, NETWORK).notes.lines())
+        assert ("rounded to the minute" in said) is rounded
+
+
 def test_parquet_in_parts_takes_the_feeds_time_where_a_bus_gives_none(tmp_path, monkeypatch):
     monkeypatch.setattr(tables, "PART_ROWS", 3)
     positions = POSITIONS.with_columns(
@@ -125,6 +142,7 @@ def test_the_laps_of_a_trip_by_frequency_are_runs_of_their_own(tmp_path):
         (POSITIONS.drop("trip_id", "route_id"), "names no trip and no route"),
         (POSITIONS.drop("latitude", *STOPS), "no bus .* was seen to pass a stop"),
         (POSITIONS.with_columns(pl.col("timestamp") - 5 * 3600), "--local-times"),
+        (POSITIONS.with_columns(timestamp=pl.lit("1.78039E+09")), "rounded by a spreadsheet"),
         (POSITIONS.clear(), "has no position"),
     ],
 )

@@ -107,6 +107,23 @@ def test_an_added_trip_with_only_a_route_is_an_extra_run(read, tmp_path):
     assert visits.select("trip_id", "start_s").rows() == [("T0", 8 * 3600 + 115)] * 4
 
 
+@pytest.mark.parametrize("absent", [None, "T3"])
+def test_late_runs_with_only_a_route_keep_their_own_trips(read, tmp_path, absent):
+    # T1 and T2 are each nearer in time to the trip after it.
+    late_s = {"T0": 0, "T1": 200, "T2": 170, "T3": 60, "T4": 10, "T5": -20}
+    late_s.pop(absent, None)
+    rows = "".join(f"2026-06-02,run {trip},R\n" for trip in late_s)
+    (tmp_path / "trips_performed.csv").write_text(
+        f"service_date,trip_id_performed,route_id\n{rows}"
+    )
+    trip = pl.col("trip_id_performed")
+    late = VISITS.filter(trip.is_in(list(late_s))).with_columns(
+        TIMES + trip.replace_strict(late_s), trip_id_performed="run " + trip
+    )
+    runs = read(late).visits.select("run_id", "trip_id", "start_s").unique().sort("run_id")
+    assert runs.rows() == [(f"run {trip}", trip, None) for trip in late_s]
+
+
 def test_one_bad_cell_or_row_is_named_and_many_are_refused(read):
     text = VISITS.write_csv()
     records = read(text.replace(str(int(EIGHT) + 65), "#VALUE!").replace("b5,S3", "b,5,S3"))
@@ -194,6 +211,30 @@ def test_a_days_averages_are_shared_among_the_trips_of_lines_with_no_counts(read
     path.write_text("stop_id,boardings\n0,30\n")
     with pytest.raises(FeedError, match=r"like .*'0'.*, and the feed's like .*'S0'"):
         read(stop_averages=path)
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("1,230", "4.5"),
+        ("1.230", "4,5"),
+        ("1,230.0", "4.5"),
+        ("1\xa0230", "4,50"),
+        ("1.23E+03", "4.5"),
+    ],
+)
+def test_averages_may_mark_their_thousands(read, tmp_path, first, second):
+    path = tmp_path / "apc.csv"
+    path.write_text(f'stop_id,boardings\nS0,"{first}"\nS1,"{second}"\n', encoding="utf-8")
+    visits = read(VISITS.drop("boarding_1"), stop_averages=path).visits
+    assert visits["boardings"][:2].to_list() == [205, 0.75]
+
+
+@pytest.mark.parametrize("busiest", ["1,230", "1.230"])
+def test_an_average_that_could_be_a_thousand_times_larger_is_refused(read, tmp_path, busiest):
+    (path := tmp_path / "apc.csv").write_text(f'stop_id,boardings\nS0,9\nS1,"{busiest}"\n')
+    with pytest.raises(FeedError, match=f"row 3: boardings '{busiest}' is ambiguous"):
+        read(VISITS.drop("boarding_1"), stop_averages=path)
 
 
 def test_laps_that_share_a_trip_id_are_told_apart(read):
