@@ -22,7 +22,7 @@ POLL_S = 0.05
 RETRY_S = 0.2
 TRY_AGAIN = (429, 502, 503)
 
-_EVENT_FIELDS = tuple(field.name for field in fields(StopEvent))
+_EVENT_FIELDS = tuple(field.name for field in fields(StopEvent) if field.name != "hints")
 _DECISION_FIELDS = frozenset(field.name for field in fields(Decision))
 
 

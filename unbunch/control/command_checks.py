@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from unbunch.control.schedule import Schedule, start_seconds
+from unbunch.control.schedule import Schedule, run_near, start_seconds
 from unbunch.core.tables import DAY_S
-from unbunch.dispatch.commands import ActiveCommands, Command
+from unbunch.dispatch.commands import ActiveCommands, Command, FeedName
 from unbunch.errors import CommandError
 
 MAX_STANDING = 20_000
-"""Cancelled runs, and vehicles out of service."""
+"""Runs that dispatchers have cancelled and vehicles out of service; also each feed's runs."""
 LATE_S = 2 * 3600.0
 """A command with no date means a trip's next run, or one that was due to end within this."""
 
@@ -18,7 +18,7 @@ def checked(
 ) -> Command:
     """The command as it is to be obeyed. Raises CommandError."""
     if command.type in ("cancel_trip", "remove_vehicle"):
-        _check_room(commands)
+        _check_room(commands, command.source)
     if command.type in ("remove_vehicle", "return_vehicle"):
         _check_fields(command, "vehicle_id")
         if command.vehicle_id is None:
@@ -26,7 +26,11 @@ def checked(
         return command
     if command.type in ("cancel_trip", "reinstate_trip"):
         _check_fields(command, "trip_id", "service_date", "start_time")
-        return _with_run(command, schedule, commands, now_s)
+        command = _with_run(command, schedule, commands, now_s)
+        if command.type == "reinstate_trip" and command.source is None:
+            run = command.trip_id, command.service_date, command.start_time
+            return replace(command, overrules=commands.cancelling_feed(run))
+        return command
     _check_fields(command, "route_id")
     if command.route_id is None:
         return command
@@ -39,8 +43,9 @@ def checked(
     return command
 
 
-def _check_room(commands: ActiveCommands) -> None:
-    if len(commands.cancelled) + len(commands.vehicles_out) >= MAX_STANDING:
+def _check_room(commands: ActiveCommands, source: FeedName | None) -> None:
+    vehicles = 0 if source else len(commands.vehicles_out)
+    if len(commands.cancelled_by.get(source, ())) + vehicles >= MAX_STANDING:
         message = f"{MAX_STANDING:,} trips and vehicles are out already, which is the limit"
         raise CommandError("type", message, conflict=True)
 
@@ -68,11 +73,6 @@ def _with_run(
             raise CommandError("service_date", "no event has set the clock: give a service_date")
         end_s = start_s + schedule.timing(trip).arrival_s[-1]
         date = schedule.nearest_date(now_s + DAY_S / 2 - LATE_S, end_s)
-    day = schedule.service_day(date, trip.calendar)
-    scheduled = day.nearest(day.plan.by_trip[index], day.origin_s + start_s)
-    if abs(scheduled.start_s - day.origin_s - start_s) > max(
-        (window.headway_s for window in trip.frequencies), default=1.0
-    ):
+    if (run := run_near(trip, date, start_s)) is None:
         raise CommandError("start_time", "this trip has no run that starts near that time")
-    _, service_date, start_time = schedule.run_name(scheduled)
-    return replace(command, service_date=service_date, start_time=start_time)
+    return replace(command, service_date=date, start_time=run[2])

@@ -11,7 +11,7 @@ from typing import Self
 from unbunch.bundle.batch import UNCOUNTED, SystemCounts
 from unbunch.control.command_checks import checked
 from unbunch.control.decisions import Decision, Reason, Status, withheld
-from unbunch.control.events import Situation, StopEvent
+from unbunch.control.events import FeedHints, Situation, StopEvent
 from unbunch.control.matching import Unusable
 from unbunch.control.outcomes import advised, skipped
 from unbunch.control.retries import Identity, identity
@@ -227,7 +227,12 @@ class Controller:
             later = joint and wave.steps and event.time != wave.steps[0][1].event.time
             if later or event.vehicle_id in wave.vehicles or key in wave.keys:
                 wave = self._answer(wave, decisions, given)
-            if first := state.answers.recall(key):
+            first = state.answers.recall(key)
+            if (hints := event.hints) and not first:
+                if hints.former_vehicle_id in wave.vehicles:
+                    wave = self._answer(wave, decisions, given)
+                first = self._recall_or_rename(event, hints)
+            if first:
                 decisions[place] = first
                 continue
             try:
@@ -244,6 +249,9 @@ class Controller:
                 state.record(step, decision)
                 decisions[place] = self._conclude(step, key, decision, given is None)
                 continue
+            if hints and hints.full and step.next_trip_id is None:
+                run = state.registry.tracked_runs[step.run].run
+                step.observation.load = run.load = max(run.load, run.capacity)
             if self.on_observation:
                 self.on_observation(event, step.observation)
             wave.steps.append((place, step, step.observation))
@@ -252,6 +260,16 @@ class Controller:
             wave.keys[key] = None
         self._answer(wave, decisions, given)
         return [decisions[place] for place in range(len(decisions))]
+
+    def _recall_or_rename(self, event: StopEvent, hints: FeedHints) -> Decision | None:
+        """The answer that the passage got under its other id. With none, the event is new."""
+        if hints.other_event_id:
+            other = identity(replace(event, event_id=hints.other_event_id))
+            if first := self.state.answers.recall(other):
+                return first
+        if hints.former_vehicle_id:
+            self.state.registry.rename(hints.former_vehicle_id, event.vehicle_id)
+        return None
 
     def _answer(
         self, wave: _Wave, decisions: dict[int, Decision], given: Sequence[Decision] | None

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import date
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from unbunch.core.tables import ARRIVAL, DEPARTURE, READY
 
@@ -10,13 +10,26 @@ EventType = Literal["arrival", "ready", "departure"]
 KINDS = {"arrival": ARRIVAL, "ready": READY, "departure": DEPARTURE}
 
 
+class FeedHints(NamedTuple):
+    """What a feed of positions shows of an event, beyond what an AVL system would report."""
+
+    extra: bool = False
+    """The run is not in the timetable, so it takes no scheduled run's place."""
+    full: bool = False
+    """Nobody more can board, whatever the estimate of the load."""
+    former_vehicle_id: str | None = None
+    """What the bus was called until lately."""
+    other_event_id: str | None = None
+    """The id that another replica may have given the same passage."""
+
+
 # Read-only, but not frozen: such a dataclass takes five times as long to make.
 @dataclass(slots=True, unsafe_hash=True)
 class StopEvent:
     """A bus at a stop.
 
-    Name the run by `trip_id`, or by `route_id` with an optional `direction_id`. Name the stop by
-    `stop_id`, `stop_sequence` or both.
+    Name the run by `trip_id`, or by `route_id` with an optional `direction_id` and `start_time`.
+    Name the stop by `stop_id`, `stop_sequence` or both.
     """
 
     type: EventType
@@ -27,7 +40,7 @@ class StopEvent:
     route_id: str | None = None
     direction_id: int | None = None
     start_time: str | None = None
-    """H:MM:SS of the service day. Tells apart the runs of a `frequencies.txt` trip."""
+    """H:MM:SS of the service day. Names a run of a `frequencies.txt` trip, or of the route."""
     stop_id: str | None = None
     stop_sequence: int | None = None
     load: float | None = None
@@ -40,6 +53,7 @@ class StopEvent:
     system_aboard: float | None = None
     interpolated_over_s: float | None = field(default=None, compare=False)
     """For a time that was worked out from positions: how far apart their two reports were."""
+    hints: FeedHints | None = field(default=None, compare=False)
 
 
 @dataclass(slots=True, unsafe_hash=True)

@@ -3,7 +3,7 @@
 from unbunch.control.decisions import Reason
 from unbunch.control.events import KINDS, StopEvent
 from unbunch.control.runs import KEEP_S, Match, RunRegistry, TrackedRun
-from unbunch.control.schedule import ScheduledRun, ServiceDay, start_seconds
+from unbunch.control.schedule import Schedule, ScheduledRun, ServiceDay, start_seconds
 from unbunch.core.headways import GHOST_S, SILENT_S, planned_s
 from unbunch.core.tables import ARRIVAL, DAY_S, DEPARTURE, NONE, Fleet, Run
 from unbunch.network.model import Trip
@@ -50,6 +50,8 @@ def stop_named(event: StopEvent) -> str:
 def match_event(registry: RunRegistry, event: StopEvent) -> Match:
     schedule = registry.schedule
     index = None if event.trip_id is None else schedule.trip_index.get(event.trip_id)
+    if index is None and event.start_time is not None:
+        index = _trip_by_start(schedule, event)
     if index is None:
         match = follow_vehicle(registry, event, candidates_on_route(registry, event))
     else:
@@ -63,6 +65,16 @@ def match_event(registry: RunRegistry, event: StopEvent) -> Match:
             registry, event, [(trip, position) for position in positions]
         )
     return _roll_over(registry, event, match)
+
+
+def _trip_by_start(schedule: Schedule, event: StopEvent) -> int | None:
+    """The trip of the event's route that starts at its `start_time`, if it calls at the stop."""
+    if event.route_id is None or (start_s := start_seconds(event.start_time)) is None:
+        return None
+    day = schedule.date_of_run(event.time, start_s, event.service_date)
+    trip = schedule.trip_starting(event.route_id, event.direction_id, start_s, day)
+    calls = trip and schedule.positions(trip, event.stop_id, event.stop_sequence)
+    return schedule.trip_index[trip.id] if trip and calls else None
 
 
 def _by_name(
@@ -136,11 +148,8 @@ def _roll_over(registry: RunRegistry, event: StopEvent, match: Match) -> Match:
 
 
 def _day(registry: RunRegistry, event: StopEvent, trip: Trip, scheduled_s: float) -> ServiceDay:
-    """A given date that is a day out is the calendar's, mistaken for the service date."""
     schedule = registry.schedule
-    nearest = schedule.nearest_date(event.time, scheduled_s)
-    late = schedule.nearest_date(event.time - DAY_S / 4, scheduled_s)
-    date = late if event.service_date == late else nearest
+    date = schedule.date_of_run(event.time, scheduled_s, event.service_date)
     day = registry.line_day(schedule.line_of[trip.pattern], date)
     return day if trip.calendar in day.calendars else schedule.service_day(date, trip.calendar)
 
@@ -185,7 +194,8 @@ def follow_vehicle(registry: RunRegistry, event: StopEvent, candidates: list[Can
     def via_terminal_s(candidate: Candidate) -> float:
         return left_s + timing(candidate[0]).departure_s[candidate[1]]
 
-    if positions := [at for trip, at in candidates if trip.pattern == run.pattern]:
+    positions = [at for trip, at in candidates if trip.pattern == run.pattern]
+    if positions and (tracked.extra or not _is_extra(event)):
         position = pick_position(fleet, run, positions, kind, event.time)
         if elapsed_s <= 0:
             carries_on = True
@@ -240,9 +250,13 @@ def claim_run(registry: RunRegistry, event: StopEvent, candidates: list[Candidat
             extra = Match(model, registry.schedule.network.trips[model.trip], position)
             extra.extra_start_s = start_s
             models.append((abs(model.start_s - start_s), extra))
-    _, match = min(free or models, key=lambda option: option[0])
+    _, match = min(free if free and not _is_extra(event) else models, key=lambda option: option[0])
     match.guessed = True
     return match
+
+
+def _is_extra(event: StopEvent) -> bool:
+    return event.hints is not None and event.hints.extra
 
 
 def _leaves_too_early(registry: RunRegistry, event: StopEvent, tracked: TrackedRun) -> bool:

@@ -118,9 +118,17 @@ class RunRegistry:
         return bool(cancelled) and self.schedule.run_name(scheduled) in cancelled
 
     def is_withdrawn(self, tracked: TrackedRun) -> bool:
-        """Whether a dispatcher has cancelled the run, or taken its bus out."""
+        """Whether the run is cancelled, or a dispatcher has taken its bus out."""
         out = tracked.vehicle_id in self.commands.vehicles_out
         return out or (not tracked.extra and self.is_cancelled(tracked.scheduled))
+
+    def rename(self, old_id: str, new_id: str) -> None:
+        """The bus keeps its runs, or it would follow its former self along the line."""
+        if old_id in self.buses and new_id not in self.buses:
+            bus = self.buses[new_id] = self.buses.pop(old_id)
+            for tracked in (bus.current, bus.previous):
+                if tracked and tracked.vehicle_id == old_id:
+                    tracked.vehicle_id = new_id
 
     def visits_of(self, run: Run) -> list[Visit]:
         return self.fleet.visits[run.first_visit : run.first_visit + run.last_position + 1]

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -14,7 +14,7 @@ from unbunch.core.network_index import NetworkIndex, OperatingRules, index_netwo
 from unbunch.core.tables import DAY_S, Limits
 from unbunch.dispatch.commands import RunName
 from unbunch.network.calendar import calendars_on, day_start_s, day_types, departures, gtfs_time
-from unbunch.network.model import Calendar, Network, Timing, Trip
+from unbunch.network.model import Calendar, Frequency, Network, Timing, Trip
 from unbunch.network.timetable import Timetable, build_timetable, routes_without_blocks
 
 TIMETABLES_KEPT = 8
@@ -31,6 +31,15 @@ def start_seconds(start_time: str | None) -> float | None:
         hours, minutes, seconds = map(int, parts.groups("0"))
         return 3600.0 * hours + 60.0 * minutes + seconds
     return None
+
+
+def run_near(trip: Trip, day: date, start_s: float) -> RunName | None:
+    """The name of the trip's run that starts nearest a time of the day, if within a headway."""
+    if not trip.frequencies:
+        return trip.id, day, None
+    nearest_s = min((at_s for at_s, _ in departures(trip)), key=lambda at_s: abs(at_s - start_s))
+    near = abs(nearest_s - start_s) <= max(window.headway_s for window in trip.frequencies)
+    return (trip.id, day, gtfs_time(nearest_s)) if near else None
 
 
 @dataclass(frozen=True)
@@ -118,6 +127,7 @@ class Schedule:
         self._plan = lru_cache(TIMETABLES_KEPT if visits < LARGE_VISITS else 2)(self._build_plan)
         self._calendars_on = lru_cache(64)(lambda day: calendars_on(network, day))
         self._like = lru_cache(1024)(self._find_like)
+        self._starts = cache(self._index_starts)
 
     def limits_on(self, route_id: str | None) -> Limits:
         patterns = self.route_patterns.get(route_id or "")
@@ -150,6 +160,39 @@ class Schedule:
         at = bisect_left(sequences, stop_sequence)
         found = at < len(sequences) and sequences[at] == stop_sequence
         return [at] if found and (stop_id is None or at in named) else []
+
+    def trip_starting(
+        self, route_id: str, direction_id: int | None, start_s: float, day: date
+    ) -> Trip | None:
+        """The trip that GTFS-Realtime may name so, without its id. None unless exactly one fits."""
+        if route_id not in self.route_patterns:
+            return None
+        starts, running = self._starts(route_id), self._calendars_on(day)
+        trips = starts.get(round(start_s), []) + [
+            trip
+            for trip in starts.get(None, [])
+            if any(_starts_in(window, start_s) for window in trip.frequencies)
+        ]
+        fitting = [
+            trip
+            for trip in trips
+            # Past the calendar's end nothing runs, and a bus may be on any day's trip.
+            if (trip.calendar in running or not running)
+            and direction_id in (None, self.direction_of(trip, direction_id))
+        ]
+        return fitting[0] if len(fitting) == 1 else None
+
+    def direction_of(self, trip: Trip, default: int | None = None) -> int | None:
+        direction_id = self.network.patterns[trip.pattern].direction_id
+        return default if direction_id is None else direction_id
+
+    def date_of_run(self, time_s: float, scheduled_s: float, given: date | None) -> date:
+        """A bus's service date. A given one is believed only for a bus that is very late.
+
+        A date that is a day out is the calendar's, mistaken for the service date.
+        """
+        late = self.nearest_date(time_s - DAY_S / 4, scheduled_s)
+        return late if given == late else self.nearest_date(time_s, scheduled_s)
 
     def nearest_date(self, time_s: float, scheduled_s: float) -> date:
         """The service date on which `scheduled_s`, which may pass 24:00, is nearest to a time."""
@@ -192,6 +235,16 @@ class Schedule:
             count += int(((timetable.start_s <= at_s) & (at_s < timetable.end_s)).sum())
         return count
 
+    def _index_starts(self, route_id: str) -> dict[int | None, list[Trip]]:
+        """By the arrival and the departure at the first stop. Frequency trips are under None."""
+        starts: dict[int | None, list[Trip]] = {}
+        for pattern in self.route_patterns[route_id]:
+            for trip in self.pattern_trips[pattern]:
+                times_s = round(trip.start_s), round(trip.start_s + self.timing(trip).arrival_s[0])
+                for start_s in {None} if trip.frequencies else set(times_s):
+                    starts.setdefault(start_s, []).append(trip)
+        return starts
+
     def _find_like(self, weekday: int, calendar: int) -> frozenset[int]:
         """The calendars that most often run with this one, on this weekday if they ever do."""
         ranks = {
@@ -218,6 +271,11 @@ class Schedule:
             plan.by_pattern.setdefault(pattern, []).append(run)
             plan.by_trip.setdefault(trip, []).append(run)
         return plan
+
+
+def _starts_in(window: Frequency, start_s: float) -> bool:
+    in_step = not window.exact_times or (start_s - window.start_s) % window.headway_s < 1
+    return in_step and window.start_s <= start_s < window.end_s
 
 
 def _watched_lines(network_index: NetworkIndex) -> list[tuple[int, ...]]:

@@ -1,4 +1,4 @@
-"""What a dispatcher can tell the controller, and the commands that stand."""
+"""What a dispatcher or an agency's feed can tell the controller, and the commands that stand."""
 
 from dataclasses import dataclass, field
 from datetime import date
@@ -15,6 +15,8 @@ CommandType = Literal[
     "return_vehicle",
 ]
 
+FeedName = Literal["trip_updates", "vehicle_positions"]
+
 RunName = tuple[str | None, date | None, str | None]
 """A `trip_id`, its service date, and the start of a `frequencies.txt` run."""
 
@@ -29,6 +31,10 @@ class Command:
     service_date: date | None = None
     start_time: str | None = None
     vehicle_id: str | None = None
+    source: FeedName | None = None
+    """The agency's feed that cancels the trip, or withdraws that. None: a dispatcher."""
+    overrules: FeedName | None = None
+    """Filled in where a dispatcher reinstates a trip that this feed has cancelled."""
 
 
 @dataclass(slots=True)
@@ -38,16 +44,24 @@ class ActiveCommands:
     paused: set[str | None] = field(default_factory=set)
     shadowed: set[str | None] = field(default_factory=set)
     cancelled: set[RunName] = field(default_factory=set)
+    """By anyone."""
     vehicles_out: set[str | None] = field(default_factory=set)
+    cancelled_by: dict[FeedName | None, set[RunName]] = field(default_factory=dict)
+    """None is a dispatcher."""
+    overruled: dict[RunName, FeedName] = field(default_factory=dict)
+    """Runs that a dispatcher keeps running, which no feed can cancel again."""
 
     def __bool__(self) -> bool:
-        return bool(self.paused or self.shadowed or self.cancelled or self.vehicles_out)
+        return any((self.paused, self.shadowed, self.cancelled, self.vehicles_out, self.overruled))
 
     def is_paused(self, route_id: str | None) -> bool:
         return None in self.paused or route_id in self.paused
 
     def is_shadowed(self, route_id: str | None) -> bool:
         return None in self.shadowed or route_id in self.shadowed
+
+    def cancelling_feed(self, run: RunName) -> FeedName | None:
+        return next((by for by, runs in self.cancelled_by.items() if by and run in runs), None)
 
     def take(self, command: Command) -> None:
         run = command.trip_id, command.service_date, command.start_time
@@ -61,24 +75,47 @@ class ActiveCommands:
             case "end_shadow":
                 _lift(self.shadowed, command.route_id)
             case "cancel_trip":
-                self.cancelled.add(run)
+                self._cancel(run, command.source)
             case "reinstate_trip":
-                self.cancelled.discard(run)
+                self._reinstate(run, command.source, command.overrules)
             case "remove_vehicle":
                 self.vehicles_out.add(command.vehicle_id)
             case "return_vehicle":
                 self.vehicles_out.discard(command.vehicle_id)
 
     def forget_before(self, day: date) -> None:
-        self.cancelled -= {run for run in self.cancelled if (run[1] or day) < day}
+        past = {run for run in (*self.cancelled, *self.overruled) if (run[1] or day) < day}
+        for runs in (self.cancelled, *self.cancelled_by.values()):
+            runs -= past
+        self.overruled = {run: feed for run, feed in self.overruled.items() if run not in past}
 
     def standing(self) -> list[Command]:
         """The commands that would bring this state about."""
         commands = [Command("pause", route_id) for route_id in self.paused]
         commands += [Command("start_shadow", route_id) for route_id in self.shadowed]
-        commands += [Command("cancel_trip", None, *run) for run in self.cancelled]
+        for source, runs in self.cancelled_by.items():
+            commands += [Command("cancel_trip", None, *run, source=source) for run in runs]
+        for run, feed in self.overruled.items():
+            commands.append(Command("reinstate_trip", None, *run, overrules=feed))
         commands += [Command("remove_vehicle", vehicle_id=id_) for id_ in self.vehicles_out]
         return sorted(commands, key=repr)
+
+    def _cancel(self, run: RunName, source: FeedName | None) -> None:
+        if source is None:
+            self.overruled.pop(run, None)
+        if run not in self.overruled:
+            self.cancelled_by.setdefault(source, set()).add(run)
+            self.cancelled.add(run)
+
+    def _reinstate(self, run: RunName, source: FeedName | None, overrules: FeedName | None) -> None:
+        """A feed takes back only its own cancellation, and a dispatcher anyone's."""
+        for by, runs in self.cancelled_by.items():
+            if source in (None, by):
+                runs.discard(run)
+        if not any(run in runs for runs in self.cancelled_by.values()):
+            self.cancelled.discard(run)
+        if overrules:
+            self.overruled[run] = overrules
 
 
 def _lift(routes: set[str | None], route_id: str | None) -> None:
