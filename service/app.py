@@ -22,6 +22,7 @@ from service.http.routes import (
     dispatch_router,
     status_router,
 )
+from service.realtime.routes import trip_updates_router
 
 Job = Callable[[], Awaitable[object]]
 RESTART_S = 5.0
@@ -62,6 +63,7 @@ def create_app(
     add_feed_routes(app, service)
     app.include_router(advice_router(service))
     app.include_router(dispatch_router(service, reload))
+    app.include_router(trip_updates_router(service))
     app.include_router(status_router(service))
     app.include_router(console_router(service))
     add_docs(app, service)

@@ -1,1 +1,1 @@
-"""Turns a GTFS-Realtime VehiclePositions feed into stop events."""
+"""GTFS-Realtime: polls an agency's feeds, and publishes TripUpdates for riders' apps."""
