@@ -1,5 +1,6 @@
 """`unbunch serve`."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -10,6 +11,7 @@ app = typer.Typer(add_completion=False)
 
 @app.command()
 def serve(
+    context: typer.Context,
     network: Annotated[str, typer.Option(help="A built-in name, or a network file.")],
     model: Annotated[str, typer.Option(help="A bundle's name or path, or a rule.")] = "general",
     embeddings: Annotated[
@@ -43,8 +45,11 @@ def serve(
         bool, typer.Option("--allow-anonymous", help="Listen beyond loopback with no keys.")
     ] = False,
     gtfs_rt: Annotated[str | None, typer.Option(help="A VehiclePositions URL to poll.")] = None,
+    gtfs_rt_trips: Annotated[
+        str | None, typer.Option(help="A TripUpdates URL to poll for cancelled trips.")
+    ] = None,
     gtfs_rt_header: Annotated[
-        str | None, typer.Option(help="Sent with each poll, as 'Name: value'.")
+        list[str] | None, typer.Option(help="Sent with each poll, as 'Name: value'. Repeatable.")
     ] = None,
     gtfs_rt_interval: Annotated[float, typer.Option(help="Seconds between polls.")] = 10.0,
     access_log: Annotated[bool, typer.Option("--access-log", help="Log every request.")] = False,
@@ -56,6 +61,10 @@ def serve(
     from service.monitoring.logs import log_to_stderr
 
     log_to_stderr()
+    source = context.get_parameter_source("gtfs_rt_header")
+    if source and source.name == "ENVIRONMENT":  # One a line: Typer would split them at spaces.
+        lines = os.environ["UNBUNCH_GTFS_RT_HEADER"].splitlines()
+        gtfs_rt_header = [line for line in lines if line.strip()]
     options = server.Options(
         host=host,
         port=port,
@@ -67,7 +76,8 @@ def serve(
         end_pilot=end_pilot,
         allow_anonymous=allow_anonymous,
         gtfs_rt=gtfs_rt,
-        gtfs_rt_header=gtfs_rt_header,
+        gtfs_rt_trips=gtfs_rt_trips,
+        gtfs_rt_headers=gtfs_rt_header or [],
         gtfs_rt_interval_s=gtfs_rt_interval,
         access_log=access_log,
     )

@@ -44,7 +44,8 @@ class Options:
     end_pilot: bool
     allow_anonymous: bool
     gtfs_rt: str | None
-    gtfs_rt_header: str | None
+    gtfs_rt_trips: str | None
+    gtfs_rt_headers: list[str]
     gtfs_rt_interval_s: float
     access_log: bool
 
@@ -106,14 +107,13 @@ def _config(
 ) -> uvicorn.Config:
     reloader = Reloader(service, files, access)
     jobs: list[Job] = [partial(maintain_journal, service, options.retain_days), reloader.listen]
-    if options.gtfs_rt:
-        from service.realtime.poller import Poller  # Slow to import, and often unused.
+    if any(urls := (options.gtfs_rt, options.gtfs_rt_trips)):
+        from service.realtime.poller import pollers_for  # Slow to import, and often unused.
 
-        poller = Poller(
-            service, options.gtfs_rt, options.gtfs_rt_header, options.gtfs_rt_interval_s
-        )
-        jobs.append(poller.run)
-        service.other_warnings.append(poller.warnings)
+        headers, interval_s = options.gtfs_rt_headers, options.gtfs_rt_interval_s
+        for poller in pollers_for(service, *urls, headers, interval_s):
+            jobs.append(poller.run)
+            service.other_warnings.append(poller.warnings)
     # One worker: a second would hold a different fleet.
     return uvicorn.Config(
         over_connections(create_app(service, access, jobs, reloader.reload)),

@@ -41,7 +41,7 @@ CALLS = {
     "StopEvent": "type time vehicle_id trip_id=None route_id=None direction_id=None "
     "start_time=None stop_id=None stop_sequence=None load=None waiting=None service_date=None "
     "event_id=None system_waiting=None system_aboard=None",
-    "import_gtfs": "path routes=()",
+    "import_gtfs": "path routes=() strict=True",
     "load_network": "name_or_path",
 }
 DOCUMENTED_CALLS = {
@@ -66,7 +66,7 @@ DOCUMENTED_CALLS = {
     "unbunch.core.transforms:Transforms": "floor_share=0.125 balance_cap_s=60.0 "
     "cutoff_fraction=0.75 reserve_s=60.0 reserve_from=0.15 parent_reserve_s=20.0 "
     "parent_reserve_from=0.5 reserve_until=0.75 reserve_load_share=0.25 count_scheduled=False",
-    "unbunch.gtfs:import_gtfs": "path routes=()",
+    "unbunch.gtfs:import_gtfs": "path routes=() strict=True",
     "unbunch.launch:running_service": "network model='general' clock='events' timeout_s=120.0 "
     "embeddings=None options=()",
     "unbunch.network.model:Network": "name timezone stops routes patterns timings calendars trips "
@@ -125,10 +125,11 @@ COMMANDS = {
     "journal decisions": EXPORT,
     "journal visits": EXPORT,
     "network calibrate": "--out --column",
-    "network import": "--out --route",
+    "network import": "--out --route --strict",
     "replay": "--url --events --no-loads --key",
     "serve": "--network --model --embeddings --host --port --clock --state --retain-days --limits "
-    "--shadow --keys --allow-anonymous --gtfs-rt --gtfs-rt-header --gtfs-rt-interval --access-log",
+    "--shadow --keys --allow-anonymous --gtfs-rt --gtfs-rt-header --gtfs-rt-interval --access-log "
+    "--gtfs-rt-trips",
     "stops embed": "--out --attributes --visits --language-model --basis --embedder",
     "stops vocabulary": "--out --embedder",
     "sumo build": "--out --seed --cars --demand --drained",

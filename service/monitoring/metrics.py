@@ -1,7 +1,7 @@
 """Prometheus metrics. Every label value comes from the code or the network, never the caller."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, partial
 from typing import Literal, get_args
 
@@ -19,14 +19,16 @@ from service.fleet_store import FleetStore
 from unbunch.control.decisions import Decision, Reason, Status
 from unbunch.control.hold_checks import CHECKED_HOLD_S, Stay, chance_of_passing
 from unbunch.dispatch.commands import CommandType
-from unbunch.network.calendar import day_start_s, service_span
+from unbunch.network.calendar import day_start_s, expiry_date
 
 Source = Literal["events", "observations"]
 Cause = Literal["event", "command"]
+Dropped = Literal["report", "event", "cancellation"]
 
 LATENCY_BUCKETS_S = (0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 2.5)
 HOLD_BUCKETS_S = (0, 5, 10, 15, 20, 30, 45, 60, 90, 120, 300)
 LAG_BUCKETS_S = (0.5, 1, 2, 5, 10, 20, 30, 60, 90, 300, 900)
+DIGEST_LENGTH = 12
 UNHELD_VISITS = 200
 """A hold is compared with this many of its route's latest visits that had none."""
 
@@ -79,11 +81,28 @@ class Metrics:
         self._compliance = ComplianceCounters(self.registry)
         commands = counter("unbunch_commands", "Commands obeyed.", ["type"])
         self._commands = {type_: commands.labels(type_) for type_ in get_args(CommandType)}
+        self._dropped = counter(
+            "unbunch_feed_dropped",
+            "What a GTFS-Realtime feed gave and the service could not use.",
+            ["item", "cause"],
+        )
         self._lag = histogram(
             "unbunch_event_lag_seconds",
             "How far an event's time was behind the clock when it came.",
             buckets=LAG_BUCKETS_S,
         )
+
+    def drop_counter(
+        self, item: Dropped, causes: Iterable[str]
+    ) -> Callable[[Mapping[str, int]], None]:
+        """Gives a function that adds counts by cause."""
+        series = {cause: self._dropped.labels(item, cause) for cause in causes}
+
+        def count(dropped: Mapping[str, int]) -> None:
+            for cause, number in dropped.items():
+                series[cause].inc(number)
+
+        return count
 
     def count_request(self, path: str, code: int, duration_s: float) -> None:
         self._latency(path, code).observe(duration_s)
@@ -217,9 +236,13 @@ class FleetGauges(Collector):
             )
         yield GaugeMetricFamily(
             "unbunch_calendar_end_timestamp_seconds",
-            "The end of the timetable's last service day.",
-            day_start_s(service_span(network)[1], network.timezone) + 24 * 3600,
+            "The end of the timetable's regular service, or its feed_end_date if that is sooner.",
+            day_start_s(expiry_date(network), network.timezone) + 24 * 3600,
         )
-        yield InfoMetricFamily(
-            "unbunch", "What is served.", {"model": live.policy.label, "network": network.name}
-        )
+        served = {
+            "model": live.policy.label,
+            "network": network.name,
+            "timetable": self._fleet_store.fleets.fingerprint[:DIGEST_LENGTH],
+            "limits": live.schedule.limits_digest[:DIGEST_LENGTH],
+        }
+        yield InfoMetricFamily("unbunch", "What is served.", served)

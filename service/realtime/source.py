@@ -7,6 +7,7 @@ import re
 import ssl
 import zlib
 from base64 import b64encode
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -21,6 +22,8 @@ MAX_FEED_BYTES = 16 << 20
 MAX_REDIRECTS = 5
 TIMEOUT_S = 20.0
 """For the whole fetch, so that a server which drips bytes cannot stall the polling."""
+
+ACCEPT = "application/x-protobuf, application/protobuf, application/octet-stream;q=0.9, */*;q=0.1"
 
 _HEADER = re.compile(r"([-!#$%&'*+.^_`|~0-9A-Za-z]+):[ \t]*([!-~][ -~]*)")
 _VALIDATORS = {b"etag": b"If-None-Match", b"last-modified": b"If-Modified-Since"}
@@ -42,21 +45,15 @@ class Download:
 
 
 class Source:
-    def __init__(self, url: str, header: str | None) -> None:
+    def __init__(self, url: str, headers: str | Sequence[str]) -> None:
         given = _parse_url(url)
         self._url = given.copy_with(userinfo=b"")
         self.name = f"{given.scheme}://{given.netloc.decode()}"
         """Fit for a log. Some agencies put the key in the path, so that is left out too."""
-        self._secrets: Headers = {}
-        if given.userinfo:
+        self._secrets = list(map(_parse_header, [headers] if isinstance(headers, str) else headers))
+        if given.userinfo and b"authorization" not in dict(self._secrets):
             pair = f"{given.username}:{given.password}".encode()
-            self._secrets[b"authorization"] = b"Basic " + b64encode(pair)
-        if header is not None:
-            if not (parts := _HEADER.fullmatch(header.strip())):
-                raise ServiceError(
-                    'the GTFS-Realtime header must be one line of ASCII, as in "Name: value"'
-                )
-            self._secrets[parts[1].lower().encode()] = parts[2].encode()
+            self._secrets.append((b"authorization", b"Basic " + b64encode(pair)))
 
     async def fetch(self, client: httpx2.AsyncClient, conditions: Headers) -> Download | None:
         """None if it has not changed. Raises FeedError."""
@@ -73,7 +70,7 @@ class Source:
         for _ in range(MAX_REDIRECTS + 1):
             # httpx's own redirects would carry any header but Authorization to another origin.
             home = (url.scheme, url.netloc) == (self._url.scheme, self._url.netloc)
-            headers = conditions | self._secrets if home else conditions
+            headers = [*conditions.items(), *(self._secrets if home else ())]
             async with client.stream("GET", url, headers=headers) as response:
                 if response.next_request is None:
                     return await _read(response, bool(conditions))
@@ -85,7 +82,7 @@ def open_client() -> httpx2.AsyncClient:
     # These log each request's URL, query and all.
     for name in ("httpx2", "httpcore2"):
         logging.getLogger(name).setLevel(logging.WARNING)
-    headers = {"User-Agent": "unbunch", "Accept-Encoding": "gzip"}
+    headers = {"User-Agent": "unbunch", "Accept": ACCEPT, "Accept-Encoding": "gzip"}
     return httpx2.AsyncClient(headers=headers, timeout=None)
 
 
@@ -103,6 +100,12 @@ def _date(text: str) -> datetime | None:
         moment = parsedate_to_datetime(text)
         return moment.replace(tzinfo=moment.tzinfo or UTC)
     return None
+
+
+def _parse_header(header: str) -> tuple[bytes, bytes]:
+    if parts := _HEADER.fullmatch(header.strip()):
+        return parts[1].lower().encode(), parts[2].encode()
+    raise ServiceError('a GTFS-Realtime header must be one line of ASCII, as in "Name: value"')
 
 
 def _parse_url(url: str) -> httpx2.URL:

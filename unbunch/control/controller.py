@@ -10,7 +10,7 @@ from typing import Self
 
 from unbunch.bundle.batch import UNCOUNTED, SystemCounts
 from unbunch.control.command_checks import checked
-from unbunch.control.decisions import Decision, Reason, Status, withheld
+from unbunch.control.decisions import Decision, Reason, Status, lapsed, withheld
 from unbunch.control.events import FeedHints, Situation, StopEvent
 from unbunch.control.matching import Unusable
 from unbunch.control.outcomes import advised, skipped
@@ -155,8 +155,8 @@ class Controller:
             Reason.PAUSED: not commands.is_paused(route_id),
             Reason.SHADOW: not self.is_shadowed(route_id, _service_date(decision)),
         }
-        if lifted.get(decision.reason) and not decision.wait:
-            return None
+        if lifted.get(decision.reason):
+            decision = lapsed(decision)
         return self._issued(decision) if decision.status is Status.ADVISED else decision
 
     def decide(self, situations: Iterable[Situation]) -> list[Decision]:

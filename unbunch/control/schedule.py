@@ -7,9 +7,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
 from functools import cache, cached_property, lru_cache
+from hashlib import sha256
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
+from unbunch.control.packing import encode
 from unbunch.core.network_index import NetworkIndex, OperatingRules, index_network
 from unbunch.core.tables import DAY_S, Limits
 from unbunch.dispatch.commands import RunName
@@ -142,6 +144,13 @@ class Schedule:
                 key = self.route_of[pattern], self.network.stops[stop.stop].id
                 found[key] = min(stop.max_hold_s, found.get(key, stop.max_hold_s))
         return found
+
+    @cached_property
+    def limits_digest(self) -> str:
+        """The same wherever the same limits apply to the same network."""
+        tables = self.network_index
+        holds_s = [stop.max_hold_s for stop in tables.pattern_stops]
+        return sha256(encode([tables.limits, tables.spans, holds_s])).hexdigest()
 
     @cached_property
     def routes_with_inferred_blocks(self) -> list[str]:

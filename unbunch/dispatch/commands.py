@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import date
-from typing import Literal
+from typing import Literal, NamedTuple, get_args
 
 CommandType = Literal[
     "pause",
@@ -37,6 +37,13 @@ class Command:
     """Filled in where a dispatcher reinstates a trip that this feed has cancelled."""
 
 
+class Origin(NamedTuple):
+    """Who gave a command, and when by the fleet's clock. None where it is not known."""
+
+    by: str | None = None
+    at_s: float | None = None
+
+
 @dataclass(slots=True)
 class ActiveCommands:
     """Among routes, None stands for all of them."""
@@ -50,9 +57,11 @@ class ActiveCommands:
     """None is a dispatcher."""
     overruled: dict[RunName, FeedName] = field(default_factory=dict)
     """Runs that a dispatcher keeps running, which no feed can cancel again."""
+    origins: dict[Command, Origin] = field(default_factory=dict, compare=False)
+    """Of every command that stands."""
 
     def __bool__(self) -> bool:
-        return any((self.paused, self.shadowed, self.cancelled, self.vehicles_out, self.overruled))
+        return bool(self.origins)
 
     def is_paused(self, route_id: str | None) -> bool:
         return None in self.paused or route_id in self.paused
@@ -82,27 +91,52 @@ class ActiveCommands:
                 self.vehicles_out.add(command.vehicle_id)
             case "return_vehicle":
                 self.vehicles_out.discard(command.vehicle_id)
+        for each, stands in self._affected(command).items():
+            if stands:
+                self.origins.setdefault(each, Origin())
+            else:
+                self.origins.pop(each, None)
+
+    def note_origin(self, command: Command, origin: Origin) -> None:
+        """For a command that was just taken. One that is given again keeps its first origin."""
+        if self.origins.get(command) == Origin():
+            self.origins[command] = origin
 
     def forget_before(self, day: date) -> None:
         past = {run for run in (*self.cancelled, *self.overruled) if (run[1] or day) < day}
         for runs in (self.cancelled, *self.cancelled_by.values()):
             runs -= past
         self.overruled = {run: feed for run, feed in self.overruled.items() if run not in past}
+        self.origins = {c: by for c, by in self.origins.items() if (c.service_date or day) >= day}
 
     def standing(self) -> list[Command]:
         """The commands that would bring this state about."""
-        commands = [Command("pause", route_id) for route_id in self.paused]
-        commands += [Command("start_shadow", route_id) for route_id in self.shadowed]
-        for source, runs in self.cancelled_by.items():
-            commands += [Command("cancel_trip", None, *run, source=source) for run in runs]
-        for run, feed in self.overruled.items():
-            commands.append(Command("reinstate_trip", None, *run, overrules=feed))
-        commands += [Command("remove_vehicle", vehicle_id=id_) for id_ in self.vehicles_out]
-        return sorted(commands, key=repr)
+        return sorted(self.origins, key=repr)
+
+    def _affected(self, command: Command) -> dict[Command, bool]:
+        """The commands that one may have set or lifted, and whether each now stands."""
+        if command.type in ("cancel_trip", "reinstate_trip"):
+            run = command.trip_id, command.service_date, command.start_time
+            return {
+                Command("cancel_trip", None, *run, source=source): run in runs
+                for source, runs in self.cancelled_by.items()
+            } | {
+                Command("reinstate_trip", None, *run, overrules=feed): self.overruled.get(run)
+                == feed
+                for feed in get_args(FeedName)
+            }
+        if command.type in ("remove_vehicle", "return_vehicle"):
+            id_ = command.vehicle_id
+            return {Command("remove_vehicle", vehicle_id=id_): id_ in self.vehicles_out}
+        pausing = command.type in ("pause", "resume")
+        type_: CommandType = "pause" if pausing else "start_shadow"
+        routes = self.paused if pausing else self.shadowed
+        named = {command.route_id, *(each.route_id for each in self.origins if each.type == type_)}
+        return {Command(type_, route_id): route_id in routes for route_id in named}
 
     def _cancel(self, run: RunName, source: FeedName | None) -> None:
-        if source is None:
-            self.overruled.pop(run, None)
+        if source is None and run in self.overruled:
+            self.cancelled_by.setdefault(self.overruled.pop(run), set()).add(run)
         if run not in self.overruled:
             self.cancelled_by.setdefault(source, set()).add(run)
             self.cancelled.add(run)

@@ -7,13 +7,12 @@ no shapes, so a trip follows the straight lines between its stops.
 import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from typing import NamedTuple
 
 from unbunch.control.schedule import Schedule
-from unbunch.core.tables import DAY_S
-from unbunch.network.calendar import day_start_s
+from unbunch.network.calendar import day_start_s, gtfs_time
 from unbunch.network.model import Timing, Trip
 from unbunch.positions.reports import Report
 
@@ -34,6 +33,11 @@ LEAP_M = 500.0
 ADVANCE_COST = 0.2
 """Metres of misfit for a metre of advance: of two passes along one street, the sooner wins."""
 WRONG_WAY_COST_M = 50.0
+UNDER_WAY_M = 50.0
+"""A bus must come this far along a trip to show which way it is going."""
+SAME_TERMINAL_M = 400.0
+EARLY_S = 240.0
+"""A bus that drives along its route sooner than this before its start is going to lay over."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +49,7 @@ class StopPattern:
     stop_ids: tuple[str, ...]
     points: tuple[Point, ...]
     distance_m: tuple[float, ...]
+    capacity: int = field(compare=False)
 
 
 class CandidateTrip(NamedTuple):
@@ -78,6 +83,19 @@ class ReportedRun(NamedTuple):
     service_date: date | None = None
     start_s: float | None = None
     """POSIX seconds. None where nothing tells this run from the bus's next."""
+    extra: bool = False
+    """It is not in the timetable, and at most copies the stops of `trip_id`."""
+
+
+class Sighting(NamedTuple):
+    report: Report
+    run: ReportedRun
+    candidates: list[CandidateTrip]
+    """Most frequent first."""
+
+
+def is_too_early(run: ReportedRun, report: Report) -> bool:
+    return run.start_s is not None and report.time_s < run.start_s - EARLY_S
 
 
 class TripMatcher:
@@ -85,12 +103,11 @@ class TripMatcher:
         self.schedule = schedule
         self._patterns: dict[int, StopPattern] = {}
 
-    def of(self, report: Report) -> tuple[ReportedRun, list[CandidateTrip]] | None:
-        """The candidates come most frequent first. None: the bus is on no route of the network."""
+    def of(self, report: Report) -> Sighting | None:
+        """None: the bus is on no route of the network."""
         schedule = self.schedule
-        if (index := schedule.trip_index.get(report.trip_id or "")) is not None:
-            trip = schedule.network.trips[index]
-            return self._run(report, trip), [self._candidate(trip)]
+        if trip := self._trip(report):
+            return Sighting(report, self._run(report, trip), [self._candidate(trip)])
         if report.route_id is None:
             return None
         groups = [
@@ -100,23 +117,26 @@ class TripMatcher:
             or schedule.network.patterns[pattern].direction_id in (None, report.direction_id)
         ]
         candidates = [self._candidate(trips[0]) for trips in sorted(groups, key=len, reverse=True)]
-        return (
-            (ReportedRun(report.route_id, report.direction_id), candidates) if candidates else None
-        )
+        run = ReportedRun(report.route_id, report.direction_id, extra=report.extra)
+        return Sighting(report, run, candidates) if candidates else None
+
+    def _trip(self, report: Report) -> Trip | None:
+        schedule = self.schedule
+        if (index := schedule.trip_index.get(report.trip_id or "")) is not None:
+            return schedule.network.trips[index]
+        if report.extra or report.route_id is None or report.start_s is None:
+            return None
+        day = schedule.date_of_run(report.time_s, report.start_s, report.start_date)
+        return schedule.trip_starting(report.route_id, report.direction_id, report.start_s, day)
 
     def _run(self, report: Report, trip: Trip) -> ReportedRun:
         schedule = self.schedule
         route_id = schedule.route_of[trip.pattern]
         start_s = report.start_s if trip.frequencies else trip.start_s
-        if start_s is None:
-            return ReportedRun(route_id, trip_id=trip.id)
-        start_time = None
-        if trip.frequencies:
-            start_time = f"{start_s // 3600:02.0f}:{start_s // 60 % 60:02.0f}:{start_s % 60:02.0f}"
-        # As in the controller, a start_date is believed only for a bus that is very late.
-        day = schedule.nearest_date(report.time_s - DAY_S / 4, start_s)
-        if day != report.start_date:
-            day = schedule.nearest_date(report.time_s, start_s)
+        if start_s is None or report.extra:
+            return ReportedRun(route_id, trip_id=trip.id, extra=report.extra)
+        start_time = gtfs_time(start_s) if trip.frequencies else None
+        day = schedule.date_of_run(report.time_s, start_s, report.start_date)
         origin_s = day_start_s(day, schedule.network.timezone)
         return ReportedRun(route_id, None, trip.id, start_time, day, origin_s + start_s)
 
@@ -131,6 +151,7 @@ class TripMatcher:
                 tuple(stop.id for stop in stops),
                 tuple((stop.lat, stop.lon) for stop in stops),
                 planned.distance_m,
+                network.routes[planned.route].capacity,
             )
         return CandidateTrip(self._patterns[trip.pattern], network.timings[trip.timing])
 
@@ -162,21 +183,31 @@ def places(
     candidate: CandidateTrip, report: Report, from_m: float = 0.0, until_m: float = math.inf
 ) -> list[Place]:
     """Everywhere between two distances along the trip that the report could have come from."""
-    pattern, sequences = candidate.pattern, candidate.timing.stop_sequence
-    found = []
-    if report.stop_sequence is not None:
-        at = bisect_left(sequences, report.stop_sequence)
-        known = at < len(sequences) and sequences[at] == report.stop_sequence
-        if known and report.stop_id in (None, pattern.stop_ids[at]):
-            found = [
-                _heading_for(pattern, at, report)._replace(at_stop=report.stopped, stated=True)
-            ]
-    if not found:
+    pattern = candidate.pattern
+    if (at := stated_position(candidate, report)) is not None:
+        found = [_heading_for(pattern, at, report)._replace(at_stop=report.stopped, stated=True)]
+    else:
         found = list(_near(pattern, report, from_m, until_m))
     if not found and report.stop_id is not None:
         calls = (at for at, stop_id in enumerate(pattern.stop_ids) if stop_id == report.stop_id)
         found = [_heading_for(pattern, at, report)._replace(misfit_m=OFF_ROUTE_M) for at in calls]
     return [place for place in found if place.along_m <= until_m]
+
+
+def stated_position(candidate: CandidateTrip, report: Report) -> int | None:
+    """The stop that has the report's sequence, unless its `stop_id` is another's."""
+    if report.stop_sequence is None:
+        return None
+    sequences = candidate.timing.stop_sequence
+    at = bisect_left(sequences, report.stop_sequence)
+    known = at < len(sequences) and sequences[at] == report.stop_sequence
+    return at if known and report.stop_id in (None, candidate.pattern.stop_ids[at]) else None
+
+
+def is_near_link(pattern: StopPattern, position: int, point: Point) -> bool:
+    """Whether a bus there could be at a stop, or on its way from the one before."""
+    ends = (offset_m(point, pattern.points[at]) for at in (max(position - 1, 0), position))
+    return _is_near(*_project(*ends))
 
 
 def advance(
@@ -224,12 +255,16 @@ def _near(pattern: StopPattern, report: Report, from_m: float, until_m: float) -
             return
         end = offset_m(report.point, pattern.points[position])
         share, off_m, length_m = _project(start, end)
-        if off_m <= (max(OFF_ROUTE_M, length_m / 2) if 0 < share < 1 else OFF_ROUTE_M):
+        if _is_near(share, off_m, length_m):
             heading = math.atan2(end[0] - start[0], end[1] - start[1])
             if report.bearing and math.cos(math.radians(report.bearing) - heading) < -0.5:
                 off_m += WRONG_WAY_COST_M
             yield _on_link(pattern, position, _along_m(pattern, position, share), off_m)
         start = end
+
+
+def _is_near(share: float, off_m: float, length_m: float) -> bool:
+    return off_m <= (max(OFF_ROUTE_M, length_m / 2) if 0 < share < 1 else OFF_ROUTE_M)
 
 
 def _on_link(pattern: StopPattern, position: int, along_m: float, misfit_m: float) -> Place:

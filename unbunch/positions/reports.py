@@ -1,33 +1,51 @@
 """Reads a VehiclePositions message into plain reports. A junk value is read as absent."""
 
 import heapq
-import re
 from collections import Counter
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from typing import Literal
 
-from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 from google.transit import gtfs_realtime_pb2 as pb
 
-from unbunch.control.state import LATEST_S
-from unbunch.errors import FeedError
-
-MAX_ENTITIES = 100_000
-MAX_ID_LENGTH = 256
+from unbunch.core.tracking import MAX_LOAD_RATIO
+from unbunch.positions.messages import (
+    EXTRA,
+    NOT_RUNNING,
+    parse_message,
+    read_id,
+    read_time_s,
+    trip_name,
+)
+from unbunch.positions.messages import MAX_ID_LENGTH as MAX_ID_LENGTH
 
 Outcome = Literal["used", "repeated", "not_in_network", "unplaced", "bad_time", "unusable"]
 """What became of a report."""
 
-_START_TIME = re.compile(r"([0-9]{1,2}):([0-5][0-9]):([0-5][0-9])")
-_START_DATE = re.compile(r"2[0-9]{7}")
-_NOT_RUNNING = (pb.TripDescriptor.CANCELED, pb.TripDescriptor.DELETED)
+DROPPED: dict[str, Outcome] = {
+    "no_name": "unusable",
+    "trip_cancelled": "unusable",
+    "vehicle_limit": "unusable",
+    "no_time": "bad_time",
+    "too_old": "bad_time",
+    "too_new": "bad_time",
+    "not_in_network": "not_in_network",
+    "out_of_order": "repeated",
+    "no_position": "unplaced",
+    "off_route": "unplaced",
+    "not_under_way": "unplaced",
+    "impossible_move": "unplaced",
+}
+"""Each cause for which a report is dropped, and the outcome that it counts under."""
+
+_FULL = (pb.VehiclePosition.FULL, pb.VehiclePosition.NOT_ACCEPTING_PASSENGERS)
+_MAY_BE_EMPTY = (pb.VehiclePosition.EMPTY, pb.VehiclePosition.MANY_SEATS_AVAILABLE)
+_RENUMBERED = (pb.TripDescriptor.NEW, pb.TripDescriptor.REPLACEMENT)
 
 
 @dataclass(frozen=True, slots=True)
 class Report:
-    """Where one vehicle was. `occupancy_status` is a category, so it gives no load."""
+    """Where one vehicle was."""
 
     vehicle_id: str
     time_s: float
@@ -47,71 +65,97 @@ class Report:
     speed_mps: float | None = None
     anonymous: bool = False
     """`vehicle_id` is only the entity's id, which may be no more than its place in the feed."""
+    extra: bool = False
+    """The run is not in the timetable. A `trip_id` that is there names the trip that it copies."""
+    load_share: float | None = None
+    """Of the bus's capacity."""
+    label: str | None = None
+    """What else the vehicle is known by, which may tell it from another of the same name."""
+    entity_id: str | None = None
+    former_id: str | None = None
+    """The `vehicle_id` that the tracker knew it by until lately."""
 
 
 @dataclass(frozen=True, slots=True)
 class FeedSnapshot:
     time_s: float | None
     reports: list[Report]
-    left_out: Counter[Outcome]
+    dropped: Counter[str]
+    """By cause."""
+
+    @property
+    def left_out(self) -> Counter[Outcome]:
+        return outcomes_of(self.dropped)
+
+
+def outcomes_of(dropped: Counter[str]) -> Counter[Outcome]:
+    return Counter(DROPPED[cause] for cause in dropped.elements())
 
 
 def read_feed(content: bytes, now_s: float | None = None) -> FeedSnapshot:
     """`now_s` stands in where the feed gives no time at all. Raises FeedError."""
-    message = pb.FeedMessage()
-    try:
-        message.ParseFromString(content)
-        if content and not message.HasField("header"):
-            raise DecodeError
-    except DecodeError:
-        text = content[:64].lstrip().startswith((b"<", b"{", b"["))
-        seems = ", and looks like HTML or JSON" if text else ""
-        raise FeedError(f"it is not GTFS-Realtime protobuf{seems}") from None
-    if len(message.entity) > MAX_ENTITIES:
-        raise FeedError(f"it has more than the limit of {MAX_ENTITIES:,} entities")
+    return read_positions(parse_message(content), now_s)
 
+
+def read_positions(message: pb.FeedMessage, now_s: float | None) -> FeedSnapshot:
     entities = [each for each in message.entity if each.HasField("vehicle") and not each.is_deleted]
-    feed_s = _time_s(message.header.timestamp)
+    feed_s = read_time_s(message.header.timestamp)
     if feed_s is None:
         # The second newest, so that one bus with a wrong clock does not date the feed.
-        times_s = (_time_s(entity.vehicle.timestamp) for entity in entities)
+        times_s = (read_time_s(entity.vehicle.timestamp) for entity in entities)
         feed_s = min(heapq.nlargest(2, filter(None, times_s)), default=now_s)
     snapshot = FeedSnapshot(feed_s, [], Counter())
     for entity in entities:
-        time_s = _time_s(entity.vehicle.timestamp) if entity.vehicle.timestamp else feed_s
+        bus = entity.vehicle
+        time_s = read_time_s(bus.timestamp) if bus.timestamp else feed_s
         if time_s is None:
-            snapshot.left_out["bad_time"] += 1
-        elif report := _report(entity, time_s):
+            snapshot.dropped["no_time"] += 1
+        elif bus.trip.schedule_relationship in NOT_RUNNING:
+            snapshot.dropped["trip_cancelled"] += 1
+        elif report := _report(bus, read_id(entity.id), time_s):
             snapshot.reports.append(report)
         else:
-            snapshot.left_out["unusable"] += 1
+            snapshot.dropped["no_name"] += 1
     return snapshot
 
 
-def _report(entity: pb.FeedEntity, time_s: float) -> Report | None:
-    bus = entity.vehicle
-    trip, position = bus.trip, bus.position
-    name = _id(bus.vehicle.id) or _id(bus.vehicle.label)
-    vehicle_id = name or _id(entity.id)
-    if vehicle_id is None or trip.schedule_relationship in _NOT_RUNNING:
+def _report(bus: pb.VehiclePosition, entity_id: str | None, time_s: float) -> Report | None:
+    trip, position, vehicle = bus.trip, bus.position, bus.vehicle
+    label, plate = read_id(vehicle.label), read_id(vehicle.license_plate)
+    name = read_id(vehicle.id) or label
+    if (vehicle_id := name or entity_id or plate) is None:
         return None
+    stop_id = read_id(bus.stop_id)
+    # Such a trip numbers its stops afresh, so only a stop_id can show that a number is ours.
+    renumbered = trip.HasField("modified_trip") or trip.schedule_relationship in _RENUMBERED
+    numbered = bus.HasField("current_stop_sequence") and (stop_id is not None or not renumbered)
     return checked_report(
         vehicle_id,
         time_s,
-        _id(trip.trip_id),
-        _id(trip.route_id),
-        trip.direction_id if trip.HasField("direction_id") else None,
-        _start_s(_id(trip.start_time) or ""),
-        _start_date(_id(trip.start_date) or ""),
-        _id(bus.stop_id),
-        bus.current_stop_sequence if bus.HasField("current_stop_sequence") else None,
+        *trip_name(trip),
+        stop_id,
+        bus.current_stop_sequence if numbered else None,
         bus.current_status == pb.VehiclePosition.STOPPED_AT,
         position.latitude,
         position.longitude,
         position.bearing,
         position.speed if position.HasField("speed") else None,
         anonymous=name is None,
+        extra=trip.schedule_relationship in EXTRA,
+        load_share=_load_share(bus),
+        label=plate or (label if label != name else None),
+        entity_id=entity_id,
     )
+
+
+def _load_share(bus: pb.VehiclePosition) -> float | None:
+    """`occupancy_status` is a category, and only its fullest gives a load."""
+    status, share = bus.occupancy_status, bus.occupancy_percentage / 100
+    if status in _FULL:
+        return share if 1 < share <= MAX_LOAD_RATIO else 1.0
+    # Some feeds fill in 0 where they have no count.
+    doubtful = share > MAX_LOAD_RATIO or (share == 0 and status not in _MAY_BE_EMPTY)
+    return share if bus.HasField("occupancy_percentage") and not doubtful else None
 
 
 def checked_report(
@@ -130,6 +174,10 @@ def checked_report(
     bearing: float | None,
     speed_mps: float | None,
     anonymous: bool,
+    extra: bool = False,
+    load_share: float | None = None,
+    label: str | None = None,
+    entity_id: str | None = None,
 ) -> Report:
     """From the fields of a live feed or of an archive. A position of 0, 0 is none."""
     has_fix = abs(lat) <= 90 and abs(lon) <= 180 and (lat, lon) != (0, 0)
@@ -149,27 +197,8 @@ def checked_report(
         bearing if bearing and 0 < bearing <= 360 else None,
         speed_mps if speed_mps is not None and speed_mps >= 0 else None,
         anonymous,
+        extra,
+        load_share,
+        label,
+        entity_id,
     )
-
-
-def _id(given: str | bytes) -> str | None:
-    """protobuf gives bytes for text that is not UTF-8."""
-    return given if isinstance(given, str) and 0 < len(given) <= MAX_ID_LENGTH else None
-
-
-def _time_s(given: int) -> float | None:
-    time_s = float(given) if given < LATEST_S else given / 1000
-    return time_s if 0 < time_s < LATEST_S else None
-
-
-def _start_s(given: str) -> int | None:
-    if parts := _START_TIME.fullmatch(given):
-        hours, minutes, seconds = map(int, parts.groups())
-        return 3600 * hours + 60 * minutes + seconds
-    return None
-
-
-def _start_date(given: str) -> date | None:
-    with suppress(ValueError):
-        return date.fromisoformat(given) if _START_DATE.fullmatch(given) else None
-    return None

@@ -5,30 +5,34 @@ from dataclasses import dataclass, replace
 from hashlib import blake2b
 
 from unbunch.control.clocks import TOO_NEW_S, TOO_OLD_S
-from unbunch.control.events import EventType, StopEvent
+from unbunch.control.events import EventType, FeedHints, StopEvent
 from unbunch.control.schedule import Schedule
 from unbunch.control.state import MAX_VEHICLES
+from unbunch.core.tables import NONE
 from unbunch.positions.matching import (
     AT_TERMINAL_M,
+    SAME_TERMINAL_M,
     START,
+    UNDER_WAY_M,
     CandidateTrip,
     Place,
     ReportedRun,
+    Sighting,
     TripMatcher,
     advance,
     apart_m,
+    is_too_early,
     places,
 )
-from unbunch.positions.reports import MAX_ID_LENGTH, Outcome, Report
+from unbunch.positions.naming import VehicleNames
+from unbunch.positions.reports import Outcome, Report, outcomes_of
+from unbunch.positions.stuck import Doubt, believed
 
 STANDING_MPS = 0.5
 LOST_S = 300.0
 """When no report has followed from a bus's place for this long, the place was wrong."""
-UNDER_WAY_M = 50.0
-"""A bus must come this far along a trip to show which way it is going."""
-SAME_TERMINAL_M = 400.0
-EARLY_S = 240.0
-"""A bus that drives along its route sooner than this before its start is going to lay over."""
+SAME_PASSAGE_S = 90.0
+"""On a run with no name, a bus's events at one stop within this time are one event."""
 SPARE_S = 60.0
 """A bus may have finished its trip unseen if half the scheduled time, less this, has passed."""
 FORGET_S = 900.0
@@ -45,8 +49,8 @@ class Track:
     time_s: float
     standing: bool = False
     """It was seen to stand at its stop, which STOPPED_AT alone does not show."""
-    again: bool = False
-    """It has started this run over, so the run's event ids are used up."""
+    used_up: int = NONE
+    """It has started this run over, so the run's event ids are used up to this position."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,13 +61,17 @@ class Bus:
     track: Track | None
     anchor: Report
     """Where it last was under way, to be compared with a later report if it has no place."""
-    again: bool = False
+    used_up: int = NONE
+    doubt: Doubt | None = None
 
 
 class Tracker:
     def __init__(self) -> None:
         self._buses: dict[str, Bus] = {}
         self._matcher: TripMatcher | None = None
+        self._names = VehicleNames()
+        self.dropped = Counter[str]()
+        """By cause, the reports that the latest `derive` dropped."""
 
     def __len__(self) -> int:
         return len(self._buses)
@@ -80,35 +88,45 @@ class Tracker:
             for name, bus in self._buses.items()
             if -TOO_OLD_S <= now_s - bus.report.time_s <= FORGET_S
         }
+        sightings, counts = [], Counter[str]()
+        for report in sorted(reports, key=lambda report: report.time_s):
+            if not _is_recent(report.time_s, now_s):
+                counts["too_new" if report.time_s > now_s else "too_old"] += 1
+            elif seen := self._matcher.of(report):
+                sightings.append(seen)
+            else:
+                counts["not_in_network"] += 1
         events: list[StopEvent] = []
-        outcomes = Counter(
-            self._track(self._matcher, report, now_s, events)
-            for report in sorted(reports, key=lambda report: report.time_s)
-        )
-        return sorted(events, key=lambda event: event.time), outcomes
+        counts.update(self._track(seen, events) for seen in self._names.assign(sightings, now_s))
+        kept = Counter[Outcome](used=counts.pop("used", 0), repeated=counts.pop("repeated", 0))
+        self.dropped = counts
+        return sorted(events, key=lambda event: event.time), kept + outcomes_of(counts)
 
-    def _track(
-        self, candidates: TripMatcher, report: Report, now_s: float, events: list[StopEvent]
-    ) -> Outcome:
-        if not _is_recent(report.time_s, now_s):
-            return "bad_time"
-        if (found := candidates.of(report)) is None:
-            return "not_in_network"
-        run, options = found
-        if report.anonymous and run.start_s is not None:
-            name = " ".join(filter(None, ("trip", run.start_time, run.trip_id)))
-            report = replace(report, vehicle_id=name[:MAX_ID_LENGTH])
+    def _track(self, seen: Sighting, events: list[StopEvent]) -> str:
+        """Gives "used", "repeated", or the cause for which the report is dropped."""
+        report, run, candidates = seen
+        if report.vehicle_id not in self._buses and report.former_id in self._buses:
+            self._buses[report.vehicle_id] = self._buses.pop(report.former_id)
         bus = self._buses.get(report.vehicle_id)
         if bus is None and len(self._buses) >= MAX_VEHICLES:
-            return "unusable"
+            return "vehicle_limit"
         if bus and report.time_s <= bus.report.time_s:
-            return "repeated"
+            return "repeated" if report.time_s == bus.report.time_s else "out_of_order"
         if bus and bus.track and not _is_recent(bus.track.time_s, report.time_s):
             bus = replace(bus, track=None)
-        bus, new = _follow(bus, report, run, options)
-        self._buses[report.vehicle_id] = bus
+        position = bus.track.place.position if bus and bus.track and bus.run == run else None
+        previous, doubt = (bus.report, bus.doubt) if bus else (None, None)
+        report, doubt = believed(seen, previous, doubt, position)
+        bus, new = _follow(bus, report, run, candidates)
+        self._buses[report.vehicle_id] = bus if bus.doubt is doubt else replace(bus, doubt=doubt)
         events += new
-        return "used" if bus.track and bus.track.time_s == report.time_s else "unplaced"
+        if bus.track and bus.track.time_s == report.time_s:
+            return "used"
+        if report.point is None and _stop(report) == (None, None):
+            return "no_position"
+        if not any(places(candidate, report) for candidate in candidates):
+            return "off_route"
+        return "impossible_move" if bus.track else "not_under_way"
 
 
 def _is_recent(time_s: float, now_s: float) -> bool:
@@ -135,7 +153,7 @@ def _follow(
     track, elapsed_s = replace(track, candidate=candidate), report.time_s - track.time_s
     place = advance(candidate, track.place, report, elapsed_s)
     leaving = track.place.position == 0 and not (place and (place.stated or place.position == 0))
-    if leaving and _too_early(run, report):
+    if leaving and is_too_early(run, report):
         return replace(bus, report=report, track=None, anchor=report), []
     if place:
         return _moved(bus, track, place, report)
@@ -145,13 +163,16 @@ def _follow(
     others = [] if run.trip_id else [each for each in candidates if each is not candidate]
     if elapsed_s > LOST_S:
         others = candidates
-    found, events = _pick_up(replace(bus, track=None, again=True), report, others)
-    return (found, events) if found.track else (replace(found, track=track, again=bus.again), [])
+    lost = replace(bus, track=None, used_up=max(bus.used_up, track.place.position))
+    found, events = _pick_up(lost, report, others)
+    if found.track:
+        return found, events
+    return replace(found, track=track, used_up=bus.used_up), []
 
 
 def _moved(bus: Bus, track: Track, place: Place, report: Report) -> tuple[Bus, list[StopEvent]]:
     track, events = _move(track, place, report.time_s, report)
-    return Bus(bus.run, report, track, report, track.again), events
+    return Bus(bus.run, report, track, report, track.used_up), events
 
 
 def _pick_up(
@@ -161,10 +182,10 @@ def _pick_up(
     for candidate in candidates:
         if place := _certain_place(bus.run, candidate, report, alone=len(candidates) == 1):
             since = place._replace(at_stop=False)
-            track = Track(bus.run, candidate, since, report.time_s, again=bus.again)
+            track = Track(bus.run, candidate, since, report.time_s, used_up=bus.used_up)
             return _moved(bus, track, place, report)
 
-    if _too_early(bus.run, report):
+    if is_too_early(bus.run, report):
         return replace(bus, report=report, anchor=report), []
     anchor, options = bus.anchor, []
     here, there = report.point, anchor.point
@@ -178,16 +199,12 @@ def _pick_up(
         for since in places(candidate, anchor):
             place = advance(candidate, since, report, report.time_s - anchor.time_s)
             if place and place.along_m - since.along_m >= UNDER_WAY_M:
-                track = Track(bus.run, candidate, since, anchor.time_s, again=bus.again)
+                track = Track(bus.run, candidate, since, anchor.time_s, used_up=bus.used_up)
                 options.append((round(since.misfit_m + place.misfit_m), track, place))
     if not options:
         return replace(bus, report=report, anchor=report), []
     _, track, place = min(options, key=lambda option: option[0])
     return _moved(bus, track, place, report)
-
-
-def _too_early(run: ReportedRun, report: Report) -> bool:
-    return run.start_s is not None and report.time_s < run.start_s - EARLY_S
 
 
 def _stop(report: Report) -> tuple[str | None, int | None]:
@@ -280,20 +297,35 @@ def _event(
 ) -> StopEvent:
     run, pattern = track.run, track.candidate.pattern
     stop_id, sequence = pattern.stop_ids[position], track.candidate.timing.stop_sequence[position]
-    # A named run passes a stop once, so replicas agree even if they saw different reports.
-    occasion = report.time_s if run.start_s is None or track.again else run.start_s
-    name = repr((report.vehicle_id, run.trip_id, occasion, stop_id, sequence, kind))
+
+    def event_id(vehicle_id: str, occasion: float) -> str:
+        name = repr((vehicle_id, run.trip_id, occasion, stop_id, sequence, kind))
+        return f"rt-{blake2b(name.encode(), digest_size=12).hexdigest()}"
+
+    if run.start_s is not None and position > track.used_up:
+        # A named run passes a stop once, so replicas agree even if they saw different reports.
+        own_id = event_id(report.vehicle_id, run.start_s)
+        other_id = report.former_id and event_id(report.former_id, run.start_s)
+    else:
+        # Their times differ a little: they fall in one span, or either side of its nearer end.
+        span, into_s = divmod(time_s, 2 * SAME_PASSAGE_S)
+        own_id = event_id(report.vehicle_id, span)
+        other_id = event_id(report.vehicle_id, span + (-1 if into_s < SAME_PASSAGE_S else 1))
+    share = report.load_share
+    hints = FeedHints(run.extra, (share or 0.0) >= 1, report.former_id, other_id)
     return StopEvent(
         kind,
         time_s,
         report.vehicle_id,
-        trip_id=run.trip_id,
+        trip_id=None if run.extra else run.trip_id,
         route_id=run.route_id,
         direction_id=pattern.direction_id,
         start_time=run.start_time,
         stop_id=stop_id,
         stop_sequence=sequence,
+        load=None if share is None else round(share * pattern.capacity, 1),
         service_date=run.service_date,
-        event_id=f"rt-{blake2b(name.encode(), digest_size=12).hexdigest()}",
+        event_id=own_id,
         interpolated_over_s=report.time_s - track.time_s if kind == "departure" else None,
+        hints=hints if any(hints) else None,
     )

@@ -9,7 +9,7 @@ from google.transit import gtfs_realtime_pb2 as pb
 from tests.networks import EIGHT
 from tests.service.realtime.feed import bus, message
 from unbunch.errors import FeedError
-from unbunch.positions import reports
+from unbunch.positions import messages
 from unbunch.positions.reports import read_feed
 
 
@@ -84,6 +84,6 @@ def test_other_content_is_refused(content):
 
 
 def test_the_number_of_entities_is_limited(monkeypatch):
-    monkeypatch.setattr(reports, "MAX_ENTITIES", 2)
+    monkeypatch.setattr(messages, "MAX_ENTITIES", 2)
     with pytest.raises(FeedError, match="limit of 2 entities"):
         read_feed(message(0, bus(0), bus(0), bus(0)))

@@ -53,9 +53,10 @@ class Listener:
         return [event.stop_sequence - 1 for event in self.events if event.type == "departure"]
 
 
-def test_stopped_at_is_one_arrival_and_occupancy_is_no_load():
+def test_stopped_at_is_one_arrival_and_a_category_of_occupancy_is_no_load():
     heard = Listener()
-    assert heard.hear(bus(0, at=2, occupancy_status="FULL"), bus(30, at=2)) == [("arrival", 2, 0)]
+    first = bus(0, at=2, occupancy_status="STANDING_ROOM_ONLY")
+    assert heard.hear(first, bus(30, at=2)) == [("arrival", 2, 0)]
     assert heard.events[0].load is None
 
 
