@@ -2,221 +2,121 @@
 
 That is so through restarts, failures and other replicas' writes. A request changes the fleets first
 and is stored second. So when a write fails, the fleets are ahead of the journal: they are thrown
-away, and recovered once the journal works again.
+away, and recovered once the journal works again. If the journal may by then have lost a command,
+every route is paused until a dispatcher resumes.
 """
 
 import asyncio
 import logging
 import time
-from collections import OrderedDict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from hashlib import sha256
-from importlib.metadata import version
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 
-from service.errors import ApiError, Problem
+from service.fleets import Fleets, fingerprint_of
 from service.journal.entries import (
     BatchEntry,
     CommandEntry,
+    Damaged,
     Entry,
     EntryId,
-    SavedFleet,
-    Snapshot,
     pack,
     read_entry,
-    read_snapshot,
 )
-from service.journal.store import PAGE, Diverged, Journal, rows_after, rows_backwards, start_writing
-from service.journal.trip_holds import restore_trip_holds
+from service.journal.losses import WAITING, Losses, loss_header
+from service.journal.store import (
+    LAST_COMMAND,
+    PAGE,
+    REPAIRED,
+    Diverged,
+    Full,
+    Gaps,
+    Journal,
+    check_clock,
+    entries_after,
+    start_writing,
+)
+from service.recovery import Findings, refold, restore
+from service.slices import SLICE_S, in_slices
 from unbunch.control.controller import Controller
-from unbunch.control.decisions import Decision, Status
-from unbunch.control.packing import encode
-from unbunch.control.runs import KEEP_S
-from unbunch.control.snapshot import LAYOUT, dump_state, restore_state
+from unbunch.control.decisions import Decision
 from unbunch.dispatch.commands import Command
 from unbunch.errors import JournalError
 
-MAX_SIMULATIONS = 128
-EXPIRY_S = 15 * 60
-CROWDED_EXPIRY_S = 60
-"""Once the limit is reached, a fleet idle for this long makes way for a new one."""
 RETRY_S = 0.25
 """After a failure, requests are refused for this long without trying the journal."""
+START_ATTEMPTS = 3
 SNAPSHOT_EVENTS = 20_000
 RECORDS_PER_EVENT = 15
 """Larger fleets are saved less often, so that snapshots cost each event the same."""
 SNAPSHOT_S = 3600.0
 """A quiet fleet is saved too, since only entries before the snapshot can be pruned."""
-SLICE_S = 0.02
-"""A rebuild in a running service gives way to requests this often."""
+RECOVERY = "journal recovery"
+"""Stands for a key's name in the commands that follow a loss."""
 
 log = logging.getLogger(__name__)
-
-
-class Simulations:
-    """The separate fleets that requests with a `simulation_id` get. Times are real ones."""
-
-    def __init__(self, new_fleet: Callable[[], Controller]) -> None:
-        self._new_fleet = new_fleet
-        self.held: OrderedDict[str, tuple[Controller, float]] = OrderedDict()
-        """With the time of last use, longest idle first."""
-
-    def check_room(self, simulation_id: str, at_s: float) -> None:
-        crowded = simulation_id not in self.held and len(self.held) >= MAX_SIMULATIONS
-        if crowded and self._longest_idle_s(at_s) < CROWDED_EXPIRY_S:
-            problem = Problem(
-                loc=["body", "simulation_id"],
-                msg=f"{MAX_SIMULATIONS} simulations are running, which is the limit",
-                type="too_many_simulations",
-            )
-            raise ApiError(429, problem, headers={"Retry-After": str(CROWDED_EXPIRY_S)})
-
-    def use(self, simulation_id: str, at_s: float) -> Controller:
-        self.expire(at_s)
-        known = self.held.pop(simulation_id, None)
-        if len(self.held) >= MAX_SIMULATIONS:
-            self.held.popitem(last=False)
-        controller = known[0] if known else self._new_fleet()
-        self.held[simulation_id] = controller, at_s
-        return controller
-
-    def expire(self, at_s: float) -> None:
-        while self.held and self._longest_idle_s(at_s) >= EXPIRY_S:
-            self.held.popitem(last=False)
-
-    def _longest_idle_s(self, at_s: float) -> float:
-        _, used_s = next(iter(self.held.values()))
-        return at_s - used_s
-
-
-def fingerprint_of(controller: Controller) -> str:
-    """Controllers with the same one fold entries into the same state."""
-    tables = controller.schedule.network_index
-    stops = [stop.control for stop in tables.pattern_stops], tables.turnarounds
-    needs = controller.policy.joint, controller.policy.reads_spacing
-    return sha256(
-        encode([version("unbunch"), LAYOUT, needs, stops, controller.network])
-    ).hexdigest()
-
-
-class Fleets:
-    """The live fleet and the simulated ones, as a fold over a journal's entries."""
-
-    def __init__(self, template: Controller, fingerprint: str) -> None:
-        self.live = template.fresh()
-        self.fingerprint = fingerprint
-        self.simulations = Simulations(self.live.fresh)
-        self.entry_id = EntryId()
-        """Of the last entry that is folded in."""
-        self.last_event_s: float | None = None
-        """When the last usable event was stored."""
-        self.unsaved = 0
-        """The events and commands that a restart would have to fold in again."""
-
-    def use(self, simulation_id: str | None, at_s: float) -> Controller:
-        return self.live if simulation_id is None else self.simulations.use(simulation_id, at_s)
-
-    def fold(self, entry_id: EntryId, entry: Entry) -> Sequence[Decision]:
-        """Gives a batch's decisions, or a command's revisions."""
-        decisions: Sequence[Decision] = ()
-        if isinstance(entry, BatchEntry):
-            events, decisions = entry.unpack()
-            self.use(entry.simulation_id, entry_id.stored_s).replay(
-                events, decisions, entry_id.stored_s
-            )
-        elif isinstance(entry, CommandEntry):
-            fleet, decisions = self.use(entry.simulation_id, entry_id.stored_s), entry.revisions()
-            fleet.obey(entry.command, entry_id.stored_s, decisions)
-            _replay_revisions(fleet, entry, decisions)
-        self.advance(entry_id, decisions if isinstance(entry, BatchEntry) else ())
-        return decisions
-
-    def advance(self, entry_id: EntryId, decisions: Sequence[Decision]) -> None:
-        self.entry_id = entry_id
-        self.unsaved += len(decisions) or 1
-        for decision in decisions:
-            if decision.status is not Status.REJECTED:
-                self.last_event_s = entry_id.stored_s
-                break
-
-    def records(self) -> int:
-        """How many answers and visits a snapshot would hold."""
-        states = (fleet.state for _, fleet, _ in self._each())
-        return sum(len(state.answers) + len(state.registry.fleet.visits) for state in states)
-
-    def snapshot(self) -> Snapshot:
-        saved = [
-            SavedFleet(id_, used_s, fleet.state.commands.standing(), dump_state(fleet.state))
-            for id_, fleet, used_s in self._each()
-        ]
-        return Snapshot(self.entry_id, self.fingerprint, self.last_event_s, saved)
-
-    def restore(self, snapshot: Snapshot) -> None:
-        for saved in snapshot.fleets:
-            fleet = self.use(saved.simulation_id, saved.used_s)
-            _apply_commands(fleet, saved.standing)
-            restore_state(fleet.state, saved.state)
-        self.entry_id, self.last_event_s = snapshot.entry_id, snapshot.last_event_s
-
-    def take_over(self, other: "Fleets") -> None:
-        """The state of fleets with the same fingerprint, to be advised by this model."""
-        for simulation_id, fleet, used_s in other._each():
-            self.use(simulation_id, used_s).take_over(fleet)
-        self.entry_id = other.entry_id
-        self.last_event_s = other.last_event_s
-        self.unsaved = other.unsaved
-
-    def _each(self) -> Iterator[tuple[str | None, Controller, float]]:
-        yield None, self.live, 0.0
-        for simulation_id, (fleet, used_s) in self.simulations.held.items():
-            yield simulation_id, fleet, used_s
-
-
-def _apply_commands(fleet: Controller, commands: Iterable[Command]) -> None:
-    """They were checked when they were given."""
-    for command in commands:
-        fleet.state.registry.obey(command)
-
-
-def _replay_revisions(fleet: Controller, entry: CommandEntry, revised: Sequence[Decision]) -> None:
-    if entry.now_s is not None:
-        fleet.state.replay_revisions(revised, entry.now_s)
 
 
 class FleetStore:
     """Its methods raise JournalError while the journal is failing."""
 
-    def __init__(self, journal: Journal, template: Controller, clock: str) -> None:
+    def __init__(
+        self,
+        journal: Journal,
+        template: Controller,
+        clock: str,
+        real_time: Callable[[], float] = time.time,
+    ) -> None:
         self.journal = journal
         self.fleets = Fleets(template, fingerprint_of(template))
+        self.losses = Losses()
         self.failure: JournalError | None = None
         self.failures = 0
         self.on_replica_entry: Callable[[Entry, Sequence[Decision]], object] = lambda *_: None
-        """Called for each entry of another replica's."""
-        self._clock = clock
+        """Called for each entry that no request to this service made."""
+        self._clock, self._real_time = clock, real_time
+        self._cautions: list[str] = []
         self._invalid = True
         """The fleets may differ from the journal."""
+        self._known: tuple[EntryId, list[Command]] = EntryId(), []
+        """The last entry and the standing commands, from when they did not."""
         self._retry_at = 0.0
         self._saved_at = time.monotonic()
-        self._recover()
+        self._start()
 
     def current(self, turn: bool = False) -> Fleets:
         """The fleets, up to date. A `turn` to change them ends with `append` or `end_turn`."""
         if self.failure and time.monotonic() < self._retry_at:
-            raise JournalError(str(self.failure))
+            raise type(self.failure)(str(self.failure))
         try:
             if self.failure or self._invalid:
                 self._recover()
             if self.journal.shared:
-                self._catch_up(turn)
+                self._follow(turn)
         except JournalError as error:
             self._fail(error)
             raise
         return self.fleets
 
+    def check(self) -> None:
+        """Between requests: notice what has been done to the journal from outside."""
+        self.current()
+        try:
+            if not self.journal.shared:
+                self._follow(False)
+            if "clock" not in (header := self.journal.header()):
+                self._write_header()
+        except JournalError as error:
+            self._fail(error)
+            raise
+        self.losses.take(header)
+
+    def warnings(self) -> list[str]:
+        return self.losses.warnings(self._real_time()) + self._cautions
+
     def append(self, entry: Entry, at_us: int, decisions: Sequence[Decision] = ()) -> None:
         entry_id = EntryId(self.fleets.entry_id.number + 1, at_us)
         try:
-            self.journal.append(entry_id, pack(entry))
+            self._store(entry_id, entry, {})
         except JournalError as error:
             self.invalidate()
             self._fail(error)
@@ -227,16 +127,20 @@ class FleetStore:
         self.journal.end_turn()
 
     def invalidate(self) -> None:
+        if not self._invalid:
+            self._known = self.fleets.entry_id, self.fleets.live.state.commands.standing()
         self._invalid = True
 
     def compact(self, retain_from_s: float) -> None:
-        """Save a snapshot if one is due, and prune."""
-        fleets = self.current()
+        """Prune, and save a snapshot if one is due. A full journal needs both."""
+        with suppress(Full):
+            self.current()
+        fleets = self.fleets
         due = fleets.unsaved >= max(SNAPSHOT_EVENTS, fleets.records() // RECORDS_PER_EVENT)
         try:
-            if due or time.monotonic() - self._saved_at >= SNAPSHOT_S:
-                self.save()
             self.journal.prune(round(retain_from_s * 1e6))
+            if due or self.failure or time.monotonic() - self._saved_at >= SNAPSHOT_S:
+                self.save()
         except JournalError as error:
             self._fail(error)
             raise
@@ -251,44 +155,112 @@ class FleetStore:
         new = Fleets(template, await asyncio.to_thread(fingerprint_of, template))
         old = self.current()
         if new.fingerprint != old.fingerprint:
-            standing, until = old.live.state.commands.standing(), time.monotonic() + SLICE_S
-            for _ in _refold(new, self.journal, standing, old.entry_id.number):
-                if time.monotonic() >= until:
-                    await asyncio.sleep(0)
-                    until = time.monotonic() + SLICE_S
+            standing = old.live.state.commands.standing()
+            await in_slices(refold(new, self.journal, standing, old.entry_id.number, Gaps()))
         return new
 
     def adopt(self, new: Fleets) -> None:
         if new.fingerprint == self.fleets.fingerprint:
             new.take_over(self.fleets)
         else:
-            for entry_id, body in self.journal.read(new.entry_id.number):
-                new.fold(entry_id, read_entry(body))
+            for entry_id, entry in entries_after(self.journal, new.entry_id.number):
+                new.fold(entry_id, entry)
             new.unsaved, self._saved_at = new.unsaved or 1, -SNAPSHOT_S
         self.fleets = new
 
+    def _start(self) -> None:
+        """Repairing the store, or another replica's doing so, may spoil an attempt."""
+        for attempts_left in reversed(range(START_ATTEMPTS)):
+            try:
+                self._recover()
+            except Full as error:  # Only a running service can prune it.
+                self._fail(error)
+            except JournalError:
+                if attempts_left:
+                    continue
+                raise
+            return
+
     def _recover(self) -> None:
-        template = self.fleets.live
-        start_writing(self.journal, self._clock, template.network.timezone, self.fleets.fingerprint)
+        self._cautions = self.journal.check()
+        check_clock(self.journal, self._clock)
+        with suppress(Full):  # It can be read, and is pruned only once it has been.
+            self._write_header()  # There is no use in rebuilding until the journal works.
         if self._invalid:
-            self.fleets = Fleets(template, self.fleets.fingerprint)
-            if not _restore(self.fleets, self.journal):
-                log.info("the timetable or the program has changed: refolded the recent events")
-                self.fleets.unsaved, self._saved_at = self.fleets.unsaved or 1, -SNAPSHOT_S
-            self._invalid = False
+            self._rebuild()
+        self._write_header()
+        self.losses.take(self.journal.header())
         if self.failure:
             log.info("the journal works again")
             self.failure = None
 
+    def _write_header(self) -> None:
+        timezone = self.fleets.live.network.timezone
+        start_writing(self.journal, self._clock, timezone, self.fleets.fingerprint)
+
+    def _rebuild(self) -> None:
+        self.fleets = fleets = Fleets(self.fleets.live, self.fleets.fingerprint)
+        found = restore(fleets, self.journal, self._known[0])
+        if found.refolded:
+            log.info("there is no snapshot for this timetable and program: refolded recent events")
+        if found.faults:
+            self._record_loss(found)
+        if found.faults or found.refolded:
+            # Or the next start would do the same again.
+            self.journal.save_snapshot(fleets.entry_id, pack(fleets.snapshot()))
+            fleets.unsaved = 0
+        self._invalid = False
+
+    def _record_loss(self, found: Findings) -> None:
+        """The pause is stored first, so that a failure part of the way leaves no bus advised."""
+        loss, fleets, now_s = "; ".join(found.faults), self.fleets, self._real_time()
+        entries: list[Entry] = [BatchEntry.of(None, None, [], [])]
+        if found.command_in_doubt:
+            standing = {Command("pause"), *fleets.live.state.commands.standing()}
+            forgotten = [command for command in self._known[1] if command not in standing]
+            entries = [
+                CommandEntry(None, each, RECOVERY) for each in (Command("pause"), *forgotten)
+            ]
+        header = loss_header(loss, now_s, found.command_in_doubt) | {REPAIRED: ""}
+        fleets.entry_id = found.tail
+        for entry in entries:
+            self._catch_up(turn=True)
+            number = max(fleets.entry_id.number, found.last_number) + 1
+            self._store(entry_id := EntryId(number, round(now_s * 1e6)), entry, header)
+            self.on_replica_entry(entry, fleets.fold(entry_id, entry))
+        log.error("the journal was damaged", extra={"lost": loss, "paused": found.command_in_doubt})
+        for entry_id, body in found.gaps.damaged:
+            self.journal.set_aside(f"entry {entry_id.number}", body)
+        if found.damaged_snapshot is not None:
+            self.journal.set_aside(
+                f"snapshot before {fleets.entry_id.number}", found.damaged_snapshot
+            )
+            self.journal.drop_snapshot()
+
+    def _store(self, entry_id: EntryId, entry: Entry, header: Mapping[str, str]) -> None:
+        if isinstance(entry, CommandEntry) and entry.simulation_id is None:
+            header = {**header, LAST_COMMAND: str(entry_id.number)}
+            if entry.command == Command("resume"):
+                header[WAITING] = ""
+        self.journal.append(entry_id, pack(entry), header)
+        if header:
+            self.losses.take(header)
+
+    def _follow(self, turn: bool) -> None:
+        try:
+            self._catch_up(turn)
+        except (Diverged, Damaged):
+            self.invalidate()
+            self._recover()
+            self._catch_up(turn)
+
     def _catch_up(self, turn: bool) -> None:
         while True:
-            try:
-                rows = self.journal.new_entries(self.fleets.entry_id, turn)
-            except Diverged:
-                self.invalidate()
-                raise
+            rows = self.journal.new_entries(self.fleets.entry_id, turn)
             started = time.monotonic()
             for entry_id, body in rows:
+                if entry_id.number != self.fleets.entry_id.number + 1:
+                    raise Diverged(f"{self.journal.name} has lost entries before {entry_id.number}")
                 entry = read_entry(body)
                 self.on_replica_entry(entry, self.fleets.fold(entry_id, entry))
             # A long fold has used up some of the turn, which asking again renews.
@@ -302,59 +274,3 @@ class FleetStore:
             )
         self.failure, self._retry_at = error, time.monotonic() + RETRY_S
         self.failures += 1
-
-
-def _restore(fleets: Fleets, journal: Journal) -> bool:
-    """Bring empty fleets up to the journal's end, from its snapshot and the entries after it.
-
-    The model is never asked. False if only the snapshot's commands could be used.
-    """
-    body = journal.snapshot()
-    snapshot = None if body is None else read_snapshot(body)
-    if snapshot is None or snapshot.fingerprint == fleets.fingerprint:
-        if snapshot:
-            fleets.restore(snapshot)
-        for entry_id, body in rows_after(journal, fleets.entry_id.number):
-            fleets.fold(entry_id, read_entry(body))
-        if snapshot is None and journal.header()["first_fingerprint"] != fleets.fingerprint:
-            for _ in restore_trip_holds(fleets.live, journal, fleets.entry_id.number):
-                pass
-        return True
-    for _ in _refold(fleets, journal, snapshot.fleets[0].standing, snapshot.entry_id.number):
-        pass
-    return False
-
-
-def _refold(
-    fleets: Fleets, journal: Journal, standing: Sequence[Command], as_of: int
-) -> Iterator[None]:
-    """Rebuild the live fleet for another timetable, from the events that can still matter.
-
-    `standing` are the commands as of an entry's number. It yields after each entry, so that a
-    running service can answer requests in between.
-    """
-    _apply_commands(fleets.live, standing)
-    recent, latest_s = as_of, None
-    for entry_id, body in rows_backwards(journal):
-        entry = read_entry(body)
-        if (
-            isinstance(entry, BatchEntry)
-            and entry.simulation_id is None
-            and entry.now_s is not None
-        ):
-            latest_s = latest_s or entry.now_s
-            if entry.now_s < latest_s - KEEP_S:
-                recent = entry_id.number + 1
-                break
-            recent = entry_id.number
-        yield
-    for entry_id, body in rows_after(journal, min(recent, as_of) - 1):
-        entry = read_entry(body)
-        if isinstance(entry, BatchEntry | CommandEntry) and entry.simulation_id is None:
-            if entry_id.number >= (recent if isinstance(entry, BatchEntry) else as_of + 1):
-                fleets.fold(entry_id, entry)
-            elif isinstance(entry, CommandEntry):  # `standing` allows for the command itself.
-                _replay_revisions(fleets.live, entry, entry.revisions())
-        fleets.entry_id = entry_id
-        yield
-    yield from restore_trip_holds(fleets.live, journal, fleets.entry_id.number)

@@ -53,9 +53,10 @@ class HoldingService:
         self.real_time = real_time
         self._shadow = shadow
         journal = journal or SqliteJournal()
+        journal.check()  # Before anything is read, so that a fault is named.
         self.pilots = PilotLog(journal)
         template = self.controller_for(network, policy, limits)
-        self.fleet_store = FleetStore(journal, template, clock)
+        self.fleet_store = FleetStore(journal, template, clock, real_time)
         self.fleet_store.on_replica_entry = self._publish_replica_entry
         self.metrics = Metrics(self.fleet_store, clock == "wall", real_time)
         self.subscriptions = Subscriptions()
@@ -170,7 +171,8 @@ class HoldingService:
 
     def warnings(self) -> list[str]:
         """What an operator should put right, though the service still answers."""
-        found = [warning for source in self.other_warnings for warning in source()]
+        found = self.fleet_store.warnings()
+        found += [warning for source in self.other_warnings for warning in source()]
         found += changed_rules(self.live.policy, self.live.network, self.live.limits)
         last_date = service_span(self.live.network)[1]
         if last_date < datetime.fromtimestamp(self.real_time(), self.zone).date():

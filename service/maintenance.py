@@ -14,6 +14,7 @@ from service.holding import HoldingService
 from service.http.keys import Key, read_keys
 from service.http.middleware import Access
 from service.journal.entries import ReloadEntry
+from service.journal.store import Full
 from unbunch.core.network_index import OperatingRules
 from unbunch.dispatch.limits_file import read_limits
 from unbunch.errors import JournalError, UnbunchError
@@ -115,8 +116,8 @@ async def maintain_journal(service: HoldingService, retain_days: float) -> None:
 
 def maintain_once(service: HoldingService, retain_days: float) -> None:
     fleet_store = service.fleet_store
-    if fleet_store.journal.shared:
-        fleet_store.current()  # It does not wait for a journal that has just failed.
+    with suppress(Full):  # It must still be pruned.
+        fleet_store.check()
         service.pilots.refresh()
     from_s = service.pilots.retain_from_s(service.real_time() - retain_days * 86_400)
     fleet_store.compact(max(from_s, 0.0))

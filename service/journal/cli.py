@@ -10,7 +10,7 @@ import typer
 
 from service.journal import export
 from service.journal.opening import open_journal
-from service.journal.store import Journal
+from service.journal.store import Gaps, Journal
 from unbunch.errors import JournalError
 
 app = typer.Typer(
@@ -33,7 +33,7 @@ def visits(
 ) -> None:
     """TIDES stop visits, for `unbunch fit --visits`."""
     choice = export.visit_rows, simulation, *_span(first, last)
-    _export(state, out, export.VISIT_COLUMNS, lambda journal: export.run_rows(journal, *choice))
+    _export(state, out, export.VISIT_COLUMNS, lambda *source: export.run_rows(*source, *choice))
 
 
 @app.command()
@@ -42,7 +42,7 @@ def decisions(
 ) -> None:
     """Every decision and revision, with the advised hold against the actual one."""
     choice = export.decision_rows, simulation, *_span(first, last)
-    _export(state, out, export.DECISION_COLUMNS, lambda journal: export.run_rows(journal, *choice))
+    _export(state, out, export.DECISION_COLUMNS, lambda *source: export.run_rows(*source, *choice))
 
 
 @app.command()
@@ -58,10 +58,12 @@ def _span(first: datetime | None, last: datetime | None) -> tuple[date, date]:
 
 
 def _export(
-    state: str, out: Path, columns: Sequence[str], rows: Callable[[Journal], export.Rows]
+    state: str, out: Path, columns: Sequence[str], rows: Callable[[Journal, Gaps], export.Rows]
 ) -> None:
     if out.suffix.lower() != ".csv" or out.resolve() == Path(state).resolve():
         raise JournalError("--out must name a .csv file")
     with closing(open_journal(state, writing=False)) as journal:
-        count = export.write_csv(out, columns, rows(journal))
+        count = export.write_csv(out, columns, rows(journal, gaps := Gaps()))
     typer.echo(f"Wrote {count:,} rows to {out}")
+    if gaps:
+        typer.echo(export.left_out(gaps), err=True)

@@ -1,5 +1,6 @@
 """What a journal holds: entries, and a snapshot of the fleets that they led to."""
 
+import zlib
 from collections.abc import Sequence
 from typing import NamedTuple, TypeVar
 
@@ -12,6 +13,13 @@ from unbunch.dispatch.commands import Command
 from unbunch.errors import JournalError
 
 FORMAT_VERSION = 1
+CHECKSUM_BYTES = 4
+"""Every record ends with the CRC-32 of what precedes it. Older ones have none."""
+NO_EVENTS = EVENTS.pack_all([])
+
+
+class Damaged(JournalError):
+    """A record cannot be read."""
 
 
 class EntryId(NamedTuple):
@@ -36,6 +44,7 @@ class BatchEntry(msgspec.Struct, array_like=True, tag=0):
     """The fleet's clock, once they were handled."""
     events: bytes
     decisions: bytes
+    checksum: bytes = b""
 
     @classmethod
     def of(
@@ -63,6 +72,7 @@ class CommandEntry(msgspec.Struct, array_like=True, tag=1):
     """The fleet's clock."""
     revised: bytes = DECISIONS.pack_all([])
     """The new advice that it led to, for buses that were waiting."""
+    checksum: bytes = b""
 
     def revisions(self) -> list[Decision]:
         try:
@@ -73,6 +83,7 @@ class CommandEntry(msgspec.Struct, array_like=True, tag=1):
 
 class ReloadEntry(msgspec.Struct, array_like=True, tag=2):
     by: str | None
+    checksum: bytes = b""
 
 
 Entry = BatchEntry | CommandEntry | ReloadEntry
@@ -92,20 +103,29 @@ class Snapshot(msgspec.Struct):
     last_event_s: float | None
     fleets: list[SavedFleet]
     """The live one comes first."""
+    checksum: bytes = b""
 
 
 _ENTRY: msgspec.msgpack.Decoder[Entry] = msgspec.msgpack.Decoder(Entry)
 _SNAPSHOT = msgspec.msgpack.Decoder(Snapshot)
 
-Stored = TypeVar("Stored")
+Stored = TypeVar("Stored", bound=Entry | Snapshot)
 
 
 def pack(record: Entry | Snapshot) -> bytes:
-    return encode(record)
+    record.checksum = bytes(CHECKSUM_BYTES)
+    body = encode(record)
+    return b"".join((memoryview(body)[:-CHECKSUM_BYTES], _checksum(body)))
 
 
 def read_entry(body: bytes) -> Entry:
-    return _read(_ENTRY, body)
+    entry = _read(_ENTRY, body)
+    if not entry.checksum:  # Then only reading all of it can show that it is whole.
+        if isinstance(entry, BatchEntry):
+            entry.unpack()
+        elif isinstance(entry, CommandEntry):
+            entry.revisions()
+    return entry
 
 
 def read_snapshot(body: bytes) -> Snapshot:
@@ -114,12 +134,17 @@ def read_snapshot(body: bytes) -> Snapshot:
 
 def _read(decoder: msgspec.msgpack.Decoder[Stored], body: bytes) -> Stored:
     try:
-        return decoder.decode(body)
-    except ValueError as error:
+        record = decoder.decode(body)
+        if record.checksum and record.checksum != _checksum(body):
+            raise ValueError("its checksum is wrong")
+    except (ValueError, RecursionError) as error:
         raise _damaged(error) from None
+    return record
 
 
-def _damaged(error: ValueError) -> JournalError:
-    return JournalError(
-        f"the journal is damaged ({error}): restore it, or start another with --state"
-    )
+def _checksum(body: bytes) -> bytes:
+    return zlib.crc32(memoryview(body)[:-CHECKSUM_BYTES]).to_bytes(CHECKSUM_BYTES)
+
+
+def _damaged(error: Exception) -> Damaged:
+    return Damaged(f"a record of the journal is damaged: {error}")

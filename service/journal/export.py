@@ -5,6 +5,7 @@ It goes a run at a time, so that the journal's length costs no memory.
 
 import csv
 import io
+import logging
 import re
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -16,9 +17,9 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from service.answers import local_time
-from service.journal.entries import BatchEntry, CommandEntry, EntryId, ReloadEntry, read_entry
+from service.journal.entries import NO_EVENTS, BatchEntry, CommandEntry, EntryId, ReloadEntry
 from service.journal.opening import open_journal
-from service.journal.store import Journal, checked_header, rows_after
+from service.journal.store import Gaps, Journal, checked_header, entries_after
 from unbunch.control.decisions import Decision, Reason, Reported, Status
 from unbunch.control.events import StopEvent
 from unbunch.delimited import FORMULA_START
@@ -82,6 +83,8 @@ COMMAND_COLUMNS = ("entry", "stored_at", "by", "simulation_id", *(f.name for f i
 _FORMULA = re.compile(FORMULA_START)
 Rows = Iterator[Sequence[object]]
 
+log = logging.getLogger(__name__)
+
 
 class Answered(NamedTuple):
     entry_id: EntryId
@@ -98,8 +101,8 @@ class Answered(NamedTuple):
 
 
 def batches(journal: Journal) -> Iterator[tuple[EntryId, BatchEntry]]:
-    for entry_id, body in rows_after(journal, 0):
-        if isinstance(entry := read_entry(body), BatchEntry):
+    for entry_id, entry in entries_after(journal):
+        if isinstance(entry, BatchEntry) and entry.events != NO_EVENTS:
             yield entry_id, entry
 
 
@@ -140,11 +143,12 @@ def _answered(entry_id: EntryId, entry: BatchEntry | CommandEntry) -> Iterator[A
             yield Answered(entry_id, event.time, revision, None, (event.type, event.vehicle_id))
 
 
-def runs_in(journal: Journal, simulation_id: str | None) -> Iterator[list[Answered]]:
+def runs_in(
+    journal: Journal, simulation_id: str | None, gaps: Gaps | None = None
+) -> Iterator[list[Answered]]:
     """Each bus's decisions on one run, in the order that they came. A rejected one is alone."""
     open_runs: OrderedDict[object, list[Answered]] = OrderedDict()
-    for entry_id, body in rows_after(journal, 0):
-        entry = read_entry(body)
+    for entry_id, entry in entries_after(journal, gaps=gaps):
         if isinstance(entry, ReloadEntry) or entry.simulation_id != simulation_id:
             continue
         for answered in _answered(entry_id, entry):
@@ -176,8 +180,14 @@ def journal_visits(state: str, simulation_id: str | None) -> Iterator[JournalVis
     """For the reader of recorded service, which finds this by its entry point."""
     with closing(open_journal(state, writing=False)) as journal:
         checked_header(journal)
-        for run in runs_in(journal, chosen_fleet(journal, simulation_id)):
+        for run in runs_in(journal, chosen_fleet(journal, simulation_id), gaps := Gaps()):
             yield from run_visits(run)
+    if gaps:
+        log.warning(left_out(gaps))
+
+
+def left_out(gaps: Gaps) -> str:
+    return f"Part of the journal is left out: {'; '.join(gaps.describe())}"
 
 
 def run_visits(run: list[Answered]) -> Iterator[JournalVisit]:
@@ -311,6 +321,7 @@ def _time(time_s: float | None, zone: ZoneInfo) -> str | None:
 
 def run_rows(
     journal: Journal,
+    gaps: Gaps,
     rows_of: Callable[[list[Answered], ZoneInfo], Rows],
     simulation_id: str | None,
     first: date,
@@ -318,17 +329,17 @@ def run_rows(
 ) -> Rows:
     """Of the runs whose service date is from `first` to `last`."""
     zone, fleet = _zone(journal), chosen_fleet(journal, simulation_id)
-    for run in runs_in(journal, fleet):
+    for run in runs_in(journal, fleet, gaps):
         at = run[0].decision.reported
         day = at.service_date if at else datetime.fromtimestamp(run[0].time_s, zone).date()
         if first <= day <= last:
             yield from rows_of(run, zone)
 
 
-def command_rows(journal: Journal) -> Rows:
+def command_rows(journal: Journal, gaps: Gaps) -> Rows:
     zone = _zone(journal)
-    for entry_id, body in rows_after(journal, 0):
-        entry, when = read_entry(body), (entry_id.number, local_time(entry_id.stored_s, zone))
+    for entry_id, entry in entries_after(journal, gaps=gaps):
+        when = entry_id.number, local_time(entry_id.stored_s, zone)
         if isinstance(entry, CommandEntry):
             yield *when, entry.by, entry.simulation_id, *astuple(entry.command)
         elif isinstance(entry, ReloadEntry):

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from math import inf
 
-from service.journal.entries import BatchEntry, CommandEntry, ReloadEntry, read_entry
-from service.journal.store import Journal, rows_backwards
+from service.journal.entries import BatchEntry, CommandEntry, ReloadEntry
+from service.journal.store import Journal, entries_backwards
 from unbunch.control.controller import Controller
 from unbunch.control.decisions import Decision, Reason, Reported
 from unbunch.control.runs import KEEP_S, TrackedRun
@@ -39,11 +39,10 @@ def restore_trip_holds(fleet: Controller, journal: Journal, until: int) -> Itera
     buses = fleet.state.registry.buses
     unread, trips = set(buses), dict[str, _Trip]()
     latest_s = checked_s = None
-    for entry_id, body in rows_backwards(journal):
+    for entry_id, entry in entries_backwards(journal):
         yield
         if not unread:
             break
-        entry = read_entry(body)
         if entry_id.number > until or isinstance(entry, ReloadEntry):
             continue
         if entry.simulation_id is not None or (now_s := entry.now_s) is None:

@@ -193,6 +193,16 @@ class FleetGauges(Collector):
         yield CounterMetricFamily(
             "unbunch_journal_failures", "Failed attempts to use the journal.", fleet_store.failures
         )
+        yield GaugeMetricFamily(
+            "unbunch_awaiting_dispatcher",
+            "1 while holding is paused because the journal may have lost a command.",
+            bool(fleet_store.losses.waiting),
+        )
+        yield GaugeMetricFamily(
+            "unbunch_journal_damage_timestamp_seconds",
+            "When the journal was last found to be damaged or to have lost entries. 0 if never.",
+            fleet_store.losses.last_s,
+        )
 
     def _fleets(self) -> Iterator[Metric]:
         live, simulations = self._fleet_store.fleets.live, self._fleet_store.fleets.simulations

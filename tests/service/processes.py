@@ -62,11 +62,14 @@ class Service(Process):
 
 
 class Redis(Process):
-    def __init__(self, folder, program):
+    def __init__(self, folder, program, cluster=False):
         super().__init__(folder)
+        self.cluster = cluster
         self.program, self.url = program, f"redis://127.0.0.1:{self.port}"
 
     def start(self):
         settings = "--bind", "127.0.0.1", "--appendonly", "yes", "--appendfsync", "always"
+        if self.cluster:
+            settings += "--cluster-enabled", "yes", "--cluster-port", str(free_port())
         self.spawn(self.program, "--port", str(self.port), "--save", "", *settings)
         eventually(lambda: "Ready to accept" in self.log.read_text())

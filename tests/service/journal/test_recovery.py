@@ -10,7 +10,7 @@ from service import fleet_store
 from service.journal.opening import open_journal
 from service.journal.store import rows_after
 from tests import networks
-from tests.networks import DAY, EIGHT
+from tests.networks import DAY
 from tests.reports import STEADY, report
 from tests.service.calls import command, metric, post
 from tests.service.line import bunched_pair, event
@@ -127,13 +127,6 @@ def test_a_journal_keeps_to_its_clock_and_format(start, reopen):
     reopen().write_header({"format_version": "2"})
     with pytest.raises(JournalError, match="format version 2"):
         start(journal=reopen())
-
-
-def test_a_damaged_entry_stops_the_start(start, tmp_path):
-    journal = open_journal(str(tmp_path / "j"))
-    journal.append((1, int(EIGHT)), b"junk")
-    with closing(journal), pytest.raises(JournalError, match="damaged"):
-        start(journal=journal)
 
 
 def test_a_file_that_is_no_journal_is_left_alone(tmp_path):

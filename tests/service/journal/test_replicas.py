@@ -3,7 +3,6 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from redis import Redis
 
 from service import fleet_store
 from service.errors import ApiError
@@ -56,17 +55,6 @@ def test_a_replica_that_stalls_in_its_turn_is_passed_and_then_refused(replicas, 
     (retried,) = stalled.handle([report(1, 1)], None)
     assert not retried.repeat
     assert retried.forward_headway_s is not None
-
-
-def test_a_replica_follows_a_redis_that_has_lost_its_data(replicas, redis, real_time):
-    replicas[0].handle([report(0, 1)], None)
-    with Redis(port=redis.port, host="127.0.0.1") as client:
-        client.flushall()
-    real_time.now += 1
-    replicas[1].handle([report(2, 1)], None)
-    with pytest.raises(ApiError):
-        replicas[0].view(None)
-    assert list(replicas[0].view(None).state.registry.buses) == ["b2"]
 
 
 def test_a_password_is_in_no_message(redis):

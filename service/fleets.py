@@ -1,0 +1,147 @@
+"""The live fleet and the simulated ones, as a fold over a journal's entries."""
+
+from collections import OrderedDict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from hashlib import sha256
+from importlib.metadata import version
+
+from service.errors import ApiError, Problem
+from service.journal.entries import BatchEntry, CommandEntry, Entry, EntryId, SavedFleet, Snapshot
+from unbunch.control.controller import Controller
+from unbunch.control.decisions import Decision, Status
+from unbunch.control.packing import encode
+from unbunch.control.snapshot import LAYOUT, dump_state, restore_state
+from unbunch.dispatch.commands import Command
+
+MAX_SIMULATIONS = 128
+EXPIRY_S = 15 * 60
+CROWDED_EXPIRY_S = 60
+"""Once the limit is reached, a fleet idle for this long makes way for a new one."""
+
+
+class Simulations:
+    """The separate fleets that requests with a `simulation_id` get. Times are real ones."""
+
+    def __init__(self, new_fleet: Callable[[], Controller]) -> None:
+        self._new_fleet = new_fleet
+        self.held: OrderedDict[str, tuple[Controller, float]] = OrderedDict()
+        """With the time of last use, longest idle first."""
+
+    def check_room(self, simulation_id: str, at_s: float) -> None:
+        crowded = simulation_id not in self.held and len(self.held) >= MAX_SIMULATIONS
+        if crowded and self._longest_idle_s(at_s) < CROWDED_EXPIRY_S:
+            problem = Problem(
+                loc=["body", "simulation_id"],
+                msg=f"{MAX_SIMULATIONS} simulations are running, which is the limit",
+                type="too_many_simulations",
+            )
+            raise ApiError(429, problem, headers={"Retry-After": str(CROWDED_EXPIRY_S)})
+
+    def use(self, simulation_id: str, at_s: float) -> Controller:
+        self.expire(at_s)
+        known = self.held.pop(simulation_id, None)
+        if len(self.held) >= MAX_SIMULATIONS:
+            self.held.popitem(last=False)
+        controller = known[0] if known else self._new_fleet()
+        self.held[simulation_id] = controller, at_s
+        return controller
+
+    def expire(self, at_s: float) -> None:
+        while self.held and self._longest_idle_s(at_s) >= EXPIRY_S:
+            self.held.popitem(last=False)
+
+    def _longest_idle_s(self, at_s: float) -> float:
+        _, used_s = next(iter(self.held.values()))
+        return at_s - used_s
+
+
+def fingerprint_of(controller: Controller) -> str:
+    """Controllers with the same one fold entries into the same state."""
+    tables = controller.schedule.network_index
+    stops = [stop.control for stop in tables.pattern_stops], tables.turnarounds
+    needs = controller.policy.joint, controller.policy.reads_spacing
+    return sha256(
+        encode([version("unbunch"), LAYOUT, needs, stops, controller.network])
+    ).hexdigest()
+
+
+class Fleets:
+    def __init__(self, template: Controller, fingerprint: str) -> None:
+        self.live = template.fresh()
+        self.fingerprint = fingerprint
+        self.simulations = Simulations(self.live.fresh)
+        self.entry_id = EntryId()
+        """Of the last entry that is folded in."""
+        self.last_event_s: float | None = None
+        """When the last usable event was stored."""
+        self.unsaved = 0
+        """The events and commands that a restart would have to fold in again."""
+
+    def use(self, simulation_id: str | None, at_s: float) -> Controller:
+        return self.live if simulation_id is None else self.simulations.use(simulation_id, at_s)
+
+    def fold(self, entry_id: EntryId, entry: Entry) -> Sequence[Decision]:
+        """Gives a batch's decisions, or a command's revisions."""
+        decisions: Sequence[Decision] = ()
+        if isinstance(entry, BatchEntry):
+            events, decisions = entry.unpack()
+            self.use(entry.simulation_id, entry_id.stored_s).replay(
+                events, decisions, entry_id.stored_s
+            )
+        elif isinstance(entry, CommandEntry):
+            fleet, decisions = self.use(entry.simulation_id, entry_id.stored_s), entry.revisions()
+            fleet.obey(entry.command, entry_id.stored_s, decisions)
+            replay_revisions(fleet, entry, decisions)
+        self.advance(entry_id, decisions if isinstance(entry, BatchEntry) else ())
+        return decisions
+
+    def advance(self, entry_id: EntryId, decisions: Sequence[Decision]) -> None:
+        self.entry_id = entry_id
+        self.unsaved += len(decisions) or 1
+        for decision in decisions:
+            if decision.status is not Status.REJECTED:
+                self.last_event_s = entry_id.stored_s
+                break
+
+    def records(self) -> int:
+        """How many answers and visits a snapshot would hold."""
+        states = (fleet.state for _, fleet, _ in self._each())
+        return sum(len(state.answers) + len(state.registry.fleet.visits) for state in states)
+
+    def snapshot(self) -> Snapshot:
+        saved = [
+            SavedFleet(id_, used_s, fleet.state.commands.standing(), dump_state(fleet.state))
+            for id_, fleet, used_s in self._each()
+        ]
+        return Snapshot(self.entry_id, self.fingerprint, self.last_event_s, saved)
+
+    def restore(self, snapshot: Snapshot) -> None:
+        for saved in snapshot.fleets:
+            fleet = self.use(saved.simulation_id, saved.used_s)
+            apply_commands(fleet, saved.standing)
+            restore_state(fleet.state, saved.state)
+        self.entry_id, self.last_event_s = snapshot.entry_id, snapshot.last_event_s
+
+    def take_over(self, other: "Fleets") -> None:
+        """The state of fleets with the same fingerprint, to be advised by this model."""
+        for simulation_id, fleet, used_s in other._each():
+            self.use(simulation_id, used_s).take_over(fleet)
+        self.entry_id = other.entry_id
+        self.last_event_s = other.last_event_s
+        self.unsaved = other.unsaved
+
+    def _each(self) -> Iterator[tuple[str | None, Controller, float]]:
+        yield None, self.live, 0.0
+        for simulation_id, (fleet, used_s) in self.simulations.held.items():
+            yield simulation_id, fleet, used_s
+
+
+def apply_commands(fleet: Controller, commands: Iterable[Command]) -> None:
+    """They were checked when they were given."""
+    for command in commands:
+        fleet.state.registry.obey(command)
+
+
+def replay_revisions(fleet: Controller, entry: CommandEntry, revised: Sequence[Decision]) -> None:
+    if entry.now_s is not None:
+        fleet.state.replay_revisions(revised, entry.now_s)
