@@ -10,6 +10,7 @@ from fastapi import FastAPI, Request, Response
 from starlette.types import ASGIApp
 
 from service.console.routes import console_router
+from service.console.wrong_address import WrongAddressMiddleware
 from service.errors import ApiError
 from service.holding import HoldingService
 from service.http.bodies import MAX_BODY_BYTES
@@ -68,7 +69,8 @@ def create_app(
     app.include_router(console_router(service))
     add_docs(app, service)
     # `add_middleware` would put these inside the body limit, which would answer before them.
-    return TimingMiddleware(AccessMiddleware(app, access or Access()), service.metrics)
+    guarded = WrongAddressMiddleware(AccessMiddleware(app, access or Access()))
+    return TimingMiddleware(guarded, service.metrics)
 
 
 async def _keep_running(job: Job) -> None:

@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 
 from service.errors import ApiError, Problem, refused_command, unavailable
 from service.fleet_store import FleetStore
+from service.fleets import Fleets
 from service.journal.entries import BatchEntry, CommandEntry, Entry, ReloadEntry
 from service.journal.pilots import PilotLog
 from service.journal.sqlite import SqliteJournal
@@ -22,9 +23,10 @@ from unbunch.control.packing import DECISIONS
 from unbunch.core.network_index import OperatingRules
 from unbunch.dispatch.cautions import changed_rules
 from unbunch.dispatch.commands import Command
+from unbunch.dispatch.idle_limits import idle_limits
 from unbunch.dispatch.limits_file import PUBLISHED_RULES
 from unbunch.errors import CommandError, JournalError, PilotError
-from unbunch.network.calendar import service_span
+from unbunch.network.calendar import expiry_date
 from unbunch.network.model import Network
 from unbunch.pilot.plan import Plan
 from unbunch.policies import Policy
@@ -64,6 +66,7 @@ class HoldingService:
         """Called when another replica has reloaded its files."""
         self.other_warnings: list[Callable[[], list[str]]] = []
         self._log = DecisionLog(real_time)
+        self._file_warnings: list[str] = file_warnings(template)
 
     @property
     def live(self) -> Controller:
@@ -81,6 +84,11 @@ class HoldingService:
         controller = Controller(network, policy, clock, limits=limits, shadow=self._shadow)
         controller.pilot_withholds = self.pilots.withholds
         return controller
+
+    def adopt(self, fleets: Fleets, warnings: list[str]) -> None:
+        """Fleets that the store has prepared for new files, and the `file_warnings` of those."""
+        self.fleet_store.adopt(fleets)
+        self._file_warnings = warnings
 
     def change_pilot(self, plan: Plan | None, end: bool = False) -> None:
         """With neither, the journal's plan stays in force. Raises PilotError."""
@@ -173,22 +181,12 @@ class HoldingService:
         """What an operator should put right, though the service still answers."""
         found = self.fleet_store.warnings()
         found += [warning for source in self.other_warnings for warning in source()]
-        found += changed_rules(self.live.policy, self.live.network, self.live.limits)
-        last_date = service_span(self.live.network)[1]
+        found += self._file_warnings
+        last_date = expiry_date(self.live.network)
         if last_date < datetime.fromtimestamp(self.real_time(), self.zone).date():
             found.append(
                 f"the timetable's calendar expired on {last_date}: "
                 "import a current feed before serving live buses"
-            )
-        if self.live.limits.defaults == PUBLISHED_RULES.defaults:
-            found.append(
-                "--limits published switches off every guard, to repeat the papers' studies: "
-                "leave it out before serving live buses"
-            )
-        if routes := self.live.schedule.routes_with_inferred_blocks:
-            found.append(
-                f"turnarounds are inferred on {len(routes)} route(s), such as {routes[0]!r}, "
-                "whose trips have no block_id: add it to the feed, or a next trip may be wrong"
             )
         if plan := self.pilots.plan:
             advice = "the pilot keeps all but its advised days in shadow mode until --end-pilot"
@@ -230,3 +228,20 @@ class HoldingService:
         if isinstance(entry, CommandEntry):
             self.subscriptions.publish_command(entry.simulation_id, entry.command)
         self.subscriptions.publish_decisions(entry.simulation_id, decisions, self.zone)
+
+
+def file_warnings(fleet: Controller) -> list[str]:
+    """Those that only a reload can change. They take a look at every trip."""
+    found = changed_rules(fleet.policy, fleet.network, fleet.limits)
+    found += idle_limits(fleet.schedule.network_index)
+    if fleet.limits.defaults == PUBLISHED_RULES.defaults:
+        found.append(
+            "--limits published switches off every guard, to repeat the papers' studies: "
+            "leave it out before serving live buses"
+        )
+    if routes := fleet.schedule.routes_with_inferred_blocks:
+        found.append(
+            f"turnarounds are inferred on {len(routes)} route(s), such as {routes[0]!r}, "
+            "whose trips have no block_id: add it to the feed, or a next trip may be wrong"
+        )
+    return found

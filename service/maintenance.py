@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from service.errors import ApiError, Problem, unavailable
-from service.holding import HoldingService
+from service.holding import HoldingService, file_warnings
 from service.http.keys import Key, read_keys
 from service.http.middleware import Access
 from service.journal.entries import ReloadEntry
@@ -70,11 +70,12 @@ class Reloader:
             try:
                 network, policy, limits, keys = await asyncio.to_thread(self._files.load)
                 template = await asyncio.to_thread(service.controller_for, network, policy, limits)
+                warnings = await asyncio.to_thread(file_warnings, template)
                 fleets = await fleet_store.prepare(template)
                 fleet_store.current(turn=announce)
                 if announce:
                     fleet_store.append(ReloadEntry(by), round(service.real_time() * 1e6))
-                fleet_store.adopt(fleets)
+                service.adopt(fleets, warnings)
             except UnbunchError as error:
                 self._failure = f"the reload failed, so nothing has changed: {error}"
                 log.error(self._failure)

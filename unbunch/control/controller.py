@@ -124,7 +124,7 @@ class Controller:
         With `given`, the advice that it led to before, the model is not asked.
         """
         registry, schedule = self.state.registry, self.schedule
-        registry.obey(command)
+        self.state.obey(command)
         now_s = self.now() if wall_s is None or self._clock is None else wall_s
         if now_s is None:
             return []

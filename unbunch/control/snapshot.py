@@ -12,7 +12,8 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from unbunch.control.packing import DECISIONS, Packing, encode
+from unbunch.control.hold_checks import RecentHolds
+from unbunch.control.packing import DECISIONS, EVENTS, Packing, encode
 from unbunch.control.retries import Identity
 from unbunch.control.runs import NO_VISIT, Bus, RunRegistry, TrackedRun
 from unbunch.control.schedule import ScheduledRun, ServiceDay
@@ -61,6 +62,8 @@ class _State(msgspec.Struct):
     answers: list[tuple[Identity, tuple[float, bytes]]]
     headways: dict[str, list[tuple[float, float]]]
     ridership: bytes | None
+    recent_holds: RecentHolds
+    set_aside: bytes
 
 
 LAYOUT = repr([msgspec.inspect.type_info(_State), _RUNS.names, DECISIONS.names])
@@ -76,6 +79,8 @@ def dump_state(state: FleetState) -> bytes:
             list(state.answers.given.items()),
             {route_id: list(recent) for route_id, recent in state.regularity.recent.items()},
             state.ridership.platforms.tobytes() if state.ridership else None,
+            state.recent_holds,
+            EVENTS.pack_all(state.set_aside.values()),
         )
     )
 
@@ -89,6 +94,8 @@ def restore_state(state: FleetState, snapshot: bytes) -> None:
     state.answers.given.update(saved.answers)
     for route_id, recent in saved.headways.items():
         state.regularity.recent[route_id].extend(recent)
+    state.recent_holds = saved.recent_holds
+    state.set_aside = {event.vehicle_id: event for event in EVENTS.unpack_all(saved.set_aside)}
     if state.ridership and saved.ridership:
         state.ridership.platforms[:] = np.frombuffer(saved.ridership).reshape(4, -1)
 

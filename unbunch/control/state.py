@@ -13,13 +13,21 @@ from typing import NamedTuple
 import numpy as np
 
 from unbunch.control.clocks import JUMP_S, EventsClock, WallClock
-from unbunch.control.decisions import Decision, Reason, Reported, Wait
+from unbunch.control.decisions import Decision, Reason, Reported, Wait, lapsed, withheld
 from unbunch.control.events import KINDS, StopEvent
-from unbunch.control.hold_checks import CHECKED_HOLD_S, Stay, departure_error_s
+from unbunch.control.hold_checks import CHECKED_HOLD_S, RecentHolds, Stay, departure_error_s
 from unbunch.control.matching import Unusable, match_event
 from unbunch.control.retries import Answers
 from unbunch.control.ridership_estimate import RidershipEstimate
-from unbunch.control.runs import STEP_S, Match, RunRegistry, TrackedRun, assign_run, is_history
+from unbunch.control.runs import (
+    KEEP_S,
+    STEP_S,
+    Match,
+    RunRegistry,
+    TrackedRun,
+    assign_run,
+    is_history,
+)
 from unbunch.control.schedule import Schedule
 from unbunch.core.gaps import observe_spacing
 from unbunch.core.headways import LOOKAHEAD_S
@@ -29,6 +37,7 @@ from unbunch.core.observing import advice_target, observe
 from unbunch.core.revision import mark_waiting, next_revision
 from unbunch.core.tables import DEPARTURE, NEVER, NONE, READY, WAITS
 from unbunch.core.tracking import record_advice, record_report
+from unbunch.dispatch.commands import Command
 from unbunch.network.model import Trip
 
 MAX_VEHICLES = 20_000
@@ -119,6 +128,9 @@ class FleetState:
         self.clock = WallClock() if wall else EventsClock()
         self.answers = Answers()
         self.regularity = Regularity()
+        self.recent_holds = RecentHolds()
+        self.set_aside: dict[str, StopEvent] = {}
+        """By vehicle: its latest report, if a command kept that from being tracked."""
         self.expired_at_s = -NEVER
 
     @property
@@ -132,6 +144,9 @@ class FleetState:
         now_s, registry = self.clock.now_s, self.registry
         if now_s is not None and abs(now_s - self.expired_at_s) >= STEP_S:
             registry.expire(now_s)
+            self.set_aside = {
+                id_: kept for id_, kept in self.set_aside.items() if abs(kept.time - now_s) < KEEP_S
+            }
             self.expired_at_s = now_s
         if not 0 <= event.time < LATEST_S:
             raise Unusable(Reason.TIME_FAR_FROM_CLOCK, "its time is not in POSIX seconds")
@@ -148,16 +163,50 @@ class FleetState:
 
     def apply(self, event: StopEvent, match: Match) -> Step:
         if event.vehicle_id in self.commands.vehicles_out:
-            return self._skip(event, match, Reason.VEHICLE_OUT)
+            return self._set_aside(event, match, Reason.VEHICLE_OUT)
         extra = match.tracked.extra if match.tracked else match.extra_start_s is not None
         if not extra and self.registry.is_cancelled(match.scheduled):
-            return self._skip(event, match, Reason.TRIP_CANCELLED)
+            return self._set_aside(event, match, Reason.TRIP_CANCELLED)
         stay = self._stay(event, match) if event.type == "departure" else None
         step = self._track(event, match)
         if not step.history:
             step.stay = stay
+            self.set_aside.pop(event.vehicle_id, None)
+            if stay:
+                self.recent_holds.count(
+                    self._schedule.route_of[match.trip.pattern], event.time, stay
+                )
         step.reported = self._reported(match)
         return step
+
+    def obey(self, command: Command) -> None:
+        """A bus that a command brings back is put where it has since reported from."""
+        self.registry.obey(command)
+        if command.type == "reinstate_trip":
+            for event in list(self.set_aside.values()):
+                if event.trip_id in (command.trip_id, None):
+                    self._take_back(event)
+        elif command.type == "return_vehicle" and command.vehicle_id in self.set_aside:
+            self._take_back(self.set_aside[command.vehicle_id])
+
+    def _set_aside(self, event: StopEvent, match: Match, reason: Reason) -> Step:
+        kept = self.set_aside.get(event.vehicle_id)
+        if event.time >= kept.time if kept else len(self.set_aside) < MAX_VEHICLES:
+            self.set_aside[event.vehicle_id] = event
+        return self._skip(event, match, reason)
+
+    def _take_back(self, event: StopEvent) -> None:
+        del self.set_aside[event.vehicle_id]
+        try:
+            step = self.apply(event, match_event(self.registry, event))
+        except Unusable:
+            return
+        if (bus := self.registry.buses.get(event.vehicle_id)) and bus.advice:
+            if event.vehicle_id in self.set_aside:  # Another command still stands.
+                bus.advice = withheld(bus.advice, step.reason)
+            else:
+                run = bus.current.run
+                bus.advice = lapsed(replace(bus.advice, wait=wait_of(run.wait, run.ready_s)))
 
     def record(self, step: Step, decision: Decision) -> None:
         if step.observation:

@@ -105,7 +105,7 @@ def test_a_vehicle_that_is_out_is_nobodys_follower_until_it_is_back(fleet):
     assert send(fleet, report(1, 1)).reason == "vehicle_out"
     assert send(fleet, report(0, 6)).backward_headway_s == pytest.approx(600, abs=20)
     fleet.command(Command("return_vehicle", vehicle_id="b1"))
-    assert send(fleet, report(0, 7)).backward_headway_s == pytest.approx(340, abs=40)
+    assert send(fleet, report(0, 7)).backward_headway_s == pytest.approx(300, abs=20)
 
 
 @pytest.mark.parametrize(("left_s", "followed"), [(19, False), (20, True), (45, True)])
