@@ -39,7 +39,7 @@ from service.recovery import Findings, refold, restore
 from service.slices import SLICE_S, in_slices
 from unbunch.control.controller import Controller
 from unbunch.control.decisions import Decision
-from unbunch.dispatch.commands import Command
+from unbunch.dispatch.commands import Command, Origin
 from unbunch.errors import JournalError
 
 RETRY_S = 0.25
@@ -50,8 +50,8 @@ RECORDS_PER_EVENT = 15
 """Larger fleets are saved less often, so that snapshots cost each event the same."""
 SNAPSHOT_S = 3600.0
 """A quiet fleet is saved too, since only entries before the snapshot can be pruned."""
-RECOVERY = "journal recovery"
-"""Stands for a key's name in the commands that follow a loss."""
+RECOVERY = "the service"
+"""Stands for a key's name in the pause that follows a loss."""
 
 log = logging.getLogger(__name__)
 
@@ -77,7 +77,7 @@ class FleetStore:
         self._cautions: list[str] = []
         self._invalid = True
         """The fleets may differ from the journal."""
-        self._known: tuple[EntryId, list[Command]] = EntryId(), []
+        self._known: tuple[EntryId, dict[Command, Origin]] = EntryId(), {}
         """The last entry and the standing commands, from when they did not."""
         self._retry_at = 0.0
         self._saved_at = time.monotonic()
@@ -128,7 +128,7 @@ class FleetStore:
 
     def invalidate(self) -> None:
         if not self._invalid:
-            self._known = self.fleets.entry_id, self.fleets.live.state.commands.standing()
+            self._known = self.fleets.entry_id, self.fleets.live.state.commands.origins
         self._invalid = True
 
     def compact(self, retain_from_s: float) -> None:
@@ -155,7 +155,7 @@ class FleetStore:
         new = Fleets(template, await asyncio.to_thread(fingerprint_of, template))
         old = self.current()
         if new.fingerprint != old.fingerprint:
-            standing = old.live.state.commands.standing()
+            standing = dict(old.live.state.commands.origins)
             await in_slices(refold(new, self.journal, standing, old.entry_id.number, Gaps()))
         return new
 
@@ -216,10 +216,13 @@ class FleetStore:
         loss, fleets, now_s = "; ".join(found.faults), self.fleets, self._real_time()
         entries: list[Entry] = [BatchEntry.of(None, None, [], [])]
         if found.command_in_doubt:
+            clock_s = fleets.live.now()
             standing = {Command("pause"), *fleets.live.state.commands.standing()}
-            forgotten = [command for command in self._known[1] if command not in standing]
-            entries = [
-                CommandEntry(None, each, RECOVERY) for each in (Command("pause"), *forgotten)
+            entries = [CommandEntry(None, Command("pause"), RECOVERY, clock_s)]
+            entries += [
+                CommandEntry(None, command, origin.by, clock_s)
+                for command, origin in self._known[1].items()
+                if command not in standing
             ]
         header = loss_header(loss, now_s, found.command_in_doubt) | {REPAIRED: ""}
         fleets.entry_id = found.tail
@@ -238,7 +241,8 @@ class FleetStore:
             self.journal.drop_snapshot()
 
     def _store(self, entry_id: EntryId, entry: Entry, header: Mapping[str, str]) -> None:
-        if isinstance(entry, CommandEntry) and entry.simulation_id is None:
+        # A feed gives its cancellations again, so only a dispatcher's commands can be lost.
+        if isinstance(entry, CommandEntry) and not (entry.simulation_id or entry.command.source):
             header = {**header, LAST_COMMAND: str(entry_id.number)}
             if entry.command == Command("resume"):
                 header[WAITING] = ""

@@ -1,7 +1,7 @@
 """The live fleet and the simulated ones, as a fold over a journal's entries."""
 
 from collections import OrderedDict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from hashlib import sha256
 from importlib.metadata import version
 
@@ -11,7 +11,7 @@ from unbunch.control.controller import Controller
 from unbunch.control.decisions import Decision, Status
 from unbunch.control.packing import encode
 from unbunch.control.snapshot import LAYOUT, dump_state, restore_state
-from unbunch.dispatch.commands import Command
+from unbunch.dispatch.commands import Command, Origin
 
 MAX_SIMULATIONS = 128
 EXPIRY_S = 15 * 60
@@ -91,6 +91,7 @@ class Fleets:
         elif isinstance(entry, CommandEntry):
             fleet, decisions = self.use(entry.simulation_id, entry_id.stored_s), entry.revisions()
             fleet.obey(entry.command, entry_id.stored_s, decisions)
+            fleet.state.commands.note_origin(entry.command, Origin(entry.by, entry.now_s))
             replay_revisions(fleet, entry, decisions)
         self.advance(entry_id, decisions if isinstance(entry, BatchEntry) else ())
         return decisions
@@ -110,15 +111,16 @@ class Fleets:
 
     def snapshot(self) -> Snapshot:
         saved = [
-            SavedFleet(id_, used_s, fleet.state.commands.standing(), dump_state(fleet.state))
+            SavedFleet(id_, used_s, list(origins), dump_state(fleet.state), list(origins.values()))
             for id_, fleet, used_s in self._each()
+            for origins in [fleet.state.commands.origins]
         ]
         return Snapshot(self.entry_id, self.fingerprint, self.last_event_s, saved)
 
     def restore(self, snapshot: Snapshot) -> None:
         for saved in snapshot.fleets:
             fleet = self.use(saved.simulation_id, saved.used_s)
-            apply_commands(fleet, saved.standing)
+            apply_commands(fleet, saved.commands())
             restore_state(fleet.state, saved.state)
         self.entry_id, self.last_event_s = snapshot.entry_id, snapshot.last_event_s
 
@@ -136,10 +138,11 @@ class Fleets:
             yield simulation_id, fleet, used_s
 
 
-def apply_commands(fleet: Controller, commands: Iterable[Command]) -> None:
+def apply_commands(fleet: Controller, commands: Mapping[Command, Origin]) -> None:
     """They were checked when they were given."""
-    for command in commands:
+    for command, origin in commands.items():
         fleet.state.registry.obey(command)
+        fleet.state.commands.note_origin(command, origin)
 
 
 def replay_revisions(fleet: Controller, entry: CommandEntry, revised: Sequence[Decision]) -> None:

@@ -22,7 +22,7 @@ from unbunch.control.events import Situation, StopEvent
 from unbunch.control.packing import DECISIONS
 from unbunch.core.network_index import OperatingRules
 from unbunch.dispatch.cautions import changed_rules
-from unbunch.dispatch.commands import Command
+from unbunch.dispatch.commands import Command, Origin
 from unbunch.dispatch.idle_limits import idle_limits
 from unbunch.dispatch.limits_file import PUBLISHED_RULES
 from unbunch.errors import CommandError, JournalError, PilotError
@@ -152,6 +152,7 @@ class HoldingService:
                 self.fleet_store.invalidate()  # The command may be applied.
                 raise
             now_s = at_us / 1e6 if self.clock == "wall" else fleet.now()
+            fleet.state.commands.note_origin(command, Origin(by, now_s))
             entry = CommandEntry(simulation_id, command, by, now_s, DECISIONS.pack_all(revised))
             self.fleet_store.append(entry, at_us)
         except JournalError:

@@ -1,6 +1,6 @@
 """Rebuilds fleets from whatever is whole in a journal, and finds out what is not."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import accumulate
 
@@ -20,7 +20,7 @@ from service.journal.store import (
 from service.journal.trip_holds import restore_trip_holds
 from service.slices import Steps, at_once
 from unbunch.control.runs import KEEP_S
-from unbunch.dispatch.commands import Command
+from unbunch.dispatch.commands import Command, Origin
 
 FOLDED_WHOLE_BYTES = 64_000_000
 """About 250,000 events. Of a longer journal with no snapshot, only recent events are folded."""
@@ -83,7 +83,7 @@ def restore(fleets: Fleets, journal: Journal, known: EntryId) -> Findings:
 
 
 def refold(
-    fleets: Fleets, journal: Journal, standing: Sequence[Command], as_of: int, gaps: Gaps
+    fleets: Fleets, journal: Journal, standing: Mapping[Command, Origin], as_of: int, gaps: Gaps
 ) -> Steps[None]:
     """Rebuild the live fleet from the events that can still matter, as for another timetable.
 
@@ -131,7 +131,7 @@ def _fold(
     saved = snapshot.entry_id if snapshot else EntryId()
     found.refolded = snapshot.fingerprint != fleets.fingerprint if snapshot else _is_long(journal)
     if found.refolded:
-        standing = snapshot.fleets[0].standing if snapshot else []
+        standing = snapshot.fleets[0].commands() if snapshot else {}
         del snapshot
         at_once(refold(fleets, journal, standing, saved.number, found.gaps))
         fleets.entry_id = max(fleets.entry_id, saved)

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Sequence
+from itertools import repeat
 from typing import NamedTuple, TypeVar
 
 import msgspec
@@ -9,7 +10,7 @@ import msgspec
 from unbunch.control.decisions import Decision
 from unbunch.control.events import StopEvent
 from unbunch.control.packing import DECISIONS, EVENTS, encode
-from unbunch.dispatch.commands import Command
+from unbunch.dispatch.commands import Command, Origin
 from unbunch.errors import JournalError
 
 FORMAT_VERSION = 1
@@ -94,6 +95,11 @@ class SavedFleet(msgspec.Struct):
     used_s: float
     standing: list[Command]
     state: bytes
+    origins: list[Origin] = []
+    """Of `standing`, in its order. An older snapshot has none."""
+
+    def commands(self) -> dict[Command, Origin]:
+        return dict(zip(self.standing, self.origins or repeat(Origin()), strict=False))
 
 
 class Snapshot(msgspec.Struct):

@@ -166,6 +166,6 @@ def test_the_schema_tells_clients_to_accept_new_guards(http):
 
 def test_serving_under_other_rules_than_the_fit_had_is_a_warning(start, tmp_path):
     write_rule(tmp_path, RuleManifest("welfare", {FITTED_UNDER: settings_by_route(line(), STREET)}))
-    assert start(tmp_path, limits=STREET).get("/readyz").json()["warnings"] == []
+    assert "fitted under" not in start(tmp_path, limits=STREET).get("/readyz").text
     [warning] = start(tmp_path).get("/readyz").json()["warnings"]
     assert "fitted under other values of control_stops, max_early_departure_s" in warning

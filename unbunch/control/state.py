@@ -8,11 +8,12 @@ import math
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
-from unbunch.control.clocks import JUMP_S, EventsClock, WallClock
+from unbunch.control.clocks import JUMP_S, LONG_JUMP_S, MAX_QUORUM, EventsClock, WallClock
 from unbunch.control.decisions import Decision, Reason, Reported, Wait, lapsed, withheld
 from unbunch.control.events import KINDS, StopEvent
 from unbunch.control.hold_checks import CHECKED_HOLD_S, RecentHolds, Stay, departure_error_s
@@ -35,7 +36,7 @@ from unbunch.core.network_index import utc_offset_s
 from unbunch.core.observation import Observation
 from unbunch.core.observing import advice_target, observe
 from unbunch.core.revision import mark_waiting, next_revision
-from unbunch.core.tables import DEPARTURE, NEVER, NONE, READY, WAITS
+from unbunch.core.tables import DAY_S, DEPARTURE, NEVER, NONE, READY, WAITS
 from unbunch.core.tracking import record_advice, record_report
 from unbunch.dispatch.commands import Command
 from unbunch.network.model import Trip
@@ -150,15 +151,19 @@ class FleetState:
             self.expired_at_s = now_s
         if not 0 <= event.time < LATEST_S:
             raise Unusable(Reason.TIME_FAR_FROM_CLOCK, "its time is not in POSIX seconds")
+        # Before the match, which would build the timetable of a wrong date.
+        if isinstance(clock := self.clock, WallClock) and (objection := clock.objection(event)):
+            raise Unusable(Reason.TIME_FAR_FROM_CLOCK, objection)
         match = match_event(registry, event)
         if event.vehicle_id not in registry.buses and len(registry.buses) >= MAX_VEHICLES:
             raise Unusable(Reason.FLEET_FULL, f"the limit of {MAX_VEHICLES:,} vehicles is reached")
         line = self._schedule.line_of[match.trip.pattern]
         if match.tracked is None and registry.runs_on_line[line] >= MAX_LINE_RUNS:
             raise Unusable(Reason.FLEET_FULL, f"the line has its limit of {MAX_LINE_RUNS:,} runs")
-        jumps = now_s is not None and event.time > now_s + JUMP_S
-        if objection := self.clock.objection(event, jumps and self._bears_out(event, match)):
-            raise Unusable(Reason.TIME_FAR_FROM_CLOCK, objection)
+        if isinstance(clock, EventsClock):
+            vouched = now_s is not None and self._bears_out_jump(event, match, now_s)
+            if objection := clock.objection(event, vouched, self._count_buses):
+                raise Unusable(Reason.TIME_FAR_FROM_CLOCK, objection)
         return match
 
     def apply(self, event: StopEvent, match: Match) -> Step:
@@ -357,20 +362,27 @@ class FleetState:
             for line in self._schedule.watched_lines[self._schedule.line_of[pattern]]:
                 self.registry.list_scheduled(line, time_s)
 
-    def _bears_out(self, event: StopEvent, match: Match) -> bool:
+    def _count_buses(self, from_s: float, until_s: float) -> int:
+        heard = (1 for bus in self.registry.buses.values() if from_s <= bus.time_s <= until_s)
+        return sum(islice(heard, 2 * MAX_QUORUM))
+
+    def _bears_out_jump(self, event: StopEvent, match: Match, now_s: float) -> bool:
         """Whether a jump in time has support: the timetable's, or that of the bus's last report."""
-        bus = self.registry.buses.get(event.vehicle_id)
-        if bus and (len(self.registry.buses) == 1 or abs(event.time - bus.time_s) <= JUMP_S):
+        jump_s, buses = event.time - now_s, self.registry.buses
+        if not buses or not JUMP_S < jump_s <= LONG_JUMP_S:
+            return not buses
+        bus = buses.get(event.vehicle_id)
+        if bus and (len(buses) == 1 or abs(event.time - bus.time_s) <= JUMP_S):
             return True
         if match.guessed or event.service_date not in (None, match.scheduled.day.date):
-            return not self.registry.buses
+            return False
         if bus and bus.current.trip is match.trip and match.position > bus.current.run.position:
             return False  # The same trip, exactly a day on.
         offset_s = self._schedule.timing(match.trip).departure_s[match.position]
-        return (
-            abs(event.time - match.scheduled.start_s - offset_s) <= JUMP_S
-            or not self.registry.buses
-        )
+        if abs(event.time - match.scheduled.start_s - offset_s) > JUMP_S:
+            return False
+        # A clock that is wrong by whole days fits the timetable too, so service must have ended.
+        return jump_s < DAY_S - 2 * JUMP_S or not self._schedule.runs_under_way(now_s + JUMP_S)
 
     def _step(self, event: StopEvent, trip: Trip, position: int) -> Step:
         return Step(event, self.clock.now_s or event.time, *self._names(trip, position))
