@@ -14,10 +14,10 @@ from service.slices import in_slices
 from unbunch.control.controller import Controller
 from unbunch.network.calendar import day_start_s, service_span
 
-REUSE_FACTOR = 10
-"""A feed is reused for this many times as long as it took to build, which bounds its cost."""
-QUICK_BUILD_S = 0.05
-"""One that took less is built again for every poll."""
+SMALL_FLEET = 200
+"""With no more buses and cancelled trips than this, the feed is built again for every poll."""
+REUSE_S_EACH = 0.001
+"""A larger feed is reused this long for each, about ten times what it takes to build."""
 MAX_REUSE_S = 15.0
 MAX_AHEAD_S = 5
 """New content needs a new timestamp, which may be this far ahead of the clock."""
@@ -64,7 +64,7 @@ class TripUpdatesFeeds:
             return feed
 
     async def _build(self, fleet: Controller, last: Feed | None) -> Feed:
-        began_s, withholding = time.monotonic(), self._withholding(fleet)
+        withholding = self._withholding(fleet)
         cancelled, now_s = frozenset(fleet.state.commands.cancelled), _now_s(fleet)
         content = await in_slices(entities(fleet, now_s))
         timestamp_s, unique = now_s, True
@@ -72,9 +72,10 @@ class TripUpdatesFeeds:
             changed = content != last.entities
             timestamp_s = min(last.timestamp_s + changed, now_s + MAX_AHEAD_S)
             unique = timestamp_s > last.timestamp_s or (last.unique and not changed)
-        took_s = time.monotonic() - began_s
-        reuse_s = 0.0 if took_s < QUICK_BUILD_S else min(REUSE_FACTOR * took_s, MAX_REUSE_S)
-        return Feed(timestamp_s, content, unique, withholding, cancelled, began_s + reuse_s)
+        size = len(fleet.state.registry.buses) + len(cancelled)
+        reuse_s = 0.0 if size <= SMALL_FLEET else min(REUSE_S_EACH * size, MAX_REUSE_S)
+        until_s = time.monotonic() + reuse_s
+        return Feed(timestamp_s, content, unique, withholding, cancelled, until_s)
 
     def _withholding(self, fleet: Controller) -> object:
         """All that decides whose advice is issued."""

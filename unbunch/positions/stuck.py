@@ -64,11 +64,12 @@ def believed(
     if since and not waiting and any(_moves_on(*each, since, bare) for each in stated):
         return bare, Doubt(sequence, bare, stuck=True)
     unplaced = position is None and (since is not None or previous is None)
-    elsewhere = unplaced and any(
+    under_way = {
         _is_under_way(candidate, at, place, SAME_TERMINAL_M)
-        for candidate, at in stated
+        for candidate, at in (stated if unplaced else ())
         for place in places(candidate, bare)
-    )
+    }
+    elsewhere = under_way == {True}
     still = since and since.point and apart_m(since.point, point) < UNDER_WAY_M
     return bare if elsewhere else report, Doubt(sequence, since if since and still else bare)
 

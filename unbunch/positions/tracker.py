@@ -7,7 +7,7 @@ from hashlib import blake2b
 from unbunch.control.clocks import TOO_NEW_S, TOO_OLD_S
 from unbunch.control.events import EventType, FeedHints, StopEvent
 from unbunch.control.schedule import Schedule
-from unbunch.control.state import MAX_VEHICLES
+from unbunch.control.state import LATEST_S, MAX_VEHICLES
 from unbunch.core.tables import NONE
 from unbunch.positions.matching import (
     AT_TERMINAL_M,
@@ -90,12 +90,14 @@ class Tracker:
         }
         sightings, counts = [], Counter[str]()
         for report in sorted(reports, key=lambda report: report.time_s):
-            if not _is_recent(report.time_s, now_s):
-                counts["too_new" if report.time_s > now_s else "too_old"] += 1
-            elif seen := self._matcher.of(report):
+            if not 0 < report.time_s < LATEST_S:
+                counts["no_time"] += 1
+            elif (seen := self._matcher.of(report)) is None:
+                counts["not_in_network"] += 1
+            elif _is_recent(report.time_s, now_s):
                 sightings.append(seen)
             else:
-                counts["not_in_network"] += 1
+                counts["too_new" if report.time_s > now_s else "too_old"] += 1
         events: list[StopEvent] = []
         counts.update(self._track(seen, events) for seen in self._names.assign(sightings, now_s))
         kept = Counter[Outcome](used=counts.pop("used", 0), repeated=counts.pop("repeated", 0))

@@ -1,4 +1,4 @@
-"""Made-up VehiclePositions messages for the networks of tests/networks.py, and a server of them."""
+"""Made-up GTFS-Realtime messages for the networks of tests/networks.py, and a server of them."""
 
 import threading
 from contextlib import contextmanager, suppress
@@ -26,6 +26,11 @@ def bus(after_s, name="a", trip="T0", to=None, at=None, x=None, north_m=1.0, spe
         point = {"latitude": north_m / 111_195, "longitude": x * STOP_DEGREES}
         fields["position"] = point | {"speed": speed}
     return pb.VehiclePosition(**fields)
+
+
+def cancel(**name):
+    trip = {"schedule_relationship": "CANCELED"} | name
+    return pb.FeedEntity(id=str(name), trip_update={"trip": trip})
 
 
 def message(after_s, *buses):

@@ -8,6 +8,7 @@ import socket
 from contextlib import closing
 
 import pytest
+from google.transit import gtfs_realtime_pb2 as pb
 
 from service.errors import ApiError, Problem
 from service.holding import HoldingService
@@ -62,10 +63,13 @@ def service():
 
 def poll(feed_poller, times=1):
     """The seconds that it would wait after each poll."""
+    return poll_in_turn([feed_poller], times)
 
+
+def poll_in_turn(pollers, times=1):
     async def polls():
         async with open_client() as client:
-            return [await feed_poller.poll(client) for _ in range(times)]
+            return [await each.poll(client) for _ in range(times) for each in pollers]
 
     return asyncio.run(polls())
 
@@ -115,6 +119,21 @@ def test_credentials_are_sent_and_never_logged(service, feed, caplog):
     assert "401: check the key" in feed_poller.warnings()[0]
     assert len([each for each in caplog.records if each.levelname == "WARNING"]) == 1
     assert "SECRET" not in str([vars(each) for each in caplog.records] + feed_poller.warnings())
+
+
+def test_every_header_is_sent_and_protobuf_is_asked_for(service, feed):
+    poll(Poller(service, feed.url, ["app_id: 1", "app_key: a b", "Cookie: x=1", "cookie: y=2"]))
+    sent = feed.requests[0].headers
+    assert (sent["app_id"], sent["app_key"], sent.get_all("cookie")) == ("1", "a b", ["x=1", "y=2"])
+    assert sent["Accept"].startswith("application/x-protobuf,")
+
+
+def test_a_header_replaces_one_of_the_services_own(service, feed):
+    headers = ["Accept: application/x-google-protobuf", "Authorization: Bearer k"]
+    poll(Poller(service, feed.url.replace("//", "//u:p@"), headers))
+    sent = feed.requests[0].headers
+    assert sent.get_all("accept") == ["application/x-google-protobuf"]
+    assert sent.get_all("authorization") == ["Bearer k"]
 
 
 def test_a_redirect_to_another_origin_carries_no_credentials(service, feed):
@@ -246,6 +265,26 @@ def test_nothing_is_lost_while_the_store_is_down(service, feed, monkeypatch):
     service.fault, feed.status = None, 500
     poll(feed_poller)
     assert service.counted == [("arrival", "S1"), ("departure", "S1"), ("arrival", "S2")]
+
+
+def test_what_is_dropped_is_counted_by_cause(service, feed, monkeypatch):
+    monkeypatch.setattr(poller, "MAX_BACKLOG", 1)
+    nameless = pb.FeedEntity(id="", vehicle=bus(120, vehicle={}))
+    feed.queue = [GOOD, message(120, bus(120, at=2), bus(120, "b", "X"), nameless)]
+    feed_poller, service.fault = Poller(service, feed.url), RuntimeError("a bug")
+    poll(feed_poller, 2)
+    dropped = {
+        (sample.labels["item"], sample.labels["cause"]): sample.value
+        for family in service.metrics.registry.collect()
+        for sample in family.samples
+        if sample.name == "unbunch_feed_dropped_total" and sample.value
+    }
+    assert dropped == {
+        ("report", "not_in_network"): 1,
+        ("report", "no_name"): 1,
+        ("event", "backlog_full"): 1,
+        ("event", "error"): 2,
+    }
 
 
 def test_after_a_restart_nothing_is_counted_twice(feed, tmp_path):

@@ -114,3 +114,11 @@ def test_an_added_bus_that_arrives_at_the_terminal_does_not_take_the_next_trip()
     ready = report(0, 0, 80, "ready", vehicle_id="spare", trip_id="X", route_id="R")
     told = send(fleet, report(0, 0, type="departure"), added, ready)
     assert abs(told.backward_headway_s - 220) < 15
+
+
+def test_late_buses_that_give_a_route_and_start_time_keep_their_own_trips():
+    """Each is nearer in time to the trip behind it."""
+    fleet = Controller(networks.line_network(), STEADY)
+    for trip in (0, 1):
+        name = {"trip_id": None, "route_id": "R", "start_time": f"08:0{5 * trip}:00"}
+        assert send(fleet, report(trip, 1, 200, **name)).reported.trip_id == f"T{trip}"
