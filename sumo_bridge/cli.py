@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 from uuid import uuid4
 
 import typer
@@ -17,9 +17,11 @@ from unbunch.errors import ServiceError, SumoError
 from unbunch.files import write_atomically
 from unbunch.network.model import Network
 from unbunch.network.store import load_network, save_network
+from unbunch.results.comparison import NO_CONTROL
 from unbunch.scenarios import options as opt
 from unbunch.scenarios.day import draw_day
 from unbunch.scenarios.scenario import prepare_scenario, scenario_on, simulated_date
+from unbunch.terminal import printable
 
 app = typer.Typer(no_args_is_help=True, help="Build, import and run SUMO scenarios.")
 
@@ -52,12 +54,15 @@ def build(
 def import_config(
     sumocfg: Annotated[Path, typer.Argument(help="A SUMO configuration with buses.")],
     out: Annotated[Path, typer.Option(help="The network file to write.")],
+    seed: Annotated[
+        int, typer.Option(min=0, help="That of the run, where SUMO draws buses or their routes.")
+    ] = 1,
 ) -> None:
     """Turn a SUMO scenario into a network file, for the service to serve."""
     from sumo_bridge.reading.importer import import_sumo
 
     _check_out(out, sumocfg)
-    network = import_sumo(sumocfg)
+    network = import_sumo(sumocfg, seed)
     save_network(network, out)
     counted = network.patterns[0].demand.source == "scenario"
     typer.echo(
@@ -136,7 +141,7 @@ def run(
         no_loads=no_loads,
         reporting=reporting,
     )
-    network = import_sumo(config) if config else load_network(scenario)
+    network = import_sumo(config, seed) if config else load_network(scenario)
     rules = opt.rules_from(limits, network)
     played = on.date() if on else simulated_date(network)
     day = draw_day(scenario_on(index_network(network, rules), played), seed, conditions)
@@ -152,19 +157,36 @@ def run(
         else:
             ran = run_day(day, advise, cars=cars, launch=launch)
 
-    counts = {"teleports": ran.teleports, "unanswered": ran.unanswered}
+    counts = {
+        "teleports": ran.teleports,
+        "unanswered": ran.unanswered,
+        "unadvised_buses": ran.shortfall.unadvised_buses,
+        "uncounted_riders": ran.shortfall.uncounted_riders,
+    }
     holds = int((abs(ran.trace.hold_s) > 0).sum())
     result = record_episode(model, day, ran.trace, holds=holds, **counts).result
+    result["cautions"] = [*ran.shortfall.causes, *_cautions(result)]
     write_atomically(out, json.dumps(result, indent=2) + "\n")
+    for caution in result["cautions"]:
+        typer.echo(printable(f"Warning: {caution}"), err=True)
     if ran.unanswered:
         raise ServiceError(
             f"{ran.unanswered:,} events got no decision, so buses went unheld and {out} does not "
             f"measure the model. The first failure: {ran.failure}"
         )
+    if config and not result["decisions"] and model != NO_CONTROL:
+        raise SumoError(f"no bus left a control stop, so {out} does not measure the model")
     typer.echo(
         f"Wrote {out}: Y {result['y_s']:,.1f} s over {result['riders']:,} riders, headway CV "
         f"{result['headway_cv']:.2f}, {holds:,} holds, {ran.teleports:,} teleports"
     )
+
+
+def _cautions(result: dict[str, Any]) -> Iterator[str]:
+    if not result["holds"] and result["model"] != NO_CONTROL:
+        yield "no bus was held, so these are the figures of a day with no control"
+    if not result["riders"]:
+        yield "nobody rode, so Y is 0 whatever the buses did"
 
 
 def _check_out(out: Path, source: Path) -> None:

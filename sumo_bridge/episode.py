@@ -5,7 +5,7 @@
 
 import math
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -23,6 +23,7 @@ from sumo_bridge.building.files import (
 from sumo_bridge.building.roads import street
 from sumo_bridge.building.traffic import plan_vehicles
 from sumo_bridge.driving.avl import AvlChannel
+from sumo_bridge.driving.coverage import Coverage, Shortfall
 from sumo_bridge.driving.dispatch import VehicleScheduler
 from sumo_bridge.driving.fleet import Bus, Fleet
 from sumo_bridge.driving.session import Launch, count_teleports, open_sumo
@@ -42,6 +43,8 @@ class SumoRun:
     """Events for which the service gave no decision. Their buses went unheld."""
     failure: str | None = None
     """Why the first of them went unanswered."""
+    shortfall: Shortfall = field(default_factory=Shortfall)
+    """In someone else's scenario, the buses that got no advice and the riders not counted."""
 
 
 def run_day(
@@ -89,14 +92,15 @@ def run_config(
         riders = RiderTracker(sumo, fleet)
         for run, trip in enumerate(scenario.timetable.trip.tolist()):
             fleet.buses[network.trips[trip].id] = Bus(network.trips[trip].id, [run])
+        coverage = Coverage(sumo, fleet)
         for second in range(math.floor(simulation.getTime()) + 1, math.floor(scenario.end_s) + 1):
             sumo.simulationStep(float(second))
             fleet.follow(float(second))
-            for vehicle in simulation.getArrivedIDList():
-                fleet.retire(vehicle, float(second))
+            coverage.follow(float(second))
             if not simulation.getMinExpectedNumber():
                 break
-        return _finished_run(fleet, avl, riders.ledger(), count_teleports(sumo))
+        ran = _finished_run(fleet, avl, riders.ledger(), count_teleports(sumo))
+    return replace(ran, shortfall=coverage.shortfall())
 
 
 def _finished_run(fleet: Fleet, avl: AvlChannel, ledger: Ledger, teleports: int) -> SumoRun:
@@ -149,7 +153,10 @@ class RiderTracker:
         before = persons.getStage(person, -1)
         ahead = (persons.getStage(person, n) for n in range(1, persons.getRemainingStages(person)))
         last = all(stage.type != STAGE_DRIVING for stage in ahead)
-        self._legs[person].append((before.depart + before.travelTime, last))
+        start_s, boarded_s = before.depart + before.travelTime, self._fleet.boarded_s[person]
+        if min(before.depart, before.travelTime) < 0 and boarded_s:  # Created aboard.
+            start_s = boarded_s[-1]
+        self._legs[person].append((start_s, last))
 
     def _ride_s(self, person: str, ride: int) -> list[float]:
         both = self._fleet.boarded_s[person], self._fleet.alighted_s[person]

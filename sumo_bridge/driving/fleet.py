@@ -66,10 +66,11 @@ class Fleet:
         self._vehicles, self._simulation = sumo.vehicle, sumo.simulation
         self._day, self._avl = day, avl
         self._first_visit: list[int] = timetable.first_visit.tolist()
-        self._stop_ids = [
+        self.stop_ids = [
             stop_ids[stop]
             for stop in day.scenario.network_index.layout.stop[timetable.pattern_stop]
         ]
+        """By visit."""
         self._aims_s: list[float] = np.ceil(aims_s(day)).tolist()
         stops = day.scenario.network_index.pattern_stops
         self._max_hold_s = [math.floor(stops[at].max_hold_s) for at in timetable.pattern_stop]
@@ -113,8 +114,20 @@ class Fleet:
         """It has left the simulation, which ends the rides of any who were still aboard."""
         if bus := self.buses.pop(vehicle, None):
             self._standing.pop(vehicle, None)
-            bus.leave_s = None
-            self._exchange(bus, (), now_s)
+            self.note_riders(bus, (), now_s)
+
+    def note_riders(self, bus: Bus, aboard: tuple[str, ...], now_s: float) -> None:
+        """Of a bus that is not at a stop of its trip, and so is not held."""
+        bus.leave_s = None
+        self._exchange(bus, aboard, now_s)
+
+    def is_standing(self, vehicle: str) -> bool:
+        """At a stop of its trip."""
+        return vehicle in self._standing
+
+    def visits_of(self, bus: Bus) -> slice:
+        """Those of its current run."""
+        return slice(self._first_visit[bus.runs[0]], self._first_visit[bus.runs[0] + 1])
 
     def remaining_s(self, bus: Bus) -> float:
         """Of its stop, as things stand. At 1 it leaves in the coming second."""
@@ -150,7 +163,7 @@ class Fleet:
         stop_id = self._vehicles.getStopParameter(bus.vehicle, 0, "busStop")
         try:
             # Not simply the next visit: a bus can be teleported past a stop.
-            bus.visit = self._stop_ids.index(stop_id, first + bus.position + 1, end)
+            bus.visit = self.stop_ids.index(stop_id, first + bus.position + 1, end)
         except ValueError:  # It has stopped for some other reason.
             return
         bus.position, bus.last = bus.visit - first, bus.visit == end - 1

@@ -61,6 +61,16 @@ def count_teleports(sumo: Any) -> int:
     return int(sumo.simulation.getParameter("", "stats.teleports.total"))
 
 
+def bus_stop_id(vehicles: Any, vehicle: str, index: int) -> str:
+    """Of a vehicle's stop, with 0 for its current or next. Blank if it stands at no busStop."""
+    stop_id = str(vehicles.getStopParameter(vehicle, index, "busStop"))
+    return stop_id if stop_id and not is_waypoint(vehicles, vehicle, index) else ""
+
+
+def is_waypoint(vehicles: Any, vehicle: str, index: int) -> bool:
+    return float(vehicles.getStopParameter(vehicle, index, "speed")) > 0
+
+
 def _start(options: list[str], launch: Launch) -> Any:
     if launch.remote:
         host, port = launch.remote

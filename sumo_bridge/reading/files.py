@@ -6,8 +6,8 @@ import subprocess
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from os.path import expandvars
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from urllib.parse import unquote
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
@@ -23,6 +23,8 @@ DEFAULT_CAPACITY = {"bus": 85, "coach": 70, "tram": 120, "rail_urban": 300, "pas
 FLOW_LENGTH_S = 86_400.0
 """Of a flow with no end, as in SUMO."""
 MAX_FLOW = 100_000
+TICK_S = 0.001
+"""SUMO's least time."""
 
 
 @dataclass(frozen=True)
@@ -33,25 +35,29 @@ class Config:
     begin_s: float
     end_s: float
     """Infinite if it names none."""
+    scale: float
+    """Of the demand."""
 
 
 def read_config(path: Path) -> Config:
-    """SUMO itself checks the file, and spells out its synonyms and relative paths."""
+    """SUMO itself checks the file, and spells out its synonyms."""
     if not path.is_file():
         raise SumoError(f"{path} is not a file")
-    with TemporaryDirectory() as folder:
-        plain = Path(folder, "plain.sumocfg")
-        command = [sumolib.checkBinary("sumo"), "-c", path.absolute(), "-C", plain]
-        done = subprocess.run(command, capture_output=True, errors="replace", check=False)
-        if done.returncode or not plain.exists():
-            raise SumoError(f"SUMO cannot read {path}: {' '.join(done.stderr.split())}")
-        options = {each.tag: each.get("value", "") for each in ElementTree.parse(plain).iter()}
+    # From another folder, SUMO would put that folder before any space that follows a comma.
+    command = [sumolib.checkBinary("sumo"), f"--configuration-file={path.name}", "-C", "stdout"]
+    done = subprocess.run(command, cwd=path.parent, capture_output=True, check=False)
+    if done.returncode or not done.stdout:
+        said = done.stderr.decode(errors="replace")
+        raise SumoError(f"SUMO cannot read {path}: {' '.join(said.split())}")
+    options = {
+        each.tag: each.get("value", "") for each in ElementTree.fromstring(done.stdout).iter()
+    }
 
-        def files(option: str) -> list[Path]:
-            names = filter(None, options.get(option, "").split(","))
-            return [Path(folder, unquote(name.strip())).resolve() for name in names]
+    def files(option: str) -> list[Path]:
+        names = filter(None, map(str.strip, options.get(option, "").split(",")))
+        return [(path.parent / _as_path(name)).resolve() for name in names]
 
-        nets, inputs = files("net-file"), files("additional-files") + files("route-files")
+    nets, inputs = files("net-file"), files("additional-files") + files("route-files")
     if len(nets) != 1:
         raise SumoError(f"{path} must name one net-file")
     for file in (*nets, *inputs):
@@ -59,7 +65,14 @@ def read_config(path: Path) -> Config:
             raise SumoError(f"{path} names {file}, which is not a file")
     end_s = seconds(options.get("end", "-1"))
     begin_s = seconds(options.get("begin", "0"))
-    return Config(nets[0], tuple(inputs), begin_s, end_s if end_s >= 0 else math.inf)
+    scale = float(options.get("scale", "1"))
+    return Config(nets[0], tuple(inputs), begin_s, end_s if end_s >= 0 else math.inf, scale)
+
+
+def _as_path(name: str) -> Path:
+    """SUMO fills in `${VARIABLE}` and a leading `~/`, and reads `%20` as a space."""
+    path = Path(unquote(expandvars(name)))
+    return path.expanduser() if name.startswith("~/") else path
 
 
 def top_elements(path: Path) -> Iterator[Element]:
@@ -95,6 +108,8 @@ class PlannedStop:
     duration_s: float
     until_s: float
     """In seconds after the vehicle departs. Minus infinity if it has no timetable."""
+    jump_s: float | None = None
+    """If the vehicle then jumps to its next edge, how long that takes."""
 
 
 @dataclass(frozen=True)
@@ -107,6 +122,8 @@ class BusFlow:
     capacity: int
     first_edge: str | None
     planned_stops: tuple[PlannedStop, ...]
+    needs_roads: bool = True
+    """False if it may jump, so that no road need lead from one stop to the next."""
 
 
 @dataclass
@@ -115,15 +132,24 @@ class Transit:
     flows: list[BusFlow] = field(default_factory=list)
     rides: Counter[tuple[str, str]] = field(default_factory=Counter)
     """By the ids of their two stops."""
+    drawn: bool = False
+    """SUMO chooses which buses there are, or their routes, as it loads them."""
+    rerouted: bool = False
+    """A rerouter may give a bus other stops on its way."""
 
 
 def read_transit(config: Config) -> Transit:
     transit, routes, types = Transit(), dict[str, Element](), dict[str, Element]()
+    transit.drawn = config.scale != 1
     for path in config.inputs:
         for element in top_elements(path):
             try:
                 for vehicle_type in element.iter("vType"):  # A distribution takes its last type's.
                     types[vehicle_type.attrib["id"]] = types[element.attrib["id"]] = vehicle_type
+                    transit.drawn |= float(vehicle_type.get("scale", "1")) != 1
+                for distribution in element.iter("routeDistribution"):
+                    routes |= {r.attrib["id"]: r for r in distribution if "id" in r.attrib}
+                    transit.drawn |= _has_stops(distribution, routes)
                 if element.tag in STOP_TAGS:
                     transit.stops[element.attrib["id"]] = element
                 elif element.tag == "route":
@@ -132,6 +158,9 @@ def read_transit(config: Config) -> Transit:
                     transit.flows += _bus_flows(element, routes, types, config)
                 elif element.tag in ("person", "personFlow"):
                     transit.rides.update(_rides(element, config))
+                elif element.tag == "rerouter":
+                    kinds = {each.tag for each in element.iter()}
+                    transit.rerouted |= not kinds.isdisjoint(("routeProbReroute", "include"))
                 elif element.tag in ("include", "interval"):
                     raise SumoError("Unbunch does not read this kind of element")
             except (SumoError, KeyError, ValueError, ArithmeticError) as error:
@@ -139,6 +168,12 @@ def read_transit(config: Config) -> Transit:
                 where = f"{path}: <{element.tag}> {element.get('id', '')}"
                 raise SumoError(f"{where.strip()}: {cause}") from error
     return transit
+
+
+def _has_stops(distribution: Element, routes: dict[str, Element]) -> bool:
+    named = [*distribution.get("routes", "").split(), *(r.get("refId", "") for r in distribution)]
+    members = [*distribution, *(routes[route_id] for route_id in named if route_id in routes)]
+    return any(_planned_stops(route, 0.0) for route in members)
 
 
 def _bus_flows(
@@ -164,6 +199,7 @@ def _bus_flows(
     if vehicle.tag == "flow":
         if "probability" in vehicle.attrib or "exp" in vehicle.get("period", ""):
             raise SumoError("buses that depart at random have no timetable: give a fixed period")
+        # SUMO numbers a flow's vehicles from the first that it inserts.
         times_s = _flow_times_s(vehicle, config)
         departures_s = {f"{vehicle.attrib['id']}.{n}": at_s for n, at_s in enumerate(times_s)}
     kind = types.get(vehicle.get("type", ""), Element("vType"))
@@ -172,12 +208,13 @@ def _bus_flows(
         departures_s={
             name: at_s
             for name, at_s in departures_s.items()
-            if config.begin_s <= at_s < config.end_s
+            if config.begin_s - TICK_S / 2 <= at_s < config.end_s
         },
         line=vehicle.get("line") or None,
         capacity=max(int(kind.get("personCapacity", usual)), 1),
         first_edge=next(iter(route.get("edges", vehicle.get("from", "")).split()), None),
         planned_stops=tuple(planned_stops),
+        needs_roads=all(_jump_s(stop) is None for stop in (*route, *vehicle)),
     )
 
 
@@ -188,10 +225,17 @@ def _planned_stops(parent: Element, origin_s: float) -> list[PlannedStop]:
             stop_id,
             seconds(stop.get("duration", "0")),
             seconds(stop.attrib["until"]) - origin_s if "until" in stop.attrib else -math.inf,
+            _jump_s(stop),
         )
         for stop in parent.findall("stop")
         if (stop_id := _stop_id(stop)) and not float(stop.get("speed", "0"))
     ]
+
+
+def _jump_s(stop: Element) -> float | None:
+    if (jump_s := seconds(stop.get("jump", "-1"))) >= 0:
+        return jump_s
+    return 0.0 if "jumpUntil" in stop.attrib else None
 
 
 def _stop_id(element: Element) -> str | None:
@@ -204,6 +248,7 @@ def _first_s(element: Element, config: Config) -> float:
 
 
 def _flow_times_s(flow: Element, config: Config) -> list[float]:
+    """Those from the simulation's begin on."""
     begin_s, number = _first_s(flow, config), flow.get("number")
     end_s = config.end_s if math.isfinite(config.end_s) else begin_s + FLOW_LENGTH_S
     span_s = (seconds(flow.attrib["end"]) if "end" in flow.attrib else end_s) - begin_s
@@ -219,7 +264,8 @@ def _flow_times_s(flow: Element, config: Config) -> list[float]:
     count = int(number) if number else math.ceil(span_s / period_s - 1e-9)
     if count > MAX_FLOW:
         raise SumoError(f"a flow may have at most {MAX_FLOW:,} members")
-    return [begin_s + n * period_s for n in range(count)]
+    times_s = (begin_s + n * period_s for n in range(count))
+    return [at_s for at_s in times_s if at_s >= config.begin_s - TICK_S / 2]
 
 
 def _rides(person: Element, config: Config) -> Counter[tuple[str, str]]:

@@ -12,10 +12,12 @@ from xml.sax import SAXException
 
 import sumolib
 
-from sumo_bridge.reading.files import BusFlow, read_config, read_transit
+from sumo_bridge.reading.files import BusFlow, PlannedStop, read_config, read_transit
+from sumo_bridge.reading.trial import buses_in_trial
 from unbunch.errors import NetworkError, SumoError
 from unbunch.network.built_in.grid import EVERY_DAY, METRES_PER_DEGREE
 from unbunch.network.checks import check_network
+from unbunch.network.distances import between_m
 from unbunch.network.model import Demand, Network, Pattern, Route, Stop, Study, Timing, Trip
 from unbunch.scenarios.scenario import WIND_DOWN_S
 
@@ -39,7 +41,7 @@ class SumoNet:
         except (OSError, EOFError, SAXException, LookupError, ValueError) as error:
             raise SumoError(f"cannot read {net}: {error}") from error
         self._stops = stops
-        self.drive = cache(self._drive)
+        self._path = cache(self._shortest_path)
 
     def stop(self, stop_id: str) -> Stop:
         """SUMO's metres are laid out from latitude and longitude 0, which keeps distances."""
@@ -48,24 +50,38 @@ class SumoNet:
         name = self._stops[stop_id].get("name") or stop_id
         return Stop(stop_id, name, y_m / METRES_PER_DEGREE, x_m / METRES_PER_DEGREE)
 
-    def lead_in_s(self, edge_id: str | None, stop_id: str) -> float:
+    def lead_in_s(self, flow: BusFlow) -> float:
         """From the start of a vehicle's first edge to its first stop."""
-        if edge_id is None or not self._net.hasEdge(edge_id):
+        if flow.first_edge is None or not self._net.hasEdge(flow.first_edge):
             return 0.0
-        return self._path(self._net.getEdge(edge_id), 0.0, stop_id)[1]
+        edge, stop_id = self._net.getEdge(flow.first_edge), flow.planned_stops[0].stop_id
+        found = self._path(edge, 0.0, stop_id, flow.needs_roads)
+        return found[1] if found else 0.0
 
-    def _drive(self, from_id: str, to_id: str) -> tuple[float, float]:
-        """Metres and seconds, by the shortest way."""
-        lane, along_m = self._place(from_id)
-        return self._path(lane.getEdge(), along_m, to_id)
+    def links(self, flow: BusFlow) -> list[tuple[float, float]]:
+        """Metres and seconds from each stop to the next."""
+        return [self._link(a, b, flow.needs_roads) for a, b in pairwise(flow.planned_stops)]
 
-    def _path(self, edge: Any, from_m: float, stop_id: str) -> tuple[float, float]:
+    def _link(self, a: PlannedStop, b: PlannedStop, needs_road: bool) -> tuple[float, float]:
+        """By the shortest way. A jump goes in a straight line, to the start of an edge."""
+        lane, along_m = self._place(a.stop_id)
+        if a.jump_s is None and (way := self._path(lane.getEdge(), along_m, b.stop_id, needs_road)):
+            return way
+        lane, along_m = self._place(b.stop_id)
+        drive_s = along_m / (PACE * max(lane.getSpeed(), 1.0))
+        return between_m(self.stop(a.stop_id), self.stop(b.stop_id)), (a.jump_s or 0.0) + drive_s
+
+    def _shortest_path(
+        self, edge: Any, from_m: float, stop_id: str, needed: bool
+    ) -> tuple[float, float] | None:
         lane, to_m = self._place(stop_id)
         edges, length_m = self._net.getShortestPath(
             edge, lane.getEdge(), fromPos=from_m, toPos=to_m
         )
         if not edges:
-            raise SumoError(f"no road leads from edge {edge.getID()!r} to stop {stop_id!r}")
+            if needed:
+                raise SumoError(f"no road leads from edge {edge.getID()!r} to stop {stop_id!r}")
+            return None
         free_s = sum(each.getLength() / max(each.getSpeed(), 1.0) for each in edges)
         speed_mps = PACE * sum(each.getLength() for each in edges) / free_s
         return max(length_m, 0.0), max(length_m, 0.0) / speed_mps
@@ -84,19 +100,26 @@ class SumoNet:
         return lane, min(max(along_m, 0.0), lane.getLength())
 
 
-def import_sumo(path: Path) -> Network:
-    """A vehicle with no `line` shares a route with the others that make the same stops."""
+def import_sumo(path: Path, seed: int = 1) -> Network:
+    """A vehicle with no `line` shares a route with the others that make the same stops.
+
+    `seed` matters only where SUMO draws the buses or their routes.
+    """
     config = read_config(path)
     transit = read_transit(config)
     flows = [flow for flow in transit.flows if flow.departures_s]
+    if transit.drawn or transit.rerouted:
+        flows = buses_in_trial(path, config, seed, drive=transit.rerouted)
     if not flows:
         raise SumoError(f"{path} has no vehicle that calls at two bus stops or more")
     net, stop_patterns = SumoNet(config.net, transit.stops), _stop_patterns(flows)
     stop_ids = list(dict.fromkeys(stop for _, stops in stop_patterns for stop in stops))
     capacity = {route: s.capacity for (route, _), s in zip(stop_patterns, flows, strict=True)}
-    trips_on = Counter[StopPattern]()
+    trips_on, links = Counter[StopPattern](), dict[StopPattern, list[tuple[float, float]]]()
     for stop_pattern, flow in zip(stop_patterns, flows, strict=True):
         trips_on[stop_pattern] += len(flow.departures_s)
+        links.setdefault(stop_pattern, net.links(flow))
+    demands = _demands(trips_on, transit.rides, config.scale)
     stop_index, route_index, pattern_index = (
         {key: n for n, key in enumerate(keys)} for keys in (stop_ids, capacity, trips_on)
     )
@@ -105,12 +128,12 @@ def import_sumo(path: Path) -> Network:
             route=route_index[route],
             direction_id=None,
             stops=tuple(stop_index[stop] for stop in stops),
-            distance_m=(0.0, *accumulate(net.drive(*ends)[0] for ends in pairwise(stops))),
+            distance_m=(0.0, *accumulate(link_m for link_m, _ in links[route, stops])),
             pickup=(True,) * len(stops),
             drop_off=(True,) * len(stops),
             demand=demand,
         )
-        for (route, stops), demand in zip(trips_on, _demands(trips_on, transit.rides), strict=True)
+        for (route, stops), demand in zip(trips_on, demands, strict=True)
     )
     timings, trips, last_s = dict[Timing, int](), list[Trip](), 0.0
     for stop_pattern, flow in zip(stop_patterns, flows, strict=True):
@@ -151,8 +174,7 @@ def _stop_patterns(flows: list[BusFlow]) -> list[StopPattern]:
 def _timing(flow: BusFlow, net: SumoNet) -> tuple[float, Timing]:
     """When it leaves its first stop, counted from its departure, and the times from there."""
     planned_stops, arrival_s, departure_s = flow.planned_stops, list[int](), list[int]()
-    runs_s = [net.lead_in_s(flow.first_edge, planned_stops[0].stop_id)]
-    runs_s += [net.drive(a.stop_id, b.stop_id)[1] for a, b in pairwise(planned_stops)]
+    runs_s = [net.lead_in_s(flow), *(link_s for _, link_s in net.links(flow))]
     now_s = 0.0
     for planned, run_s in zip(planned_stops, runs_s, strict=True):
         earliest_s = now_s + run_s + planned.duration_s
@@ -168,7 +190,9 @@ def _timing(flow: BusFlow, net: SumoNet) -> tuple[float, Timing]:
     )
 
 
-def _demands(trips_on: Counter[StopPattern], rides: Counter[tuple[str, str]]) -> list[Demand]:
+def _demands(
+    trips_on: Counter[StopPattern], rides: Counter[tuple[str, str]], scale: float
+) -> list[Demand]:
     """Each ride is shared evenly among the trips that could carry it."""
     carried = [
         {ride for ride in combinations(stops, 2) if ride in rides and ride[0] != ride[1]}
@@ -181,8 +205,8 @@ def _demands(trips_on: Counter[StopPattern], rides: Counter[tuple[str, str]]) ->
     for (_, stops), own in zip(trips_on, carried, strict=True):
         boarding, alighting = dict.fromkeys(stops, 0.0), dict.fromkeys(stops, 0.0)
         for ride in sorted(own):
-            boarding[ride[0]] += rides[ride] / carriers[ride]
-            alighting[ride[1]] += rides[ride] / carriers[ride]
+            boarding[ride[0]] += scale * rides[ride] / carriers[ride]
+            alighting[ride[1]] += scale * rides[ride] / carriers[ride]
         if carriers:
             on, off = (tuple(counts[stop] for stop in stops) for counts in (boarding, alighting))
             demands.append(Demand((sum(boarding.values()),), on, off, source="scenario"))

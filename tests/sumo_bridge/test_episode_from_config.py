@@ -75,8 +75,9 @@ def test_bologna_is_held_by_a_live_service(shared_data, tmp_path):
     config.write_text(config.read_text().replace("<input>", '<end value="420"/><input>'))
     network = import_sumo(config)
     save_network(network, tmp_path / "network.json")
+    unguarded = ["--limits=published"]  # In so short a day, most buses are their line's last.
     with (
-        running_service(tmp_path / "network.json", HOLDER) as url,
+        running_service(tmp_path / "network.json", HOLDER, options=unguarded) as url,
         live_service(url, network, 30, 30) as (_, advise),
     ):
         ran, measures, errors_s, gap_s = run_checked(config, advise, tmp_path)

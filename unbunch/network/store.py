@@ -69,6 +69,11 @@ def _read_fields(path: Path) -> dict[str, object]:
     hint = "make one from a GTFS feed with `unbunch network import`"
     if path.is_dir() or path.suffix.lower() == ".zip":
         raise NetworkError(f"{path} is not a network file: {hint}")
+    if path.suffix.lower() == ".sumocfg":
+        raise NetworkError(
+            f"{path} is not a network file: run it with `unbunch sumo run`, "
+            "or make one from it with `unbunch sumo import`"
+        )
     try:
         _check_size(path, path.stat().st_size)
         fields = json.loads(path.read_bytes())
