@@ -232,6 +232,20 @@ class Comparison:
         return [pair for pair in self.pairs if pair.against == self.baseline]
 
     @property
+    def never_held(self) -> list[str]:
+        """The models that held no bus, so that each of their days is the one with no control."""
+        return [
+            pair.model
+            for pair in self.against_baseline
+            if self.means[pair.model][HOLD.key] == self.means[pair.against][HOLD.key] == 0
+            and not any(pair.y_s_by_block)
+        ]
+
+    @property
+    def controlled_nothing(self) -> bool:
+        return 0 < len(self.never_held) == len(self.against_baseline)
+
+    @property
     def against_best_rule(self) -> list[Pair]:
         """Each learned model's, unless the best rule is the baseline."""
         return [

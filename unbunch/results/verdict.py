@@ -38,6 +38,12 @@ TRIAL = (
     "This was a trial, whose days may have been used to tune or train the models. Whatever the "
     "test says, it confirms nothing."
 )
+NOTHING_HELD = (
+    "Every model's days are those with no control, which neither shows nor rules out a gain from "
+    "holding. Check that the limits allow a hold, that buses report and drivers comply, and that "
+    "the routes are frequent."
+)
+NO_RIDERS = "Nobody rode, so weighted time is 0 for every model and the test on it says nothing."
 FAULTS = {
     "teleports": "SUMO teleported stuck vehicles, which cuts their riders' time short",
     "unanswered": "Events went unanswered, so their buses were not held",
@@ -54,6 +60,8 @@ class Verdict:
 
 def give_verdict(comparison: Comparison) -> Verdict:
     """On the leading model, and on each learned model against the best rule."""
+    if comparison.controlled_nothing:
+        return Verdict("No bus was held, so there is nothing to compare", [NOTHING_HELD])
     pair = leading_pair(comparison)
     if pair is None:
         headline = f"Only {model_name(comparison.baseline)} was run, so there is nothing to compare"
@@ -75,6 +83,8 @@ def give_verdict(comparison: Comparison) -> Verdict:
             findings.append(f"{tested} {model} had the lowest weighted time.")
     if learned := [_finding(other) for other in comparison.against_best_rule]:
         findings += [f"The best rule was {comparison.best_rule}. {learned[0]}", *learned[1:]]
+    if idle := comparison.never_held:
+        findings.append(f"No bus was held by {', '.join(idle)} on any day.")
     if pair.outcome is Outcome.TOO_FEW_BLOCKS:
         findings.append(
             f"The test needs at least {FEWEST_BLOCKS} simulated days, and this run has "
@@ -86,6 +96,8 @@ def give_verdict(comparison: Comparison) -> Verdict:
 
 def leading_pair(comparison: Comparison) -> Pair | None:
     """Against the baseline: the featured model, the largest confirmed gain, or the lowest Y."""
+    if comparison.controlled_nothing:
+        return None
     return min(
         comparison.against_baseline,
         key=lambda pair: (
@@ -102,6 +114,8 @@ def find_cautions(results: Sequence[Mapping[str, Any]], conditions: Conditions) 
     cautions = [f"{FAULTS[key]}: {count:,} in all." for key, count in counts.items() if count]
     if any(result.get("trial") for result in results):
         cautions.append(TRIAL)
+    if all(result.get("riders") == 0 for result in results):
+        cautions.append(NO_RIDERS)
     if not conditions.drained:
         cautions.append(NOT_DRAINED)
     return tuple(cautions)
@@ -164,7 +178,7 @@ def print_comparison(comparison: Comparison) -> None:
     console.print()
     console.print("Y is weighted time: waiting times its weight, plus riding.", style="dim")
 
-    if len(comparison.blocks) > 1 and comparison.pairs:
+    if len(comparison.blocks) > 1 and comparison.pairs and not comparison.controlled_nothing:
         headers = ["ΔY %", "ΔY s", f"{CONFIDENCE:.0%} interval", "Won", "Test"]
         changes = terminal_table(["Model", "Against"], headers)
         for pair in comparison.against_baseline + comparison.against_best_rule:

@@ -2,6 +2,7 @@ import pytest
 
 from tests.results import by_block, results_of
 from unbunch.results.comparison import compare
+from unbunch.results.summary import summarise
 from unbunch.results.verdict import give_verdict, print_comparison
 
 
@@ -43,3 +44,22 @@ def test_the_printout_has_the_figures_and_keeps_names_as_text(capsys, monkeypatc
     assert "\x1b" not in printed
     for expected in ("[red]\\x1b[2J", "1,450.0", "1,421.0", "10/10", "Gain confirmed"):
         assert expected in printed
+
+
+def unheld(model):
+    return [result | {"mean_hold_s": 0.0} for result in results_of(model)]
+
+
+def test_a_comparison_in_which_no_bus_was_held_is_no_result(capsys):
+    comparison = compare(unheld("none") + unheld("new"))
+    print_comparison(comparison)
+    said = capsys.readouterr().out
+    assert "No bus was held, so there is nothing to compare." in said
+    assert "Not confirmed" not in said
+    assert summarise(comparison) is None
+
+
+def test_a_model_that_held_no_bus_is_named_beside_one_that_did():
+    verdict = give_verdict(compare(unheld("none") + unheld("idle") + results_of("new", -29)))
+    assert "better off with the new model" in verdict.headline
+    assert "No bus was held by idle on any day." in verdict.findings
