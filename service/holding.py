@@ -15,6 +15,7 @@ from service.journal.sqlite import SqliteJournal
 from service.journal.store import Journal
 from service.monitoring.logs import DecisionLog
 from service.monitoring.metrics import Metrics
+from service.monitoring.withholding import WithholdingGauges
 from service.subscriptions import Subscriptions
 from unbunch.control.controller import Controller
 from unbunch.control.decisions import Decision, Status
@@ -61,6 +62,7 @@ class HoldingService:
         self.fleet_store = FleetStore(journal, template, clock, real_time)
         self.fleet_store.on_replica_entry = self._publish_replica_entry
         self.metrics = Metrics(self.fleet_store, clock == "wall", real_time)
+        self.metrics.registry.register(WithholdingGauges(self.fleet_store, self.pilots))
         self.subscriptions = Subscriptions()
         self.on_reload: Callable[[], object] = lambda: None
         """Called when another replica has reloaded its files."""

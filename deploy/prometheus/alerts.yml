@@ -23,14 +23,14 @@ groups:
             start it again: it catches up from Redis.
 
       - alert: ReplicasDiffer
-        expr: count(count by (model, network) (unbunch_info)) > 1
+        expr: count(count by (model, network, timetable, limits) (unbunch_info)) > 1
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: The replicas serve different models or networks.
+          summary: The replicas serve different models, timetables or limits.
           description: >-
             A bus's advice depends on which replica answers. Look in /readyz for a reload that
-            failed, give all of them the same files, and reload.
+            failed, give all of them the same files and version, and reload.
 
       - alert: JournalFailing
         # The second half catches a store that keeps failing and coming back.
@@ -43,6 +43,24 @@ groups:
             Events and commands get 503, and buses get no new advice. Free space on the journal's
             volume, or check that Redis is up and under its memory limit. The service recovers by
             itself.
+
+      - alert: AwaitingDispatcher
+        expr: max(unbunch_awaiting_dispatcher) == 1
+        labels: {severity: critical}
+        annotations:
+          summary: No bus is held, because the journal may have lost a pause.
+          description: >-
+            A dispatcher must check the commands in force, and resume. /readyz says what was lost,
+            and docs/guides/operate.md#outages says more.
+
+      - alert: JournalDamaged
+        expr: time() - max(unbunch_journal_damage_timestamp_seconds > 0) < 3600
+        labels: {severity: warning}
+        annotations:
+          summary: The journal was found damaged or behind in the last hour.
+          description: >-
+            /readyz and the log say what was lost, and damaged data is kept aside. See
+            docs/guides/operate.md#outages.
 
       - alert: SlowAnswers
         # The window is shorter than the wait, so that one slow request cannot fire it.
@@ -75,6 +93,55 @@ groups:
             import the timetable that the feed uses; if 401 or 403, correct the feed's key.
             Otherwise call whoever runs the AVL system.
 
+      - alert: FeedLate
+        expr: >-
+          sum(rate(unbunch_decisions_total{reason="stale"}[5m]))
+          / sum(rate(unbunch_decisions_total{source="events", status!="rejected"}[5m])) > 0.5
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of events come too late to be advised."
+          description: >-
+            Tell dispatchers that buses get no holds: an event over 90 s old gets none. The event
+            lag panel shows how late they are. Check this machine's clock and --gtfs-rt-interval,
+            and then call whoever runs the AVL system.
+
+      - alert: EventsRejected
+        expr: >-
+          sum(rate(unbunch_decisions_total{status="rejected"}[5m]))
+          / sum(rate(unbunch_decisions_total{source="events"}[5m])) > 0.25
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of events are rejected."
+          description: >-
+            The decisions panel gives the reason. For an unknown trip or stop, import the timetable
+            that the feed uses. Silence this if the feed also sends routes that you left out.
+
+      - alert: FeedReportsDropped
+        # Other routes, cancelled trips and buses that lay over are usual. So is junk at night.
+        expr: >-
+          sum(rate(unbunch_feed_dropped_total{item="report",
+            cause!~"not_in_network|trip_cancelled|not_under_way"}[5m]))
+          / sum(rate(unbunch_feed_reports_total{outcome!="not_in_network"}[5m])) > 0.25
+          unless on () max(unbunch_trips_scheduled) == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of the feed's positions cannot be used."
+          description: >-
+            The panel of what is dropped gives the cause, and docs/reference/realtime.md says what
+            each means. Those buses get no holds.
+
+      - alert: FeedEventsLost
+        expr: sum(increase(unbunch_feed_dropped_total{item="event"}[10m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Events from the feed were lost in the last 10 minutes.
+          description: >-
+            The journal was down for too long to keep them, or handling them failed: read the
+            service's log. They are missing from exports and from a pilot's report.
+
       - alert: FewTripsReporting
         # Well below this the service holds little. With no report at all, FeedSilent fires.
         expr: >-
@@ -106,6 +173,19 @@ groups:
             Read the cause in the service's log. Check --gtfs-rt and --gtfs-rt-header, or raise
             --gtfs-rt-interval if the polls are throttled.
 
+      - alert: TripsFeedFailing
+        expr: >-
+          sum by (instance) (rate(unbunch_feed_trip_polls_total{outcome!~"ok|unchanged"}[20m]))
+          > sum by (instance) (rate(unbunch_feed_trip_polls_total{outcome=~"ok|unchanged"}[5m]))
+          unless on () max(unbunch_trips_scheduled) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot read a current TripUpdates feed."
+          description: >-
+            Its cancellations stay as they were, so dispatchers must cancel and reinstate trips
+            themselves. /readyz gives the cause. Check --gtfs-rt-trips and --gtfs-rt-header.
+
       - alert: TimetableExpiring
         # Only the wall clock has unbunch_trips_scheduled, and a simulation's dates do not matter.
         expr: >-
@@ -129,6 +209,15 @@ groups:
           description: >-
             Buses still get advice. Read the cause in the service's log, and go back to the last
             bundle that worked.
+
+      - alert: PilotOver
+        expr: time() > max(unbunch_pilot_end_timestamp_seconds > 0) and on () unbunch_trips_scheduled
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The pilot's last day has passed, and every route is still in shadow mode.
+          description: >-
+            No bus is held. Run `unbunch pilot report`, and start the service with --end-pilot.
 
       - alert: BunchingRising
         # High, and higher than in the hour before: a route that is always uneven is no news.

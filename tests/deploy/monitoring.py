@@ -26,7 +26,7 @@ QUERIES = {
 
 def selectors(expression):
     """The service's metrics that it names, each with its label matchers."""
-    return set(re.findall(r"(?:unbunch|process)_\w+(?:\{.*?\})?", expression))
+    return set(re.findall(r"(?:unbunch|process)_\w+(?:\{.*?\})?", expression, re.DOTALL))
 
 
 class Prometheus(httpx2.Client):

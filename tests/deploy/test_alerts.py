@@ -1,4 +1,6 @@
-"""Under promtool, each alert fires for its own trouble, and none fires for what is usual.
+"""Under promtool, the alerts keep to their thresholds, and none fires for what is usual.
+
+test_faults.py causes each alert's fault in a real service.
 
 A case changes some series of two healthy replicas, `a` and `b`. Samples are a minute apart from
 time 0, and the alerts are read after 120 minutes. `5+2x3` is 5 7 9 11, and `5x2` is 5 5 5.
@@ -10,7 +12,7 @@ import subprocess
 
 import pytest
 
-from tests.deploy.monitoring import RULE_FILE, RULES
+from tests.deploy.monitoring import RULES
 
 NOW_S = 120 * 60
 DAY_S = 86400
@@ -25,6 +27,14 @@ FOLLOWED = 'unbunch_holds_checked_total outcome="followed"'
 LEFT_EARLY = 'unbunch_holds_checked_total outcome="left_early"'
 BY_CHANCE = "unbunch_holds_followed_by_chance_total"
 INFO = 'unbunch_info model="general@1" network="city"'
+REPORTS = 'unbunch_feed_reports_total outcome="%s"'
+DROPPED = 'unbunch_feed_dropped_total item="report" cause="%s"'
+TRIP_POLLS = 'unbunch_feed_trip_polls_total outcome="%s"'
+PILOT_END = "unbunch_pilot_end_timestamp_seconds"
+
+
+def decisions(status, reason):
+    return f'unbunch_decisions_total source="events" status="{status}" reason="{reason}"'
 
 
 def polls(outcome):
@@ -60,6 +70,7 @@ HEALTHY = {
     "unbunch_journal_up": "1x120",
     "unbunch_journal_failures_total": "0x120",
     "unbunch_fallbacks_total": "0x120",
+    PILOT_END: "0x120",
     LAST_EVENT: "0+60x120",
     SCHEDULED: "40x120",
     CALENDAR_END: f"{60 * DAY_S}x120",
@@ -107,7 +118,7 @@ TROUBLE = {
     "one replica is down": (only_b(down(5)), ("ReplicaDown", ON_B, "b is down.")),
     "one replica has another model": (
         only_b({INFO: None, INFO.replace("@1", "@2"): "1x120"}),
-        ("ReplicasDiffer", {}, "The replicas serve different models or networks."),
+        ("ReplicasDiffer", {}, "The replicas serve different models, timetables or limits."),
     ),
     "the store is down": (
         only_b({"unbunch_journal_up": step(1, 2, 0)}),
@@ -226,6 +237,30 @@ USUAL = {
     "the feed is too coarse to check holds": both(
         {FOLLOWED: "0x120", LEFT_EARLY: "0x120", "unbunch_holds_unknown_total": "0+5x120"}
     ),
+    "a few events are stale or rejected": both(
+        {decisions("advised", "policy"): "0+70x120"}
+        | {decisions("skipped", "stale"): "0+20x120", decisions("rejected", "x"): "0+10x120"}
+    ),
+    "a backlog of stale events is caught up on": both(
+        {decisions("advised", "policy"): "0+70x120"}
+        | {decisions("skipped", "stale"): "0x115 5000x4"}
+    ),
+    "most of the feed is of other routes": both(
+        {REPORTS % "used": "0+50x120", REPORTS % "not_in_network": "0+900x120"}
+        | {DROPPED % "not_in_network": "0+900x120", DROPPED % "off_route": "0+5x120"}
+    ),
+    "both feeds are frozen at night": both(
+        silent(100)
+        | {SCHEDULED: "0x120", REPORTS % "bad_time": "0+9x120", DROPPED % "too_old": "0+9x120"}
+        | {TRIP_POLLS % "stale": "0+6x120", TRIP_POLLS % "ok": "0x120"}
+    ),
+    "the trips feed failed, and has recovered": both(
+        {TRIP_POLLS % "ok": "0+6x120", TRIP_POLLS % "throttled": step(0, 10, 15)}
+    ),
+    "a pilot has a day left": both({PILOT_END: f"{NOW_S + DAY_S}x120"}),
+    "the journal was damaged two hours ago": both(
+        {"unbunch_journal_damage_timestamp_seconds": "1x120"}
+    ),
     "no departure is seen": both({FOLLOWED: "0x120", LEFT_EARLY: "0x120"}),
 }
 
@@ -247,6 +282,15 @@ def expectation(rule, alert):
     return [{"exp_labels": labels | rule["labels"], "exp_annotations": annotations}]
 
 
+def rules_reading(names):
+    """To save time. The others see healthy series, as all do in the case that changes none."""
+    return [
+        rule
+        for rule in RULES.values()
+        if not names or names & set(re.findall(r"\w+", rule["expr"]))
+    ]
+
+
 @pytest.fixture(scope="module")
 def verdicts(program, tmp_path_factory):
     """What promtool says of each case, in which no alert but the one expected may fire."""
@@ -254,12 +298,16 @@ def verdicts(program, tmp_path_factory):
     cases["unexpected"] = (both(down(5)), None)
     folder = tmp_path_factory.mktemp("cases")
     for title, (changes, alert) in cases.items():
+        rules = rules_reading({key.split()[0] for changed in changes for key in changed})
+        (folder / f"{title}.yml").write_text(
+            json.dumps({"groups": [{"name": "-", "rules": rules}]})
+        )
         checks = [
             {"eval_time": f"{NOW_S}s", "alertname": name, "exp_alerts": expectation(rule, alert)}
             for name, rule in RULES.items()
         ]
         case = {"interval": "1m", "input_series": [*series_of(changes)], "alert_rule_test": checks}
-        (folder / title).write_text(json.dumps({"rule_files": [str(RULE_FILE)], "tests": [case]}))
+        (folder / title).write_text(json.dumps({"rule_files": [f"{title}.yml"], "tests": [case]}))
     done = subprocess.run(
         [program("promtool"), "test", "rules", *cases],
         cwd=folder,
@@ -286,8 +334,7 @@ def test_an_alert_that_was_not_expected_fails_a_case(verdicts):
     assert "ServiceDown" in verdicts["unexpected"]
 
 
-def test_every_alert_is_tested_and_says_what_to_do():
-    assert {name for _, (name, _, _) in TROUBLE.values()} == set(RULES)
+def test_every_alert_says_what_to_do():
     for rule in RULES.values():
         assert set(rule["annotations"]) == {"summary", "description"}
         assert rule["labels"]["severity"] in ("warning", "critical")

@@ -1,6 +1,7 @@
 """deploy/live.yml at work: keys, the wall clock and a polled feed, alone and as two replicas."""
 
 import math
+import re
 import threading
 import time
 from dataclasses import replace
@@ -27,7 +28,8 @@ EXPRESSIONS = QUERIES | {name: rule["expr"] for name, rule in RULES.items()}
 class EmptyFeed(BaseHTTPRequestHandler):
     def do_GET(self):
         header = {"gtfs_realtime_version": "2.0", "timestamp": int(time.time())}
-        self.send_response(200 if self.headers["X-Token"] == "feed-token" else 401)
+        sent = self.headers["X-Token"], self.headers["X-App"]
+        self.send_response(200 if sent == ("feed-token", "a name with spaces") else 401)
         self.end_headers()
         self.wfile.write(FeedMessage(header=header).SerializeToString())
 
@@ -90,6 +92,8 @@ def report_bunch(stack, stop):
 def live(compose, program, files, feed_url, tmp_path_factory):
     """The replicas after two rounds of reports, since a rate needs a scrape on each side."""
     polling = {"UNBUNCH_GTFS_RT": feed_url, "UNBUNCH_GTFS_RT_HEADER": "X-Token: feed-token"}
+    polling["UNBUNCH_GTFS_RT_TRIPS"] = feed_url
+    polling["UNBUNCH_GTFS_RT_HEADER"] += "\nX-App: a name with spaces"
     containers = compose(LIVE, REDIS, **files, **polling, UNBUNCH_GTFS_RT_INTERVAL="1")
     with Stack(containers, tmp_path_factory.mktemp("stack")) as stack:
         stack.start_prometheus("prometheus-replicas", program)
@@ -124,6 +128,13 @@ def test_the_service_exports_every_series_that_is_named_by(live, name):
     assert [text for text in named if not live.query(text)] == []
 
 
+def test_every_metric_of_the_service_is_on_the_dashboard(live):
+    text = call(live.stack, REPLICAS[0], "viewer", "/metrics").text
+    exported = set(re.findall(r"^# TYPE (unbunch_\w+)", text, re.MULTILINE))
+    shown = re.findall(r"unbunch_\w+", " ".join(QUERIES.values()))
+    assert exported == {re.sub("_(bucket|sum|count)$", "", name) for name in shown}
+
+
 def test_the_dashboard_counts_the_shared_fleet_once(live):
     assert live.query(QUERIES["Service: {{instance}}"]) == [1, 1]
     assert live.query("unbunch_buses_tracked") == [3, 3]
@@ -138,9 +149,10 @@ def test_no_alert_has_cause_to_fire(live):
     assert live.prometheus.alerts_with_cause() == []
 
 
-def test_the_poller_sends_the_header_that_it_was_given(live):
-    assert live.query('sum(unbunch_feed_polls_total{outcome="failed"})') == [0]
-    assert live.query("sum(unbunch_feed_polls_total)")[0] > 0
+@pytest.mark.parametrize("polls", ["unbunch_feed_polls_total", "unbunch_feed_trip_polls_total"])
+def test_a_poller_sends_the_headers_that_the_environment_gives(live, polls):
+    assert live.query(f'sum({polls}{{outcome="failed"}})') == [0]
+    assert live.query(f"sum({polls})")[0] > 0
 
 
 def test_redis_syncs_each_write_and_evicts_nothing(live):
@@ -154,8 +166,8 @@ def test_redis_syncs_each_write_and_evicts_nothing(live):
     assert not list((live.stack.folder / "root").iterdir())
 
 
-def test_stopping_redis_and_a_replica_gives_their_alerts_cause(live):
-    """Last of those that use `live`, which it leaves with one replica."""
+def test_stopping_redis_and_the_replicas_gives_their_alerts_cause(live):
+    """Last of those that use `live`, which it leaves with no service."""
     stack, resume = live.stack, {"type": "resume"}
     stack.stop("redis")
     stack.stop("replica-2")
@@ -163,6 +175,8 @@ def test_stopping_redis_and_a_replica_gives_their_alerts_cause(live):
     for name in ("JournalFailing", "ReplicaDown"):
         eventually(lambda name=name: live.query(RULES[name]["expr"]), name)
     assert not live.query(RULES["ServiceDown"]["expr"])
+    stack.stop("replica-1")
+    eventually(lambda: live.query(RULES["ServiceDown"]["expr"]), "ServiceDown")
 
 
 def test_one_live_service_asks_for_keys_and_keeps_a_pause_over_a_restart(compose, files, tmp_path):
