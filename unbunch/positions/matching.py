@@ -9,6 +9,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import date
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from unbunch.control.schedule import Schedule
@@ -102,6 +103,8 @@ class TripMatcher:
     def __init__(self, schedule: Schedule) -> None:
         self.schedule = schedule
         self._patterns: dict[int, StopPattern] = {}
+        self._candidates: dict[tuple[int, int], CandidateTrip] = {}
+        self._day_start_s = lru_cache(8)(partial(day_start_s, timezone=schedule.network.timezone))
 
     def of(self, report: Report) -> Sighting | None:
         """None: the bus is on no route of the network."""
@@ -137,10 +140,12 @@ class TripMatcher:
             return ReportedRun(route_id, trip_id=trip.id, extra=report.extra)
         start_time = gtfs_time(start_s) if trip.frequencies else None
         day = schedule.date_of_run(report.time_s, start_s, report.start_date)
-        origin_s = day_start_s(day, schedule.network.timezone)
+        origin_s = self._day_start_s(day)
         return ReportedRun(route_id, None, trip.id, start_time, day, origin_s + start_s)
 
     def _candidate(self, trip: Trip) -> CandidateTrip:
+        if known := self._candidates.get((trip.pattern, trip.timing)):
+            return known
         network = self.schedule.network
         if trip.pattern not in self._patterns:
             planned = network.patterns[trip.pattern]
@@ -153,7 +158,8 @@ class TripMatcher:
                 planned.distance_m,
                 network.routes[planned.route].capacity,
             )
-        return CandidateTrip(self._patterns[trip.pattern], network.timings[trip.timing])
+        candidate = CandidateTrip(self._patterns[trip.pattern], network.timings[trip.timing])
+        return self._candidates.setdefault((trip.pattern, trip.timing), candidate)
 
 
 def offset_m(origin: Point, point: Point) -> tuple[float, float]:
@@ -185,12 +191,12 @@ def places(
     """Everywhere between two distances along the trip that the report could have come from."""
     pattern = candidate.pattern
     if (at := stated_position(candidate, report)) is not None:
-        found = [_heading_for(pattern, at, report)._replace(at_stop=report.stopped, stated=True)]
+        found = [Place(at, report.stopped, _heading_for_m(pattern, at, report), stated=True)]
     else:
         found = list(_near(pattern, report, from_m, until_m))
     if not found and report.stop_id is not None:
         calls = (at for at, stop_id in enumerate(pattern.stop_ids) if stop_id == report.stop_id)
-        found = [_heading_for(pattern, at, report)._replace(misfit_m=OFF_ROUTE_M) for at in calls]
+        found = [Place(at, False, _heading_for_m(pattern, at, report), OFF_ROUTE_M) for at in calls]
     return [place for place in found if place.along_m <= until_m]
 
 
@@ -206,8 +212,12 @@ def stated_position(candidate: CandidateTrip, report: Report) -> int | None:
 
 def is_near_link(pattern: StopPattern, position: int, point: Point) -> bool:
     """Whether a bus there could be at a stop, or on its way from the one before."""
-    ends = (offset_m(point, pattern.points[at]) for at in (max(position - 1, 0), position))
-    return _is_near(*_project(*ends))
+    return _is_near(*_onto_link(pattern, position, point))
+
+
+def _onto_link(pattern: StopPattern, position: int, point: Point) -> tuple[float, float, float]:
+    start, end = pattern.points[max(position - 1, 0)], pattern.points[position]
+    return _project(offset_m(point, start), offset_m(point, end))
 
 
 def advance(
@@ -231,18 +241,15 @@ def advance(
     return min(options, key=lambda place: place.misfit_m, default=None)
 
 
-def _heading_for(pattern: StopPattern, position: int, report: Report) -> Place:
+def _heading_for_m(pattern: StopPattern, position: int, report: Report) -> float:
     """Coordinates say how far along the link it is. Buses are called stopped well before a stop."""
     if position == 0:
-        return START
+        return START.along_m
     share = 1.0 if report.stopped else 0.5
     if report.point is not None:
-        ends = (
-            offset_m(report.point, point) for point in pattern.points[position - 1 : position + 1]
-        )
-        nearest, off_m, length_m = _project(*ends)
+        nearest, off_m, length_m = _onto_link(pattern, position, report.point)
         share = nearest if off_m <= max(OFF_ROUTE_M, length_m / 2) else share
-    return Place(position, False, _along_m(pattern, position, share))
+    return _along_m(pattern, position, share)
 
 
 def _near(pattern: StopPattern, report: Report, from_m: float, until_m: float) -> Iterator[Place]:

@@ -43,7 +43,8 @@ _MAY_BE_EMPTY = (pb.VehiclePosition.EMPTY, pb.VehiclePosition.MANY_SEATS_AVAILAB
 _RENUMBERED = (pb.TripDescriptor.NEW, pb.TripDescriptor.REPLACEMENT)
 
 
-@dataclass(frozen=True, slots=True)
+# Read-only, but not frozen, which would take five times as long to make.
+@dataclass(slots=True, unsafe_hash=True)
 class Report:
     """Where one vehicle was."""
 

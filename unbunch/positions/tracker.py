@@ -39,7 +39,8 @@ FORGET_S = 900.0
 """Nothing is interpolated across a longer silence."""
 
 
-@dataclass(frozen=True, slots=True)
+# This and Bus are read-only, but not frozen, which would take five times as long.
+@dataclass(slots=True)
 class Track:
     """A bus that has been placed on a trip."""
 
@@ -53,7 +54,7 @@ class Track:
     """It has started this run over, so the run's event ids are used up to this position."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Bus:
     run: ReportedRun
     report: Report
@@ -152,7 +153,9 @@ def _follow(
     if track is None or candidate is None:
         return _pick_up(replace(bus, track=None), report, candidates)
 
-    track, elapsed_s = replace(track, candidate=candidate), report.time_s - track.time_s
+    if candidate is not track.candidate:
+        track = replace(track, candidate=candidate)
+    elapsed_s = report.time_s - track.time_s
     place = advance(candidate, track.place, report, elapsed_s)
     leaving = track.place.position == 0 and not (place and (place.stated or place.position == 0))
     if leaving and is_too_early(run, report):
@@ -278,7 +281,8 @@ def _move(
         still = stayed and place.along_m - since.along_m < STANDING_MPS * (time_s - track.time_s)
     else:
         still = report.speed_mps < STANDING_MPS
-    return replace(track, place=place, time_s=time_s, standing=still and place.at_stop), events
+    standing = still and place.at_stop
+    return Track(track.run, track.candidate, place, time_s, standing, track.used_up), events
 
 
 def _left_s(track: Track, position: int, place: Place, time_s: float) -> float:
