@@ -87,6 +87,7 @@ class RunRegistry:
         self.tracked_runs: dict[int, TrackedRun] = {}
         self.runs_on_line: Counter[int] = Counter()
         self._by_scheduled_run: dict[ScheduledRun, list[TrackedRun]] = {}
+        self._by_trip: dict[str, list[TrackedRun]] = {}
         self.steps: defaultdict[int, deque[int]] = defaultdict(lambda: deque(maxlen=4))
         """By line, the latest steps of time whose runs were added."""
         self.stand_ins: dict[tuple[int, date], ServiceDay] = {}
@@ -198,6 +199,7 @@ class RunRegistry:
         self.fleet.runs[tracked.index], self.tracked_runs[tracked.index] = run, tracked
         self.fleet.visits[run.first_visit : run.first_visit + len(visits)] = visits
         self.runs_on_line[run.line] += 1
+        self._by_trip.setdefault(tracked.trip.id, []).append(tracked)
         if not tracked.extra:
             self._by_scheduled_run.setdefault(tracked.scheduled, []).append(tracked)
 
@@ -217,11 +219,10 @@ class RunRegistry:
 
     def concerned(self, command: Command) -> list[TrackedRun]:
         """The runs of the trip or the vehicle that a command names."""
+        if command.vehicle_id is None:
+            return list(self._by_trip.get(command.trip_id or "", ()))
         return [
-            tracked
-            for tracked in self.tracked_runs.values()
-            if command.trip_id == tracked.trip.id
-            or (command.vehicle_id is not None and command.vehicle_id == tracked.vehicle_id)
+            each for each in self.tracked_runs.values() if each.vehicle_id == command.vehicle_id
         ]
 
     def reporting_share(self, now_s: float) -> dict[str, float]:
@@ -253,6 +254,9 @@ class RunRegistry:
         self.fleet.visits[run.first_visit : run.first_visit + count] = [NO_VISIT] * count
         self.vacant[count].append(run.first_visit)
         self.runs_on_line[run.line] -= 1
+        self._by_trip[tracked.trip.id].remove(tracked)
+        if not self._by_trip[tracked.trip.id]:
+            del self._by_trip[tracked.trip.id]
         if not tracked.extra:
             self._by_scheduled_run[tracked.scheduled].remove(tracked)
             if not self._by_scheduled_run[tracked.scheduled]:
