@@ -16,8 +16,8 @@ from unbunch.control.controller import Controller
 from unbunch.control.decisions import Decision, Status
 from unbunch.control.runs import TrackedRun
 from unbunch.control.schedule import Schedule, start_seconds
-from unbunch.core.headways import SILENT_S
-from unbunch.core.tables import DAY_S, DEPARTURE, NONE, Run, Visit
+from unbunch.core.headways import LOSSY, SILENT_S, UNSEEN_STOPS
+from unbunch.core.tables import DAY_S, DEPARTURE, NONE, Line, Run, Visit
 from unbunch.dispatch.commands import RunName
 from unbunch.network.calendar import day_start_s, gtfs_time
 
@@ -81,12 +81,12 @@ def _bus_updates(fleet: Controller, vehicle_id: str, now_s: int) -> Iterator[tup
     if decision and decision.status is not Status.ADVISED:
         decision = None
     advice = _advice_for(fleet.schedule, tracked, decision) if decision else None
-    pace, visits = registry.fleet.lines[run.line].pace, registry.visits_of(run)
+    line, visits = registry.fleet.lines[run.line], registry.visits_of(run)
     reported: Fields = {"vehicle": {"id": vehicle_id}, "timestamp": min(int(bus.time_s), now_s)}
     every_stop = not _has_times(tracked)
-    stops = _stops(run, visits, pace, advice, now_s)
+    stops = _stops(run, visits, line, advice, now_s)
     if stops:
-        shown = stops if every_stop else _needed(stops, run, advice)
+        shown = stops if every_stop else _needed(stops, run, line, advice)
         yield _update(fleet.schedule, tracked, shown, reported)
 
     onward = registry.tracked_runs.get(run.next)
@@ -104,9 +104,9 @@ def _advice_for(schedule: Schedule, tracked: TrackedRun, decision: Decision) -> 
 
 
 def _stops(
-    run: Run, visits: list[Visit], pace: float, advice: _Advice | None, now_s: int
+    run: Run, visits: list[Visit], line: Line, advice: _Advice | None, now_s: int
 ) -> list[_Stop]:
-    """The stops that riders could still be waiting at. None, for a bus that has fallen silent."""
+    """The stops that riders could still be waiting at. A silent bus has none."""
     here = run.position
     if here == run.last_position:
         early = run.timetabled and visits[here].scheduled_s > now_s
@@ -125,10 +125,11 @@ def _stops(
     stops.append(_Stop(here, None, round(left_s)))
     for at in range(here + 1, run.last_position + 1):
         visit = visits[at]
-        arrival_s = left_s + pace * (visit.scheduled_s - visit.wait_s - visits[at - 1].scheduled_s)
-        if at == here + 1:
-            if now_s > arrival_s + SILENT_S:
-                return []
+        planned_s = visit.scheduled_s - visit.wait_s - visits[at - 1].scheduled_s
+        arrival_s = left_s + line.pace * planned_s
+        if at == here + 1 and now_s > arrival_s + SILENT_S:
+            return []
+        if at == _unreached(run, line):
             arrival_s = max(arrival_s, now_s + 1.0)
         waits = run.timetabled and visit.wait_s > 0
         left_s = max(arrival_s, visit.scheduled_s) if waits else arrival_s
@@ -139,6 +140,12 @@ def _stops(
             _Stop(at, round(arrival_s), None if at == run.last_position else round(left_s))
         )
     return _in_order(stops, advice.position if advice and advice.depart_at_s > now_s else here)
+
+
+def _unreached(run: Run, line: Line) -> int:
+    """The first stop that the bus cannot have passed unheard, as the controller reckons it."""
+    unseen = UNSEEN_STOPS if line.loss > LOSSY else 0
+    return min(run.position + 1 + unseen, run.last_position)
 
 
 def _in_order(stops: list[_Stop], fixed: int) -> list[_Stop]:
@@ -157,10 +164,10 @@ def _in_order(stops: list[_Stop], fixed: int) -> list[_Stop]:
     return stops
 
 
-def _needed(stops: list[_Stop], run: Run, advice: _Advice | None) -> list[_Stop]:
+def _needed(stops: list[_Stop], run: Run, line: Line, advice: _Advice | None) -> list[_Stop]:
     """Apps carry a delay on to later stops, so those between the next and the last are left out."""
-    wanted = run.position + 1, advice.position if advice else NONE, run.last_position
-    return [stop for stop in stops if stop.position <= run.position or stop.position in wanted]
+    until, wanted = _unreached(run, line), (advice.position if advice else NONE, run.last_position)
+    return [stop for stop in stops if stop.position <= until or stop.position in wanted]
 
 
 def _has_times(tracked: TrackedRun) -> bool:

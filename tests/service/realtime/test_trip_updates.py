@@ -253,6 +253,13 @@ def test_a_bus_that_is_overdue_is_still_to_come_until_it_is_given_up(serve, real
     assert updates(http) == {}
 
 
+def test_where_stops_often_go_unreported_a_bus_is_not_taken_to_be_held_up(serve, real_time):
+    http = serve(model="none")
+    http.report(*(report(0, at) for at in range(0, 15, 3)))
+    real_time.now = EIGHT + 14 * 60 + 30
+    assert times(updates(http)["T0"]) == {at: 60 * at for at in (12, 13, 14, 15, 19)}
+
+
 def test_a_stop_that_was_passed_early_stays_until_its_scheduled_time(serve):
     http = serve(model="none")
     http.report(*(report(0, at, -30 * at, "departure") for at in range(2, 7)))
