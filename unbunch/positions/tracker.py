@@ -101,9 +101,10 @@ class Tracker:
                 counts["too_new" if report.time_s > now_s else "too_old"] += 1
         events: list[StopEvent] = []
         counts.update(self._track(seen, events) for seen in self._names.assign(sightings, now_s))
-        kept = Counter[Outcome](used=counts.pop("used", 0), repeated=counts.pop("repeated", 0))
+        kept: tuple[Outcome, ...] = ("used", "repeated")
+        outcomes = Counter({outcome: counts.pop(outcome, 0) for outcome in kept})
         self.dropped = counts
-        return sorted(events, key=lambda event: event.time), kept + outcomes_of(counts)
+        return sorted(events, key=lambda event: event.time), outcomes + outcomes_of(counts)
 
     def _track(self, seen: Sighting, events: list[StopEvent]) -> str:
         """Gives "used", "repeated", or the cause for which the report is dropped."""

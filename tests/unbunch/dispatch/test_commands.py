@@ -74,11 +74,14 @@ def test_a_bus_that_names_no_trip_is_not_taken_for_a_cancelled_one(fleet):
     assert send(fleet, report(1, 1, trip_id=None, route_id="R")).status == "advised"
 
 
-def test_a_cancellation_is_for_one_day_and_is_then_forgotten(fleet):
-    send(fleet, report(0, 1))
+def test_a_cancellation_is_for_one_day_and_is_then_forgotten():
+    now_s = EIGHT
+    fleet = Controller(networks.line_network(), STEADY, clock=lambda: now_s)
     assert fleet.command(Command("cancel_trip", trip_id="T1")).service_date == DAY
-    assert send(fleet, report(1, 1, 86_400), report(1, 2, 86_400)).status == "advised"
-    send(fleet, *(report(trip, 1, 5 * 86_400) for trip in (2, 3, 4)))
+    now_s = EIGHT + 86_400 + 360
+    assert send(fleet, report(1, 1, 86_400)).status == "advised"
+    now_s += 4 * 86_400
+    send(fleet, report(1, 1, 5 * 86_400))
     assert fleet.state.commands.standing() == []
 
 
