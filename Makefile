@@ -12,11 +12,13 @@ demo: .venv/.demo
 test: .venv/.dev
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
-# Needs Linux and wrk.
+# Needs Linux, wrk and redis-server.
 bench: .venv/.bench
 	$(BIN)/python -m benchmarks.serving.speed
 	$(BIN)/python -m benchmarks.serving.strain
 	$(BIN)/python -m benchmarks.serving.scale
+	$(BIN)/python -m benchmarks.serving.stalls
+	$(BIN)/python -m benchmarks.serving.faults
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

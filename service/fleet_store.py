@@ -10,9 +10,10 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import aclosing, suppress
 
 from service.fleets import Fleets, fingerprint_of
+from service.forking import CAN_FORK, made_in_a_copy
 from service.journal.entries import (
     BatchEntry,
     CommandEntry,
@@ -36,7 +37,7 @@ from service.journal.store import (
     start_writing,
 )
 from service.recovery import Findings, refold, restore
-from service.slices import SLICE_S, in_slices
+from service.slices import SLICE_S, Steps, at_once, in_slices
 from unbunch.control.controller import Controller
 from unbunch.control.decisions import Decision
 from unbunch.dispatch.commands import Command, Origin
@@ -46,10 +47,12 @@ RETRY_S = 0.25
 """After a failure, requests are refused for this long without trying the journal."""
 START_ATTEMPTS = 3
 SNAPSHOT_EVENTS = 20_000
-RECORDS_PER_EVENT = 15
+RECORDS_PER_EVENT = 30
 """Larger fleets are saved less often, so that snapshots cost each event the same."""
 SNAPSHOT_S = 3600.0
 """A quiet fleet is saved too, since only entries before the snapshot can be pruned."""
+SAVED_AT_ONCE = 30_000
+"""Records: some 30 ms of work. A larger fleet is saved while requests are answered."""
 RECOVERY = "the service"
 """Stands for a key's name in the pause that follows a loss."""
 
@@ -80,6 +83,8 @@ class FleetStore:
         self._known: tuple[EntryId, dict[Command, Origin]] = EntryId(), {}
         """The last entry and the standing commands, from when they did not."""
         self._retry_at = 0.0
+        self.busy = asyncio.Lock()
+        """Held through a reload or a large snapshot, each of which takes much memory."""
         self._saved_at = time.monotonic()
         self._start()
 
@@ -132,14 +137,12 @@ class FleetStore:
         self._invalid = True
 
     def compact(self, retain_from_s: float) -> None:
-        """Prune, and save a snapshot if one is due. A full journal needs both."""
-        with suppress(Full):
+        """Prune, and save a snapshot if one is due and no request would wait long for it."""
+        with suppress(Full):  # Then it needs both.
             self.current()
-        fleets = self.fleets
-        due = fleets.unsaved >= max(SNAPSHOT_EVENTS, fleets.records() // RECORDS_PER_EVENT)
         try:
             self.journal.prune(round(retain_from_s * 1e6))
-            if due or self.failure or time.monotonic() - self._saved_at >= SNAPSHOT_S:
+            if self.failure or (self._snapshot_is_due() and not self._is_large()):
                 self.save()
         except JournalError as error:
             self._fail(error)
@@ -150,6 +153,21 @@ class FleetStore:
             self.journal.save_snapshot(self.fleets.entry_id, pack(self.fleets.snapshot()))
         self.fleets.unsaved, self._saved_at = 0, time.monotonic()
 
+    async def save_if_large(self) -> None:
+        """The snapshots that `compact` leaves."""
+        async with self.busy:
+            if self.failure or self._invalid or not (self._snapshot_is_due() and self._is_large()):
+                return
+            try:
+                try:
+                    await self._save_in_parts(self.fleets)
+                except OSError as error:
+                    log.warning("answers wait for this snapshot", extra={"cause": str(error)})
+                    self.save()
+            except JournalError as error:
+                self._fail(error)
+                raise
+
     async def prepare(self, template: Controller) -> Fleets:
         """Fleets for another model or timetable. Pass them to `adopt` with no await between."""
         new = Fleets(template, await asyncio.to_thread(fingerprint_of, template))
@@ -157,16 +175,48 @@ class FleetStore:
         if new.fingerprint != old.fingerprint:
             standing = dict(old.live.state.commands.origins)
             await in_slices(refold(new, self.journal, standing, old.entry_id.number, Gaps()))
+            await in_slices(self._fold_the_rest(new))
         return new
 
     def adopt(self, new: Fleets) -> None:
         if new.fingerprint == self.fleets.fingerprint:
             new.take_over(self.fleets)
         else:
-            for entry_id, entry in entries_after(self.journal, new.entry_id.number):
-                new.fold(entry_id, entry)
+            at_once(self._fold_the_rest(new))
             new.unsaved, self._saved_at = new.unsaved or 1, -SNAPSHOT_S
         self.fleets = new
+
+    def _fold_the_rest(self, fleets: Fleets) -> Steps[None]:
+        for entry_id, entry in entries_after(self.journal, fleets.entry_id.number):
+            fleets.fold(entry_id, entry)
+            yield
+
+    def _snapshot_is_due(self) -> bool:
+        unsaved = self.fleets.unsaved
+        if unsaved and time.monotonic() - self._saved_at >= SNAPSHOT_S:
+            return True
+        return unsaved >= max(SNAPSHOT_EVENTS, self.fleets.records() // RECORDS_PER_EVENT)
+
+    def _is_large(self) -> bool:
+        return CAN_FORK and self.fleets.records() > SAVED_AT_ONCE
+
+    async def _save_in_parts(self, fleets: Fleets) -> None:
+        """The first part is stored last, since that is what replaces the snapshot before."""
+        entry_id, unsaved, first, place = fleets.entry_id, fleets.unsaved, b"", 0
+        async with aclosing(made_in_a_copy(lambda: pack(fleets.snapshot()))) as parts:
+            async for part in parts:
+                if self._has_moved_on(fleets, unsaved):
+                    return
+                if first:
+                    self.journal.save_part(entry_id, place := place + 1, part)
+                first = first or part
+        if not self._has_moved_on(fleets, unsaved):
+            self.journal.save_snapshot(entry_id, first, place)
+            fleets.unsaved, self._saved_at = fleets.unsaved - unsaved, time.monotonic()
+
+    def _has_moved_on(self, fleets: Fleets, unsaved: int) -> bool:
+        """Whether they have been thrown away or saved, since they had that much unsaved."""
+        return self._invalid or fleets is not self.fleets or fleets.unsaved < unsaved
 
     def _start(self) -> None:
         """Repairing the store, or another replica's doing so, may spoil an attempt."""

@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import fields
 from hashlib import sha256
 from importlib.metadata import version
 
@@ -17,6 +18,7 @@ MAX_SIMULATIONS = 128
 EXPIRY_S = 15 * 60
 CROWDED_EXPIRY_S = 60
 """Once the limit is reached, a fleet idle for this long makes way for a new one."""
+HASHED_AT_ONCE = 1000
 
 
 class Simulations:
@@ -60,9 +62,14 @@ def fingerprint_of(controller: Controller) -> str:
     tables = controller.schedule.network_index
     stops = [stop.control for stop in tables.pattern_stops], tables.turnarounds
     needs = controller.policy.joint, controller.policy.reads_spacing
-    return sha256(
-        encode([version("unbunch"), LAYOUT, needs, stops, controller.network])
-    ).hexdigest()
+    digest = sha256(encode([version("unbunch"), LAYOUT, needs, stops]))
+    for field in fields(controller.network):
+        value = getattr(controller.network, field.name)
+        items = value if isinstance(value, tuple) else (value,)
+        # In pieces, since other threads wait during each call.
+        for first in range(0, len(items) + 1, HASHED_AT_ONCE):
+            digest.update(encode(items[first : first + HASHED_AT_ONCE]))
+    return digest.hexdigest()
 
 
 class Fleets:

@@ -1,11 +1,11 @@
 """What the service does between requests: reloads its files, and looks after the journal."""
 
 import asyncio
-import gc
 import logging
 import signal
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import date, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +15,9 @@ from service.http.keys import Key, read_keys
 from service.http.middleware import Access
 from service.journal.entries import ReloadEntry
 from service.journal.store import Full
+from service.memory import building_tables
+from unbunch.control.controller import Controller
+from unbunch.control.schedule import Schedule
 from unbunch.core.network_index import OperatingRules
 from unbunch.dispatch.limits_file import read_limits
 from unbunch.errors import JournalError, UnbunchError
@@ -23,6 +26,7 @@ from unbunch.network.store import load_network
 from unbunch.policies import Policy, load_policy
 
 TICK_S = 0.25
+DAY_CHECK_S = 1.0
 MAX_RETAIN_DAYS = 36_500
 MIN_RETAIN_DAYS = 0.1
 """A new timetable is folded from the last 70 minutes of events."""
@@ -57,7 +61,6 @@ class Reloader:
 
     def __init__(self, service: HoldingService, files: Files, access: Access) -> None:
         self._service, self._files, self._access = service, files, access
-        self._one_at_a_time = asyncio.Lock()
         self._asked: asyncio.Queue[bool] = asyncio.Queue()
         self._failure: str | None = None
         service.on_reload = lambda: self._asked.put_nowait(False)
@@ -66,11 +69,10 @@ class Reloader:
     async def reload(self, by: str | None, announce: bool = True) -> None:
         """`announce` stores it in the journal, where other replicas see it and do the same."""
         service, fleet_store = self._service, self._service.fleet_store
-        async with self._one_at_a_time:
+        async with fleet_store.busy:
             try:
-                network, policy, limits, keys = await asyncio.to_thread(self._files.load)
-                template = await asyncio.to_thread(service.controller_for, network, policy, limits)
-                warnings = await asyncio.to_thread(file_warnings, template)
+                with building_tables():
+                    template, keys, warnings = await asyncio.to_thread(self._load)
                 fleets = await fleet_store.prepare(template)
                 fleet_store.current(turn=announce)
                 if announce:
@@ -86,10 +88,19 @@ class Reloader:
             self._access.keys = keys
             service.subscriptions.end_all()  # Or a key that was withdrawn would keep its stream.
         self._failure = None
-        gc.collect()  # The old timetable is large, and is held by a cycle.
         for warning in service.warnings():
             log.warning(warning)
-        log.info("reloaded", extra={"network": network.name, "model": policy.label, "by": by})
+        log.info(
+            "reloaded",
+            extra={"network": template.network.name, "model": template.policy.label, "by": by},
+        )
+
+    def _load(self) -> tuple[Controller, list[Key], list[str]]:
+        network, policy, limits, keys = self._files.load()
+        template = self._service.controller_for(network, policy, limits)
+        if today := self._service.live.today():
+            build_days(template.schedule, today)
+        return template, keys, file_warnings(template)
 
     async def listen(self) -> None:
         """Reload on SIGHUP, and when another replica has."""
@@ -101,6 +112,28 @@ class Reloader:
             announce = await self._asked.get()
             with suppress(ApiError):  # It is in the log and among the warnings.
                 await self.reload("SIGHUP" if announce else "another replica", announce)
+
+
+def build_days(schedule: Schedule, today: date) -> None:
+    """The timetables that an event may need, so that none has to wait while one is built."""
+    for days in (0, -1, 1):
+        schedule.service_day(today + timedelta(days))
+
+
+async def build_days_ahead(service: HoldingService) -> None:
+    built_for: date | None = None
+    while True:
+        if (today := service.live.today()) and today != built_for:
+            async with service.fleet_store.busy:
+                await asyncio.to_thread(build_days, service.live.schedule, built_for := today)
+        await asyncio.sleep(DAY_CHECK_S)
+
+
+async def save_large_snapshots(service: HoldingService) -> None:
+    while True:
+        await asyncio.sleep(TICK_S)
+        with suppress(JournalError):  # It is logged, and tried again next time.
+            await service.fleet_store.save_if_large()
 
 
 async def maintain_journal(service: HoldingService, retain_days: float) -> None:

@@ -1,9 +1,8 @@
 """Runs the app on a port until the process is told to stop."""
 
-import gc
 import logging
 import socket
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
 from ipaddress import ip_address
@@ -16,7 +15,16 @@ from service.holding import Clock, HoldingService
 from service.http.connections import SILENT_S, Connection, over_connections
 from service.http.middleware import Access
 from service.journal.opening import open_journal
-from service.maintenance import MAX_RETAIN_DAYS, MIN_RETAIN_DAYS, Files, Reloader, maintain_journal
+from service.maintenance import (
+    MAX_RETAIN_DAYS,
+    MIN_RETAIN_DAYS,
+    Files,
+    Reloader,
+    build_days_ahead,
+    maintain_journal,
+    save_large_snapshots,
+)
+from service.memory import building_tables, tune_interpreter
 from unbunch.errors import ServiceError
 from unbunch.pilot.plan import read_plan
 
@@ -24,8 +32,6 @@ SHUTDOWN_S = 5
 LISTENERS = 32
 """uvloop accepts one connection from each in a turn. With one, a health check under load would
 wait seconds behind the others."""
-GC_THRESHOLD = 50_000
-"""A fleet is up to millions of objects with no cycles, which Python would keep searching."""
 
 log = logging.getLogger(__name__)
 
@@ -63,7 +69,9 @@ class _Server(uvicorn.Server):
 def serve(files: Files, options: Options) -> None:
     if not MIN_RETAIN_DAYS <= options.retain_days <= MAX_RETAIN_DAYS:
         raise ServiceError(f"--retain-days must be from {MIN_RETAIN_DAYS} to {MAX_RETAIN_DAYS:,}")
-    gc.set_threshold(GC_THRESHOLD)
+    tune_interpreter()
+    starting = ExitStack()
+    starting.enter_context(building_tables())
     plan = read_plan(options.pilot) if options.pilot else None
     network, policy, limits, keys = files.load()
     guarded = bool(keys) or options.allow_anonymous
@@ -79,6 +87,8 @@ def serve(files: Files, options: Options) -> None:
                 shadow=options.shadow,
             )
             service.change_pilot(plan, options.end_pilot)
+            if today := service.live.today():
+                service.live.schedule.service_day(today)  # The rest can be built while serving.
             del network, policy  # A reload must be able to free them.
             config = _config(service, files, Access(keys), options)
             for warning in service.warnings():
@@ -93,6 +103,7 @@ def serve(files: Files, options: Options) -> None:
                 "standing_commands": len(service.live.state.commands.standing()),
                 "pilot": service.pilots.plan.id if service.pilots.plan else None,
             }
+            starting.close()
             log.info("serving", extra=fields)
             _Server(config, service).run([listener.dup() for _ in range(LISTENERS)])
 
@@ -107,6 +118,7 @@ def _config(
 ) -> uvicorn.Config:
     reloader = Reloader(service, files, access)
     jobs: list[Job] = [partial(maintain_journal, service, options.retain_days), reloader.listen]
+    jobs += [partial(save_large_snapshots, service), partial(build_days_ahead, service)]
     if any(urls := (options.gtfs_rt, options.gtfs_rt_trips)):
         from service.realtime.poller import pollers_for  # Slow to import, and often unused.
 

@@ -63,9 +63,10 @@ def fleet_network(buses: int) -> Network:
     )
 
 
-def day_events(buses: int, day: int = 0) -> pl.Series:
-    """Each bus's `ready` at each stop, as JSON and in order of time, until the last dispatch."""
-    shape = buses // BUSES_A_ROUTE, 2, len(STARTS_S), STOPS
+def day_events(buses: int, day: int = 0, hours: float = 16.0) -> pl.Series:
+    """Each bus's `ready` at each stop, as JSON and in order of time, until `hours` are up."""
+    starts_s = STARTS_S[: round(hours * 3600 / HEADWAY_S)]
+    shape = buses // BUSES_A_ROUTE, 2, len(starts_s), STOPS
     route, direction, turn, position = np.indices(shape, np.int32).reshape(4, -1)
     random = np.random.default_rng(day)
     late_s = abs(random.normal(0, DISPATCH_SD_S, (*shape[:3], 1)))
@@ -84,7 +85,7 @@ def day_events(buses: int, day: int = 0) -> pl.Series:
     )
     return (
         pl.DataFrame(columns | {"time_s": time_s, "stop_sequence": position + 1, "load": load})
-        .filter(pl.col("time_s") <= STARTS_S[-1])
+        .filter(pl.col("time_s") <= starts_s[-1])
         .sort("time_s")
         .select(event.struct.json_encode())
         .to_series()

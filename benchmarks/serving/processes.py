@@ -25,6 +25,19 @@ class Server:
     def cpu_s(self) -> float:
         return int(Path(f"/proc/{self.process.pid}/schedstat").read_text().split()[0]) / 1e9
 
+    def threads_cpu_s(self) -> float:
+        tasks = Path(f"/proc/{self.process.pid}/task").iterdir()
+        return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks) / 1e9
+
+    def memory_with_children_mb(self) -> float:
+        """A child counts only for the pages that it no longer shares."""
+        total_mb, pid = self.memory_mb(), self.process.pid
+        with suppress(OSError):  # It has just ended.
+            for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
+                own = Path(f"/proc/{child}/smaps_rollup").read_text().partition("Private_Dirty:")[2]
+                total_mb += int(own.split()[0]) * 1024 / 1e6 if own else 0.0
+        return total_mb
+
     def memory_mb(self, field: str = "VmRSS") -> float:
         """`VmHWM` is the peak."""
         status = Path(f"/proc/{self.process.pid}/status").read_text()

@@ -8,6 +8,7 @@ they give a trip's holds whatever has changed.
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from math import inf
+from typing import NamedTuple
 
 from service.journal.entries import BatchEntry, CommandEntry, ReloadEntry
 from service.journal.store import Journal, entries_backwards
@@ -21,14 +22,24 @@ SAME_S = 0.01
 _MAY_BE_OF_AN_EARLIER_TRIP = (Reason.OUT_OF_ORDER, Reason.LAST_STOP)
 
 
+class _Advice(NamedTuple):
+    """Only what is needed of a decision, since a large fleet has some 200,000."""
+
+    stop: tuple[str | None, int | None]
+    hold_s: float
+    issued: bool
+    ready_s: float | None
+    """When the hold began. None where it was provisional."""
+
+
 @dataclass(slots=True)
 class _Trip:
     """One bus's latest trip, as far back as it has been read."""
 
     at: Reported
     earliest_s: float
-    advice: list[tuple[float, Decision]] = field(default_factory=list)
-    """Newest first, each with the time at which it was given."""
+    advice: list[_Advice] = field(default_factory=list)
+    """Newest first."""
 
 
 def restore_trip_holds(fleet: Controller, journal: Journal, until: int) -> Iterator[None]:
@@ -58,7 +69,7 @@ def restore_trip_holds(fleet: Controller, journal: Journal, until: int) -> Itera
                     continue
                 trip.earliest_s = time_s
                 if decision.forward_target_s is not None:  # The model was asked.
-                    trip.advice.append((time_s, decision))
+                    trip.advice.append(_advice_of(decision, time_s))
         latest_s, checked_s = latest_s or now_s, checked_s or now_s
         if now_s < checked_s - KEEP_S / 10:
             checked_s = now_s
@@ -71,6 +82,14 @@ def restore_trip_holds(fleet: Controller, journal: Journal, until: int) -> Itera
     for vehicle_id, trip in trips.items():
         if fleet.state.registry.is_on(buses[vehicle_id].current, vehicle_id):
             _set_holds(fleet, buses[vehicle_id].current, trip)
+        trip.advice.clear()
+        yield
+
+
+def _advice_of(decision: Decision, time_s: float) -> _Advice:
+    ready_s = None if decision.provisional else (decision.depart_at or time_s) - decision.hold_s
+    hold_s = decision.shadow_hold_s or decision.hold_s
+    return _Advice((decision.stop_id, decision.stop_sequence), hold_s, decision.hold_s > 0, ready_s)
 
 
 def _advice_in(entry: BatchEntry | CommandEntry, now_s: float) -> list[tuple[float, Decision]]:
@@ -87,13 +106,11 @@ def _holds_s(trip: _Trip) -> dict[tuple[str | None, int | None], float]:
     """By stop: the latest hold, and what the bus had stood of an earlier one when that began."""
     held_s: dict[tuple[str | None, int | None], float] = {}
     began_s: dict[tuple[str | None, int | None], float] = {}
-    for time_s, decision in reversed(trip.advice):
-        stop, stood_s = (decision.stop_id, decision.stop_sequence), 0.0
-        hold_s = decision.shadow_hold_s or decision.hold_s
-        if not decision.provisional:
-            ready_s = (decision.depart_at or time_s) - decision.hold_s
+    for stop, hold_s, issued, ready_s in reversed(trip.advice):
+        stood_s = 0.0
+        if ready_s is not None:
             stood_s = min(max(ready_s - began_s.get(stop, inf), 0.0), held_s.get(stop, 0.0))
-            if decision.hold_s > 0:
+            if issued:
                 began_s[stop] = min(ready_s, began_s.get(stop, inf))
         held_s[stop] = stood_s + hold_s
     return held_s

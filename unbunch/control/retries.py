@@ -12,6 +12,7 @@ RETRY_S = 900.0
 ALWAYS_KEPT = 4096
 """Two full batches: in a replay, one batch can span more than RETRY_S of the events' time."""
 MAX_KEPT = 1_000_000
+FORGOTTEN_AT_ONCE = 1000
 
 Identity = bytes
 
@@ -38,7 +39,7 @@ class Answers:
 
     def remember(self, key: Identity, decision: Decision, time_s: float, now_s: float) -> None:
         self.given[key] = max(time_s, now_s), DECISIONS.pack(decision)
-        while len(self.given) > ALWAYS_KEPT:
+        for _ in range(min(len(self.given) - ALWAYS_KEPT, FORGOTTEN_AT_ONCE)):
             given_s, _ = next(iter(self.given.values()))
             if -DAY_S <= now_s - given_s <= RETRY_S and len(self.given) <= MAX_KEPT:
                 break

@@ -1,9 +1,14 @@
 """The registry of runs: which ones the fleet's tables hold, and which bus is on each."""
 
 from collections import Counter, defaultdict, deque
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from datetime import date
+from itertools import starmap
 from math import nan
+from operator import attrgetter
+from typing import Any
+
+import msgspec
 
 from unbunch.control.clocks import JUMP_S
 from unbunch.control.decisions import Decision
@@ -31,6 +36,13 @@ STEP_S = 300.0
 """Scheduled runs are added, and old ones removed, in steps of this long."""
 SHARE_TRIPS = 3
 """A share of fewer trips says nothing about a route's feed."""
+EXPIRED_AT_ONCE = 1000
+"""So that no one event waits for all of a large fleet's old runs to be removed."""
+
+_VISIT_FIELDS = [field.name for field in fields(Visit)]
+_visit_values = attrgetter(*_VISIT_FIELDS)
+_KeptVisit: Any = msgspec.defstruct("_KeptVisit", _VISIT_FIELDS, module=__name__, gc=False)
+"""A Visit that the garbage collector ignores. A large fleet has over a million."""
 
 NO_VISIT = Visit(nan, nan, nan, nan, False, left_s=nan)
 
@@ -192,7 +204,7 @@ class RunRegistry:
         if shift_s < 0:  # An extra run that goes before the one that it is modelled on.
             for visit in visits:
                 visit.last_bus = False
-        return run, visits
+        return run, list(starmap(_KeptVisit, map(_visit_values, visits)))
 
     def enter(self, tracked: TrackedRun, visits: list[Visit]) -> None:
         run = tracked.run
@@ -270,11 +282,14 @@ class RunRegistry:
         if not tracked.extra and not self.at(tracked.scheduled):
             self.add(tracked.scheduled)
 
-    def expire(self, now_s: float) -> None:
-        """Forget what is old, and what a wrong clock dated far ahead."""
+    def expire(self, now_s: float) -> bool:
+        """Forget what is old, and what a wrong clock dated far ahead. False if there is more."""
         from_s, until_s = now_s - KEEP_S, now_s + DAY_S
+        removed = 0
         for tracked in list(self.tracked_runs.values()):
             if not from_s <= self._last_matters_s(tracked.run) <= until_s:
+                if (removed := removed + 1) > EXPIRED_AT_ONCE:
+                    return False
                 self.remove(tracked)
         self.buses = {id_: b for id_, b in self.buses.items() if from_s <= b.time_s <= until_s}
         self.stand_ins = {
@@ -284,6 +299,7 @@ class RunRegistry:
         for steps in self.steps.values():
             if any(not from_s <= step * STEP_S <= until_s for step in steps):
                 steps.clear()
+        return True
 
     def _last_matters_s(self, run: Run) -> float:
         if run.position != NONE:

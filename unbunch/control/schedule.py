@@ -3,14 +3,17 @@
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
-from functools import cache, cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from hashlib import sha256
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
+import numpy as np
+
+from unbunch.arrays import Floats
 from unbunch.control.packing import encode
 from unbunch.core.network_index import NetworkIndex, OperatingRules, index_network
 from unbunch.core.tables import DAY_S, Limits
@@ -21,10 +24,12 @@ from unbunch.network.timetable import Timetable, build_timetable, routes_without
 
 TIMETABLES_KEPT = 8
 LARGE_VISITS = 4_000_000
-"""A network with more, at 25 bytes each, keeps only two timetables: yesterday's and today's."""
+"""A network with more keeps only yesterday's, today's and tomorrow's timetable, and one other."""
 DAY_CHANGES_S = 3 * 3600.0
 """After midnight: when most agencies' service days have ended, and few have begun."""
 
+_TARGETS = ("forward_target_s", "backward_target_s", "mean_headway_s")
+_CODED_AT_ONCE = 100_000
 _START_TIME = re.compile(r"([0-9]{1,3}):([0-5][0-9])(?::([0-5][0-9]))?")
 
 
@@ -53,7 +58,7 @@ class DayPlan:
     by_line: dict[int, list[int]]
     """Runs in order of start, as in the next two."""
     by_pattern: dict[int, list[int]]
-    by_trip: dict[int, list[int]]
+    by_trip: dict[int, tuple[int, ...]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,14 +68,14 @@ class ServiceDay:
     origin_s: float
     plan: DayPlan = field(compare=False, repr=False)
 
-    def starting(self, runs: list[int], from_s: float, until_s: float) -> list["ScheduledRun"]:
+    def starting(self, runs: Sequence[int], from_s: float, until_s: float) -> list["ScheduledRun"]:
         """Those of the runs that start between two POSIX times."""
         start_s = self.plan.start_s.__getitem__
         low = bisect_left(runs, from_s - self.origin_s, key=start_s)
         high = bisect_left(runs, until_s - self.origin_s, key=start_s)
         return [ScheduledRun(self, run) for run in runs[low:high]]
 
-    def nearest(self, runs: list[int], time_s: float) -> "ScheduledRun":
+    def nearest(self, runs: Sequence[int], time_s: float) -> "ScheduledRun":
         after = bisect_left(runs, time_s - self.origin_s, key=self.plan.start_s.__getitem__)
         either = (ScheduledRun(self, run) for run in runs[max(after - 1, 0) : after + 1])
         return min(either, key=lambda scheduled: abs(scheduled.start_s - time_s))
@@ -122,14 +127,15 @@ class Schedule:
         self.watched_lines = _watched_lines(self.network_index)
         self.line_dependencies = _line_dependencies(self.network_index, self.watched_lines)
         self.zone = ZoneInfo(network.timezone)
-        self._day_types = day_types(network)
         starts_s = [start_s for trip in network.trips for start_s, _ in departures(trip)]
         self._first_s, self._last_s = min(starts_s, default=0.0), max(starts_s, default=0.0)
         visits = len(starts_s) * len(self.network_index.pattern_stops) // len(network.patterns)
-        self._plan = lru_cache(TIMETABLES_KEPT if visits < LARGE_VISITS else 2)(self._build_plan)
+        # None of these points back here, so a schedule is freed as soon as it is replaced.
+        kept = TIMETABLES_KEPT if visits < LARGE_VISITS else 4
+        self._plan = lru_cache(kept)(partial(_build_plan, self.network_index))
         self._calendars_on = lru_cache(64)(lambda day: calendars_on(network, day))
-        self._like = lru_cache(1024)(self._find_like)
-        self._starts = cache(self._index_starts)
+        self._like = lru_cache(1024)(partial(_find_like, day_types(network)))
+        self._starts_by_route: dict[str, dict[int | None, list[Trip]]] = {}
 
     def limits_on(self, route_id: str | None) -> Limits:
         patterns = self.route_patterns.get(route_id or "")
@@ -244,42 +250,67 @@ class Schedule:
             count += int(((timetable.start_s <= at_s) & (at_s < timetable.end_s)).sum())
         return count
 
-    def _index_starts(self, route_id: str) -> dict[int | None, list[Trip]]:
+    def _starts(self, route_id: str) -> dict[int | None, list[Trip]]:
         """By the arrival and the departure at the first stop. Frequency trips are under None."""
-        starts: dict[int | None, list[Trip]] = {}
+        if (starts := self._starts_by_route.get(route_id)) is not None:
+            return starts
+        starts = {}
         for pattern in self.route_patterns[route_id]:
             for trip in self.pattern_trips[pattern]:
                 times_s = round(trip.start_s), round(trip.start_s + self.timing(trip).arrival_s[0])
                 for start_s in {None} if trip.frequencies else set(times_s):
                     starts.setdefault(start_s, []).append(trip)
+        self._starts_by_route[route_id] = starts
         return starts
 
-    def _find_like(self, weekday: int, calendar: int) -> frozenset[int]:
-        """The calendars that most often run with this one, on this weekday if they ever do."""
-        ranks = {
-            running: (sum(day.weekday() == weekday for day in days), len(days))
-            for running, days in self._day_types.items()
-            if calendar in running
-        }
-        return max(ranks, key=ranks.__getitem__, default=frozenset([calendar]))
 
-    def _build_plan(self, running: frozenset[int]) -> DayPlan:
-        # Any date will do, given calendars that run on it exactly when they are in `running`.
-        day = date(2001, 1, 1)
-        calendars = tuple(
-            Calendar(calendar.id, added=(day,) if index in running else ())
-            for index, calendar in enumerate(self.network.calendars)
-        )
-        tables = self.network_index
-        network = replace(self.network, calendars=calendars)
-        timetable = build_timetable(network, tables.layout, day, tables.turnarounds)
-        plan = DayPlan(timetable, timetable.start_s.tolist(), {}, {}, {})
-        for run, trip in enumerate(timetable.trip.tolist()):
-            pattern = self.network.trips[trip].pattern
-            plan.by_line.setdefault(self.line_of[pattern], []).append(run)
-            plan.by_pattern.setdefault(pattern, []).append(run)
-            plan.by_trip.setdefault(trip, []).append(run)
-        return plan
+def _find_like(
+    types: dict[frozenset[int], list[date]], weekday: int, calendar: int
+) -> frozenset[int]:
+    """The calendars that most often run with this one, on this weekday if they ever do."""
+    ranks = {
+        running: (sum(day.weekday() == weekday for day in days), len(days))
+        for running, days in types.items()
+        if calendar in running
+    }
+    return max(ranks, key=ranks.__getitem__, default=frozenset([calendar]))
+
+
+def _build_plan(tables: NetworkIndex, running: frozenset[int]) -> DayPlan:
+    # Any date will do, given calendars that run on it exactly when they are in `running`.
+    day = date(2001, 1, 1)
+    calendars = tuple(
+        Calendar(calendar.id, added=(day,) if index in running else ())
+        for index, calendar in enumerate(tables.network.calendars)
+    )
+    network = replace(tables.network, calendars=calendars)
+    timetable = build_timetable(network, tables.layout, day, tables.turnarounds)
+    coded: dict[str, Any] = {name: _CodedColumn(getattr(timetable, name)) for name in _TARGETS}
+    plan = DayPlan(replace(timetable, **coded), timetable.start_s.tolist(), {}, {}, {})
+    line_of = tables.layout.line.tolist()
+    for run, trip in enumerate(timetable.trip.tolist()):
+        pattern = network.trips[trip].pattern
+        plan.by_line.setdefault(line_of[pattern], []).append(run)
+        plan.by_pattern.setdefault(pattern, []).append(run)
+        # Tuples of numbers, unlike lists, are left alone by the garbage collector.
+        plan.by_trip[trip] = *plan.by_trip.get(trip, ()), run
+    return plan
+
+
+class _CodedColumn:
+    """A timetable's column that is read a run at a time, in a quarter of the memory or less.
+
+    A large network has millions of visits in a day, and few distinct headways.
+    """
+
+    def __init__(self, column: Floats) -> None:
+        pieces = np.array_split(column, len(column) // _CODED_AT_ONCE + 1)
+        self._values = np.unique(np.concatenate([np.unique(piece) for piece in pieces]))
+        kind = np.min_scalar_type(len(self._values))
+        self._codes = np.concatenate([self._values.searchsorted(p).astype(kind) for p in pieces])
+
+    def __getitem__(self, visits: slice) -> Floats:
+        return self._values[self._codes[visits]]
 
 
 def _starts_in(window: Frequency, start_s: float) -> bool:

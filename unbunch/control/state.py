@@ -143,8 +143,11 @@ class FleetState:
         if wall_s is not None:
             self.clock.now_s = wall_s
         now_s, registry = self.clock.now_s, self.registry
-        if now_s is not None and abs(now_s - self.expired_at_s) >= STEP_S:
-            registry.expire(now_s)
+        if (
+            now_s is not None
+            and abs(now_s - self.expired_at_s) >= STEP_S
+            and registry.expire(now_s)
+        ):
             self.set_aside = {
                 id_: kept for id_, kept in self.set_aside.items() if abs(kept.time - now_s) < KEEP_S
             }

@@ -1,7 +1,9 @@
 """Reads and writes `network.json`."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -9,13 +11,21 @@ from unbunch.errors import NetworkError
 from unbunch.files import write_atomically
 from unbunch.network.built_in import BUILT_IN
 from unbunch.network.checks import check_network
-from unbunch.network.model import Network
+from unbunch.network.model import Network, Pattern, Stop, Timing, Trip
 from unbunch.versioned import check_version
 
 FORMAT_VERSION = 1
 MAX_FILE_BYTES = 500_000_000
 
 _NETWORK = TypeAdapter(Network)
+_LONG_LISTS: dict[str, tuple[TypeAdapter[Any], int]] = {
+    "stops": (TypeAdapter(list[Stop]), 1000),
+    "patterns": (TypeAdapter(list[Pattern]), 50),
+    "timings": (TypeAdapter(list[Timing]), 100),
+    "trips": (TypeAdapter(list[Trip]), 1000),
+}
+"""With how many items are validated at a time. One call for all would take much memory, and would
+keep a reloading service's other threads waiting."""
 
 
 def load_network(name_or_path: str | Path) -> Network:
@@ -49,20 +59,37 @@ def read_network(path: str | Path) -> Network:
 
 
 def network_from(fields: dict[str, object], path: str | Path) -> Network:
-    """From a file's parsed JSON. `path` is for messages."""
+    """From a file's parsed JSON. `path` is for messages. It uses the JSON up."""
     try:
         check_version(fields.pop("format_version", None), FORMAT_VERSION)
     except ValueError as error:
         raise NetworkError(f"{path} is not a network file that can be read: {error}") from None
     try:
-        # Only pydantic's JSON mode is strict and yet takes arrays for tuples and text for dates.
-        network = _NETWORK.validate_json(json.dumps(fields), strict=True, extra="forbid")
-        check_network(network)
-    except ValidationError as error:
-        raise NetworkError(f"{path}: {_first_fault(error)}") from None
+        long = {name: value for name in _LONG_LISTS if isinstance(value := fields.get(name), list)}
+        network: Network = _validated(_NETWORK, fields | {name: [] for name in long})
+        items: dict[str, Any] = {name: _validated_list(name, long[name]) for name in long}
+        check_network(network := replace(network, **items))
     except NetworkError as error:
         raise NetworkError(f"{path}: {error}") from None
     return network
+
+
+def _validated_list(name: str, items: list[Any]) -> tuple[Any, ...]:
+    """Each item is put in place of its JSON, whose memory the next ones can then use."""
+    adapter, size = _LONG_LISTS[name]
+    for first in range(0, len(items), size):
+        piece = slice(first, first + size)
+        items[piece] = _validated(adapter, items[piece], (name, first))
+    return tuple(items)
+
+
+def _validated(adapter: TypeAdapter[Any], value: object, at: tuple[str, int] | None = None) -> Any:
+    """`at`: the list that the value is a piece of, and where in that it starts."""
+    try:
+        # Only pydantic's JSON mode is strict and yet takes arrays for tuples and text for dates.
+        return adapter.validate_json(json.dumps(value), strict=True, extra="forbid")
+    except ValidationError as error:
+        raise NetworkError(_first_fault(error, at)) from None
 
 
 def _read_fields(path: Path) -> dict[str, object]:
@@ -76,7 +103,8 @@ def _read_fields(path: Path) -> dict[str, object]:
         )
     try:
         _check_size(path, path.stat().st_size)
-        fields = json.loads(path.read_bytes())
+        # Other threads get their turn whenever the hook is called.
+        fields = json.loads(path.read_bytes(), object_hook=lambda each: each)
     except OSError as error:
         raise NetworkError(f"cannot read {path}: {error.strerror}") from error
     except (ValueError, RecursionError) as error:
@@ -100,8 +128,11 @@ def _lay_out(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, indent=2)
 
 
-def _first_fault(error: ValidationError) -> str:
+def _first_fault(error: ValidationError, at: tuple[str, int] | None) -> str:
     fault = error.errors(include_url=False, include_input=False)[0]
-    where = "".join(f"[{x}]" if isinstance(x, int) else f".{x}" for x in fault["loc"])
+    path = fault["loc"]
+    if at:
+        path = (at[0], at[1] + int(path[0]), *path[1:]) if path else at[:1]
+    where = "".join(f"[{x}]" if isinstance(x, int) else f".{x}" for x in path)
     cause = "no such field" if fault["type"] == "unexpected_keyword_argument" else fault["msg"]
     return f"{where.lstrip('.') or 'the file'}: {cause}"
