@@ -30,7 +30,7 @@ WARM_UP_EVENTS = 80
 """For each bus: over two hours' service, after which as many runs are forgotten as are added."""
 CONSOLES = 4
 POLLS = [
-    *(("/v1/routes", 2.0) for _ in range(CONSOLES)),
+    *(("/v1/routes", 1.0) for _ in range(CONSOLES)),
     *((f"/v1/ladder?route_id={route}", 1.0) for route in range(CONSOLES)),
     ("/v1/gtfs-rt/trip-updates", 5.0),
     ("/metrics", 2.0),
@@ -98,7 +98,7 @@ class Run:
                 answer = connection.getresponse().read()
                 times_s.append(time.perf_counter() - start_s)
                 cpu_s.append(self.server.threads_cpu_s() - start_cpu_s)
-                assert b'"decisions"' in answer and b'"rejected"' not in answer, answer
+                assert b'"advised"' in answer or b'"skipped"' in answer, answer
                 if until_s is None and not sent % 50 and done():
                     until_s = time.monotonic() + SETTLING_S
                 if until_s and time.monotonic() > until_s:
