@@ -7,6 +7,7 @@ from datetime import date
 import pytest
 
 from tests.feeds import write_feed
+from tests.networks import line_network
 from unbunch.errors import NetworkError
 from unbunch.gtfs import import_gtfs
 from unbunch.network.built_in import BUILT_IN
@@ -108,3 +109,13 @@ def test_a_file_of_another_kind_is_refused(path, content):
 def test_a_feed_given_as_a_network_points_to_the_import_command(tmp_path):
     with pytest.raises(NetworkError, match="unbunch network import"):
         load_network(write_feed(tmp_path))
+
+
+def test_a_fault_far_down_a_long_list_is_named_by_its_own_index(tmp_path):
+    path = tmp_path / "network.json"
+    save_network(line_network(trips=1500), path)
+    fields = json.loads(path.read_text())
+    fields["trips"][1234]["pattern"] = "first"
+    path.write_text(json.dumps(fields))
+    with pytest.raises(NetworkError, match=r"trips\[1234\]\.pattern"):
+        read_network(path)
