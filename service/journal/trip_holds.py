@@ -19,6 +19,7 @@ from unbunch.core.tables import DAY_S
 
 SAME_S = 0.01
 """A hold that the fold has right to within this is left as it is."""
+BUSES_AT_ONCE = 50
 _MAY_BE_OF_AN_EARLIER_TRIP = (Reason.OUT_OF_ORDER, Reason.LAST_STOP)
 
 
@@ -79,11 +80,12 @@ def restore_trip_holds(fleet: Controller, journal: Journal, until: int) -> Itera
                 if (trips[id_].earliest_s if id_ in trips else latest_s) - now_s <= KEEP_S
                 and latest_s - now_s <= DAY_S
             }
-    for vehicle_id, trip in trips.items():
+    for done, (vehicle_id, trip) in enumerate(trips.items(), 1):
         if fleet.state.registry.is_on(buses[vehicle_id].current, vehicle_id):
             _set_holds(fleet, buses[vehicle_id].current, trip)
         trip.advice.clear()
-        yield
+        if not done % BUSES_AT_ONCE:
+            yield
 
 
 def _advice_of(decision: Decision, time_s: float) -> _Advice:
