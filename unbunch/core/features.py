@@ -258,6 +258,27 @@ def sparse_load_cost(obs: Observation) -> float:
 
 
 @feature
+def sparse_lateness(obs: Observation) -> float:
+    return lateness(obs) * min(control_gap(obs), 1.0)
+
+
+@feature
+def sparse_leader_gap(obs: Observation) -> float:
+    return leader_gap(obs) * min(control_gap(obs), 1.0)
+
+
+@feature
+def sparse_second_gap(obs: Observation) -> float:
+    return second_gap(obs) * min(control_gap(obs), 1.0)
+
+
+@feature
+def bunched_ahead(obs: Observation) -> float:
+    """1 right behind the leader, and 0 from half the usual headway on."""
+    return max(1.0 - 2.0 * obs.forward_headway_s / obs.mean_headway_s, 0.0)
+
+
+@feature
 def terminal_equalising(obs: Observation) -> float:
     return clip(equalising_hold_s(obs, 0.7) / (2.0 * UNIT_S), -3.0, 3.0) if obs.first_stop else 0.0
 

@@ -95,6 +95,10 @@ WORKED = {
     "distrust": 0.3,
     "sparse_equalising": 78 / 120 / 2,
     "sparse_load_cost": 1 / 6,
+    "sparse_lateness": 0.15,
+    "sparse_leader_gap": 0.225,
+    "sparse_second_gap": -0.15,
+    "bunched_ahead": 0,
     "terminal_equalising": 0,
     "clockwork": 0,
     "forward_spacing": 0.6,
@@ -119,6 +123,7 @@ EXTREMES = [
     ({"has_leader": False, "follower_on_road": True}, {"no_leader": 1, "follower_not_started": 0}),
     ({"has_follower": False}, {"no_follower": 1, "follower_not_started": 0}),
     ({"arrival_rate": 5}, {"rate_here": 2.5, "instability": 2.5}),
+    ({"forward_headway_s": 25}, {"bunched_ahead": 0.75}),
     ({"first_stop": True}, {"first_stop": 1, "provisional": 0, "terminal_equalising": 78 / 120}),
     (
         {"next_control_s": 9000, "slack_s": -900},
