@@ -4,6 +4,7 @@ import copyreg
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, fields
+from functools import cache, lru_cache
 from typing import Any
 
 from training.audit.calibration import Calibration
@@ -15,7 +16,7 @@ from unbunch.control.decisions import Decision, Reason
 from unbunch.control.events import StopEvent
 from unbunch.policies import ActorPolicy, BatchPolicy, Policy
 from unbunch.results.measures import Episode, record_episode
-from unbunch.scenarios.day import draw_day
+from unbunch.scenarios.day import Day, draw_day
 from unbunch.scenarios.scenario import Conditions
 
 _UNUSED_CODE = {
@@ -56,12 +57,14 @@ class Job:
 
 
 def run_episode(job: Job) -> Episode:
-    day = draw_day(scenario_of(job.hashed), *job.spec)
-    controller = Controller(job.hashed.network, job.policy, limits=job.hashed.rules)
-    reasons = Counter[Reason]()
+    day, reasons = _day(job.hashed, job.spec), Counter[Reason]()
+
+    @cache  # The fast simulator needs none for a model that it has compiled.
+    def controller() -> Controller:
+        return Controller(job.hashed.network, job.policy, limits=job.hashed.rules)
 
     def advise(events: Sequence[StopEvent]) -> list[Decision]:
-        decisions = controller.handle(events)
+        decisions = controller().handle(events)
         reasons.update(decision.reason for decision in decisions)
         return decisions
 
@@ -78,6 +81,12 @@ def run_episode(job: Job) -> Episode:
         trace, teleports = run_fast(staged, job.policy, advise), 0
     fallbacks = reasons[Reason.FALLBACK]
     return record_episode(job.model, day, trace, teleports=teleports, fallbacks=fallbacks)
+
+
+@lru_cache(maxsize=1)
+def _day(hashed: HashedNetwork, spec: EpisodeSpec) -> Day:
+    """Every model's job for one day comes in a row."""
+    return draw_day(scenario_of(hashed), *spec)
 
 
 def _reduce(policy: ActorPolicy) -> tuple[Any, ...]:

@@ -16,6 +16,7 @@ from training.evaluation.episodes import make_folder, require_fresh
 from training.evaluation.specs import Simulator
 from training.fit.demand_prior import with_demand_prior
 from training.fit.earlier import NETWORK_FILE, Origin, read_fit, write_origin
+from training.fit.forecast import COMPARING, TRAINING, TUNING, forecast
 from training.fit.learning import FITTED
 from training.fit.limits import (
     LIMITS_FILE,
@@ -210,8 +211,12 @@ def fit(
     require_fresh(stages.specs(later.stop, 1))
     for folder in (out, stages.cache):
         make_folder(folder)
+    expected = forecast(stages, network, specs)
+    typer.echo(f"{expected.first_estimate()}\n{expected.beginning(TUNING)}", err=True)
     network = stages.tune(network)
+    typer.echo(expected.beginning(TRAINING), err=True)
     fitted = stages.train(network)
+    typer.echo(expected.beginning(COMPARING), err=True)
     rules = leave_unadvised(network, rules, stages.routes_without_gain(network, fitted))
     stages = replace(stages, rules=rules)
     episodes = stages.compare(network, fitted, simulator, specs)

@@ -1,5 +1,6 @@
 """Adapts `general` to one network: first its transforms' constants, then its weights."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import product
@@ -9,8 +10,15 @@ import numpy as np
 
 from training.checkpoint import CHECKPOINT
 from training.general.actor import export_weights
-from training.general.evolution import EARLIEST_S, Settings, TrainingDistribution, evolve
+from training.general.evolution import (
+    EARLIEST_S,
+    Settings,
+    TrainingDistribution,
+    evolve,
+    gain_on_new_days,
+)
 from training.general.weights import linear_terms, read_weights, reading_embeddings
+from training.simulator.actor import Weights
 from training.simulator.simulation import Simulation
 from training.simulator.stage import StagedDay, stage_day
 from unbunch.arrays import Singles
@@ -20,7 +28,7 @@ from unbunch.policies import ActorPolicy
 from unbunch.scenarios.day import TRAINING_SEEDS, draw_day
 
 FITTED = "fitted"
-STEPS = Settings(days=8, pairs=8, networks=1, sigma=0.05, sparse_sigma=0.1, learning_rate=0.01)
+STEPS = Settings(days=8, pairs=8, networks=1, sigma=0.03, sparse_sigma=0.05, learning_rate=0.01)
 """Wider than `general`'s: on few days, small changes drown in the luck of who catches which bus."""
 PARTLY_FOLLOWED = 0.25
 """The share of training days on which drivers ignore much of the advice."""
@@ -30,6 +38,12 @@ RESERVE_SHARES = (1 / 3, 1.0)
 RESERVE_LOAD_SHARES = (0.05, 0.1, 0.15, 0.25)
 PAST_THE_END = 2.0
 """As a share of the day."""
+ROUNDS = 4
+"""Training's generations are split among these. Each starts from the last one's weights."""
+TEST_DAYS = 4
+"""New days on which a round's weights meet the last one's, for each of its generations."""
+LEAST_GAIN = 0.001
+"""In log Y. After a round that gains less, training has levelled off."""
 
 
 def adapt(
@@ -37,7 +51,7 @@ def adapt(
     tuning: Sequence[StagedDay],
     generations: int,
     folder: Path,
-    on_generation: Callable[[int, float], None],
+    on_generation: Callable[[int], None],
 ) -> Bundle:
     """Training days are new ones, under the conditions of the drained `tuning` days.
 
@@ -62,11 +76,12 @@ def adapt(
         return stage_day(stage, draw_day(stage.scenario, seed, conditions)), embeddings
 
     transforms = choose_transforms(start.transforms, max_hold_s, y_s)
-    settings = replace(STEPS, generations=generations, transforms=transforms)
+    settings = replace(STEPS, generations=math.ceil(generations / ROUNDS), transforms=transforms)
     distribution = TrainingDistribution(
         draw, linear_terms() & (~reading_embeddings() | bool(embeddings.any())), max_hold_s
     )
-    weights, _ = evolve(settings, distribution, folder / CHECKPOINT, on_generation, general)
+    weights, gains = train_in_rounds(general, settings, distribution, folder, on_generation)
+    training = {"network": network.name, "warm_start": start.label, "gain_by_round": gains}
     return write_bundle(
         folder,
         export_weights(weights, max_hold_s),
@@ -75,9 +90,33 @@ def adapt(
         transforms=settings.transforms,
         max_hold_s=max_hold_s,
         max_early_s=EARLIEST_S,
-        training={"network": network.name, "warm_start": start.label, **settings.describe()},
+        training=training | settings.describe(),
         basis=start.bundle.manifest.basis,
     )
+
+
+def train_in_rounds(
+    weights: Weights,
+    settings: Settings,
+    distribution: TrainingDistribution,
+    folder: Path,
+    on_generation: Callable[[int], None],
+) -> tuple[Weights, list[float]]:
+    """The weights, and each round's gain in log Y. A round that loses is discarded."""
+    gains: list[float] = []
+    while len(gains) < ROUNDS and min(gains, default=LEAST_GAIN) >= LEAST_GAIN:
+        this_round = replace(settings, seed=len(gains))
+        trained, _ = evolve(
+            this_round,
+            distribution,
+            folder / f"round-{len(gains)}-{CHECKPOINT}",
+            lambda done, _: on_generation(len(gains) * settings.generations + done),
+            weights,
+        )
+        days = TEST_DAYS * settings.generations
+        gains.append(round(gain_on_new_days(this_round, distribution, weights, trained, days), 5))
+        weights = trained if gains[-1] >= 0 else weights
+    return weights, gains
 
 
 def choose_transforms(

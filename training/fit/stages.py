@@ -43,10 +43,12 @@ from unbunch.scenarios.scenario import Conditions, Scenario
 
 RULES_TRIED = 600
 """About how many sets of constants the five searches score."""
+RULE_LOST = 0.01
+"""A rule that a first search leaves this far behind the best, as a share of Y, is not refined."""
 TUNING_VISITS = 100e6
 TRAINING_VISITS = 150e6
 STOP_VISITS = 10e6
-"""Simulated stop visits for each stage. A core runs about 0.7 million a second."""
+"""Simulated stop visits for each stage."""
 FEWEST_ROUTE_DAYS = 20
 """On fewer, a route that gains would often be left unadvised for lack of evidence."""
 START = "general"
@@ -89,7 +91,7 @@ class Stages:
         hashed = hash_network(network, self.rules)
         specs = self.specs(TUNING_SEEDS, self.effort.tuning_blocks)
         searches = [Search(hashed, Calibration(), rule, tuple(specs)) for rule in RANGES]
-        tried = run_searches(searches, self.cache, self.pool)
+        tried = run_searches(searches, self.cache, self.pool, RULE_LOST)
         rules = {rule: shortlist(tried[rule], 1)[0].constants for rule in RANGES}
         return replace(network, holding=replace(network.holding, rules=rules))
 
@@ -109,7 +111,7 @@ class Stages:
                 days,
                 self.effort.generations,
                 self.cache / key,
-                lambda done, _: progress.update(task, completed=done),
+                lambda done: progress.update(task, completed=done),
             )
 
     def routes_without_gain(self, network: Network, fitted: Bundle) -> list[str]:

@@ -26,17 +26,18 @@ from unbunch.errors import TrainingError
 
 LONGEST_S, EARLIEST_S = 300.0, 180.0
 """The longest hold that a new actor proposes, and its earliest departure."""
-LEAST_SPREAD = 0.003
+LEAST_SPREAD = 0.002
 """In log Y. A day's differences are scaled by their spread, so no wild day steers a step."""
 CLOCKWORK_GAIN = -5.0
 """Fixed, so that punctual buses are left alone. Too few training days would teach it."""
 CHECKPOINT_EVERY = 10
 
 TRANSFORMS = Transforms(
-    floor_share=0.75,
+    floor_share=0.9,
     balance_cap_s=LONGEST_S,
     cutoff_fraction=2.0,
     reserve_s=20.0,
+    reserve_load_share=0.05,
     count_scheduled=True,
 )
 """No cut-off, since an all-day service needs control in the evening too."""
@@ -45,15 +46,16 @@ TRANSFORMS = Transforms(
 @dataclass(frozen=True)
 class Settings:
     generations: int = 800
-    days: int = 48
+    days: int = 96
     """Drawn for each generation."""
-    pairs: int = 8
+    pairs: int = 4
     """Of perturbations, on each day."""
     networks: int = 1000
-    sigma: float = 0.03
-    sparse_sigma: float = 0.07
+    sigma: float = 0.02
+    """Wider changes bias the actor toward holding too little."""
+    sparse_sigma: float = 0.035
     """Where holds are few and long, a small change would drown in the luck of the day."""
-    instruction_cost: float = 0.002
+    instruction_cost: float = 0.001
     """In log Y, for each hold a trip, where the rules have a shortest hold."""
     learning_rate: float = 0.006
     """Adam's, at the start. It falls to 0 along a cosine."""
@@ -107,21 +109,12 @@ def evolve(
         if not day.day.riders.count:
             return np.zeros(len(scale)), 0.0
 
-        tables = day.stage.scenario.network_index
-        instructs = any(limits.min_hold_s > 0 for limits in tables.limits)
-        sparse = np.mean([stop.control for stop in tables.pattern_stops]) < 0.5
-        cost = settings.instruction_cost * instructs / len(day.buses)
-
-        def score(values: Singles) -> float:
-            weights = Weights(values, TRAINED_INPUTS)
-            actor = weights, settings.transforms, embeddings, distribution.max_hold_s, EARLIEST_S
-            simulation = Simulation(day).run_actor(*actor)
-            return math.log(simulation.y_s) + cost * simulation.holds
-
+        score = _objective(settings, distribution, day, embeddings)
+        sparse = np.mean([s.control for s in day.stage.scenario.network_index.pattern_stops]) < 0.5
         noise = random.standard_normal((settings.pairs, len(scale)))
         sigma = settings.sparse_sigma if sparse else settings.sigma
         tried = anchor + scale * (offset + sigma * np.stack([noise, -noise], axis=1))
-        log_y = np.array([[score(values) for values in pair] for pair in tried])
+        log_y = np.array([[score(Weights(one, TRAINED_INPUTS)) for one in pair] for pair in tried])
         difference = log_y[:, 0] - log_y[:, 1]
         difference /= math.hypot(np.sqrt(np.mean(difference**2)), LEAST_SPREAD)
         unheld = math.log(Simulation(day).run_rule(DEFAULT_RULES["none"]).y_s)
@@ -145,3 +138,36 @@ def evolve(
                 save_checkpoint(checkpoint, run, {"state": state, "curve": curve})
             on_generation(step, curve[-1])
     return Weights((anchor + scale * offset).astype(np.float32), TRAINED_INPUTS), curve
+
+
+def gain_on_new_days(
+    settings: Settings, distribution: TrainingDistribution, old: Weights, new: Weights, days: int
+) -> float:
+    """The mean fall in the objective, on days that `evolve` did not draw with these settings."""
+
+    def gain(number: int) -> float:
+        random = np.random.default_rng([settings.seed, settings.generations, number])
+        day, embeddings = distribution.draw(random)
+        score = _objective(settings, distribution, day, embeddings)
+        return score(old) - score(new) if day.day.riders.count else 0.0
+
+    with ThreadPoolExecutor(cores()) as pool:
+        return sum(pool.map(gain, range(days))) / max(days, 1)
+
+
+def _objective(
+    settings: Settings,
+    distribution: TrainingDistribution,
+    day: StagedDay,
+    embeddings: Singles | None,
+) -> Callable[[Weights], float]:
+    """Log Y on one day, plus the cost of the instructions."""
+    instructs = any(limits.min_hold_s > 0 for limits in day.stage.scenario.network_index.limits)
+    cost = settings.instruction_cost * instructs / len(day.buses)
+
+    def score(weights: Weights) -> float:
+        actor = weights, settings.transforms, embeddings, distribution.max_hold_s, EARLIEST_S
+        simulation = Simulation(day).run_actor(*actor)
+        return math.log(simulation.y_s) + cost * simulation.holds
+
+    return score

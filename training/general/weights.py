@@ -47,9 +47,10 @@ def reading_embeddings() -> Flags:
 
 
 def linear_terms() -> Flags:
-    """The weights of the linear term and of the gain."""
+    """The weights of the linear term, of the gain, and on the hidden units' outputs."""
     marks = Weights.zeros(TRAINED_INPUTS)
     marks.parts.linear[:] = marks.parts.linear_bias[:] = marks.parts.gain[:] = 1.0
+    marks.parts.output[:] = 1.0
     return marks.values > 0
 
 

@@ -1,7 +1,9 @@
 """Searches a rule's constants in the fast simulator, shortlists them, and chooses in SUMO."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -51,29 +53,38 @@ FEWEST_DAYS = 2
 
 def search_rule(name: str, score: Callable[[Rule], float], ranges: Ranges | None = None) -> Rule:
     """Never worse than the rule's defaults, nor than constants that never hold."""
-    ranges, default = ranges or RANGES[name], DEFAULT_RULES[name]
-    low, high = np.array(list(ranges.values())).T
+    ranges = ranges or RANGES[name]
+    return polish(min(spread(name, ranges), key=score), score, ranges)
 
-    def rule_at(point: Floats) -> Rule:
-        values = (low + point * (high - low)).round(3).tolist()
-        return replace(default, **dict(zip(ranges, values, strict=True)))
 
-    starts = [
-        (np.array([getattr(default, constant) for constant in ranges]) - low) / (high - low),
-        np.clip(-low / (high - low), 0.0, 1.0),
-        *qmc.Halton(len(ranges), rng=0).random(SPREAD * (len(ranges) - 1)),
-    ]
-    best = min(starts, key=lambda point: score(rule_at(point)))
-    steps = np.diag(np.where(best < 0.5, 0.1, -0.1))
-    options = {"maxfev": POLISH * len(ranges), "initial_simplex": [best, *(best + steps)]}
+def spread(name: str, ranges: Ranges) -> list[Rule]:
+    """The defaults, constants that never hold, and an even cover of the ranges."""
+    default = DEFAULT_RULES[name]
+    zeros = {key: min(max(0.0, low), high) for key, (low, high) in ranges.items()}
+    idle = replace(default, **zeros)
+    points = qmc.Halton(len(ranges), rng=0).random(SPREAD * (len(ranges) - 1))
+    return [default, idle, *(_rule_at(default, ranges, point) for point in points)]
+
+
+def polish(start: Rule, score: Callable[[Rule], float], ranges: Ranges) -> Rule:
+    point = np.array([(getattr(start, key) - lo) / (hi - lo) for key, (lo, hi) in ranges.items()])
+    steps = np.diag(np.where(point < 0.5, 0.1, -0.1))
+    options = {"maxfev": POLISH * len(ranges), "initial_simplex": [point, *(point + steps)]}
     found = minimize(
-        lambda point: score(rule_at(point)),
-        best,
+        lambda tried: score(_rule_at(start, ranges, tried)),
+        point,
         method="Nelder-Mead",
         bounds=[(0.0, 1.0)] * len(ranges),
         options=options,
     )
-    return rule_at(found.x)
+    return _rule_at(start, ranges, found.x)
+
+
+def _rule_at(rule: Rule, ranges: Ranges, point: Floats) -> Rule:
+    """`point` runs from 0 to 1 over each range."""
+    low, high = np.array(list(ranges.values())).T
+    values = (low + point * (high - low)).round(3).tolist()
+    return replace(rule, **dict(zip(ranges, values, strict=True)))
 
 
 def mean_y_s(days: Sequence[StagedDay], rule: Rule) -> float:
@@ -118,23 +129,47 @@ class Search:
     calibration: Calibration
     rule: str
     specs: tuple[EpisodeSpec, ...]
+    start: Candidate | None = None
+    """To polish. Without one, the search tries the spread."""
 
     @property
     def file_name(self) -> str:
         days = [(seed, asdict(conditions)) for seed, conditions in self.specs]
         code = code_digest(__name__, without=("training.pool",))
-        return cache_key(code, self.hashed.key, asdict(self.calibration), self.rule, days) + ".json"
+        inputs = self.hashed.key, asdict(self.calibration), self.rule, days, self.start
+        return cache_key(code, *inputs) + ".json"
 
 
 _CANDIDATES = TypeAdapter(list[Candidate])
 
 
-def run_searches(searches: Sequence[Search], cache: Path, pool: Pool) -> dict[str, list[Candidate]]:
-    """By rule: every candidate that its search tried. A finished search is not run again."""
+def run_searches(
+    searches: Sequence[Search], cache: Path, pool: Pool, most_behind: float = math.inf
+) -> dict[str, list[Candidate]]:
+    """By rule: every candidate that was tried. A finished search is not run again.
+
+    A rule is not polished if its spread leaves it over `most_behind` from the best, as a share of
+    Y without control.
+    """
+    tried = _run(searches, cache, pool, "Rules searched")
+    best = {rule: min(each, key=attrgetter("change")) for rule, each in tried.items()}
+    cutoff = min(each.change for each in best.values()) + most_behind
+    contenders = [
+        replace(search, start=best[search.rule])
+        for search in searches
+        if best[search.rule].change <= cutoff
+    ]
+    polished = _run(contenders, cache, pool, "Rules refined")
+    return {rule: each + polished.get(rule, []) for rule, each in tried.items()}
+
+
+def _run(
+    searches: Sequence[Search], cache: Path, pool: Pool, title: str
+) -> dict[str, list[Candidate]]:
     tried = {search.rule: _cached(cache / search.file_name) for search in searches}
     missing = [search for search in searches if not tried[search.rule]]
     missing.sort(key=lambda search: -len(RANGES[search.rule]))  # The longest first.
-    for search, candidates in run_jobs(_try_candidates, missing, "Rules searched", pool):
+    for search, candidates in run_jobs(_try_candidates, missing, title, pool):
         write_atomically(cache / search.file_name, _CANDIDATES.dump_json(candidates))
         tried[search.rule] = candidates
     return tried
@@ -173,7 +208,12 @@ def _try_candidates(search: Search) -> list[Candidate]:
         tried.append(Candidate(search.rule, constants, change))
         return change
 
-    search_rule(search.rule, score)
+    ranges = RANGES[search.rule]
+    if search.start:
+        polish(replace(DEFAULT_RULES[search.rule], **search.start.constants), score, ranges)
+    else:
+        for rule in spread(search.rule, ranges):
+            score(rule)
     return tried
 
 

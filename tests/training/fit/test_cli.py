@@ -69,6 +69,7 @@ def test_a_fit_writes_its_rules_leaves_out_a_route_that_gains_nothing_and_says_w
     code, output = unbunch("fit", source, "--limits=street", *QUICK, "--out", out)
     assert code == 0, output
     assert shlex.join(["--limits", str(out / "limits.toml")]) in output
+    assert output.index("First estimate") < output.index("min left") < output.index("Comparing.")
     assert output.index("If drivers follow only 60%") < output.index("Y is weighted time")
 
     served = Controller(out / "network.json", out / "model", limits=out / "limits.toml")

@@ -3,11 +3,25 @@
 import pytest
 
 from tests.networks import line_network
+from training.audit.calibration import Calibration
+from training.evaluation.specs import EpisodeSpec, hash_network
+from training.pool import Pool
 from training.simulator.stage import set_stage, stage_day
-from training.tuning.search import RANGES, Candidate, Race, choose, mean_y_s, search_rule, shortlist
+from training.tuning.search import (
+    RANGES,
+    SPREAD,
+    Candidate,
+    Race,
+    Search,
+    choose,
+    mean_y_s,
+    run_searches,
+    search_rule,
+    shortlist,
+)
 from unbunch.core.rules import NO_CONTROL, RULE_CONSTANTS, SCHEDULE, Rule
 from unbunch.scenarios.day import draw_day
-from unbunch.scenarios.scenario import prepare_scenario
+from unbunch.scenarios.scenario import Conditions, prepare_scenario
 
 
 def test_it_finds_a_known_optimum():
@@ -56,3 +70,12 @@ def test_a_race_scores_a_contender_on_every_day_and_a_loser_as_worse():
     assert race(none) == pytest.approx(mean_y_s(days, none))
     days[-1] = None  # Which a loser must not reach.
     assert race(dawdling) > 1.05 * mean_y_s(days[:-1], none)
+
+
+def test_only_a_rule_that_is_near_the_best_after_its_spread_is_polished(tmp_path):
+    hashed, days = hash_network(line_network()), (EpisodeSpec(0, Conditions()),)
+    searches = [Search(hashed, Calibration(), rule, days) for rule in ("daganzo", "schedule")]
+    tried = run_searches(searches, tmp_path, Pool(1), most_behind=0.0).values()
+    first = 2 + SPREAD
+    winner, loser = sorted(tried, key=lambda each: min(one.change for one in each[:first]))
+    assert len(winner) > len(loser) == first

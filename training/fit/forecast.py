@@ -1,0 +1,84 @@
+"""What a fit says before its long stages: a first estimate of the gain, and the time left."""
+
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import median
+
+import numpy as np
+
+from training.audit.calibration import Calibration
+from training.evaluation.fast import run_fast, staged_days
+from training.evaluation.specs import EpisodeSpec, hash_network
+from training.fit.learning import STEPS, TEST_DAYS
+from training.fit.places import PLACES
+from training.fit.savings import STOPS_TRIED
+from training.fit.stages import RULES_TRIED, START, Stages
+from training.pool.local import cores
+from training.tuning.search import RANGES
+from unbunch.network.model import Network
+from unbunch.policies import load_policy
+from unbunch.results.comparison import NO_CONTROL
+from unbunch.results.measures import measure
+from unbunch.scenarios.day import TUNING_SEEDS
+
+TUNING, TRAINING, COMPARING = "Tuning the rules", "Training the actor", "Comparing"
+MOST_BLOCKS = 5
+RACED_SHARE = 0.5
+"""About this share of tuning's days is run, since candidates that have lost are given up."""
+
+
+@dataclass(frozen=True)
+class Forecast:
+    days: int
+    y_change: float
+    """Of the default model, as a share of Y without control."""
+    excess_wait_s: tuple[float, float]
+    """Without control, and with it."""
+    stage_s: dict[str, float]
+    """How long each stage should take if it does not stop early, in their order."""
+
+    def first_estimate(self) -> str:
+        before, after = (each / 60 for each in self.excess_wait_s)
+        return (
+            f"First estimate, from {self.days} simulated days with the default model: excess wait "
+            f"goes from {before:z.1f} to {after:z.1f} min, and riders' weighted time changes by "
+            f"{self.y_change:+z.1%}."
+        )
+
+    def beginning(self, stage: str) -> str:
+        later = list(self.stage_s.values())[list(self.stage_s).index(stage) :]
+        return f"{stage}. Up to about {math.ceil(sum(later) / 60)} min left in the fast simulator."
+
+
+def forecast(stages: Stages, network: Network, compared: Sequence[EpisodeSpec]) -> Forecast:
+    """It runs in this process, so the simulator is compiled once, before any worker needs it."""
+    effort = stages.effort
+    specs = stages.specs(TUNING_SEEDS, min(effort.tuning_blocks, MOST_BLOCKS))
+    days = staged_days(hash_network(network, stages.rules), specs, Calibration())
+    policies = [load_policy(model, network, stages.embeddings) for model in (NO_CONTROL, START)]
+    found, taken_s = [], []
+    for day in days:
+        for policy in policies:
+            started = time.perf_counter()
+            trace = run_fast(day, policy)
+            taken_s.append(time.perf_counter() - started)
+            measures = measure(day.stage.scenario, trace)
+            found.append((measures.y_s, measures.excess_wait_s))
+    y_s, excess_s = np.reshape(found, (len(days), len(policies), 2)).mean(axis=0).T.tolist()
+
+    days_to_run = {
+        TUNING: RACED_SHARE * RULES_TRIED * len(stages.specs(0, effort.tuning_blocks)),
+        TRAINING: effort.generations * 2 * (STEPS.days * (STEPS.pairs + 1) + TEST_DAYS),
+        # An episode is drawn, measured and stored, which takes about as long again.
+        COMPARING: 2 * (len(RANGES) + 4 + 2 * len(PLACES)) * len(compared)
+        + 2 * (len(RANGES) + STOPS_TRIED + 5) * effort.stop_days,
+    }
+    day_s = median(taken_s) / (stages.pool.workers or cores())
+    return Forecast(
+        days=len(days),
+        y_change=y_s[1] / y_s[0] - 1.0 if y_s[0] else 0.0,
+        excess_wait_s=(excess_s[0], excess_s[1]),
+        stage_s={stage: count * day_s for stage, count in days_to_run.items()},
+    )
