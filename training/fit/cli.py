@@ -43,6 +43,7 @@ from training.visit_calibration.section import calibration_section
 from unbunch.embeddings.cache import find_cache
 from unbunch.errors import FeedError, NetworkError
 from unbunch.gtfs import import_gtfs_with_notes
+from unbunch.gtfs.options import Strict
 from unbunch.gtfs.summary import summarise
 from unbunch.network.built_in import BUILT_IN
 from unbunch.network.calendar import calendars_on, service_span
@@ -126,6 +127,7 @@ def fit(
     cache: Cache = None,
     workers: Workers = None,
     ray: RayAddress = None,
+    strict: Strict = False,
 ) -> None:
     """Tune the rules and adapt the actor to a network, and write the one that tests best.
 
@@ -155,6 +157,7 @@ def fit(
         "--route": route,
         "--date": date,
         "--boardings": boardings,
+        "--strict": strict,
     }
     if earlier and (given := [name for name, value in settled.items() if value]):
         raise NetworkError(
@@ -175,7 +178,7 @@ def fit(
     if earlier:
         network, origin = read_fit(earlier)
     elif source:
-        network = open_source(source, route or ())
+        network = open_source(source, route or (), strict)
         origin = Origin(network.holding, bool(boardings))
     else:
         raise NetworkError("give a GTFS feed or a network to fit, or an earlier fit with --from")
@@ -263,10 +266,10 @@ def fit(
     typer.echo(f"\nRead {out / REPORT_FILE}, then:\n  {shlex.join(map(str, serve))}")
 
 
-def open_source(source: str, routes: Sequence[str]) -> Network:
+def open_source(source: str, routes: Sequence[str], strict: bool = False) -> Network:
     """For a GTFS feed, it prints what was imported and repaired."""
     if source not in BUILT_IN and Path(source).suffix.lower() != ".json":
-        network, notes = import_gtfs_with_notes(source, routes)
+        network, notes = import_gtfs_with_notes(source, routes, strict)
         today = datetime.now(ZoneInfo(network.timezone)).date()
         typer.echo(summarise(network, notes, today) + "\n")
         return network
