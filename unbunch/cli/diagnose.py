@@ -8,6 +8,7 @@ import typer
 from unbunch.diagnosis.headways import Thresholds
 from unbunch.diagnosis.report import diagnose, write_diagnosis
 from unbunch.diagnosis.service import AbsentTrips
+from unbunch.gtfs.options import Strict
 from unbunch.results.measures import BUNCHED_SHARE, GAP_HEADWAYS
 from unbunch.results.report import REPORT_FILE
 from unbunch.terminal import printable
@@ -46,6 +47,7 @@ def diagnose_records(
     stop_averages: options.Averages = None,
     local_times: options.LocalTimes = False,
     simulation: options.Simulation = None,
+    strict: Strict = False,
 ) -> None:
     """Report where, when and why recorded buses bunch, and whether holding is likely to help."""
     thresholds = Thresholds(bunched_share, bunched_s, gap_headways, gap_over_s, absent_trips)
@@ -57,7 +59,7 @@ def diagnose_records(
         local_times=local_times,
         simulation=simulation,
     )
-    network = options.load_gtfs_or_network(source, route)
+    network = options.load_gtfs_or_network(source, route, strict)
     recorded = read_records(records, network, reading)
     options.print_notes(recorded.notes)
     diagnosis = diagnose(recorded, network, thresholds)

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from unbunch.errors import FeedError
+from unbunch.gtfs.options import Strict
 from unbunch.visits import options
 from unbunch.visits.records import read_records
 from unbunch.visits.tides import write_package, write_table
@@ -24,6 +25,7 @@ def visits(
     column: options.Columns = None,
     local_times: options.LocalTimes = False,
     simulation: options.Simulation = None,
+    strict: Strict = False,
 ) -> None:
     """Write recorded service as TIDES stop visits, and say what was used and dropped."""
     chosen = options.record_options(
@@ -39,7 +41,7 @@ def visits(
     read_from = Path(records).resolve()
     if out.resolve() in (read_from, read_from.parent):
         raise FeedError(f"--out {out} could overwrite the records")
-    network = options.load_gtfs_or_network(source, route)
+    network = options.load_gtfs_or_network(source, route, strict)
     found = read_records(records, network, chosen)
     (write_table if is_table else write_package)(found.visits, network.timezone, out)
     options.print_notes(found.notes)

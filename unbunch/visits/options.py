@@ -8,7 +8,8 @@ from typing import Annotated
 import typer
 
 from unbunch.errors import FeedError, NetworkError
-from unbunch.gtfs import import_gtfs
+from unbunch.gtfs import import_gtfs_with_notes
+from unbunch.gtfs.summary import describe_notes
 from unbunch.network.built_in import BUILT_IN
 from unbunch.network.model import Network
 from unbunch.network.store import load_network
@@ -101,10 +102,16 @@ def _column_names(pair: str) -> tuple[str, str]:
     return name, theirs
 
 
-def load_gtfs_or_network(source: str, routes: Sequence[str] | None = None) -> Network:
+def load_gtfs_or_network(
+    source: str, routes: Sequence[str] | None = None, strict: bool = False
+) -> Network:
+    """For a GTFS feed, it prints what was repaired or left out."""
     path = Path(source)
     if source not in BUILT_IN and (path.is_dir() or path.suffix.lower() == ".zip"):
-        return import_gtfs(path, routes or ())
+        network, notes = import_gtfs_with_notes(path, routes or (), strict)
+        if notes:
+            typer.echo(describe_notes(notes) + "\n")
+        return network
     if routes:
         raise NetworkError("--route chooses among a GTFS feed's routes, and this is a network")
     return load_network(source)

@@ -73,3 +73,22 @@ def test_the_summary_lists_timepoints_only_where_it_chose_them(tmp_path, capsys,
     feed = write_feed(tmp_path / "feed", stop_times=stop_times(t1=calls, t2=calls))
     assert run(feed, "--out", tmp_path / "n.json") == 0
     assert said in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(("command", "out"), [("visits", "out.csv"), ("diagnose", "out")])
+def test_other_commands_that_take_a_feed_name_its_bad_trips(tmp_path, capsys, command, out):
+    trips = BASE["trips"] + "r1,week,t3,0,\nr1,week,bad,East,"
+    calls = {f"t{n}": f"A 07:{n}0, B 07:{n}2, C 07:{n}6" for n in (1, 2, 3)}
+    feed = write_feed(tmp_path / "feed", trips=trips, stop_times=stop_times(**calls))
+    rows = [
+        f"2024-06-03,t{n},{stop},2024-06-03T07:{n}{minute}:00-05:00\n"
+        for n in (1, 2, 3)
+        for stop, minute in ("A0", "B2", "C6")
+    ]
+    records = tmp_path / "visits.csv"
+    records.write_text("".join(["service_date,trip_id,stop_id,actual_departure_time\n", *rows]))
+    for options, status in (([], 0), (["--strict"], 1)):
+        with pytest.raises(SystemExit) as stop:
+            main([command, str(feed), str(records), "--out", str(tmp_path / out), *options])
+        assert stop.value.code == status
+        assert "trips.txt, row 5: direction_id 'East'" in capsys.readouterr()[status]
