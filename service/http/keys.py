@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from hashlib import sha256
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from unbunch.errors import SettingsError
 from unbunch.settings_file import Settings, read_settings
@@ -25,9 +25,13 @@ class Key:
     digest: bytes = field(repr=False)
 
 
+def _lower(role: object) -> object:
+    return role.strip().lower() if isinstance(role, str) else role
+
+
 class _Entry(Settings):
     name: str = Field(min_length=1, max_length=64)
-    role: Role
+    role: Annotated[Role, BeforeValidator(_lower)]
     key: str = Field(min_length=MIN_KEY_LENGTH, max_length=256, pattern=r"^[!-~]+$", repr=False)
 
 

@@ -10,6 +10,7 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from unbunch.dispatch.cautions import inferred_turnarounds
+from unbunch.dispatch.idle_limits import idle_limits
 from unbunch.files import write_atomically
 from unbunch.results import charts
 from unbunch.results.comparison import (
@@ -57,6 +58,7 @@ def write_results(
         *cautions,
         *find_cautions(results + again, conditions),
         *inferred_turnarounds(scenario.network, scenario.rules),
+        *(f"{idle[0].upper()}{idle[1:]}." for idle in idle_limits(scenario.network_index)),
     )
     comparison = replace(compare(results, groups), cautions=cautions, featured=featured)
     if again:  # With no advice to follow, the baseline's days are the same.
