@@ -39,6 +39,8 @@ def read_routes(feed: Feed, wanted: Sequence[str]) -> Routes:
     names = ["route_short_name", "route_long_name"]
     table = feed.table("routes.txt", "route_id", ["route_id"], [*names, "route_type", "agency_id"])
     table = table.leave_out(pl.col("route_id").is_null(), "routes with no route_id left out")
+    if table.frame.is_empty():
+        raise FeedError(f"{table.name} has no rows")
     all_ids = table.frame["route_id"].to_list()
     asked = [route_id for each in wanted for route_id in _find(table.frame, each)]
     table = table.readable().integer("route_type", 0, 9999)
@@ -58,6 +60,8 @@ def read_routes(feed: Feed, wanted: Sequence[str]) -> Routes:
         name = _name(short or "", long or "") or route_id
         chosen[route_id] = Route(route_id, name) if bus else Route(route_id, name, OTHER_CAPACITY)
     faults = {id_: fault for id_, fault in table.faults.items() if not wanted or id_ in asked}
+    for route_id, fault in faults.items():
+        feed.notes.add("bad routes left out", fault.file, fault.row, names=[route_id])
     return Routes(network_name, zone, table, chosen, faults, all_ids, not_bus, not wanted)
 
 

@@ -70,7 +70,9 @@ class Table:
         return replace(self, frame=frame, faults={**self.faults, **faults, **self.faults})
 
     def _first_rows(self, bad: pl.Expr, column: str) -> list[tuple[Any, ...]]:
-        found = self.frame.filter(bad).select(key=self.key, row="row", cell=column)
+        if self.frame.is_empty() or (found := self.frame.filter(bad)).is_empty():
+            return []
+        found = found.select(key=self.key, row="row", cell=column)
         return found.unique("key", keep="first", maintain_order=True).rows()
 
     def readable(self, *ids: str) -> Self:
@@ -143,11 +145,15 @@ class Table:
         return self._convert(column, value, valid, "a date written year first, like 20240131")
 
     def _convert(self, column: str, value: pl.Expr, valid: pl.Expr, expected: str) -> Self:
+        if self.frame.is_empty():
+            return replace(self, frame=self.frame.with_columns(value.alias(column)))
         # Columns repeat few values many times, so each spelling is parsed once.
         spellings = self.frame.select(pl.col(column).drop_nulls().unique())
         parsed = spellings.with_columns(value=value, valid=valid.fill_null(False))
-        invalid = among(column, parsed.filter(~pl.col("valid"))[column])
-        table = self.reject(invalid, column, f"is not {expected}")
+        table = self
+        if not parsed["valid"].all():
+            invalid = among(column, parsed.filter(~pl.col("valid"))[column])
+            table = self.reject(invalid, column, f"is not {expected}")
         joined = table.frame.join(
             parsed.drop("valid"), on=column, how="left", maintain_order="left"
         )
@@ -156,4 +162,4 @@ class Table:
 
 def among(column: str, ids: Iterable[str]) -> pl.Expr:
     """Whether a text column's value is one of `ids`; null where it is blank."""
-    return pl.col(column).is_in(pl.Series(list(ids), dtype=pl.String).implode())
+    return pl.col(column).is_in(pl.lit(list(ids), pl.List(pl.String)))

@@ -6,7 +6,14 @@ from datetime import date, datetime
 import pytest
 
 from tests.networks import line_network
-from unbunch.network.calendar import busiest_weekday, day_start_s, departures, runs_on, service_span
+from unbunch.network.calendar import (
+    busiest_weekday,
+    day_start_s,
+    departures,
+    expiry_date,
+    runs_on,
+    service_span,
+)
 from unbunch.network.model import Calendar, Frequency, Trip
 
 MONDAYS = Calendar(
@@ -39,3 +46,9 @@ def test_the_busiest_weekday_is_not_a_busier_sunday():
     network = line_network(calendars=(MONDAYS, replace(MONDAYS, weekdays=(6,), added=())))
     trips = (network.trips[0], *(replace(trip, calendar=1) for trip in network.trips[1:]))
     assert busiest_weekday(replace(network, trips=trips)) == date(2026, 6, 1)
+
+
+def test_a_feed_of_dates_alone_expires_with_its_last_term_and_not_its_last_holiday():
+    terms = [date(2026, month, day) for month in (3, 9) for day in range(1, 29)]
+    calendar = Calendar("dates", added=(*terms, date(2026, 12, 25), date(2026, 12, 26)))
+    assert expiry_date(line_network(calendars=(calendar,))) == date(2026, 9, 28)
