@@ -28,6 +28,10 @@ app = typer.Typer(
 
 DATE = ["%Y-%m-%d", "%Y%m%d"]
 NETWORK_HELP = "A built-in name, or a network file."
+REHEARSAL = (
+    "The service ran with --clock events, as it does for simulated or replayed buses. If these "
+    "were such, this is a rehearsal, and no evidence from the street."
+)
 
 
 @app.command("plan")
@@ -109,6 +113,8 @@ def report(
         raise PilotError(f"the plan has route {min(absent)!r}, and network {loaded.name!r} has not")
     with closing(open_journal(state, writing=False)) as journal:
         span, cautions = _dates_followed(plan, PilotLog(journal).record_of(plan))
+        if journal.header().get("clock") == "events":
+            cautions.append(REHEARSAL)
     if exclude_dates:
         cautions.append(
             f"Left out on request: {', '.join(exclude_dates)}. The interval holds only if that "

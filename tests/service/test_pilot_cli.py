@@ -9,6 +9,8 @@ import pytest
 
 from service.holding import HoldingService
 from service.journal.opening import open_journal
+from tests.browser import browser  # noqa: F401
+from tests.handed_on import check_report
 from tests.networks import DAY, line_network
 from tests.reports import STEADY, timetable_events
 from unbunch.cli import main
@@ -78,6 +80,15 @@ def test_the_report_compares_the_arms(run, tmp_path, on_s, wait_s, verdict):
     page = (tmp_path / "out/report.html").read_text()
     assert verdict in page.partition("<h1>")[2].partition("</h1>")[0]
     assert SCRIPT not in page
+
+
+def test_the_report_can_be_handed_on(run, tmp_path, browser):  # noqa: F811
+    run(*PLAN, "--days=14")
+    serve(tmp_path, 14)
+    run(*REPORT)
+    first_screen = check_report(browser, tmp_path / "out/report.html")
+    assert f"On route R of {SCRIPT}, from 2026-06-02 to 2026-06-15" in first_screen
+    assert "this is a rehearsal" in first_screen
 
 
 def test_a_paused_day_counts_as_drawn_and_what_left_the_plan_is_said(run, tmp_path):

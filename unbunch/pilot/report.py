@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from unbunch.diagnosis.headways import line_days
+from unbunch.diagnosis.headways import Thresholds, line_days
 from unbunch.files import write_atomically
 from unbunch.network.model import Network
 from unbunch.pilot.analysis import (
@@ -25,6 +25,7 @@ from unbunch.pilot.analysis import (
 )
 from unbunch.pilot.plan import Plan
 from unbunch.results.charts import Axis, Chart, Plot, round_axis
+from unbunch.results.comparison import ON_TIME
 from unbunch.results.report import REPORT_FILE, render
 from unbunch.visits.compliance import LENGTHS_S, Compliance, ComplianceTables, measure_compliance
 from unbunch.visits.records import Records
@@ -207,7 +208,9 @@ def write_report(folder: Path, findings: Findings, network: Network, notes: Sequ
         route_names={route.id: route.name or route.id for route in network.routes},
         stop_names={stop.id: stop.name or stop.id for stop in network.stops},
         chart=_pairs_chart(findings.pairs) if findings.pairs else None,
+        thresholds=Thresholds(),
         MEASURES=MEASURES,
+        ON_TIME=ON_TIME,
         LENGTHS_S=LENGTHS_S,
     )
     write_atomically(folder / PILOT_FILE, json.dumps(document, indent=1, default=str) + "\n")
@@ -226,5 +229,5 @@ def _pairs_chart(pairs: list[dict[str, Any]]) -> Chart:
     x = Axis(-0.5, len(pairs) - 0.5, {float(at): ticks[at] for at in range(0, len(pairs), step)})
     plot = Plot(x, round_axis(min(both_s.min(), 0.0), 1.05 * both_s.max(), "{:g} s"))
     links = ((np.full(2, at), ends_s) for at, ends_s in zip(place, both_s.T, strict=True))
-    paths = {"day": plot.dots(place, off_s), "day hold": plot.dots(place, on_s)}
+    paths = {"day unheld": plot.dots(place, off_s), "day hold": plot.dots(place, on_s)}
     return Chart(plot, {"bus": plot.lines(links), **paths})

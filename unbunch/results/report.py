@@ -12,7 +12,7 @@ from markupsafe import Markup
 from unbunch.dispatch.cautions import inferred_turnarounds
 from unbunch.dispatch.idle_limits import idle_limits
 from unbunch.files import write_atomically
-from unbunch.results import charts
+from unbunch.results import charts, terms
 from unbunch.results.comparison import (
     COLUMNS,
     COMPLETION,
@@ -113,7 +113,13 @@ def _environment(package: str) -> Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters.update(spec=format, model_name=model_name)
+    environment.filters.update(
+        spec=format,
+        model_name=model_name,
+        model_meaning=terms.model_meaning,
+        limits_meaning=terms.limits_meaning,
+    )
+    environment.tests.update(made_up=terms.is_made_up)
     environment.globals.update(
         ALPHA=ALPHA,
         COLUMNS=COLUMNS,
@@ -122,6 +128,8 @@ def _environment(package: str) -> Environment:
         CONFIDENCE=CONFIDENCE,
         HOLDS_S=charts.HOLDS_S,
         OUTCOMES=OUTCOMES,
+        SIMULATORS=terms.SIMULATORS,
+        TERMS=terms.TERMS,
         Y=Y,
     )
     return environment

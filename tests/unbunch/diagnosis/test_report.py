@@ -3,9 +3,11 @@ from dataclasses import replace
 
 import polars as pl
 import pytest
-from playwright.sync_api import sync_playwright
+from markupsafe import Markup
 from typer.testing import CliRunner
 
+from tests.browser import browser  # noqa: F401
+from tests.handed_on import check_report
 from tests.networks import DAY, line_network, separate_network, with_timepoints
 from tests.unbunch.diagnosis.records import read_back, stop_visits, without
 from unbunch.cli.diagnose import app
@@ -147,19 +149,10 @@ def test_the_command_writes_its_files_with_the_thresholds_given(tmp_path):
     assert {key: line[key] for key in expected} == pytest.approx(expected)
 
 
-def test_chromium_shows_the_page_alone_with_names_as_text(diagnosed, tmp_path, program):
+def test_the_report_can_be_handed_on_with_names_as_text(diagnosed, tmp_path, browser):  # noqa: F811
     stops = tuple(replace(stop, name=MARKUP) for stop in LINE.stops)
     network = replace(LINE, name=MARKUP, routes=(Route("R", MARKUP),), stops=stops)
     write_diagnosis(tmp_path, diagnosed(slow_link, late_starts, network=network))
-    address, requests = (tmp_path / "report.html").as_uri(), []
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=program("chromium")).new_page()
-        page.on("request", lambda request: requests.append(request.url))
-        page.goto(address)
-        assert f"Try it at {MARKUP} (the terminal)" in page.inner_text("main")
-        assert page.locator("img, script").count() == 0
-        for width in (1280, 360):
-            page.set_viewport_size({"width": width, "height": 800})
-            assert page.evaluate("document.documentElement.scrollWidth") == width
-            assert page.locator("path.bunched").last.bounding_box()["height"] > 300
-    assert requests == [address]
+    assert f"On 1 route of {MARKUP}" in check_report(browser, tmp_path / "report.html")
+    page = Markup((tmp_path / "report.html").read_text())
+    assert f"Try it at {MARKUP} (the terminal)" in page.striptags()

@@ -3,13 +3,19 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from playwright.sync_api import sync_playwright
+from markupsafe import Markup
 
+from tests.browser import browser  # noqa: F401
+from tests.handed_on import check_report
 from tests.networks import line_network, loop_network, separate_network
 from tests.results import episodes_of, results_of
+from unbunch.bundle.store import shipped_bundles
+from unbunch.core.rules import DEFAULT_RULES
 from unbunch.errors import UnbunchError
 from unbunch.network.model import Route
+from unbunch.network.store import load_network
 from unbunch.results.report import write_results
+from unbunch.results.terms import model_meaning
 from unbunch.scenarios.scenario import Conditions, prepare_scenario
 
 MARKUP = "</title><img src=x onerror=alert(1)>\"'&amp; Łódź"
@@ -86,23 +92,40 @@ def test_the_page_of_a_large_network_stays_small(tmp_path):
     assert len(page) < 1_000_000
 
 
-def test_chromium_shows_the_page_alone_at_any_width_with_names_as_text(tmp_path, program):
-    scenario = prepare_scenario(replace(LINE.network, name=MARKUP, routes=(Route("R", MARKUP),)))
-    episodes = episodes_of(scenario, results_of("none"))
-    episodes += episodes_of(scenario, results_of(MARKUP, -29), hold_s=20.0)
+def test_the_report_can_be_handed_on_with_many_models_and_names_as_text(tmp_path, browser):  # noqa: F811
+    network = separate_network(routes=4, stops=8, trips=10)
+    routes = (Route("R", MARKUP), *network.routes[1:])
+    scenario = prepare_scenario(replace(network, name=MARKUP, routes=routes))
+    episodes = episodes_of(scenario, results_of("none", blocks=6, demands=(1.0, 1.25)))
+    for n, model in enumerate([*DEFAULT_RULES, "general", MARKUP][1:], 1):
+        results = results_of(model, -101.0 * n, blocks=6, demands=(1.0, 1.25))
+        episodes += episodes_of(scenario, results, hold_s=20.0)
     write(tmp_path, episodes, scenario)
-    address, requests, faults = (tmp_path / "report.html").as_uri(), [], []
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=program("chromium")).new_page()
-        page.on("request", lambda request: requests.append(request.url))
-        page.on("console", lambda message: faults.append(message.text))
-        page.goto(address)
-        assert f"better off with the {MARKUP} model than" in page.inner_text("h1")
-        assert page.locator("img, script").count() == 0
-        for summary in page.locator("summary").all():
-            summary.click()
-        for width in (1280, 360):
-            page.set_viewport_size({"width": width, "height": 800})
-            assert page.evaluate("document.documentElement.scrollWidth") == width
-            assert page.locator("path.hold.medium").last.bounding_box()["width"] > width / 5
-    assert (requests, faults) == ([address], [])
+    first_screen = check_report(browser, tmp_path / "report.html")
+    assert f"better off with the {MARKUP} model than" in first_screen
+    assert "made-up" not in first_screen
+
+
+def test_the_top_of_the_demos_report_explains_its_names(tmp_path):
+    scenario = prepare_scenario(load_network("city"))
+    results = results_of("none", blocks=1, demands=(1.0,))
+    results += results_of("general", -30, blocks=1, demands=(1.0,))
+    settings = {"simulator": "sumo", "conditions": Conditions(drained=True), "limits": "street"}
+    write_results(tmp_path, scenario, episodes_of(scenario, results), **settings)
+    page = (tmp_path / "report.html").read_text()
+    top = Markup(page[page.index("<header>") : page.index("<table>")]).striptags()
+    for words in (
+        "city, a made-up network",
+        "SUMO, an open-source traffic simulator",
+        "general: Unbunch's default model",
+        "no control: the same days with no bus held",
+        "as agencies usually do it",
+    ):
+        assert words in top
+    diagrams = page[page.index("bus by bus") : page.index("Regularity along the route")]
+    assert (diagrams.count("<h3>"), diagrams.count("<details")) == (4, 0)
+
+
+@pytest.mark.parametrize("model", [*DEFAULT_RULES, *shipped_bundles(), "welfare:gain=0.5"])
+def test_every_model_that_comes_with_unbunch_is_explained(model):
+    assert model_meaning(model) != model_meaning("somebody's own")
