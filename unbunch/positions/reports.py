@@ -17,7 +17,6 @@ from unbunch.positions.messages import (
     read_time_s,
     trip_name,
 )
-from unbunch.positions.messages import MAX_ID_LENGTH as MAX_ID_LENGTH
 
 Outcome = Literal["used", "repeated", "not_in_network", "unplaced", "bad_time", "unusable"]
 """What became of a report."""

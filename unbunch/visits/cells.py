@@ -8,7 +8,7 @@ import polars as pl
 from unbunch.delimited import FORMULA_START, first_fault, refuse, without_decimals
 from unbunch.errors import FeedError
 from unbunch.network.calendar import day_start_s
-from unbunch.positions.reports import MAX_ID_LENGTH
+from unbunch.positions.messages import MAX_ID_LENGTH
 from unbunch.visits.notes import Notes
 
 FEW_BAD, FEW_BAD_SHARE = 3, 0.05

@@ -6,7 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from unbunch.errors import FeedError
-from unbunch.positions.reports import read_feed
+from unbunch.positions.reports import Report, read_feed
 from unbunch.visits.cells import Cells
 from unbunch.visits.files import File
 from unbunch.visits.notes import Notes
@@ -30,6 +30,7 @@ REPORT_COLUMNS = pl.Schema(
         "bearing": pl.Float32(),
         "speed_mps": pl.Float32(),
         "anonymous": pl.Boolean(),
+        "extra": pl.Boolean(),
     }
 )
 """The arguments of `checked_report`."""
@@ -63,6 +64,7 @@ POSITIONS = Layout.of(
     *map(_flattened, ("trip.schedule_relationship", "stop_id", "current_status", "position.speed")),
 )
 _STOPPED = r"(?i)^(1([.,]0+)?|stopped[ _]?at)$"
+_EXTRA = r"(?i)^([168]([.,]0+)?|added|duplicated|new)$"
 _NOT_RUNNING = r"(?i)^([37]([.,]0+)?|cancell?ed|deleted)$"
 
 
@@ -94,6 +96,7 @@ def table_positions(
             lon=cells.numbers("longitude", grouped=False).fill_null(float("nan")),
             bearing=cells.junk_as_null("heading"),
             speed_mps=cells.junk_as_null("speed"),
+            extra=pl.col("schedule_relationship").str.contains(_EXTRA).fill_null(False),
             cancelled=pl.col("schedule_relationship").str.contains(_NOT_RUNNING),
         )
         if trips is not None:
@@ -122,7 +125,7 @@ def _on_trips_performed(positions: pl.DataFrame, trips: pl.DataFrame) -> pl.Data
 
 def feed_positions(files: Sequence[File], notes: Notes) -> Iterator[pl.DataFrame]:
     """In parts, with `REPORT_COLUMNS`. A report that the next message repeats is read once."""
-    rows, latest_s, failed = list[tuple[object, ...]](), dict[str, float](), 0
+    rows, before, failed = list[tuple[object, ...]](), set[tuple[object, ...]](), 0
     for file in files:
         try:
             with file.open() as data:
@@ -136,14 +139,17 @@ def feed_positions(files: Sequence[File], notes: Notes) -> Iterator[pl.DataFrame
         for outcome, count in snapshot.left_out.items():
             time_s = None if outcome == "bad_time" else 0.0
             rows += [(None, time_s, *[None] * (len(REPORT_COLUMNS) - 2))] * count
-        for each in snapshot.reports:
-            if each.anonymous or latest_s.get(each.vehicle_id) != each.time_s:
-                latest_s[each.vehicle_id] = each.time_s
-                run = each.trip_id, each.route_id, each.direction_id, each.start_s, each.start_date
-                place = each.stop_id, each.stop_sequence, each.stopped, *(each.point or (0.0, 0.0))
-                motion = each.bearing, each.speed_mps
-                rows.append((each.vehicle_id, each.time_s, *run, *place, *motion, each.anonymous))
+        listed = list(map(_row, snapshot.reports))
+        rows += [row for row in listed if row not in before]
+        before = set(listed)
         if len(rows) >= PART_ROWS:
             yield pl.DataFrame(rows, REPORT_COLUMNS, orient="row")
             rows = []
     yield pl.DataFrame(rows, REPORT_COLUMNS, orient="row")
+
+
+def _row(report: Report) -> tuple[object, ...]:
+    run = report.trip_id, report.route_id, report.direction_id, report.start_s, report.start_date
+    place = report.stop_id, report.stop_sequence, report.stopped, *(report.point or (0.0, 0.0))
+    rest = report.bearing, report.speed_mps, report.anonymous, report.extra
+    return report.vehicle_id, report.time_s, *run, *place, *rest

@@ -117,6 +117,29 @@ def test_a_folder_of_messages_is_read_in_order_of_time_and_a_bad_one_is_named(tm
     assert (notes.kind, notes.resolution_s) == ("vehicle positions", 60)
 
 
+def test_archived_buses_that_share_a_label_stay_apart(tmp_path):
+    for after_s in range(300, 900, 20):
+        buses = [
+            bus(after_s, trip=f"T{trip}", x=after_s / 60 - 5 * trip, vehicle={"label": "1"})
+            for trip in (0, 1)
+        ]
+        (tmp_path / f"{after_s}.pb").write_bytes(message(after_s, *buses))
+    found = {(trip, at): time_s - EIGHT for trip, _, at, time_s in passed(tmp_path, line_network())}
+    assert [found["T0", at] for at in range(6, 14)] == list(range(360, 840, 60))
+    assert [found["T1", at] for at in range(1, 9)] == list(range(360, 840, 60))
+
+
+def test_an_added_run_does_not_take_the_trip_whose_id_it_borrows(tmp_path):
+    added = POSITIONS.filter(trip_id="T0").with_columns(
+        trip_id=pl.lit("T2"),
+        vehicle_id=pl.lit("extra"),
+        timestamp=pl.col("timestamp") + 300,
+        schedule_relationship=pl.lit("ADDED"),
+    )
+    found = passed(saved(pl.concat([POSITIONS, added], how="diagonal"), tmp_path))
+    assert [visit for visit in found if visit[0] in ("T0", "T2")] == PASSED
+
+
 def test_a_bus_stopped_at_a_stop_has_an_arrival_there(tmp_path):
     stopped = POSITIONS[1:2].with_columns(
         current_status=pl.lit("STOPPED_AT"), timestamp=int(EIGHT) + 110, longitude=2 * STOP_DEGREES
