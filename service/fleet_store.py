@@ -21,6 +21,7 @@ from service.journal.entries import (
     Entry,
     EntryId,
     pack,
+    pack_in_pieces,
     read_entry,
 )
 from service.journal.losses import WAITING, Losses, loss_header
@@ -168,21 +169,21 @@ class FleetStore:
                 self._fail(error)
                 raise
 
-    async def prepare(self, template: Controller) -> Fleets:
-        """Fleets for another model or timetable. Pass them to `adopt` with no await between."""
-        new = Fleets(template, await asyncio.to_thread(fingerprint_of, template))
+    async def prepare(self, new: Fleets) -> None:
+        """Empty fleets for another model or timetable. Then `adopt` them, with no await between."""
         old = self.current()
         if new.fingerprint != old.fingerprint:
+            new.live.state.answers.most_kept = 0  # It will get the old fleet's.
             standing = dict(old.live.state.commands.origins)
             await in_slices(refold(new, self.journal, standing, old.entry_id.number, Gaps()))
             await in_slices(self._fold_the_rest(new))
-        return new
 
     def adopt(self, new: Fleets) -> None:
         if new.fingerprint == self.fleets.fingerprint:
             new.take_over(self.fleets)
         else:
             at_once(self._fold_the_rest(new))
+            new.live.state.answers = self.fleets.live.state.answers
             new.unsaved, self._saved_at = new.unsaved or 1, -SNAPSHOT_S
         self.fleets = new
 
@@ -203,7 +204,7 @@ class FleetStore:
     async def _save_in_parts(self, fleets: Fleets) -> None:
         """The first part is stored last, since that is what replaces the snapshot before."""
         entry_id, unsaved, first, place = fleets.entry_id, fleets.unsaved, b"", 0
-        async with aclosing(made_in_a_copy(lambda: pack(fleets.snapshot()))) as parts:
+        async with aclosing(made_in_a_copy(lambda: pack_in_pieces(fleets.snapshot()))) as parts:
             async for part in parts:
                 if self._has_moved_on(fleets, unsaved):
                     return

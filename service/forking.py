@@ -9,7 +9,7 @@ import gc
 import os
 import signal
 import sys
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Callable, Iterable
 from typing import NoReturn
 
 CAN_FORK = sys.platform == "linux"
@@ -17,8 +17,10 @@ PART_BYTES = 1 << 20
 LONGEST_S = 600
 NICENESS = 5
 
+Maker = Callable[[], Iterable[bytes | memoryview]]
 
-async def made_in_a_copy(make: Callable[[], bytes]) -> AsyncGenerator[bytes, None]:
+
+async def made_in_a_copy(make: Maker) -> AsyncGenerator[bytes, None]:
     """The result, in parts. Raises OSError if there can be no copy, or if that fails.
 
     `make` must take no lock, since a thread that holds one is not copied.
@@ -42,7 +44,7 @@ async def made_in_a_copy(make: Callable[[], bytes]) -> AsyncGenerator[bytes, Non
         raise ChildProcessError(f"the copy ended with {os.waitstatus_to_exitcode(status)}")
 
 
-def _be_the_copy(make: Callable[[], bytes], writing: int) -> NoReturn:
+def _be_the_copy(make: Maker, writing: int) -> NoReturn:
     status = 1
     try:
         gc.disable()  # It would touch every page.
@@ -52,7 +54,7 @@ def _be_the_copy(make: Callable[[], bytes], writing: int) -> NoReturn:
         signal.alarm(LONGEST_S)
         os.nice(NICENESS)
         with os.fdopen(writing, "wb") as pipe:
-            pipe.write(make())
+            pipe.writelines(make())
         status = 0
     finally:
         os._exit(status)

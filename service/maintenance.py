@@ -3,21 +3,22 @@
 import asyncio
 import logging
 import signal
+import weakref
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, timedelta
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from service.errors import ApiError, Problem, unavailable
+from service.fleets import Fleets, fingerprint_of
 from service.holding import HoldingService, file_warnings
 from service.http.keys import Key, read_keys
 from service.http.middleware import Access
 from service.journal.entries import ReloadEntry
 from service.journal.store import Full
-from service.memory import building_tables
-from unbunch.control.controller import Controller
-from unbunch.control.schedule import Schedule
+from service.memory import building_tables, free_gradually
 from unbunch.core.network_index import OperatingRules
 from unbunch.dispatch.limits_file import read_limits
 from unbunch.errors import JournalError, UnbunchError
@@ -30,6 +31,8 @@ DAY_CHECK_S = 1.0
 MAX_RETAIN_DAYS = 36_500
 MIN_RETAIN_DAYS = 0.1
 """A new timetable is folded from the last 70 minutes of events."""
+
+Leftovers = tuple[weakref.ref[Any], list[list[Any] | dict[Any, Any]]]
 
 log = logging.getLogger(__name__)
 
@@ -68,39 +71,49 @@ class Reloader:
 
     async def reload(self, by: str | None, announce: bool = True) -> None:
         """`announce` stores it in the journal, where other replicas see it and do the same."""
-        service, fleet_store = self._service, self._service.fleet_store
-        async with fleet_store.busy:
+        service = self._service
+        async with service.fleet_store.busy:
+            before = service.fleet_store.fleets.fingerprint
             try:
-                with building_tables():
-                    template, keys, warnings = await asyncio.to_thread(self._load)
-                fleets = await fleet_store.prepare(template)
-                fleet_store.current(turn=announce)
-                if announce:
-                    fleet_store.append(ReloadEntry(by), round(service.real_time() * 1e6))
-                service.adopt(fleets, warnings)
+                keys, leftovers = await self._replace(by, announce)
             except UnbunchError as error:
                 self._failure = f"the reload failed, so nothing has changed: {error}"
                 log.error(self._failure)
                 if isinstance(error, JournalError):
                     raise unavailable() from None
                 raise ApiError(422, Problem(loc=[], msg=self._failure, type="bad_file")) from None
-        if keys != self._access.keys:
-            self._access.keys = keys
-            service.subscriptions.end_all()  # Or a key that was withdrawn would keep its stream.
-        self._failure = None
-        for warning in service.warnings():
-            log.warning(warning)
-        log.info(
-            "reloaded",
-            extra={"network": template.network.name, "model": template.policy.label, "by": by},
-        )
+            if keys != self._access.keys:
+                self._access.keys = keys
+                service.subscriptions.end_all()  # Or a withdrawn key would keep its stream.
+            self._failure = None
+            for warning in service.warnings():
+                log.warning(warning)
+            served = {"network": service.live.network.name, "model": service.live.policy.label}
+            log.info("reloaded", extra=served | {"by": by})
+            if service.fleet_store.fleets.fingerprint != before:
+                await free_gradually(*leftovers)
 
-    def _load(self) -> tuple[Controller, list[Key], list[str]]:
+    async def _replace(self, by: str | None, announce: bool) -> tuple[list[Key], Leftovers]:
+        """Gives the new keys, and the largest parts of the fleet that was replaced."""
+        service, fleet_store = self._service, self._service.fleet_store
+        tracked = service.live.state.registry.buses.values()
+        days = {bus.current.scheduled.day.date for bus in tracked} | {service.live.today()}
+        del tracked
+        with building_tables():
+            fleets, keys, warnings = await asyncio.to_thread(self._load, filter(None, days))
+        await fleet_store.prepare(fleets)
+        old = fleet_store.current(turn=announce).live.state.registry
+        if announce:
+            fleet_store.append(ReloadEntry(by), round(service.real_time() * 1e6))
+        service.adopt(fleets, warnings)
+        return keys, (weakref.ref(old), [old.fleet.visits, old.tracked_runs, [old.schedule]])
+
+    def _load(self, days: Iterable[date]) -> tuple[Fleets, list[Key], list[str]]:
         network, policy, limits, keys = self._files.load()
         template = self._service.controller_for(network, policy, limits)
-        if today := self._service.live.today():
-            build_days(template.schedule, today)
-        return template, keys, file_warnings(template)
+        for day in days:
+            template.schedule.service_day(day)
+        return Fleets(template, fingerprint_of(template)), keys, file_warnings(template)
 
     async def listen(self) -> None:
         """Reload on SIGHUP, and when another replica has."""
@@ -114,18 +127,17 @@ class Reloader:
                 await self.reload("SIGHUP" if announce else "another replica", announce)
 
 
-def build_days(schedule: Schedule, today: date) -> None:
-    """The timetables that an event may need, so that none has to wait while one is built."""
-    for days in (0, -1, 1):
-        schedule.service_day(today + timedelta(days))
-
-
 async def build_days_ahead(service: HoldingService) -> None:
-    built_for: date | None = None
+    """The timetables that an event may need, so that none has to wait while one is built."""
+    built_for = None
     while True:
-        if (today := service.live.today()) and today != built_for:
+        today = service.live.today()
+        if today and (wanted := (today, weakref.ref(service.live.schedule))) != built_for:
             async with service.fleet_store.busy:
-                await asyncio.to_thread(build_days, service.live.schedule, built_for := today)
+                for days in (0, 1, -1):
+                    day = today + timedelta(days)
+                    await asyncio.to_thread(service.live.schedule.service_day, day)
+            built_for = wanted
         await asyncio.sleep(DAY_CHECK_S)
 
 

@@ -24,7 +24,7 @@ from service.maintenance import (
     maintain_journal,
     save_large_snapshots,
 )
-from service.memory import building_tables, tune_interpreter
+from service.memory import building_tables, collect_garbage, tune_interpreter
 from unbunch.errors import ServiceError
 from unbunch.pilot.plan import read_plan
 
@@ -118,6 +118,7 @@ def _config(
 ) -> uvicorn.Config:
     reloader = Reloader(service, files, access)
     jobs: list[Job] = [partial(maintain_journal, service, options.retain_days), reloader.listen]
+    jobs.append(collect_garbage)
     jobs += [partial(save_large_snapshots, service), partial(build_days_ahead, service)]
     if any(urls := (options.gtfs_rt, options.gtfs_rt_trips)):
         from service.realtime.poller import pollers_for  # Slow to import, and often unused.

@@ -8,7 +8,7 @@ from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import PlainTextResponse, StreamingResponse
 from fastapi.routing import APIRoute
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from typing_extensions import TypedDict
 
 from service.answers import Answer, Standing, answer_of, encode, local_time
@@ -19,6 +19,7 @@ from service.http.bodies import JSON, CommandBody, EventBatch, ObservationBatch,
 from service.http.dry_run import try_command, try_events
 from service.http.keys import Role
 from service.http.openapi import described
+from service.slices import in_slices
 from unbunch.control.clocks import STALE_S
 from unbunch.network.store import network_json
 
@@ -180,7 +181,7 @@ def status_router(service: HoldingService) -> APIRouter:
     async def metrics() -> Response:
         """Prometheus metrics."""
         return Response(
-            generate_latest(service.metrics.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4
+            await in_slices(service.metrics.exposition()), media_type=CONTENT_TYPE_PLAIN_0_0_4
         )
 
     return router

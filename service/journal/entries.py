@@ -119,9 +119,14 @@ Stored = TypeVar("Stored", bound=Entry | Snapshot)
 
 
 def pack(record: Entry | Snapshot) -> bytes:
+    return b"".join(pack_in_pieces(record))
+
+
+def pack_in_pieces(record: Entry | Snapshot) -> tuple[memoryview, bytes]:
+    """For a writer that need not join them, since a snapshot may be large."""
     record.checksum = bytes(CHECKSUM_BYTES)
     body = encode(record)
-    return b"".join((memoryview(body)[:-CHECKSUM_BYTES], _checksum(body)))
+    return memoryview(body)[:-CHECKSUM_BYTES], _checksum(body)
 
 
 def read_entry(body: bytes) -> Entry:

@@ -11,11 +11,14 @@ from prometheus_client import (
     Histogram,
     ProcessCollector,
     disable_created_metrics,
+    generate_latest,
 )
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, InfoMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from service.fleet_store import FleetStore
+from service.slices import Steps, at_once
+from unbunch.control.controller import Controller
 from unbunch.control.decisions import Decision, Reason, Status
 from unbunch.control.hold_checks import CHECKED_HOLD_S, Stay, chance_of_passing
 from unbunch.dispatch.commands import CommandType
@@ -40,7 +43,8 @@ class Metrics:
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)
-        self.registry.register(FleetGauges(fleet_store, wall, real_time))
+        self._gauges = FleetGauges(fleet_store, wall, real_time)
+        self.registry.register(self._gauges)
         counter = partial(Counter, registry=self.registry)
         histogram = partial(Histogram, registry=self.registry)
         latency = histogram(
@@ -103,6 +107,10 @@ class Metrics:
                 series[cause].inc(number)
 
         return count
+
+    def exposition(self) -> Steps[bytes]:
+        yield from self._gauges.measure_routes()
+        return generate_latest(self.registry)
 
     def count_request(self, path: str, code: int, duration_s: float) -> None:
         self._latency(path, code).observe(duration_s)
@@ -179,6 +187,29 @@ class FleetGauges(Collector):
         self._wall = wall
         self._real_time = real_time
         self._started_s = real_time()
+        self._by_route: list[Metric] = []
+
+    def measure_routes(self) -> Steps[None]:
+        """For the next `collect`. It looks at every run, so a scrape does it in slices."""
+        regularity = GaugeMetricFamily(
+            "unbunch_headway_cv",
+            "Coefficient of variation of recent headways. 0 is even service.",
+            labels=["fleet", "route"],
+        )
+        reporting = GaugeMetricFamily(
+            "unbunch_reporting_share",
+            "Of the trips that were due to start in the last hour, the share that has reported.",
+            labels=["fleet", "route"],
+        )
+        for name, fleet in self._shown().items():
+            for route_id, share in fleet.reporting_share().items():
+                reporting.add_metric([name, route_id], share)
+            now_s, recent = fleet.now() or 0.0, fleet.state.regularity
+            for route_id in list(recent.recent):
+                yield
+                if (cv := recent.route_cv(route_id, now_s)) is not None:
+                    regularity.add_metric([name, route_id], cv)
+        self._by_route = [regularity, reporting]
 
     def collect(self) -> Iterator[Metric]:
         yield from self._fleets()
@@ -204,33 +235,26 @@ class FleetGauges(Collector):
             fleet_store.losses.last_s,
         )
 
-    def _fleets(self) -> Iterator[Metric]:
+    def _shown(self) -> dict[str, Controller]:
         live, simulations = self._fleet_store.fleets.live, self._fleet_store.fleets.simulations
         simulations.expire(self._real_time())
         fleets = {"live": live}
         if simulations.held:
             fleets["simulation"], _ = next(reversed(simulations.held.values()))
+        return fleets
+
+    def _fleets(self) -> Iterator[Metric]:
+        live, simulations = self._fleet_store.fleets.live, self._fleet_store.fleets.simulations
         buses = GaugeMetricFamily("unbunch_buses_tracked", "Buses in service.", labels=["fleet"])
-        regularity = GaugeMetricFamily(
-            "unbunch_headway_cv",
-            "Coefficient of variation of recent headways. 0 is even service.",
-            labels=["fleet", "route"],
-        )
-        reporting = GaugeMetricFamily(
-            "unbunch_reporting_share",
-            "Of the trips that were due to start in the last hour, the share that has reported.",
-            labels=["fleet", "route"],
-        )
-        for name, fleet in fleets.items():
-            for route_id, share in fleet.reporting_share().items():
-                reporting.add_metric([name, route_id], share)
+        for name, fleet in self._shown().items():
             buses.add_metric([name], fleet.buses_tracked())
-            for route_id, cv in fleet.headway_cv().items():
-                regularity.add_metric([name, route_id], cv)
         paused = GaugeMetricFamily("unbunch_paused", "1 while a route is paused.", labels=["route"])
         for route in live.network.routes:
             paused.add_metric([route.id], live.state.commands.is_paused(route.id))
-        yield from (buses, regularity, reporting, paused)
+        if not self._by_route:
+            at_once(self.measure_routes())
+        by_route, self._by_route = self._by_route, []
+        yield from (buses, *by_route, paused)
         yield GaugeMetricFamily(
             "unbunch_simulations", "Simulated fleets held.", len(simulations.held)
         )

@@ -47,5 +47,14 @@ class Packing(Generic[Record]):
         return [self._make(*row) for row in map(msgspec.structs.astuple, self._many(packed))]
 
 
+def untracked(record: type[Record]) -> Callable[[Record], Record]:
+    """Copies a dataclass of numbers to a record that the garbage collector does not search."""
+    kind: Any = record
+    names = [field.name for field in fields(kind)]
+    values = attrgetter(*names)
+    copy: Any = msgspec.defstruct(record.__name__, names, gc=False)
+    return lambda original: copy(*values(original))
+
+
 EVENTS: Packing[StopEvent] = Packing(StopEvent)
 DECISIONS: Packing[Decision] = Packing(Decision)

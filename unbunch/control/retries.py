@@ -29,6 +29,7 @@ class Answers:
     def __init__(self) -> None:
         self.given: OrderedDict[Identity, tuple[float, bytes]] = OrderedDict()
         """Oldest first. Packed, since a large fleet has hundreds of thousands."""
+        self.most_kept = MAX_KEPT
 
     def __len__(self) -> int:
         return len(self.given)
@@ -41,6 +42,6 @@ class Answers:
         self.given[key] = max(time_s, now_s), DECISIONS.pack(decision)
         for _ in range(min(len(self.given) - ALWAYS_KEPT, FORGOTTEN_AT_ONCE)):
             given_s, _ = next(iter(self.given.values()))
-            if -DAY_S <= now_s - given_s <= RETRY_S and len(self.given) <= MAX_KEPT:
+            if -DAY_S <= now_s - given_s <= RETRY_S and len(self.given) <= self.most_kept:
                 break
             self.given.popitem(last=False)

@@ -1,18 +1,14 @@
 """The registry of runs: which ones the fleet's tables hold, and which bus is on each."""
 
 from collections import Counter, defaultdict, deque
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from datetime import date
-from itertools import starmap
 from math import nan
-from operator import attrgetter
-from typing import Any
-
-import msgspec
 
 from unbunch.control.clocks import JUMP_S
 from unbunch.control.decisions import Decision
 from unbunch.control.events import KINDS, StopEvent
+from unbunch.control.packing import untracked
 from unbunch.control.schedule import Schedule, ScheduledRun, ServiceDay
 from unbunch.core.headways import (
     FORGET_S,
@@ -39,10 +35,7 @@ SHARE_TRIPS = 3
 EXPIRED_AT_ONCE = 1000
 """So that no one event waits for all of a large fleet's old runs to be removed."""
 
-_VISIT_FIELDS = [field.name for field in fields(Visit)]
-_visit_values = attrgetter(*_VISIT_FIELDS)
-_KeptVisit: Any = msgspec.defstruct("_KeptVisit", _VISIT_FIELDS, module=__name__, gc=False)
-"""A Visit that the garbage collector ignores. A large fleet has over a million."""
+kept_run, _kept_visit = untracked(Run), untracked(Visit)
 
 NO_VISIT = Visit(nan, nan, nan, nan, False, left_s=nan)
 
@@ -107,6 +100,8 @@ class RunRegistry:
         self.next_run = 0
         self.vacant: defaultdict[int, list[int]] = defaultdict(list)
         """By length, where the visits of runs that were removed began."""
+        self._times_s: dict[float, float] = {}
+        """Equal scheduled times as one object, since a large fleet has a million of them."""
 
     def change_limits(self, schedule: Schedule) -> None:
         """`schedule` has the same network, control stops and inferred blocks."""
@@ -204,7 +199,9 @@ class RunRegistry:
         if shift_s < 0:  # An extra run that goes before the one that it is modelled on.
             for visit in visits:
                 visit.last_bus = False
-        return run, list(starmap(_KeptVisit, map(_visit_values, visits)))
+        for visit in visits:
+            visit.scheduled_s = self._times_s.setdefault(visit.scheduled_s, visit.scheduled_s)
+        return kept_run(run), list(map(_kept_visit, visits))
 
     def enter(self, tracked: TrackedRun, visits: list[Visit]) -> None:
         run = tracked.run
@@ -285,7 +282,7 @@ class RunRegistry:
     def expire(self, now_s: float) -> bool:
         """Forget what is old, and what a wrong clock dated far ahead. False if there is more."""
         from_s, until_s = now_s - KEEP_S, now_s + DAY_S
-        removed = 0
+        removed, self._times_s = 0, {}
         for tracked in list(self.tracked_runs.values()):
             if not from_s <= self._last_matters_s(tracked.run) <= until_s:
                 if (removed := removed + 1) > EXPIRED_AT_ONCE:

@@ -15,7 +15,7 @@ import numpy as np
 from unbunch.control.hold_checks import RecentHolds
 from unbunch.control.packing import DECISIONS, EVENTS, Packing, encode
 from unbunch.control.retries import Identity
-from unbunch.control.runs import NO_VISIT, Bus, RunRegistry, TrackedRun
+from unbunch.control.runs import NO_VISIT, Bus, RunRegistry, TrackedRun, kept_run
 from unbunch.control.schedule import ScheduledRun, ServiceDay
 from unbunch.control.state import FleetState
 from unbunch.core.tables import ActiveRuns, Line, Run
@@ -166,7 +166,7 @@ def _restore_registry(registry: RunRegistry, saved: _Registry) -> None:
         scheduled = ScheduledRun(days[each.day], each.scheduled)
         known[each.index] = tracked = TrackedRun(
             each.index,
-            _RUNS.unpack(each.run),
+            kept_run(_RUNS.unpack(each.run)),
             scheduled,
             schedule.network.trips[scheduled.trip],
             each.extra,

@@ -105,12 +105,14 @@ class Regularity:
             self.recent[route_id].append((observation.ready_s, relative))
 
     def headway_cv(self, now_s: float) -> dict[str, float]:
-        cvs = {}
-        for route_id, recent in self.recent.items():
-            headways = np.array([h for time_s, h in recent if abs(now_s - time_s) <= RECENT_S])
-            if len(headways) >= 2 and headways.any():
-                cvs[route_id] = float(headways.std() / headways.mean())
-        return cvs
+        cvs = ((route_id, self.route_cv(route_id, now_s)) for route_id in self.recent)
+        return {route_id: cv for route_id, cv in cvs if cv is not None}
+
+    def route_cv(self, route_id: str, now_s: float) -> float | None:
+        recent = self.recent.get(route_id, ())
+        headways = np.array([h for time_s, h in recent if abs(now_s - time_s) <= RECENT_S])
+        enough = len(headways) >= 2 and headways.any()
+        return float(headways.std() / headways.mean()) if enough else None
 
 
 class FleetState:
