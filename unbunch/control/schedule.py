@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
 from functools import cached_property, lru_cache, partial
@@ -13,7 +13,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from unbunch.arrays import Floats
+from unbunch.arrays import Floats, Ints
 from unbunch.control.packing import encode
 from unbunch.core.network_index import NetworkIndex, OperatingRules, index_network
 from unbunch.core.tables import DAY_S, Limits
@@ -58,7 +58,7 @@ class DayPlan:
     by_line: dict[int, list[int]]
     """Runs in order of start, as in the next two."""
     by_pattern: dict[int, list[int]]
-    by_trip: dict[int, tuple[int, ...]]
+    by_trip: "_RunsByTrip"
 
 
 @dataclass(frozen=True, slots=True)
@@ -286,15 +286,35 @@ def _build_plan(tables: NetworkIndex, running: frozenset[int]) -> DayPlan:
     network = replace(tables.network, calendars=calendars)
     timetable = build_timetable(network, tables.layout, day, tables.turnarounds)
     coded: dict[str, Any] = {name: _CodedColumn(getattr(timetable, name)) for name in _TARGETS}
-    plan = DayPlan(replace(timetable, **coded), timetable.start_s.tolist(), {}, {}, {})
+    by_trip = _RunsByTrip(timetable.trip)
+    plan = DayPlan(replace(timetable, **coded), timetable.start_s.tolist(), {}, {}, by_trip)
     line_of = tables.layout.line.tolist()
     for run, trip in enumerate(timetable.trip.tolist()):
         pattern = network.trips[trip].pattern
         plan.by_line.setdefault(line_of[pattern], []).append(run)
         plan.by_pattern.setdefault(pattern, []).append(run)
-        # Tuples of numbers, unlike lists, are left alone by the garbage collector.
-        plan.by_trip[trip] = *plan.by_trip.get(trip, ()), run
     return plan
+
+
+class _RunsByTrip(Mapping[int, list[int]]):
+    """In arrays, since most trips have one run, and a list for each would outweigh the day."""
+
+    def __init__(self, trips: Ints) -> None:
+        self._runs = np.argsort(trips, kind="stable")
+        self._first = np.concatenate([[0], np.bincount(trips).cumsum()])
+
+    def __getitem__(self, trip: int) -> list[int]:
+        if 0 <= trip < len(self._first) - 1:
+            runs: list[int] = self._runs[self._first[trip] : self._first[trip + 1]].tolist()
+            if runs:
+                return runs
+        raise KeyError(trip)
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(np.flatnonzero(np.diff(self._first)).tolist())
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
 
 
 class _CodedColumn:

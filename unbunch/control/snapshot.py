@@ -60,7 +60,7 @@ class _State(msgspec.Struct):
     clock: msgspec.Raw
     expired_at_s: float
     answers: list[tuple[Identity, tuple[float, bytes]]]
-    headways: dict[str, list[tuple[float, float]]]
+    headways: dict[str, bytes]
     ridership: bytes | None
     recent_holds: RecentHolds
     set_aside: bytes
@@ -77,7 +77,7 @@ def dump_state(state: FleetState) -> bytes:
             msgspec.Raw(encode(state.clock)),
             state.expired_at_s,
             list(state.answers.given.items()),
-            {route_id: list(recent) for route_id, recent in state.regularity.recent.items()},
+            {route_id: recent.tobytes() for route_id, recent in state.regularity.recent.items()},
             state.ridership.platforms.tobytes() if state.ridership else None,
             state.recent_holds,
             EVENTS.pack_all(state.set_aside.values()),
@@ -87,13 +87,14 @@ def dump_state(state: FleetState) -> bytes:
 
 def restore_state(state: FleetState, snapshot: bytes) -> None:
     saved = msgspec.msgpack.decode(snapshot, type=_State)
+    state.answers.given.update(saved.answers)
+    saved.answers.clear()  # So that what follows can use the memory, as it does that of each run.
     _restore_registry(state.registry, saved.registry)
     kind: Any = type(state.clock)
     state.clock = msgspec.msgpack.decode(saved.clock, type=kind)
     state.expired_at_s = saved.expired_at_s
-    state.answers.given.update(saved.answers)
     for route_id, recent in saved.headways.items():
-        state.regularity.recent[route_id].extend(recent)
+        state.regularity.recent[route_id].frombytes(recent)
     state.recent_holds = saved.recent_holds
     state.set_aside = {event.vehicle_id: event for event in EVENTS.unpack_all(saved.set_aside)}
     if state.ridership and saved.ridership:
@@ -162,7 +163,9 @@ def _restore_registry(registry: RunRegistry, saved: _Registry) -> None:
     registry.fleet.visits[:] = [NO_VISIT] * saved.visits
     registry.vacant.update(saved.vacant)
     known: dict[int | None, TrackedRun] = {}
-    for each in saved.tracked_runs:
+    saved.tracked_runs.reverse()
+    while saved.tracked_runs:
+        each = saved.tracked_runs.pop()
         scheduled = ScheduledRun(days[each.day], each.scheduled)
         known[each.index] = tracked = TrackedRun(
             each.index,

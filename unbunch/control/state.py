@@ -5,7 +5,8 @@ and decisions rebuilds the state without any model.
 """
 
 import math
-from collections import defaultdict, deque
+from array import array
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -94,23 +95,24 @@ class Regularity:
     """How even each route's recent headways are."""
 
     def __init__(self) -> None:
-        self.recent: defaultdict[str, deque[tuple[float, float]]] = defaultdict(
-            lambda: deque(maxlen=RECENT_VISITS)
-        )
+        self.recent: defaultdict[str, array[float]] = defaultdict(lambda: array("d"))
+        """By `route_id`: times and headways, in turn."""
 
     def count(self, route_id: str, observation: Observation) -> None:
         """Relative to the usual headway there and then, or a branch would look like bunching."""
         if observation.has_leader and not observation.leader_assumed:
             relative = observation.forward_headway_s / observation.mean_headway_s
-            self.recent[route_id].append((observation.ready_s, relative))
+            recent = self.recent[route_id]
+            recent.extend((observation.ready_s, relative))
+            del recent[: -2 * RECENT_VISITS]
 
     def headway_cv(self, now_s: float) -> dict[str, float]:
         cvs = ((route_id, self.route_cv(route_id, now_s)) for route_id in self.recent)
         return {route_id: cv for route_id, cv in cvs if cv is not None}
 
     def route_cv(self, route_id: str, now_s: float) -> float | None:
-        recent = self.recent.get(route_id, ())
-        headways = np.array([h for time_s, h in recent if abs(now_s - time_s) <= RECENT_S])
+        times_s, headways = np.array(self.recent.get(route_id, ())).reshape(-1, 2).T
+        headways = headways[abs(now_s - times_s) <= RECENT_S]
         enough = len(headways) >= 2 and headways.any()
         return float(headways.std() / headways.mean()) if enough else None
 
