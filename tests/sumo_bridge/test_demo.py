@@ -6,20 +6,19 @@ import subprocess
 import sys
 from contextlib import contextmanager
 from queue import Queue
-from types import SimpleNamespace
 
 import httpx2
 import pytest
 import typer
 
 from sumo_bridge import demo
-from sumo_bridge.demo import paced
 from tests.networks import line_network
 from unbunch.cli import main
 from unbunch.errors import ModelError, ServiceError
 from unbunch.launch import running_service
 from unbunch.network.store import save_network
 from unbunch.scenarios.day import TUNING_SEEDS
+from unbunch.scenarios.watching import paced
 
 MODEL = "daganzo:slack_s=20"
 
@@ -93,7 +92,7 @@ def test_watching_shows_the_buses_in_the_console_and_changes_no_result(
 ):
     opened, places = Queue(), []
     monkeypatch.setenv("DISPLAY", ":0")
-    monkeypatch.setattr(demo.webbrowser, "open", opened.put)
+    monkeypatch.setattr("webbrowser.open", opened.put)
     with httpx2.Client(trust_env=False) as http:
 
         def paced_by_looking(advise, speed):
@@ -117,19 +116,6 @@ def test_watching_shows_the_buses_in_the_console_and_changes_no_result(
         for name in ("watched", "plain")
     )
     assert watched == plain
-
-
-def test_the_pace_allows_for_work_done_skips_the_night_and_never_rushes():
-    clock, sent_s = SimpleNamespace(now=0.0), []
-
-    def sleep(seconds):
-        clock.now += seconds
-
-    advise = paced(lambda _: sent_s.append(clock.now), 10, lambda: clock.now, sleep)
-    for event_s, work_s in [(1000, 0.5), (1020, 0), (9000, 60), (9010, 0), (9040, 0)]:
-        advise([SimpleNamespace(time=event_s)])
-        clock.now += work_s
-    assert sent_s == [0, 2, 14, 74, 76]
 
 
 def test_a_speed_without_watching_is_refused():

@@ -1,16 +1,19 @@
 """Sends recorded visits as the events an AVL system would have sent, and summarises the advice."""
 
+import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, fields
+from datetime import datetime, time
 from typing import get_args
+from zoneinfo import ZoneInfo
 
 import polars as pl
 from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
-from unbunch.control.decisions import Decision, Reason, Status
+from unbunch.control.decisions import Advisor, Decision, Reason, Status
 from unbunch.control.events import EventType, StopEvent
 from unbunch.errors import FeedError
 
@@ -19,6 +22,8 @@ BUNCHED = 0.5
 GAPPED = 1.5
 
 BATCH = 256
+WATCHED_BATCH_S = 5.0
+"""While a replay is watched, a batch holds the events of this long."""
 _RUN = ("service_date", "run_id")
 _TYPES = get_args(EventType)
 
@@ -119,17 +124,39 @@ def recorded_events(
 
 def replay(
     events: pl.DataFrame,
-    handle: Callable[[Sequence[StopEvent]], list[Decision]],
+    handle: Advisor,
     progress: Callable[[int], object] = lambda _: None,
+    watched_from_s: float = math.inf,
 ) -> Summary:
-    """Send `recorded_events` to a client's or a controller's `handle`."""
+    """Send `recorded_events` to a client's or a controller's `handle`.
+
+    From `watched_from_s` on, the batches are small enough for the buses to move smoothly.
+    """
     summary = Summary()
-    for batch in events.iter_slices(BATCH):
+    for batch in _batches(events, watched_from_s):
         decisions = handle([StopEvent(**row) for row in batch.drop("mid_route").to_dicts()])
         for decision, mid_route in zip(decisions, batch["mid_route"], strict=True):
             summary.add(decision, mid_route)
         progress(len(decisions))
     return summary
+
+
+def first_time_at(events: pl.DataFrame, clock: time, zone: ZoneInfo) -> float:
+    """POSIX seconds, for a local time on the date of the first event."""
+    first_s, last_s = events["time"][0], events["time"][-1]
+    day = datetime.fromtimestamp(first_s, zone).date()
+    if (time_s := datetime.combine(day, clock, zone).timestamp()) > last_s:
+        ended = datetime.fromtimestamp(last_s, zone)
+        raise FeedError(f"the records end at {ended:%H:%M}, before {clock:%H:%M}")
+    return time_s
+
+
+def _batches(events: pl.DataFrame, watched_from_s: float) -> Iterator[pl.DataFrame]:
+    unwatched = events.filter(pl.col("time") < watched_from_s)
+    yield from unwatched.iter_slices(BATCH)
+    watched = events.slice(len(unwatched))
+    for _, together in watched.group_by(pl.col("time") // WATCHED_BATCH_S, maintain_order=True):
+        yield from together.iter_slices(BATCH)
 
 
 def print_summary(summary: Summary, console: Console) -> None:
