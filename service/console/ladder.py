@@ -1,11 +1,11 @@
 """Lays out one route for the console: its stops, its buses and their last hour."""
 
 from collections import defaultdict
-from zoneinfo import ZoneInfo
 
 from typing_extensions import TypedDict
 
-from service.answers import Answer, answer_of, local_time
+from service.answers import local_time
+from service.console.departures import Departure, next_departures
 from service.console.stop_order import merge_stop_order
 from service.console.vehicle_positions import (
     RunsByPattern,
@@ -16,6 +16,7 @@ from service.console.vehicle_positions import (
     reported_runs,
     vehicle_positions,
 )
+from service.console.vehicles import Advice, advice_of, last_report
 from unbunch.control.controller import Controller
 from unbunch.control.runs import TrackedRun
 from unbunch.core.tables import Fleet
@@ -28,8 +29,12 @@ class LadderStop(TypedDict):
     name: str
 
 
-class LadderBus(TypedDict):
-    """`rung` is its last reported stop, and `place` adds an estimate of how far it has come."""
+class LadderBus(Advice):
+    """`rung` is its last reported stop, and `place` adds an estimate of how far it has come.
+
+    `headway_s` is measured at that stop, while a decision's headways are for the decision's stop.
+    A silent bus has no decision. `cancelled` tells why it may be out of service.
+    """
 
     vehicle_id: str
     trip_id: str
@@ -41,12 +46,11 @@ class LadderBus(TypedDict):
     laying_over: bool
     timetabled_wait: bool
     out_of_service: bool
+    cancelled: bool
     leader_id: str | None
     headway_s: float | None
     target_s: float
     spacing: Spacing | None
-    decision: Answer | None
-    shadow_hold_s: float | None
 
 
 class Trail(TypedDict):
@@ -68,6 +72,15 @@ class Direction(TypedDict):
     tracks: list[list[int]]
     buses: list[LadderBus]
     trails: list[Trail]
+    departures: list[Departure]
+
+
+class HoldsFollowed(TypedDict):
+    """Of the latest `holds`, those `checked`, and the `share` of these followed beyond chance."""
+
+    holds: int
+    checked: int
+    share: float | None
 
 
 class Ladder(TypedDict):
@@ -76,26 +89,27 @@ class Ladder(TypedDict):
     route_id: str
     now: str | None
     directions: list[Direction]
+    compliance: HoldsFollowed
 
 
-def ladder(controller: Controller, route_id: str, zone: ZoneInfo) -> Ladder:
+def ladder(controller: Controller, route_id: str) -> Ladder:
     schedule, now_s = controller.schedule, controller.now()
     patterns = schedule.route_patterns[route_id]
     runs = reported_runs(controller.state.registry, set(patterns))
     lines: defaultdict[int, list[int]] = defaultdict(list)
     for pattern in patterns:
         lines[schedule.line_of[pattern]].append(pattern)
-    directions = [_direction(controller, line, runs, zone) for line in lines.values()]
+    directions = [_direction(controller, line, runs) for line in lines.values()]
+    holds, checked, share = controller.state.recent_holds.compliance(route_id, now_s or 0.0)
     return {
         "route_id": route_id,
-        "now": None if now_s is None else local_time(now_s, zone),
+        "now": None if now_s is None else local_time(now_s, schedule.zone),
         "directions": sorted(directions, key=lambda one: one["direction_id"] or 0),
+        "compliance": {"holds": holds, "checked": checked, "share": share},
     }
 
 
-def _direction(
-    controller: Controller, line: list[int], runs: RunsByPattern, zone: ZoneInfo
-) -> Direction:
+def _direction(controller: Controller, line: list[int], runs: RunsByPattern) -> Direction:
     network = controller.network
     registry = controller.state.registry
     now_s = controller.now() or 0.0
@@ -108,7 +122,7 @@ def _direction(
     trails: list[Trail] = []
     for track, (index, rung_of) in enumerate(zip(shown, order.rungs, strict=True)):
         positions = vehicle_positions(registry, runs, index, now_s)
-        buses += [_bus(controller, one, track, rung_of, zone) for one in positions]
+        buses += filter(None, (_bus(controller, one, track, rung_of) for one in positions))
         current = {one.tracked_run for one in positions}
         trails += [
             _trail(registry.fleet, tracked_run, tracked_run in current, rung_of, now_s)
@@ -124,35 +138,38 @@ def _direction(
         "tracks": [list(rung_of) for rung_of in order.rungs],
         "buses": sorted(buses, key=lambda bus: (bus["place"], bus["headway_s"] or 0.0)),
         "trails": [trail for trail in trails if trail["rungs"]],
+        "departures": next_departures(controller, controller.schedule.line_of[busiest]),
     }
 
 
 def _bus(
-    controller: Controller,
-    bus: VehiclePosition,
-    track: int,
-    rung_of: tuple[int, ...],
-    zone: ZoneInfo,
-) -> LadderBus:
-    run, decision = bus.tracked_run.run, controller.advice(bus.vehicle_id)
-    rung, next_rung = rung_of[run.position], rung_of[min(run.position + 1, run.last_position)]
+    controller: Controller, bus: VehiclePosition, track: int, rung_of: tuple[int, ...]
+) -> LadderBus | None:
+    """None for a bus that has reported from another trip since it was taken out."""
+    registry, tracked, run = controller.state.registry, bus.tracked_run, bus.tracked_run.run
+    report = last_report(controller, bus.vehicle_id)
+    if report is None or report.trip.id != tracked.trip.id:
+        return None
+    rung, next_rung = rung_of[report.position], rung_of[min(report.position + 1, run.last_position)]
+    withdrawn = registry.is_withdrawn(tracked)
+    silent = bus.silent and not withdrawn
     return {
+        **advice_of(controller.schedule, None if silent else controller.advice(bus.vehicle_id)),
         "vehicle_id": bus.vehicle_id,
-        "trip_id": bus.tracked_run.trip.id,
+        "trip_id": tracked.trip.id,
         "track": track,
         "rung": rung,
-        "place": round(rung + bus.progress * (next_rung - rung), 2),
-        "reported_ago_s": round(max((controller.now() or 0.0) - run.reported_s, 0.0), 1),
-        "silent": bus.silent,
+        "place": rung if withdrawn else round(rung + bus.progress * (next_rung - rung), 2),
+        "reported_ago_s": round(max((controller.now() or 0.0) - report.time_s, 0.0), 1),
+        "silent": silent,
         "laying_over": is_laying_over(run),
         "timetabled_wait": has_timetabled_wait(run),
-        "out_of_service": controller.state.registry.is_withdrawn(bus.tracked_run),
+        "out_of_service": withdrawn,
+        "cancelled": withdrawn and bus.vehicle_id not in registry.commands.vehicles_out,
         "leader_id": bus.leader_id,
         "headway_s": None if bus.headway_s is None else round(bus.headway_s, 1),
         "target_s": round(bus.target_s, 1),
         "spacing": bus.spacing,
-        "decision": None if decision is None else answer_of(decision, zone),
-        "shadow_hold_s": None if decision is None else decision.shadow_hold_s,
     }
 
 
@@ -166,5 +183,5 @@ def _trail(
         if ago_s <= HISTORY_S:
             trail["rungs"].append(rung_of[position])
             trail["ago_s"].append(max(round(ago_s), 0))
-            trail["hold_s"].append(round(visit.held_s))
+            trail["hold_s"].append(int(visit.held_s + 0.5))  # As a browser rounds it on the card.
     return trail

@@ -1,73 +1,31 @@
-"""Sums up every route for the console's list, no more often than the service can afford."""
+"""Sums up every route for the console's list, with the commands in force."""
 
-import time
 from bisect import bisect_right
-from collections.abc import Callable
-from dataclasses import dataclass
 from datetime import date
+from itertools import islice
 from typing import Literal
-from weakref import WeakKeyDictionary
 
 from typing_extensions import TypedDict
 
 from service.answers import local_time
-from service.console.vehicle_positions import reported_runs, vehicle_positions
+from service.console.route_counts import RouteCounts
+from service.console.standing import StandingCommand, standing_commands
 from service.holding import Clock, HoldingService
 from unbunch.control.clocks import STALE_S
 from unbunch.control.controller import TRACKED_S, Controller
+from unbunch.core.unheard import LEAST_TRUST
 from unbunch.network.model import Route
 from unbunch.pilot.plan import Plan
 
-COUNTING_SHARE = 0.02
-"""Of the event loop's time for a fleet, however many consoles are open. Buses wait meanwhile."""
-OLDEST_S = 5.0
-
-
-@dataclass(frozen=True, slots=True)
-class RouteCounts:
-    buses: int
-    bunched: int
-    gapped: int
-    headway_cv: float | None
-
-
-class RouteCountCache:
-    def __init__(self, timer: Callable[[], float] = time.perf_counter) -> None:
-        self._timer = timer
-        self._kept: WeakKeyDictionary[Controller, tuple[float, dict[str, RouteCounts]]]
-        self._kept = WeakKeyDictionary()
-
-    def of(self, controller: Controller) -> dict[str, RouteCounts]:
-        """By `route_id`."""
-        started_s = self._timer()
-        until_s, counts_by_route = self._kept.get(controller, (started_s, {}))
-        if started_s >= until_s:
-            counts_by_route = _count(controller)
-            keep_s = min((self._timer() - started_s) / COUNTING_SHARE, OLDEST_S)
-            self._kept[controller] = started_s + keep_s, counts_by_route
-        return counts_by_route
-
-
-def _count(controller: Controller) -> dict[str, RouteCounts]:
-    registry = controller.state.registry
-    now_s = controller.now() or 0.0
-    cvs = controller.headway_cv()
-    runs = reported_runs(registry, range(len(controller.network.patterns)))
-    counts_by_route = {}
-    for route_id, patterns in controller.schedule.route_patterns.items():
-        spacings = [
-            None if bus.silent else bus.spacing
-            for pattern in patterns
-            for bus in vehicle_positions(registry, runs, pattern, now_s)
-            if not registry.is_withdrawn(bus.tracked_run)
-        ]
-        counts = len(spacings), spacings.count("bunched"), spacings.count("gapped")
-        counts_by_route[route_id] = RouteCounts(*counts, cvs.get(route_id))
-    return counts_by_route
+SIMULATIONS_LISTED = 3
 
 
 class RouteSummary(TypedDict):
-    """`headway_cv` is over the last hour, and 0 is even service. `pilot_arm` is today's."""
+    """`headway_cv` is over the last hour, and 0 is even service. `pilot_arm` is today's.
+
+    `hold_share` is the share of a hold that is given, where some buses do not report. It is 0 if
+    none does. `too_few_report` is set when it is at its least.
+    """
 
     route_id: str
     name: str
@@ -75,6 +33,8 @@ class RouteSummary(TypedDict):
     bunched: int
     gapped: int
     headway_cv: float | None
+    hold_share: float
+    too_few_report: bool
     paused: bool
     shadow: bool
     pilot_arm: Literal["on", "off"] | None
@@ -91,7 +51,11 @@ class PilotSummary(TypedDict):
 
 
 class Overview(TypedDict):
-    """The whole fleet. `paused` is set when everything is; `silent_s` is since the last report."""
+    """The whole fleet. `paused` is set when everything is; `silent_s` is since the last report.
+
+    `waiting` says what the journal lost, while that keeps everything paused. `commands` are up
+    to 500 of the `command_count` in force. `simulations` are the ones that were used last.
+    """
 
     network: str
     model: str
@@ -100,9 +64,13 @@ class Overview(TypedDict):
     silent_s: float | None
     stale_s: float
     paused: bool
+    waiting: str | None
     warnings: list[str]
     pilot: PilotSummary | None
     routes: list[RouteSummary]
+    commands: list[StandingCommand]
+    command_count: int
+    simulations: list[str]
 
 
 def overview(
@@ -111,6 +79,7 @@ def overview(
     registry, now_s = controller.state.registry, controller.now()
     heard_s = max((bus.time_s for bus in registry.buses.values()), default=None)
     plan, today = service.pilots.plan, controller.today()
+    simulations = service.fleet_store.fleets.simulations
     dates = _service_dates(controller) if plan else {}
     return {
         "network": controller.network.name,
@@ -120,12 +89,18 @@ def overview(
         "silent_s": None if now_s is None or heard_s is None else max(now_s - heard_s, 0.0),
         "stale_s": STALE_S,
         "paused": None in controller.state.commands.paused,
+        "waiting": (service.fleet_store.losses.waiting or None)
+        if controller is service.live
+        else None,
         "warnings": service.warnings(),
         "pilot": _pilot_summary(plan, max(dates.values(), default=today)) if plan else None,
         "routes": [
             _summary(controller, route, counts_by_route[route.id], plan, dates.get(route.id, today))
             for route in controller.network.routes
         ],
+        "commands": standing_commands(controller),
+        "command_count": len(controller.state.commands.origins),
+        "simulations": list(islice(reversed(simulations.held), SIMULATIONS_LISTED)),
     }
 
 
@@ -158,6 +133,8 @@ def _summary(
         "bunched": counts.bunched,
         "gapped": counts.gapped,
         "headway_cv": counts.headway_cv,
+        "hold_share": round(counts.hold_share, 2),
+        "too_few_report": counts.hold_share <= LEAST_TRUST,
         "paused": commands.is_paused(route.id),
         "shadow": controller.is_shadowed(route.id, day),
         "pilot_arm": None if advised is None else "on" if advised else "off",

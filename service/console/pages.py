@@ -6,6 +6,8 @@ from pathlib import Path
 from fastapi import Response
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from service.errors import ApiError, Problem
+
 FOLDER = Path(__file__).with_name("static")
 # Not `mimetypes`: on Windows it may call a script plain text, which browsers refuse to run.
 MEDIA_TYPES = {
@@ -37,9 +39,9 @@ _TEMPLATES = Environment(
 )
 
 
-def static_file(name: str) -> Response | None:
+def static_file(name: str) -> Response:
     if (content := _static_files().get(name)) is None:
-        return None
+        raise ApiError(404, Problem(loc=["path"], msg="no such file", type="unknown_file"))
     return Response(content, headers=HEADERS, media_type=MEDIA_TYPES[Path(name).suffix])
 
 

@@ -49,7 +49,7 @@ def reported_runs(registry: RunRegistry, patterns: Container[int]) -> RunsByPatt
 def vehicle_positions(
     registry: RunRegistry, runs: RunsByPattern, pattern: int, now_s: float
 ) -> list[VehiclePosition]:
-    """The buses that are now on a pattern. `seen` must cover its whole line."""
+    """The buses that are now on a pattern. `runs` must cover its whole line."""
     return [
         _locate(registry.fleet, runs, tracked_run, tracked_run.vehicle_id, now_s)
         for tracked_run in runs.get(pattern, ())
@@ -69,17 +69,17 @@ def has_timetabled_wait(run: Run) -> bool:
     return run.wait == TIMETABLED_WAIT
 
 
+def is_silent(fleet: Fleet, run: Run, now_s: float) -> bool:
+    return now_s > time_at(fleet, run, min(run.position + 1, run.last_position)) + OVERDUE_S
+
+
 def _on_the_road(fleet: Fleet, run: Run, now_s: float) -> bool:
     if run.position == run.last_position:
         return now_s - run.reported_s <= STALE_S
     # Many feeds never report the last stop, and such a bus is home, not lost.
-    if run.position == run.last_position - 1 and _is_silent(fleet, run, now_s):
+    if run.position == run.last_position - 1 and is_silent(fleet, run, now_s):
         return False
     return now_s - max(run.reported_s, run.ready_s) <= TRACKED_S
-
-
-def _is_silent(fleet: Fleet, run: Run, now_s: float) -> bool:
-    return now_s > time_at(fleet, run, min(run.position + 1, run.last_position)) + OVERDUE_S
 
 
 def _locate(
@@ -104,7 +104,7 @@ def _locate(
         bunched = headway_s < BUNCHED * visit.forward_target_s
         gapped = headway_s > GAPPED * visit.forward_target_s
         spacing = "bunched" if bunched else "gapped" if gapped else "even"
-    silent, target_s = _is_silent(fleet, run, now_s), visit.forward_target_s
+    silent, target_s = is_silent(fleet, run, now_s), visit.forward_target_s
     return VehiclePosition(
         vehicle_id, tracked_run, progress, silent, leader_id, headway_s, target_s, spacing
     )

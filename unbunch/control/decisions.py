@@ -175,5 +175,5 @@ def lapsed(decision: Decision) -> Decision:
         withheld(decision, Reason.STALE),
         shadow_hold_s=None,
         shadow_reason=None,
-        detail="holding has resumed, and advice comes with the next report",
+        detail="advice resumes with the next report",
     )

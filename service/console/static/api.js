@@ -1,34 +1,22 @@
 // Calls the service with the stored key, and keeps calling it.
 
-const KEY_ITEM = "unbunch-key";
+import { currentKey, keyChanges, noteRefusal } from "./keys.js";
+
 const TIMEOUT_MS = 4000;
 
-const simulationId = new URLSearchParams(location.search).get("simulation_id");
+export const simulationId = new URLSearchParams(location.search).get("simulation_id") || null;
 
 export class Refused extends Error {
-  constructor(status, message) {
-    super(message);
+  constructor(status, problem) {
+    super(problem?.msg ?? `error ${status}`);
     this.status = status;
+    this.type = problem?.type;
+    this.field = problem?.loc?.at(-1);
   }
 }
 
-export const needsKey = (error) => error.status === 401 || error.status === 403;
-
-// A browser that blocks storage throws on any use of it. The key then lasts as long as the page.
-let key = null;
-try {
-  key = localStorage.getItem(KEY_ITEM);
-} catch {}
-
-export const hasKey = () => key !== null;
-
-export function setKey(value) {
-  key = value;
-  try {
-    if (value === null) localStorage.removeItem(KEY_ITEM);
-    else localStorage.setItem(KEY_ITEM, value);
-  } catch {}
-}
+/** The key changed, or was refused, while the service was being asked. */
+export class Superseded extends Error {}
 
 /** A relative address that stays within this page's simulation. */
 export function address(path, query = {}) {
@@ -36,11 +24,28 @@ export function address(path, query = {}) {
   return text ? `${path}?${text}` : path;
 }
 
-export const get = (path, query) => call(address(path, query), {});
+export async function get(path, query) {
+  const asked = keyChanges();
+  const [body, error] = await call(address(path, query), currentKey()).then(
+    (answer) => [answer, null],
+    (failure) => [null, failure],
+  );
+  if (asked !== keyChanges()) throw new Superseded();
+  if ([401, 403].includes(error?.status)) {
+    noteRefusal(error.status);
+    throw new Superseded();
+  }
+  if (error === null || error.status < 500) noteRefusal(null);
+  if (error !== null) throw error;
+  return body;
+}
+
+/** A key's role, or null where the service has no keys. */
+export const roleOf = async (key) => (await call("v1/access", key)).role;
 
 export function sendCommand(command) {
-  const body = JSON.stringify(inSimulation(command));
-  return call("v1/commands", { "Content-Type": "application/json" }, { method: "POST", body });
+  const options = { method: "POST", body: JSON.stringify(inSimulation(command)) };
+  return call("v1/commands", currentKey(), options, { "Content-Type": "application/json" });
 }
 
 /** Runs `step` again and again, never twice at once. Gives a function that skips the wait. */
@@ -68,11 +73,13 @@ function inSimulation(fields) {
   return simulationId ? { ...fields, simulation_id: simulationId } : fields;
 }
 
-async function call(url, headers, options = {}) {
+async function call(url, key, options = {}, headers = {}) {
   if (key !== null) headers = { ...headers, Authorization: `Bearer ${key}` };
   const signal = AbortSignal.timeout(TIMEOUT_MS);
   const response = await fetch(url, { ...options, headers, signal, cache: "no-store" });
   if (response.ok) return response.json();
-  const body = await response.json().catch(() => null);
-  throw new Refused(response.status, body?.detail?.[0]?.msg ?? `error ${response.status}`);
+  const problem = (await response.json().catch(() => null))?.detail?.[0];
+  // A proxy answers so, in its own words, when the service is down.
+  if (!problem && response.status >= 502) throw new Error("the service cannot be reached");
+  throw new Refused(response.status, problem);
 }

@@ -1,27 +1,40 @@
-// The dispatcher's page: polls the service, shows what it says, and sends pause and resume.
+// The dispatcher's page: polls the service, and has each part draw what it says.
 
-import { Refused, get, hasKey, keepPolling, needsKey, sendCommand, setKey } from "./api.js";
+import { Superseded, address, get, keepPolling } from "./api.js";
+import { BusPanel } from "./bus-panel.js";
 import { ServerClock } from "./clock.js";
-import { byId, fromTemplate, html, setText, syncChildren } from "./dom.js";
+import { Commands } from "./commands.js";
+import { drawDepartures } from "./departures.js";
+import { byId, fromTemplate, setText, syncChildren } from "./dom.js";
 import { drawHolds } from "./hold-log.js";
 import { KeyPrompt } from "./key-prompt.js";
-import { drawDirection } from "./ladder.js";
-import { drawRoutes, routeState, routeTitle } from "./route-list.js";
-import { duration } from "./words.js";
+import { currentKey, keyRefusal, onKeyChange, setKey } from "./keys.js";
+import { drawDirection, shareHeight } from "./ladder.js";
+import { drawAlerts, drawRouteNotices } from "./notices.js";
+import { drawFoundBuses, drawRoutes, routeState, titleOf } from "./route-list.js";
+import { routeTitle } from "./words.js";
 
 const POLL_MS = 1000;
 /** The list of routes covers the whole fleet, so it is read less often than the ladder. */
 const OVERVIEW_EVERY = 3;
+const NOTHING = {
+  overview: null,
+  ladder: null,
+  trips: null,
+  found: null,
+  role: null,
+  failure: null,
+};
 
 const clock = new ServerClock();
-const prompt = new KeyPrompt(() => refresh());
-let access = null;
-let overview = null;
-let ladder = null;
-let failure = null;
-let commandFailure = null;
+const commands = new Commands(refresh);
+const busPanel = new BusPanel();
+const known = { ...NOTHING };
 let pollsToOverview = 0;
+/** A bus was chosen from the search, so its route is to be opened too. */
+let followsBus = false;
 
+new KeyPrompt(false);
 const hurry = keepPolling(poll, POLL_MS);
 
 function refresh() {
@@ -29,151 +42,185 @@ function refresh() {
   hurry();
 }
 
+const askedRouteId = () => new URLSearchParams(location.search).get("route") || null;
+const sought = () => byId("find").value.trim();
+const routeOf = (routeId) => known.overview.routes.find((route) => route.route_id === routeId);
+const routeName = (routeId) => (routeOf(routeId) ? titleOf(routeOf(routeId)) : routeTitle(routeId));
+
 /** Without a choice, the first route that has buses. It goes into the address, so that it stays. */
 function chosenRoute() {
-  const url = new URL(location);
-  const { routes } = overview;
-  const asked = routes.find((route) => route.route_id === url.searchParams.get("route"));
+  const { routes } = known.overview;
+  const asked = askedRouteId();
+  if (asked !== null) return routeOf(asked) ?? routes.find((route) => route.name === asked);
   const busy = routes.find((route) => route.buses > 0);
-  if (!asked && busy) {
-    url.searchParams.set("route", busy.route_id);
-    history.replaceState(null, "", url);
-  }
-  return asked ?? busy ?? routes[0];
+  if (busy) history.replaceState(null, "", address("console", { route: busy.route_id }));
+  return busy ?? routes[0];
 }
 
 async function poll() {
-  if (prompt.open || (document.hidden && overview)) return;
   try {
-    access ??= await get("v1/access");
-    if (pollsToOverview-- <= 0) {
+    // A page that is out of sight asks only whether its key still holds.
+    if (document.hidden && known.overview) return void (await get("v1/access"));
+    if (pollsToOverview-- <= 0 || known.overview === null) {
       pollsToOverview = OVERVIEW_EVERY - 1;
-      overview = await get("v1/routes");
+      await pollFleet();
     }
-    ladder = await get("v1/ladder", { route_id: chosenRoute().route_id });
-    failure = null;
-    clock.set(ladder.now, overview.clock);
+    await busPanel.poll();
+    if (followsBus && busPanel.routeId !== null) {
+      history.pushState(null, "", address("console", { route: busPanel.routeId }));
+      followsBus = false;
+    }
+    const route = chosenRoute();
+    known.ladder = route ? await get("v1/ladder", { route_id: route.route_id }) : null;
+    if (known.ladder) clock.set(known.ladder.now, known.overview.clock);
+    known.failure = null;
   } catch (error) {
-    [failure, access, pollsToOverview] = [error, null, 0];
-    if (needsKey(error)) {
-      overview = ladder = null;
-      prompt.ask(error);
-    }
+    if (error instanceof Superseded) return;
+    [known.failure, pollsToOverview] = [error, 0];
   }
   draw();
 }
 
-async function command(body) {
-  try {
-    await sendCommand(body);
-    commandFailure = null;
-  } catch (error) {
-    commandFailure =
-      error instanceof Refused
-        ? `The ${body.type} was refused: ${error.message}.`
-        : `The ${body.type} got no answer. Check that it took effect.`;
+async function pollFleet() {
+  const overview = await get("v1/routes");
+  known.role = (await get("v1/access")).role;
+  known.overview = overview;
+  if (known.ladder === null) clock.set(overview.now, overview.clock);
+  const text = sought();
+  known.found = text ? { text, ...(await get("v1/vehicles", { search: text })) } : null;
+  if (byId("trips").open && known.ladder) {
+    known.trips = (await get("v1/trips", { route_id: known.ladder.route_id })).trips;
   }
-  refresh();
+}
+
+/** Nothing that the old key was shown stays in the page. */
+function forget() {
+  Object.assign(known, NOTHING);
+  busPanel.forget();
+  for (const id of ["confirm", "trips"]) byId(id).close();
+  for (const element of document.querySelectorAll("[data-filled]")) element.replaceChildren();
+  document.title = "Unbunch";
+  draw();
 }
 
 function draw() {
+  const { overview, ladder, role, failure } = known;
   document.body.classList.toggle("lost", failure !== null);
-  drawAlerts();
-  byId("desk").hidden = ladder === null;
-  byId("forget-key").hidden = !(hasKey() && access?.role);
-  setText(byId("forget-key"), `Sign out (${access?.role})`);
-  const mayCommand = access !== null && [null, "dispatcher"].includes(access.role);
-  byId("command-all").hidden = !mayCommand;
-  if (ladder === null) return;
+  drawAlerts(known, commands.failure, clock);
+  byId("desk").hidden = overview === null;
+  byId("sign-out").hidden = currentKey() === null || keyRefusal() !== null;
+  setText(byId("sign-out"), role ? `Sign out (${role})` : "Sign out");
+  if (overview === null) return;
 
-  const route = overview.routes.find(({ route_id }) => route_id === ladder.route_id);
-  if (!route) return;
-  document.title = `${routeTitle(route)} · Unbunch`;
+  commands.allowed = [null, "dispatcher"].includes(role);
   setText(byId("serving"), `${overview.network} · ${overview.model}`);
-  setText(byId("route-name"), routeTitle(route));
+  const route = ladder && routeOf(ladder.route_id);
+  drawSearch(route);
+  if (failure !== null) return; // Countdowns stop with the data.
+  setText(byId("clock"), clock.face());
+  commands.offerForRoutes(byId("all-commands"), null, overview);
+  commands.drawList(overview, routeName, clock);
+  busPanel.draw(ladder, commands, clock);
+  byId("open-route").hidden = !route;
+  byId("no-route").hidden = Boolean(route);
+  setText(byId("no-route-name"), route ? "" : `There is no route "${askedRouteId()}"`);
+  drawHolds(byId("holds"), route ? ladder : { directions: [] }, route?.shadow, clock);
+  if (route) drawRoute(route, ladder);
+}
+
+function drawSearch(chosen) {
+  const text = sought().toLowerCase();
+  const routes = known.overview.routes.filter((route) =>
+    `${titleOf(route)} ${route.route_id}`.toLowerCase().includes(text),
+  );
+  const faults = (route) => route.bunched + route.gapped;
+  if (byId("worst-first").checked) routes.sort((a, b) => faults(b) - faults(a));
+  drawRoutes(byId("routes"), routes, chosen?.route_id, refresh);
+  const found = known.found?.text === sought() ? known.found : null;
+  drawFoundBuses(byId("found-buses"), found, routeName);
+  const unlisted = found ? found.count - found.vehicles.length : 0;
+  const nothing = found?.count === 0 && routes.length === 0;
+  const more = unlisted ? `${unlisted} more buses match. Type more of the number.` : "";
+  setText(byId("find-note"), nothing ? `No route or bus matches "${sought()}".` : more);
+}
+
+function drawRoute(route, ladder) {
+  document.title = `${titleOf(route)} · Unbunch`;
+  setText(byId("route-name"), titleOf(route));
   const [state, tone] = routeState(route);
   setText(byId("route-state"), state || "Advising");
   byId("route-state").className = `chip ${tone}`;
-  offer(byId("command-all"), overview.paused, "all routes", {});
-  offer(byId("command-route"), route.paused, "this route", { route_id: route.route_id });
-  byId("command-route").hidden = !mayCommand || overview.paused;
+  commands.offerForRoutes(byId("route-commands"), route.route_id, known.overview);
+  drawRouteNotices(route, ladder.compliance, known.overview.pilot);
+  drawTrips(route);
 
-  const sought = byId("find").value.trim().toLowerCase();
-  const found = overview.routes.filter((one) =>
-    `${routeTitle(one)} ${one.route_id}`.toLowerCase().includes(sought),
-  );
-  const faults = (one) => one.bunched + one.gapped;
-  if (byId("worst-first").checked) found.sort((a, b) => faults(b) - faults(a));
-  drawRoutes(byId("routes"), found, route.route_id, refresh);
-  if (failure !== null) return; // Countdowns stop with the data.
-  setText(byId("clock"), clock.face());
-  drawHolds(byId("holds"), ladder, route.shadow, clock);
+  const roomsPx = shareHeight(ladder.directions, byId("directions").clientHeight);
+  const update = (section, direction, index) => {
+    const terminal = direction.stops[0].name;
+    setText(section.querySelector("h4"), `Next from ${terminal}`);
+    section.querySelector(".none").hidden = direction.departures.length > 0;
+    drawDepartures(
+      section.querySelector(".departures"),
+      direction.departures,
+      commands,
+      clock,
+      terminal,
+    );
+    drawDirection(section, direction, clock, roomsPx[index]);
+  };
+  const keyOf = (direction) => `${route.route_id} ${direction.direction_id}`;
   syncChildren(
     byId("directions"),
     ladder.directions,
-    (direction) => direction.direction_id,
+    keyOf,
     () => fromTemplate("direction"),
-    (section, direction) => drawDirection(section, direction, clock),
+    update,
   );
 }
 
-function offer(button, paused, what, scope) {
-  setText(button, `${paused ? "Resume" : "Pause"} ${what}`);
-  button.onclick = () => command({ type: paused ? "resume" : "pause", ...scope });
-}
-
-/** A short state and what it means, if the page cannot be trusted to be live. */
-function trouble() {
-  if (failure instanceof Refused) {
-    if (needsKey(failure)) return ["Key needed", null];
-    return ["Service error", `The service cannot show this: ${failure.message}. Trying again.`];
-  }
-  if (failure !== null) {
-    const since = ladder ? ` This is the picture at ${byId("clock").textContent}.` : "";
-    return ["No connection", `Connection to the service lost.${since} Trying again.`];
-  }
-  if (overview.silent_s === null) return ["No feed", "No bus is reporting."];
-  const silentS = Math.max(overview.silent_s, clock.stillS);
-  if (silentS <= overview.stale_s) return null;
-  return ["Feed silent", `No bus has reported for over ${duration(overview.stale_s)}.`];
-}
-
-function pilotNotice({ id, first_date: first, last_date: last, day, days }) {
-  const progress = day ? `day ${day} of ${days}` : "not begun";
-  return `Pilot ${id}, from ${first} to ${last}: ${progress}. Only its advised days get holds.`;
-}
-
-function drawAlerts() {
-  const [state, meaning] = trouble() ?? [];
-  const live = overview?.clock === "events" ? "Live, on the events' clock" : "Live";
-  setText(byId("health"), state ? `✕ ${state}` : `● ${live}`);
-  byId("health").classList.toggle("live", !state);
-  const alerts = [
-    [meaning, "grave"],
-    [commandFailure, "grave"],
-    [overview?.paused && "Holding is paused on all routes. Drivers get no holds.", ""],
-    [overview?.pilot && pilotNotice(overview.pilot), ""],
-    ...(overview?.clock === "wall" ? overview.warnings : []).map((text) => [
-      `Warning: ${text}.`,
-      "",
-    ]),
-  ].filter(([text]) => text);
-  const create = ([text, tone]) => html("li", tone, text);
-  syncChildren(
-    byId("alerts"),
-    alerts,
-    ([text]) => text,
-    create,
-    () => {},
+function drawTrips(route) {
+  const text = byId("find-trip").value.trim().toLowerCase();
+  const trips = (known.trips ?? []).filter((trip) =>
+    [trip.scheduled_at.slice(11, 16), trip.run.trip_id, trip.vehicle_id, trip.origin].some((part) =>
+      part?.toLowerCase().includes(text),
+    ),
   );
+  setText(byId("trips-title"), `${titleOf(route)}: trips under way and to come`);
+  const none = text ? "No trip matches." : "No trip is left today.";
+  setText(byId("trips-note"), known.trips === null ? "Loading." : trips.length ? "" : none);
+  drawDepartures(byId("trip-list"), trips, commands, clock);
 }
 
-byId("find").addEventListener("input", draw);
-byId("worst-first").addEventListener("input", draw);
-byId("forget-key").addEventListener("click", () => {
-  setKey(null);
-  location.reload();
+document.addEventListener("click", ({ target }) => {
+  const opener = target.closest("a") ? null : target.closest("[data-opens]");
+  if (opener) {
+    busPanel.open(opener.dataset.opens);
+    followsBus = byId("found-buses").contains(opener);
+    hurry();
+  }
+  if (target.matches(".close")) target.closest("dialog").close();
 });
-addEventListener("resize", () => ladder && draw());
+byId("show-trips").addEventListener("click", () => {
+  byId("trips").showModal();
+  refresh();
+});
+byId("trips").addEventListener("close", () => {
+  [known.trips, byId("find-trip").value] = [null, ""];
+  draw();
+});
+byId("find").addEventListener("input", () => (draw(), refresh()));
+byId("find").addEventListener("keydown", (event) => {
+  if (event.key !== "Enter") return;
+  event.preventDefault();
+  byId("found").querySelector(".route")?.click();
+});
+for (const id of ["worst-first", "find-trip"]) byId(id).addEventListener("input", draw);
+byId("sign-out").addEventListener("click", () => setKey(null));
+byId("home").href = address("./");
+onKeyChange(() => {
+  if (known.overview !== null || keyRefusal()) forget();
+  refresh();
+});
+addEventListener("resize", draw);
 addEventListener("popstate", refresh);
 document.addEventListener("visibilitychange", refresh);

@@ -1,7 +1,7 @@
 // The holds advised on a route in the last hour.
 
 import { html, setText, syncChildren } from "./dom.js";
-import { duration } from "./words.js";
+import { holdLength } from "./words.js";
 
 const LISTED = 8;
 
@@ -30,7 +30,7 @@ export function drawHolds(list, ladder, shadow, clock) {
   };
   const update = (item, { vehicleId, stop, agoS, holdS }) => {
     const time = clock.face(clock.nowMs - agoS * 1000).slice(0, 5);
-    setText(item.firstChild, `${time} · ${vehicleId} · ${duration(holdS)}`);
+    setText(item.firstChild, `${time} · ${vehicleId} · ${holdLength(holdS)}`);
     setText(item.lastChild, stop);
   };
   syncChildren(list, latest.slice(0, LISTED), (_, place) => place, create, update);

@@ -1,50 +1,85 @@
-// Asks for an API key when the service wants one.
+// Asks for an API key while the service wants one, and lets a key that works be changed.
 
-import { hasKey, setKey } from "./api.js";
+import { roleOf } from "./api.js";
 import { html, setAttributes, setText } from "./dom.js";
+import { currentKey, keyRefusal, onKeyChange, setKey } from "./keys.js";
+
+const PROBLEMS = { 401: "That key is not known.", 403: "That key may not view buses." };
+const UNCHECKED = "The service cannot be reached, so the key could not be checked.";
 
 export class KeyPrompt {
-  #dialog = html("dialog", "key-prompt");
+  #dialog = setAttributes(html("dialog", "key-prompt"), { "aria-label": "API key" });
+  #form = html("form");
+  #title = html("h2");
   #problem = setAttributes(html("p", "problem"), { role: "alert" });
   // It has no name, so no form could ever put it in an address.
   #input = setAttributes(html("input"), {
-    type: "password",
     required: "",
     autocomplete: "off",
+    autocapitalize: "off",
+    autocorrect: "off",
+    spellcheck: "false",
     pattern: "\\s*[ -~]+\\s*",
     title: "Plain letters, digits and punctuation",
   });
+  #shown = setAttributes(html("input"), { type: "checkbox" });
+  #others = html("div", "buttons");
 
-  constructor(onKey) {
-    const form = html("form");
-    const label = html("label", "", "API key");
+  /** `shown`: whether the key can be read as it is typed, until the box is ticked or cleared. */
+  constructor(shown) {
+    const [label, showLabel] = [html("label", "", "API key"), html("label", "tick")];
     label.append(this.#input);
-    form.append(
-      html("h2", "", "This service needs a key"),
-      html("p", "", "A viewer or dispatcher key. It is kept in this browser."),
-      label,
-      this.#problem,
-      html("button", "primary", "Use this key"),
+    showLabel.append(this.#shown, "Show what I type");
+    const mask = () => (this.#input.type = this.#shown.checked ? "text" : "password");
+    this.#shown.checked = shown;
+    this.#shown.addEventListener("change", mask);
+    mask();
+    this.#others.append(
+      plainButton("Sign out", () => setKey(null)),
+      plainButton("Keep the old key", () => this.#close()),
     );
-    form.addEventListener("submit", (event) => {
+    this.#form.append(
+      this.#title,
+      html("p", "", "A viewer or dispatcher key. It is kept in this browser."),
+      ...[label, showLabel, this.#problem, html("button", "primary", "Use this key"), this.#others],
+    );
+    this.#form.addEventListener("submit", (event) => {
       event.preventDefault();
-      setKey(this.#input.value.trim());
-      form.reset();
-      this.#dialog.close();
-      onKey();
+      this.#offer(this.#input.value.trim());
     });
-    this.#dialog.append(form);
-    document.body.append(setAttributes(this.#dialog, { "aria-label": "API key" }));
+    this.#dialog.addEventListener("close", () => keyRefusal() && this.open());
+    this.#dialog.append(this.#form);
+    document.body.append(this.#dialog);
+    onKeyChange(() => (keyRefusal() ? this.open() : this.#close()));
   }
 
-  get open() {
-    return this.#dialog.open;
+  open() {
+    const refusal = keyRefusal();
+    setText(this.#title, refusal ? "This service needs a key" : "Change the key");
+    setText(this.#problem, refusal && currentKey() !== null ? PROBLEMS[refusal] : "");
+    this.#others.hidden = refusal !== null;
+    if (!this.#dialog.open) this.#dialog.showModal();
   }
 
-  /** `error` is the service's 401 or 403. */
-  ask(error) {
-    const wrong = error.status === 403 ? "That key may not view buses." : "That key is not known.";
-    setText(this.#problem, hasKey() ? wrong : "");
-    if (!this.open) this.#dialog.showModal();
+  #close() {
+    this.#input.value = "";
+    this.#dialog.close();
   }
+
+  /** A key that works is never lost to a slip. With none, any is kept, and tried until it does. */
+  async #offer(key) {
+    const problem = await roleOf(key).then(
+      (role) => (role === "feed" ? PROBLEMS[403] : ""),
+      (error) => PROBLEMS[error.status] ?? UNCHECKED,
+    );
+    if (!problem || keyRefusal()) setKey(key);
+    setText(this.#problem, problem);
+    if (!problem && !keyRefusal()) this.#close();
+  }
+}
+
+function plainButton(text, onClick) {
+  const button = setAttributes(html("button", "", text), { type: "button" });
+  button.addEventListener("click", onClick);
+  return button;
 }

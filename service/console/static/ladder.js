@@ -1,22 +1,28 @@
 // Draws one direction: its stops, the last hour's paths, and where its buses are now.
 
-import { CARD_PX, busState, drawCards, holdLeftS, spread } from "./cards.js";
+import { busState, drawCards, holdLeftS, placeCards, sum } from "./cards.js";
 import { patchChildren, setAttributes, setText, svg } from "./dom.js";
 import { holdsOf } from "./hold-log.js";
-import { count, duration } from "./words.js";
+import { LINE_PX, namedRungs, widestName } from "./stop-names.js";
+import { count, holdLength } from "./words.js";
 
 const HISTORY_S = 3600;
 const TICK_S = 600;
-const RUNG_PX = 9;
-const SHORTEST_PX = 200;
-const TALLEST_PX = 560;
-const LABEL_PX = 15;
+const TALLEST_RUNG_PX = 48;
+const SHORTEST_PX = 240;
+/** In a narrower plot the cards come below the diagram, and not beside it. */
+const NARROWEST_PX = 760;
+const NARROW_HEIGHT_PX = 320;
+const NAME_GAP_PX = 6;
 const TRACK_PX = 13;
-const NAMES_PX = 190;
 const MARKER_PX = 18;
 const TIE_PX = 66;
-const CARDS_PX = 510;
+const CARDS_PX = 400;
+const CARDS_SHARE = 0.5;
 const MARGIN_PX = 20;
+const PADDING_PX = 6;
+const BETWEEN_PX = 8;
+const CROWDED_CARD_PX = 29;
 const SHAPES = {
   even: "M-8-6H8L0 8Z",
   gapped: "M-7-5H7L0 7Z",
@@ -26,66 +32,86 @@ const SHAPES = {
 
 const drawnFrames = new WeakMap();
 
-export function drawDirection(section, direction, clock) {
+/** Two directions get half each, unless one has more buses than fit in half and the other has not. */
+export function shareHeight(directions, heightPx) {
+  if (directions.length === 1) return [heightPx];
+  const halfPx = (heightPx - BETWEEN_PX) / 2;
+  const [first, second] = directions.map(({ buses }) => (buses.length + 1) * CROWDED_CARD_PX);
+  const wantedPx = Math.max(first - halfPx, 0) - Math.max(second - halfPx, 0);
+  const sparePx = Math.max(halfPx - Math.max(Math.min(first, second), SHORTEST_PX + 40), 0);
+  const movedPx = Math.sign(wantedPx) * Math.min(Math.abs(wantedPx), sparePx);
+  return directions.map((_, index) => halfPx + (index === 0 ? movedPx : -movedPx));
+}
+
+/** `roomPx` is the height that the section may take, unless its cards need more. */
+export function drawDirection(section, direction, clock, roomPx) {
   const part = (selector) => section.querySelector(selector);
   const { buses, stops, tracks } = direction;
   const ends = [...new Set(tracks.map((track) => stops[track.at(-1)].name))].join(" / ");
   const towards = `${direction.loop ? "Loop from" : "To"} ${ends}`;
   setText(part(".towards"), towards);
-  setText(part("small"), count(buses.length, "bus", "buses"));
+  setText(
+    part("small"),
+    `${count(buses.length, "bus", "buses")} · headways at each one's last stop`,
+  );
 
-  const scale = scaleFor(direction, part(".plot").clientWidth);
+  const plot = part(".plot");
+  const narrow = plot.clientWidth < NARROWEST_PX;
+  plot.classList.toggle("narrow", narrow);
+  const across = widthsFor(direction, plot.clientWidth, narrow);
+  part("svg").setAttribute("width", across.width);
+  const plotPx = narrow ? NARROW_HEIGHT_PX : roomPx - plot.offsetTop - PADDING_PX;
+  const heights = drawCards(part(".cards"), direction, clock, narrow ? Infinity : plotPx);
+  const scale = { ...across, ...heightsFor(stops, plotPx, narrow ? 0 : sum(heights)) };
   const label = `${towards}: time-space diagram and ladder. The buses are listed next.`;
-  setAttributes(part("svg"), { width: scale.width, height: scale.height, "aria-label": label });
+  setAttributes(part("svg"), { height: scale.height, "aria-label": label });
   const frameKey = JSON.stringify([stops, tracks, scale.width, scale.height]);
   if (drawnFrames.get(section) !== frameKey) {
     drawnFrames.set(section, frameKey);
     part(".frame").replaceChildren(...frame(direction, scale));
   }
-  const centres = spread(
-    buses.map((bus) => scale.y(bus.place)),
-    scale.height,
-  );
+  const wanted = buses.map((bus) => scale.y(bus.place));
+  const centres = narrow ? [] : placeCards(part(".cards"), wanted, heights, scale.height);
   const spots = markerSpots(buses, scale);
   patchChildren(part(".times"), timeTicks(scale, clock));
   patchChildren(part(".trails"), [...trails(direction, scale), ...holdMarks(direction, scale)]);
   patchChildren(part(".markers"), [
     ...buses.flatMap((bus) => stretch(bus, buses, scale)),
-    ...spots.map((spot, index) => tie(spot, centres[index], scale)),
+    ...centres.map((centre, index) => tie(spots[index], centre, scale)),
     ...buses.map((bus, index) => marker(bus, spots[index], holdLeftS(bus, clock) > 0)),
   ]);
-  drawCards(part(".cards"), direction, centres, clock);
 }
 
-function scaleFor({ buses, stops, tracks }, available) {
-  const rungsPx = Math.min(Math.max(stops.length * RUNG_PX, SHORTEST_PX), TALLEST_PX);
-  const height = Math.max(rungsPx + 2 * MARGIN_PX, buses.length * CARD_PX);
-  const step = (height - 2 * MARGIN_PX) / Math.max(stops.length - 1, 1);
-  const tracksPx = (tracks.length - 1) * TRACK_PX;
-  const historyPx = Math.max(available - NAMES_PX - tracksPx - TIE_PX - CARDS_PX, 140);
-  const nowX = NAMES_PX + historyPx;
+function widthsFor({ stops, tracks }, available, narrow) {
+  const namesPx = Math.min(widestName(stops) + NAME_GAP_PX + 2, available * (narrow ? 0.4 : 0.2));
+  const cardsPx = narrow ? 0 : Math.max(available * CARDS_SHARE, CARDS_PX);
+  const rightPx = (tracks.length - 1) * TRACK_PX + (narrow ? 3 * MARKER_PX - 8 : TIE_PX);
+  const historyPx = Math.max(available - namesPx - rightPx - cardsPx, 60);
+  const nowX = Math.floor(namesPx + historyPx);
   return {
-    width: nowX + tracksPx + TIE_PX,
-    height,
-    step,
+    width: nowX + rightPx,
+    namesPx,
     x: (agoS) => nowX - (agoS / HISTORY_S) * historyPx,
-    y: (rung) => MARGIN_PX + rung * step,
     trackX: (track) => nowX + track * TRACK_PX,
   };
 }
 
-function frame({ stops, tracks }, { x, y, trackX, step }) {
-  const names = namedRungs(stops.length, tracks, step).flatMap((rung) => [
-    svg("line", { class: "grid", x1: NAMES_PX, x2: x(0), y1: y(rung), y2: y(rung) }),
-    titled(
-      svg(
-        "text",
-        { x: NAMES_PX - 6, y: y(rung) + 4, "text-anchor": "end" },
-        short(stops[rung].name),
-      ),
-      stops[rung].name,
-    ),
-  ]);
+function heightsFor(stops, roomPx, cardsPx) {
+  const tallestPx = stops.length * TALLEST_RUNG_PX + 2 * MARGIN_PX;
+  const height = Math.max(Math.floor(Math.min(roomPx, tallestPx)), SHORTEST_PX, cardsPx);
+  const step = (height - 2 * MARGIN_PX) / Math.max(stops.length - 1, 1);
+  return { height, step, y: (rung) => MARGIN_PX + rung * step };
+}
+
+function frame(direction, { x, y, trackX, step, namesPx }) {
+  const { stops, tracks } = direction;
+  const names = namedRungs(direction, step, namesPx - NAME_GAP_PX).flatMap(({ rung, lines }) => {
+    const name = svg("text", { "text-anchor": "end" });
+    const topY = y(rung) + 4 - ((lines.length - 1) * LINE_PX) / 2;
+    const at = (n) => ({ x: namesPx - NAME_GAP_PX, y: topY + n * LINE_PX });
+    name.append(...lines.map((line, n) => svg("tspan", at(n), line)));
+    return [svg("line", { class: "grid", x1: namesPx, x2: x(0), y1: y(rung), y2: y(rung) }), name];
+  });
   const rails = tracks.flatMap((rungs, track) => [
     ...rungs.slice(1).map((rung, link) => {
       const d = `M${trackX(track)} ${y(rungs[link])}V${y(rung)}`;
@@ -101,21 +127,11 @@ function frame({ stops, tracks }, { x, y, trackX, step }) {
   return [...names, ...rails];
 }
 
-/** As many as there is room to name, with each track's ends first. */
-function namedRungs(total, tracks, step) {
-  const named = [];
-  const ends = tracks.flatMap((rungs) => [rungs[0], rungs.at(-1)]);
-  for (const rung of [...ends, ...Array(total).keys()]) {
-    if (named.every((other) => Math.abs(other - rung) * step >= LABEL_PX)) named.push(rung);
-  }
-  return named;
-}
-
 function timeTicks({ x, height }, clock) {
   if (clock.nowMs === null) return [];
   const label = (agoS, text) =>
     svg("text", { x: x(agoS), y: height - 2, "text-anchor": "middle" }, text);
-  const everyS = x(0) - x(TICK_S) < 40 ? 2 * TICK_S : TICK_S;
+  const everyS = TICK_S * ([1, 2].find((ticks) => x(0) - x(ticks * TICK_S) >= 40) ?? 3);
   const marks = [label(0, "now")];
   for (let agoS = (clock.localMs(clock.nowMs) / 1000) % everyS; agoS < HISTORY_S; agoS += everyS) {
     marks.push(svg("path", { class: "grid", d: `M${x(agoS)} ${MARGIN_PX}V${height - MARGIN_PX}` }));
@@ -130,7 +146,7 @@ function trails(direction, { x, y }) {
   return direction.trails.map(({ vehicle_id, current, rungs, ago_s }) => {
     const bus = current ? buses.get(vehicle_id) : null;
     const points = rungs.map((rung, n) => `${x(ago_s[n])},${y(rung)}`);
-    if (bus && !bus.silent) points.push(`${x(0)},${y(bus.place)}`);
+    if (bus && busState(bus) !== "silent") points.push(`${x(0)},${y(bus.place)}`);
     const className = `trail ${bus ? busState(bus) : "past"}`;
     return titled(
       svg("polyline", { class: className, points: points.join(" ") }),
@@ -144,7 +160,7 @@ function holdMarks(direction, { x, y }) {
     // Its area follows the hold, so that many short ones do not hide the paths.
     const r = Math.min(0.45 * Math.sqrt(holdS), 5);
     const mark = svg("circle", { class: "held", cx: x(agoS), cy: y(rung), r });
-    return titled(mark, `${vehicleId}: hold of ${duration(holdS)} at ${stop}`);
+    return titled(mark, `${vehicleId}: hold of ${holdLength(holdS)} at ${stop}`);
   });
 }
 
@@ -178,6 +194,7 @@ function tie([x, y], cardY, { width }) {
 function marker(bus, [x, y], holding) {
   const transform = `translate(${x} ${y})`;
   const group = svg("g", { class: `bus ${busState(bus)}`, transform });
+  group.dataset.opens = bus.vehicle_id;
   if (holding) group.append(svg("circle", { class: "ring", r: 11 }));
   group.append(svg("path", { class: "shape", d: SHAPES[busState(bus)] }));
   return titled(group, bus.vehicle_id);
@@ -186,17 +203,4 @@ function marker(bus, [x, y], holding) {
 function titled(element, title) {
   element.append(svg("title", {}, title));
   return element;
-}
-
-const ruler = document.createElement("canvas").getContext("2d");
-
-function short(name) {
-  ruler.font = `11px ${getComputedStyle(document.body).fontFamily}`;
-  const letters = [...name.slice(0, 80)];
-  let text = letters.join("");
-  while (ruler.measureText(text).width > NAMES_PX - 6) {
-    letters.pop();
-    text = `${letters.join("")}…`;
-  }
-  return text;
 }

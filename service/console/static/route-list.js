@@ -1,8 +1,8 @@
 // The list of routes, with each one's regularity and standing commands.
 
 import { address } from "./api.js";
-import { fromTemplate, setAttributes, setText, syncChildren } from "./dom.js";
-import { count } from "./words.js";
+import { fromTemplate, setText, syncChildren } from "./dom.js";
+import { busTitle, count, routeTitle } from "./words.js";
 
 /** Each grade holds for a headway CV below its bound. */
 const GRADES = [
@@ -11,13 +11,14 @@ const GRADES = [
   [Infinity, "irregular", "bunched"],
 ];
 
-export const routeTitle = (route) => `Route ${route.name || route.route_id}`;
+export const titleOf = (route) => routeTitle(route.name || route.route_id);
 
 export function routeState(route) {
   if (route.paused) return ["Paused", "paused"];
   if (route.pilot_arm === "off") return ["Pilot: shadow day", "shadow"];
-  if (route.pilot_arm === "on" && !route.shadow) return ["Pilot: advised day", "good"];
-  return route.shadow ? ["Shadow", "shadow"] : ["", "good"];
+  if (route.shadow) return ["Shadow", "shadow"];
+  if (route.too_few_report) return [route.hold_share ? "Too few report" : "No reports", "paused"];
+  return [route.pilot_arm === "on" ? "Pilot: advised day" : "", "good"];
 }
 
 export function drawRoutes(list, routes, chosenId, onChoose) {
@@ -34,15 +35,33 @@ export function drawRoutes(list, routes, chosenId, onChoose) {
     return item;
   };
   const update = (item, route) => drawRoute(item, route, route.route_id === chosenId);
-  const wasEmpty = list.children.length === 0;
+  const current = () => list.querySelector("[aria-current=true]");
+  const before = current();
   syncChildren(list, routes, (route) => route.route_id, create, update);
-  if (wasEmpty) list.scrollTop = list.querySelector("[aria-current=true]")?.offsetTop ?? 0;
+  const box = list.parentElement;
+  const top = current()?.offsetTop - box.scrollTop;
+  if (current() !== before && (top < 0 || top > box.clientHeight - 40)) box.scrollTop += top;
+}
+
+/** `found` is the service's answer to a search for buses, or null. */
+export function drawFoundBuses(list, found, routeName) {
+  const create = ({ vehicle_id: vehicleId }) => {
+    const item = fromTemplate("found-bus");
+    item.firstElementChild.dataset.opens = vehicleId;
+    setText(item.querySelector(".name"), busTitle(vehicleId));
+    return item;
+  };
+  const update = (item, bus) => {
+    setText(item.querySelector(".state"), bus.out_of_service ? "Out of service" : "");
+    setText(item.querySelector(".buses"), bus.route_id === null ? "" : routeName(bus.route_id));
+  };
+  syncChildren(list, found?.vehicles ?? [], (bus) => bus.vehicle_id, create, update);
 }
 
 function drawRoute(item, route, chosen) {
   const part = (selector) => item.querySelector(selector);
-  setAttributes(part("a"), { "aria-current": chosen, title: routeTitle(route) });
-  setText(part(".name"), routeTitle(route));
+  part("a").ariaCurrent = String(chosen);
+  setText(part(".name"), titleOf(route));
   const [state, tone] = routeState(route);
   setText(part(".state"), state);
   part(".state").className = `state chip ${tone}`;

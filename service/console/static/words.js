@@ -3,11 +3,12 @@
 /** Beyond these shares of its target, a gap is called long or short. */
 const OPEN_SHARE = 1.15;
 const CLOSE_SHARE = 0.85;
+/** A departure this near to the timetable's is on time. */
+const ON_TIME_S = 5;
 
 const NO_ADVICE = {
   last_stop: "the trip ends here",
   not_control_stop: "buses are not held at this stop",
-  stale: "its report came too late to act on",
   out_of_order: "it has since reported from further on",
   paused: "holding is paused",
   shadow: "shadow mode issues no advice",
@@ -19,12 +20,12 @@ const NO_ADVICE = {
 
 /** By `adjusted_by`, or by `reason` in a decision that names no guard. */
 const GUARDS = new Map([
-  ["max_hold", "cut by the longest hold"],
+  ["max_hold", "cut by the longest hold allowed"],
   ["max_stop_hold", "cut by the limit for one stop"],
   ["max_trip_hold", "cut by the limit for one trip"],
   ["max_lateness", "cut by the limit on lateness"],
   ["min_layover", "cut by the driver's layover"],
-  ["min_hold", "as it would be too short to be worth it"],
+  ["min_hold", "as it would be under the shortest hold"],
   ["full_bus", "as the bus is full"],
   ["last_bus", "as this is the last bus of the day"],
   ["timetable", "as riders here go by the timetable"],
@@ -48,7 +49,28 @@ export function duration(seconds) {
   return seconds < 120 ? `${Math.round(seconds)} s` : `${Math.round(seconds / 60)} min`;
 }
 
+/** A hold is never rounded to minutes, since it is set beside a countdown. */
+export const holdLength = (holdS) => `${Math.round(holdS)} s`;
+
 export const count = (number, one, many) => `${number} ${number === 1 ? one : many}`;
+
+export const capital = (words) => `${words[0].toUpperCase()}${words.slice(1)}`;
+
+/** HH:MM:SS or HH:MM of one of the service's times, which are in the network's zone. */
+export const timeOf = (time) => time.slice(11, 19);
+export const minuteOf = (time) => time.slice(11, 16);
+
+/** "2 min 5 s late", "45 s early" or "on time". "2:05" would look like the times beside it. */
+export function lateness(time, scheduledAt) {
+  const lateS = Math.floor(Date.parse(time) / 1000) - Math.floor(Date.parse(scheduledAt) / 1000);
+  if (Math.abs(lateS) < ON_TIME_S) return "on time";
+  const [wholeMinutes, seconds] = [Math.floor(Math.abs(lateS) / 60), Math.abs(lateS) % 60];
+  const size = `${wholeMinutes ? `${wholeMinutes} min ` : ""}${seconds ? `${seconds} s ` : ""}`;
+  return `${size}${lateS > 0 ? "late" : "early"}`;
+}
+
+export const routeTitle = (name) => (/^(route|line)\b/i.test(name) ? name : `Route ${name}`);
+export const busTitle = (vehicleId) => (/^bus\b/i.test(vehicleId) ? vehicleId : `Bus ${vehicleId}`);
 
 /** A shorter hold would be shown as 0:00. */
 export const isHold = (holdS) => holdS >= 0.5;
@@ -60,7 +82,8 @@ export function whyNoAdvice(decision) {
 }
 
 /** Which guard changed a hold, if any. A newer service may name one that this page lacks. */
-export function whyAdjusted({ adjusted_by: guard, reason }) {
+export function whyAdjusted({ adjusted_by: adjustedBy, reason }, limitedBy) {
+  const guard = limitedBy ?? adjustedBy;
   if (!guard || DEPARTURES.includes(guard)) return GUARDS.get(reason);
   return GUARDS.get(guard) ?? `changed by the rule "${guard.replaceAll("_", " ")}"`;
 }
@@ -73,41 +96,64 @@ export function waitName(decision, trip) {
   return trip.timetabled_wait || decision.status !== "advised" ? "Timetabled wait" : null;
 }
 
+/** What makes a countdown of `leftS` longer than its hold, such as "0:12 of boarding". */
+export function beforeHold(decision, trip, leftS) {
+  const beforeS = leftS - decision.hold_s;
+  if (beforeS < 1) return null;
+  return `${minutes(beforeS)} of ${waitName(decision, trip)?.toLowerCase() ?? "boarding"}`;
+}
+
 export const assumed = (isAssumed) => (isAssumed ? " (assumed from the timetable)" : "");
 
-/** The advice, the gaps that it was given for, and any limit that changed it. */
-export function explain({ decision, shadow_hold_s: shadowHoldS }) {
-  if (decision === null) return "No advice yet.";
+/** The advice and any limit that changed it. `leftS` is its countdown, if it has one. */
+export function adviceWords(advice, leftS = null) {
+  const { decision, shadow_hold_s: shadowHoldS } = advice;
+  if (decision === null) return "No advice yet";
   if (decision.reason === "shadow" && isHold(shadowHoldS)) {
-    return `Shadow mode: would hold ${duration(shadowHoldS)}. Not issued.`;
+    return `Shadow mode: would hold ${holdLength(shadowHoldS)}. Not issued`;
   }
-  const infrequent = decision.reason === "infrequent" && decision.adjusted_by !== "timetable";
-  if (decision.status !== "advised" || infrequent) {
-    return `No hold: ${whyNoAdvice(decision)}.`;
+  if (decision.reason === "trip_cancelled" && decision.next_trip_id && !advice.out_of_service) {
+    return "Its next trip is cancelled";
   }
-  const ahead = decision.next_trip_id ? " on the next trip" : " at the next stop";
-  const where = decision.provisional ? ahead : "";
-  const unheld = isEarly(decision) ? "Leave early" : "No hold";
-  const advice = isHold(decision.hold_s) ? `Hold ${duration(decision.hold_s)}` : unheld;
-  const guard = whyAdjusted(decision);
+  if (!isAdvised(decision)) return `No hold: ${whyNoAdvice(decision)}`;
+  const guard = whyAdjusted(decision, advice.limited_by);
   const note = (NOTES[decision.reason] ?? "") + (guard ? `, ${guard}` : "");
-  return `${advice}${where}${note}: ${gaps(decision)}.`;
+  if (isEarly(decision)) return `Leave early${where(advice)}, at ${timeOf(decision.depart_at)}`;
+  if (!isHold(decision.hold_s)) return `No hold${where(advice)}${note}`;
+  const length = holdLength(decision.hold_s);
+  if (leftS !== null && leftS <= 0) return `Hold of ${length} is over${note}`;
+  const before = leftS !== null && beforeHold(decision, advice, leftS);
+  return `Hold ${length}${where(advice)}${before ? ` after ${before}` : ""}${note}`;
 }
 
-function gaps(decision) {
-  const { forward_headway_s: ahead, backward_headway_s: behind } = decision;
-  const side = (name, headwayS, targetS, isAssumed) => {
-    const what = headwayS !== null ? gap(headwayS, targetS) : isAssumed ? "a bus" : "no bus";
-    return `${what} ${name}${assumed(isAssumed)}`;
-  };
-  return [
-    side("ahead", ahead, decision.forward_target_s, decision.leader_assumed),
-    side("behind", behind, decision.backward_target_s, decision.follower_assumed),
-  ].join(", ");
+/** For a card, whose own gap ahead is a measured one. The model's is a forecast, so is left out. */
+export function explain(advice, leftS = null) {
+  const { decision } = advice;
+  if (decision === null || !isAdvised(decision)) return `${adviceWords(advice)}.`;
+  const ahead = decision.leader_assumed
+    ? " Allows for a bus ahead (assumed from the timetable)."
+    : "";
+  return `${adviceWords(advice, leftS)}. ${capital(gapWords(decision, "behind"))}.${ahead}`;
 }
 
-function gap(headwayS, targetS) {
+export function isAdvised(decision) {
+  const infrequent = decision.reason === "infrequent" && decision.adjusted_by !== "timetable";
+  return decision.status === "advised" && !infrequent;
+}
+
+/** One of the gaps that a decision was made for. `side` is "ahead" or "behind". */
+export function gapWords(decision, side) {
+  const [headwayS, targetS, isAssumed] =
+    side === "ahead"
+      ? [decision.forward_headway_s, decision.forward_target_s, decision.leader_assumed]
+      : [decision.backward_headway_s, decision.backward_target_s, decision.follower_assumed];
+  if (headwayS === null) return `${isAssumed ? "a" : "no"} bus ${side}${assumed(isAssumed)}`;
   const share = headwayS / targetS;
   const size = share < CLOSE_SHARE ? "short" : share > OPEN_SHARE ? "long" : "normal";
-  return `${size} gap of ${minutes(headwayS)}`;
+  return `${size} gap of ${minutes(headwayS)} ${side}${assumed(isAssumed)}`;
+}
+
+function where({ decision, advice_stop: stop }) {
+  if (!decision.provisional || stop === null) return "";
+  return decision.next_trip_id ? " on the next trip" : ` at ${stop}`;
 }

@@ -8,15 +8,22 @@ from types import SimpleNamespace
 import httpx2
 import pytest
 import uvicorn
-from playwright.sync_api import expect, sync_playwright
 
 from service.app import create_app
 from service.holding import HoldingService
-from tests.service.line import line
+from tests.browser import PHONE, watched_context
+from tests.browser import browser as browser
+from tests.service.calls import post
+from tests.service.console.screens import bearer
+from tests.service.line import SEVEN, bunched_pair, line
 from unbunch.policies import load_policy
 
-expect.set_options(timeout=20_000)
-POLL_SOONER = "{ const wait = setTimeout; window.setTimeout = (then, ms) => wait(then, ms / 5); }"
+POLL_SOONER_AND_WAIT_LONGER = """{
+    const wait = setTimeout, { timeout } = AbortSignal;
+    window.setTimeout = (then, ms) => wait(then, ms / 4);
+    AbortSignal.timeout = (ms) => timeout.call(AbortSignal, ms * 10);
+}"""
+LAPTOP = {"width": 1280, "height": 720}
 
 
 @contextmanager
@@ -35,15 +42,15 @@ def serving(app, port=0):
 
 @pytest.fixture
 def serve(real_time):
-    """`serve(...)` gives `url`, a client `http`, and `stop` and `restart` for the same desk."""
+    """`serve(...)` gives `url`, a client `http`, and `stop` and `restart` for the same service."""
     with ExitStack() as stack:
 
-        def serve(network=None, clock="wall", model="welfare", **options):
+        def serve(network=None, clock="wall", model="welfare", access=None, **options):
             network = network or line()
             policy = load_policy(model, network)
             service = HoldingService(network, policy, clock, lambda: real_time.now, **options)
             stack.callback(service.fleet_store.journal.close)
-            app = create_app(service)
+            app = create_app(service, access)
             running = stack.enter_context(ExitStack())
             port = running.enter_context(serving(app))
             url = f"http://127.0.0.1:{port}"
@@ -58,23 +65,36 @@ def serve(real_time):
         yield serve
 
 
-# Not for the session: Playwright keeps an event loop running, which other tests would meet.
-@pytest.fixture(scope="module")
-def browser(program):
-    path = program("chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
+@pytest.fixture
+def context(browser):
+    """Its pages share their storage, as the tabs of one browser do."""
+    with watched_context(browser, LAPTOP, ignore_https_errors=True) as context:
+        context.add_init_script(POLL_SOONER_AND_WAIT_LONGER)
+        yield context
 
 
 @pytest.fixture
-def page(browser):
-    """It fails its test on any script error, pop-up or breach of the content policy."""
-    faults = []
-    with browser.new_context(viewport={"width": 1440, "height": 900}) as context:
-        context.add_init_script(POLL_SOONER)
-        page = context.new_page()
-        page.on("pageerror", faults.append)
-        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-        page.on("console", lambda said: "Security Policy" in said.text and faults.append(said.text))
-        yield page
-    assert faults == []
+def page(context):
+    return context.new_page()
+
+
+@pytest.fixture
+def phone(context):
+    page = context.new_page()
+    page.set_viewport_size(PHONE)
+    return page
+
+
+@pytest.fixture
+def bunched(serve, real_time):
+    """A service on which bus1 is held at Stop 1, at 07:06:00, for `hold_s`."""
+
+    def bunched(**options):
+        service = serve(**options)
+        real_time.now = SEVEN + 360
+        feed = httpx2.Client(base_url=service.url, headers=bearer("feed"), trust_env=False)
+        with feed:
+            service.hold_s = post(feed, bunched_pair())[1]["hold_s"]
+        return service
+
+    return bunched

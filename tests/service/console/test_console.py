@@ -3,64 +3,137 @@
 from dataclasses import replace
 from datetime import date
 
-import httpx2
 from fastapi.responses import HTMLResponse
 from playwright.sync_api import expect
 
-from tests.networks import EIGHT, separate_network
-from tests.service.calls import post
+from tests.browser import DESK
+from tests.networks import EIGHT, separate_network, two_way_network
+from tests.reports import STEADY
+from tests.service.calls import command, post
 from tests.service.console.conftest import serving
+from tests.service.console.screens import button, card, standing
 from tests.service.line import SEVEN, bunched_pair, event, line
-from unbunch.control.decisions import Reason, Status
-from unbunch.launch import running_service
+from tests.service.test_terminals import REPORTS, bodies, cancel_u1
+from tests.unbunch.control.test_terminals import BLOCKS, EVEN, at
+from unbunch.control.decisions import WHY_SKIPPED, Reason, Status
+from unbunch.dispatch.limits_file import STREET
 from unbunch.network.model import Route
-from unbunch.network.store import save_network
 from unbunch.pilot.plan import Group, Pair, Plan
 
 SCRIPT = "<script>alert(1)</script>"
-KEYS = {role: f"{role}-0123456789abcdef" for role in ("feed", "viewer", "dispatcher")}
 
 
-def card(page, vehicle_id):
-    return page.locator(".card", has=page.get_by_role("link", name=vehicle_id, exact=True))
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name)
-
-
-def standing(http):
-    commands = http.get("/v1/commands").json()["standing"]
-    return [(command["type"], command.get("route_id")) for command in commands]
-
-
-def test_a_bunch_is_shown_with_its_hold_and_the_reason_and_can_be_paused(page, serve, real_time):
-    service = serve()
-    real_time.now = SEVEN + 360
-    hold_s = post(service.http, bunched_pair())[1]["hold_s"]
-    page.goto(service.url)
-    follower = card(page, "bus1")
-    for words in ("Bunched", "Leaves in", "at Stop 1", f"Hold {hold_s:.0f} s: short gap of 0:40"):
+def test_a_bunch_is_shown_with_one_gap_ahead_and_both_are_labelled_in_its_panel(page, bunched):
+    service = bunched()
+    page.goto(f"{service.url}/console")
+    follower, hold = card(page, "bus1"), f"{service.hold_s:.0f} s"
+    for words in ("Bunched 1:40, plan 5:00", "Leaves in", "at Stop 1", f"Hold {hold}"):
         expect(follower).to_contain_text(words)
+    expect(follower).not_to_contain_text("ahead")
     expect(page.locator("#clock")).to_have_text("07:06:00")
     expect(page.locator("#routes")).to_contain_text("2 buses · 1 bunched")
     expect(page.locator(".trail")).to_have_count(2)
     expect(page.locator(".bus.bunched .ring")).to_have_count(1)
+    follower.click()
+    expect(page.locator("#bus-facts")).to_contain_text("Measured at that stopBunched 1:40")
+    expect(page.locator("#bus-facts")).to_contain_text("Before any holdShort gap of 0:40 ahead")
 
-    button(page, "Pause this route").press("Enter")
-    expect(follower).to_contain_text("No hold: holding is paused.")
-    expect(follower).not_to_contain_text("Leaves in")
-    assert standing(service.http) == [("pause", "R")]
-    expect(button(page, "Resume this route")).to_be_focused()
+
+def test_a_countdown_that_is_longer_than_its_hold_is_explained(page, phone, serve, real_time):
+    service = serve(model=STEADY)
+    real_time.now = SEVEN - 70
+    post(service.http, [event(0, 0, -70, type="arrival")])
+    page.goto(f"{service.url}/console")
+    expect(card(page, "bus0")).to_contain_text("Leaves in 1:50")
+    expect(card(page, "bus0")).to_contain_text("Hold 40 s after 1:10 of layover")
+    phone.goto(f"{service.url}/driver?vehicle=bus0")
+    expect(phone.locator("#parts")).to_have_text("1:10 of layover, then a hold of 40 s")
+    expect(phone.locator("#timetable")).to_have_text("40 s late. The timetable says 07:00:00")
+    real_time.now = SEVEN + 41
+    expect(card(page, "bus0")).to_contain_text("Hold of 40 s is over")
+
+
+def test_the_guard_that_left_no_hold_is_named_during_a_layover(page, serve, real_time):
+    service = serve(model=STEADY)
+    real_time.now = SEVEN - 70
+    assert post(service.http, [event(0, 0, -70, load=100)])[0]["adjusted_by"] == "layover"
+    page.goto(f"{service.url}/console")
+    expect(card(page, "bus0")).to_contain_text("No hold, as the bus is full")
+
+
+def test_a_silent_bus_no_longer_holds_next(page, serve, real_time):
+    service = serve()
+    real_time.now = SEVEN + 360
+    post(service.http, [event(0, late_s=260), event(1, type="departure")])
+    page.goto(f"{service.url}/console")
+    expect(card(page, "bus1")).to_contain_text("Holds next")
+    real_time.now += 17 * 60
+    expect(card(page, "bus1")).to_contain_text("Silent for 17 min")
+    expect(card(page, "bus1")).not_to_contain_text("Hold")
+    expect(page.locator("#route-state")).to_have_text("No reports")
+    expect(page.locator("#route-notices")).to_contain_text("Not held")
+
+
+def test_a_terminal_shows_its_departures_with_the_advice_and_the_break(page, serve):
+    service = serve(BLOCKS, "events", f"{EVEN},late_start_weight=0", limits=STREET)
+    cancel_u1(service.http)
+    post(service.http, bodies(REPORTS[:4]))
+    page.goto(f"{service.url}/console")
+    rows = page.locator(".terminal", has_text="Next from Stop 10").locator(".departure")
+    expect(rows.filter(has_text="08:20", has_not_text="b2")).to_contain_text("Cancelled")
+    for words in ("08:25", "Leave 08:23:00, 2 min early", "In since 08:20", "Break until 08:23:00"):
+        expect(rows.filter(has_text="b2")).to_contain_text(words)
+
+
+def test_the_search_finds_buses_and_says_when_there_is_no_such_thing(page, serve):
+    service = serve(separate_network(routes=3), "events")
+    post(service.http, [event(time=EIGHT + 60, vehicle_id="X1234", trip_id="R2-0", stop_id="S21")])
+    page.goto(f"{service.url}/console?route=R9")
+    expect(page.get_by_role("main")).to_contain_text('There is no route "R9"')
+    page.get_by_label("Find a route").fill("999")
+    expect(page.locator("#find-note")).to_have_text('No route or bus matches "999".')
+    page.get_by_label("Find a route").fill("x123")
+    expect(page.locator("#found-buses")).to_contain_text("Bus X1234")
     page.keyboard.press("Enter")
-    expect(page.locator("#route-state")).to_have_text("Advising")
+    expect(page.locator("#bus-facts")).to_contain_text("At Stop 21")
+    expect(page.locator("#route-name")).to_have_text("Route R2")
 
-    button(page, "Pause all routes").click()
-    expect(page.locator("#alerts")).to_contain_text("paused on all routes")
-    assert standing(service.http) == [("pause", None)]
-    button(page, "Resume all routes").click()
-    expect(button(page, "Pause this route")).to_be_visible()
-    assert standing(service.http) == []
+
+def test_a_busy_route_fits_a_desk_screen_with_its_names_whole(page, serve):
+    network = two_way_network(stops=70, trips=32, layover_s=60.0)
+    names = [f"Washington & Clark/Dearborn {n}" for n in range(70)]
+    names[0] = "Madison Street at Austin Boulevard, westbound terminal, stand number 3"
+    stops = tuple(replace(stop, name=names[n]) for n, stop in enumerate(network.stops))
+    service = serve(replace(network, stops=stops), "events", "none")
+    reports = [at(f"T{n}", 140 - 5 * n, 8400, "departure") for n in range(15, 29)]
+    reports += [at(f"U{n}", 70 - 5 * n, 8400, "departure") for n in range(1, 15)]
+    post(service.http, bodies(reports))
+    page.set_viewport_size(DESK)
+    page.goto(f"{service.url}/console")
+    expect(page.locator(".card")).to_have_count(28)
+    scrolled = "(all) => all.filter((e) => e.scrollHeight > e.clientHeight + 1).length"
+    assert page.locator("html, #directions").evaluate_all(scrolled) == 0
+    clipped = "(all) => all.filter((e) => e.scrollWidth > e.clientWidth + 1).length"
+    assert page.locator(".card, .card *, .terminal").evaluate_all(clipped) == 0
+    labels = page.locator(".frame text")
+    assert {names[0], names[69]} <= set(labels.all_text_contents())
+    left_px = page.locator(".direction").first.bounding_box()["x"]
+    assert min(labels.evaluate_all("(all) => all.map((e) => e.getClientRects()[0].x)")) >= left_px
+
+
+def test_focus_is_never_under_the_header(page, bunched):
+    service = bunched()
+    command(service.http, "pause")
+    page.set_viewport_size({"width": 1000, "height": 520})
+    page.goto(f"{service.url}/console")
+    page.get_by_role("button", name="Cancel the").last.focus()
+    in_sight = """() => {
+        const { x, y, width } = document.activeElement.getBoundingClientRect();
+        return document.activeElement.contains(document.elementFromPoint(x + width / 2, y + 5));
+    }"""
+    for _ in range(12):
+        page.keyboard.press("Shift+Tab")
+        assert page.evaluate(in_sight)
 
 
 def test_names_stay_text_and_nothing_is_asked_of_another_origin(page, serve, real_time):
@@ -73,14 +146,17 @@ def test_names_stay_text_and_nothing_is_asked_of_another_origin(page, serve, rea
     asked = []
     page.on("request", lambda request: asked.append(request.url))
 
-    page.goto(service.url)
+    page.goto(f"{service.url}/console")
     expect(card(page, vehicle_id)).to_contain_text(f"at {SCRIPT}")
     expect(page.locator("#route-name")).to_have_text(f"Route {SCRIPT}")
-    expect(page.locator(".frame text").first).to_contain_text(SCRIPT)
+    expect(page.locator(".frame text").first).to_have_text(SCRIPT)
     expect(page.locator("body script, body img")).to_have_count(0)
-    page.get_by_role("link", name=vehicle_id, exact=True).click()
+    card(page, vehicle_id).get_by_role("button").click()
+    expect(page.locator("#bus-facts")).to_contain_text(SCRIPT)
+    expect(page.locator("body script, body img")).to_have_count(0)
+    page.locator("#driver-link").click()
     expect(page.locator("#stop")).to_have_text(SCRIPT)
-    expect(page.locator("#vehicle")).to_have_text(f"Vehicle {vehicle_id}")
+    expect(page.locator("#vehicle")).to_have_text(f"Bus {vehicle_id}")
     expect(page.locator("body script, body img")).to_have_count(0)
     assert {url[: len(service.url) + 1] for url in asked} == {f"{service.url}/"}
 
@@ -89,7 +165,8 @@ def test_routes_are_found_and_commanded_within_a_simulation(page, serve):
     service = serve(separate_network(routes=3), "events")
     report = event(time=EIGHT + 60, trip_id="R1-0", stop_id="S11")
     post(service.http, [report], simulation_id="a b&c")
-    page.goto(f"{service.url}/console?simulation_id=a+b%26c")
+    page.goto(f"{service.url}/console")
+    page.get_by_role("link", name="Watch the simulation a b&c").click()
     expect(page.locator("#route-name")).to_have_text("Route R1")
     follower = event(1, time=EIGHT + 70, trip_id="R1-1", stop_id="S11")
     post(service.http, [follower], simulation_id="a b&c")
@@ -110,7 +187,7 @@ def test_routes_are_found_and_commanded_within_a_simulation(page, serve):
 
 def test_it_says_when_the_feed_or_the_connection_is_lost_and_recovers(page, serve, real_time):
     service = serve()
-    page.goto(service.url)
+    page.goto(f"{service.url}/console")
     health = page.locator("#health")
     expect(health).to_contain_text("No feed")
     real_time.now = SEVEN + 60
@@ -129,7 +206,7 @@ def test_every_reason_that_a_bus_can_be_given_has_words_of_its_own(page, serve, 
     service = serve(clock="events", shadow=True)
     shadowed = post(service.http, bunched_pair())[1]
     hold_s = post(http, bunched_pair())[1]["hold_s"]
-    page.goto(service.url)
+    page.goto(f"{service.url}/console")
     expect(card(page, "bus1")).to_contain_text(f"would hold {hold_s:.0f} s")
     expect(page.locator("#route-state")).to_have_text("Shadow")
 
@@ -137,51 +214,14 @@ def test_every_reason_that_a_bus_can_be_given_has_words_of_its_own(page, serve, 
     first_skipped = reasons.index(Reason.LAST_STOP)
     decisions = [
         shadowed
-        | {"reason": reason, "detail": None, "hold_s": 10}
+        | {"reason": reason, "detail": WHY_SKIPPED.get(reason), "hold_s": 10}
         | {"status": Status.ADVISED if index < first_skipped else Status.SKIPPED}
         for index, reason in enumerate(reasons)
     ]
-    script = "async (all) => all.map((await import('/console/words.js')).explain)"
+    script = "(all) => import('/console/words.js').then((w) => all.map((one) => w.explain(one)))"
     sentences = page.evaluate(script, [{"decision": decision} for decision in decisions])
     assert len(set(sentences)) == len(reasons)
     assert not any("_" in sentence for sentence in sentences)
-
-
-def test_a_key_is_asked_for_and_only_a_dispatcher_gets_buttons(page, tmp_path):
-    save_network(line(), tmp_path / "line.json")
-    keys = tmp_path / "keys.toml"
-    keys.write_text(
-        "".join(f'[[keys]]\nname="{role}"\nrole="{role}"\nkey="{KEYS[role]}"\n' for role in KEYS)
-    )
-    asked = []
-    page.on("request", lambda request: asked.append(request.url))
-
-    def give(key):
-        page.get_by_role("dialog").get_by_label("API key").fill(key)
-        page.keyboard.press("Enter")
-
-    with running_service(tmp_path / "line.json", "welfare", options=[f"--keys={keys}"]) as url:
-        feed = {"Authorization": f"Bearer {KEYS['feed']}"}
-        with httpx2.Client(base_url=url, headers=feed, trust_env=False) as http:
-            post(http, bunched_pair())
-        page.goto(f"{url}/driver?vehicle=bus1")
-        give("a-wrong-0123456789abcdef")
-        expect(page.get_by_role("alert")).to_have_text("That key is not known.")
-        give(KEYS["viewer"])
-        expect(page.locator("#order")).to_have_text("Hold")
-
-        page.goto(url)
-        expect(card(page, "bus1")).to_be_visible()
-        expect(page.get_by_role("button")).to_have_text(["Sign out (viewer)"])
-        with page.expect_event("load"):
-            button(page, "Sign out").click()
-        give(KEYS["feed"])
-        expect(page.get_by_role("alert")).to_have_text("That key may not view buses.")
-        give(KEYS["dispatcher"])
-        button(page, "Pause all routes").click()
-        expect(page.locator("#route-state")).to_have_text("Paused")
-        page.close()
-    assert not any("0123456789abcdef" in address for address in asked)
 
 
 def test_a_page_of_another_origin_cannot_send_a_command(page, serve):
@@ -206,7 +246,7 @@ def test_a_page_of_another_origin_cannot_send_a_command(page, serve):
     assert sent.value.status in (403, 415)
     assert standing(service.http) == []
 
-    page.goto(service.url)
+    page.goto(f"{service.url}/console")
     page.evaluate(attempts, target)
     assert standing(service.http) == [("pause", None)]
 
@@ -217,10 +257,11 @@ def test_a_pilot_and_each_route_s_arm_are_shown_and_a_pause_wins(page, serve, re
     plan, service = Plan("test", 1, groups), serve(separate_network(routes=3))
     service.holding.change_pilot(plan)
     real_time.now = EIGHT
-    page.goto(service.url)
+    page.goto(f"{service.url}/console")
     notice = f"Pilot {plan.id}, from 2026-06-02 to 2026-06-09: day 1 of 2"
     expect(page.locator("#alerts")).to_contain_text(notice)
     states = ["Pilot: advised day", "Pilot: shadow day", "Shadow"]
     expect(page.locator("#routes .state")).to_have_text(states)
     button(page, "Pause this route").click()
     expect(page.locator("#route-state")).to_have_text("Paused")
+    expect(page.locator("#route-notices")).to_contain_text("today is an advised day")

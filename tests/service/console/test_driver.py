@@ -10,22 +10,12 @@ from playwright.sync_api import expect
 
 from tests.reports import STEADY
 from tests.service.calls import command, post
+from tests.service.console.screens import button, says
 from tests.service.line import SEVEN, bunched_pair, event, line
 from tests.service.test_terminals import REPORTS, bodies, cancel_u1
 from tests.unbunch.control.test_terminals import BLOCKS, EVEN
 from unbunch.core.network_index import OperatingRules, RouteRules
 from unbunch.dispatch.limits_file import STREET
-
-
-@pytest.fixture
-def phone(page):
-    page.set_viewport_size({"width": 360, "height": 640})
-    return page
-
-
-def says(phone, order, countdown=""):
-    expect(phone.locator("#order")).to_have_text(order)
-    expect(phone.get_by_role("timer", include_hidden=True)).to_have_text(countdown)
 
 
 def test_the_countdown_follows_the_server_on_a_phone_with_a_wrong_clock(phone, serve, real_time):
@@ -98,7 +88,7 @@ def test_an_early_bus_waits_for_the_timetable_but_not_for_a_guess_at_boarding(
     service = serve()
     real_time.now = SEVEN - 70
     phone.goto(f"{service.url}/driver?vehicle=bus0")
-    says(phone, "No advice")
+    says(phone, "Bus not found")
     post(service.http, [event(0, 0, -70, type="arrival")])
     says(phone, "Layover", "1:10")
     real_time.now = SEVEN + 200
@@ -115,7 +105,7 @@ def test_a_layover_is_counted_down_on_a_paused_route(phone, serve, real_time):
     phone.goto(f"{service.url}/driver?vehicle=bus0")
     says(phone, "Layover", "16:00")
     expect(phone.locator("#note")).to_have_text("Leave at 07:00:00")
-    phone.goto(service.url)
+    phone.goto(f"{service.url}/console")
     expect(phone.locator(".card")).to_contain_text("Layover 16:00")
 
 
@@ -135,7 +125,7 @@ def test_a_timetabled_wait_is_counted_down_at_any_stop(phone, serve, real_time, 
     post(service.http, [event(0, 1, load=100)])
     phone.goto(f"{service.url}/driver?vehicle=bus0")
     says(phone, "Timetabled wait", "10:00")
-    phone.goto(service.url)
+    phone.goto(f"{service.url}/console")
     expect(phone.locator(".card")).to_contain_text("Timetabled wait 10:00")
 
 
@@ -161,7 +151,7 @@ def test_a_guard_is_named_even_if_the_page_does_not_know_it(phone, serve, real_t
 
         phone.route("**/v1/advice?*", answer)
 
-    phone.goto(service.url)
+    phone.goto(f"{service.url}/console")
     expect(phone.locator(".card", has_text="bus1")).to_contain_text("No hold, as the bus is full")
     phone.goto(f"{service.url}/driver?vehicle=bus1")
     expect(phone.locator("#note")).to_contain_text("No hold, as the bus is full")
@@ -175,7 +165,7 @@ def test_the_console_says_when_a_neighbour_is_assumed(page, serve, real_time):
     service = serve()
     real_time.now = SEVEN + 1860
     assert post(service.http, [event(6)])[0]["leader_assumed"]
-    page.goto(service.url)
+    page.goto(f"{service.url}/console")
     expect(page.locator(".card")).to_contain_text("ahead (assumed from the timetable)")
 
 
@@ -189,3 +179,62 @@ def test_it_gives_the_time_of_an_early_departure_before_and_at_the_terminal(phon
     post(service.http, bodies(REPORTS[4:5]))
     expect(phone.locator("#order")).to_have_text("Layover")
     expect(phone.locator("#note")).to_have_text("Leave early, at 08:23:00")
+    expect(phone.locator("#timetable")).to_have_text("2 min early. The timetable says 08:25:00")
+    command(service.http, "cancel_trip", trip_id="U2")
+    says(phone, "Contact control")
+
+
+def test_after_a_resume_it_no_longer_says_paused(phone, serve, real_time):
+    service = serve()
+    real_time.now = SEVEN + 60
+    command(service.http, "pause")
+    post(service.http, [event(0, 0, 60, type="departure")])
+    phone.goto(f"{service.url}/driver?vehicle=bus0")
+    expect(phone.locator("#note")).to_contain_text("Holding is paused")
+    command(service.http, "resume")
+    expect(phone.locator("#note")).to_contain_text("Advice resumes with the next report")
+
+
+def test_a_bus_that_is_out_or_cancelled_is_told_to_contact_control(phone, bunched, real_time):
+    service = bunched()
+    command(service.http, "remove_vehicle", vehicle_id="never heard")
+    phone.goto(f"{service.url}/driver?vehicle=never heard")
+    says(phone, "Contact control")
+    phone.goto(f"{service.url}/driver?vehicle=bus1")
+    command(service.http, "cancel_trip", trip_id="T1")
+    expect(phone.locator("#note")).to_have_text("This trip is cancelled.")
+    real_time.now += 600
+    command(service.http, "remove_vehicle", vehicle_id="bus1")
+    expect(phone.locator("#note")).to_have_text("This bus is out of service.")
+    with phone.expect_event("requestfailed"):
+        service.stop()
+    says(phone, "Contact control")
+
+
+def test_a_mistyped_number_leads_to_the_bus_that_was_meant(phone, bunched):
+    phone.goto(f"{bunched().url}/driver?vehicle=+BUS1")
+    says(phone, "Bus not found")
+    phone.get_by_role("link", name="Is it bus1?").click()
+    expect(phone.locator("#order")).to_have_text("Hold")
+
+
+def test_it_sounds_and_vibrates_once_at_go_if_it_is_asked_to(phone, bunched, real_time):
+    service = bunched()
+    phone.add_init_script(
+        """window.signals = { notes: 0, buzzes: 0 };
+        const { start } = OscillatorNode.prototype, vibrate = navigator.vibrate.bind(navigator);
+        OscillatorNode.prototype.start = function (at) { signals.notes++; start.call(this, at); };
+        navigator.vibrate = (pattern) => (signals.buzzes += vibrate(pattern));"""
+    )
+    phone.goto(f"{service.url}/driver?vehicle=bus1")
+    button(phone, "Sound at Go: off").click()
+    phone.reload()
+    expect(button(phone, "Sound at Go: tap to allow")).to_be_visible()
+    phone.get_by_role("timer").click()
+    expect(button(phone, "Sound at Go: on")).to_be_visible()
+    assert phone.evaluate("signals") == {"notes": 0, "buzzes": 0}
+    real_time.now += service.hold_s + 1
+    says(phone, "Go")
+    real_time.now += 100
+    says(phone, "Data is stale")
+    assert phone.evaluate("signals") == {"notes": 3, "buzzes": 1}

@@ -1,26 +1,33 @@
 """What the console reads: rungs, buses, headways and passages."""
 
+import asyncio
 from dataclasses import replace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from service.console.overview import RouteCountCache
+from service import slices
+from service.console.route_counts import RouteCountCache
 from service.console.stop_order import merge_stop_order
+from service.journal.opening import open_journal
 from tests.networks import (
     EIGHT,
     START_S,
+    line_network,
     loop_network,
     network_of,
     pattern,
+    separate_network,
     trips_of,
     two_way_network,
 )
-from tests.service.calls import post
+from tests.reports import STEADY
+from tests.service.calls import command, post
 from tests.service.line import SEVEN, bunched_pair, event, line
 from unbunch.control.controller import Controller
 from unbunch.control.events import StopEvent
+from unbunch.dispatch.commands import Command
 from unbunch.network.model import Route
 
 
@@ -121,10 +128,102 @@ def test_a_paused_route_still_shows_its_bunches(http):
 
 def test_a_count_of_the_fleet_is_kept_for_fifty_times_as_long_as_it_took():
     controller = Controller(line(), "welfare")
-    tallies = RouteCountCache(iter([0.0, 0.01, 0.49, 0.51, 0.52]).__next__)
-    assert tallies.of(controller)["R"].buses == 0
+    tallies = RouteCountCache(iter([0.0, 0.01, 0.5, 0.52, 0.53]).__next__)
+    assert asyncio.run(tallies.of(controller))["R"].buses == 0
     controller.handle([StopEvent(**event())])
-    assert [tallies.of(controller)["R"].buses for _ in range(2)] == [0, 1]
+    assert [asyncio.run(tallies.of(controller))["R"].buses for _ in range(2)] == [0, 1]
+
+
+def test_a_count_gives_way_to_other_work_and_outlasts_the_runs_that_it_removes(monkeypatch):
+    monkeypatch.setattr(slices, "SLICE_S", 0.0)
+    controller = Controller(separate_network(routes=3), "welfare")
+    controller.handle([StopEvent("ready", EIGHT, "a", "R2-0", stop_sequence=1)])
+
+    async def count_while_expiring():
+        counting = asyncio.create_task(RouteCountCache().of(controller))
+        for _ in range(2):
+            await asyncio.sleep(slices.PAUSE_S)
+        assert not counting.done()
+        controller.state.registry.expire(EIGHT + 86_400)
+        return await counting
+
+    assert asyncio.run(count_while_expiring())["R2"].buses == 0
+
+
+@pytest.mark.parametrize(
+    ("order", "undo", "subject"),
+    [
+        ("remove_vehicle", "return_vehicle", {"vehicle_id": "bus0"}),
+        ("cancel_trip", "reinstate_trip", {"trip_id": "T0"}),
+    ],
+)
+def test_a_bus_that_kept_reporting_is_where_it_last_did_also_after_a_restart(
+    start, real_time, tmp_path, order, undo, subject
+):
+    def restart():
+        return start(clock="wall", journal=open_journal(str(tmp_path / "journal")))
+
+    http, real_time.now = restart(), SEVEN + 60
+    post(http, [event(0, 1)])
+    command(http, order, **subject)
+    real_time.now = SEVEN + 660
+    post(http, [event(0, 3, 480)])
+    http.service.fleet_store.save()
+    http.service.fleet_store.journal.close()
+    http, names = restart(), ("out_of_service", "silent", "rung", "reported_ago_s")
+    assert [buses(http)["bus0"][name] for name in names] == [True, False, 3, 0]
+    command(http, undo, **subject)
+    assert [buses(http)["bus0"][name] for name in names] == [False, False, 3, 0]
+    assert buses(http)["bus0"]["decision"]["reason"] == "stale"
+
+
+def test_who_gave_a_command_and_when_outlasts_a_restart_and_a_second_giving(
+    start, real_time, tmp_path
+):
+    def restart():
+        return start(clock="wall", journal=open_journal(str(tmp_path / "journal")))
+
+    service = restart().service
+    service.command(Command("remove_vehicle", vehicle_id="b"), None, "Ana")
+    service.fleet_store.save()
+    real_time.now += 60
+    service.command(Command("remove_vehicle", vehicle_id="b"), None, "Bo")
+    service.command(Command("cancel_trip", trip_id="T3"), None, "Bo")
+    service.fleet_store.journal.close()
+    listed = restart().get("/v1/routes").json()["commands"]
+    assert [(each["by"], each["at"][11:19], each["starts"]) for each in listed] == [
+        ("Bo", "07:01:00", "07:15:00"),
+        ("Ana", "07:00:00", None),
+    ]
+
+
+def test_compliance_is_the_share_of_holds_that_buses_stood_for(start):
+    http = start(STEADY)
+    for run, stood_s in enumerate([41, 41, 41, 1]):
+        post(http, [event(run), event(run, late_s=stood_s, type="departure")])
+    compliance = http.get("/v1/ladder?route_id=R").json()["compliance"]
+    assert compliance == {"holds": 4, "checked": 4, "share": 0.75}
+
+
+@pytest.mark.parametrize(("every", "share", "too_few"), [(1, 1.0, False), (4, 0.2, True)])
+def test_a_route_says_when_too_few_of_its_buses_report(start, every, share, too_few):
+    http = start(network=line_network(stops=60))
+    runs = range(0, 9, every)
+    post(http, [event(run, 41 - 5 * run, time=EIGHT + 41 * 60) for run in runs])
+    [route] = http.get("/v1/routes").json()["routes"]
+    assert (route["hold_share"], route["too_few_report"]) == (share, too_few)
+
+
+def test_trips_are_listed_until_they_are_over_and_departures_until_they_leave(start, real_time):
+    http, real_time.now = start(clock="wall"), SEVEN + 850
+    post(http, [event(1, 5, 250), event(2, 4, 10), event(3, 0, -50, type="arrival")])
+    trips = http.get("/v1/trips?route_id=R").json()["trips"]
+    assert [(trip["run"]["trip_id"], trip["state"]) for trip in trips] == [
+        ("T2", "under_way"),
+        ("T3", "at_terminal"),
+        *((f"T{run}", "no_bus") for run in range(4, 12)),
+    ]
+    assert directions(http)[0]["departures"] == trips[1:6]
 
 
 def test_a_route_id_may_hold_any_character(serve):
@@ -140,6 +239,9 @@ def test_a_route_id_may_hold_any_character(serve):
         ("/v1/ladder?route_id=" + "x" * 257, 422, "route_id"),
         ("/v1/routes?simulation_id=nope", 404, "simulation_id"),
         ("/v1/vehicle?vehicle_id=nope", 404, "vehicle_id"),
+        ("/v1/trips?route_id=nope", 404, "route_id"),
+        ("/v1/vehicles?search=", 422, "search"),
+        ("/v1/qr-code?address=http://" + "x" * 1000, 422, "address"),
         ("/console/routes.py", 404, "path"),
     ],
 )
