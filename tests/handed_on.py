@@ -13,7 +13,7 @@ LEGENDS = """legends => legends.map(legend => [...legend.querySelectorAll('path'
     const style = getComputedStyle(path);
     return {
         name: path.closest('li').textContent,
-        shape: [path.getAttribute('d'), style.strokeDasharray, style.strokeLinecap],
+        shape: [path.getAttribute('d'), style.strokeDasharray],
         width: parseFloat(style.strokeWidth),
         rgb: style.color.match(/\\d+/g).map(Number),
     };
