@@ -5,7 +5,6 @@ that the event loop is kept from a task that asks for it every millisecond.
 """
 
 import asyncio
-import gc
 import time
 from collections.abc import Awaitable
 
@@ -14,9 +13,9 @@ from google.transit import gtfs_realtime_pb2 as pb
 
 from benchmarks.serving.fleet import FIRST_DAY, LINK_S, STOPS, ZONE, fleet_network
 from service.holding import HoldingService
+from service.memory import building_tables, collect_garbage, tune_interpreter
 from service.realtime.poller import Poller, TripsPoller
 from service.realtime.routes import TripUpdatesFeeds
-from service.server import GC_THRESHOLD
 from unbunch.network.calendar import day_start_s
 from unbunch.network.model import Network
 from unbunch.policies import load_policy
@@ -67,7 +66,9 @@ async def take(poller: Poller | TripsPoller, content: bytes) -> None:
 
 
 async def measure(network: Network) -> None:
-    service = HoldingService(network, load_policy("general", network), "events")
+    with building_tables():
+        service = HoldingService(network, load_policy("general", network), "events")
+    collecting = asyncio.create_task(collect_garbage())
     poller, feeds = Poller(service, UNUSED_URL), TripUpdatesFeeds(service)
     for at_s in (EIGHT_S - 100, EIGHT_S - 10):
         await take(poller, positions(network, at_s))
@@ -83,12 +84,13 @@ async def measure(network: Network) -> None:
     await timed("Reading 10 s of positions", take(poller, positions(network, EIGHT_S)))
     trips = TripsPoller(service, UNUSED_URL)
     await timed(f"Cancelling {len(cancelled):,} trips", take(trips, message(EIGHT_S, cancelled)))
+    collecting.cancel()
     count = len(pb.FeedMessage.FromString(content).entity)
     print(f"\nThe feed has {count:,} trips in {len(content) / 1e6:.1f} MB.")
 
 
 def main(buses: int = 10_000) -> None:
-    gc.set_threshold(GC_THRESHOLD)
+    tune_interpreter()
     asyncio.run(measure(fleet_network(buses)))
 
 

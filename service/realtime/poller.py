@@ -24,7 +24,7 @@ from unbunch.positions.reports import DROPPED, FeedSnapshot, Outcome, read_posit
 from unbunch.positions.tracker import Tracker
 from unbunch.positions.trip_changes import with_added_trips
 
-BATCH = 100
+BATCH = 50
 """Events handled at a time. Requests are answered in between."""
 MAX_BACKLOG = 200_000
 """Events kept while the journal is down: about an hour of 2,000 buses."""
@@ -130,12 +130,15 @@ class Poller(FeedPoller):
         wall_s = self._service.live.now() if self._service.clock == "wall" else None
         message = await asyncio.to_thread(parse_message, content)
         await self._cancellations.read(message)
-        snapshot = await asyncio.to_thread(read_positions, message, wall_s)
-        now_s, schedule = wall_s or snapshot.time_s or math.nan, self._service.live.schedule
-        reports = await asyncio.to_thread(
-            with_added_trips, snapshot.reports, self._added_trips(), schedule
-        )
-        events, outcomes = await asyncio.to_thread(self._tracker.derive, schedule, reports, now_s)
+        schedule, added = self._service.live.schedule, self._added_trips()
+
+        def derive() -> tuple[FeedSnapshot, list[StopEvent], Counter[Outcome]]:
+            snapshot = read_positions(message, wall_s)
+            reports = with_added_trips(snapshot.reports, added, schedule)
+            now_s = wall_s or snapshot.time_s or math.nan
+            return snapshot, *self._tracker.derive(schedule, reports, now_s)
+
+        snapshot, events, outcomes = await asyncio.to_thread(derive)
         overflow = max(len(self._backlog) + len(events) - MAX_BACKLOG, 0)
         self._count_dropped_events({"backlog_full": overflow})
         self._backlog += events
