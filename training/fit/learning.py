@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -28,16 +27,11 @@ from unbunch.policies import ActorPolicy
 from unbunch.scenarios.day import TRAINING_SEEDS, draw_day
 
 FITTED = "fitted"
-STEPS = Settings(days=8, pairs=8, networks=1, sigma=0.03, sparse_sigma=0.05, learning_rate=0.01)
+STEPS = Settings(days=8, pairs=8, networks=1, sigma=0.03, sparse_sigma=0.05, learning_rate=0.005)
 """Wider than `general`'s: on few days, small changes drown in the luck of who catches which bus."""
 PARTLY_FOLLOWED = 0.25
 """The share of training days on which drivers ignore much of the advice."""
 FLOOR_SHARES = (0.5, 0.75, 1.0)
-RESERVE_SHARES = (1 / 3, 1.0)
-"""Of the longest hold."""
-RESERVE_LOAD_SHARES = (0.05, 0.1, 0.15, 0.25)
-PAST_THE_END = 2.0
-"""As a share of the day."""
 ROUNDS = 4
 """Training's generations are split among these. Each starts from the last one's weights."""
 TEST_DAYS = 4
@@ -53,22 +47,18 @@ def adapt(
     folder: Path,
     on_generation: Callable[[int], None],
 ) -> Bundle:
-    """Training days are new ones, under the conditions of the drained `tuning` days.
-
-    So the weights cannot learn to make last buses late. That is left to the reserve.
-    """
+    """Training days are new ones, under the conditions of the `tuning` days."""
     stage, embeddings, general = tuning[0].stage, start.stops.vectors, read_weights(start.bundle)
     network, stops = stage.scenario.network, stage.scenario.network_index.pattern_stops
     max_hold_s = max(stop.max_hold_s for stop in stops)
     assert general is not None
-    drained = [staged.day.conditions for staged in tuning if staged.day.conditions.drained]
 
     def y_s(transforms: Transforms) -> float:
         actor = general, transforms, embeddings, max_hold_s, EARLIEST_S
         return sum(Simulation(day).run_actor(*actor).y_s for day in tuning)
 
     def draw(random: np.random.Generator) -> tuple[StagedDay, Singles]:
-        conditions = drained[int(random.integers(len(drained)))]
+        conditions = tuning[int(random.integers(len(tuning)))].day.conditions
         if random.random() < PARTLY_FOLLOWED:
             compliance = conditions.compliance * random.uniform(0.4, 0.8)
             conditions = replace(conditions, compliance=compliance)
@@ -122,21 +112,8 @@ def train_in_rounds(
 def choose_transforms(
     start: Transforms, max_hold_s: float, y_s: Callable[[Transforms], float]
 ) -> Transforms:
-    """First the floor, then the reserve, which must lower `y_s` to be used at all.
-
-    The reserve's window runs to the end of the day: where a scheduled follower counts as present,
-    only a last bus meets the guard, and the published window has closed by the time that it starts.
-    """
-    bare = replace(
-        start,
-        balance_cap_s=max_hold_s,
-        reserve_s=0.0,
-        parent_reserve_s=0.0,
-        reserve_until=PAST_THE_END,
-    )
+    """First the floor, then the reserve, which must lower `y_s` to be kept."""
+    bare = replace(start, balance_cap_s=max_hold_s, reserve_s=0.0, parent_reserve_s=0.0)
     floored = min((replace(bare, floor_share=share) for share in FLOOR_SHARES), key=y_s)
-    reserved = (
-        replace(floored, reserve_s=share * max_hold_s, reserve_load_share=load_share)
-        for share, load_share in product(RESERVE_SHARES, RESERVE_LOAD_SHARES)
-    )
-    return min(floored, *reserved, key=y_s)
+    reserved = replace(floored, reserve_s=start.reserve_s, parent_reserve_s=start.parent_reserve_s)
+    return min(floored, reserved, key=y_s)

@@ -100,8 +100,6 @@ class Stages:
         start = load_policy(START, network, self.embeddings)
         assert isinstance(start, ActorPolicy)
         specs = self.specs(TUNING_SEEDS, self.effort.tuning_blocks)
-        if scenario_of(hashed).demand_tail_s:  # Riders who come after the last bus need a reserve.
-            specs += [EpisodeSpec(seed, replace(level, drained=False)) for seed, level in specs]
         days = staged_days(hashed, specs, Calibration())
         key = training_key(hashed, start, specs, self.effort.generations)
         with Progress(console=Console(stderr=True)) as progress:
