@@ -57,7 +57,12 @@ def bunched_pair(name: str) -> list[StopEvent]:
 def check_service(model: str, network: str) -> None:
     with running_service(network, model) as url, ServiceClient(url) as client:
         decisions = client.handle(bunched_pair(network))
-        for page in ("console", "driver?vehicle=follower", "console/console.js"):
+        for page in (
+            "console",
+            "driver?vehicle=follower",
+            "console/console.js",
+            "docs/files/swagger-ui.css",
+        ):
             httpx2.get(f"{url}/{page}", trust_env=False).raise_for_status()
     held = max(decisions, key=lambda decision: decision.hold_s)
     assert held.hold_s > 0, f"{model} held no bus"
@@ -65,9 +70,31 @@ def check_service(model: str, network: str) -> None:
     print(f"{held.model} holds a bunched bus on {network} for {held.hold_s:.0f} s")
 
 
-def check_missing_extra(command: str, extra: str) -> None:
+def run(command: str) -> str:
     program = Path(sys.executable).with_name("unbunch")
-    said = subprocess.run([program, *command.split()], capture_output=True, text=True).stderr
+    done = subprocess.run([program, *command.split()], capture_output=True, text=True)
+    return done.stdout + done.stderr
+
+
+def check_recorded_service() -> None:
+    """From a pilot's plan to its report, and from its journal to a diagnosis."""
+    day = prepare_scenario(load_network("city")).timetable.day
+    route = load_network("city").routes[0].id
+    assert "Wrote" in run(f"pilot plan city --route {route} --from {day} --days 2 --out plan.json")
+    options = ["--pilot=plan.json", "--state=pilot.sqlite"]
+    with running_service("city", options=options) as url, ServiceClient(url) as client:
+        client.handle(bunched_pair("city"))
+    for command in (
+        "pilot report plan.json --network city --state pilot.sqlite --out verdict",
+        "visits city pilot.sqlite --out visits.csv",
+        "diagnose city visits.csv --out diagnosis",
+    ):
+        assert "Wrote" in (said := run(command)), f"unbunch {command} said: {said}"
+    print("pilot, visits and diagnose work")
+
+
+def check_missing_extra(command: str, extra: str) -> None:
+    said = run(command)
     assert f"pip install 'unbunch[{extra}]'" in said, f"unbunch {command} said: {said}"
 
 
@@ -75,6 +102,7 @@ if __name__ == "__main__":
     check_contents()
     for model in shipped_bundles():
         check_service(model, NETWORKS[model])
+    check_recorded_service()
     for command, extra in EXTRAS.items():
         check_missing_extra(command, extra)
     print(f"The plain install works on Python {sys.version.split()[0]}.")
