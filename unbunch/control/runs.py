@@ -32,7 +32,7 @@ STEP_S = 300.0
 """Scheduled runs are added, and old ones removed, in steps of this long."""
 SHARE_TRIPS = 3
 """A share of fewer trips says nothing about a route's feed."""
-EXPIRED_AT_ONCE = 1000
+EXPIRED_AT_ONCE = 300
 """So that no one event waits for all of a large fleet's old runs to be removed."""
 
 kept_run, _kept_visit = untracked(Run), untracked(Visit)

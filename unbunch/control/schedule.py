@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
 from functools import cached_property, lru_cache, partial
 from hashlib import sha256
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -28,8 +28,6 @@ LARGE_VISITS = 4_000_000
 DAY_CHANGES_S = 3 * 3600.0
 """After midnight: when most agencies' service days have ended, and few have begun."""
 
-_TARGETS = ("forward_target_s", "backward_target_s", "mean_headway_s")
-_CODED_AT_ONCE = 100_000
 _START_TIME = re.compile(r"([0-9]{1,3}):([0-5][0-9])(?::([0-5][0-9]))?")
 
 
@@ -284,10 +282,9 @@ def _build_plan(tables: NetworkIndex, running: frozenset[int]) -> DayPlan:
         for index, calendar in enumerate(tables.network.calendars)
     )
     network = replace(tables.network, calendars=calendars)
-    timetable = build_timetable(network, tables.layout, day, tables.turnarounds)
-    coded: dict[str, Any] = {name: _CodedColumn(getattr(timetable, name)) for name in _TARGETS}
+    timetable = build_timetable(network, tables.layout, day, tables.turnarounds, _CodedColumn)
     by_trip = _RunsByTrip(timetable.trip)
-    plan = DayPlan(replace(timetable, **coded), timetable.start_s.tolist(), {}, {}, by_trip)
+    plan = DayPlan(timetable, timetable.start_s.tolist(), {}, {}, by_trip)
     line_of = tables.layout.line.tolist()
     for run, trip in enumerate(timetable.trip.tolist()):
         pattern = network.trips[trip].pattern
@@ -318,19 +315,29 @@ class _RunsByTrip(Mapping[int, list[int]]):
 
 
 class _CodedColumn:
-    """A timetable's column that is read a run at a time, in a quarter of the memory or less.
+    """A timetable's column that is read a run at a time, in a quarter of the memory.
 
     A large network has millions of visits in a day, and few distinct headways.
     """
 
-    def __init__(self, column: Floats) -> None:
-        pieces = np.array_split(column, len(column) // _CODED_AT_ONCE + 1)
-        self._values = np.unique(np.concatenate([np.unique(piece) for piece in pieces]))
-        kind = np.min_scalar_type(len(self._values))
-        self._codes = np.concatenate([self._values.searchsorted(p).astype(kind) for p in pieces])
+    def __init__(self, length: int, value: float) -> None:
+        self._codes = np.zeros(length, np.uint16)
+        self._code_of, self._values = {value: 0}, [value]
+        self._last: tuple[Floats, Ints] | None = None
+
+    def __setitem__(self, visits: Ints, values: Floats) -> None:
+        if self._last is None or self._last[0] is not values:
+            code_of, listed = self._code_of, values.tolist()
+            for value in set(listed).difference(code_of):
+                code_of[value] = len(self._values)
+                self._values.append(value)
+            if len(self._values) > np.iinfo(self._codes.dtype).max:
+                self._codes = self._codes.astype(np.uint32)
+            self._last = values, np.array([code_of[value] for value in listed])
+        self._codes[visits] = self._last[1]
 
     def __getitem__(self, visits: slice) -> Floats:
-        return self._values[self._codes[visits]]
+        return np.array([self._values[code] for code in self._codes[visits].tolist()])
 
 
 def _starts_in(window: Frequency, start_s: float) -> bool:

@@ -1,11 +1,13 @@
 """One service day's runs and their scheduled visits, with blocks and target headways."""
 
 from collections import defaultdict, deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date
 from functools import cache, cached_property
 from heapq import heappop, heappush
+from itertools import chain
+from typing import Any
 
 import numpy as np
 
@@ -33,6 +35,8 @@ LONGEST_HEADWAY_S = 1800.0
 """A longer gap is a break in service, and draws no more riders than this one would."""
 SMOOTHING_TRIPS = 3
 """The mean headway is taken over this many trips on each side."""
+
+Column = Callable[[int, float], Any]
 
 
 @dataclass(frozen=True)
@@ -95,19 +99,26 @@ class Timetable:
 
 
 def build_timetable(
-    network: Network, layout: Layout, day: date, turnarounds: Mapping[int, float] | None = None
+    network: Network,
+    layout: Layout,
+    day: date,
+    turnarounds: Mapping[int, float] | None = None,
+    column: Column = np.full,
 ) -> Timetable:
     """`turnarounds` has, by route index, the least seconds between trips that have no block.
 
-    Such trips are linked only on the routes that it names.
+    Such trips are linked only on the routes that it names. `column` makes the columns of
+    targets, from a length and a first value.
     """
     running = calendars_on(network, day)
-    runs = sorted(
+    runs = [
         (start_s, index, timetabled)
         for index, trip in enumerate(network.trips)
         if trip.calendar in running
         for start_s, timetabled in departures(trip)
-    )
+    ]
+    # They are in order of trip already. Sorting tuples would keep other threads waiting.
+    runs = [runs[at] for at in np.argsort([run[0] for run in runs], kind="stable").tolist()]
     trips = [network.trips[index] for _, index, _ in runs]
     start_s = np.array([run[0] for run in runs], dtype=np.float64)
     pattern = np.array([trip.pattern for trip in trips], dtype=np.int64)
@@ -122,7 +133,7 @@ def build_timetable(
         previous[after], following[before], inferred[before] = before, after, True
     service_start_s, service_length_s = _service_hours(network, pattern, start_s, end_s)
     forward_s, backward_s, mean_s, last_bus = _targets(
-        layout, pattern, start_s, timings, first_visit
+        layout, pattern, start_s, timings, first_visit, column
     )
     riders = [
         riders_per_trip(network.patterns[trip.pattern].demand, start)
@@ -245,23 +256,35 @@ def _service_hours(
 
 
 def _targets(
-    layout: Layout, pattern: Ints, start_s: Floats, timings: list[Timing], first_visit: Ints
+    layout: Layout,
+    pattern: Ints,
+    start_s: Floats,
+    timings: list[Timing],
+    first_visit: Ints,
+    column: Column,
 ) -> tuple[Floats, Floats, Floats, Flags]:
     """Scheduled gaps on each side of every visit. The first and last buses mirror their one gap."""
-    forward_s, backward_s, mean_s = np.full((3, first_visit[-1]), LONE_HEADWAY_S)
+    forward_s, backward_s, mean_s = (column(first_visit[-1], LONE_HEADWAY_S) for _ in range(3))
     last_bus = np.zeros(first_visit[-1], dtype=np.bool_)
+    last_key = b""
     for visits, departure_s in _platform_visits(layout, pattern, start_s, timings, first_visit):
         last_bus[visits[-1:]] = True
         if len(visits) < 2:
             continue
-        gaps_s = np.diff(departure_s)
-        forward_s[visits] = np.concatenate([gaps_s[:1], gaps_s])
-        backward_s[visits] = np.concatenate([gaps_s, gaps_s[-1:]])
-        total_s = np.concatenate([[0.0], np.cumsum(np.minimum(gaps_s, LONGEST_HEADWAY_S))])
-        low = np.maximum(np.arange(len(visits)) - SMOOTHING_TRIPS, 0)
-        high = np.minimum(np.arange(len(visits)) + SMOOTHING_TRIPS, len(gaps_s))
-        mean_s[visits] = np.maximum((total_s[high] - total_s[low]) / (high - low), 30.0)
+        gaps_s = departure_s[1:] - departure_s[:-1]
+        # Where trips share their running times, stop after stop has the same gaps.
+        if (key := gaps_s.tobytes()) != last_key:
+            last_key, targets_s = key, _targets_from(gaps_s)
+        forward_s[visits], backward_s[visits], mean_s[visits] = targets_s
     return forward_s, backward_s, mean_s, last_bus
+
+
+def _targets_from(gaps_s: Floats) -> tuple[Floats, Floats, Floats]:
+    total_s = np.concatenate([[0.0], np.cumsum(np.minimum(gaps_s, LONGEST_HEADWAY_S))])
+    low = np.maximum(np.arange(len(total_s)) - SMOOTHING_TRIPS, 0)
+    high = np.minimum(np.arange(len(total_s)) + SMOOTHING_TRIPS, len(gaps_s))
+    mean_s = np.maximum((total_s[high] - total_s[low]) / (high - low), 30.0)
+    return np.concatenate([gaps_s[:1], gaps_s]), np.concatenate([gaps_s, gaps_s[-1:]]), mean_s
 
 
 def _platform_visits(
@@ -272,7 +295,7 @@ def _platform_visits(
         counts = first_visit[runs + 1] - first_visit[runs]
         run = np.repeat(runs, counts)
         position = np.arange(len(run)) - np.repeat(np.cumsum(counts) - counts, counts)
-        offsets_s = np.fromiter((s for r in runs.tolist() for s in timings[r].departure_s), float)
+        offsets_s = np.fromiter(chain(*(timings[r].departure_s for r in runs.tolist())), float)
         visit, departure_s = first_visit[run] + position, start_s[run] + offsets_s
         platform = layout.platform[layout.first_pattern_stop[pattern[run]] + position]
         for at_platform in _groups(platform, departure_s):

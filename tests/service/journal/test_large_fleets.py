@@ -5,6 +5,7 @@ import gc
 import weakref
 from datetime import timedelta
 
+import numpy as np
 import pytest
 
 from service import fleet_store, forking
@@ -115,3 +116,11 @@ def test_old_runs_that_are_removed_a_few_at_a_time_all_go(network, events, monke
     assert counts == list(range(before - 3, 0, -3))
     assert counts
     assert (registry.tracked_runs, registry.buses) == ({}, {})
+
+
+def test_a_coded_column_gives_back_more_distinct_values_than_two_bytes_can_name():
+    values = np.arange(70_000) / 7
+    column = schedule._CodedColumn(70_001, 600.0)
+    for visits in np.array_split(np.arange(70_000), 10):
+        column[visits] = values[visits]
+    assert column[:].tolist() == [*values.tolist(), 600.0]
