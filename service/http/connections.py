@@ -105,7 +105,7 @@ class Connection(asyncio.Protocol):
             if not self._answering:
                 head = b"".join(b"%b: %b\r\n" % header for header in _TOO_LARGE.raw_headers)
                 status = b"HTTP/1.1 431 Request Header Fields Too Large"
-                self._transport.write(b"%b\r\n%b\r\n%b" % (status, head, _TOO_LARGE.body))
+                self._transport.write(b"%b\r\n%b\r\n%b" % (status, head, bytes(_TOO_LARGE.body)))
             self._transport.close()
 
     def _check_silence(self) -> None:

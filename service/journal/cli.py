@@ -33,7 +33,12 @@ def visits(
 ) -> None:
     """TIDES stop visits, for `unbunch fit --visits`."""
     choice = export.visit_rows, simulation, *_span(first, last)
-    _export(state, out, export.VISIT_COLUMNS, lambda *source: export.run_rows(*source, *choice))
+    _export(
+        state,
+        out,
+        export.VISIT_COLUMNS,
+        lambda journal, gaps: export.run_rows(journal, gaps, *choice),
+    )
 
 
 @app.command()
@@ -42,7 +47,12 @@ def decisions(
 ) -> None:
     """Every decision and revision, with the advised hold against the actual one."""
     choice = export.decision_rows, simulation, *_span(first, last)
-    _export(state, out, export.DECISION_COLUMNS, lambda *source: export.run_rows(*source, *choice))
+    _export(
+        state,
+        out,
+        export.DECISION_COLUMNS,
+        lambda journal, gaps: export.run_rows(journal, gaps, *choice),
+    )
 
 
 @app.command()

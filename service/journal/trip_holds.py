@@ -5,13 +5,13 @@ stops it finds no place for some of their holds. The journal's decisions name th
 they give a trip's holds whatever has changed.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from math import inf
 from typing import NamedTuple
 
 from service.journal.entries import BatchEntry, CommandEntry, ReloadEntry
 from service.journal.store import Journal, entries_backwards
+from service.slices import Steps
 from unbunch.control.controller import Controller
 from unbunch.control.decisions import Decision, Reason, Reported
 from unbunch.control.runs import KEEP_S, TrackedRun
@@ -43,7 +43,7 @@ class _Trip:
     """Newest first."""
 
 
-def restore_trip_holds(fleet: Controller, journal: Journal, until: int) -> Iterator[None]:
+def restore_trip_holds(fleet: Controller, journal: Journal, until: int) -> Steps[None]:
     """Correct the holds of a live fleet that is folded up to an entry. Yields after each entry.
 
     It reads back only until every bus is on an earlier trip or silent, and never over a day.
