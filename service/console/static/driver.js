@@ -59,21 +59,22 @@ function draw() {
   const { trip, advice } = known;
   const route = trip && routeTitle(trip.route_name || trip.route_id);
   setText(byId("trip"), trip ? `${route} to ${trip.destination}` : "");
-  setText(byId("gaps"), sign.live ? gaps(advice.decision).join("\u2003") : "");
+  setText(byId("gaps"), sign.live ? gaps(advice.decision) : "");
   byId("key").hidden = currentKey() === null;
   drawChoices(sign.notFound ? known.similar.slice(0, MOST_SUGGESTED) : null);
 }
 
 function gaps(decision) {
-  const gap = (words, headwayS, isAssumed) => {
-    const size = headwayS === null ? "" : ` ${minutes(headwayS)}`;
-    return size || isAssumed ? [`${words}${size}${assumed(isAssumed)}`] : [];
+  const gap = (side, headwayS, isAssumed) => {
+    const size = headwayS === null ? "a bus" : minutes(headwayS);
+    return headwayS !== null || isAssumed ? [`${size} ${side}${assumed(isAssumed)}`] : [];
   };
-  return [
-    ...(isHold(decision.hold_s) ? ["Before the hold:"] : []),
-    ...gap("Bus ahead", decision.forward_headway_s, decision.leader_assumed),
-    ...gap("Bus behind", decision.backward_headway_s, decision.follower_assumed),
+  const sides = [
+    ...gap("ahead", decision.forward_headway_s, decision.leader_assumed),
+    ...gap("behind", decision.backward_headway_s, decision.follower_assumed),
   ];
+  const when = isHold(decision.hold_s) ? " before the hold" : "";
+  return sides.length ? `Gaps${when}: ${sides.join(", ")}` : "";
 }
 
 /** For a number that is not known: the buses that it may have meant, and a way to type another. */
