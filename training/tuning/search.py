@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from operator import attrgetter
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
@@ -61,7 +61,7 @@ def spread(name: str, ranges: Ranges) -> list[Rule]:
     """The defaults, constants that never hold, and an even cover of the ranges."""
     default = DEFAULT_RULES[name]
     zeros = {key: min(max(0.0, low), high) for key, (low, high) in ranges.items()}
-    idle = replace(default, **zeros)
+    idle = _with_constants(default, zeros)
     points = qmc.Halton(len(ranges), rng=0).random(SPREAD * (len(ranges) - 1))
     return [default, idle, *(_rule_at(default, ranges, point) for point in points)]
 
@@ -84,7 +84,11 @@ def _rule_at(rule: Rule, ranges: Ranges, point: Floats) -> Rule:
     """`point` runs from 0 to 1 over each range."""
     low, high = np.array(list(ranges.values())).T
     values = (low + point * (high - low)).round(3).tolist()
-    return replace(rule, **dict(zip(ranges, values, strict=True)))
+    return _with_constants(rule, dict(zip(ranges, values, strict=True)))
+
+
+def _with_constants(rule: Rule, constants: Mapping[str, Any]) -> Rule:
+    return replace(rule, **constants)
 
 
 def mean_y_s(days: Sequence[StagedDay], rule: Rule) -> float:
@@ -210,7 +214,7 @@ def _try_candidates(search: Search) -> list[Candidate]:
 
     ranges = RANGES[search.rule]
     if search.start:
-        polish(replace(DEFAULT_RULES[search.rule], **search.start.constants), score, ranges)
+        polish(_with_constants(DEFAULT_RULES[search.rule], search.start.constants), score, ranges)
     else:
         for rule in spread(search.rule, ranges):
             score(rule)
