@@ -24,8 +24,12 @@ def run_locally(
 ) -> Generator[tuple[Job, Result]]:
     """Processes are spawned, since ONNX Runtime's threads do not survive a fork.
 
-    Threads would not do: libsumo runs one simulation a process.
+    Threads would not do: libsumo runs one simulation a process. With `workers` 1, this process is
+    the worker.
     """
+    if workers == 1:
+        yield from ((job, work(job)) for job in jobs)
+        return
     workers = min(workers or cores(), len(jobs))
     others = set(active_children())
     scratch = tempfile.TemporaryDirectory(prefix="unbunch-jobs-", ignore_cleanup_errors=True)

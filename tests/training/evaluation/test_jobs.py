@@ -10,7 +10,7 @@ from tests.networks import line_network
 from training.audit.calibration import Calibration
 from training.evaluation.episodes import plan_jobs, run_episodes
 from training.evaluation.jobs import run_episode
-from training.evaluation.specs import EpisodeSpec, Simulator, hash_network
+from training.evaluation.specs import EpisodeSpec, Simulator, hash_as_published, hash_network
 from training.simulator.simulation import Simulation
 from training.simulator.stage import set_stage, stage_day
 from unbunch.control.controller import Controller
@@ -82,9 +82,9 @@ def test_no_control_is_run_once_for_all_feeds_and_sumo_once_for_all_calibrations
     assert key(simulator="sumo", calibration=Calibration(run_scale=1.1)) == key(simulator="sumo")
 
 
-def job(model, simulator="fast", **conditions):
+def job(model, simulator="fast", hashed=hash_network, **conditions):
     specs = [EpisodeSpec(TUNING_SEEDS, Conditions(**conditions))]
-    return plan_jobs(hash_network(LINE), Simulator(simulator), [model], specs)[0]
+    return plan_jobs(hashed(LINE), Simulator(simulator), [model], specs)[0]
 
 
 @pytest.mark.parametrize("model", ["welfare", "general", "general:paper"])
@@ -99,7 +99,7 @@ def test_a_compiled_model_holds_as_its_controller_would(model):
 @pytest.mark.parametrize("simulator", ["fast", "sumo"])
 def test_any_other_bundle_goes_through_the_controller(tmp_path, simulator):
     model = constant_bundle(tmp_path, proposal_s=10.0) + ":raw"
-    result = run_episode(job(model, simulator, events=("ready",))).result
+    result = run_episode(job(model, simulator, hash_as_published, events=("ready",))).result
     assert result["mean_hold_s"] == pytest.approx(10.0, abs=0.5)
     assert (result["model"], result["block"], result["teleports"]) == (model, TUNING_SEEDS, 0)
 
@@ -114,7 +114,8 @@ def test_the_feed_has_no_part_in_a_day_without_control(simulator):
 
 
 def test_a_bundle_replaced_during_a_run_does_not_change_it(tmp_path):
-    planned = job(constant_bundle(tmp_path / "model", proposal_s=10.0) + ":raw", events=("ready",))
+    model = constant_bundle(tmp_path / "model", proposal_s=10.0) + ":raw"
+    planned = job(model, hashed=hash_as_published, events=("ready",))
     constant_bundle(tmp_path / "model", proposal_s=20.0)
     (episode,) = run_episodes([planned], tmp_path / "cache", "Episodes")
     assert episode.result["mean_hold_s"] == pytest.approx(10.0, abs=0.5)

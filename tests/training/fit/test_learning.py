@@ -1,6 +1,5 @@
 """Choosing the transforms' constants, and training in rounds."""
 
-
 import numpy as np
 import pytest
 

@@ -15,7 +15,7 @@ ENDLESS = """
 import time
 from training.pool import Pool, run_jobs
 try:
-    for _ in run_jobs(time.sleep, [0, 600, 600], "Sleeping", Pool(workers=1)):
+    for _ in run_jobs(time.sleep, [0, 600, 600], "Sleeping", Pool(workers=2)):
         print("started", flush=True)
 except KeyboardInterrupt:
     print("interrupted")
@@ -25,6 +25,10 @@ except KeyboardInterrupt:
 def test_each_job_comes_back_with_its_own_result():
     assert dict(run_jobs(abs, [-1, 2, -3], "Jobs", Pool(workers=2))) == {-1: 1, 2: 2, -3: 3}
     assert not active_children()
+
+
+def test_one_worker_is_this_process():
+    assert list(run_jobs(lambda _: os.getpid(), [0], "Jobs", Pool(workers=1))) == [(0, os.getpid())]
 
 
 def test_workers_have_one_thread_and_the_parent_keeps_its_own(monkeypatch):
@@ -40,7 +44,7 @@ def test_a_workers_temporary_files_go_with_it():
 
 def test_a_jobs_error_is_raised_in_the_parent():
     with pytest.raises(ValueError, match="'seven'"):
-        list(run_jobs(int, ["7", "seven"], "Jobs", Pool(workers=1)))
+        list(run_jobs(int, ["7", "seven"], "Jobs", Pool(workers=2)))
     assert not active_children()
 
 
