@@ -9,7 +9,8 @@ from unbunch.scenarios.day import TUNING_SEEDS
 def test_it_reuses_evaluates_episodes_and_fails_on_too_little_evidence(unbunch, line, tmp_path):
     shared = ["--model", "welfare", "--blocks", 2, "--demand", 1, "--workers", 1]
     shared += ["--cache", tmp_path / "cache"]
-    unbunch("evaluate", line, "--simulator", "sumo", "--out", tmp_path / "sumo", *shared)
+    published = "--simulator=sumo", "--limits=published"
+    unbunch("evaluate", line, *published, "--out", tmp_path / "sumo", *shared)
     code, said = unbunch("audit", line, "--out", tmp_path, "--calibration-days", 1, *shared)
     audit = json.loads((tmp_path / "audit.json").read_text())
     evaluated = json.loads((tmp_path / "sumo/results.json").read_text())

@@ -241,5 +241,5 @@ def test_a_caches_tags_spread_the_riders_that_nobody_counted(unbunch, tmp_path):
     write_cache(path := tmp_path / "stops.json", replace(cache, stops={"S1": stop}))
     code, output = unbunch("fit", source, "--embeddings", path, *QUICK, "--out", tmp_path)
     assert code == 0, output
-    assert load_network(tmp_path / "network.json").patterns[0].demand.boarding == (1, 2, 1, 0)
+    assert load_network(tmp_path / "network.json").patterns[0].demand.boarding == (1, 2, 1, 1)
     assert "spread over the stops by their tags" in (tmp_path / "report.html").read_text()

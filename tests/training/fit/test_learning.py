@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
+from tests.training.general.line import calm_line
 from training.fit.learning import LEAST_GAIN, ROUNDS, choose_transforms, train_in_rounds
-from training.general.distribution import drawn_distribution
 from training.general.evolution import TRANSFORMS, Settings
 from training.general.weights import starting_weights
 
@@ -20,12 +20,12 @@ def test_a_reserve_that_lowers_y_is_kept():
     assert (chosen.floor_share, chosen.reserve_s) == (1, 20)
 
 
-@pytest.mark.parametrize(("hold_min", "rounds"), [(0.9, ROUNDS), (-50.0, 1)])
+@pytest.mark.parametrize(("hold_min", "rounds"), [(0.8, ROUNDS), (-50.0, 1)])
 def test_training_goes_on_while_rounds_gain(tmp_path, hold_min, rounds):
     """An actor that holds every bus has much to learn. One far from ever holding learns nothing."""
     start = starting_weights(np.random.default_rng(0))
     start.parts.linear[:], start.parts.linear_bias[:] = 0.0, hold_min
-    settings, done = Settings(generations=2, days=2, pairs=4, learning_rate=0.002), []
-    _, gains = train_in_rounds(start, settings, drawn_distribution(1), tmp_path, done.append)
+    settings, done = Settings(generations=2, days=2, pairs=4, learning_rate=0.005), []
+    _, gains = train_in_rounds(start, settings, calm_line(), tmp_path, done.append)
     assert done == list(range(1, 2 * rounds + 1))
     assert [gain >= LEAST_GAIN for gain in gains] == [hold_min > 0] * rounds

@@ -19,7 +19,8 @@ def test_training_writes_a_bundle_that_serves_and_stays_near_its_warm_start(tmp_
     assert load_policy(tmp_path, line_network()).label.startswith("general@")
     trained, start = (read_weights(read_bundle(name)) for name in (tmp_path, "general"))
     moved = trained.values - start.widened(trained.inputs).values
-    assert 0 < np.abs(moved).max() < 0.01
+    # Adam's first step is its learning rate, 0.006, and a weight's scale is at most 3.
+    assert np.abs(moved).max() == pytest.approx(0.018, rel=0.01)
 
 
 @pytest.mark.parametrize("batch", [1, 2, 300])

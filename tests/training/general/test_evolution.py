@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from tests.training.general.line import calm_line
 from training.general.distribution import drawn_distribution
 from training.general.evolution import Settings, evolve
 from training.general.weights import starting_weights
@@ -33,7 +34,7 @@ def test_it_learns_not_to_hold_every_bus(tmp_path):
     start.parts.linear[:] = 0.0
     start.parts.linear_bias[:] = 0.6
     settings = Settings(generations=20, days=4, pairs=4, networks=1, learning_rate=0.02)
-    _, curve = run(settings, tmp_path / "run.npz", start=start)
+    _, curve = evolve(settings, calm_line(), tmp_path / "run.npz", start=start)
     assert curve[0] > 0.05
     assert curve[-1] < curve[0] / 3
 

@@ -80,7 +80,8 @@ def test_sumo_episodes_of_a_bundle_and_its_embeddings_equal_the_local_ones(both_
     embedding_bundle(Path("model"))
     cache_file(Path("stops.json"), {stop.id: 1.0 for stop in LINE.stops})
     options = "--model=model", "--embeddings=stops.json", "--blocks=2", "--demand=1"
-    both_ways("evaluate", "line.json", "--simulator=sumo", *options, files=["results.json"])
+    options += "--simulator=sumo", "--limits=published"
+    both_ways("evaluate", "line.json", *options, files=["results.json"])
     episodes = json.loads(Path("ray/results.json").read_text())["episodes"]
     assert episodes[1]["mean_hold_s"] > 25  # With no embeddings it would hold 20 s.
     assert len(list(Path("ray/cache").iterdir())) == 4
