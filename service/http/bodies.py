@@ -14,6 +14,7 @@ from pydantic import (
     WithJsonSchema,
     with_config,
 )
+from pydantic.json_schema import SkipJsonSchema
 from starlette.requests import ClientDisconnect
 from typing_extensions import TypedDict
 
@@ -115,6 +116,10 @@ class Body(BaseModel):
     model_config = _STRICT
 
 
+Unset = SkipJsonSchema[None]
+"""A field that only the service fills. A client that posts `asdict` of a dataclass sends it."""
+
+
 # Items are dicts, which validate in half the time of a model.
 @with_config(_STRICT)
 class Event(TypedDict):
@@ -145,6 +150,7 @@ class Event(TypedDict):
     system_aboard: NotRequired[Riders | None]
     interpolated_over_s: NotRequired[Headway | None]
     """For a time that was worked out from positions: how far apart their two reports were."""
+    hints: NotRequired[Unset]
 
 
 class EventBatch(Body):
@@ -218,6 +224,8 @@ class CommandBody(Body):
     simulation_id: Id | None = None
     dry_run: bool = False
     """An empty fleet obeys, and nothing is kept."""
+    source: Unset = None
+    overrules: Unset = None
 
     def command(self) -> Command:
         return Command(**{name: value for name, value in self if name not in _NOT_IN_COMMAND})

@@ -58,7 +58,9 @@ def test_only_the_drawn_route_days_are_advised_and_a_late_trip_keeps_its_arm(ser
     assert (ask(service), ask(service, route="R1")) == ("policy", "shadow")
     assert ask(service, trip=238) == "policy"
     assert service.live.advice("R0/238").hold_s > 0
-    assert (ask(service, 1), ask(service, 1, trip=238), ask(service, 2)) == ("shadow",) * 3
+    for days, trip in (1, 0), (1, 238), (2, 0):
+        ask(service, days, trip, "R1")  # It takes both buses to move the events clock.
+        assert ask(service, days, trip) == "shadow"
     assert service.live.advice("R0/0").shadow_hold_s > 0
 
 
