@@ -3,8 +3,8 @@
 import numpy as np
 import typer
 
+from training.general import VOCABULARY_CACHE
 from training.general.distribution import (
-    VOCABULARY_CACHE,
     draw_conditions,
     draw_embeddings,
     draw_network,

@@ -73,10 +73,9 @@ def test_limits_bind_a_model_in_this_process_but_not_a_service(network, url, tmp
     assert result_of(network, out, "--url", url, "--limits", limits)["holds"] > 0
 
 
-def test_city_runs_against_a_service_with_the_shipped_h2o_actor(tmp_path):
-    with running_service("city", "h2o-city") as address:
-        options = "--url", address, "--events=arrival", "--demand=0.25"
-        result = result_of("city", tmp_path / "out.json", *options)
+def test_a_day_runs_against_a_service_with_the_shipped_h2o_actor(network, tmp_path):
+    with running_service(str(network), "h2o-city") as address:
+        result = result_of(network, tmp_path / "out.json", "--url", address, "--events=arrival")
     assert result["model"].startswith("h2o-city@")
     assert result["unanswered"] == 0
     assert 0 < result["holds"] < result["decisions"]

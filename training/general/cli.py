@@ -10,8 +10,9 @@ import typer
 from rich.progress import Progress
 
 from training.checkpoint import CHECKPOINT
+from training.general import VOCABULARY_CACHE
 from training.general.actor import export_weights
-from training.general.distribution import VOCABULARY_CACHE, drawn_distribution
+from training.general.distribution import drawn_distribution
 from training.general.evolution import EARLIEST_S, LONGEST_S, Settings, evolve
 from training.general.weights import linear_terms, read_weights
 from training.options import BundleFolder

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from datetime import date
 from functools import cache
-from pathlib import Path
 from typing import cast
 
 import numpy as np
@@ -26,8 +25,6 @@ from unbunch.scenarios.scenario import EVENT_TYPES, Conditions, prepare_scenario
 START_S = 6 * 3600.0
 SPAN = 100
 """Junctions lie within this many blocks of the origin."""
-VOCABULARY_CACHE = Path(__file__).with_name("vocabulary.json")
-"""From `unbunch stops vocabulary`."""
 MISLABELLED = 1 / 3
 """The link from a stop's riders to its role is of our making, so this share get one at random."""
 

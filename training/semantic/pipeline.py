@@ -8,7 +8,7 @@ from itertools import product
 
 import numpy as np
 
-from training.general.distribution import VOCABULARY_CACHE
+from training.general import VOCABULARY_CACHE
 from training.semantic.records import StopRecord
 from unbunch.arrays import Floats
 from unbunch.embeddings.basis import (

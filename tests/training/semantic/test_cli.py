@@ -8,7 +8,7 @@ import pytest
 from sentence_transformers import SentenceTransformer
 
 from tests.networks import line_network
-from training.general.distribution import VOCABULARY_CACHE
+from training.general import VOCABULARY_CACHE
 from training.semantic import pretrained as embedder
 from training.semantic import pretrained as language
 from training.semantic.pipeline import EMBEDDER
