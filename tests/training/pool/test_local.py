@@ -13,9 +13,10 @@ from unbunch.errors import UnbunchError
 
 ENDLESS = """
 import time
-from training.pool import Pool, run_jobs
+from training.pool import local, run_jobs
+local.cores = lambda: 1  # A second worker might still be starting when the signal comes.
 try:
-    for _ in run_jobs(time.sleep, [0, 600, 600], "Sleeping", Pool(workers=2)):
+    for _ in run_jobs(time.sleep, [0, 600, 600], "Sleeping"):
         print("started", flush=True)
 except KeyboardInterrupt:
     print("interrupted")
