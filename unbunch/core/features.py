@@ -244,32 +244,36 @@ def distrust(obs: Observation) -> float:
     return 1.0 - obs.trust
 
 
+@kernel
+def _sparseness(obs: Observation) -> float:
+    """1 where the bus cannot be held again for eight minutes or more."""
+    return min(control_gap(obs), 1.0)
+
+
 @feature
 def sparse_equalising(obs: Observation) -> float:
     """With the next control stop far off, more of the imbalance must be mended here."""
-    return clip(equalising_hold_s(obs, 0.7) / (2.0 * UNIT_S), -3.0, 3.0) * min(
-        control_gap(obs), 1.0
-    )
+    return clip(equalising_hold_s(obs, 0.7) / (2.0 * UNIT_S), -3.0, 3.0) * _sparseness(obs)
 
 
 @feature
 def sparse_load_cost(obs: Observation) -> float:
-    return load_cost(obs) * min(control_gap(obs), 1.0)
+    return load_cost(obs) * _sparseness(obs)
 
 
 @feature
 def sparse_lateness(obs: Observation) -> float:
-    return lateness(obs) * min(control_gap(obs), 1.0)
+    return lateness(obs) * _sparseness(obs)
 
 
 @feature
 def sparse_leader_gap(obs: Observation) -> float:
-    return leader_gap(obs) * min(control_gap(obs), 1.0)
+    return leader_gap(obs) * _sparseness(obs)
 
 
 @feature
 def sparse_second_gap(obs: Observation) -> float:
-    return second_gap(obs) * min(control_gap(obs), 1.0)
+    return second_gap(obs) * _sparseness(obs)
 
 
 @feature
