@@ -10,7 +10,7 @@ demo: .venv/.demo
 	$(BIN)/unbunch demo --limits street
 
 test: .venv/.dev
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 # Needs Linux, wrk and redis-server.
 bench: .venv/.bench

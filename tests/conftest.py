@@ -13,6 +13,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """One worker compiles the simulator while the others run the folders that do not need it."""
+    items.sort(key=lambda item: not item.nodeid.startswith("tests/training/simulator/test_sim"))
+
+
 @pytest.fixture(scope="session")
 def shared_data():
     """Other people's data, which lies beside the checkout and is never committed."""

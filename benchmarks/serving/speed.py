@@ -124,22 +124,22 @@ def main(rounds: int = 5, seconds: int = 3, peer: bool = True) -> None:
     p99_ms = {name: 1e3 * median(load.p99_s for load in each) for name, each in loads.items()}
     floor_rate, single_rate = rate[f"floor {CONNECTIONS}"], rate[f"single {CONNECTIONS}"]
     rows = [
-        ("Single events a second, against the floor", single_rate, floor_rate, "at least 0.5"),
-        ("p99 on one connection, in ms", p99_ms["single 1"], p99_ms["floor 1"], "at most 3"),
-        ("Events a second, in batches", BATCH * rate["events"], floor_rate, "at least 4"),
-        ("Observations a second, in batches", BATCH * rate["decisions"], floor_rate, "at least 3"),
+        ("Single events a second, against the floor", single_rate, floor_rate),
+        ("p99 on one connection, in ms", p99_ms["single 1"], p99_ms["floor 1"]),
+        ("Events a second, in batches", BATCH * rate["events"], floor_rate),
+        ("Observations a second, in batches", BATCH * rate["decisions"], floor_rate),
     ]
     if peer:
         one_core, both_cores, settings = best_peer(2 * seconds)
         print(f"LitServe did best with {' '.join(settings)}\n")
         rows[1:1] = [
-            ("The same, against LitServe on one core", single_rate, one_core, "at least 3"),
-            ("The same, with LitServe on both cores", single_rate, both_cores, "at least 3"),
+            ("The same, against LitServe on one core", single_rate, one_core),
+            ("The same, with LitServe on both cores", single_rate, both_cores),
         ]
-    print("| Measure | Unbunch | Other | Ratio | Target |\n|---|---|---|---|---|")
-    for name, figure, other, target in rows:
+    print("| Measure | Unbunch | Other | Ratio |\n|---|---|---|---|")
+    for name, figure, other in rows:
         shown = (f"{value:,.{0 if value > 100 else 2}f}" for value in (figure, other))
-        print(f"| {name} | {' | '.join(shown)} | {figure / other:.2f} | {target} |")
+        print(f"| {name} | {' | '.join(shown)} | {figure / other:.2f} |")
 
 
 if __name__ == "__main__":

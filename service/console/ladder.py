@@ -95,7 +95,7 @@ class Ladder(TypedDict):
 def ladder(controller: Controller, route_id: str) -> Ladder:
     schedule, now_s = controller.schedule, controller.now()
     patterns = schedule.route_patterns[route_id]
-    runs = reported_runs(controller.state.registry, set(patterns))
+    runs = reported_runs(controller.state.registry, patterns)
     lines: defaultdict[int, list[int]] = defaultdict(list)
     for pattern in patterns:
         lines[schedule.line_of[pattern]].append(pattern)

@@ -51,15 +51,10 @@ class RouteCountCache:
 
 def _count(controller: Controller) -> Steps[dict[str, RouteCounts]]:
     registry, line_of = controller.state.registry, controller.schedule.line_of
-    every_run = reported_runs(registry, range(len(controller.network.patterns)))
     counts_by_route = {}
     for route_id, patterns in controller.schedule.route_patterns.items():
         yield
-        now_s = controller.now()
-        runs = {  # Events that came between two steps may have removed some.
-            pattern: [each for each in every_run[pattern] if each.index in registry.tracked_runs]
-            for pattern in patterns
-        }
+        now_s, runs = controller.now(), reported_runs(registry, patterns)
         buses = [
             bus
             for pattern in patterns

@@ -1,7 +1,7 @@
 """Reads from the run registry where each bus is, and how far it is behind its leader."""
 
 from collections import defaultdict
-from collections.abc import Container
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -9,15 +9,13 @@ from unbunch.control.clocks import STALE_S
 from unbunch.control.controller import TRACKED_S
 from unbunch.control.runs import RunRegistry, TrackedRun
 from unbunch.core.advice import FREQUENT_HEADWAY_S
-from unbunch.core.headways import FORGET_S, time_at
-from unbunch.core.tables import DEPARTURE, NONE, TIMETABLED_WAIT, Fleet, Run
+from unbunch.core.headways import FORGET_S, OVERDUE_S, is_overdue, time_at
+from unbunch.core.tables import DEPARTURE, TIMETABLED_WAIT, Fleet, Run
 from unbunch.network.layout import NO_PLATFORM
 from unbunch.visits.replay import BUNCHED, GAPPED
 
 FURTHEST = 0.9
 """Of the way to its next stop. Only a report puts a bus at a stop."""
-OVERDUE_S = 2 * STALE_S
-"""A bus that is this late at its next stop is shown as silent."""
 
 Spacing = Literal["bunched", "even", "gapped"]
 RunsByPattern = dict[int, list[TrackedRun]]
@@ -38,11 +36,11 @@ class VehiclePosition:
     """None with no leader, and where riders go by the timetable."""
 
 
-def reported_runs(registry: RunRegistry, patterns: Container[int]) -> RunsByPattern:
+def reported_runs(registry: RunRegistry, patterns: Iterable[int]) -> RunsByPattern:
+    """On the patterns' lines."""
     runs: RunsByPattern = defaultdict(list)
-    for tracked_run in registry.tracked_runs.values():
-        if tracked_run.run.position != NONE and tracked_run.run.pattern in patterns:
-            runs[tracked_run.run.pattern].append(tracked_run)
+    for tracked_run in registry.reported_runs({registry.schedule.line_of[at] for at in patterns}):
+        runs[tracked_run.run.pattern].append(tracked_run)
     return runs
 
 
@@ -70,7 +68,7 @@ def has_timetabled_wait(run: Run) -> bool:
 
 
 def is_silent(fleet: Fleet, run: Run, now_s: float) -> bool:
-    return now_s > time_at(fleet, run, min(run.position + 1, run.last_position)) + OVERDUE_S
+    return is_overdue(fleet, run, now_s, OVERDUE_S)
 
 
 def _on_the_road(fleet: Fleet, run: Run, now_s: float) -> bool:

@@ -7,7 +7,8 @@ they give a trip's holds whatever has changed.
 
 from dataclasses import dataclass, field
 from math import inf
-from typing import NamedTuple
+
+import msgspec
 
 from service.journal.entries import BatchEntry, CommandEntry, ReloadEntry
 from service.journal.store import Journal, entries_backwards
@@ -23,7 +24,7 @@ BUSES_AT_ONCE = 50
 _MAY_BE_OF_AN_EARLIER_TRIP = (Reason.OUT_OF_ORDER, Reason.LAST_STOP)
 
 
-class _Advice(NamedTuple):
+class _Advice(msgspec.Struct, gc=False):
     """Only what is needed of a decision, since a large fleet has some 200,000."""
 
     stop: tuple[str | None, int | None]
@@ -108,7 +109,7 @@ def _holds_s(trip: _Trip) -> dict[tuple[str | None, int | None], float]:
     """By stop: the latest hold, and what the bus had stood of an earlier one when that began."""
     held_s: dict[tuple[str | None, int | None], float] = {}
     began_s: dict[tuple[str | None, int | None], float] = {}
-    for stop, hold_s, issued, ready_s in reversed(trip.advice):
+    for stop, hold_s, issued, ready_s in map(msgspec.structs.astuple, reversed(trip.advice)):
         stood_s = 0.0
         if ready_s is not None:
             stood_s = min(max(ready_s - began_s.get(stop, inf), 0.0), held_s.get(stop, 0.0))

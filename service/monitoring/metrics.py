@@ -21,6 +21,7 @@ from service.slices import Steps, at_once
 from unbunch.control.controller import Controller
 from unbunch.control.decisions import Decision, Reason, Status
 from unbunch.control.hold_checks import CHECKED_HOLD_S, Stay, chance_of_passing
+from unbunch.control.reporting import reporting_shares
 from unbunch.dispatch.commands import CommandType
 from unbunch.network.calendar import day_start_s, expiry_date
 
@@ -202,13 +203,14 @@ class FleetGauges(Collector):
             labels=["fleet", "route"],
         )
         for name, fleet in self._shown().items():
-            for route_id, share in fleet.reporting_share().items():
-                reporting.add_metric([name, route_id], share)
-            now_s, recent = fleet.now() or 0.0, fleet.state.regularity
-            for route_id in list(recent.recent):
-                yield
-                if (cv := recent.route_cv(route_id, now_s)) is not None:
+            if (now_s := fleet.now()) is None:
+                continue
+            for route_id, share in reporting_shares(fleet.state.registry, now_s):
+                if share is not None:
+                    reporting.add_metric([name, route_id], share)
+                if (cv := fleet.state.regularity.route_cv(route_id, now_s)) is not None:
                     regularity.add_metric([name, route_id], cv)
+                yield
         self._by_route = [regularity, reporting]
 
     def collect(self) -> Iterator[Metric]:

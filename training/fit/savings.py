@@ -1,11 +1,13 @@
 """Works out who gains from a model, and where: by route and by control stop."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from training.evaluation.fast import run_fast
+from training.pool.local import cores
 from training.simulator.stage import Stage, set_stage, stage_day
 from unbunch.arrays import Floats
 from unbunch.core.network_index import OperatingRules
@@ -55,18 +57,18 @@ def find_savings(
     network, timetable, stage = scenario.network, scenario.timetable, set_stage(scenario)
     days = [draw_day(scenario, seed, conditions) for seed in seeds]
     none, weight = load_policy("none", network), network.holding.wait_weight
-    before = np.array([_by_route(stage, day, none)[0] for day in days])
-    tables, holds_s = zip(*(_by_route(stage, day, policy) for day in days), strict=True)
-    routes, overall = _route_savings(scenario, before, np.array(tables))
+    before, _ = _run_days(stage, days, none)
+    after, holds_s = _run_days(stage, days, policy)
+    routes, overall = _route_savings(scenario, before, after)
 
     def only_at(stops: Sequence[int]) -> Floats:
         limited = set_stage(prepare_scenario(network, rules_holding_only_at(scenario, stops)))
-        table = np.array([_by_route(limited, day, policy)[0] for day in days])
+        table, _ = _run_days(limited, days, policy)
         saved_min: Floats = (before - table)[:, :, 1:3].sum(axis=1) @ [weight, 1.0] / 60
         return saved_min
 
     stop = scenario.network_index.layout.stop[timetable.pattern_stop]
-    held_s = np.bincount(stop, np.sum(holds_s, axis=0), len(network.stops))
+    held_s = np.bincount(stop, holds_s, len(network.stops))
     tried = [int(n) for n in np.argsort(-held_s, kind="stable")[:STOPS_TRIED] if held_s[n] > 0]
     alone = {n: estimate(only_at([n])) for n in tried}
     best = [n for n in sorted(tried, key=lambda n: -alone[n].mean) if alone[n].mean > 0]
@@ -81,7 +83,7 @@ def best_route_savings(
     """Those of the policy that saves the most on all routes together."""
     stage, days = set_stage(scenario), [draw_day(scenario, seed, conditions) for seed in seeds]
     before, *after = (
-        np.array([_by_route(stage, day, policy)[0] for day in days])
+        _run_days(stage, days, policy)[0]
         for policy in (load_policy("none", scenario.network), *policies)
     )
     savings = (_route_savings(scenario, before, each) for each in after)
@@ -124,6 +126,15 @@ def rules_holding_only_at(scenario: Scenario, stops: Sequence[int]) -> Operating
         for route, stop_ids in zip(network.routes, kept, strict=True)
     }
     return replace(rules, routes=routes)
+
+
+def _run_days(stage: Stage, days: Sequence[Day], policy: Policy) -> tuple[Floats, Floats]:
+    """Each day's table by route, and all the days' holds by visit."""
+    with ThreadPoolExecutor(cores()) as pool:
+        tables, holds_s = zip(
+            *pool.map(lambda day: _by_route(stage, day, policy), days), strict=True
+        )
+    return np.array(tables), np.sum(holds_s, axis=0)
 
 
 def _by_route(stage: Stage, day: Day, policy: Policy) -> tuple[Floats, Floats]:

@@ -49,6 +49,9 @@ TUNING_VISITS = 100e6
 TRAINING_VISITS = 150e6
 STOP_VISITS = 10e6
 """Simulated stop visits for each stage."""
+DENSE_SHARE = 0.4
+"""Of those, where most stops are control stops: a day then has twice the decisions to learn from,
+and takes twice as long."""
 FEWEST_ROUTE_DAYS = 20
 """On fewer, a route that gains would often be left unadvised for lack of evidence."""
 START = "general"
@@ -64,8 +67,10 @@ class Effort:
 
 
 def effort_for(scenario: Scenario, factor: float) -> Effort:
+    share = 1.0 if scenario.network_index.sparse else DENSE_SHARE
+
     def count(visits: float, days_each: float, least: int, most: int) -> int:
-        affordable = visits / (days_each * len(scenario.timetable.run))
+        affordable = share * visits / (days_each * len(scenario.timetable.run))
         return max(round(factor * min(affordable, most)), least)
 
     return Effort(

@@ -110,7 +110,7 @@ def evolve(
             return np.zeros(len(scale)), 0.0
 
         score = _objective(settings, distribution, day, embeddings)
-        sparse = np.mean([s.control for s in day.stage.scenario.network_index.pattern_stops]) < 0.5
+        sparse = day.stage.scenario.network_index.sparse
         noise = random.standard_normal((settings.pairs, len(scale)))
         sigma = settings.sparse_sigma if sparse else settings.sigma
         tried = anchor + scale * (offset + sigma * np.stack([noise, -noise], axis=1))

@@ -9,7 +9,7 @@ from unbunch.core.gaps import observe_spacing
 from unbunch.core.kernel import clip, kernel
 from unbunch.core.observing import advice_target, observe
 from unbunch.core.revision import mark_waiting, next_revision
-from unbunch.core.rules import NO_CONTROL, SCHEDULE, rule_hold_s
+from unbunch.core.rules import SCHEDULE, rule_hold_s
 from unbunch.core.tables import ARRIVAL, NO_WAIT, NONE, Fleet
 from unbunch.core.tracking import assume_break, hand_over, record_advice, record_report
 from unbunch.embeddings.basis import DIMENSIONS
@@ -35,14 +35,8 @@ def deliver(world: World, fleet: Fleet, decider: Decider) -> None:
     if position != NONE:
         observe(fleet, index, position, report.time_s, decider.observation[0])
         clock.asking_run = index
-    elif fleet.runs[index].wait != NO_WAIT and _drivers_are_told(decider):
+    elif fleet.runs[index].wait != NO_WAIT:
         instruct(world, fleet, index, report.position, fleet.runs[index].ready_s)
-
-
-@kernel
-def _drivers_are_told(decider: Decider) -> bool:
-    """With no control, they are not even told to keep to the timetable."""
-    return decider.mode != RULE or decider.rule[0].kind != NO_CONTROL
 
 
 @kernel
@@ -81,9 +75,8 @@ def answer(world: World, fleet: Fleet, decider: Decider, proposal_s: float) -> N
     by_gaps = decider.rule[0].kind != SCHEDULE
     advice = advise(fleet.limits[obs.line], decider.transforms[0], obs, proposal_s, by_gaps)
     record_advice(fleet, clock.asking_run, obs, advice.depart_at_s, advice.hold_s)
-    if _drivers_are_told(decider):
-        binding = advice.hold_s > 0 or advice.cause == EARLY or obs.wait != NO_WAIT
-        instructed_s = advice.depart_at_s if binding else NO_INSTRUCTION
-        instruct(world, fleet, clock.asking_run, obs.position, instructed_s)
+    binding = advice.hold_s > 0 or advice.cause == EARLY or obs.wait != NO_WAIT
+    instructed_s = advice.depart_at_s if binding else NO_INSTRUCTION
+    instruct(world, fleet, clock.asking_run, obs.position, instructed_s)
     clock.asking_run = NONE
     clock.decisions += 1

@@ -28,7 +28,7 @@ from unbunch.bundle.inputs import INPUTS
 from unbunch.control.decisions import Advisor, Decision
 from unbunch.control.events import StopEvent
 from unbunch.core.observation import Observation
-from unbunch.core.rules import NO_CONTROL, TWO_WAY, Rule
+from unbunch.core.rules import NO_CONTROL, Rule
 from unbunch.core.tables import NONE, Fleet, Line
 from unbunch.core.transforms import RAW, Transforms
 from unbunch.network.model import MAX_HOLD_S
@@ -69,6 +69,9 @@ class Simulation:
         self._decider: Any = _decider(LEARNER, spacing=spacing)
 
     def run_rule(self, rule: Rule) -> "Simulation":
+        """With no control no bus reports, so drivers are not even told to keep to the timetable."""
+        if rule.kind == NO_CONTROL:
+            self._world.visits["reported"] = 0
         advance(self._world, self._fleet, _decider(RULE, rule=pack(Rule, [rule])), 0.0)
         return self
 
@@ -126,8 +129,6 @@ class Simulation:
 
     def what_if(self, hold_s: float, rule: Rule) -> "Simulation":
         """A finished copy, where the pending observation got this hold and `rule` did the rest."""
-        if rule.kind == NO_CONTROL:  # Under it, not even this hold would reach the driver.
-            rule = Rule(TWO_WAY, gain=0.0)
         other = copy(self)
         other._world = World._make(map(clone, self._world))
         other._fleet = Fleet._make(map(clone, self._fleet))  # type: ignore[arg-type]

@@ -14,6 +14,7 @@ from unbunch.control.decisions import Decision, Reason, Status, lapsed, withheld
 from unbunch.control.events import FeedHints, Situation, StopEvent
 from unbunch.control.matching import Unusable
 from unbunch.control.outcomes import advised, skipped
+from unbunch.control.reporting import reporting_shares
 from unbunch.control.retries import Identity, identity
 from unbunch.control.schedule import Schedule
 from unbunch.control.state import FleetState, Step
@@ -206,7 +207,8 @@ class Controller:
     def reporting_share(self) -> dict[str, float]:
         """By `route_id`: the share of the last hour's scheduled trips that have reported."""
         now_s = self.now()
-        return {} if now_s is None else self.state.registry.reporting_share(now_s)
+        shares = () if now_s is None else reporting_shares(self.state.registry, now_s)
+        return {route_id: share for route_id, share in shares if share is not None}
 
     def _empty_state(self) -> FleetState:
         wall = self._clock is not None
@@ -274,6 +276,8 @@ class Controller:
     def _answer(
         self, wave: _Wave, decisions: dict[int, Decision], given: Sequence[Decision] | None
     ) -> _Wave:
+        if not wave.steps:
+            return wave
         if given is None:
             answers = self._decide_wave(wave)
         else:
@@ -320,7 +324,7 @@ class Controller:
 
     def _decide_wave(self, wave: _Wave) -> list[Decision]:
         counts = UNCOUNTED
-        if self.state.ridership and wave.steps:
+        if self.state.ridership:
             events = [step.event for _, step, _ in wave.steps]
             counts = _system_counts(events, self.state.ridership.count(events[0].time))
         limits = self.schedule.network_index.limits

@@ -6,7 +6,7 @@ Journals hold these, so a new field goes last and has a default.
 from collections.abc import Callable, Iterable
 from dataclasses import MISSING, fields
 from operator import attrgetter
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 import msgspec
 
@@ -20,17 +20,12 @@ encode = msgspec.msgpack.Encoder(enc_hook=lambda scalar: scalar.item()).encode
 
 
 class Packing(Generic[Record]):
-    def __init__(self, record: Any) -> None:
-        self._make: Callable[..., Record] = record
+    def __init__(self, record: Any, make: Callable[..., Record] | None = None) -> None:
+        """`make` stands in for the dataclass when a record is unpacked."""
+        self._make: Callable[..., Record] = make or record
         self.names = [field.name for field in fields(record)]
         self._values = attrgetter(*self.names)
-        columns = [
-            (f.name, f.type) if f.default is MISSING else (f.name, f.type, f.default)
-            for f in fields(record)
-        ]
-        row: Any = msgspec.defstruct(
-            "Row", columns, array_like=True, gc=False, module=record.__module__
-        )
+        row: Any = untracked(record)
         self._one = msgspec.msgpack.Decoder(row).decode
         self._many = msgspec.msgpack.Decoder(list[row]).decode
 
@@ -47,13 +42,17 @@ class Packing(Generic[Record]):
         return [self._make(*row) for row in map(msgspec.structs.astuple, self._many(packed))]
 
 
-def untracked(record: type[Record]) -> Callable[[Record], Record]:
-    """Copies a dataclass of numbers to a record that the garbage collector does not search."""
+def untracked(record: type[Record]) -> Callable[..., Record]:
+    """A struct with a dataclass's fields: quicker to make, and never searched for cycles."""
     kind: Any = record
-    names = [field.name for field in fields(kind)]
-    values = attrgetter(*names)
-    copy: Any = msgspec.defstruct(record.__name__, names, gc=False)
-    return lambda original: copy(*values(original))
+    columns = [
+        (f.name, f.type) if f.default is MISSING else (f.name, f.type, f.default)
+        for f in fields(kind)
+    ]
+    struct: Any = msgspec.defstruct(
+        kind.__name__, columns, array_like=True, gc=False, module=kind.__module__
+    )
+    return cast(Callable[..., Record], struct)
 
 
 EVENTS: Packing[StopEvent] = Packing(StopEvent)

@@ -15,14 +15,14 @@ class RidershipEstimate:
     """At each platform, riders gather at their usual rate from when the last bus left."""
 
     def __init__(self, registry: RunRegistry) -> None:
-        self._board = registry
+        self._registry = registry
         platforms = registry.schedule.network_index.layout.platforms
         self.platforms = np.zeros((4, platforms))
         self._served_s, self._gather_s, self._rate, self._left = self.platforms
 
     def note_passage(self, run: Run, since: int) -> None:
         """A run has served the stops from position `since` to where it now is."""
-        fleet = self._board.fleet
+        fleet = self._registry.fleet
         riders = run.riders * fleet.lines[run.line].demand
         for position in range(since, run.position + 1):
             pattern_stop = fleet.pattern_stops[run.first_pattern_stop + position]
@@ -39,7 +39,7 @@ class RidershipEstimate:
 
     def count(self, now_s: float) -> SystemCounts:
         gathered_s = np.minimum(np.maximum(now_s - self._served_s, 0.0), self._gather_s)
-        runs = (bus.current.run for bus in self._board.buses.values())
+        runs = (bus.current.run for bus in self._registry.buses.values())
         aboard = sum(
             run.load
             for run in runs

@@ -1,27 +1,25 @@
 """The registry of runs: which ones the fleet's tables hold, and which bus is on each."""
 
-from collections import Counter, defaultdict, deque
+from collections import defaultdict, deque
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
 from math import nan
 
-from unbunch.control.clocks import JUMP_S
+import msgspec
+
 from unbunch.control.decisions import Decision
-from unbunch.control.events import KINDS, StopEvent
 from unbunch.control.packing import untracked
 from unbunch.control.schedule import Schedule, ScheduledRun, ServiceDay
 from unbunch.core.headways import (
     FORGET_S,
-    GHOST_S,
     LOOKAHEAD_S,
     POSTDATED_S,
-    SILENT_S,
     is_finished,
-    planned_s,
 )
 from unbunch.core.network_index import empty_fleet, run_records
-from unbunch.core.tables import DAY_S, NEVER, NONE, Fleet, Run, Visit
-from unbunch.core.tracking import assume_break, hand_over, list_run, unlist_run
+from unbunch.core.tables import DAY_S, NEVER, NONE, Run, Visit
+from unbunch.core.tracking import list_run, unlist_run
 from unbunch.dispatch.commands import ActiveCommands, Command
 from unbunch.network.model import Trip
 from unbunch.network.timetable import NO_RUN
@@ -30,18 +28,16 @@ KEEP_S = FORGET_S + POSTDATED_S
 """After this long without a report, a run or a bus can change no decision."""
 STEP_S = 300.0
 """Scheduled runs are added, and old ones removed, in steps of this long."""
-SHARE_TRIPS = 3
-"""A share of fewer trips says nothing about a route's feed."""
 EXPIRED_AT_ONCE = 300
 """So that no one event waits for all of a large fleet's old runs to be removed."""
 
-kept_run, _kept_visit = untracked(Run), untracked(Visit)
+new_run, _new_visit = untracked(Run), untracked(Visit)
+"""A large fleet has a million visits, and a search of them would stop the service for a second."""
 
 NO_VISIT = Visit(nan, nan, nan, nan, False, left_s=nan)
 
 
-@dataclass(slots=True, eq=False)
-class TrackedRun:
+class TrackedRun(msgspec.Struct, eq=False, gc=False):
     """A run in the fleet's tables."""
 
     index: int
@@ -90,7 +86,7 @@ class RunRegistry:
         self.fleet = empty_fleet(schedule.network_index)
         self.buses: dict[str, Bus] = {}
         self.tracked_runs: dict[int, TrackedRun] = {}
-        self.runs_on_line: Counter[int] = Counter()
+        self.by_line: defaultdict[int, dict[int, TrackedRun]] = defaultdict(dict)
         self._by_scheduled_run: dict[ScheduledRun, list[TrackedRun]] = {}
         self._by_trip: dict[str, list[TrackedRun]] = {}
         self.steps: defaultdict[int, deque[int]] = defaultdict(lambda: deque(maxlen=4))
@@ -195,19 +191,21 @@ class RunRegistry:
     def records(self, scheduled: ScheduledRun, shift_s: float) -> tuple[Run, list[Visit]]:
         timetable, origin_s = scheduled.day.plan.timetable, scheduled.day.origin_s + shift_s
         tables = self.schedule.network_index
-        run, visits = run_records(tables, timetable, scheduled.run, NONE, origin_s)
+        run, visits = run_records(
+            tables, timetable, scheduled.run, NONE, origin_s, new_run, _new_visit
+        )
         if shift_s < 0:  # An extra run that goes before the one that it is modelled on.
             for visit in visits:
                 visit.last_bus = False
         for visit in visits:
             visit.scheduled_s = self._times_s.setdefault(visit.scheduled_s, visit.scheduled_s)
-        return kept_run(run), list(map(_kept_visit, visits))
+        return run, visits
 
     def enter(self, tracked: TrackedRun, visits: list[Visit]) -> None:
         run = tracked.run
         self.fleet.runs[tracked.index], self.tracked_runs[tracked.index] = run, tracked
         self.fleet.visits[run.first_visit : run.first_visit + len(visits)] = visits
-        self.runs_on_line[run.line] += 1
+        self.by_line[run.line][tracked.index] = tracked
         self._by_trip.setdefault(tracked.trip.id, []).append(tracked)
         if not tracked.extra:
             self._by_scheduled_run.setdefault(tracked.scheduled, []).append(tracked)
@@ -234,26 +232,10 @@ class RunRegistry:
             each for each in self.tracked_runs.values() if each.vehicle_id == command.vehicle_id
         ]
 
-    def reporting_share(self, now_s: float) -> dict[str, float]:
-        """By `route_id`: of the trips due to start in the last hour, those that reported.
-
-        Trips that were due before the fleet's first report had no chance to be heard.
-        """
-        seen = [tracked for tracked in self.tracked_runs.values() if tracked.run.position != NONE]
-        first_s = min((tracked.run.first_report_s for tracked in seen), default=now_s)
-        from_s, until_s = max(now_s - FORGET_S, first_s), now_s - GHOST_S
-        reported = {(t.scheduled.day.date, t.scheduled.run) for t in seen if not t.extra}
-        route_of = dict(zip(self.schedule.line_of, self.schedule.route_of, strict=True))
-        due, heard = Counter[str](), Counter[str]()
-        for date_ in self.schedule.dates_starting(from_s, until_s):
-            usual = self.schedule.service_day(date_)
-            for line, route_id in route_of.items():
-                day = self.stand_ins.get((line, date_), usual)
-                starting = day.starting(day.plan.by_line.get(line, []), from_s, until_s)
-                runs = [(date_, each.run) for each in starting if not self.is_cancelled(each)]
-                due[route_id] += len(runs)
-                heard[route_id] += len(reported.intersection(runs))
-        return {id_: heard[id_] / count for id_, count in due.items() if count >= SHARE_TRIPS}
+    def reported_runs(self, lines: Iterable[int]) -> list[TrackedRun]:
+        """Those that a bus has reported on."""
+        runs = (tracked for line in lines for tracked in self.by_line[line].values())
+        return [tracked for tracked in runs if tracked.run.position != NONE]
 
     def remove(self, tracked: TrackedRun) -> None:
         run = tracked.run
@@ -262,7 +244,7 @@ class RunRegistry:
         count = run.last_position + 1
         self.fleet.visits[run.first_visit : run.first_visit + count] = [NO_VISIT] * count
         self.vacant[count].append(run.first_visit)
-        self.runs_on_line[run.line] -= 1
+        del self.by_line[run.line][tracked.index]
         self._by_trip[tracked.trip.id].remove(tracked)
         if not self._by_trip[tracked.trip.id]:
             del self._by_trip[tracked.trip.id]
@@ -314,119 +296,3 @@ class RunRegistry:
                 tracked.run.previous = before[0].index if before else NONE
             for tracked in before:
                 tracked.run.next = after[0].index if after else NONE
-
-
-def is_history(registry: RunRegistry, event: StopEvent, match: Match, stale: bool) -> bool:
-    """Whether the report is of a run that the bus has since left."""
-    bus, tracked = registry.buses.get(event.vehicle_id), match.tracked
-    if bus is None or tracked is bus.current:
-        return False
-    left = tracked if tracked is bus.previous else None
-    if left and (event.time == bus.time_s or match.position == left.run.last_position):
-        return True
-    # A bus whose last time is far ahead of this good one had a wrong clock.
-    return event.time < bus.time_s and (stale or bus.time_s - event.time < JUMP_S)
-
-
-def assign_run(
-    registry: RunRegistry, event: StopEvent, match: Match, stale: bool
-) -> tuple[TrackedRun, float]:
-    """Put the bus on its run. Also gives the end of any hold that it had here on another."""
-    tracked = match.tracked
-    bus = registry.buses.get(event.vehicle_id)
-    if tracked is not None and not stale and _starts_over(tracked, match.position, event.time):
-        match.extra_start_s = tracked.run.start_s if tracked.extra else None
-        registry.remove(tracked)
-        tracked = None
-    if bus is None or tracked is not bus.current or tracked.vehicle_id != event.vehicle_id:
-        tracked = _take(registry, event, match, tracked)
-        deadline_s = _change_run(registry, event, tracked, match.position)
-    else:
-        deadline_s = NEVER
-    if event.start_time is not None and not match.rolled_over:
-        tracked.start_time = event.start_time
-    if tracked.guessed and not match.guessed:  # The bus now names the run that it was given.
-        _set_guessed(tracked, event, guessed=False)
-    return tracked, deadline_s
-
-
-def _take(
-    registry: RunRegistry, event: StopEvent, match: Match, tracked: TrackedRun | None
-) -> TrackedRun:
-    if tracked is None:
-        line = registry.schedule.line_of[match.trip.pattern]
-        registry.adopt_day(line, match.scheduled.day)
-        registry.list_scheduled(line, event.time)
-        unseen = [p for p in registry.at(match.scheduled) if p.run.position == NONE]
-        free = unseen and match.extra_start_s is None
-        tracked = unseen[0] if free else registry.add(match.scheduled, match.extra_start_s)
-    tracked.vehicle_id = event.vehicle_id
-    tracked.run.closed = tracked.run.withdrawn = False
-    _set_guessed(tracked, event, match.guessed)
-    return tracked
-
-
-def _set_guessed(tracked: TrackedRun, event: StopEvent, guessed: bool) -> None:
-    """A bus is not kept to the times of a trip that it did not name."""
-    timetable, index = tracked.scheduled.day.plan.timetable, tracked.scheduled.run
-    unsure = guessed and (tracked.extra or event.trip_id != tracked.trip.id)
-    timetabled = bool(timetable.timetabled[index])
-    tracked.guessed, tracked.run.timetabled = guessed, timetabled and not unsure
-    # Its next lap is in the registry already, so it must not be predicted round as well.
-    tracked.run.through = bool(timetable.through[index]) and not (timetabled and unsure)
-
-
-def _change_run(registry: RunRegistry, event: StopEvent, new: TrackedRun, position: int) -> float:
-    fleet = registry.fleet
-    if event.vehicle_id not in registry.buses and position == 0 and event.type == "arrival":
-        registry.add_previous(new)
-        assume_break(fleet, new.index, event.time)
-    bus = registry.buses.setdefault(event.vehicle_id, Bus(new, None, event.time))
-    old, bus.current = bus.current, new
-    if old is new or not registry.is_on(old, event.vehicle_id):
-        return NEVER
-    if _was_mistaken(fleet, old, new, position, event.time):
-        registry.withdraw(old)
-        new.run.rested_s = old.run.rested_s
-        was_at = fleet.pattern_stops[old.run.first_pattern_stop + old.run.position].stop
-        here = was_at == fleet.pattern_stops[new.run.first_pattern_stop + position].stop
-        return old.run.deadline_s if here and position > 0 else NEVER
-    old.run.through = bool(old.scheduled.day.plan.timetable.through[old.scheduled.run])
-    hand_over(fleet, old.index, new.index, KINDS[event.type], event.time)
-    older, bus.previous = bus.previous, old
-    if older and older.extra and older is not new and registry.is_on(older, event.vehicle_id):
-        registry.remove(older)  # Or one bus could fill its line with extra runs.
-    return NEVER
-
-
-def _starts_over(tracked: TrackedRun, position: int, time_s: float) -> bool:
-    """Whether what is known of a run must have come from a wrong log-on or clock."""
-    run = tracked.run
-    if run.position == NONE:
-        return False
-    elapsed_s = time_s - run.reported_s
-    behind = position < run.position and (elapsed_s > SILENT_S or (run.closed and elapsed_s > 0))
-    return behind or elapsed_s < -JUMP_S
-
-
-def _was_mistaken(
-    fleet: Fleet, old: TrackedRun, new: TrackedRun, position: int, time_s: float
-) -> bool:
-    """Whether a bus that changes run is putting right its log-on, not starting its next trip.
-
-    Left standing, the wrong run's passages would make the bus its own leader.
-    """
-    before, after = old.run, new.run
-    if before.position >= before.last_position:
-        return False
-    half_trip_s = planned_s(fleet, before, 0, before.last_position) / 2
-    elapsed_s = time_s - before.reported_s
-    if before.position == 0 and before.last_position > 2 and elapsed_s < half_trip_s:
-        return True
-    was_at = fleet.pattern_stops[before.first_pattern_stop + before.position].platform
-    return before.line == after.line and any(
-        fleet.pattern_stops[after.first_pattern_stop + at].platform == was_at
-        and elapsed_s < planned_s(fleet, after, at, position) + half_trip_s
-        for at in range(position + 1)
-        if was_at >= 0
-    )

@@ -315,13 +315,13 @@ class _RunsByTrip(Mapping[int, list[int]]):
 
 
 class _CodedColumn:
-    """A timetable's column that is read a run at a time, in a quarter of the memory.
+    """A timetable's column that is read a run at a time, in a quarter of the memory or less.
 
     A large network has millions of visits in a day, and few distinct headways.
     """
 
     def __init__(self, length: int, value: float) -> None:
-        self._codes = np.zeros(length, np.uint16)
+        self._codes = np.zeros(length, np.uint8)
         self._code_of, self._values = {value: 0}, [value]
         self._last: tuple[Floats, Ints] | None = None
 
@@ -331,8 +331,7 @@ class _CodedColumn:
             for value in set(listed).difference(code_of):
                 code_of[value] = len(self._values)
                 self._values.append(value)
-            if len(self._values) > np.iinfo(self._codes.dtype).max:
-                self._codes = self._codes.astype(np.uint32)
+            self._codes = self._codes.astype(np.min_scalar_type(len(self._values)), copy=False)
             self._last = values, np.array([code_of[value] for value in listed])
         self._codes[visits] = self._last[1]
 

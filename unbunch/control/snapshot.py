@@ -15,12 +15,12 @@ import numpy as np
 from unbunch.control.hold_checks import RecentHolds
 from unbunch.control.packing import DECISIONS, EVENTS, Packing, encode
 from unbunch.control.retries import Identity
-from unbunch.control.runs import NO_VISIT, Bus, RunRegistry, TrackedRun, kept_run
+from unbunch.control.runs import NO_VISIT, Bus, RunRegistry, TrackedRun, new_run
 from unbunch.control.schedule import ScheduledRun, ServiceDay
 from unbunch.control.state import FleetState
-from unbunch.core.tables import ActiveRuns, Line, Run
+from unbunch.core.tables import NONE, ActiveRuns, Line, Run
 
-_RUNS: Packing[Run] = Packing(Run)
+_RUNS: Packing[Run] = Packing(Run, new_run)
 
 _Day = tuple[date, frozenset[int]]
 
@@ -117,11 +117,7 @@ def _dump_registry(registry: RunRegistry) -> _Registry:
             tracked.guessed,
             tracked.start_time,
             tracked.measured,
-            {
-                at: visit.held_s
-                for at, visit in enumerate(registry.visits_of(tracked.run))
-                if visit.held_s
-            },
+            _holds(registry, tracked.run),
             _RUNS.pack(tracked.run),
             _left_times(registry, tracked.run) if index in registry.tracked_runs else None,
         )
@@ -150,11 +146,17 @@ def _dump_registry(registry: RunRegistry) -> _Registry:
     )
 
 
+def _holds(registry: RunRegistry, run: Run) -> dict[int, float]:
+    """Before its start a run is advised only there. A forked copy pays for each visit it reads."""
+    first = registry.fleet.visits[run.first_visit]
+    visits = [first] if run.position == NONE else registry.visits_of(run)
+    return {position: visit.held_s for position, visit in enumerate(visits) if visit.held_s}
+
+
 def _left_times(registry: RunRegistry, run: Run) -> bytes:
     """The rest of a visit is in the timetable."""
-    return array(
-        "d", [visit.left_s for visit in registry.visits_of(run)[: run.position + 1]]
-    ).tobytes()
+    visits = registry.fleet.visits[run.first_visit : run.first_visit + run.position + 1]
+    return array("d", [visit.left_s for visit in visits]).tobytes()
 
 
 def _restore_registry(registry: RunRegistry, saved: _Registry) -> None:
@@ -169,7 +171,7 @@ def _restore_registry(registry: RunRegistry, saved: _Registry) -> None:
         scheduled = ScheduledRun(days[each.day], each.scheduled)
         known[each.index] = tracked = TrackedRun(
             each.index,
-            kept_run(_RUNS.unpack(each.run)),
+            _RUNS.unpack(each.run),
             scheduled,
             schedule.network.trips[scheduled.trip],
             each.extra,

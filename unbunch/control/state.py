@@ -5,31 +5,21 @@ and decisions rebuilds the state without any model.
 """
 
 import math
-from array import array
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import NamedTuple
 
-import numpy as np
-
+from unbunch.control.assignment import assign_run, is_history
 from unbunch.control.clocks import JUMP_S, LONG_JUMP_S, MAX_QUORUM, EventsClock, WallClock
 from unbunch.control.decisions import Decision, Reason, Reported, Wait, lapsed, withheld
 from unbunch.control.events import KINDS, StopEvent
 from unbunch.control.hold_checks import CHECKED_HOLD_S, RecentHolds, Stay, departure_error_s
 from unbunch.control.matching import Unusable, match_event
+from unbunch.control.regularity import Regularity
 from unbunch.control.retries import Answers
 from unbunch.control.ridership_estimate import RidershipEstimate
-from unbunch.control.runs import (
-    KEEP_S,
-    STEP_S,
-    Match,
-    RunRegistry,
-    TrackedRun,
-    assign_run,
-    is_history,
-)
+from unbunch.control.runs import KEEP_S, STEP_S, Match, RunRegistry, TrackedRun
 from unbunch.control.schedule import Schedule
 from unbunch.core.gaps import observe_spacing
 from unbunch.core.headways import LOOKAHEAD_S
@@ -47,8 +37,6 @@ MAX_LINE_RUNS = 2000
 """On one route and direction, the last hour's and the next half-hour's included."""
 LATEST_S = 1e10
 """In the year 2286. A larger time is in milliseconds."""
-RECENT_VISITS = 500
-RECENT_S = 3600.0
 
 
 @dataclass(slots=True)
@@ -89,32 +77,6 @@ class Revision(NamedTuple):
     stop_sequence: int
     next_trip_id: str | None
     reported: Reported
-
-
-class Regularity:
-    """How even each route's recent headways are."""
-
-    def __init__(self) -> None:
-        self.recent: defaultdict[str, array[float]] = defaultdict(lambda: array("d"))
-        """By `route_id`: times and headways, in turn."""
-
-    def count(self, route_id: str, observation: Observation) -> None:
-        """Relative to the usual headway there and then, or a branch would look like bunching."""
-        if observation.has_leader and not observation.leader_assumed:
-            relative = observation.forward_headway_s / observation.mean_headway_s
-            recent = self.recent[route_id]
-            recent.extend((observation.ready_s, relative))
-            del recent[: -2 * RECENT_VISITS]
-
-    def headway_cv(self, now_s: float) -> dict[str, float]:
-        cvs = ((route_id, self.route_cv(route_id, now_s)) for route_id in self.recent)
-        return {route_id: cv for route_id, cv in cvs if cv is not None}
-
-    def route_cv(self, route_id: str, now_s: float) -> float | None:
-        times_s, headways = np.array(self.recent.get(route_id, ())).reshape(-1, 2).T
-        headways = headways[abs(now_s - times_s) <= RECENT_S]
-        enough = len(headways) >= 2 and headways.any()
-        return float(headways.std() / headways.mean()) if enough else None
 
 
 class FleetState:
@@ -165,7 +127,7 @@ class FleetState:
         if event.vehicle_id not in registry.buses and len(registry.buses) >= MAX_VEHICLES:
             raise Unusable(Reason.FLEET_FULL, f"the limit of {MAX_VEHICLES:,} vehicles is reached")
         line = self._schedule.line_of[match.trip.pattern]
-        if match.tracked is None and registry.runs_on_line[line] >= MAX_LINE_RUNS:
+        if match.tracked is None and len(registry.by_line[line]) >= MAX_LINE_RUNS:
             raise Unusable(Reason.FLEET_FULL, f"the line has its limit of {MAX_LINE_RUNS:,} runs")
         if isinstance(clock, EventsClock):
             vouched = now_s is not None and self._bears_out_jump(event, match, now_s)

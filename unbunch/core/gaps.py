@@ -4,6 +4,7 @@ from unbunch.core.headways import (
     GHOST_S,
     LOOKAHEAD_S,
     SILENT_S,
+    is_overdue,
     neighbours,
     service_is_over,
     time_at,
@@ -135,7 +136,7 @@ def observe_spacing(fleet: Fleet, index: int, obs: Observation) -> None:
             following = run.next_listed
             if other == index or run.closed or not 0 <= run.position < run.last_position:
                 continue
-            if obs.now_s > time_at(fleet, run, run.position + 1) + SILENT_S:
+            if is_overdue(fleet, run, obs.now_s, SILENT_S):
                 continue
             stop_m = fleet.pattern_stops[run.first_pattern_stop + position].distance_m
             gap_m = abs(_distance_m(fleet, run, obs.ready_s) - stop_m)

@@ -72,16 +72,18 @@ def is_finished(run: Run) -> bool:
 
 
 @kernel
-def is_overdue(fleet: Fleet, run: Run, now_s: float) -> bool:
-    return now_s > time_at(fleet, run, run.position + 1) + OVERDUE_S
+def is_overdue(fleet: Fleet, run: Run, now_s: float, by_s: float) -> bool:
+    """Whether a run that has been seen is that late at its next stop, or else at its last."""
+    # Most buses left too lately to need a forecast.
+    return now_s > fleet.visits[run.first_visit + run.position].left_s + by_s and (
+        now_s > time_at(fleet, run, min(run.position + 1, run.last_position)) + by_s
+    )
 
 
 @kernel
 def _predict_seen(fleet: Fleet, run: Run, position: int, time_s: float, now_s: float) -> float:
     """Corrects a run's `time_at` a position for its next hold, and for being overdue."""
     line, visits, first = fleet.lines[run.line], fleet.visits, run.first_visit
-    if now_s > time_at(fleet, run, run.position + 1) + SILENT_S:
-        return NEVER
     scheduled_s = visits[first + position].scheduled_s
     if run.position < run.plan_position <= position:
         onward_s = planned_s(fleet, run, run.plan_position, position)
@@ -156,7 +158,10 @@ def neighbours(
                     time_s = time_at(fleet, run, position)
                 if time_s > behind_3 and time_s >= before_s:
                     continue
-                doubt = doubt or (now_s > last.left_s + OVERDUE_S and is_overdue(fleet, run, now_s))
+                if now_s > last.left_s + OVERDUE_S and is_overdue(fleet, run, now_s, OVERDUE_S):
+                    doubt = True
+                    if is_overdue(fleet, run, now_s, SILENT_S):
+                        continue
                 time_s = _predict_seen(fleet, run, position, time_s, now_s)
                 if time_s < before_s:
                     ahead_s = time_s
@@ -207,7 +212,7 @@ def _came_later(run: Run, own: Run, turn_s: float) -> bool:
 @kernel
 def _time_round(fleet: Fleet, run: Run, scheduled_s: float, now_s: float) -> float:
     """When a bus that circles with no timetable will be back at a stop that it has passed."""
-    if now_s > time_at(fleet, run, min(run.position + 1, run.last_position)) + SILENT_S:
+    if is_overdue(fleet, run, now_s, SILENT_S):
         return NEVER
     back_s = max(time_at(fleet, run, run.last_position), now_s)
     return back_s + fleet.lines[run.line].pace * (scheduled_s - run.start_s)

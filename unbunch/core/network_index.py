@@ -1,8 +1,9 @@
 """Builds a network's fixed tables, and the records of a run about to be tracked."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import cached_property
 from typing import Literal
 from zoneinfo import ZoneInfo
 
@@ -102,6 +103,16 @@ class NetworkIndex:
             if own.terminal_dispatch
         }
 
+    @cached_property
+    def timepoints(self) -> list[tuple[int, ...]]:
+        """By pattern, their positions."""
+        return timepoints(self.network)
+
+    @property
+    def sparse(self) -> bool:
+        """Whether most stops are not control stops, so that holds are few and long."""
+        return 2 * sum(stop.control for stop in self.pattern_stops) < len(self.pattern_stops)
+
     def line_at(self, platform: int) -> int:
         pattern = self.platform_stops[self.platforms[platform].first_stop].pattern
         return int(self.layout.line[pattern])
@@ -150,7 +161,13 @@ def empty_fleet(tables: NetworkIndex) -> Fleet:
 
 
 def run_records(
-    tables: NetworkIndex, timetable: Timetable, index: int, first_visit: int, origin_s: float
+    tables: NetworkIndex,
+    timetable: Timetable,
+    index: int,
+    first_visit: int,
+    origin_s: float,
+    new_run: Callable[..., Run] = Run,
+    new_visit: Callable[..., Visit] = Visit,
 ) -> tuple[Run, list[Visit]]:
     """A timetable's run, on a clock where its day starts at `origin_s`, with no `previous` yet."""
     network, pattern = tables.network, int(timetable.pattern[index])
@@ -158,7 +175,7 @@ def run_records(
     start_s = float(timetable.start_s[index])
     visits = list(
         map(
-            Visit,
+            new_visit,
             [origin_s + (start_s + offset_s) for offset_s in timetable.timing[index].departure_s],
             _shared(timetable.forward_target_s[span]),
             _shared(timetable.backward_target_s[span]),
@@ -171,7 +188,7 @@ def run_records(
     if timetabled:
         _mark_waits(visits, timetable.timing[index])
     next_start_s = NEVER if following == NO_RUN else origin_s + timetable.start_s[following].item()
-    run = Run(
+    run = new_run(
         pattern=pattern,
         line=int(tables.layout.line[pattern]),
         first_pattern_stop=int(tables.layout.first_pattern_stop[pattern]),
@@ -245,7 +262,6 @@ def _control_stops(tables: NetworkIndex) -> Iterator[Flags]:
     chosen = [
         tables.rules.of(network.routes[each.route].id).control_stops for each in network.patterns
     ]
-    timed = timepoints(network) if "timepoints" in chosen else []
     for index, (pattern, own) in enumerate(zip(network.patterns, chosen, strict=True)):
         control = (
             layout.platform[slice(*layout.first_pattern_stop[index : index + 2])] != NO_PLATFORM
@@ -253,7 +269,8 @@ def _control_stops(tables: NetworkIndex) -> Iterator[Flags]:
         if isinstance(own, frozenset):
             control &= [network.stops[stop].id in own for stop in pattern.stops]
         elif own in ("timepoints", "terminals"):
-            control &= np.isin(range(len(control)), timed[index] if own == "timepoints" else 0)
+            positions = tables.timepoints[index] if own == "timepoints" else 0
+            control &= np.isin(range(len(control)), positions)
         elif own is None and network.holding.control_stops is not None:
             control &= np.isin(pattern.stops, network.holding.control_stops)
         yield control

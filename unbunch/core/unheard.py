@@ -8,7 +8,15 @@ the timetable.
 
 from typing import NamedTuple
 
-from unbunch.core.headways import FORGET_S, GHOST_S, due_s, is_finished, is_overdue, time_at
+from unbunch.core.headways import (
+    FORGET_S,
+    GHOST_S,
+    OVERDUE_S,
+    due_s,
+    is_finished,
+    is_overdue,
+    time_at,
+)
 from unbunch.core.kernel import clip, kernel
 from unbunch.core.tables import NEVER, NONE, Fleet, Run
 
@@ -73,7 +81,7 @@ def find_unheard(
             elif run.closed or is_finished(run):
                 heard += recent
                 continue
-            elif not is_overdue(fleet, run, now_s):
+            elif not is_overdue(fleet, run, now_s, OVERDUE_S):
                 heard += 1
                 continue
             elif run.reported_s < now_s - FORGET_S:

@@ -7,7 +7,6 @@ import numpy as np
 
 from unbunch.arrays import Flags, Floats, Ints
 from unbunch.network.layout import NO_PLATFORM
-from unbunch.network.timepoints import timepoints
 from unbunch.results.trace import Trace
 from unbunch.scenarios.day import Day
 from unbunch.scenarios.scenario import Scenario
@@ -114,7 +113,7 @@ def _punctuality(scenario: Scenario, departure_s: Floats) -> tuple[float | None,
     """The shares of timepoint departures that were on time, and of starts that were late."""
     timetable, layout = scenario.timetable, scenario.network_index.layout
     is_timepoint = np.zeros(len(layout.stop), dtype=np.bool_)
-    for pattern, positions in enumerate(timepoints(scenario.network)):
+    for pattern, positions in enumerate(scenario.network_index.timepoints):
         is_timepoint[layout.first_pattern_stop[pattern] + positions] = True
     late_s = departure_s - timetable.departure_s
     judged = timetable.timetabled[timetable.run] & ~np.isnan(late_s)
