@@ -157,7 +157,7 @@ def plot_transfer(runs: Mapping[str, Sequence[Run]], path: Path) -> None:
 
 
 def main(
-    out: Path = Path("runs/campus"), seeds: int = 3, days: int = 20, first: int = 3001
+    out: Path = Path("runs/campus"), seeds: int = 3, days: int = 20, first: int = 3101
 ) -> None:
     out.mkdir(parents=True, exist_ok=True)
     runs, fresh = train(seeds, out), range(first, first + days)

@@ -24,6 +24,8 @@ UNREADABLE_RUN = 100_000
 _SCHEMA = f"""
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = NORMAL;
+-- Some builds overwrite all that is deleted, and answers would wait while a snapshot is.
+PRAGMA secure_delete = FAST;
 PRAGMA journal_size_limit = {WAL_BYTES};
 BEGIN;
 PRAGMA application_id = {APPLICATION_ID};
