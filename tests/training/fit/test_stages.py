@@ -1,4 +1,4 @@
-"""Choosing what goes into service."""
+"""Sizing a fit, and choosing what goes into service."""
 
 from dataclasses import replace
 
@@ -6,15 +6,25 @@ import pytest
 
 from tests.bundles import constant_bundle
 from tests.networks import line_network
-from training.fit.stages import choose, write_choice
+from training.fit.stages import choose, effort_for, write_choice
 from unbunch.bundle.store import read_bundle
 from unbunch.core.network_index import OperatingRules
 from unbunch.dispatch.cautions import changed_rules
 from unbunch.dispatch.limits_file import STREET
 from unbunch.errors import ModelError
 from unbunch.network.model import Holding
+from unbunch.network.store import load_network
 from unbunch.policies import load_policy
 from unbunch.results.comparison import COLUMNS, compare
+from unbunch.scenarios.scenario import prepare_scenario
+
+
+def test_a_fit_takes_fewer_days_where_every_stop_gives_a_decision():
+    city = load_network("city")
+    everywhere = effort_for(prepare_scenario(city), 1.0)
+    timepoints = effort_for(prepare_scenario(city, STREET), 1.0)
+    assert everywhere.generations == pytest.approx(0.4 * timepoints.generations, abs=1)
+    assert 1 <= everywhere.tuning_blocks < timepoints.tuning_blocks
 
 
 @pytest.mark.parametrize(
