@@ -189,7 +189,7 @@ class FleetStore:
 
     def _fold_the_rest(self, fleets: Fleets) -> Steps[None]:
         for entry_id, entry in entries_after(self.journal, fleets.entry_id.number):
-            fleets.fold(entry_id, entry)
+            yield from fleets.fold_in_steps(entry_id, entry)
             yield
 
     def _snapshot_is_due(self) -> bool:

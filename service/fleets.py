@@ -8,6 +8,7 @@ from importlib.metadata import version
 
 from service.errors import ApiError, Problem
 from service.journal.entries import BatchEntry, CommandEntry, Entry, EntryId, SavedFleet, Snapshot
+from service.slices import Steps, at_once
 from unbunch.control.controller import Controller
 from unbunch.control.decisions import Decision, Status
 from unbunch.control.packing import encode
@@ -19,6 +20,7 @@ EXPIRY_S = 15 * 60
 CROWDED_EXPIRY_S = 60
 """Once the limit is reached, a fleet idle for this long makes way for a new one."""
 HASHED_AT_ONCE = 1000
+FOLDED_AT_ONCE = 16
 
 
 class Simulations:
@@ -89,12 +91,19 @@ class Fleets:
 
     def fold(self, entry_id: EntryId, entry: Entry) -> Sequence[Decision]:
         """Gives a batch's decisions, or a command's revisions."""
+        return at_once(self.fold_in_steps(entry_id, entry))
+
+    def fold_in_steps(self, entry_id: EntryId, entry: Entry) -> Steps[Sequence[Decision]]:
         decisions: Sequence[Decision] = ()
         if isinstance(entry, BatchEntry):
             events, decisions = entry.unpack()
-            self.use(entry.simulation_id, entry_id.stored_s).replay(
-                events, decisions, entry_id.stored_s
-            )
+            fleet = self.use(entry.simulation_id, entry_id.stored_s)
+            # A joint policy puts a whole batch in order of time.
+            size = max(len(events), 1) if fleet.policy.joint else FOLDED_AT_ONCE
+            for first in range(0, len(events), size):
+                part = slice(first, first + size)
+                fleet.replay(events[part], decisions[part], entry_id.stored_s)
+                yield
         elif isinstance(entry, CommandEntry):
             fleet, decisions = self.use(entry.simulation_id, entry_id.stored_s), entry.revisions()
             fleet.obey(entry.command, entry_id.stored_s, decisions)

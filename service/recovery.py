@@ -107,7 +107,7 @@ def refold(
     for entry_id, entry in entries_after(journal, max(min(recent, as_of) - 1, 0), everywhere):
         if isinstance(entry, BatchEntry | CommandEntry) and entry.simulation_id is None:
             if entry_id.number >= (recent if isinstance(entry, BatchEntry) else as_of + 1):
-                fleets.fold(entry_id, entry)
+                yield from fleets.fold_in_steps(entry_id, entry)
             elif isinstance(entry, CommandEntry):  # `standing` allows for the command itself.
                 replay_revisions(fleets.live, entry, entry.revisions())
         fleets.entry_id = entry_id

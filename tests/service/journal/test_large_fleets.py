@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from service import fleet_store, forking
-from service.fleets import Fleets
-from service.journal.entries import read_snapshot
+from service.fleets import FOLDED_AT_ONCE, Fleets
+from service.journal.entries import BatchEntry, EntryId, read_snapshot
 from service.maintenance import build_days_ahead
 from tests.networks import DAY
 from unbunch import Controller
@@ -74,6 +74,14 @@ def test_a_snapshot_is_still_saved_if_the_copy_fails(start, network, events, lar
     service.handle(events[:100], None)
     asyncio.run(service.fleet_store.save_if_large())
     assert saved_number(service) == 1
+
+
+def test_a_large_batch_is_folded_in_steps_to_the_same_fleet(network, events):
+    live, batch = Controller(network, "welfare"), events[: 10 * FOLDED_AT_ONCE]
+    entry, fleets = BatchEntry.of(None, None, batch, live.handle(batch)), Fleets(live, "")
+    assert len(list(fleets.fold_in_steps(EntryId(1), entry))) == 10
+    assert (fleets.entry_id, fleets.unsaved) == (EntryId(1), len(batch))
+    assert fleets.live.handle(events) == live.handle(events)
 
 
 def test_tomorrows_timetable_is_built_before_an_event_needs_it(start, network, events, monkeypatch):
