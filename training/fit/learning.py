@@ -27,8 +27,10 @@ from unbunch.policies import ActorPolicy
 from unbunch.scenarios.day import TRAINING_SEEDS, draw_day
 
 FITTED = "fitted"
-STEPS = Settings(days=8, pairs=8, networks=1, sigma=0.03, sparse_sigma=0.05, learning_rate=0.005)
+STEPS = Settings(days=8, pairs=8, networks=1, sigma=0.06, sparse_sigma=0.05, learning_rate=0.005)
 """Wider than `general`'s: on few days, small changes drown in the luck of who catches which bus."""
+DENSE_LEARNING_RATE = 0.025
+"""Where most stops are control stops, a day has many decisions and gives a surer direction."""
 PARTLY_FOLLOWED = 0.25
 """The share of training days on which drivers ignore much of the advice."""
 FLOOR_SHARES = (0.5, 0.75, 1.0)
@@ -67,6 +69,8 @@ def adapt(
 
     transforms = choose_transforms(start.transforms, max_hold_s, y_s)
     settings = replace(STEPS, generations=math.ceil(generations / ROUNDS), transforms=transforms)
+    if not stage.scenario.network_index.sparse:
+        settings = replace(settings, learning_rate=DENSE_LEARNING_RATE)
     distribution = TrainingDistribution(
         draw, linear_terms() & (~reading_embeddings() | bool(embeddings.any())), max_hold_s
     )
