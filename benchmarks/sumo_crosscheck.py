@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
 import numpy as np
@@ -13,18 +14,31 @@ from unbunch.control.events import StopEvent
 from unbunch.scenarios.scenario import Scenario
 
 
+@dataclass
+class _Hold:
+    stop_id: str | None
+    ready: float
+    depart_at: float
+
+
 class HoldLog:
-    """An advisor that notes the holds which another gives to buses that are ready."""
+    """An advisor that notes the holds which another gives to ready buses, as last revised."""
 
     def __init__(self, advise: Advisor) -> None:
         self._advise = advise
-        self._holds: list[tuple[str | None, float, float]] = []
+        self._holds: list[_Hold] = []
+        self._latest: dict[str | None, _Hold] = {}
 
     def __call__(self, events: Sequence[StopEvent]) -> Sequence[Decision]:
         decisions = self._advise(events)
         for event, decision in zip(events, decisions, strict=True):
             if event.type == "ready" and decision.hold_s > 0 and decision.depart_at is not None:
-                self._holds.append((decision.stop_id, event.time, decision.depart_at))
+                self._holds.append(_Hold(decision.stop_id, event.time, decision.depart_at))
+                self._latest[event.vehicle_id] = self._holds[-1]
+            for new in decision.revised or ():
+                hold = self._latest.get(new.vehicle_id)
+                if hold and hold.stop_id == new.stop_id and hold.depart_at > event.time:
+                    hold.depart_at = max(new.depart_at or event.time, event.time)
         return decisions
 
     def errors_s(self, scenario: Scenario, stop_ids: Sequence[str], stop_output: Path) -> Floats:
@@ -38,7 +52,7 @@ class HoldLog:
             visits[row.get("busStop")].append([float(row.attrib[n]) for n in ("started", "ended")])
         names = dict(zip((stop.id for stop in scenario.network.stops), stop_ids, strict=True))
         origin_s, errors_s = scenario.timetable.day_start_s, []
-        for stop_id, ready, depart_at in self._holds:
+        for stop_id, ready, depart_at in map(astuple, self._holds):
             ends_s = [e for s, e in visits[names[str(stop_id)]] if s < ready - origin_s <= e]
             if (leave_s := round(depart_at - origin_s)) < scenario.end_s - 1:
                 errors_s.append(min((abs(end_s - leave_s) for end_s in ends_s), default=np.inf))
