@@ -44,6 +44,7 @@ class Connection(asyncio.Protocol):
         self._received = 0
         """Bytes since the latest request's head."""
         self._headers: list[tuple[bytes, bytes]] = []
+        self._size_check: asyncio.Handle | None = None
         self._answering = 0
         self._waited_from_s: float | None = time.monotonic()
         """For a head or the rest of a body. None while it is the service's turn."""
@@ -58,13 +59,17 @@ class Connection(asyncio.Protocol):
         self._http.data_received(data)
         self._received += len(data)
         if self._received > MAX_HEAD_BYTES:
-            self._loop.call_soon(self._check_size)  # After any request that this data has begun.
+            # After any request that has begun in this turn of the loop, which may bring more data.
+            if self._size_check:
+                self._size_check.cancel()
+            self._size_check = self._loop.call_soon(self._check_size)
 
     def eof_received(self) -> bool | None:
         return self._http.eof_received()
 
     def connection_lost(self, error: Exception | None) -> None:
         self._timer.cancel()
+        self._size_check = None
         self._http.connection_lost(error)
         del self._http  # It points back here, and would wait for the garbage collector.
 

@@ -111,3 +111,20 @@ def test_a_client_that_reads_nothing_is_cut_off(server, impatient):
     assert client.recv(12).endswith(b"200")
     eventually(lambda: not server.server_state.connections)
     assert len(read_until_closed(client)) < LONG_BYTES
+
+
+def test_a_request_may_come_in_the_same_turn_as_the_end_of_a_refused_body(server):
+    """uvloop reads a busy socket several times before it starts the request that it has read."""
+    body = b'{"events": []}'.ljust(100_000)
+    length = b"Content-Length: %d\r\n\r\n" % len(body)
+    eventually(lambda: not server.server_state.connections)
+    client = sent(server, b"POST /v1/events HTTP/1.1\r\nHost: x\r\n" + length)
+    assert client.recv(12).endswith(b"415")
+    (http,) = server.server_state.connections
+
+    def read_twice():
+        for data in body, POST + b"Connection: close\r\n" + length + body:
+            http.transport.get_protocol().data_received(data)
+
+    http.loop.call_soon_threadsafe(read_twice)
+    assert read_until_closed(client).endswith(b'{"decisions":[]}')
