@@ -51,9 +51,11 @@ def decide(folder: Path) -> Iterator[tuple[Path, list[list[object]]]]:
                 for row in rows
             ]
             network = "city" if name == "city" else folder / "chicago.json"
-            for model, file in [*((model, None) for model in models), (models[0], limits)]:
+            limited = (models[0], limits), (models[0], "street")
+            for model, file in [*((model, None) for model in models), *limited]:
                 decisions = Controller(network, model, limits=file).handle(events)
-                path = folder / f"{name}-{model}{'-limits' if file else ''}.json"
+                words = name, Path(model).name, Path(file or "unlimited").stem
+                path = folder / f"{'-'.join(words)}.json"
                 yield path, [[getattr(each, field) for field in COMPARED] for each in decisions]
 
 
