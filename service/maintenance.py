@@ -106,7 +106,7 @@ class Reloader:
         if announce:
             fleet_store.append(ReloadEntry(by), round(service.real_time() * 1e6))
         service.adopt(fleets, warnings)
-        return keys, (weakref.ref(old), [old.fleet.visits, old.tracked_runs, [old.schedule]])
+        return keys, (weakref.ref(old), [old.tracked_runs, [old.schedule]])
 
     def _load(self, days: Iterable[date]) -> tuple[Fleets, list[Key], list[str]]:
         network, policy, limits, keys = self._files.load()

@@ -106,7 +106,7 @@ def _arrival_s(registry: RunRegistry, own: TrackedRun) -> float:
 
 def _has_left(fleet: Fleet, run: Run, now_s: float) -> bool:
     """A feed that reports a bus as ready may never report its departure."""
-    due = run.kind == READY and now_s > fleet.visits[run.first_visit].left_s
+    due = run.kind == READY and now_s > fleet.visits.left_s[run.first_visit]
     return run.position > 0 or run.kind == DEPARTURE or due
 
 

@@ -178,10 +178,10 @@ def _trail(
 ) -> Trail:
     trail = Trail(vehicle_id=tracked_run.vehicle_id, current=current, rungs=[], ago_s=[], hold_s=[])
     for position in range(tracked_run.run.position + 1):
-        visit = fleet.visits[tracked_run.run.first_visit + position]
-        ago_s = now_s - visit.left_s
+        visit = tracked_run.run.first_visit + position
+        ago_s, held_s = now_s - fleet.visits.left_s[visit], fleet.visits.held_s[visit]
         if ago_s <= HISTORY_S:
             trail["rungs"].append(rung_of[position])
             trail["ago_s"].append(max(round(ago_s), 0))
-            trail["hold_s"].append(int(visit.held_s + 0.5))  # As a browser rounds it on the card.
+            trail["hold_s"].append(int(held_s + 0.5))  # As a browser rounds it on the card.
     return trail

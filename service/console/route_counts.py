@@ -84,7 +84,7 @@ def _hold_share(
         index, run = bus.tracked_run.index, bus.tracked_run.run
         platform = fleet.pattern_stops[run.first_pattern_stop + run.position].platform
         if run.line not in by_line and platform != NO_PLATFORM:
-            scheduled_s = fleet.visits[run.first_visit + run.position].scheduled_s
+            scheduled_s = fleet.visits.scheduled_s[run.first_visit + run.position]
             unheard = find_unheard(fleet, index, platform, scheduled_s, run.ready_s, now_s)
             by_line[run.line] = trust(unheard, False)
     return min(by_line.values(), default=1.0)

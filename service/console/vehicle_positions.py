@@ -7,12 +7,12 @@ from typing import Literal
 
 from unbunch.control.clocks import STALE_S
 from unbunch.control.controller import TRACKED_S
+from unbunch.control.regularity import BUNCHED, GAPPED
 from unbunch.control.runs import RunRegistry, TrackedRun
 from unbunch.core.advice import FREQUENT_HEADWAY_S
 from unbunch.core.headways import FORGET_S, OVERDUE_S, is_overdue, time_at
 from unbunch.core.tables import DEPARTURE, TIMETABLED_WAIT, Fleet, Run
 from unbunch.network.layout import NO_PLATFORM
-from unbunch.visits.replay import BUNCHED, GAPPED
 
 FURTHEST = 0.9
 """Of the way to its next stop. Only a report puts a bus at a stop."""
@@ -85,7 +85,7 @@ def _locate(
 ) -> VehiclePosition:
     run, progress = tracked_run.run, 0.0
     if run.position < run.last_position:
-        left_s = fleet.visits[run.first_visit + run.position].left_s
+        left_s = fleet.visits.left_s[run.first_visit + run.position]
         link_s = max(time_at(fleet, run, run.position + 1) - left_s, 1.0)
         progress = min(max(now_s - left_s, 0.0) / link_s, FURTHEST)
 
@@ -95,14 +95,15 @@ def _locate(
         and fleet.pattern_stops[run.first_pattern_stop + position].platform == NO_PLATFORM
     ):
         position -= 1
-    visit = fleet.visits[run.first_visit + position]
+    target_s = fleet.visits.forward_target_s[run.first_visit + position]
+    frequent = fleet.visits.mean_headway_s[run.first_visit + position] <= FREQUENT_HEADWAY_S
     leader_id, headway_s = _leader(fleet, runs, tracked_run, position)
     spacing: Spacing | None = None
-    if headway_s is not None and visit.mean_headway_s <= FREQUENT_HEADWAY_S:
-        bunched = headway_s < BUNCHED * visit.forward_target_s
-        gapped = headway_s > GAPPED * visit.forward_target_s
+    if headway_s is not None and frequent:
+        bunched = headway_s < BUNCHED * target_s
+        gapped = headway_s > GAPPED * target_s
         spacing = "bunched" if bunched else "gapped" if gapped else "even"
-    silent, target_s = is_silent(fleet, run, now_s), visit.forward_target_s
+    silent = is_silent(fleet, run, now_s)
     return VehiclePosition(
         vehicle_id, tracked_run, progress, silent, leader_id, headway_s, target_s, spacing
     )
@@ -118,13 +119,13 @@ def _leader(
     platform = fleet.pattern_stops[own.run.first_pattern_stop + position].platform
     if platform == NO_PLATFORM:
         return None, None
-    left_s = fleet.visits[own.run.first_visit + position].left_s
+    left_s = fleet.visits.left_s[own.run.first_visit + position]
     leader, headway_s = None, FORGET_S
     peers = fleet.platforms[platform]
     for peer in fleet.platform_stops[peers.first_stop : peers.end_stop]:
         for other in runs.get(peer.pattern, ()):
             if other.run.position >= peer.position:
-                gap_s = left_s - fleet.visits[other.run.first_visit + peer.position].left_s
+                gap_s = left_s - fleet.visits.left_s[other.run.first_visit + peer.position]
                 if 0 < gap_s < headway_s or (gap_s == 0 and other.index < own.index):
                     leader, headway_s = other, gap_s
     return (leader.vehicle_id, headway_s) if leader else (None, None)

@@ -120,10 +120,10 @@ def _holds_s(trip: _Trip) -> dict[tuple[str | None, int | None], float]:
 
 
 def _set_holds(fleet: Controller, tracked: TrackedRun, trip: _Trip) -> None:
-    schedule, visits = fleet.schedule, fleet.state.registry.visits_of(tracked.run)
+    schedule, visits, run = fleet.schedule, fleet.state.registry.fleet.visits, tracked.run
     if trip.at.trip_id != tracked.trip.id and trip.at.trip_id in schedule.trip_index:
         return
-    holds_s, position = [0.0] * len(visits), 0
+    holds_s, position = [0.0] * (run.last_position + 1), 0
     for (stop_id, sequence), held_s in _holds_s(trip).items():
         found = schedule.positions(tracked.trip, stop_id, sequence) or [
             at for at in schedule.positions(tracked.trip, stop_id, None) if at >= position
@@ -131,6 +131,6 @@ def _set_holds(fleet: Controller, tracked: TrackedRun, trip: _Trip) -> None:
         # The hold at a stop that is gone counts at the stop before.
         position = found[0] if found else position
         holds_s[position] += held_s
-    for visit, held_s in zip(visits, holds_s, strict=True):
-        if abs(visit.held_s - held_s) > SAME_S:
-            visit.held_s = held_s
+    for visit, held_s in enumerate(holds_s, run.first_visit):
+        if abs(visits.held_s[visit] - held_s) > SAME_S:
+            visits.held_s[visit] = held_s

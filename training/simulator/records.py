@@ -1,6 +1,7 @@
 """Lays dataclasses out as structured arrays, which Numba reads by the same field names."""
 
-from collections.abc import Sequence
+from array import array
+from collections.abc import Mapping, Sequence
 from dataclasses import MISSING, fields
 from functools import cache
 from operator import attrgetter
@@ -33,6 +34,12 @@ def pack(kind: type[Record], items: Sequence[Record]) -> Records:
     dtype = blank(kind).dtype
     row = attrgetter(*(dtype.names or ()))
     return np.array([row(item) for item in items], dtype)
+
+
+def pack_columns(columns: Mapping[str, "array[Any]"]) -> Records:
+    """Numba reads a field of all the records as a column, too."""
+    dtype = np.dtype([(name, column.typecode) for name, column in columns.items()], align=True)
+    return np.asarray(np.rec.fromarrays(list(columns.values()), dtype)).view(dtype)
 
 
 def unpack(kind: type[Record], records: Records, index: int = 0) -> Record:

@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from training.simulator.records import Records, blank, pack
+from training.simulator.records import Records, blank, pack, pack_columns
 from training.simulator.world import Bus, Clock, Leg, SimulatedVisit, StopQueue
 from unbunch.arrays import Ints
 from unbunch.core.network_index import empty_fleet, run_records, utc_offset_s
@@ -21,7 +21,7 @@ from unbunch.core.tables import (
     PlatformStop,
     Run,
     Span,
-    Visit,
+    Visits,
 )
 from unbunch.scenarios.day import Day
 from unbunch.scenarios.drivers import aims_s
@@ -58,7 +58,7 @@ class StagedDay:
 
 def set_stage(scenario: Scenario) -> Stage:
     network_index, timetable, network = scenario.network_index, scenario.timetable, scenario.network
-    runs, visits, zone = [], list[Visit](), ZoneInfo(network.timezone)
+    runs, visits, zone = [], Visits(), ZoneInfo(network.timezone)
     for index, previous in enumerate(timetable.previous.tolist()):
         run, own = run_records(network_index, timetable, index, len(visits), origin_s=0.0)
         run.previous, run.next = previous, int(timetable.next[index])
@@ -66,7 +66,7 @@ def set_stage(scenario: Scenario) -> Stage:
             zone, timetable.day_start_s + run.start_s
         )
         runs.append(run)
-        visits += own
+        visits.put(len(visits), own)
     first_drop = np.full((len(network.patterns), len(network.stops)), NONE, dtype=np.int16)
     next_drop = np.full(len(network_index.pattern_stops), NONE, dtype=np.int16)
     for index, pattern in enumerate(network.patterns):
@@ -87,7 +87,7 @@ def set_stage(scenario: Scenario) -> Stage:
         pack(PlatformStop, network_index.platform_stops),
     )
     active_runs = pack(ActiveRuns, empty_fleet(network_index).active_runs)
-    tables = active_runs, pack(Run, runs), pack(Visit, visits)
+    tables = active_runs, pack(Run, runs), pack_columns(vars(visits))
     return Stage(scenario, fixed, *tables, first_drop.ravel(), next_drop)
 
 

@@ -1,5 +1,7 @@
 """Finds the run and the position that an event is about."""
 
+from collections.abc import Sequence
+
 from unbunch.control.decisions import Reason
 from unbunch.control.events import KINDS, StopEvent
 from unbunch.control.runs import KEEP_S, Match, RunRegistry, TrackedRun
@@ -274,11 +276,11 @@ def _leaves_too_early(registry: RunRegistry, event: StopEvent, tracked: TrackedR
 
 def _runs_like(
     registry: RunRegistry, trip: Trip, named: bool, start_s: float
-) -> list[tuple[ServiceDay, list[int]]]:
+) -> list[tuple[ServiceDay, Sequence[int]]]:
     """The runs of a named trip, or else of its pattern, on the service days around a time."""
     schedule = registry.schedule
 
-    def runs(day: ServiceDay) -> list[int]:
+    def runs(day: ServiceDay) -> Sequence[int]:
         if named:
             return day.plan.by_trip.get(schedule.trip_index[trip.id], [])
         return day.plan.by_pattern.get(trip.pattern, [])

@@ -26,14 +26,15 @@ class RidershipEstimate:
         riders = run.riders * fleet.lines[run.line].demand
         for position in range(since, run.position + 1):
             pattern_stop = fleet.pattern_stops[run.first_pattern_stop + position]
-            visit = fleet.visits[run.first_visit + position]
+            visits, visit = fleet.visits, run.first_visit + position
             if (platform := pattern_stop.platform) == NONE:
                 continue
-            self._served_s[platform] = visit.left_s
-            self._gather_s[platform] = visit.mean_headway_s * (1 if visit.last_bus else LONGEST_GAP)
+            self._served_s[platform] = visits.left_s[visit]
+            headway_s = visits.mean_headway_s[visit]
+            self._gather_s[platform] = headway_s * (1 if visits.last_bus[visit] else LONGEST_GAP)
             # Where lines compete, the others' buses take their share of this line's riders.
             self._rate[platform] = (
-                riders * pattern_stop.boarding / visit.mean_headway_s / pattern_stop.competition
+                riders * pattern_stop.boarding / headway_s / pattern_stop.competition
             )
             self._left[platform] = run.waiting if position == run.position else 0.0
 

@@ -1,10 +1,10 @@
 """The registry of runs: which ones the fleet's tables hold, and which bus is on each."""
 
+from array import array
 from collections import defaultdict, deque
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
-from math import nan
 
 import msgspec
 
@@ -18,7 +18,7 @@ from unbunch.core.headways import (
     is_finished,
 )
 from unbunch.core.network_index import empty_fleet, run_records
-from unbunch.core.tables import DAY_S, NEVER, NONE, Run, Visit
+from unbunch.core.tables import DAY_S, NEVER, NONE, Run, Visits
 from unbunch.core.tracking import list_run, unlist_run
 from unbunch.dispatch.commands import ActiveCommands, Command
 from unbunch.network.model import Trip
@@ -31,10 +31,8 @@ STEP_S = 300.0
 EXPIRED_AT_ONCE = 300
 """So that no one event waits for all of a large fleet's old runs to be removed."""
 
-new_run, _new_visit = untracked(Run), untracked(Visit)
-"""A large fleet has a million visits, and a search of them would stop the service for a second."""
-
-NO_VISIT = Visit(nan, nan, nan, nan, False, left_s=nan)
+new_run = untracked(Run)
+"""A search of a large fleet's runs for cycles would hold up its answers."""
 
 
 class TrackedRun(msgspec.Struct, eq=False, gc=False):
@@ -96,8 +94,6 @@ class RunRegistry:
         self.next_run = 0
         self.vacant: defaultdict[int, list[int]] = defaultdict(list)
         """By length, where the visits of runs that were removed began."""
-        self._times_s: dict[float, float] = {}
-        """Equal scheduled times as one object, since a large fleet has a million of them."""
 
     def change_limits(self, schedule: Schedule) -> None:
         """`schedule` has the same network, control stops and inferred blocks."""
@@ -133,9 +129,6 @@ class RunRegistry:
             for tracked in (bus.current, bus.previous):
                 if tracked and tracked.vehicle_id == old_id:
                     tracked.vehicle_id = new_id
-
-    def visits_of(self, run: Run) -> list[Visit]:
-        return self.fleet.visits[run.first_visit : run.first_visit + run.last_position + 1]
 
     def line_day(self, line: int, day: date) -> ServiceDay:
         return self.stand_ins.get((line, day)) or self.schedule.service_day(day)
@@ -188,23 +181,18 @@ class RunRegistry:
         if breaks and not tracked.extra and before.run != NO_RUN and not self.at(before):
             self.add(before)
 
-    def records(self, scheduled: ScheduledRun, shift_s: float) -> tuple[Run, list[Visit]]:
+    def records(self, scheduled: ScheduledRun, shift_s: float) -> tuple[Run, Visits]:
         timetable, origin_s = scheduled.day.plan.timetable, scheduled.day.origin_s + shift_s
         tables = self.schedule.network_index
-        run, visits = run_records(
-            tables, timetable, scheduled.run, NONE, origin_s, new_run, _new_visit
-        )
+        run, visits = run_records(tables, timetable, scheduled.run, NONE, origin_s, new_run)
         if shift_s < 0:  # An extra run that goes before the one that it is modelled on.
-            for visit in visits:
-                visit.last_bus = False
-        for visit in visits:
-            visit.scheduled_s = self._times_s.setdefault(visit.scheduled_s, visit.scheduled_s)
+            visits.last_bus = array("b", [False]) * len(visits)
         return run, visits
 
-    def enter(self, tracked: TrackedRun, visits: list[Visit]) -> None:
+    def enter(self, tracked: TrackedRun, visits: Visits) -> None:
         run = tracked.run
         self.fleet.runs[tracked.index], self.tracked_runs[tracked.index] = run, tracked
-        self.fleet.visits[run.first_visit : run.first_visit + len(visits)] = visits
+        self.fleet.visits.put(run.first_visit, visits)
         self.by_line[run.line][tracked.index] = tracked
         self._by_trip.setdefault(tracked.trip.id, []).append(tracked)
         if not tracked.extra:
@@ -241,9 +229,7 @@ class RunRegistry:
         run = tracked.run
         unlist_run(self.fleet, tracked.index)
         del self.fleet.runs[tracked.index], self.tracked_runs[tracked.index]
-        count = run.last_position + 1
-        self.fleet.visits[run.first_visit : run.first_visit + count] = [NO_VISIT] * count
-        self.vacant[count].append(run.first_visit)
+        self.vacant[run.last_position + 1].append(run.first_visit)
         del self.by_line[run.line][tracked.index]
         self._by_trip[tracked.trip.id].remove(tracked)
         if not self._by_trip[tracked.trip.id]:
@@ -264,7 +250,7 @@ class RunRegistry:
     def expire(self, now_s: float) -> bool:
         """Forget what is old, and what a wrong clock dated far ahead. False if there is more."""
         from_s, until_s = now_s - KEEP_S, now_s + DAY_S
-        removed, self._times_s = 0, {}
+        removed = 0
         for tracked in list(self.tracked_runs.values()):
             if not from_s <= self._last_matters_s(tracked.run) <= until_s:
                 if (removed := removed + 1) > EXPIRED_AT_ONCE:
@@ -283,7 +269,7 @@ class RunRegistry:
     def _last_matters_s(self, run: Run) -> float:
         if run.position != NONE:
             return max(run.reported_s, run.ready_s)
-        end_s = self.fleet.visits[run.first_visit + run.last_position].scheduled_s
+        end_s = self.fleet.visits.scheduled_s[run.first_visit + run.last_position]
         if run.previous != NONE:  # Its bus may be very late.
             return max(end_s, self.fleet.runs[run.previous].reported_s)
         return end_s

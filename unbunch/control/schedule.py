@@ -1,6 +1,7 @@
 """Looks up a network's trips, stops and service days. Every fleet on a network shares one."""
 
 import re
+from array import array
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -52,10 +53,10 @@ class DayPlan:
     """The timetable of all dates on which the same calendars run."""
 
     timetable: Timetable
-    start_s: list[float]
-    by_line: dict[int, list[int]]
+    start_s: Sequence[float]
+    by_line: Mapping[int, Sequence[int]]
     """Runs in order of start, as in the next two."""
-    by_pattern: dict[int, list[int]]
+    by_pattern: Mapping[int, Sequence[int]]
     by_trip: "_RunsByTrip"
 
 
@@ -283,14 +284,20 @@ def _build_plan(tables: NetworkIndex, running: frozenset[int]) -> DayPlan:
     )
     network = replace(tables.network, calendars=calendars)
     timetable = build_timetable(network, tables.layout, day, tables.turnarounds, _CodedColumn)
-    by_trip = _RunsByTrip(timetable.trip)
-    plan = DayPlan(timetable, timetable.start_s.tolist(), {}, {}, by_trip)
-    line_of = tables.layout.line.tolist()
-    for run, trip in enumerate(timetable.trip.tolist()):
-        pattern = network.trips[trip].pattern
-        plan.by_line.setdefault(line_of[pattern], []).append(run)
-        plan.by_pattern.setdefault(pattern, []).append(run)
-    return plan
+    return DayPlan(
+        timetable,
+        array("d", timetable.start_s.tobytes()),
+        by_line=_runs_by(tables.layout.line[timetable.pattern]),
+        by_pattern=_runs_by(timetable.pattern),
+        by_trip=_RunsByTrip(timetable.trip),
+    )
+
+
+def _runs_by(keys: Ints) -> Mapping[int, Sequence[int]]:
+    runs = defaultdict[int, "array[int]"](lambda: array("i"))
+    for run, key in enumerate(keys.tolist()):
+        runs[key].append(run)
+    return dict(runs)
 
 
 class _RunsByTrip(Mapping[int, list[int]]):

@@ -15,10 +15,10 @@ import numpy as np
 from unbunch.control.hold_checks import RecentHolds
 from unbunch.control.packing import DECISIONS, EVENTS, Packing, encode
 from unbunch.control.retries import Identity
-from unbunch.control.runs import NO_VISIT, Bus, RunRegistry, TrackedRun, new_run
+from unbunch.control.runs import Bus, RunRegistry, TrackedRun, new_run
 from unbunch.control.schedule import ScheduledRun, ServiceDay
 from unbunch.control.state import FleetState
-from unbunch.core.tables import NONE, ActiveRuns, Line, Run
+from unbunch.core.tables import ActiveRuns, Line, Run, Visits
 
 _RUNS: Packing[Run] = Packing(Run, new_run)
 
@@ -147,22 +147,20 @@ def _dump_registry(registry: RunRegistry) -> _Registry:
 
 
 def _holds(registry: RunRegistry, run: Run) -> dict[int, float]:
-    """Before its start a run is advised only there. A forked copy pays for each visit it reads."""
-    first = registry.fleet.visits[run.first_visit]
-    visits = [first] if run.position == NONE else registry.visits_of(run)
-    return {position: visit.held_s for position, visit in enumerate(visits) if visit.held_s}
+    held_s = registry.fleet.visits.held_s[run.first_visit : run.first_visit + run.last_position + 1]
+    return {position: hold_s for position, hold_s in enumerate(held_s) if hold_s}
 
 
 def _left_times(registry: RunRegistry, run: Run) -> bytes:
     """The rest of a visit is in the timetable."""
-    visits = registry.fleet.visits[run.first_visit : run.first_visit + run.position + 1]
-    return array("d", [visit.left_s for visit in visits]).tobytes()
+    left_s = registry.fleet.visits.left_s
+    return left_s[run.first_visit : run.first_visit + run.position + 1].tobytes()
 
 
 def _restore_registry(registry: RunRegistry, saved: _Registry) -> None:
     schedule = registry.schedule
     days = [schedule.day_running(*day) for day in saved.days]
-    registry.fleet.visits[:] = [NO_VISIT] * saved.visits
+    registry.fleet = registry.fleet._replace(visits=Visits(saved.visits))
     registry.vacant.update(saved.vacant)
     known: dict[int | None, TrackedRun] = {}
     saved.tracked_runs.reverse()
@@ -183,10 +181,10 @@ def _restore_registry(registry: RunRegistry, saved: _Registry) -> None:
         )
         if each.left_s is not None:
             _, visits = registry.records(scheduled, each.shift_s)
-            for visit, left_s in zip(visits, array("d", each.left_s), strict=False):
-                visit.left_s = left_s
+            left_s = array("d", each.left_s)
+            visits.left_s[: len(left_s)] = left_s
             for position, held_s in each.held_s.items():
-                visits[position].held_s = held_s
+                visits.held_s[position] = held_s
             registry.enter(tracked, visits)
     for vehicle_id, (current, previous, time_s, advice) in saved.buses.items():
         decision = DECISIONS.unpack(advice) if advice else None

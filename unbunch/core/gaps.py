@@ -27,7 +27,8 @@ PASSED_S = 15.0
 @kernel
 def observe_own_line(fleet: Fleet, index: int, obs: Observation) -> None:
     run = fleet.runs[index]
-    visit = fleet.visits[run.first_visit + obs.position]
+    scheduled_s = fleet.visits.scheduled_s[run.first_visit + obs.position]
+    last_bus = fleet.visits.last_bus[run.first_visit + obs.position] != 0
     now_s, at_s = obs.now_s, obs.ready_s
     turn_s = before_s = at_s
     if not obs.provisional:
@@ -38,17 +39,17 @@ def observe_own_line(fleet: Fleet, index: int, obs: Observation) -> None:
         fleet, index, platform, at_s, turn_s, before_s, now_s
     )
     run.leader, run.follower, run.reviewed_s = leader, follower, now_s
-    if follower == NONE and not visit.last_bus:
+    if follower == NONE and not last_bus:
         # The next trip may be scheduled beyond the runs that are listed.
-        next_start_s = run.start_s + visit.backward_target_s
+        next_start_s = run.start_s + obs.backward_target_s
         if next_start_s > now_s + LOOKAHEAD_S - GHOST_S:
-            behind_1 = visit.scheduled_s + visit.backward_target_s
+            behind_1 = scheduled_s + obs.backward_target_s
 
     forward_s, backward_s = clip(at_s - ahead_1, 0.0, DAY_S), clip(behind_1 - at_s, 0.0, DAY_S)
     obs.leader_known, obs.follower_known = leader != NONE, behind_1 < NEVER
     obs.leader_assumed, obs.follower_assumed, obs.trust = False, False, 1.0
     if doubt:
-        unheard = find_unheard(fleet, index, platform, visit.scheduled_s, at_s, now_s)
+        unheard = find_unheard(fleet, index, platform, scheduled_s, at_s, now_s)
         expected_s = expected_gap_s(forward_s, unheard.ahead_s, unheard)
         obs.leader_assumed, forward_s = expected_s < forward_s, expected_s
         expected_s = expected_gap_s(backward_s, unheard.behind_s, unheard)
@@ -56,9 +57,9 @@ def observe_own_line(fleet: Fleet, index: int, obs: Observation) -> None:
         obs.trust = trust(unheard, obs.leader_assumed or obs.follower_assumed)
 
     obs.has_leader = leader != NONE or obs.leader_assumed
-    obs.forward_headway_s = forward_s if obs.has_leader else visit.forward_target_s
+    obs.forward_headway_s = forward_s if obs.has_leader else obs.forward_target_s
     known = ahead_2 > -NEVER and not obs.leader_assumed
-    obs.leader_headway_s = ahead_1 - ahead_2 if known else visit.mean_headway_s
+    obs.leader_headway_s = ahead_1 - ahead_2 if known else obs.mean_headway_s
     obs.leader_load = fleet.runs[leader].load if leader != NONE else 0.0
     obs.follower_load = fleet.runs[follower].load if follower != NONE else 0.0
     obs.follower_on_road = follower != NONE and fleet.runs[follower].position != NONE
@@ -69,13 +70,11 @@ def observe_own_line(fleet: Fleet, index: int, obs: Observation) -> None:
         behind_1, behind_2, behind_3 = at_s + backward_s, NEVER, NEVER
 
     obs.has_follower = behind_1 < NEVER
-    obs.last_bus = visit.last_bus or (
-        not obs.has_follower and service_is_over(fleet, index, platform)
-    )
+    obs.last_bus = last_bus or (not obs.has_follower and service_is_over(fleet, index, platform))
     obs.followers = int(behind_1 < NEVER) + int(behind_2 < NEVER) + int(behind_3 < NEVER)
-    behind_1 = behind_1 if behind_1 < NEVER else at_s + visit.backward_target_s
-    behind_2 = behind_2 if behind_2 < NEVER else behind_1 + visit.mean_headway_s
-    behind_3 = behind_3 if behind_3 < NEVER else behind_2 + visit.mean_headway_s
+    behind_1 = behind_1 if behind_1 < NEVER else at_s + obs.backward_target_s
+    behind_2 = behind_2 if behind_2 < NEVER else behind_1 + obs.mean_headway_s
+    behind_3 = behind_3 if behind_3 < NEVER else behind_2 + obs.mean_headway_s
     obs.backward_headway_s = max(behind_1 - at_s, 0.0)
     obs.second_backward_s = max(behind_2 - at_s, 0.0)
     obs.third_backward_s = max(behind_3 - at_s, 0.0)
@@ -90,13 +89,13 @@ def observe_common_lines(fleet: Fleet, index: int, obs: Observation) -> None:
     run = fleet.runs[index]
     pattern_stop = fleet.pattern_stops[run.first_pattern_stop + obs.position]
     first, end = pattern_stop.first_common_line, pattern_stop.end_common_line
-    here_s = fleet.visits[run.first_visit + obs.position].scheduled_s
+    here_s = fleet.visits.scheduled_s[run.first_visit + obs.position]
     forward_s = obs.useful_forward_s = obs.forward_headway_s
     backward_s = obs.useful_backward_s = obs.backward_headway_s
     obs.shared = fleet.common_lines[first].share if end > first else 0.0
     for entry in range(first, end):
         common_line = fleet.common_lines[entry]
-        scheduled_s = fleet.visits[run.first_visit + common_line.position].scheduled_s
+        scheduled_s = fleet.visits.scheduled_s[run.first_visit + common_line.position]
         at_s = obs.ready_s + fleet.lines[run.line].pace * (scheduled_s - here_s)
         turn_s = run.turn_s if common_line.position == run.position else at_s
         _, ahead_s, _, _, behind_s, _, _, doubt = neighbours(
@@ -146,7 +145,7 @@ def observe_spacing(fleet: Fleet, index: int, obs: Observation) -> None:
                 forward_m, backward_m = min(forward_m, gap_m), min(backward_m, round_m)
             else:
                 forward_m, backward_m = min(forward_m, round_m), min(backward_m, gap_m)
-    trip_s = fleet.visits[own.first_visit + end].scheduled_s - own.start_s
+    trip_s = fleet.visits.scheduled_s[own.first_visit + end] - own.start_s
     usual_m = max(length_m * obs.mean_headway_s / max(trip_s, 1.0), 1.0)
     obs.forward_spacing = forward_m / usual_m if forward_m < NEVER else 1.0
     obs.backward_spacing = backward_m / usual_m if backward_m < NEVER else 1.0
@@ -155,7 +154,7 @@ def observe_spacing(fleet: Fleet, index: int, obs: Observation) -> None:
 @kernel
 def _distance_m(fleet: Fleet, run: Run, time_s: float) -> float:
     """It has driven on since it left its last stop, but not past the next."""
-    left_s = fleet.visits[run.first_visit + run.position].left_s
+    left_s = fleet.visits.left_s[run.first_visit + run.position]
     link_s = max(time_at(fleet, run, run.position + 1) - left_s, 1.0)
     from_m = fleet.pattern_stops[run.first_pattern_stop + run.position].distance_m
     to_m = fleet.pattern_stops[run.first_pattern_stop + run.position + 1].distance_m

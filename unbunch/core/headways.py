@@ -24,20 +24,21 @@ FAR_PAST = -NEVER
 
 @kernel
 def planned_s(fleet: Fleet, run: Run, start: int, end: int) -> float:
-    visits, first = fleet.visits, run.first_visit
-    return visits[first + end].scheduled_s - visits[first + start].scheduled_s
+    scheduled_s, first = fleet.visits.scheduled_s, run.first_visit
+    return scheduled_s[first + end] - scheduled_s[first + start]
 
 
 @kernel
 def time_at(fleet: Fleet, run: Run, position: int) -> float:
     """When a run that has been seen will leave a later position, if all goes as it has lately."""
     visits, first, pace = fleet.visits, run.first_visit, fleet.lines[run.line].pace
-    last, there = visits[first + run.position], visits[first + position]
-    if there.last_wait <= run.position or not run.timetabled:
-        return last.left_s + pace * (there.scheduled_s - last.scheduled_s)
-    wait = visits[first + there.last_wait]
-    arrival_s = last.left_s + pace * (wait.scheduled_s - wait.wait_s - last.scheduled_s)
-    return max(arrival_s, wait.scheduled_s) + pace * (there.scheduled_s - wait.scheduled_s)
+    scheduled_s, last, there = visits.scheduled_s, first + run.position, first + position
+    if visits.last_wait[there] <= run.position or not run.timetabled:
+        return visits.left_s[last] + pace * (scheduled_s[there] - scheduled_s[last])
+    wait = first + visits.last_wait[there]
+    driving_s = pace * (scheduled_s[wait] - visits.wait_s[wait] - scheduled_s[last])
+    leaves_s = max(visits.left_s[last] + driving_s, scheduled_s[wait])
+    return leaves_s + pace * (scheduled_s[there] - scheduled_s[wait])
 
 
 @kernel
@@ -75,7 +76,7 @@ def is_finished(run: Run) -> bool:
 def is_overdue(fleet: Fleet, run: Run, now_s: float, by_s: float) -> bool:
     """Whether a run that has been seen is that late at its next stop, or else at its last."""
     # Most buses left too lately to need a forecast.
-    return now_s > fleet.visits[run.first_visit + run.position].left_s + by_s and (
+    return now_s > fleet.visits.left_s[run.first_visit + run.position] + by_s and (
         now_s > time_at(fleet, run, min(run.position + 1, run.last_position)) + by_s
     )
 
@@ -83,14 +84,15 @@ def is_overdue(fleet: Fleet, run: Run, now_s: float, by_s: float) -> bool:
 @kernel
 def _predict_seen(fleet: Fleet, run: Run, position: int, time_s: float, now_s: float) -> float:
     """Corrects a run's `time_at` a position for its next hold, and for being overdue."""
-    line, visits, first = fleet.lines[run.line], fleet.visits, run.first_visit
-    scheduled_s = visits[first + position].scheduled_s
+    line, scheduled_s, first = fleet.lines[run.line], fleet.visits.scheduled_s, run.first_visit
     if run.position < run.plan_position <= position:
         onward_s = planned_s(fleet, run, run.plan_position, position)
         time_s = max(time_s, run.plan_s + line.pace * onward_s)
     unreached = run.position + 1 + (UNSEEN_STOPS if line.loss > LOSSY else 0)
     if position >= unreached:
-        soonest_s = now_s + line.pace * (scheduled_s - visits[first + unreached].scheduled_s)
+        soonest_s = now_s + line.pace * (
+            scheduled_s[first + position] - scheduled_s[first + unreached]
+        )
         if soonest_s > time_s:
             return soonest_s
     return time_s
@@ -111,6 +113,7 @@ def neighbours(
     ahead_1 = ahead_2 = FAR_PAST
     behind_1 = behind_2 = behind_3 = NEVER
     runs, visits, platform_stops = fleet.runs, fleet.visits, fleet.platforms[platform]
+    scheduled_s, left_s = visits.scheduled_s, visits.left_s
     from_s, until_s = at_s - FORGET_S, at_s + POSTDATED_S
     for entry in range(platform_stops.end_stop - 1, platform_stops.first_stop - 1, -1):
         position = fleet.platform_stops[entry].position
@@ -121,20 +124,20 @@ def neighbours(
             following = run.next_listed
             if index == own or run.withdrawn:
                 continue
-            visit, reached = visits[run.first_visit + position], run.position
+            visit, reached = run.first_visit + position, run.position
             ahead_s, behind_s = FAR_PAST, NEVER
             if reached >= position:
-                left_s = visit.left_s
-                if reached == position and left_s > at_s and _came_later(run, runs[own], turn_s):
-                    behind_s = left_s
-                elif from_s < left_s < until_s:
-                    ahead_s = left_s
+                time_s = left_s[visit]
+                if reached == position and time_s > at_s and _came_later(run, runs[own], turn_s):
+                    behind_s = time_s
+                elif from_s < time_s < until_s:
+                    ahead_s = time_s
                 if run.through and not run.timetabled and not run.closed and behind_s == NEVER:
-                    behind_s = _time_round(fleet, run, visit.scheduled_s, now_s)
+                    behind_s = _time_round(fleet, run, scheduled_s[visit], now_s)
             elif run.closed:
                 continue
             elif reached == NONE:
-                driving_s = pace * (visit.scheduled_s - run.start_s)
+                driving_s = pace * (scheduled_s[visit] - run.start_s)
                 time_s = run.start_s + driving_s
                 # A prediction is never sooner than `time_s`, so a far bus needs none.
                 if (time_s > behind_3 and time_s >= before_s) or run.start_s > now_s + LOOKAHEAD_S:
@@ -152,13 +155,13 @@ def neighbours(
                 else:
                     behind_s = time_s
             else:
-                last = visits[run.first_visit + reached]
-                time_s = last.left_s + pace * (visit.scheduled_s - last.scheduled_s)
-                if visit.last_wait > reached:
+                last = run.first_visit + reached
+                time_s = left_s[last] + pace * (scheduled_s[visit] - scheduled_s[last])
+                if visits.last_wait[visit] > reached:
                     time_s = time_at(fleet, run, position)
                 if time_s > behind_3 and time_s >= before_s:
                     continue
-                if now_s > last.left_s + OVERDUE_S and is_overdue(fleet, run, now_s, OVERDUE_S):
+                if now_s > left_s[last] + OVERDUE_S and is_overdue(fleet, run, now_s, OVERDUE_S):
                     doubt = True
                     if is_overdue(fleet, run, now_s, SILENT_S):
                         continue
@@ -192,7 +195,7 @@ def service_is_over(fleet: Fleet, own: int, platform: int) -> bool:
         while following != NONE:
             index, run = following, fleet.runs[following]
             following = run.next_listed
-            last = index != own and fleet.visits[run.first_visit + position].last_bus
+            last = index != own and fleet.visits.last_bus[run.first_visit + position] != 0
             if last and abs(run.start_s - fleet.runs[own].start_s) < FORGET_S:
                 return run.withdrawn or run.position >= position
     return False

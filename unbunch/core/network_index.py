@@ -1,5 +1,6 @@
 """Builds a network's fixed tables, and the records of a run about to be tracked."""
 
+from array import array
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -24,7 +25,7 @@ from unbunch.core.tables import (
     PlatformStop,
     Run,
     Span,
-    Visit,
+    Visits,
 )
 from unbunch.network.demand import Sharing, find_sharing, journey_shares
 from unbunch.network.layout import NO_PLATFORM, Layout, lay_out
@@ -156,7 +157,7 @@ def empty_fleet(tables: NetworkIndex) -> Fleet:
         active_runs=_active_runs(tables.layout),
         lines=[Line() for _ in tables.layout.lines],
         runs={},
-        visits=[],
+        visits=Visits(),
     )
 
 
@@ -167,22 +168,18 @@ def run_records(
     first_visit: int,
     origin_s: float,
     new_run: Callable[..., Run] = Run,
-    new_visit: Callable[..., Visit] = Visit,
-) -> tuple[Run, list[Visit]]:
+) -> tuple[Run, Visits]:
     """A timetable's run, on a clock where its day starts at `origin_s`, with no `previous` yet."""
     network, pattern = tables.network, int(timetable.pattern[index])
     span = slice(*timetable.first_visit[index : index + 2])
     start_s = float(timetable.start_s[index])
-    visits = list(
-        map(
-            new_visit,
-            [origin_s + (start_s + offset_s) for offset_s in timetable.timing[index].departure_s],
-            _shared(timetable.forward_target_s[span]),
-            _shared(timetable.backward_target_s[span]),
-            _shared(timetable.mean_headway_s[span]),
-            timetable.last_bus[span].tolist(),
-        )
-    )
+    offsets_s = timetable.timing[index].departure_s
+    visits = Visits(len(offsets_s))
+    visits.scheduled_s = array("d", [origin_s + (start_s + offset_s) for offset_s in offsets_s])
+    visits.forward_target_s = array("d", timetable.forward_target_s[span].tobytes())
+    visits.backward_target_s = array("d", timetable.backward_target_s[span].tobytes())
+    visits.mean_headway_s = array("d", timetable.mean_headway_s[span].tobytes())
+    visits.last_bus = array("b", timetable.last_bus[span].tobytes())
     previous, following = timetable.previous[index], timetable.next[index]
     timetabled = bool(timetable.timetabled[index])
     if timetabled:
@@ -221,24 +218,18 @@ def _active_runs(layout: Layout) -> list[ActiveRuns]:
     return ring
 
 
-def _mark_waits(visits: list[Visit], timing: Timing) -> None:
-    last_wait = NONE
-    for position in range(1, len(visits)):
+def _mark_waits(visits: Visits, timing: Timing) -> None:
+    last_wait, last = NONE, len(visits) - 1
+    for position in range(1, last + 1):
         wait_s = timing.departure_s[position] - timing.arrival_s[position]
-        if wait_s >= TIMETABLED_WAIT_S and position < len(visits) - 1:
-            visits[position].wait_s, last_wait = wait_s, position
-        visits[position].last_wait = last_wait
+        if wait_s >= TIMETABLED_WAIT_S and position < last:
+            visits.wait_s[position], last_wait = wait_s, position
+        visits.last_wait[position] = last_wait
 
 
 def utc_offset_s(zone: ZoneInfo, time_s: float) -> float:
     offset = datetime.fromtimestamp(time_s, zone).utcoffset()
     return offset.total_seconds() if offset else 0.0
-
-
-def _shared(column: Floats) -> Iterator[float]:
-    """Equal values as one object, since a large fleet holds a million visits."""
-    values, first = column.tolist(), dict[float, float]()
-    return map(first.setdefault, values, values)
 
 
 def _add_limits(tables: NetworkIndex, rules: RouteRules) -> None:

@@ -24,7 +24,6 @@ from unbunch.core.tables import (
     Limits,
     Run,
     Span,
-    Visit,
 )
 
 EARLY_HEADWAY_S = 720.0
@@ -58,14 +57,15 @@ def advice_target(fleet: Fleet, index: int) -> tuple[int, int]:
 def observe(fleet: Fleet, index: int, position: int, now_s: float, obs: Observation) -> None:
     """Fill in `obs` for a run at its `advice_target`."""
     run = fleet.runs[index]
-    line, visit = fleet.lines[run.line], fleet.visits[run.first_visit + position]
+    line, visits, visit = fleet.lines[run.line], fleet.visits, run.first_visit + position
     here = fleet.pattern_stops[run.first_pattern_stop + position]
     obs.line, obs.stop, obs.position = run.line, here.stop, position
     obs.provisional, obs.first_stop = position > run.position, position == 0
     obs.now_s = now_s
     able_s = _observe_readiness(fleet, run, obs)
-    obs.forward_target_s, obs.backward_target_s = visit.forward_target_s, visit.backward_target_s
-    obs.mean_headway_s = visit.mean_headway_s
+    obs.forward_target_s = visits.forward_target_s[visit]
+    obs.backward_target_s = visits.backward_target_s[visit]
+    obs.mean_headway_s = visits.mean_headway_s[visit]
     obs.variance_s, obs.loss, obs.compliance = line.variance_s, line.loss, line.compliance
     observe_own_line(fleet, index, obs)
     observe_common_lines(fleet, index, obs)
@@ -92,28 +92,29 @@ def _countdown_s(run: Run, obs: Observation) -> float:
 @kernel
 def _observe_readiness(fleet: Fleet, run: Run, obs: Observation) -> float:
     """When the bus will be ready. Gives when it could leave, but for the timetable."""
-    visit = fleet.visits[run.first_visit + obs.position]
+    visit = run.first_visit + obs.position
+    scheduled_s = fleet.visits.scheduled_s[visit]
     obs.ready_s, obs.wait, obs.standing = run.ready_s, run.wait, not obs.provisional
     if run.position == NONE:
         before = fleet.runs[run.previous]
         arrived = before.position == before.last_position
         back_s = before.turn_s if arrived else time_at(fleet, before, before.last_position)
         able_s = max(back_s + turnaround_s(fleet, before), obs.now_s)
-        obs.ready_s, obs.standing = max(able_s, visit.scheduled_s), is_finished(before)
+        obs.ready_s, obs.standing = max(able_s, scheduled_s), is_finished(before)
         on_break = arrived and break_s(fleet, before) > 0
-        obs.wait = LAYOVER if visit.scheduled_s > able_s else BREAK if on_break else NO_WAIT
+        obs.wait = LAYOVER if scheduled_s > able_s else BREAK if on_break else NO_WAIT
         return able_s
     if obs.provisional:
         obs.ready_s = time_at(fleet, run, obs.position)
-        waits = visit.wait_s > 0 and run.timetabled and obs.ready_s <= visit.scheduled_s
+        waits = fleet.visits.wait_s[visit] > 0 and run.timetabled and obs.ready_s <= scheduled_s
         obs.wait = TIMETABLED_WAIT if waits else NO_WAIT
     return run.able_s
 
 
 @kernel
-def stood_s(visit: Visit, obs: Observation) -> float:
+def stood_s(held_s: float, obs: Observation) -> float:
     """How much of an earlier hold at this visit the bus has stood already."""
-    return min(obs.max_hold_s - obs.allowance_s, visit.held_s)
+    return min(obs.max_hold_s - obs.allowance_s, held_s)
 
 
 @kernel
@@ -149,11 +150,11 @@ def _observe_riders(fleet: Fleet, run: Run, obs: Observation) -> None:
 def _observe_trip(fleet: Fleet, run: Run, obs: Observation) -> None:
     """How far the trip has come, and what room it has left for holding."""
     here = fleet.pattern_stops[run.first_pattern_stop + obs.position]
-    visit = fleet.visits[run.first_visit + obs.position]
+    visits, visit = fleet.visits, run.first_visit + obs.position
     obs.day_fraction = clip((obs.ready_s - run.service_start_s) / run.service_length_s, 0.0, 1.0)
     obs.progress = obs.position / run.last_position
     obs.timetabled, obs.by_frequency = run.timetabled, run.by_frequency
-    obs.lateness_s = obs.ready_s - visit.scheduled_s if run.timetabled else 0.0
+    obs.lateness_s = obs.ready_s - visits.scheduled_s[visit] if run.timetabled else 0.0
     pace, limits = fleet.lines[run.line].pace, fleet.limits[run.line]
     end_s = obs.ready_s + pace * planned_s(fleet, run, obs.position, run.last_position)
     spare_s = run.next_start_s - end_s
@@ -170,9 +171,6 @@ def _observe_trip(fleet: Fleet, run: Run, obs: Observation) -> None:
     obs.max_hold_s = obs.allowance_s = here.max_hold_s
     if not obs.provisional and run.deadline_s < obs.ready_s + obs.max_hold_s:
         obs.allowance_s = max(run.deadline_s - obs.ready_s, 0.0)
-    held_s = 0.0
-    for earlier in range(run.first_visit, run.first_visit + obs.position):
-        held_s += fleet.visits[earlier].held_s
-    obs.held_s = held_s + stood_s(visit, obs)
+    obs.held_s = sum(visits.held_s[run.first_visit : visit]) + stood_s(visits.held_s[visit], obs)
     obs.trip_allowance_s = min(limits.max_trip_hold_s - obs.held_s, NEVER)
     obs.min_hold_s = limits.min_hold_s

@@ -1,5 +1,6 @@
 """The records that make up a fleet's state, and the fixed ones that describe its network."""
 
+from array import array
 from dataclasses import dataclass, field
 from math import inf
 from typing import NamedTuple
@@ -159,23 +160,32 @@ class Line:
     """Reported loads over the network's expected ones."""
 
 
-@dataclass(slots=True)
-class Visit:
-    """One run at one stop."""
+class Visits:
+    """A visit is one run at one stop. They are in columns, since a large fleet has a million."""
 
-    scheduled_s: float
-    forward_target_s: float
-    backward_target_s: float
-    mean_headway_s: float
-    last_bus: bool
-    wait_s: float = 0.0
-    """The length of a timetabled wait here."""
-    last_wait: int = NONE
-    """The latest position, up to this one, that has such a wait."""
-    left_s: float = 0.0
-    """Once the run has come this far: reported, advised or interpolated, in that order of trust."""
-    held_s: float = 0.0
-    """What the bus has been told to hold here."""
+    def __init__(self, count: int = 0) -> None:
+        self.scheduled_s = array("d", [0.0]) * count
+        self.forward_target_s = array("d", [0.0]) * count
+        self.backward_target_s = array("d", [0.0]) * count
+        self.mean_headway_s = array("d", [0.0]) * count
+        self.wait_s = array("d", [0.0]) * count
+        """The length of a timetabled wait here."""
+        self.last_wait = array("i", [NONE]) * count
+        """The latest position, up to this one, that has such a wait."""
+        self.last_bus = array("b", [False]) * count
+        self.left_s = array("d", [0.0]) * count
+        """Once the run has come this far: reported, or else advised, or else interpolated."""
+        self.held_s = array("d", [0.0]) * count
+        """What the bus has been told to hold here."""
+
+    def __len__(self) -> int:
+        return len(self.scheduled_s)
+
+    def put(self, first: int, others: "Visits") -> None:
+        """In place of those from `first` on, which may be the end."""
+        span = slice(first, first + len(others))
+        for name, column in vars(self).items():
+            column[span] = getattr(others, name)
 
 
 @dataclass(slots=True)
@@ -269,4 +279,4 @@ class Fleet(NamedTuple):
     active_runs: list[ActiveRuns]
     lines: list[Line]
     runs: dict[int, Run]
-    visits: list[Visit]
+    visits: Visits

@@ -42,10 +42,10 @@ def record_report(
     `load` and `waiting` are negative where unknown.
     """
     run = fleet.runs[index]
-    visit = fleet.visits[run.first_visit + position]
+    visits, visit = fleet.visits, run.first_visit + position
     if position < run.position:
         if kind == DEPARTURE and time_s <= run.reported_s:
-            visit.left_s = time_s
+            visits.left_s[visit] = time_s
         return False
     advanced = position > run.position
     if not advanced and (time_s < run.reported_s or (time_s == run.reported_s and kind < run.kind)):
@@ -60,10 +60,10 @@ def record_report(
     if waiting >= 0 and kind != ARRIVAL:
         run.waiting = waiting
 
-    if kind == DEPARTURE and visit.held_s >= CHECKED_HOLD_S:
-        _learn_compliance(fleet.lines[run.line], run, position, visit.held_s, time_s)
-    keeps_time = run.timetabled and (position == 0 or visit.wait_s > 0)
-    earliest_s = visit.scheduled_s if keeps_time else -NEVER
+    if kind == DEPARTURE and visits.held_s[visit] >= CHECKED_HOLD_S:
+        _learn_compliance(fleet.lines[run.line], run, position, visits.held_s[visit], time_s)
+    keeps_time = run.timetabled and (position == 0 or visits.wait_s[visit] > 0)
+    earliest_s = visits.scheduled_s[visit] if keeps_time else -NEVER
     run.able_s = time_s + run.dwell_s if kind == ARRIVAL else time_s
     run.wait, run.waits_until_s = NO_WAIT, -NEVER
     if position == 0 and kind != DEPARTURE and run.rested_s > run.able_s:
@@ -85,7 +85,7 @@ def record_report(
         run.deadline_s = min(run.deadline_s, ready_s + max_hold_s)
     finishing = run.position < run.last_position - 1 <= position
     run.position, run.kind, run.reported_s, run.ready_s = position, kind, time_s, ready_s
-    visit.left_s = time_s if kind == DEPARTURE else ready_s
+    visits.left_s[visit] = time_s if kind == DEPARTURE else ready_s
     if finishing:
         _drop_old_runs(fleet, run.pattern, time_s)
     return True
@@ -100,15 +100,17 @@ def record_advice(
     `hold_s` counts toward the trip's total. In shadow mode it does so though the bus is not told.
     """
     run = fleet.runs[index]
-    visit = fleet.visits[run.first_visit + obs.position]
-    visit.held_s = stood_s(visit, obs) + hold_s
+    visits, visit = fleet.visits, run.first_visit + obs.position
+    visits.held_s[visit] = stood_s(visits.held_s[visit], obs) + hold_s
     if obs.revising:  # Withheld advice does not take back what the bus has stood.
-        visit.held_s = max(visit.held_s, min(obs.now_s - obs.ready_s, obs.advised_s))
+        visits.held_s[visit] = max(
+            visits.held_s[visit], min(obs.now_s - obs.ready_s, obs.advised_s)
+        )
     run.gap_ratio, changed = obs.gap_ratio, depart_at_s != obs.ready_s
     if obs.provisional:
         run.plan_position, run.plan_s = obs.position if changed else NONE, depart_at_s
     else:
-        visit.left_s = depart_at_s
+        visits.left_s[visit] = depart_at_s
         if depart_at_s > obs.ready_s:
             run.deadline_s = min(run.deadline_s, obs.ready_s + obs.max_hold_s)
     run.advised_s = hold_s if depart_at_s > obs.ready_s else depart_at_s - obs.ready_s
@@ -147,25 +149,24 @@ def _exchange_riders(
 def _pass_stops(fleet: Fleet, run: Run, position: int, time_s: float, ready_s: float) -> None:
     """Fill in the stops that went unreported, and learn from the time that the stretch took."""
     line = fleet.lines[run.line]
-    scheduled_s = fleet.visits[run.first_visit + position].scheduled_s
+    visits, visit, before = fleet.visits, run.first_visit + position, run.first_visit + run.position
+    scheduled_s, left_s = visits.scheduled_s, visits.left_s
     run.forecast_s, pace = time_s, line.pace
     if run.position != NONE:
-        before = fleet.visits[run.first_visit + run.position]
-        planned_s = scheduled_s - before.scheduled_s
+        planned_s = scheduled_s[visit] - scheduled_s[before]
         if run.kind != DEPARTURE:
             # It could not be here yet had it held as advised.
             latest_s = max(time_s - FASTEST_PACE * planned_s, run.reported_s)
-            before.left_s = min(before.left_s, latest_s)
-        run.forecast_s = before.left_s + line.pace * planned_s
-        pace = max(time_s - before.left_s, 0.0) / max(planned_s, 1.0)
-        waited = fleet.visits[run.first_visit + position].last_wait > run.position
+            left_s[before] = min(left_s[before], latest_s)
+        run.forecast_s = left_s[before] + line.pace * planned_s
+        pace = max(time_s - left_s[before], 0.0) / max(planned_s, 1.0)
+        waited = visits.last_wait[visit] > run.position
         skipped = position - run.position - 1
         line.loss += (1.0 - MEMORY) * (min(skipped, 3) - line.loss)
         if run.position > 0 and planned_s > 0 and not waited:
-            _learn_pace(line, ready_s - before.left_s, planned_s)
-    for at in range(run.position + 1, position):
-        missed = fleet.visits[run.first_visit + at]
-        missed.left_s = time_s - pace * (scheduled_s - missed.scheduled_s)
+            _learn_pace(line, ready_s - left_s[before], planned_s)
+    for missed in range(before + 1, visit):
+        left_s[missed] = time_s - pace * (scheduled_s[visit] - scheduled_s[missed])
 
 
 @kernel
@@ -241,7 +242,7 @@ def _drop_old_runs(fleet: Fleet, pattern: int, now_s: float) -> None:
         index, run = following, fleet.runs[following]
         following = run.next_listed
         if run.position == NONE:
-            end_s = fleet.visits[run.first_visit + run.last_position].scheduled_s
+            end_s = fleet.visits.scheduled_s[run.first_visit + run.last_position]
             if now_s > max(end_s, due_s(fleet, run)) + FORGET_S:
                 unlist_run(fleet, index)
         elif is_finished(run) and (run.closed or not run.circling):

@@ -53,7 +53,7 @@ def find_unheard(
     A run that was never seen is put where it gives the least reason to hold: on time if it
     follows a late `own`, and otherwise at its scheduled distance.
     """
-    heard = unheard = 0
+    visits, heard, unheard = fleet.visits, 0, 0
     without_radio, late_s = False, max(at_s - scheduled_s, 0.0)
     ahead_s = behind_s = headway_s = NEVER
     for entry in range(fleet.platforms[platform].first_stop, fleet.platforms[platform].end_stop):
@@ -64,16 +64,16 @@ def find_unheard(
             following = run.next_listed
             if index == own or run.withdrawn:
                 continue
-            visit, recent = fleet.visits[run.first_visit + position], run.start_s > now_s - FORGET_S
+            visit, recent = run.first_visit + position, run.start_s > now_s - FORGET_S
             if run.position == NONE:
                 start_s = due_s(fleet, run)
-                if now_s <= start_s or now_s > visit.scheduled_s + FORGET_S:
+                if now_s <= start_s or now_s > visits.scheduled_s[visit] + FORGET_S:
                     continue
                 if run.circling and _laps_behind(fleet, run):
                     continue
                 unheard += recent and now_s > start_s + GHOST_S
-                offset_s = visit.scheduled_s + (start_s - run.start_s) - scheduled_s
-                if abs(offset_s) < NEAR * visit.mean_headway_s and run.previous != NONE:
+                offset_s = visits.scheduled_s[visit] + (start_s - run.start_s) - scheduled_s
+                if abs(offset_s) < NEAR * visits.mean_headway_s[visit] and run.previous != NONE:
                     before = fleet.runs[run.previous]  # Its bus was not heard on that trip either.
                     without_radio |= before.position == NONE and not before.withdrawn
                 if offset_s >= 0:
@@ -92,8 +92,8 @@ def find_unheard(
                     continue
                 offset_s = time_at(fleet, run, position) - at_s
                 # Radios fail in mid-trip far more often than buses do.
-                without_radio |= abs(offset_s) < NEAR * visit.mean_headway_s
-            headway_s = visit.mean_headway_s
+                without_radio |= abs(offset_s) < NEAR * visits.mean_headway_s[visit]
+            headway_s = visits.mean_headway_s[visit]
             if offset_s < 0:
                 ahead_s = min(ahead_s, -offset_s)
             else:

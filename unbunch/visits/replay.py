@@ -15,11 +15,8 @@ from rich.table import Column, Table
 
 from unbunch.control.decisions import Advisor, Decision, Reason, Status
 from unbunch.control.events import EventType, StopEvent
+from unbunch.control.regularity import BUNCHED, GAPPED
 from unbunch.errors import FeedError
-
-BUNCHED = 0.5
-"""A bus is bunched when its forward headway is under this share of the target."""
-GAPPED = 1.5
 
 BATCH = 256
 WATCHED_BATCH_S = 5.0

@@ -53,6 +53,5 @@ def test_the_journal_is_read_no_further_back_than_the_trips_under_way(start):
     read = list(trip_holds.restore_trip_holds(service.live, service.fleet_store.journal, 13))
     assert len(read) < 6
     registry = service.live.state.registry
-    assert (
-        sum(visit.held_s for visit in registry.visits_of(registry.buses["b0"].current.run)) == 120
-    )
+    first = registry.buses["b0"].current.run.first_visit
+    assert sum(registry.fleet.visits.held_s[first : first + 11]) == 120
