@@ -229,7 +229,9 @@ class RunRegistry:
         run = tracked.run
         unlist_run(self.fleet, tracked.index)
         del self.fleet.runs[tracked.index], self.tracked_runs[tracked.index]
-        self.vacant[run.last_position + 1].append(run.first_visit)
+        count = run.last_position + 1
+        self.fleet.visits.put(run.first_visit, Visits(count))
+        self.vacant[count].append(run.first_visit)
         del self.by_line[run.line][tracked.index]
         self._by_trip[tracked.trip.id].remove(tracked)
         if not self._by_trip[tracked.trip.id]:

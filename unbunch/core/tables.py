@@ -181,6 +181,9 @@ class Visits:
     def __len__(self) -> int:
         return len(self.scheduled_s)
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Visits) and vars(self) == vars(other)
+
     def put(self, first: int, others: "Visits") -> None:
         """In place of those from `first` on, which may be the end."""
         span = slice(first, first + len(others))
