@@ -9,8 +9,8 @@ from service.journal.entries import FORMAT_VERSION, Damaged, Entry, EntryId, Row
 from unbunch.errors import JournalError
 from unbunch.versioned import check_version
 
-PAGE = 256
-"""Entries in one read."""
+PAGE = 32
+"""Entries in one read. Each may hold a whole batch, and answers wait while a page is read."""
 PRUNED_AT_ONCE = 5000
 
 # In the header
