@@ -38,7 +38,7 @@ def check_contents() -> None:
     for folder, place in FOLDERS.items():
         for path in (CHECKOUT / folder).rglob("[!.]*.*"):
             installed = SITE / place / path.relative_to(CHECKOUT / folder)
-            assert path.suffix == ".pyc" or installed.exists(), f"{path} is not installed"
+            assert "__pycache__" in path.parts or installed.exists(), f"{path} is not installed"
 
 
 def bunched_pair(name: str) -> list[StopEvent]:
