@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from unbunch.core.kernel import clip, kernel
 from unbunch.core.observation import Observation
+from unbunch.core.tables import DAY_S
 from unbunch.core.transforms import imbalance_s
 
 NO_CONTROL, DAGANZO, SCHEDULE, TWO_WAY, PREDICTION, WELFARE = range(6)
@@ -24,6 +25,8 @@ class Rule:
     """0 looks at the bus's own line, and 1 at any bus that its riders could take."""
     late_start_weight: float = 0.5
     """The share that is dropped of a hold that would make the bus's next trip start late."""
+    max_lateness_s: float = DAY_S
+    """No hold makes a bus later than this by its timetable."""
 
 
 DEFAULT_RULES = {
@@ -38,11 +41,14 @@ DEFAULT_RULES = {
 
 RULE_CONSTANTS = {
     "none": (),
-    "daganzo": ("gain", "slack_s"),
+    "daganzo": ("gain", "slack_s", "max_lateness_s"),
     "schedule": ("gain", "slack_s"),
-    "two-way": ("gain", "threshold_s", "shared"),
-    "prediction": ("gain", "threshold_s", "followers"),
-    "welfare": ("gain", "load_weight", "downstream_share", "shared", "late_start_weight"),
+    "two-way": ("gain", "threshold_s", "shared", "max_lateness_s"),
+    "prediction": ("gain", "threshold_s", "followers", "max_lateness_s"),
+    "welfare": (
+        *("gain", "load_weight", "downstream_share", "shared"),
+        *("late_start_weight", "max_lateness_s"),
+    ),
 }
 
 
@@ -71,6 +77,8 @@ def rule_hold_s(rule: Rule, obs: Observation) -> float:
         return clip(wanted_s + abs(threshold_s), -obs.early_s, 0.0)
     if rule.kind == WELFARE:
         hold_s -= rule.late_start_weight * max(hold_s - max(obs.slack_s, 0.0), 0.0)
+    if obs.timetabled:
+        hold_s = min(hold_s, rule.max_lateness_s - obs.lateness_s)
     return clip(hold_s, 0.0, obs.max_hold_s)
 
 

@@ -18,6 +18,12 @@ NO_WAIT, LAYOVER, TIMETABLED_WAIT, BREAK = range(4)
 WAITS = (None, "layover", "timetabled_wait", "min_break")
 """Why a bus may not leave yet, whatever the model says."""
 
+REGULARITY, BALANCED, PUNCTUALITY = range(3)
+PRIORITIES = ("regularity", "balanced", "punctuality")
+"""What a route is judged on."""
+ON_TIME_S = (-120.0, 420.0)
+"""A departure is on time from this early until this late, unless the agency has its own window."""
+
 
 def setting(
     default: float, least: float = 0.0, most: float = DAY_S, off: float | None = None
@@ -45,6 +51,9 @@ class Limits:
     timetable_headway_s: float = setting(900.0, off=inf)
     revise_gap_s: float = setting(30.0, least=1.0, off=inf)
     unheard_weight: float = setting(1.0, most=1.0, off=0.0)
+    priority: int = BALANCED
+    on_time_from_s: float = ON_TIME_S[0]
+    on_time_until_s: float = ON_TIME_S[1]
     terminal_dispatch: bool = False
     """Whether a departure from a terminal is advised before the bus is there."""
     first_span: int = NONE

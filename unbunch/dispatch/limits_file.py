@@ -8,10 +8,17 @@ from pathlib import Path
 from typing import Annotated, Any, get_args
 
 import tomlkit
-from pydantic import BeforeValidator, Field, PlainValidator, WrapValidator, create_model
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PlainValidator,
+    WrapValidator,
+    create_model,
+)
 
 from unbunch.core.network_index import ControlStops, OperatingRules, RouteRules
-from unbunch.core.tables import DAY_S, LONGEST_HOLD_S, NONE, Limits, Span
+from unbunch.core.tables import DAY_S, LONGEST_HOLD_S, NONE, PRIORITIES, Limits, Span
 from unbunch.errors import SettingsError
 from unbunch.network.model import Network
 from unbunch.settings_file import Settings, read_settings
@@ -85,7 +92,21 @@ def _word_or_ids(value: object, ids: Callable[[object], list[str]]) -> object:
     return word
 
 
+def _priority(word: object) -> int:
+    if (word := str(word).strip().lower()) not in PRIORITIES:
+        raise ValueError(f"expected one of {', '.join(PRIORITIES)}")
+    return PRIORITIES.index(word)
+
+
+def _on_time(window_s: list[float]) -> list[float]:
+    if len(window_s) != 2 or not -LONGEST_HOLD_S <= window_s[0] <= 0 < window_s[1] <= DAY_S:
+        raise ValueError("expected the seconds early and the seconds late, such as [-120, 420]")
+    return window_s
+
+
 class _Table(_Numbers):
+    priority: Annotated[int, PlainValidator(_priority)] | None = None
+    on_time_s: Annotated[list[float], AfterValidator(_on_time)] | None = None
     control_stops: Annotated[list[StopId], WrapValidator(_word_or_ids)] | None = None
     hours: list[Annotated[Span, PlainValidator(_window)]] | None = None
 
@@ -153,6 +174,8 @@ def _route_rules(*tables: _Table) -> RouteRules:
     """A later table overrides an earlier one, a setting at a time."""
     given = {name: value for table in tables for name, value in table if value is not None}
     stops, hours = given.pop("control_stops", None), given.pop("hours", None)
+    if "on_time_s" in given:
+        given["on_time_from_s"], given["on_time_until_s"] = given.pop("on_time_s")
     return RouteRules(
         Limits(**{name: _OFF[name] if value is False else value for name, value in given.items()}),
         frozenset(stops) if isinstance(stops, list) else stops,
@@ -220,8 +243,14 @@ def settings_of(rules: RouteRules, base: RouteRules | None = None) -> dict[str, 
         table["control_stops"] = stops if isinstance(stops, str) else sorted(stops)
     if rules.hours is not None and rules.hours != base.hours:
         table["hours"] = [_window_text(span) for span in rules.hours]
+    limits, usual = rules.limits, base.limits
+    if limits.priority != usual.priority:
+        table["priority"] = PRIORITIES[limits.priority]
+    window_s = [limits.on_time_from_s, limits.on_time_until_s]
+    if window_s != [usual.on_time_from_s, usual.on_time_until_s]:
+        table["on_time_s"] = window_s
     for name in _SETTINGS:
-        if (value := getattr(rules.limits, name)) != getattr(base.limits, name):
+        if (value := getattr(limits, name)) != getattr(usual, name):
             table[name] = False if value == _OFF.get(name) else value
     return table
 

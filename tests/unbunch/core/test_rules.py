@@ -52,3 +52,10 @@ def test_no_bus_is_held_for_a_follower_that_is_not_there(name):
     rule, bunched = rules.DEFAULT_RULES[name], replace(BUNCHED, load=0)
     assert rule_hold_s(rule, bunched) > 0
     assert rule_hold_s(rule, replace(bunched, has_follower=False)) == 0
+
+
+def test_a_rule_holds_no_bus_past_its_own_limit_on_lateness():
+    rule = Rule(rules.DAGANZO, gain=1, max_lateness_s=20)
+    assert rule_hold_s(rule, replace(BUNCHED, timetabled=True)) == 50
+    assert rule_hold_s(rule, replace(BUNCHED, timetabled=True, lateness_s=25)) == 0
+    assert rule_hold_s(rule, BUNCHED) == 80

@@ -8,6 +8,8 @@ from tests import networks
 from tests.networks import EIGHT
 from tests.reports import STEADY, report, send
 from unbunch import Controller, SettingsError, Situation, Status
+from unbunch.core.tables import PRIORITIES
+from unbunch.dispatch.limits_file import dump_limits
 
 BUS = Situation(60, 540, 300, 300, 10, 70, 0.02, 0.3, route_id="R", stop_id="S1", lateness_s=0)
 
@@ -133,3 +135,20 @@ def test_limits_hold_for_callers_with_their_own_headways(limited):
 def test_a_bad_file_names_its_fault(limited, text, cause):
     with pytest.raises(SettingsError, match=cause):
         limited(text)
+
+
+def test_a_route_has_its_own_priority_and_window_of_punctuality(limited):
+    text = '[defaults]\non_time_s = [-60, 300]\n[routes.Q]\npriority = "Punctuality"'
+    rules = limited(text).limits
+    own, other = rules.of("Q").limits, rules.of("R").limits
+    assert (PRIORITIES[own.priority], PRIORITIES[other.priority]) == ("punctuality", "balanced")
+    assert (own.on_time_from_s, own.on_time_until_s) == (-60, 300)
+    assert limited(dump_limits(rules)).limits == rules
+
+
+@pytest.mark.parametrize(
+    "text", ['priority = "speed"', "on_time_s = [60, 300]", "on_time_s = [-60]"]
+)
+def test_an_unknown_priority_or_a_window_without_the_scheduled_time_is_refused(limited, text):
+    with pytest.raises(SettingsError, match=text.split()[0]):
+        limited(f"[defaults]\n{text}")
