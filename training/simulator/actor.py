@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from unbunch.arrays import Singles
-from unbunch.bundle.inputs import EMBEDDING, INPUTS
+from unbunch.bundle.inputs import INPUTS
 from unbunch.core.features import FORMULAS, UNIT_S
 from unbunch.core.kernel import kernel
 from unbunch.core.observation import Observation
@@ -50,7 +50,7 @@ class Parts(NamedTuple):
 class Weights(NamedTuple):
     values: Singles
     """The parts, one after another."""
-    inputs: tuple[str, ...] = BASE_FEATURES + EMBEDDING
+    inputs: tuple[str, ...]
 
     @classmethod
     def zeros(cls, inputs: Sequence[str]) -> "Weights":

@@ -77,15 +77,13 @@ class Simulation:
 
     def run_actor(
         self,
-        weights: Weights | Singles,
+        weights: Weights,
         transforms: Transforms,
         embeddings: Singles | None = None,
         max_hold_s: float = MAX_HOLD_S,
         max_early_s: float = 0.0,
     ) -> "Simulation":
-        """A bare vector of `weights` reads BASE_FEATURES and the embedding, which is by stop."""
-        if not isinstance(weights, Weights):
-            weights = Weights(np.ravel(weights))
+        """`embeddings` has a row for each stop."""
         decider = _decider(
             ACTOR, weights=weights.compiled(), transforms=pack(Transforms, [transforms])
         )

@@ -22,7 +22,6 @@ from unbunch.bundle.inputs import INPUTS
 from unbunch.bundle.store import read_bundle
 from unbunch.control.controller import Controller
 from unbunch.core.rules import DEFAULT_RULES
-from unbunch.core.transforms import RAW
 from unbunch.dispatch.limits_file import BUILT_IN
 from unbunch.network.model import Operations, Route
 from unbunch.results.measures import measure
@@ -239,11 +238,3 @@ def test_an_actor_is_the_same_whatever_the_order_of_its_inputs():
     ]
     assert np.nansum(holds_s[0]) > 0
     np.testing.assert_array_equal(*holds_s)
-
-
-def test_a_bare_vector_of_weights_keeps_its_layout():
-    # 40 inputs by 32 units, their biases, the output weights, then the linear term and its bias.
-    vector = np.zeros(42 * 32 + 41, np.float32)
-    vector[42 * 32 + 24] = 0.5  # `first_stop`, in minutes
-    holds_s = by_hand(line_network(3, 2), [(0, 0, 1)]).run_actor(vector, RAW).trace.hold_s
-    assert holds_s[:2].tolist() == [30, 0]
