@@ -39,6 +39,7 @@ from service.journal.store import (
 )
 from service.recovery import Findings, refold, restore
 from service.slices import SLICE_S, Steps, at_once, in_slices
+from unbunch.control import keeping
 from unbunch.control.controller import Controller
 from unbunch.control.decisions import Decision
 from unbunch.dispatch.commands import Command, Origin
@@ -134,7 +135,7 @@ class FleetStore:
 
     def invalidate(self) -> None:
         if not self._invalid:
-            self._known = self.fleets.entry_id, self.fleets.live.state.commands.origins
+            self._known = self.fleets.entry_id, self.fleets.live.commands.origins
         self._invalid = True
 
     def compact(self, retain_from_s: float) -> None:
@@ -173,8 +174,8 @@ class FleetStore:
         """Empty fleets for another model or timetable. Then `adopt` them, with no await between."""
         old = self.current()
         if new.fingerprint != old.fingerprint:
-            new.live.state.answers.most_kept = 0  # It will get the old fleet's.
-            standing = dict(old.live.state.commands.origins)
+            keeping.keep_no_answers(new.live)
+            standing = dict(old.live.commands.origins)
             await in_slices(refold(new, self.journal, standing, old.entry_id.number, Gaps()))
             await in_slices(self._fold_the_rest(new))
 
@@ -183,7 +184,7 @@ class FleetStore:
             new.take_over(self.fleets)
         else:
             at_once(self._fold_the_rest(new))
-            new.live.state.answers = self.fleets.live.state.answers
+            keeping.pass_answers(self.fleets.live, new.live)
             new.unsaved, self._saved_at = new.unsaved or 1, -SNAPSHOT_S
         self.fleets = new
 
@@ -268,7 +269,7 @@ class FleetStore:
         entries: list[Entry] = [BatchEntry.of(None, None, [], [])]
         if found.command_in_doubt:
             clock_s = fleets.live.now()
-            standing = {Command("pause"), *fleets.live.state.commands.standing()}
+            standing = {Command("pause"), *fleets.live.commands.standing()}
             entries = [CommandEntry(None, Command("pause"), RECOVERY, clock_s)]
             entries += [
                 CommandEntry(None, command, origin.by, clock_s)

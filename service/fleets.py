@@ -1,7 +1,7 @@
 """The live fleet and the simulated ones, as a fold over a journal's entries."""
 
 from collections import OrderedDict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields
 from hashlib import sha256
 from importlib.metadata import version
@@ -9,11 +9,11 @@ from importlib.metadata import version
 from service.errors import ApiError, Problem
 from service.journal.entries import BatchEntry, CommandEntry, Entry, EntryId, SavedFleet, Snapshot
 from service.slices import Steps, at_once
+from unbunch.control import keeping
 from unbunch.control.controller import Controller
 from unbunch.control.decisions import Decision, Status
 from unbunch.control.packing import encode
-from unbunch.control.snapshot import LAYOUT, dump_state, restore_state
-from unbunch.dispatch.commands import Command, Origin
+from unbunch.dispatch.commands import Origin
 
 MAX_SIMULATIONS = 128
 EXPIRY_S = 15 * 60
@@ -64,7 +64,7 @@ def fingerprint_of(controller: Controller) -> str:
     tables = controller.schedule.network_index
     stops = [stop.control for stop in tables.pattern_stops], tables.turnarounds
     needs = controller.policy.joint, controller.policy.reads_spacing
-    digest = sha256(encode([version("unbunch"), LAYOUT, needs, stops]))
+    digest = sha256(encode([version("unbunch"), keeping.LAYOUT, needs, stops]))
     for field in fields(controller.network):
         value = getattr(controller.network, field.name)
         items = value if isinstance(value, tuple) else (value,)
@@ -107,7 +107,7 @@ class Fleets:
         elif isinstance(entry, CommandEntry):
             fleet, decisions = self.use(entry.simulation_id, entry_id.stored_s), entry.revisions()
             fleet.obey(entry.command, entry_id.stored_s, decisions)
-            fleet.state.commands.note_origin(entry.command, Origin(entry.by, entry.now_s))
+            fleet.commands.note_origin(entry.command, Origin(entry.by, entry.now_s))
             replay_revisions(fleet, entry, decisions)
         self.advance(entry_id, decisions if isinstance(entry, BatchEntry) else ())
         return decisions
@@ -122,22 +122,23 @@ class Fleets:
 
     def records(self) -> int:
         """How many answers and visits a snapshot would hold."""
-        states = (fleet.state for _, fleet, _ in self._each())
-        return sum(len(state.answers) + len(state.registry.fleet.visits) for state in states)
+        return sum(keeping.count_records(fleet) for _, fleet, _ in self._each())
 
     def snapshot(self) -> Snapshot:
         saved = [
-            SavedFleet(id_, used_s, list(origins), dump_state(fleet.state), list(origins.values()))
+            SavedFleet(
+                id_, used_s, list(origins), keeping.dump_fleet(fleet), list(origins.values())
+            )
             for id_, fleet, used_s in self._each()
-            for origins in [fleet.state.commands.origins]
+            for origins in [fleet.commands.origins]
         ]
         return Snapshot(self.entry_id, self.fingerprint, self.last_event_s, saved)
 
     def restore(self, snapshot: Snapshot) -> None:
         for saved in snapshot.fleets:
             fleet = self.use(saved.simulation_id, saved.used_s)
-            apply_commands(fleet, saved.commands())
-            restore_state(fleet.state, saved.state)
+            keeping.restore_commands(fleet, saved.commands())
+            keeping.restore_fleet(fleet, saved.state)
         self.entry_id, self.last_event_s = snapshot.entry_id, snapshot.last_event_s
 
     def take_over(self, other: "Fleets") -> None:
@@ -154,13 +155,6 @@ class Fleets:
             yield simulation_id, fleet, used_s
 
 
-def apply_commands(fleet: Controller, commands: Mapping[Command, Origin]) -> None:
-    """They were checked when they were given."""
-    for command, origin in commands.items():
-        fleet.state.registry.obey(command)
-        fleet.state.commands.note_origin(command, origin)
-
-
 def replay_revisions(fleet: Controller, entry: CommandEntry, revised: Sequence[Decision]) -> None:
     if entry.now_s is not None:
-        fleet.state.replay_revisions(revised, entry.now_s)
+        keeping.restore_revisions(fleet, revised, entry.now_s)

@@ -20,6 +20,7 @@ from service.subscriptions import Subscriptions
 from unbunch.control.controller import Controller
 from unbunch.control.decisions import Decision, Status
 from unbunch.control.events import Situation, StopEvent
+from unbunch.control.keeping import folded_until_s
 from unbunch.control.packing import DECISIONS
 from unbunch.core.network_index import OperatingRules
 from unbunch.dispatch.cautions import changed_rules
@@ -113,7 +114,7 @@ class HoldingService:
                     e for e, decision in zip(events, decisions, strict=True) if not decision.repeat
                 ]
             if new:
-                now_s = fleet.state.clock.now_s
+                now_s = folded_until_s(fleet)
                 self.fleet_store.append(
                     BatchEntry.of(simulation_id, now_s, events, new), at_us, new
                 )
@@ -138,7 +139,7 @@ class HoldingService:
 
     def command(self, command: Command, simulation_id: str | None, by: str | None) -> list[Command]:
         """Gives the commands that then stand."""
-        return self.obey(command, simulation_id, by).state.commands.standing()
+        return self.obey(command, simulation_id, by).commands.standing()
 
     def obey(self, command: Command, simulation_id: str | None, by: str | None) -> Controller:
         try:
@@ -154,7 +155,7 @@ class HoldingService:
                 self.fleet_store.invalidate()  # The command may be applied.
                 raise
             now_s = at_us / 1e6 if self.clock == "wall" else fleet.now()
-            fleet.state.commands.note_origin(command, Origin(by, now_s))
+            fleet.commands.note_origin(command, Origin(by, now_s))
             entry = CommandEntry(simulation_id, command, by, now_s, DECISIONS.pack_all(revised))
             self.fleet_store.append(entry, at_us)
         except JournalError:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, timedelta
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from service.errors import ApiError, Problem, unavailable
 from service.fleets import Fleets, fingerprint_of
@@ -19,6 +19,7 @@ from service.http.middleware import Access
 from service.journal.entries import ReloadEntry
 from service.journal.store import Full
 from service.memory import building_tables, free_gradually
+from unbunch.control import keeping
 from unbunch.core.network_index import OperatingRules
 from unbunch.dispatch.limits_file import read_limits
 from unbunch.errors import JournalError, UnbunchError
@@ -32,7 +33,6 @@ MAX_RETAIN_DAYS = 36_500
 MIN_RETAIN_DAYS = 0.1
 """A new timetable is folded from the last 70 minutes of events."""
 
-Leftovers = tuple[weakref.ref[Any], list[list[Any] | dict[Any, Any]]]
 
 log = logging.getLogger(__name__)
 
@@ -93,20 +93,18 @@ class Reloader:
             if service.fleet_store.fleets.fingerprint != before:
                 await free_gradually(*leftovers)
 
-    async def _replace(self, by: str | None, announce: bool) -> tuple[list[Key], Leftovers]:
+    async def _replace(self, by: str | None, announce: bool) -> tuple[list[Key], keeping.Leftovers]:
         """Gives the new keys, and the largest parts of the fleet that was replaced."""
         service, fleet_store = self._service, self._service.fleet_store
-        tracked = service.live.state.registry.buses.values()
-        days = {bus.current.scheduled.day.date for bus in tracked} | {service.live.today()}
-        del tracked
+        days = keeping.service_dates(service.live) | {service.live.today()}
         with building_tables():
             fleets, keys, warnings = await asyncio.to_thread(self._load, filter(None, days))
         await fleet_store.prepare(fleets)
-        old = fleet_store.current(turn=announce).live.state.registry
+        old = fleet_store.current(turn=announce).live
         if announce:
             fleet_store.append(ReloadEntry(by), round(service.real_time() * 1e6))
         service.adopt(fleets, warnings)
-        return keys, (weakref.ref(old), [old.tracked_runs, [old.schedule]])
+        return keys, keeping.leftovers(old)
 
     def _load(self, days: Iterable[date]) -> tuple[Fleets, list[Key], list[str]]:
         network, policy, limits, keys = self._files.load()

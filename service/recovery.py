@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import accumulate
 
-from service.fleets import Fleets, apply_commands, replay_revisions
+from service.fleets import Fleets, replay_revisions
 from service.journal.entries import BatchEntry, CommandEntry, Damaged, EntryId, read_snapshot
 from service.journal.store import (
     LAST_COMMAND,
@@ -19,7 +19,7 @@ from service.journal.store import (
 )
 from service.journal.trip_holds import restore_trip_holds
 from service.slices import Steps, at_once
-from unbunch.control.runs import KEEP_S
+from unbunch.control.keeping import KEEP_S, restore_commands
 from unbunch.dispatch.commands import Command, Origin
 
 FOLDED_WHOLE_BYTES = 64_000_000
@@ -89,7 +89,7 @@ def refold(
 
     `standing` are the commands as of an entry's number. `gaps` gets those that follow it.
     """
-    apply_commands(fleets.live, standing)
+    restore_commands(fleets.live, standing)
     recent, latest_s = as_of, None
     for entry_id, entry in entries_backwards(journal):
         if (

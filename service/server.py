@@ -100,7 +100,7 @@ def serve(files: Files, options: Options) -> None:
                 "model": service.live.policy.label,
                 "clock": service.clock,
                 "journal": journal.name,
-                "standing_commands": len(service.live.state.commands.standing()),
+                "standing_commands": len(service.live.commands.standing()),
                 "pilot": service.pilots.plan.id if service.pilots.plan else None,
             }
             starting.close()

@@ -88,7 +88,7 @@ def overview(
         "now": None if now_s is None else local_time(now_s, service.zone),
         "silent_s": None if now_s is None or heard_s is None else max(now_s - heard_s, 0.0),
         "stale_s": STALE_S,
-        "paused": None in controller.state.commands.paused,
+        "paused": None in controller.commands.paused,
         "waiting": (service.fleet_store.losses.waiting or None)
         if controller is service.live
         else None,
@@ -99,7 +99,7 @@ def overview(
             for route in controller.network.routes
         ],
         "commands": standing_commands(controller),
-        "command_count": len(controller.state.commands.origins),
+        "command_count": len(controller.commands.origins),
         "simulations": list(islice(reversed(simulations.held), SIMULATIONS_LISTED)),
     }
 
@@ -125,7 +125,7 @@ def _pilot_summary(plan: Plan, today: date | None) -> PilotSummary:
 def _summary(
     controller: Controller, route: Route, counts: RouteCounts, plan: Plan | None, day: date | None
 ) -> RouteSummary:
-    commands, advised = controller.state.commands, plan.arms.get((route.id, day)) if plan else None
+    commands, advised = controller.commands, plan.arms.get((route.id, day)) if plan else None
     return {
         "route_id": route.id,
         "name": route.name,

@@ -31,7 +31,7 @@ class StandingCommand(TypedDict):
 
 def standing_commands(controller: Controller) -> list[StandingCommand]:
     """The widest first, dispatchers' before a feed's, and then the latest."""
-    origins = controller.state.commands.origins.items()
+    origins = controller.commands.origins.items()
     listed = heapq.nlargest(MOST_LISTED, reversed(origins), key=_rank)
     return [_describe(controller, command, origin) for command, origin in listed]
 

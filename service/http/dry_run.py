@@ -22,4 +22,4 @@ def try_command(live: Controller, command: Command) -> list[Command]:
         fleet.command(command)
     except CommandError as error:
         raise refused_command(error) from None
-    return fleet.state.commands.standing()
+    return fleet.commands.standing()

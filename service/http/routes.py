@@ -133,7 +133,7 @@ def dispatch_router(service: HoldingService, reload: Reload | None) -> APIRouter
     @router.get("/v1/commands", responses={404: {"model": Problems}})
     async def standing(simulation_id: str | None = None) -> Standing:
         """The commands that stand."""
-        return {"standing": service.view(simulation_id).state.commands.standing()}
+        return {"standing": service.view(simulation_id).commands.standing()}
 
     if reload:
 

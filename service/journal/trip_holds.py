@@ -15,11 +15,9 @@ from service.journal.store import Journal, entries_backwards
 from service.slices import Steps
 from unbunch.control.controller import Controller
 from unbunch.control.decisions import Decision, Reason, Reported
-from unbunch.control.runs import KEEP_S, TrackedRun
+from unbunch.control.keeping import KEEP_S, StopName, restore_holds, vehicle_ids
 from unbunch.core.tables import DAY_S
 
-SAME_S = 0.01
-"""A hold that the fold has right to within this is left as it is."""
 BUSES_AT_ONCE = 50
 _MAY_BE_OF_AN_EARLIER_TRIP = (Reason.OUT_OF_ORDER, Reason.LAST_STOP)
 
@@ -27,7 +25,7 @@ _MAY_BE_OF_AN_EARLIER_TRIP = (Reason.OUT_OF_ORDER, Reason.LAST_STOP)
 class _Advice(msgspec.Struct, gc=False):
     """Only what is needed of a decision, since a large fleet has some 200,000."""
 
-    stop: tuple[str | None, int | None]
+    stop: StopName
     hold_s: float
     issued: bool
     ready_s: float | None
@@ -49,8 +47,7 @@ def restore_trip_holds(fleet: Controller, journal: Journal, until: int) -> Steps
 
     It reads back only until every bus is on an earlier trip or silent, and never over a day.
     """
-    buses = fleet.state.registry.buses
-    unread, trips = set(buses), dict[str, _Trip]()
+    unread, trips = vehicle_ids(fleet), dict[str, _Trip]()
     latest_s = checked_s = None
     for entry_id, entry in entries_backwards(journal):
         yield
@@ -82,8 +79,7 @@ def restore_trip_holds(fleet: Controller, journal: Journal, until: int) -> Steps
                 and latest_s - now_s <= DAY_S
             }
     for done, (vehicle_id, trip) in enumerate(trips.items(), 1):
-        if fleet.state.registry.is_on(buses[vehicle_id].current, vehicle_id):
-            _set_holds(fleet, buses[vehicle_id].current, trip)
+        restore_holds(fleet, vehicle_id, trip.at.trip_id, _holds_s(trip))
         trip.advice.clear()
         if not done % BUSES_AT_ONCE:
             yield
@@ -105,10 +101,10 @@ def _advice_in(entry: BatchEntry | CommandEntry, now_s: float) -> list[tuple[flo
     ]
 
 
-def _holds_s(trip: _Trip) -> dict[tuple[str | None, int | None], float]:
+def _holds_s(trip: _Trip) -> dict[StopName, float]:
     """By stop: the latest hold, and what the bus had stood of an earlier one when that began."""
-    held_s: dict[tuple[str | None, int | None], float] = {}
-    began_s: dict[tuple[str | None, int | None], float] = {}
+    held_s: dict[StopName, float] = {}
+    began_s: dict[StopName, float] = {}
     for stop, hold_s, issued, ready_s in map(msgspec.structs.astuple, reversed(trip.advice)):
         stood_s = 0.0
         if ready_s is not None:
@@ -117,20 +113,3 @@ def _holds_s(trip: _Trip) -> dict[tuple[str | None, int | None], float]:
                 began_s[stop] = min(ready_s, began_s.get(stop, inf))
         held_s[stop] = stood_s + hold_s
     return held_s
-
-
-def _set_holds(fleet: Controller, tracked: TrackedRun, trip: _Trip) -> None:
-    schedule, visits, run = fleet.schedule, fleet.state.registry.fleet.visits, tracked.run
-    if trip.at.trip_id != tracked.trip.id and trip.at.trip_id in schedule.trip_index:
-        return
-    holds_s, position = [0.0] * (run.last_position + 1), 0
-    for (stop_id, sequence), held_s in _holds_s(trip).items():
-        found = schedule.positions(tracked.trip, stop_id, sequence) or [
-            at for at in schedule.positions(tracked.trip, stop_id, None) if at >= position
-        ]
-        # The hold at a stop that is gone counts at the stop before.
-        position = found[0] if found else position
-        holds_s[position] += held_s
-    for visit, held_s in enumerate(holds_s, run.first_visit):
-        if abs(visits.held_s[visit] - held_s) > SAME_S:
-            visits.held_s[visit] = held_s

@@ -252,7 +252,7 @@ class FleetGauges(Collector):
             buses.add_metric([name], fleet.buses_tracked())
         paused = GaugeMetricFamily("unbunch_paused", "1 while a route is paused.", labels=["route"])
         for route in live.network.routes:
-            paused.add_metric([route.id], live.state.commands.is_paused(route.id))
+            paused.add_metric([route.id], live.commands.is_paused(route.id))
         if not self._by_route:
             at_once(self.measure_routes())
         by_route, self._by_route = self._by_route, []

@@ -31,7 +31,7 @@ class WithholdingGauges(Collector):
             "unbunch_trips_cancelled", "Cancelled runs, by who cancelled them.", labels=["source"]
         )
         for source in (None, *get_args(FeedName)):
-            runs = live.state.commands.cancelled_by.get(source, ())
+            runs = live.commands.cancelled_by.get(source, ())
             cancelled.add_metric([source or "dispatcher"], len(runs))
         arms = Counter(bool(plan.arms.get((id_, today))) for id_ in plan.routes) if plan else {}
         routes = GaugeMetricFamily(

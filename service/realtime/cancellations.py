@@ -56,7 +56,7 @@ class FeedCancellations:
             await in_slices(self._obey(listed))
 
     def _obey(self, listed: set[RunName]) -> Steps[None]:
-        commands, now_s = self._service.view(None).state.commands, self._service.real_time()
+        commands, now_s = self._service.view(None).commands, self._service.real_time()
         standing = commands.cancelled_by.get(self._feed, set())
         differing = listed.difference(commands.overruled) ^ standing
         since_s = {run: self._differing_since_s.get(run, now_s) for run in differing}

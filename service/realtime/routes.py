@@ -52,7 +52,7 @@ class TripUpdatesFeeds:
         async with self._one_at_a_time:
             fleet, feed = self._service.view(simulation_id), self._feeds.get(simulation_id)
             stale = feed is None or time.monotonic() >= feed.reuse_until_s
-            if feed is None or stale or feed.cancelled != fleet.state.commands.cancelled:
+            if feed is None or stale or feed.cancelled != fleet.commands.cancelled:
                 feed = await self._build(fleet, feed)
             # A pause that comes while it is built is obeyed too.
             while feed.withholding != self._withholding(fleet := self._service.view(simulation_id)):
@@ -65,7 +65,7 @@ class TripUpdatesFeeds:
 
     async def _build(self, fleet: Controller, last: Feed | None) -> Feed:
         withholding = self._withholding(fleet)
-        cancelled, now_s = frozenset(fleet.state.commands.cancelled), _now_s(fleet)
+        cancelled, now_s = frozenset(fleet.commands.cancelled), _now_s(fleet)
         content = await in_slices(entities(fleet, now_s))
         timestamp_s, unique = now_s, True
         if last and now_s <= last.timestamp_s <= now_s + MAX_AHEAD_S:
@@ -79,7 +79,7 @@ class TripUpdatesFeeds:
 
     def _withholding(self, fleet: Controller) -> object:
         """All that decides whose advice is issued."""
-        commands, plan = fleet.state.commands, self._service.pilots.plan
+        commands, plan = fleet.commands, self._service.pilots.plan
         standing = commands.paused, commands.shadowed, commands.vehicles_out
         return id(fleet.state), plan and plan.id, *map(frozenset, standing)
 

@@ -52,7 +52,7 @@ def entities(fleet: Controller, now_s: int) -> Steps[bytes]:
             if id_ not in found or found[id_][0] < update["timestamp"]:
                 found[id_] = update["timestamp"], _entity(id_, update)
         yield
-    for run in sorted(fleet.state.commands.cancelled, key=repr):
+    for run in sorted(fleet.commands.cancelled, key=repr):
         if trip := _cancelled(fleet.schedule, run, now_s):
             found[_entity_id(*run)] = now_s, _entity(_entity_id(*run), {"trip": trip})
         yield

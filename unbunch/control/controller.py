@@ -22,7 +22,7 @@ from unbunch.control.stateless import question_of
 from unbunch.core.network_index import OperatingRules
 from unbunch.core.observation import Observation
 from unbunch.core.tables import NONE
-from unbunch.dispatch.commands import Command
+from unbunch.dispatch.commands import ActiveCommands, Command
 from unbunch.dispatch.limits_file import read_limits
 from unbunch.network.model import Network
 from unbunch.network.store import load_network
@@ -79,6 +79,11 @@ class Controller:
         """Whether a `route_id` is in shadow mode on a service date."""
         self.schedule = Schedule(self.network, self.limits)
         self.state = self._empty_state()
+
+    @property
+    def commands(self) -> ActiveCommands:
+        """Those in force. Change them only by `command`."""
+        return self.state.commands
 
     def fresh(self) -> Self:
         """A controller of the same network and model that has seen no bus. Quick to make."""
