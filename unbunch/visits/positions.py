@@ -114,6 +114,7 @@ def table_positions(
 def _on_trips_performed(positions: pl.DataFrame, trips: pl.DataFrame) -> pl.DataFrame:
     """A position with no service date is looked up by its run's id, if that says enough."""
     names = ("trip_id", "route_id", "direction_id")
+    trips = trips.with_columns(direction_id=pl.col("direction").cast(pl.Float64, strict=False))
     by_day = trips.select("run_id", *names, start_date="service_date")
     by_id = trips.select("run_id", *names).unique().unique("run_id", keep="none")
     for known, key in ((by_day, ["start_date", "run_id"]), (by_id, ["run_id"])):

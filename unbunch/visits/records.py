@@ -18,7 +18,13 @@ from unbunch.visits.journal import is_journal, journal_visits
 from unbunch.visits.matching import check_against_timetable, match_visits
 from unbunch.visits.notes import Notes
 from unbunch.visits.positions import POSITIONS, REPORT_COLUMNS, feed_positions, table_positions
-from unbunch.visits.stop_visits import STOP_VISITS, in_order, read_trips_performed, table_visits
+from unbunch.visits.stop_visits import (
+    STOP_VISITS,
+    direction_ids,
+    in_order,
+    read_trips_performed,
+    table_visits,
+)
 from unbunch.visits.tables import Layout, open_table
 from unbunch.visits.tracking import track_positions
 from unbunch.visits.unnamed_runs import name_runs
@@ -54,6 +60,23 @@ COLUMNS = pl.Schema(
         "provisional": pl.Boolean,  # It was given before the bus was ready.
     }
 )
+UNMATCHED = pl.Schema(
+    {
+        "service_date": pl.Date,
+        **dict.fromkeys(("run_id", "trip_id", "vehicle_id", "route_id", "block_id"), pl.String),
+        "direction": pl.String,  # As it was written.
+        "direction_id": pl.Int64,
+        "start_s": pl.Float64,
+        "stop_id": pl.String,
+        "stop_sequence": pl.Int64,
+        **dict.fromkeys(("arrival", "departure", "dwell_s", "interpolated_over_s"), pl.Float64),
+        "written_arrival": pl.Float64,  # The records' own scheduled times.
+        "written_departure": pl.Float64,
+        **dict.fromkeys(("boardings", "alightings", "departure_load"), pl.Float64),
+    }
+)
+"""What every kind of record gives, before it is matched to a network."""
+CANCELLED = pl.Schema({"service_date": pl.Date, "trip_id": pl.String, "start_s": pl.Float64})
 
 
 @dataclass(frozen=True)
@@ -80,6 +103,8 @@ class Records:
     notes: Notes
     averages: pl.DataFrame | None = None
     """By `pattern` and `position`: an average trip's riders, on the lines with no counts."""
+    cancelled: pl.DataFrame = field(default_factory=CANCELLED.to_frame)
+    """The runs that the records call cancelled. One that was cut short has visits too."""
 
 
 def read_records(
@@ -94,7 +119,7 @@ def read_records(
     visits = match_visits(read_unmatched(path, network, options, notes), network, notes, any_date)
     if notes.kind != "journal":
         check_against_timetable(visits, network, notes)
-    visits = _with_columns(visits.with_columns(averaged=False), *COLUMNS).select(*COLUMNS)
+    visits = _with_columns(visits.with_columns(averaged=False), COLUMNS).select(*COLUMNS)
     if averages is not None:
         averages = uncounted(visits, averages, network)
         visits = with_averages(visits, averages)
@@ -112,16 +137,33 @@ def read_unmatched(
     elif options.simulation_id:
         raise FeedError(f"--simulation chooses among a journal's fleets, and {notes.name} is none")
     else:
-        visits = _read_files(Path(path), network, options, notes)
+        visits = _read_files(Path(path), network, network.timezone, options, notes)
     notes.read = len(visits) + notes.dropped.total()
-    visits = _with_columns(visits, "start_s", "dwell_s", "boardings", "alightings")
-    if "route_id" in visits.columns:
-        visits = name_runs(visits, network, notes).drop("route_id", "direction_id")
+    visits = _with_columns(visits, UNMATCHED)
+    # An agency's words for the directions say nothing of the feed's numbers.
+    number = pl.col("direction").cast(pl.Int64, strict=False)
+    number = pl.when(pl.col("direction").is_in(["0", "1"]).all()).then(number)
+    visits = name_runs(visits.with_columns(pl.coalesce("direction_id", number)), network, notes)
+    visits = visits.drop("route_id", "direction", "direction_id", "block_id")
     return _on_chosen_dates(visits, options, notes)
 
 
-def _read_files(path: Path, network: Network, options: RecordOptions, notes: Notes) -> pl.DataFrame:
-    cells = Cells(pl.DataFrame(), notes.name, notes, network.timezone, options.local_times)
+def read_stop_visits(
+    path: str | Path, timezone: str, options: RecordOptions | None = None
+) -> tuple[pl.DataFrame, Notes]:
+    """Stop visits with no network to match them to: `UNMATCHED`, in order along each run."""
+    options, notes = options or RecordOptions(), Notes(Path(path).resolve().name)
+    visits = _with_columns(_read_files(Path(path), None, timezone, options, notes), UNMATCHED)
+    notes.read = len(visits) + notes.dropped.total()
+    visits = _on_chosen_dates(visits.with_columns(direction_ids(visits)), options, notes)
+    notes.used, notes.dates = len(visits), visits["service_date"].unique().sort().to_list()
+    return visits, notes
+
+
+def _read_files(
+    path: Path, network: Network | None, timezone: str, options: RecordOptions, notes: Notes
+) -> pl.DataFrame:
+    cells = Cells(pl.DataFrame(), notes.name, notes, timezone, options.local_times)
     layouts = of_visits, of_positions = _layouts(options.columns)
     visits, positions = list[pl.DataFrame](), list[pl.DataFrame]()
     with open_package(path) as package:
@@ -143,6 +185,8 @@ def _read_files(path: Path, network: Network, options: RecordOptions, notes: Not
         raise FeedError(f"{notes.name} holds both stop visits and positions: name one kind")
     if visits:
         return in_order(pl.concat(visits, how="diagonal"), trips)
+    if network is None:
+        raise FeedError(f"{notes.name} holds positions, which need a GTFS feed to become visits")
     notes.kind = "vehicle positions"
     return track_positions(pl.concat(positions), Schedule(network), notes)
 
@@ -155,9 +199,9 @@ def _layouts(columns: Mapping[str, str]) -> tuple[Layout, Layout]:
     return STOP_VISITS.renamed(given), POSITIONS.renamed(given)
 
 
-def _with_columns(visits: pl.DataFrame, *names: str) -> pl.DataFrame:
-    absent = (name for name in names if name not in visits.columns)
-    return visits.with_columns(pl.lit(None, COLUMNS[name]).alias(name) for name in absent)
+def _with_columns(visits: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
+    absent = (name for name in schema if name not in visits.columns)
+    return visits.with_columns(pl.lit(None, schema[name]).alias(name) for name in absent)
 
 
 def _on_chosen_dates(visits: pl.DataFrame, options: RecordOptions, notes: Notes) -> pl.DataFrame:

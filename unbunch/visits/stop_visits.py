@@ -30,7 +30,12 @@ STOP_VISITS = Layout.of(
     "trip_stop_sequence",
     "scheduled_stop_sequence stop_sequence",
     "vehicle_id",
+    "route_id",
+    "direction_id",
+    "block_id",
     "stop_id",
+    "schedule_arrival_time",
+    "schedule_departure_time",
     "actual_arrival_time",
     "actual_departure_time",
     "dwell",
@@ -44,7 +49,7 @@ STOP_VISITS = Layout.of(
 TRIPS_PERFORMED = Layout.of(
     ("service_date", "trip_id_performed"),
     *("service_date", "trip_id_performed", "trip_id_scheduled"),
-    *("vehicle_id", "route_id", "direction_id"),
+    *("vehicle_id", "route_id", "direction_id", "block_id"),
 )
 _RUN = ("service_date", "run_id")
 _COUNTS = re.compile(r"board|alight|(^|_)(ons?|offs?)[0-9]*($|_[0-9]+$|_front|_rear|_back|_door)")
@@ -79,11 +84,16 @@ def table_visits(table: Table, layout: Layout, like: Cells) -> pl.DataFrame:
         run_id=cells.ids("trip_id_performed"),
         trip_id=cells.ids("trip_id_scheduled"),
         vehicle_id=cells.ids("vehicle_id"),
+        route_id=cells.ids("route_id"),
+        direction=cells.ids("direction_id"),
+        block_id=cells.ids("block_id"),
         stop_id=cells.ids("stop_id"),
         stop_sequence=cells.sequences("scheduled_stop_sequence"),
         order=cells.whole_numbers("trip_stop_sequence"),
         arrival=cells.posix_seconds("actual_arrival_time", days),
         departure=cells.posix_seconds("actual_departure_time", days),
+        written_arrival=cells.posix_seconds("schedule_arrival_time", days),
+        written_departure=cells.posix_seconds("schedule_departure_time", days),
         # Exports use this name for other things too, such as 00:00:12. The times then give it.
         dwell_s=cells.junk_as_null("dwell"),
         departure_load=cells.numbers("departure_load"),
@@ -140,20 +150,32 @@ def read_trips_performed(files: Sequence[File], notes: Notes) -> pl.DataFrame | 
             "trip_id": cells.ids("trip_id_scheduled"),
             "vehicle_id": cells.ids("vehicle_id"),
             "route_id": cells.ids("route_id"),
-            "direction_id": cells.junk_as_null("direction_id").cast(pl.Int64, strict=False),
+            "direction": cells.ids("direction_id"),
+            "block_id": cells.ids("block_id"),
         }
         found.append(pl.DataFrame(columns))
         notes.remark(f"Trips and vehicles were looked up in {file.name}.")
     return pl.concat(found).unique(_RUN, keep="first") if found else None
 
 
+def direction_ids(visits: pl.DataFrame) -> pl.Series:
+    """0 and 1 stay. A route's other two words are numbered: outbound first, or by the alphabet."""
+    word = pl.col("direction").str.to_lowercase()
+    rank = word.replace({"outbound": "0", "inbound": "1"})
+    numbered = rank.is_in(["0", "1"]).all().over("route_id")
+    number = pl.when(numbered).then(rank.cast(pl.Int64, strict=False))
+    number = number.otherwise(word.rank("dense").over("route_id").cast(pl.Int64) - 1)
+    return visits.select(direction_id=pl.when(number < 2).then(number)).to_series()
+
+
 def in_order(visits: pl.DataFrame, trips: pl.DataFrame | None) -> pl.DataFrame:
     """Along each run, with its trip as scheduled. With no vehicle, a run is a bus of its own."""
     if trips is not None:
+        names = "trip_id", "vehicle_id", "route_id", "direction", "block_id"
         visits = visits.join(trips, _RUN, "left").with_columns(
-            pl.coalesce(name, f"{name}_right") for name in ("trip_id", "vehicle_id")
+            pl.coalesce(name, f"{name}_right") for name in names
         )
-        visits = visits.drop("trip_id_right", "vehicle_id_right")
+        visits = visits.drop(f"{name}_right" for name in names)
     visits = visits.with_columns(pl.col("trip_id", "vehicle_id").fill_null(pl.col("run_id")))
     # The performed order may swap stops reported in the same second, so the timetable's leads.
     scheduled = pl.col("stop_sequence").is_not_null().all().over(_RUN)

@@ -37,6 +37,8 @@ def test_a_visit_keeps_its_ids_as_text(read):
         "run_id": "007",
         "trip_id": "007",
         "vehicle_id": "bus",
+        **dict.fromkeys(("route_id", "direction", "block_id")),
+        **dict.fromkeys(("written_arrival", "written_departure")),
         "stop_id": "B",
         "stop_sequence": 2,
         "arrival": ARRIVAL,
