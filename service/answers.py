@@ -12,7 +12,7 @@ import msgspec
 from pydantic import ConfigDict, with_config
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
-from unbunch.control.decisions import Decision, Reason, Status
+from unbunch.control.decisions import Decision
 from unbunch.dispatch.commands import Command
 
 
@@ -23,8 +23,11 @@ class Answer(TypedDict):
     A skipped decision has a `depart_at` while a layover or a timetabled wait lasts.
     """
 
-    status: Status
-    reason: Reason
+    status: str
+    """`advised`, `skipped` or `rejected`."""
+    reason: str
+    """What settled the advice, such as `policy` or `full_bus`, or why there is none.
+    New values may be added in any release, so clients must accept unknown ones."""
     vehicle_id: str | None
     route_id: str | None
     stop_id: str | None

@@ -12,6 +12,7 @@ from tests.service.line import OBSERVATION, SEVEN, bunched_pair, event, line
 from unbunch.bundle.manifest import RuleManifest
 from unbunch.bundle.store import write_rule
 from unbunch.control.decisions import Reason
+from unbunch.core.advice import CAUSES
 from unbunch.dispatch.cautions import FITTED_UNDER, settings_by_route
 from unbunch.dispatch.limits_file import PUBLISHED_RULES, STREET
 
@@ -148,7 +149,7 @@ def test_the_manual_names_every_reason_and_metric(http):
     ours = {s.name for s in samples(http) if s.name.startswith("unbunch")}
     names = {re.sub("_(bucket|count|sum)$", "", n) for n in ours if not n.endswith("_created")}
     manual = "".join(page.read_text(encoding="utf-8") for page in MANUAL.glob("*.md"))
-    assert [name for name in [*Reason, *names] if f"`{name}`" not in manual] == []
+    assert [name for name in [*Reason, *CAUSES, *names] if f"`{name}`" not in manual] == []
 
 
 def test_serving_with_no_guards_is_a_warning(start):

@@ -43,7 +43,7 @@ def test_an_early_departure_names_the_next_trip_and_outlasts_a_restart(serve):
     cancel_u1(http := serve())
     decision = post(http, bodies(REPORTS[:4]))[-1]
     names = "next_trip_id", "stop_id", "hold_s", "depart_at", "adjusted_by", "reason"
-    expected = ["U2", "S10", 0, "2026-06-02T08:23:00+00:00", "early_departure", "policy"]
+    expected = ["U2", "S10", 0, "2026-06-02T08:23:00+00:00", "early_departure", "early_departure"]
     assert [decision[name] for name in names] == expected
     assert http.get("/v1/ladder?route_id=R").status_code == 200
     http.service.fleet_store.journal.close()

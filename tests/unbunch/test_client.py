@@ -66,6 +66,15 @@ def unreliable():
                 self.end_headers()
                 self.wfile.write(b'{"clock": "wall"}')
 
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(
+                b'{"decisions": [{"status": "queued", "reason": "bridge_up", "model": "next", '
+                b'"depart_at": null, "tide": "high"}]}'
+            )
+
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.paths, server.url = [], f"http://127.0.0.1:{server.server_port}"
         Thread(target=server.serve_forever, args=[0.01]).start()
@@ -78,6 +87,12 @@ def test_a_dropped_request_is_sent_once_more_and_under_the_urls_prefix(unreliabl
     with ServiceClient(f"{unreliable.url}/buses/") as client:
         assert client.model() == {"clock": "wall"}
     assert unreliable.paths == ["/buses/v1/model"] * 2
+
+
+def test_the_client_accepts_values_and_fields_that_only_a_later_service_knows(unreliable):
+    with ServiceClient(unreliable.url) as client:
+        (decision,) = client.handle([StopEvent("ready", 0.0, "bus")])
+    assert (decision.status, decision.reason) == ("queued", "bridge_up")
 
 
 def test_a_request_that_is_dropped_twice_is_an_error(unreliable):

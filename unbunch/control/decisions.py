@@ -4,13 +4,25 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 from enum import StrEnum
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from unbunch.control.events import StopEvent
 from unbunch.control.hold_checks import Stay
 
 
-class Status(StrEnum):
+class OpenEnum(StrEnum):
+    """Any word is a value, so that a new limit, or a newer service, can name what is not listed."""
+
+    @classmethod
+    def _missing_(cls, value: object) -> Self | None:
+        if not (isinstance(value, str) and value.isidentifier()):
+            return None
+        member = str.__new__(cls, value)
+        member._name_, member._value_ = value.upper(), value
+        return member
+
+
+class Status(OpenEnum):
     ADVISED = "advised"
     """The hold may be 0."""
     SKIPPED = "skipped"
@@ -19,7 +31,9 @@ class Status(StrEnum):
     """Not usable. The fleet's state is untouched."""
 
 
-class Reason(StrEnum):
+class Reason(OpenEnum):
+    """Advice that a limit has settled has that limit's name, whether or not it is listed here."""
+
     # Advised
     POLICY = "policy"
     """The model's own answer, after calibration."""
@@ -28,7 +42,7 @@ class Reason(StrEnum):
     FALLBACK = "fallback"
     """The actor failed or gave a non-finite value, so the welfare rule answered."""
     MAX_HOLD = "max_hold"
-    """Shortened, so that the whole visit stays within the longest hold, or by a guard."""
+    """Shortened, so that the whole visit stays within the longest hold."""
     INFREQUENT = "infrequent"
     """No hold: buses are so far apart here that riders go by the timetable."""
     MAX_STOP_HOLD = "max_stop_hold"
@@ -36,6 +50,15 @@ class Reason(StrEnum):
     MAX_TRIP_HOLD = "max_trip_hold"
     MAX_LATENESS = "max_lateness"
     MIN_LAYOVER = "min_layover"
+    MIN_HOLD = "min_hold"
+    """No hold, since it would be too short to be worth giving."""
+    FULL_BUS = "full_bus"
+    LAST_BUS = "last_bus"
+    TIMETABLE = "timetable"
+    """Riders go by the timetable, so the bus is held only until it is on time."""
+    UNHEARD_BUSES = "unheard_buses"
+    """Shortened, since buses that do not report may be filling the gaps."""
+    EARLY_DEPARTURE = "early_departure"
     # Skipped
     LAST_STOP = "last_stop"
     NOT_CONTROL_STOP = "not_control_stop"

@@ -7,12 +7,7 @@ from unbunch.core.observation import Observation
 from unbunch.core.tables import WAITS
 from unbunch.policies import Answer
 
-_KNOWN = {reason.value: reason for reason in Reason} | {
-    "timetable": Reason.INFREQUENT,
-    **dict.fromkeys(("unheard_buses", "min_hold", "early_departure"), Reason.POLICY),
-}
-_REASONS = [_KNOWN.get(cause, Reason.MAX_HOLD) for cause in CAUSES]
-"""Clients know only the released reasons, so any other limit is reported as `max_hold`."""
+_REASONS = [Reason(cause) for cause in CAUSES]
 
 
 def advised(

@@ -137,8 +137,7 @@ export function explain(advice, leftS = null) {
 }
 
 export function isAdvised(decision) {
-  const infrequent = decision.reason === "infrequent" && decision.adjusted_by !== "timetable";
-  return decision.status === "advised" && !infrequent;
+  return decision.status === "advised" && decision.reason !== "infrequent";
 }
 
 /** One of the gaps that a decision was made for. `side` is "ahead" or "behind". */

@@ -116,7 +116,7 @@ def test_a_bus_leaves_early_within_the_allowance_and_after_its_break(model, arri
     fleet = street(model, cancelled=["U2"])
     run_until(fleet, arrival_s)
     decision = send(fleet, at("T3", 10, arrival_s))
-    assert (told(decision), decision.reason) == (expected, "policy")
+    assert told(decision) == expected
 
 
 @pytest.mark.parametrize(("allowed_s", "depart_s"), [(0, 1800), (45, 1755)])

@@ -67,7 +67,7 @@ def test_in_between_the_gap_and_the_hold_are_weighed_by_the_chance_that_the_trip
     told = advised(ALL - {14, 21})
     assert behind(told) == (300 + 0.75 * 300, True)
     assert told.hold_s == pytest.approx((0.4 * 225 / 2 - 10) * (1 - 0.25 / 2))
-    assert (told.reason, told.adjusted_by) == ("policy", "unheard_buses")
+    assert (told.reason, told.adjusted_by) == ("unheard_buses", "unheard_buses")
 
 
 @pytest.mark.parametrize(("model", "hold_s"), [(BY_GAPS, 40 * 0.2 / 2), (STEADY, 40)])

@@ -73,15 +73,15 @@ def test_a_trips_holds_stop_at_fifteen_minutes():
 def test_a_full_bus_is_not_held(guarded, setting, share, held):
     fleet = guarded(setting)
     decision = send(fleet, report(0, 1, load=share * fleet.network.routes[0].capacity))
-    assert told(decision) == (UNGUARDED if held else (0, "max_hold", "full_bus"))
+    assert told(decision) == (UNGUARDED if held else (0, "full_bus", "full_bus"))
 
 
 @pytest.mark.parametrize(
     ("setting", "trip", "expected"),
     [
-        ("", 11, (0, "max_hold", "last_bus")),
+        ("", 11, (0, "last_bus", "last_bus")),
         ("", 10, UNGUARDED),
-        ("max_last_bus_hold_s = 15", 11, (15, "max_hold", "last_bus")),
+        ("max_last_bus_hold_s = 15", 11, (15, "last_bus", "last_bus")),
         ("max_last_bus_hold_s = false", 11, UNGUARDED),
         ("published", 11, UNGUARDED),
     ],
@@ -94,7 +94,7 @@ def test_a_bus_becomes_the_last_when_the_last_is_cancelled(guarded):
     fleet = guarded()
     send(fleet, report(10, 0, type="departure"))
     fleet.command(Command("cancel_trip", trip_id="T11"))
-    assert told(send(fleet, report(10, 1))) == (0, "max_hold", "last_bus")
+    assert told(send(fleet, report(10, 1))) == (0, "last_bus", "last_bus")
 
 
 def test_the_completion_reserve_still_holds_the_last_bus(guarded, tmp_path):
@@ -106,9 +106,9 @@ def test_the_completion_reserve_still_holds_the_last_bus(guarded, tmp_path):
 @pytest.mark.parametrize(
     ("setting", "late_s", "expected"),
     [
-        ("", 0, (0, "infrequent", "timetable")),
-        ("", 200, (0, "infrequent", "timetable")),
-        ("", -25, (25, "infrequent", "timetable")),
+        ("", 0, (0, "timetable", "timetable")),
+        ("", 200, (0, "timetable", "timetable")),
+        ("", -25, (25, "timetable", "timetable")),
         ("", -50, UNGUARDED),
         ("timetable_headway_s = 1200", 0, UNGUARDED),
         ("timetable_headway_s = false", 0, UNGUARDED),

@@ -81,11 +81,11 @@ def test_the_longest_hold_is_the_stops_then_the_routes_then_the_default(ruled, t
     assert [hold_s(fleet, at, "Q0") for at in (0, 5, 6)] == on_q
 
 
-@pytest.mark.parametrize(("asked_s", "expected"), [(29, (0, "min_hold")), (30, (30, None))])
+@pytest.mark.parametrize(("asked_s", "expected"), [(29, (0, "min_hold")), (30, (30, "policy"))])
 def test_a_hold_under_the_shortest_is_dropped(ruled, asked_s, expected):
     fleet = ruled(STREET + "[routes.Q]\nmin_hold_s = 0", asked_s)
     decision = send(fleet, report(0, 5))
-    assert (decision.hold_s, decision.adjusted_by, decision.reason) == (*expected, "policy")
+    assert (decision.hold_s, decision.reason) == expected
     assert hold_s(fleet, 5, "Q0") == asked_s
 
 
