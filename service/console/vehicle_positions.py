@@ -7,13 +7,13 @@ from typing import Literal
 
 from unbunch.control.clocks import STALE_S
 from unbunch.control.controller import TRACKED_S
-from unbunch.control.regularity import BUNCHED, GAPPED
 from unbunch.control.runs import RunRegistry, TrackedRun
 from unbunch.core.advice import FREQUENT_HEADWAY_S
 from unbunch.core.headways import FORGET_S, OVERDUE_S, is_overdue, time_at
 from unbunch.core.tables import DEPARTURE, TIMETABLED_WAIT, Fleet, Run
 from unbunch.network.layout import NO_PLATFORM
 
+BUNCHED, GAPPED = 0.5, 1.5
 FURTHEST = 0.9
 """Of the way to its next stop. Only a report puts a bus at a stop."""
 

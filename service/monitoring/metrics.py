@@ -1,6 +1,5 @@
 """Prometheus metrics. Every label value comes from the code or the network, never the caller."""
 
-from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, partial
 from typing import Literal, get_args
@@ -20,7 +19,7 @@ from service.fleet_store import FleetStore
 from service.slices import Steps, at_once
 from unbunch.control.controller import Controller
 from unbunch.control.decisions import Decision, Reason, Status
-from unbunch.control.hold_checks import CHECKED_HOLD_S, Stay, chance_of_passing
+from unbunch.control.hold_checks import RecentHolds, Stay
 from unbunch.control.reporting import reporting_shares
 from unbunch.dispatch.commands import CommandType
 from unbunch.network.calendar import day_start_s, expiry_date
@@ -33,8 +32,6 @@ LATENCY_BUCKETS_S = (0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0
 HOLD_BUCKETS_S = (0, 5, 10, 15, 20, 30, 45, 60, 90, 120, 300)
 LAG_BUCKETS_S = (0.5, 1, 2, 5, 10, 20, 30, 60, 90, 300, 900)
 DIGEST_LENGTH = 12
-UNHELD_VISITS = 200
-"""A hold is compared with this many of its route's latest visits that had none."""
 
 
 class Metrics:
@@ -165,19 +162,16 @@ class ComplianceCounters:
         self._unknown = counter(
             "unbunch_holds_unknown", "Holds whose end the feed reported too coarsely to check."
         )
-        self._unheld_s: defaultdict[tuple[str | None, bool], deque[float]] = defaultdict(
-            lambda: deque(maxlen=UNHELD_VISITS)
-        )
+        self._holds = RecentHolds()
 
     def count(self, route_id: str | None, stay: Stay) -> None:
-        unheld_s = self._unheld_s[route_id, stay.ready_reported]
-        if stay.hold_s == 0:
-            unheld_s.append(stay.waited_s)
-        elif (chance := chance_of_passing(stay, unheld_s)) is not None:
-            self._checked[stay.passed].inc()
-            self._by_chance.inc(chance)
-        elif stay.hold_s >= CHECKED_HOLD_S:
+        if (check := self._holds.count(route_id or "", 0.0, stay)) is None:
+            return
+        if check.chance is None:
             self._unknown.inc()
+        else:
+            self._checked[check.passed].inc()
+            self._by_chance.inc(check.chance)
 
 
 class FleetGauges(Collector):

@@ -8,15 +8,16 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-CHECKED_HOLD_S = 10.0
-"""A shorter hold cannot be told from the time that it takes to close the doors."""
-FOLLOWED_SHARE = 0.5
+from unbunch.core.compliance import CHECKED_HOLD_S as CHECKED_HOLD_S
+from unbunch.core.compliance import has_followed
+
 FEWEST_COMPARED = 20
 MAX_CHANCE = 0.5
 """Where more unheld buses than this would pass, passing says too little."""
 MINUTE_S = 60.0
 RECENT_HOLDS = 50
 RECENT_UNHELD = 100
+"""A hold is compared with this many of its route's latest visits that had none."""
 RECENT_S = 3 * 3600.0
 
 
@@ -33,7 +34,7 @@ class Stay(NamedTuple):
 
     @property
     def passed(self) -> bool:
-        return self.waited_s >= FOLLOWED_SHARE * self.hold_s
+        return has_followed(self.hold_s, self.waited_s)
 
 
 def departure_error_s(time_s: float, interpolated_over_s: float | None) -> float:
@@ -50,8 +51,7 @@ def chance_of_passing(stay: Stay, unheld_s: Collection[float]) -> float | None:
         return None
     if len(unheld_s) < FEWEST_COMPARED:
         return 0.0 if stay.ready_reported else None
-    least_s = FOLLOWED_SHARE * stay.hold_s
-    chance = sum(waited_s >= least_s for waited_s in unheld_s) / len(unheld_s)
+    chance = sum(has_followed(stay.hold_s, waited_s) for waited_s in unheld_s) / len(unheld_s)
     return chance if chance <= MAX_CHANCE else None
 
 
@@ -63,26 +63,36 @@ class Compliance(NamedTuple):
     """Followed, beyond chance. None if no hold could be checked."""
 
 
+class Check(NamedTuple):
+    left_s: float
+    passed: bool
+    chance: float | None
+    """Of passing anyway. None: the feed is too coarse to check the hold."""
+
+
 @dataclass
 class RecentHolds:
     """How each route's latest holds ended."""
 
-    checks: dict[str, list[tuple[float, bool, float | None]]] = field(default_factory=dict)
-    """When the bus left, whether it passed, and its chance of passing anyway."""
+    checks: dict[str, list[Check]] = field(default_factory=dict)
     unheld_s: dict[tuple[str, bool], list[float]] = field(default_factory=dict)
 
-    def count(self, route_id: str, time_s: float, stay: Stay) -> None:
+    def count(self, route_id: str, time_s: float, stay: Stay) -> Check | None:
+        """None for a visit with no hold that is long enough to check."""
         unheld_s = self.unheld_s.setdefault((route_id, stay.ready_reported), [])
         if stay.hold_s == 0:
             unheld_s.append(stay.waited_s)
             del unheld_s[:-RECENT_UNHELD]
-        elif stay.hold_s >= CHECKED_HOLD_S:
-            checks = self.checks.setdefault(route_id, [])
-            checks.append((time_s, stay.passed, chance_of_passing(stay, unheld_s)))
-            del checks[:-RECENT_HOLDS]
+        if stay.hold_s < CHECKED_HOLD_S:
+            return None
+        checks = self.checks.setdefault(route_id, [])
+        checks.append(Check(time_s, stay.passed, chance_of_passing(stay, unheld_s)))
+        del checks[:-RECENT_HOLDS]
+        return checks[-1]
 
     def compliance(self, route_id: str, now_s: float) -> Compliance:
-        recent = [each for each in self.checks.get(route_id, ()) if abs(now_s - each[0]) < RECENT_S]
+        checks = self.checks.get(route_id, ())
+        recent = [each for each in checks if abs(now_s - each.left_s) < RECENT_S]
         checked = [(passed, chance) for _, passed, chance in recent if chance is not None]
         if not checked:
             return Compliance(len(recent), 0, None)

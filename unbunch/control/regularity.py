@@ -7,9 +7,6 @@ import numpy as np
 
 from unbunch.core.observation import Observation
 
-BUNCHED = 0.5
-"""A bus is bunched when its forward headway is under this share of the target."""
-GAPPED = 1.5
 RECENT_VISITS = 500
 RECENT_S = 3600.0
 

@@ -15,7 +15,7 @@ from rich.table import Column, Table
 
 from unbunch.control.decisions import Advisor, Decision, Reason, Status
 from unbunch.control.events import EventType, StopEvent
-from unbunch.control.regularity import BUNCHED, GAPPED
+from unbunch.core.bunching import BUNCHED_SHARE, GAP_HEADWAYS, spacing_of
 from unbunch.errors import FeedError
 
 BATCH = 256
@@ -73,10 +73,8 @@ class Summary:
         headway_s, target_s = decision.forward_headway_s, decision.forward_target_s
         if headway_s is None or target_s is None:
             return
-        if headway_s < BUNCHED * target_s:
-            self.bunched.add(decision)
-        elif headway_s > GAPPED * target_s:
-            self.gapped.add(decision)
+        if (spacing := spacing_of(headway_s, target_s)) != "even":
+            (self.bunched if spacing == "bunched" else self.gapped).add(decision)
 
     @property
     def advised_share(self) -> float | None:
@@ -172,8 +170,8 @@ def print_summary(summary: Summary, console: Console) -> None:
 
     advice = _table(["Buses", "Forward headway"], ["Events", "Mean proposal", "Mean hold"])
     for name, headway, totals in (
-        ("bunched", f"under {BUNCHED:.0%} of target", summary.bunched),
-        ("gapped", f"over {GAPPED:.0%} of target", summary.gapped),
+        ("bunched", f"under {BUNCHED_SHARE:.0%} of target", summary.bunched),
+        ("gapped", f"over {GAP_HEADWAYS:.0%} of target", summary.gapped),
     ):
         means = (totals.mean_proposal_s, totals.mean_hold_s)
         shown = ("-" if mean_s is None else f"{mean_s:.1f} s" for mean_s in means)

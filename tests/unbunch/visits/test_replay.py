@@ -81,9 +81,9 @@ def test_means_are_over_advised_mid_route_events_by_headway():
     summary = Summary()
     for decision in (
         advised(30, 50, 40),
-        advised(149, 30, 10),
-        advised(150, 9, 9),
-        advised(451, 4, 0),
+        advised(74, 30, 10),
+        advised(75, 9, 9),
+        advised(601, 4, 0),
         advised(None, 9, 9),
         Decision(Status.SKIPPED, Reason.STALE, "welfare"),
     ):
