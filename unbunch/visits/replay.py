@@ -15,8 +15,8 @@ from rich.table import Column, Table
 
 from unbunch.control.decisions import Advisor, Decision, Reason, Status
 from unbunch.control.events import EventType, StopEvent
-from unbunch.core.bunching import BUNCHED_SHARE, GAP_HEADWAYS, spacing_of
 from unbunch.errors import FeedError
+from unbunch.network.spacing import BUNCHED_SHARE, GAP_HEADWAYS, SPACING
 
 BATCH = 256
 WATCHED_BATCH_S = 5.0
@@ -73,8 +73,10 @@ class Summary:
         headway_s, target_s = decision.forward_headway_s, decision.forward_target_s
         if headway_s is None or target_s is None:
             return
-        if (spacing := spacing_of(headway_s, target_s)) != "even":
-            (self.bunched if spacing == "bunched" else self.gapped).add(decision)
+        if SPACING.is_bunched(headway_s, target_s):
+            self.bunched.add(decision)
+        elif SPACING.is_gap(headway_s, target_s, target_s):
+            self.gapped.add(decision)
 
     @property
     def advised_share(self) -> float | None:
