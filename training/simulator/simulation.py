@@ -158,6 +158,13 @@ class Simulation:
         return self.ledger.y_s(scenario.end_s, scenario.network.holding.wait_weight)
 
     @property
+    def objective_s(self) -> float:
+        visits = self._world.visits
+        return self.staged.stage.objective.value_s(
+            self.y_s, visits["departure_s"], visits["hold_s"]
+        )
+
+    @property
     def holds(self) -> int:
         """Of a second or more, and changed departures from a terminal."""
         return int(np.count_nonzero(np.abs(self._world.visits["hold_s"]) >= 1.0))

@@ -23,6 +23,7 @@ from unbunch.core.tables import (
     Span,
     Visits,
 )
+from unbunch.results.objective import Objective, objective_for
 from unbunch.scenarios.day import Day
 from unbunch.scenarios.drivers import aims_s
 from unbunch.scenarios.scenario import Scenario
@@ -33,6 +34,7 @@ class Stage:
     """What all the days of a scenario have in common."""
 
     scenario: Scenario
+    objective: Objective
     fixed: tuple[Records, ...]
     active_runs: Records
     runs: Records
@@ -88,7 +90,7 @@ def set_stage(scenario: Scenario) -> Stage:
     )
     active_runs = pack(ActiveRuns, empty_fleet(network_index).active_runs)
     tables = active_runs, pack(Run, runs), pack_columns(vars(visits))
-    return Stage(scenario, fixed, *tables, first_drop.ravel(), next_drop)
+    return Stage(scenario, objective_for(scenario), fixed, *tables, first_drop.ravel(), next_drop)
 
 
 def stage_day(stage: Stage, day: Day, *, whole_seconds: bool = False) -> StagedDay:

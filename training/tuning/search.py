@@ -27,17 +27,29 @@ from unbunch.policies import rule_name
 Ranges = dict[str, tuple[float, float]]
 """By constant: its lowest and highest value."""
 
+LATENESS: Ranges = {"max_lateness_s": (0.0, 1500.0)}
 RANGES: dict[str, Ranges] = {
-    "daganzo": {"gain": (0.0, 2.0), "slack_s": (-300.0, 90.0)},
+    "daganzo": {"gain": (0.0, 2.0), "slack_s": (-300.0, 90.0), **LATENESS},
     "schedule": {"gain": (0.0, 1.5), "slack_s": (-300.0, 300.0)},
-    "two-way": {"gain": (0.0, 3.0), "threshold_s": (-30.0, 300.0), "shared": (0.0, 1.0)},
-    "prediction": {"gain": (0.0, 3.0), "threshold_s": (-30.0, 300.0), "followers": (0.5, 3.5)},
+    "two-way": {
+        "gain": (0.0, 3.0),
+        "threshold_s": (-30.0, 300.0),
+        "shared": (0.0, 1.0),
+        **LATENESS,
+    },
+    "prediction": {
+        "gain": (0.0, 3.0),
+        "threshold_s": (-30.0, 300.0),
+        "followers": (0.5, 3.5),
+        **LATENESS,
+    },
     "welfare": {
         "gain": (0.0, 5.0),
         "load_weight": (0.0, 4.0),
         "downstream_share": (0.0, 1.5),
         "shared": (0.0, 1.0),
         "late_start_weight": (0.0, 1.0),
+        **LATENESS,
     },
 }
 SPREAD = 32
