@@ -14,7 +14,7 @@ from training.general.distribution import draw_conditions, draw_network, draw_ru
 from training.general.weights import compiled_actor
 from training.simulator.simulation import Simulation
 from training.simulator.stage import StagedDay, set_stage, stage_day
-from training.tuning.search import RANGES, Race, mean_y_s, search_rule
+from training.tuning.search import RANGES, Race, mean_objective_s, search_rule
 from unbunch import import_gtfs
 from unbunch.core.rules import DEFAULT_RULES
 from unbunch.dispatch.limits_file import STREET
@@ -26,20 +26,22 @@ from unbunch.scenarios.scenario import Conditions, Scenario, prepare_scenario
 def compare(
     model: str, scenario: Scenario, conditions: Conditions, first: int, tuning: int, fresh: int
 ) -> dict[str, float]:
-    """Mean Y by model, over `fresh` days. The rules are tuned for the same feed and drivers."""
+    """The mean objective by model, over `fresh` days. The rules are tuned on like days."""
     stage = set_stage(scenario)
 
     def draw(seed: int, count: int) -> list[StagedDay]:
         return [stage_day(stage, draw_day(scenario, seed + n, conditions)) for n in range(count)]
 
     tuning_days, days = draw(TUNING_SEEDS + first, tuning), draw(first, fresh)
-    y_s = {"none": mean_y_s(days, DEFAULT_RULES["none"])}
+    scores_s = {"none": mean_objective_s(days, DEFAULT_RULES["none"])}
     for name in RANGES:
-        y_s[name] = mean_y_s(days, search_rule(name, Race(tuning_days)))
-    y_s["best rule"] = min(y_s[name] for name in RANGES)
+        scores_s[name] = mean_objective_s(days, search_rule(name, Race(tuning_days)))
+    scores_s["best rule"] = min(scores_s[name] for name in RANGES)
     actor = compiled_actor(load_policy(model, scenario.network))
-    y_s[model] = float(np.mean([Simulation(day).run_actor(*actor).y_s for day in days]))
-    return y_s
+    scores_s[model] = float(
+        np.mean([Simulation(day).run_actor(*actor).objective_s for day in days])
+    )
+    return scores_s
 
 
 def main(
@@ -51,7 +53,7 @@ def main(
     feed: Annotated[list[Path] | None, typer.Option(help="In place of drawn networks.")] = None,
 ) -> None:
     if feed:
-        print(f"| Feed | Y with no control | Best rule | `{model}` |\n|---|---|---|---|")
+        print(f"| Feed | Objective with no control | Best rule | `{model}` |\n|---|---|---|---|")
         for path in feed:
             scenario = prepare_scenario(import_gtfs(path), STREET)
             row = compare(model, scenario, Conditions(drained=True), first_seed, tuning_days, days)
@@ -69,11 +71,14 @@ def main(
     for seed in range(first_seed, first_seed + networks):
         scenario = prepare_scenario(draw_network(seed), draw_rules(seed))
         rows.append(compare(model, scenario, draw_conditions(seed), days * seed, tuning_days, days))
-        typer.echo(f"{seed}: { {name: round(y_s, 1) for name, y_s in rows[-1].items()} }", err=True)
-    y_s = {name: np.array([row[name] for row in rows]) for name in rows[0]}
+        typer.echo(
+            f"{seed}: { {name: round(scores_s, 1) for name, scores_s in rows[-1].items()} }",
+            err=True,
+        )
+    scores_s = {name: np.array([row[name] for row in rows]) for name in rows[0]}
     print(f"| Model | From no control | Networks where `{model}` is lower |\n|---|---|---|")
-    for name, values in y_s.items():
-        change, wins = np.mean(values / y_s["none"] - 1), np.sum(y_s[model] < values)
+    for name, values in scores_s.items():
+        change, wins = np.mean(values / scores_s["none"] - 1), np.sum(scores_s[model] < values)
         print(f"| `{name}` | {change:+.2%} | {wins} of {networks} |")
 
 

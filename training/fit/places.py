@@ -11,7 +11,8 @@ from unbunch.core.network_index import ControlStops, OperatingRules
 from unbunch.network.model import Network, Stop
 from unbunch.results.charts import busiest_patterns, line_name
 from unbunch.results.comparison import NO_CONTROL, Comparison, compare
-from unbunch.results.measures import COUNTED_HOLD_S, Episode
+from unbunch.results.measures import Episode
+from unbunch.results.objective import COUNTED_HOLD_S
 from unbunch.scenarios.scenario import Scenario
 
 PLACES: dict[ControlStops, str] = {

@@ -91,8 +91,8 @@ def tune(
         days = tuning_specs(sumo_days, levels)
         in_sumo = plan_jobs(hashed, Simulator.SUMO, models, days)
         in_fast = plan_jobs(hashed, Simulator.FAST, models, days, fitted)
-        sumo = changes_in_y(run_episodes(in_sumo, cache, "SUMO", pool))
-        fast = changes_in_y(run_episodes(in_fast, cache, "Fast simulator", pool))
+        sumo = objective_changes(run_episodes(in_sumo, cache, "SUMO", pool))
+        fast = objective_changes(run_episodes(in_fast, cache, "Fast simulator", pool))
         chosen = [choose(each, sumo, fast) for each in listed]
 
     constants = network.holding.rules | {each.rule: each.constants for each in chosen}
@@ -102,7 +102,7 @@ def tune(
 
 
 def _print_choices(chosen: Sequence[Candidate], sumo: Mapping[str, float]) -> None:
-    figures = ["Y, fast", "Y, SUMO"] if sumo else ["Y, fast"]
+    figures = ["Fast", "SUMO"] if sumo else ["Fast"]
     columns = (Column(name, justify="right", no_wrap=True) for name in figures)
     table = Table("Rule", "Constants", *columns, box=box.SIMPLE)
     for each in chosen:
@@ -110,13 +110,15 @@ def _print_choices(chosen: Sequence[Candidate], sumo: Mapping[str, float]) -> No
         changes = [each.change, sumo[each.model]] if sumo else [each.change]
         table.add_row(each.rule, constants, *(f"{change:+.2%}" for change in changes))
     Console().print(table)
-    typer.echo("Changes from no control on the tuning days, which flatter them: evaluate next.")
+    typer.echo("Changes in the objective on the tuning days, which flatter them: evaluate next.")
 
 
-def changes_in_y(episodes: Sequence[Episode]) -> dict[str, float]:
-    """By model: the change in mean Y, as a share of that without control."""
-    y_s: dict[str, list[float]] = {}
+def objective_changes(episodes: Sequence[Episode]) -> dict[str, float]:
+    """By model: the change in the mean objective, as a share of that without control."""
+    scores_s: dict[str, list[float]] = {}
     for episode in episodes:
-        y_s.setdefault(episode.result["model"], []).append(episode.result["y_s"])
-    unheld_s = fmean(y_s[NO_CONTROL])
-    return {model: fmean(each) / unheld_s - 1.0 if unheld_s else 0.0 for model, each in y_s.items()}
+        scores_s.setdefault(episode.result["model"], []).append(episode.result["objective"])
+    unheld_s = fmean(scores_s[NO_CONTROL])
+    return {
+        model: fmean(each) / unheld_s - 1.0 if unheld_s else 0.0 for model, each in scores_s.items()
+    }

@@ -57,16 +57,17 @@ SPREAD = 32
 POLISH = 25
 """Steps of Nelder-Mead from the best of those, for each constant."""
 NEAR = 0.005
-"""A candidate is near the best if it loses no more than this share of Y without control."""
+"""A candidate is near the best if it loses no more than this share of the objective."""
 LOST = 0.005
 FEWEST_DAYS = 2
-"""From this many days on, a candidate is given up once it is surely behind by LOST in Y."""
+"""From this many days on, a candidate is given up once it is surely behind by that share."""
 
 
 def search_rule(name: str, score: Callable[[Rule], float], ranges: Ranges | None = None) -> Rule:
     """Never worse than the rule's defaults, nor than constants that never hold."""
     ranges = ranges or RANGES[name]
-    return polish(min(spread(name, ranges), key=score), score, ranges)
+    start = min(spread(name, ranges), key=score)
+    return min(polish(start, score, ranges), start, key=score)
 
 
 def spread(name: str, ranges: Ranges) -> list[Rule]:
@@ -80,6 +81,7 @@ def spread(name: str, ranges: Ranges) -> list[Rule]:
 
 def polish(start: Rule, score: Callable[[Rule], float], ranges: Ranges) -> Rule:
     point = np.array([(getattr(start, key) - lo) / (hi - lo) for key, (lo, hi) in ranges.items()])
+    point = point.clip(0.0, 1.0)  # By default, lateness has no limit.
     steps = np.diag(np.where(point < 0.5, 0.1, -0.1))
     options = {"maxfev": POLISH * len(ranges), "initial_simplex": [point, *(point + steps)]}
     found = minimize(
@@ -103,36 +105,36 @@ def _with_constants(rule: Rule, constants: Mapping[str, Any]) -> Rule:
     return replace(rule, **constants)
 
 
-def mean_y_s(days: Sequence[StagedDay], rule: Rule) -> float:
-    return float(np.mean([Simulation(day).run_rule(rule).y_s for day in days]))
+def mean_objective_s(days: Sequence[StagedDay], rule: Rule) -> float:
+    return float(np.mean([Simulation(day).run_rule(rule).objective_s for day in days]))
 
 
 class Race:
-    """Scores rules by mean Y, and estimates it from fewer days for one that has clearly lost."""
+    """Scores rules by the mean objective, estimated from fewer days for one that has lost."""
 
     def __init__(self, days: Sequence[StagedDay]) -> None:
         self._days = days
         self._best_s: Floats | None = None
 
     def __call__(self, rule: Rule) -> float:
-        y_s, best_s = np.zeros(len(self._days)), self._best_s
+        scores_s, best_s = np.zeros(len(self._days)), self._best_s
         for done, day in enumerate(self._days, 1):
-            y_s[done - 1] = Simulation(day).run_rule(rule).y_s
+            scores_s[done - 1] = Simulation(day).run_rule(rule).objective_s
             if best_s is not None and done >= FEWEST_DAYS:
-                behind_s = y_s[:done] - best_s[:done]
+                behind_s = scores_s[:done] - best_s[:done]
                 doubt_s = 3.0 * behind_s.std(ddof=1) / np.sqrt(done)
                 if behind_s.mean() - doubt_s > LOST * best_s.mean():
                     return float(best_s.mean() + behind_s.mean())
-        if best_s is None or y_s.mean() < best_s.mean():
-            self._best_s = y_s
-        return float(y_s.mean())
+        if best_s is None or scores_s.mean() < best_s.mean():
+            self._best_s = scores_s
+        return float(scores_s.mean())
 
 
 class Candidate(NamedTuple):
     rule: str
     constants: dict[str, float]
     change: float
-    """In the fast simulator's mean Y, as a share of that without control."""
+    """In the fast simulator's mean objective, as a share of that without control."""
 
     @property
     def model(self) -> str:
@@ -165,7 +167,7 @@ def run_searches(
     """By rule: every candidate that was tried. A finished search is not run again.
 
     A rule is not polished if its spread leaves it over `most_behind` from the best, as a share of
-    Y without control.
+    the objective without control.
     """
     tried = _run(searches, cache, pool, "Rules searched")
     best = {rule: min(each, key=attrgetter("change")) for rule, each in tried.items()}
@@ -214,7 +216,7 @@ def _scaled(
 
 def _try_candidates(search: Search) -> list[Candidate]:
     days = staged_days(search.hashed, search.specs, search.calibration)
-    unheld_s, tried = mean_y_s(days, DEFAULT_RULES["none"]), list[Candidate]()
+    unheld_s, tried = mean_objective_s(days, DEFAULT_RULES["none"]), list[Candidate]()
 
     race = Race(days)
 
@@ -243,7 +245,7 @@ def _cached(path: Path) -> list[Candidate]:
 def choose(
     candidates: Sequence[Candidate], sumo: Mapping[str, float], fast: Mapping[str, float]
 ) -> Candidate:
-    """The lowest expected Y in SUMO, given each simulator's changes on the same few days.
+    """The lowest expected objective in SUMO, given each simulator's changes on a few days.
 
     A few days favour some constants by luck, and alike in both simulators, which share the days'
     riders and disturbances. So they measure only how SUMO differs from the fast simulator, and

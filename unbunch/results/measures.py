@@ -7,6 +7,7 @@ import numpy as np
 
 from unbunch.arrays import Flags, Floats, Ints
 from unbunch.network.layout import NO_PLATFORM
+from unbunch.results.objective import COUNTED_HOLD_S, objective_for
 from unbunch.results.trace import Trace
 from unbunch.scenarios.day import Day
 from unbunch.scenarios.scenario import Scenario
@@ -18,8 +19,6 @@ GAP_HEADWAYS = 2.0
 EARLY_S, LATE_S = 120.0, 420.0
 """A departure from a timepoint is on time up to this far on each side of the timetable."""
 LATE_START_S = 300.0
-COUNTED_HOLD_S = 1.0
-"""The least that `holds_per_trip` counts."""
 LEAST_HOLD_S = 0.5
 """A shorter hold counts as none."""
 BREAK_S = 3600.0
@@ -182,5 +181,7 @@ class Episode:
 def record_episode(model: str, day: Day, trace: Trace, **extra: Any) -> Episode:
     """`model` is as the user named it. A block is named by its seed."""
     names = {"model": model, "block": day.seed, "demand": day.conditions.demand}
-    result = names | asdict(measure(day.scenario, trace)) | extra
+    measures = measure(day.scenario, trace)
+    objective_s = objective_for(day.scenario).value_s(measures.y_s, trace.departure_s, trace.hold_s)
+    result = names | asdict(measures) | {"objective": objective_s} | extra
     return Episode(result, trace.arrival_s, trace.departure_s, trace.hold_s)

@@ -22,6 +22,7 @@ INSTRUCTION_COST = 0.001
 """For each hold a trip. It is charged where the rules have a shortest hold: there a hold is a
 message to the driver, and not a countdown that runs at every stop."""
 COUNTED_HOLD_S = 1.0
+"""A shorter hold, or early departure, is no instruction."""
 EDGE_S = 45.0
 """A departure's cost rises from none to all between this far inside the on-time window and this
 far outside it, so that a search can feel a small change. One on the dot always costs nothing."""

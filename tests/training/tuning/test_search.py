@@ -14,7 +14,7 @@ from training.tuning.search import (
     Race,
     Search,
     choose,
-    mean_y_s,
+    mean_objective_s,
     run_searches,
     search_rule,
     shortlist,
@@ -36,7 +36,7 @@ def test_every_constant_of_every_rule_is_searched():
 
 
 def daganzo(gain, change):
-    return Candidate("daganzo", {"gain": gain, "slack_s": 0.0}, change)
+    return Candidate("daganzo", {"gain": gain, "slack_s": 0.0, "max_lateness_s": 600.0}, change)
 
 
 def gains(candidates):
@@ -66,16 +66,20 @@ def test_a_race_scores_a_contender_on_every_day_and_a_loser_as_worse():
     days = [stage_day(set_stage(scenario), draw_day(scenario, seed)) for seed in range(6)]
     none, dawdling = Rule(NO_CONTROL), Rule(SCHEDULE, slack_s=60)
     race = Race(days)
-    assert race(dawdling) == pytest.approx(mean_y_s(days, dawdling))
-    assert race(none) == pytest.approx(mean_y_s(days, none))
+    assert race(dawdling) == pytest.approx(mean_objective_s(days, dawdling))
+    assert race(none) == pytest.approx(mean_objective_s(days, none))
     days[-1] = None  # Which a loser must not reach.
-    assert race(dawdling) > 1.05 * mean_y_s(days[:-1], none)
+    assert race(dawdling) > 1.05 * mean_objective_s(days[:-1], none)
 
 
 def test_only_a_rule_that_is_near_the_best_after_its_spread_is_polished(tmp_path):
     hashed, days = hash_network(line_network()), (EpisodeSpec(0, Conditions()),)
     searches = [Search(hashed, Calibration(), rule, days) for rule in ("daganzo", "schedule")]
     tried = run_searches(searches, tmp_path, Pool(1), most_behind=0.0).values()
-    first = 2 + SPREAD
-    winner, loser = sorted(tried, key=lambda each: min(one.change for one in each[:first]))
-    assert len(winner) > len(loser) == first
+    spreads = 2 + 2 * SPREAD, 2 + SPREAD
+    (winner, its_spread), (loser, first) = sorted(
+        zip(tried, spreads, strict=True),
+        key=lambda each: min(one.change for one in each[0][: each[1]]),
+    )
+    assert len(winner) > its_spread
+    assert len(loser) == first
