@@ -8,7 +8,7 @@ import pytest
 from pydantic_core import to_jsonable_python
 
 from service.http.keys import find_key, read_keys
-from tests.formats.samples import NETWORK, V1, V2
+from tests.formats.samples import NETWORK, V1, V2, assert_kept
 from training.audit.calibration import read_calibration
 from training.offline.dataset import load_dataset, read_manifest
 from training.offline.trajectory import CONTEXT
@@ -20,19 +20,6 @@ from unbunch.embeddings.cache import read_cache
 from unbunch.results.comparison import compare
 
 BUNCHED = Situation(100, 500, 300, 300, 35, 70, 0.05, 0.3, route_id="7", stop_id="B")
-
-
-def assert_kept(stored, read, place=""):
-    """`read` has every value of `stored`. It may have more fields."""
-    if isinstance(stored, dict):
-        for name in stored.keys() - {"format_version"}:
-            assert name in read, f"{place}.{name} is lost"
-            assert_kept(stored[name], read[name], f"{place}.{name}")
-    elif isinstance(stored, list):
-        for number, pair in enumerate(zip(stored, read, strict=True)):
-            assert_kept(*pair, f"{place}[{number}]")
-    else:
-        assert read == stored, place
 
 
 def decide(model, situation=BUNCHED, **settings):
