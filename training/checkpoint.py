@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from unbunch.errors import TrainingError
 from unbunch.files import write_atomically
+from unbunch.pool import cluster
 
-CHECKPOINT = "checkpoint.npz"
-"""In a run's folder."""
+CHECKPOINT = cluster.CHECKPOINT
 
 
 def save_checkpoint(path: Path, run: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from rich.progress import Progress
 
-from training.pool import Pool, run_jobs
+from unbunch.pool import Pool, run_jobs
 
 Run = TypeVar("Run")
 Result = TypeVar("Result")

@@ -26,11 +26,11 @@ from training.evaluation.episodes import (
 from training.evaluation.fast import staged_days
 from training.evaluation.specs import Simulator, hash_as_published
 from training.options import Cache, FirstSeed, RayAddress, Workers
-from training.pool import Pool
 from training.tuning.search import RANGES
 from unbunch.errors import ModelError, UnbunchError
 from unbunch.files import write_atomically
 from unbunch.network.store import load_network
+from unbunch.pool import Pool
 from unbunch.results.comparison import NO_CONTROL
 from unbunch.scenarios import options
 from unbunch.terminal import printable

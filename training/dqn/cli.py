@@ -10,9 +10,9 @@ import typer
 from training.dqn.learner import Run, preset_of, read_sources, train_run
 from training.dqn.settings import PRESETS, Inputs, Preset, Settings
 from training.options import BundleFolder, RayAddress, Seed, Seeds, Workers
-from training.pool import Pool
 from training.seeds import DAYS_PER_SEED, seed_folders, train_seeds
 from unbunch.network.store import load_network
+from unbunch.pool import Pool
 from unbunch.scenarios.options import Embeddings, ScenarioName
 
 

@@ -18,8 +18,8 @@ from training.evaluation.episodes import (
 )
 from training.evaluation.specs import Simulator, hash_network, scenario_of
 from training.options import Cache, CalibrationFile, FirstSeed, RayAddress, Workers
-from training.pool import Pool
 from unbunch.network.store import load_network
+from unbunch.pool import Pool
 from unbunch.results.report import write_results
 from unbunch.results.summary import print_summary
 from unbunch.results.verdict import print_comparison

@@ -12,9 +12,9 @@ from training.audit.calibration import Calibration
 from training.evaluation.cache import load_episode, save_episode
 from training.evaluation.jobs import Job, run_episode
 from training.evaluation.specs import EpisodeSpec, HashedNetwork, Simulator
-from training.pool import ALL_CORES, Pool, run_jobs
 from unbunch.errors import ModelError, UnbunchError
 from unbunch.policies import Policy, load_policy
+from unbunch.pool import ALL_CORES, Pool, run_jobs
 from unbunch.results.comparison import NO_CONTROL
 from unbunch.results.measures import Episode
 from unbunch.scenarios.day import TUNING_SEEDS

@@ -36,7 +36,6 @@ from training.fit.sections import (
 )
 from training.fit.stages import START, Stages, choose, effort_for, write_choice
 from training.options import Cache, FirstSeed, RayAddress, Workers
-from training.pool import Pool
 from training.visit_calibration.calibration import DayCheck, calibrate_network
 from training.visit_calibration.cli import print_calibration
 from training.visit_calibration.section import calibration_section
@@ -51,6 +50,7 @@ from unbunch.network.checks import check_network
 from unbunch.network.model import Network
 from unbunch.network.store import load_network, save_network
 from unbunch.policies import load_policy
+from unbunch.pool import Pool
 from unbunch.results.comparison import NO_CONTROL, compare
 from unbunch.results.report import REPORT_FILE, write_results
 from unbunch.results.statistics import FEWEST_BLOCKS

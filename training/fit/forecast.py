@@ -15,10 +15,10 @@ from training.fit.learning import STEPS, TEST_DAYS
 from training.fit.places import PLACES
 from training.fit.savings import STOPS_TRIED
 from training.fit.stages import RULES_TRIED, START, Stages
-from training.pool.local import cores
 from training.tuning.search import RANGES
 from unbunch.network.model import Network
 from unbunch.policies import load_policy
+from unbunch.pool.local import cores
 from unbunch.results.comparison import NO_CONTROL
 from unbunch.results.measures import measure
 from unbunch.scenarios.day import TUNING_SEEDS

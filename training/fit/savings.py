@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from training.evaluation.fast import run_fast
-from training.pool.local import cores
 from training.simulator.stage import Stage, set_stage, stage_day
 from unbunch.arrays import Floats
 from unbunch.core.network_index import OperatingRules
 from unbunch.policies import Policy, load_policy
+from unbunch.pool.local import cores
 from unbunch.results.statistics import Estimate, estimate
 from unbunch.scenarios.day import Day, draw_day
 from unbunch.scenarios.scenario import Conditions, Scenario, prepare_scenario

@@ -26,7 +26,6 @@ from training.evaluation.specs import (
 )
 from training.fit.learning import FITTED, STEPS, adapt
 from training.fit.savings import best_route_savings
-from training.pool import Pool
 from training.tuning.search import RANGES, Search, run_searches, shortlist
 from unbunch.bundle.manifest import RuleManifest
 from unbunch.bundle.store import Bundle, write_bundle, write_rule
@@ -34,6 +33,7 @@ from unbunch.core.network_index import OperatingRules
 from unbunch.dispatch.cautions import FITTED_UNDER, settings_by_route
 from unbunch.network.model import Network
 from unbunch.policies import ActorPolicy, Policy, load_policy, rule_name
+from unbunch.pool import Pool
 from unbunch.results.comparison import NO_CONTROL, Comparison, Outcome, Y
 from unbunch.results.measures import Episode
 from unbunch.results.summary import PARTIAL_COMPLIANCE

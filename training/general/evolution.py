@@ -15,7 +15,6 @@ import numpy as np
 
 from training.checkpoint import load_checkpoint, save_checkpoint
 from training.general.weights import TRAINED_INPUTS, perturbation_scale, starting_weights
-from training.pool.local import cores
 from training.simulator.actor import Weights
 from training.simulator.simulation import Simulation
 from training.simulator.stage import StagedDay
@@ -23,6 +22,7 @@ from unbunch.arrays import Flags, Floats, Singles
 from unbunch.core.rules import DEFAULT_RULES
 from unbunch.core.transforms import Transforms
 from unbunch.errors import TrainingError
+from unbunch.pool.local import cores
 
 LONGEST_S, EARLIEST_S = 300.0, 180.0
 """The longest hold that a new actor proposes, and its earliest departure."""

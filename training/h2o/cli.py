@@ -24,7 +24,6 @@ from training.h2o.trips import OnlineTrips, episode_trips, feature_inputs, trip_
 from training.offline.dataset import Dataset, Manifest, Plan, load_dataset, read_manifest
 from training.offline.trajectory import FEATURES, Replay, Trajectory, join
 from training.options import BundleFolder, CalibrationFile, RayAddress, Seed, Seeds, Workers
-from training.pool import Pool
 from training.seeds import DAYS_PER_SEED, seed_folders, train_seeds
 from unbunch.bundle.batch import EVENT, PREFIX, SLOTS, services_digest
 from unbunch.bundle.manifest import Binding
@@ -34,6 +33,7 @@ from unbunch.errors import TrainingError
 from unbunch.files import write_atomically
 from unbunch.network.model import MAX_HOLD_S, Network
 from unbunch.network.store import load_network
+from unbunch.pool import Pool
 from unbunch.scenarios import options
 from unbunch.scenarios.day import TRAINING_SEEDS
 

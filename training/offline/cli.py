@@ -13,10 +13,10 @@ from training.offline.collection import check_integrity, collect_episodes
 from training.offline.dataset import MANIFEST, Plan, read_manifest
 from training.offline.recording import BEHAVIOURS
 from training.options import RayAddress, Workers
-from training.pool import Pool
 from unbunch.errors import TrainingError
 from unbunch.files import write_atomically
 from unbunch.network.store import load_network
+from unbunch.pool import Pool
 from unbunch.scenarios import options
 from unbunch.scenarios.day import TRAINING_SEEDS
 from unbunch.scenarios.scenario import Conditions

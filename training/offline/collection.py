@@ -22,10 +22,10 @@ from training.offline.dataset import (
 from training.offline.process import published_conditions
 from training.offline.recording import Account, record_day
 from training.offline.trajectory import Trajectory
-from training.pool import Pool, run_jobs
 from unbunch.bundle.batch import NO_HOLD, ROW, action_of
 from unbunch.core.transforms import PAPER
 from unbunch.errors import TrainingError
+from unbunch.pool import Pool, run_jobs
 from unbunch.scenarios.day import draw_day
 
 EpisodeId = tuple[int, float, str]

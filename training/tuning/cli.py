@@ -22,10 +22,10 @@ from training.evaluation.episodes import (
 )
 from training.evaluation.specs import Simulator, hash_network, scenario_of
 from training.options import Cache, CalibrationFile, RayAddress, Workers
-from training.pool import Pool
 from training.tuning.search import RANGES, Candidate, Search, choose, run_searches, shortlist
 from unbunch.errors import ModelError
 from unbunch.network.store import load_network, save_network
+from unbunch.pool import Pool
 from unbunch.results.comparison import NO_CONTROL
 from unbunch.results.measures import Episode
 from unbunch.scenarios import options

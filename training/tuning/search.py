@@ -16,13 +16,13 @@ from training.audit.calibration import Calibration
 from training.evaluation.cache import cache_key, code_digest
 from training.evaluation.fast import staged_days
 from training.evaluation.specs import EpisodeSpec, HashedNetwork
-from training.pool import Pool, run_jobs
 from training.simulator.simulation import Simulation
 from training.simulator.stage import StagedDay
 from unbunch.arrays import Floats
 from unbunch.core.rules import DEFAULT_RULES, Rule
 from unbunch.files import write_atomically
 from unbunch.policies import rule_name
+from unbunch.pool import Pool, run_jobs
 
 Ranges = dict[str, tuple[float, float]]
 """By constant: its lowest and highest value."""
@@ -153,7 +153,7 @@ class Search:
     @property
     def file_name(self) -> str:
         days = [(seed, asdict(conditions)) for seed, conditions in self.specs]
-        code = code_digest(__name__, without=("training.pool",))
+        code = code_digest(__name__, without=("unbunch.pool",))
         inputs = self.hashed.key, asdict(self.calibration), self.rule, days, self.start
         return cache_key(code, *inputs) + ".json"
 

@@ -44,6 +44,9 @@ COLUMNS = pl.Schema(
         "stop_sequence": pl.Int64,
         "vehicle_id": pl.String,
         "scheduled": pl.Float64,  # The timetable's departure. Times are POSIX seconds.
+        "nominal_s": pl.Float64,  # The start of the timetable's run that the bus stands for.
+        "extra": pl.Boolean,  # It is a second bus on that run.
+        "written_departure": pl.Float64,  # The records' own scheduled departure.
         "arrival": pl.Float64,  # Either time may be null, but not both.
         "departure": pl.Float64,
         "dwell_s": pl.Float64,  # Where the records give it apart from the times.
@@ -77,6 +80,9 @@ UNMATCHED = pl.Schema(
 )
 """What every kind of record gives, before it is matched to a network."""
 CANCELLED = pl.Schema({"service_date": pl.Date, "trip_id": pl.String, "start_s": pl.Float64})
+CLOSURES = pl.Schema(
+    {"stop_id": pl.String, "route_id": pl.String, "from_s": pl.Float64, "until_s": pl.Float64}
+)
 
 
 @dataclass(frozen=True)
@@ -105,6 +111,12 @@ class Records:
     """By `pattern` and `position`: an average trip's riders, on the lines with no counts."""
     cancelled: pl.DataFrame = field(default_factory=CANCELLED.to_frame)
     """The runs that the records call cancelled. One that was cut short has visits too."""
+    closures: pl.DataFrame = field(default_factory=CLOSURES.to_frame)
+    """When stops were closed, to one route or to all."""
+
+    def scan(self) -> pl.LazyFrame:
+        """The visits, for a caller who takes some routes or dates at a time."""
+        return self.visits.lazy()
 
 
 def read_records(

@@ -25,16 +25,16 @@ def write_table(visits: pl.DataFrame, timezone: str, path: Path) -> None:
             "advice_provisional": pl.col("provisional"),
             "interpolated_over_s": pl.col("interpolated_over_s").round(3),
         }
-    _write(visits.lazy().select(**columns), path)
+    write_csv(visits.lazy().select(**columns), path)
 
 
 def write_package(visits: pl.DataFrame, timezone: str, folder: Path) -> None:
     """With no column that TIDES lacks."""
     visits = _with_performed_ids(visits)
-    _write(visits.lazy().select(**_stop_visits(timezone)), folder / "stop_visits.csv")
+    write_csv(visits.lazy().select(**_stop_visits(timezone)), folder / "stop_visits.csv")
     names = "service_date", "trip_id_performed", "vehicle_id", "route_id", "direction_id"
     trips = visits.lazy().filter(pl.col("order") == 1).select(*names, trip_id_scheduled="trip_id")
-    _write(trips, folder / "trips_performed.csv")
+    write_csv(trips, folder / "trips_performed.csv")
 
 
 def _with_performed_ids(visits: pl.DataFrame) -> pl.DataFrame:
@@ -75,7 +75,7 @@ def _time(column: str, timezone: str) -> pl.Expr:
     return moment.dt.convert_time_zone(timezone).dt.strftime("%Y-%m-%dT%H:%M:%S%:z")
 
 
-def _write(table: pl.LazyFrame, path: Path) -> None:
+def write_csv(table: pl.LazyFrame, path: Path) -> None:
     """Text that a spreadsheet would run is written after an apostrophe."""
     table = table.with_columns(pl.col(pl.String).str.replace(f"^({FORMULA_START})", "'$1"))
     with replacing(path) as file:

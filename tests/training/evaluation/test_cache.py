@@ -19,7 +19,6 @@ from training.fit.learning import adapt
 from training.fit.stages import training_key
 from training.general.evolution import evolve
 from training.h2o.cli import h2o
-from training.pool import run_jobs
 from training.simulator.simulation import Simulation
 from training.tuning.search import Search, search_rule
 from unbunch import Controller
@@ -27,6 +26,7 @@ from unbunch.core.network_index import OperatingRules, RouteRules
 from unbunch.core.rules import Rule
 from unbunch.core.transforms import Transforms
 from unbunch.policies import load_policy
+from unbunch.pool import run_jobs
 from unbunch.results.comparison import compare
 from unbunch.results.measures import measure
 from unbunch.results.report import write_results

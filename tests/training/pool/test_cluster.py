@@ -19,11 +19,11 @@ from training.evaluation.episodes import block_specs, plan_jobs
 from training.evaluation.jobs import run_episode
 from training.evaluation.specs import Simulator, hash_network
 from training.h2o.settings import PRESETS
-from training.pool import Pool, run_jobs
 from unbunch.bundle.store import SHIPPED
 from unbunch.embeddings.cache import BUILT_IN_CACHES
 from unbunch.errors import UnbunchError
 from unbunch.network.store import save_network
+from unbunch.pool import Pool, run_jobs
 from unbunch.scenarios.scenario import Conditions
 
 ROOT = Path(__file__).parents[3]

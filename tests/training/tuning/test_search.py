@@ -5,7 +5,6 @@ import pytest
 from tests.networks import line_network
 from training.audit.calibration import Calibration
 from training.evaluation.specs import EpisodeSpec, hash_network
-from training.pool import Pool
 from training.simulator.stage import set_stage, stage_day
 from training.tuning.search import (
     RANGES,
@@ -20,6 +19,7 @@ from training.tuning.search import (
     shortlist,
 )
 from unbunch.core.rules import NO_CONTROL, RULE_CONSTANTS, SCHEDULE, Rule
+from unbunch.pool import Pool
 from unbunch.scenarios.day import draw_day
 from unbunch.scenarios.scenario import Conditions, prepare_scenario
 

@@ -4,12 +4,13 @@ import os
 import signal
 import tempfile
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor, as_completed
+from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
+from itertools import islice
 from multiprocessing import active_children, get_context, parent_process
 from threading import Thread
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from unbunch.errors import UnbunchError
 
@@ -17,28 +18,39 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "POLARS_MAX_THREADS")
+AHEAD = 4
+"""Jobs handed over for each worker, so that none waits and few are in memory."""
 
 
 def run_locally(
-    work: Callable[[Job], Result], jobs: Sequence[Job], workers: int | None
+    work: Callable[[Any], Result],
+    jobs: Sequence[Job],
+    workers: int | None,
+    load: Callable[[Job], object] | None = None,
 ) -> Generator[tuple[Job, Result]]:
     """Processes are spawned, since ONNX Runtime's threads do not survive a fork.
 
     Threads would not do: libsumo runs one simulation a process. With `workers` 1, this process is
     the worker.
     """
+    due = ((job, load(job) if load else job) for job in jobs)
     if workers == 1:
-        yield from ((job, work(job)) for job in jobs)
+        yield from ((job, work(given)) for job, given in due)
         return
     workers = min(workers or cores(), len(jobs))
     others = set(active_children())
     scratch = tempfile.TemporaryDirectory(prefix="unbunch-jobs-", ignore_cleanup_errors=True)
     pool = ProcessPoolExecutor(workers, get_context("spawn"), _start_worker, (scratch.name,))
     try:
-        with _one_thread():
-            pending = {pool.submit(work, job): job for job in jobs}
-        for done in as_completed(pending):
-            yield pending.pop(done), done.result()
+        pending: dict[Future[Result], Job] = {}
+        while True:
+            for job, given in islice(due, AHEAD * workers - len(pending)):
+                with _one_thread():
+                    pending[pool.submit(work, given)] = job
+            if not pending:
+                return
+            for done in wait(pending, return_when=FIRST_COMPLETED).done:
+                yield pending.pop(done), done.result()
     except BrokenProcessPool:
         raise UnbunchError(
             "a worker process died: if memory ran out, try fewer --workers"

@@ -22,14 +22,15 @@ from urllib.parse import urlsplit
 
 import typer
 
-from training.checkpoint import CHECKPOINT
-from training.pool.local import THREAD_LIMITS
 from unbunch.errors import UnbunchError
 from unbunch.files import write_atomically
+from unbunch.pool.local import THREAD_LIMITS
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
+CHECKPOINT = "checkpoint.npz"
+"""In a run's folder."""
 TRIES = 4
 """Of one job. One that kills so many workers is not a victim of bad luck."""
 MOST_PENDING = 1000
@@ -43,7 +44,11 @@ PACKAGES = ("unbunch", "sumo_bridge", "training")
 
 
 def run_on_cluster(
-    work: Callable[[Job], Result], jobs: Sequence[Job], workers: int | None, address: str
+    work: Callable[[Any], Result],
+    jobs: Sequence[Job],
+    workers: int | None,
+    address: str,
+    load: Callable[[Job], object] | None = None,
 ) -> Generator[tuple[Job, Result]]:
     with _connected(address):
         import ray
@@ -58,9 +63,11 @@ def run_on_cluster(
         due, losses = deque(range(len(jobs))), Counter[int]()
         running: dict[Any, int] = {}
         while due or running:
-            while due and len(running) < (workers or MOST_PENDING):
-                index = due.popleft()
-                running[task.remote([shared], index, _checkpoint(jobs[index]))] = index
+            most = 2 * int(ray.cluster_resources().get("CPU") or 1) if load else MOST_PENDING
+            while due and len(running) < (workers or most):
+                job = jobs[index := due.popleft()]
+                loaded = pickle.dumps(load(job)) if load else None
+                running[task.remote([shared], index, _checkpoint(job), loaded)] = index
             stream: Any = ray.wait(list(running))[0][0]
             index = running[stream]
             try:
@@ -87,7 +94,7 @@ def _entry(wanted: str) -> Callable[..., Iterator[object]]:
 
     def on_node(*order: Any) -> Iterator[object]:
         try:
-            from training.pool import cluster
+            from unbunch.pool import cluster
 
             cluster.require_release(wanted)
             yield from cluster.run_on_node(*order)
@@ -193,14 +200,14 @@ def require_release(wanted: str) -> None:
 
 
 def run_on_node(
-    shared: Sequence[Any], index: int, checkpoint: bytes | None
+    shared: Sequence[Any], index: int, checkpoint: bytes | None, loaded: bytes | None
 ) -> Iterator[File | bytes]:
     """Its files as they are written, and last its pickled result.
 
     `shared` holds the reference to all the jobs. Ray would copy a bare one's content for each.
     """
     work, jobs = _unpack(*shared)
-    job = jobs[index]
+    job = pickle.loads(loaded) if loaded else jobs[index]
     if isinstance(job, Resumable):
         yield from _run_in_scratch(work, job, checkpoint)
     else:

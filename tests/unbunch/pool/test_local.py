@@ -8,12 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from training.pool import Pool, run_jobs
 from unbunch.errors import UnbunchError
+from unbunch.pool import Pool, run_jobs
 
 ENDLESS = """
 import time
-from training.pool import local, run_jobs
+from unbunch.pool import local, run_jobs
 local.cores = lambda: 1  # A second worker might still be starting when the signal comes.
 try:
     for _ in run_jobs(time.sleep, [0, 600, 600], "Sleeping"):
@@ -26,6 +26,14 @@ except KeyboardInterrupt:
 def test_each_job_comes_back_with_its_own_result():
     assert dict(run_jobs(abs, [-1, 2, -3], "Jobs", Pool(workers=2))) == {-1: 1, 2: 2, -3: 3}
     assert not active_children()
+
+
+def test_inputs_are_loaded_only_a_little_ahead_of_the_results():
+    loaded = []
+    results = run_jobs(abs, range(30), "Jobs", Pool(workers=2), lambda n: loaded.append(n) or -n)
+    first = next(results)
+    assert len(loaded) == 8
+    assert dict([first, *results]) == {n: n for n in range(30)}
 
 
 def test_one_worker_is_this_process():
