@@ -32,6 +32,7 @@ class JournalVisit(NamedTuple):
     advised_departure: float | None = None
     issued: bool | None = None
     provisional: bool | None = None
+    acknowledged: bool | None = None
 
 
 def is_journal(source: str | Path) -> bool:

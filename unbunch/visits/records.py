@@ -61,6 +61,7 @@ COLUMNS = pl.Schema(
         "advised_departure": pl.Float64,
         "issued": pl.Boolean,  # False in shadow mode.
         "provisional": pl.Boolean,  # It was given before the bus was ready.
+        "acknowledged": pl.Boolean,  # The driver had seen it.
     }
 )
 UNMATCHED = pl.Schema(
