@@ -9,7 +9,7 @@ from unbunch.diagnosis.headways import Thresholds
 from unbunch.diagnosis.report import diagnose, write_diagnosis
 from unbunch.diagnosis.service import AbsentTrips
 from unbunch.gtfs.options import Strict
-from unbunch.results.measures import BUNCHED_SHARE, GAP_HEADWAYS
+from unbunch.network.spacing import BUNCHED_SHARE, GAP_HEADWAYS
 from unbunch.results.report import REPORT_FILE
 from unbunch.terminal import printable
 from unbunch.visits import options

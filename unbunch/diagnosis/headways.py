@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from unbunch.core.tables import ON_TIME_S
 from unbunch.diagnosis.service import PLATFORM, RUN, AbsentTrips, rebuild_service
 from unbunch.errors import FeedError, UnbunchError
 from unbunch.network.model import Network
-from unbunch.results.measures import BREAK_S, BUNCHED_SHARE, EARLY_S, GAP_HEADWAYS, LATE_S
+from unbunch.network.spacing import BREAK_S, BUNCHED_SHARE, GAP_HEADWAYS
 
 LINE_DAY = ("line", "service_date")
 
@@ -123,7 +124,7 @@ def measure(service: pl.DataFrame, by: Sequence[str], thresholds: Thresholds) ->
         scheduled_wait_s=implied_wait_s("scheduled_headway_s"),
         bunched_share=is_bunched(thresholds).mean(),
         gap_share=is_gap(thresholds).mean(),
-        on_time_share=late_s.filter(judged).is_between(-EARLY_S, LATE_S).mean(),
+        on_time_share=late_s.filter(judged).is_between(*ON_TIME_S).mean(),
         headways=pl.col("headway_s").count(),
         trips=pl.col("run").filter("has_record").n_unique(),
         weight=pl.col("riders").filter(pl.col("scheduled_headway_s").is_not_null()).sum(),

@@ -7,11 +7,11 @@ from typing import ClassVar
 
 import numpy as np
 
-from unbunch.arrays import Flags, Floats, Ints
+from unbunch.arrays import Floats, Ints
 from unbunch.network.layout import NO_PLATFORM
 from unbunch.network.model import Network
 from unbunch.results.comparison import Comparison, Pair, Y
-from unbunch.results.measures import BUNCHED_SHARE, Episode, headway_cv_by_platform
+from unbunch.results.measures import Episode, headway_cv_by_platform, tally_day
 from unbunch.results.verdict import leading_pair
 from unbunch.scenarios.scenario import Scenario
 
@@ -179,7 +179,7 @@ def _busiest_hours(midway_s: Floats, riders: Floats) -> Axis:
 
 def _diagram(scenario: Scenario, plot: Plot, km: Floats, visits: Ints, episode: Episode) -> Chart:
     """`visits` is by run and position."""
-    bunched = _bunched(episode.departure_s[visits], scenario.timetable.mean_headway_s[visits])
+    bunched = tally_day(scenario, episode.departure_s).bunched[visits]
     # A bus may reach its first stop long before its trip, and has no departure from its last.
     arrival_s, departure_s = episode.arrival_s[visits], episode.departure_s[visits]
     arrival_s[:, 0] = departure_s[:, 0] - np.maximum(episode.hold_s[visits[:, 0]], 0.0)
@@ -206,13 +206,6 @@ def _diagram(scenario: Scenario, plot: Plot, km: Floats, visits: Ints, episode: 
         middle_s = (departure_s - hold_s / 2)[held]
         paths[f"hold {size}"] = plot.dots(middle_s, km[np.nonzero(held)[1]])
     return Chart(plot, paths)
-
-
-def _bunched(departure_s: Floats, headway_s: Floats) -> Flags:
-    """By run and position, among the buses that are drawn."""
-    order = np.argsort(departure_s, axis=0)
-    gaps_s = np.diff(np.take_along_axis(departure_s, order, axis=0), axis=0, prepend=np.nan)
-    return np.take_along_axis(gaps_s, np.argsort(order, axis=0), axis=0) < BUNCHED_SHARE * headway_s
 
 
 def regularity(

@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 
 from unbunch.arrays import Floats
+from unbunch.core.tables import ON_TIME_S
 from unbunch.errors import UnbunchError
+from unbunch.network.spacing import BUNCHED_SHARE, GAP_HEADWAYS
 from unbunch.policies import is_rule
-from unbunch.results.measures import BUNCHED_SHARE, EARLY_S, GAP_HEADWAYS, LATE_S, LATE_START_S
+from unbunch.results.headways import LATE_START_S
 from unbunch.results.statistics import FEWEST_BLOCKS, Estimate, SignTest, estimate, sign_test
 
 COMPLETION_MARGIN = 0.003
@@ -107,7 +109,8 @@ ON_TIME = Column(
     "On time (%)",
     "On time\n%",
     1,
-    f"Departures from timepoints, from {EARLY_S / 60:g} minutes early to {LATE_S / 60:g} late.",
+    f"Departures from timepoints, from {-ON_TIME_S[0] / 60:g} minutes early to "
+    f"{ON_TIME_S[1] / 60:g} late unless the limits set on_time_s.",
     scale=100.0,
 )
 LATE_STARTS = Column(

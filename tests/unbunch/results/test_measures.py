@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 
 from tests.networks import line_network, loop_network
-from unbunch.results.measures import measure
+from unbunch.core.network_index import OperatingRules, RouteRules
+from unbunch.core.tables import Limits
+from unbunch.results.measures import measure, service_figures, tally_day
 from unbunch.results.trace import Ledger, Trace
 from unbunch.scenarios.scenario import prepare_scenario
 
@@ -68,3 +70,16 @@ def test_a_punctual_bus_every_70_minutes_leaves_no_gap():
 def test_bus_hours_count_unfinished_trips_and_no_wait_at_the_terminal():
     late_s = [[200, 200, 230], [0, 30, np.nan], [np.nan] * 3]
     assert measured(line_network(3, 3), late_s).bus_hours == pytest.approx((150 + 90) / 3600)
+
+
+def test_a_gap_of_over_an_hour_that_missed_trips_leave_is_no_break_in_service():
+    late_s = [[0], [np.nan], [np.nan], [0], [0]]
+    found = measured(line_network(3, 5, headway_s=1800.0), late_s)
+    assert found.excess_wait_s == pytest.approx((5400**2 + 1800**2) / (2 * 7200) - 900)
+
+
+def test_a_route_is_on_time_by_its_own_window():
+    limits = Limits(on_time_from_s=-60.0, on_time_until_s=300.0)
+    scenario = prepare_scenario(line_network(3, 4), OperatingRules({"R": RouteRules(limits)}))
+    left_s = scenario.timetable.departure_s + np.repeat([-61, -60, 300, 301], 3)
+    assert service_figures(tally_day(scenario, left_s))["on_time_share"] == 0.5
