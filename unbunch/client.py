@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import fields
 from datetime import datetime
 from typing import Any, Self
+from urllib.parse import urlencode
 
 import urllib3
 from pydantic_core import from_json, to_json
@@ -68,6 +69,11 @@ class ServiceClient:
     def network(self) -> Network:
         return network_from(self._call("GET", "/v1/network", expect="trips"), self.url)
 
+    def trip_updates(self) -> bytes:
+        """The GTFS-Realtime feed for riders' apps, as protobuf. It needs a viewer's key."""
+        query = urlencode({"simulation_id": self.simulation_id} if self.simulation_id else {})
+        return self._content("GET", f"/v1/gtfs-rt/trip-updates?{query}".rstrip("?"))
+
     def wait_until_ready(self, timeout_s: float = 30.0) -> None:
         deadline = time.monotonic() + timeout_s
         while True:
@@ -90,10 +96,14 @@ class ServiceClient:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _call(self, method: str, path: str, body: bytes = b"", *, expect: str) -> dict[str, Any]:
+    def _content(self, method: str, path: str, body: bytes = b"") -> bytes:
         status, content = self._request(method, path, body)
         if status != 200:
             raise ServiceError(f"{self.url} answered {path} with {status}: {_cause(content)}")
+        return content
+
+    def _call(self, method: str, path: str, body: bytes = b"", *, expect: str) -> dict[str, Any]:
+        content = self._content(method, path, body)
         try:
             answer = from_json(content)
         except ValueError:

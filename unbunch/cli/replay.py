@@ -19,6 +19,7 @@ from unbunch.control.events import EventType, StopEvent
 from unbunch.errors import ServiceError
 from unbunch.scenarios.watching import open_browser, paced
 from unbunch.visits import options
+from unbunch.visits.predictions import Judge
 from unbunch.visits.records import read_records
 from unbunch.visits.replay import first_time_at, print_summary, recorded_events, replay
 
@@ -58,7 +59,7 @@ def replay_visits(
         ),
     ] = None,
 ) -> None:
-    """Post recorded service to a running Unbunch in time order, and summarise its advice."""
+    """Post recorded service to a running Unbunch, and summarise its advice and predictions."""
     if not watch and (speed or watch_from):
         raise typer.BadParameter("it needs --watch", param_hint="--speed" if speed else "--from")
     chosen = options.record_options(
@@ -95,7 +96,8 @@ def replay_visits(
         terminal = Console(stderr=True)
         with Progress(console=terminal, transient=True, disable=not terminal.is_terminal) as bar:
             task = bar.add_task("Replaying", total=len(to_send))
-            summary = replay(to_send, handle, lambda sent: bar.advance(task, sent), from_s)
+            judged = Judge(found.visits), client.trip_updates
+            summary = replay(to_send, handle, lambda sent: bar.advance(task, sent), from_s, judged)
 
     console = Console(highlight=False, markup=False, emoji=False)
     sent = f"{len(found.visits):,} visits as {len(to_send):,} events"

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from datetime import datetime, time
 from typing import get_args
@@ -15,12 +15,17 @@ from rich.table import Column, Table
 
 from unbunch.control.decisions import Advisor, Decision, Reason, Status
 from unbunch.control.events import EventType, StopEvent
-from unbunch.errors import FeedError
+from unbunch.errors import FeedError, ServiceError
 from unbunch.network.spacing import BUNCHED_SHARE, GAP_HEADWAYS, SPACING
+from unbunch.results.accuracy import HORIZONS, Accuracy
+from unbunch.visits.predictions import OURS, Judge
 
 BATCH = 256
 WATCHED_BATCH_S = 5.0
 """While a replay is watched, a batch holds the events of this long."""
+POLL_S = 60.0
+MOST_POLLS = 2000
+"""Of the TripUpdates feed. Longer records are polled less often than each minute."""
 _RUN = ("service_date", "run_id")
 _TYPES = get_args(EventType)
 
@@ -61,10 +66,16 @@ class Summary:
     gapped: Advice = field(default_factory=Advice)
     first_rejections: dict[Reason, str] = field(default_factory=dict)
     """The service's own words, the first time that it gave each reason."""
+    accuracy: Mapping[str, Accuracy] = field(default_factory=dict)
+    """By predictor."""
+    unjudged: str | None = None
+    """Why the predictions could not be read."""
+    held: bool = False
 
     def add(self, decision: Decision, mid_route: bool) -> None:
         self.outcomes[decision.status, decision.reason] += 1
         self.mid_route += mid_route
+        self.held |= decision.hold_s > 0
         if decision.status is Status.REJECTED and decision.detail:
             self.first_rejections.setdefault(decision.reason, decision.detail)
         if not mid_route or decision.status is not Status.ADVISED:
@@ -124,18 +135,36 @@ def replay(
     handle: Advisor,
     progress: Callable[[int], object] = lambda _: None,
     watched_from_s: float = math.inf,
+    judged: tuple[Judge, Callable[[], bytes]] | None = None,
 ) -> Summary:
     """Send `recorded_events` to a client's or a controller's `handle`.
 
     From `watched_from_s` on, the batches are small enough for the buses to move smoothly.
+    `judged` is a judge of the predictions, and what fetches the TripUpdates feed for it.
     """
     summary = Summary()
-    for batch in _batches(events, watched_from_s):
-        decisions = handle([StopEvent(**row) for row in batch.drop("mid_route").to_dicts()])
-        for decision, mid_route in zip(decisions, batch["mid_route"], strict=True):
-            summary.add(decision, mid_route)
-        progress(len(decisions))
+    for period in _between_polls(events) if judged else [events]:
+        for batch in _batches(period, watched_from_s):
+            sent = [StopEvent(**row) for row in batch.drop("mid_route").to_dicts()]
+            for decision, mid_route in zip(handle(sent), batch["mid_route"], strict=True):
+                summary.add(decision, mid_route)
+            if judged:
+                judged[0].hear(sent)
+            progress(len(sent))
+        if judged and not summary.unjudged:
+            judge, fetch = judged
+            try:
+                judge.judge(fetch(), period["time"][-1])
+            except ServiceError as error:
+                summary.unjudged = str(error)
+            summary.accuracy = judge.accuracy
     return summary
+
+
+def _between_polls(events: pl.DataFrame) -> list[pl.DataFrame]:
+    minute = (pl.col("time") // POLL_S).rle_id()
+    poll = minute // (minute.max() // MOST_POLLS + 1)
+    return events.with_columns(poll=poll).partition_by("poll", include_key=False)
 
 
 def first_time_at(events: pl.DataFrame, clock: time, zone: ZoneInfo) -> float:
@@ -180,6 +209,29 @@ def print_summary(summary: Summary, console: Console) -> None:
         advice.add_row(name, headway, f"{totals.events:,}", *shown)
     console.print(advice)
     console.print(CAVEAT)
+    _print_accuracy(summary, console)
+
+
+def _print_accuracy(summary: Summary, console: Console) -> None:
+    if not summary.accuracy:
+        why = summary.unjudged or "no bus came to a stop within 15 minutes of a prediction"
+        console.print(f"The predictions for riders' apps were not checked: {why}", markup=False)
+        return
+    table = _table(["Predictions"], ["Mean error", "ETA score", *(each.name for each in HORIZONS)])
+    for name, accuracy in summary.accuracy.items():
+        errors = (
+            f"{accuracy.error_s[each] / count:.0f} s" if count else "-"
+            for each in HORIZONS
+            for count in [accuracy.predictions[each]]
+        )
+        table.add_row(name, f"{accuracy.mean_error_s:.0f} s", f"{accuracy.eta_score:.1%}", *errors)
+    console.print(table)
+    checked = summary.accuracy[OURS].predictions.total()
+    console.print(f"{checked:,} predicted arrivals were checked against the records.")
+    if summary.held:
+        console.print(
+            "Ours allow for holds that were never made. To leave them out, serve --shadow."
+        )
 
 
 def _table(words: list[str], figures: list[str]) -> Table:
