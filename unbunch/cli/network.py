@@ -35,12 +35,16 @@ def import_feed(
         list[str] | None,
         typer.Option(help="A route's id or short name; repeat for more. Default: all bus routes."),
     ] = None,
+    duties: Annotated[
+        Path | None,
+        typer.Option(help="A folder or zip with drivers' runs, as TODS run_events.txt."),
+    ] = None,
     strict: Strict = False,
 ) -> None:
     """Turn a GTFS feed into a network file, and say what was found, repaired and assumed."""
     if out.resolve() == gtfs.resolve():
         raise FeedError(f"--out {out} would overwrite the feed")
-    network, notes = import_gtfs_with_notes(gtfs, route or (), strict)
+    network, notes = import_gtfs_with_notes(gtfs, route or (), strict, duties)
     summary = summarise(network, notes, datetime.now(ZoneInfo(network.timezone)).date())
     save_network(network, out)
     typer.echo(f"{summary}\n\nWrote {out}")

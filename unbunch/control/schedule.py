@@ -22,6 +22,7 @@ from unbunch.dispatch.commands import RunName
 from unbunch.network.calendar import calendars_on, day_start_s, day_types, departures, gtfs_time
 from unbunch.network.model import Calendar, Frequency, Network, Timing, Trip
 from unbunch.network.timetable import Timetable, build_timetable, routes_without_blocks
+from unbunch.network.trip_index import TripIndex
 
 TIMETABLES_KEPT = 8
 LARGE_VISITS = 4_000_000
@@ -110,6 +111,7 @@ class Schedule:
         self.network_index = index_network(network, rules)
         self.line_of: list[int] = self.network_index.layout.line.tolist()
         self.trip_index = {trip.id: index for index, trip in enumerate(network.trips)}
+        self.trips = TripIndex(network)
         self.stop_index = {stop.id: index for index, stop in enumerate(network.stops)}
         self.route_patterns: dict[str, list[int]] = {route.id: [] for route in network.routes}
         self.route_of = [network.routes[pattern.route].id for pattern in network.patterns]
@@ -161,6 +163,31 @@ class Schedule:
     def routes_with_inferred_blocks(self) -> list[str]:
         rules, routes = self.network_index.rules, routes_without_blocks(self.network)
         return [route_id for route_id in routes if rules.of(route_id).terminal_dispatch]
+
+    def trip_on(self, trip_id: str | None, day: date) -> Trip | None:
+        """The trip that an id means on a service date."""
+        index = self.trips.find(trip_id, day)
+        return None if index is None else self.network.trips[index]
+
+    def trip_index_at(self, trip_id: str | None, time_s: float, given: date | None) -> int | None:
+        """The trip that a bus means by an id at a POSIX time, with any date that it gave."""
+        if len(versions := self.trips.versions(trip_id)) < 2:
+            return versions[0] if versions else None
+
+        def misfit(index: int) -> tuple[bool, float]:
+            trip = self.network.trips[index]
+            windows = trip.frequencies
+            first_s = windows[0].start_s if windows else trip.start_s
+            last_s = (windows[-1].end_s if windows else first_s) + self.timing(trip).arrival_s[-1]
+            day = self.date_of_run(time_s, (first_s + last_s) / 2, given)
+            at_s = time_s - day_start_s(day, self.network.timezone)
+            return self.trips.find(trip_id, day) != index, max(first_s - at_s, at_s - last_s)
+
+        return min(versions, key=misfit)
+
+    def trip_at(self, trip_id: str | None, time_s: float, given: date | None = None) -> Trip | None:
+        index = self.trip_index_at(trip_id, time_s, given)
+        return None if index is None else self.network.trips[index]
 
     def timing(self, trip: Trip) -> Timing:
         return self.network.timings[trip.timing]

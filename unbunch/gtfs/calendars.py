@@ -21,13 +21,14 @@ FEW_DATES = 5
 
 
 def read_calendars(
-    feed: Feed, all_trips: Table, trips: Table
+    feed: Feed, all_trips: Table, trips: Table, others: pl.Series
 ) -> tuple[dict[str, Calendar], dict[str, Fault]]:
     """By `service_id`, the calendars that `trips` name, and the faults of the rest that they name.
 
-    Either file may be absent.
+    Either file may be absent. The services in `others` are read too, as far as they are sound.
     """
-    named, used = all_trips.frame["service_id"].drop_nulls(), trips.frame["service_id"].unique()
+    named, own = all_trips.frame["service_id"].drop_nulls(), trips.frame["service_id"].unique()
+    used = pl.concat([own, others.unique()])
     weeks, exceptions = _read_weeks(feed, named, used), _read_exceptions(feed, named, used)
     columns = weeks.frame.select("service_id", "start_date", "end_date", *WEEKDAYS)
     calendars = {
@@ -37,7 +38,9 @@ def read_calendars(
     table = exceptions.readable().filled("date", "exception_type")
     table = table.date("date").integer("exception_type", ADDED, REMOVED)
     table = table.unique("service_id", "date")
-    feed.notes.add_faults("bad calendar dates left out", table.faults.values())
+    own_rows = set(exceptions.frame.filter(among("service_id", own))["row"])
+    bad_dates = [fault for row, fault in table.faults.items() if row in own_rows]
+    feed.notes.add_faults("bad calendar dates left out", bad_dates)
     day, kind = pl.col("date"), pl.col("exception_type")
     dates = table.frame.group_by("service_id", maintain_order=True).agg(
         added=day.filter(kind == ADDED).sort(), removed=day.filter(kind == REMOVED).sort()

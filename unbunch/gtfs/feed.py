@@ -2,7 +2,7 @@
 
 import zipfile
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from pathlib import Path, PurePath, PurePosixPath
 
@@ -15,6 +15,7 @@ from unbunch.gtfs.table import Table, among
 
 MAX_UNPACKED_BYTES = 1_000_000_000
 """Of the files in `FILES` together. Shapes and fares are never unpacked."""
+DUTIES = "run_events.txt"
 FILES = (
     "agency.txt",
     "calendar.txt",
@@ -22,6 +23,7 @@ FILES = (
     "feed_info.txt",
     "frequencies.txt",
     "routes.txt",
+    DUTIES,
     "stop_times.txt",
     "stops.txt",
     "transfers.txt",
@@ -35,27 +37,28 @@ MAY_BE_BLANK = (
     *("location_id", "location_group_id", "direction_id", "block_id", "parent_station"),
     *("exact_times", "feed_end_date", "transfer_type", "min_transfer_time"),
     *("from_route_id", "to_route_id", "from_trip_id", "to_trip_id"),
+    *("piece_id", "start_mid_trip", "end_mid_trip", "feed_start_date"),
 )
 """Columns in which `NA` and its like, as R and databases write them, are read as blank."""
 _MISSING = {*MISSING, *map(str.lower, MISSING), "NaN"}
 _SPELLINGS = {name.replace(".txt", ending): name for ending in ENDINGS for name in FILES}
 _PIECE_BYTES = 2**20
 
+Chooser = Callable[[Sequence[PurePath]], Mapping[str, PurePath]]
+
 
 class Feed:
     """A feed's files, and the notes taken while reading them."""
 
-    def __init__(self, path: Path, notes: Notes) -> None:
-        self.path, self.notes = path, notes
+    def __init__(self, path: Path, notes: Notes, duties: Path | None = None) -> None:
+        """`duties` is `run_events.txt`, or a folder or zip with it, in place of the feed's own."""
+        self.path, self.notes, self.duties = path, notes, duties
         self._found: dict[str, PurePath] = {}
         """By its name in `FILES`, where each file is."""
         self._near_misses: dict[str, PurePath] = {}
-        try:
-            self._files = self._read_folder() if path.is_dir() else self._read_zip()
-        except OSError as error:
-            raise FeedError(f"cannot read {error.filename or path}: {error.strerror}") from error
-        except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
-            raise FeedError(f"{path} is not a readable zip or a folder: {error}") from error
+        self._files = read_files(path, self._choose)
+        if duties:
+            self._files |= read_files(duties, self._choose_duties, alone=True)
 
     def has(self, name: str) -> bool:
         return name in self._found
@@ -93,31 +96,9 @@ class Feed:
         near = self._near_misses.get(name)
         return f", and {near} is not read: save it as {name}, with the other files" if near else ""
 
-    def _read_folder(self) -> dict[str, bytes]:
-        found = [file for file in (*self.path.glob("*"), *self.path.glob("*/*")) if file.is_file()]
-        self._choose({file.relative_to(self.path): file.stat().st_size for file in found})
-        return {name: (self.path / file).read_bytes() for name, file in self._found.items()}
-
-    def _read_zip(self) -> dict[str, bytes]:
-        with zipfile.ZipFile(self.path) as archive:
-            members: dict[PurePath, zipfile.ZipInfo] = {
-                PurePosixPath(member.filename.replace("\\", "/")): member
-                for member in archive.infolist()
-                if not member.is_dir()
-            }
-            self._choose({file: member.file_size for file, member in members.items()})
-            for file in self._found.values():
-                _check_member(self.path, archive, members[file])
-            files = {}
-            for name, file in self._found.items():
-                with archive.open(members[file].filename) as stream:
-                    files[name] = stream.read(members[file].file_size + 1)
-            return files
-
-    def _choose(self, sizes: Mapping[PurePath, int]) -> None:
-        """The files beside the topmost `stop_times.txt`, if they are within the limit."""
-        files = sorted(file for file in sizes if "__MACOSX" not in file.parts)
-        folder = _feed_folder(self.path, files)
+    def _choose(self, files: Sequence[PurePath]) -> Mapping[str, PurePath]:
+        """The files beside the topmost `stop_times.txt`."""
+        folder = feed_folder(self.path, files)
         beside = {file.name.lower(): file for file in files if file.parent == folder}
         for spelling, name in _SPELLINGS.items():
             if (file := beside.get(spelling)) and self._found.setdefault(name, file) != file:
@@ -127,11 +108,54 @@ class Feed:
         for name in set(FILES) - self._found.keys():
             for stem in get_close_matches(_stem(PurePath(name)), others, 1, cutoff=0.85):
                 self._near_misses[name] = others[stem]
-        if (size := sum(sizes[file] for file in self._found.values())) > MAX_UNPACKED_BYTES:
+        return self._found
+
+    def _choose_duties(self, files: Sequence[PurePath]) -> Mapping[str, PurePath]:
+        named = [file for file in files if _SPELLINGS.get(file.name.lower()) == DUTIES]
+        if len(found := named or [file for file in files if file == self.duties]) != 1:
+            raise FeedError(f"{self.duties} has {len(found) or 'no'} {DUTIES}, and needs one")
+        self._found[DUTIES] = found[0]
+        return {DUTIES: found[0]}
+
+
+def read_files(path: Path, choose: Chooser, alone: bool = False) -> dict[str, bytes]:
+    """Those that `choose` names, of a folder's or a zip's files. `alone` admits a single file."""
+
+    def chosen(sizes: Mapping[PurePath, int]) -> Mapping[str, PurePath]:
+        found = choose(sorted(file for file in sizes if "__MACOSX" not in file.parts))
+        if (size := sum(sizes[file] for file in found.values())) > MAX_UNPACKED_BYTES:
             raise FeedError(
-                f"{self.path} unpacks to {size / 1e6:,.0f} MB, "
+                f"{path} unpacks to {size / 1e6:,.0f} MB, "
                 f"past the limit of {MAX_UNPACKED_BYTES / 1e6:,.0f} MB"
             )
+        return found
+
+    try:
+        if path.is_dir():
+            files = [file for file in (*path.glob("*"), *path.glob("*/*")) if file.is_file()]
+            found = chosen({file.relative_to(path): file.stat().st_size for file in files})
+            return {name: (path / file).read_bytes() for name, file in found.items()}
+        if alone and not zipfile.is_zipfile(path):
+            return {name: path.read_bytes() for name in chosen({path: path.stat().st_size})}
+        with zipfile.ZipFile(path) as archive:
+            members: dict[PurePath, zipfile.ZipInfo] = {
+                PurePosixPath(member.filename.replace("\\", "/")): member
+                for member in archive.infolist()
+                if not member.is_dir()
+            }
+            found = chosen({file: member.file_size for file, member in members.items()})
+            for file in found.values():
+                _check_member(path, archive, members[file])
+            return {name: _unpacked(archive, members[file]) for name, file in found.items()}
+    except OSError as error:
+        raise FeedError(f"cannot read {error.filename or path}: {error.strerror}") from error
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
+        raise FeedError(f"{path} is not a readable zip or a folder: {error}") from error
+
+
+def _unpacked(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
+    with archive.open(member.filename) as stream:
+        return stream.read(member.file_size + 1)
 
 
 def _stem(file: PurePath) -> str:
@@ -149,7 +173,7 @@ def _check_member(path: Path, archive: zipfile.ZipFile, member: zipfile.ZipInfo)
             pass
 
 
-def _feed_folder(path: Path, files: Iterable[PurePath]) -> PurePath:
+def feed_folder(path: Path, files: Iterable[PurePath]) -> PurePath:
     folders = {
         file.parent for file in files if _SPELLINGS.get(file.name.lower()) == "stop_times.txt"
     }

@@ -7,8 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from unbunch.errors import FeedError, NetworkError
+from unbunch.gtfs.blocks import Blocks, in_blocks_of, read_starts
 from unbunch.gtfs.calendars import note_lost_service, read_calendars, read_feed_end
 from unbunch.gtfs.connections import find_other_stops, with_connections
+from unbunch.gtfs.duties import read_run_events, with_duties
 from unbunch.gtfs.feed import Feed
 from unbunch.gtfs.notes import Note, Notes
 from unbunch.gtfs.plausibility import note_far_from_zone
@@ -44,25 +46,35 @@ HOURLY_SHARE = (
 NO_DEMAND = Demand((0.0,), (), ())
 
 
-def import_gtfs(path: str | Path, routes: Sequence[str] = (), strict: bool = True) -> Network:
+def import_gtfs(
+    path: str | Path,
+    routes: Sequence[str] = (),
+    strict: bool = True,
+    duties: str | Path | None = None,
+) -> Network:
     """The network of a GTFS zip or folder: the named routes, or else all its bus routes.
 
     A fault in what is being imported is a `FeedError`. Without `strict`, it only leaves out the
-    trips that it touches, and `import_gtfs_with_notes` says which.
+    trips that it touches, and `import_gtfs_with_notes` says which. `duties` is a folder with TODS
+    `run_events.txt`, where the feed has none of its own.
     """
-    return import_gtfs_with_notes(path, routes, strict)[0]
+    return import_gtfs_with_notes(path, routes, strict, duties)[0]
 
 
 def import_gtfs_with_notes(
-    path: str | Path, routes: Sequence[str] = (), strict: bool = True
+    path: str | Path,
+    routes: Sequence[str] = (),
+    strict: bool = True,
+    duties: str | Path | None = None,
 ) -> tuple[Network, list[Note]]:
     """As `import_gtfs`, together with what was repaired, left out or doubted."""
-    feed = Feed(Path(path), Notes(strict))
+    feed = Feed(Path(path), Notes(strict), Path(duties) if duties else None)
     found = read_routes(feed, [routes] if isinstance(routes, str) else routes)
     stop_table, all_trips = read_stop_table(feed), read_trip_table(feed)
     trips = chosen_trips(all_trips, found)
     feed.notes.refuse_if_strict(trips.faults.values())  # Before the faults that follow from it.
-    calendars, service_faults = read_calendars(feed, all_trips, trips)
+    in_blocks = in_blocks_of(all_trips, trips)
+    calendars, service_faults = read_calendars(feed, all_trips, trips, in_blocks["service_id"])
     trips = trips.inherit("service_id", service_faults)
     trips = trips.refers("service_id", calendars, "calendar.txt or calendar_dates.txt")
 
@@ -74,6 +86,7 @@ def import_gtfs_with_notes(
     trips = trips.without(frequency_faults)
     stop_times = read_stop_time_table(feed)
     other_stops = find_other_stops(all_trips, stop_times, stop_table, found)
+    blocks = Blocks(read_starts(in_blocks, stop_times), calendars)
     stop_times = of_chosen(stop_times)
     stop_times = timetabled_stops(stop_times, stop_table.frame["stop_id"], stop_table.faults)
     trips = trips.without(stop_times.faults).leave_out(
@@ -102,10 +115,11 @@ def import_gtfs_with_notes(
         patterns=_patterns(schedule, running),
         timings=tuple(schedule.timings),
         calendars=tuple(calendars[service_id] for service_id in schedule.service_ids),
-        trips=tuple(schedule.trips),
+        trips=tuple(blocks.with_left_out(schedule.trips)),
         transfers=find_transfers(feed, stop_table, schedule.stops, routes_at),
         feed_end=read_feed_end(feed),
     )
+    network = with_duties(network, read_run_events(feed, all_trips), all_trips, blocks)
     note_lost_service(network, feed.notes)
     note_far_from_zone(network, feed.notes)
     try:

@@ -91,6 +91,9 @@ def _found(network: Network) -> Iterator[str]:
     yield f"stop patterns: {len(patterns):,} (loops: {sum(p.loop for p in patterns):,})"
     yield f"trips: {len(trips):,} (by frequency: {sum(bool(t.frequencies) for t in trips):,})"
     yield f"blocks: {len(blocks):,}"
+    if duties := [trip.duty for trip in trips if trip.duty]:
+        reliefs, breaks = sum(len(d.reliefs) for d in duties), sum(len(d.breaks) for d in duties)
+        yield f"trips with duties: {len(duties):,} (reliefs: {reliefs:,}, breaks: {breaks:,})"
 
 
 def _repaired(notes: Sequence[Note]) -> Iterator[str]:

@@ -1,7 +1,9 @@
 """Service dates: which calendars run on a day, and when that day's clock starts."""
 
 from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, datetime, time, timedelta
+from itertools import chain, islice
 from math import ceil
 from zoneinfo import ZoneInfo
 
@@ -13,6 +15,10 @@ SAMPLED_DAYS = 400
 LONGEST_BREAK_DAYS = 7
 REGULAR_DAYS = 14
 """Service is regular if it goes on this long, with at most `LONGEST_BREAK_DAYS` between dates."""
+ONE_DAY = timedelta(1)
+
+Span = tuple[date, date]
+"""A first and a last date."""
 
 
 def day_start_s(day: date, timezone: str) -> float:
@@ -25,7 +31,43 @@ def runs_on(calendar: Calendar, day: date) -> bool:
         return True
     if calendar.start is None or calendar.end is None or day in calendar.removed:
         return False
-    return calendar.start <= day <= calendar.end and day.weekday() in calendar.weekdays
+    return (
+        calendar.start <= day <= calendar.end
+        and day.weekday() in calendar.weekdays
+        and not any(first <= day <= last for first, last in calendar.gaps)
+    )
+
+
+def weekly_spans(calendar: Calendar) -> list[Span]:
+    """The stretches in which it runs on its weekdays."""
+    if not (calendar.start and calendar.end and calendar.weekdays):
+        return []
+    firsts = [calendar.start, *(last + ONE_DAY for _, last in calendar.gaps)]
+    lasts = [*(first - ONE_DAY for first, _ in calendar.gaps), calendar.end]
+    return list(zip(firsts, lasts, strict=True))
+
+
+def overlaps(these: Iterable[Span], those: Sequence[Span]) -> list[Span]:
+    both = ((max(a[0], b[0]), min(a[1], b[1])) for a in these for b in those)
+    return [(first, last) for first, last in both if first <= last]
+
+
+def dates_in(spans: Iterable[Span]) -> Iterator[date]:
+    for first, last in spans:
+        yield from map(date.fromordinal, range(first.toordinal(), last.toordinal() + 1))
+
+
+def share_a_date(a: Calendar, b: Calendar) -> bool:
+    weekly = overlaps(weekly_spans(a), weekly_spans(b)) if set(a.weekdays) & set(b.weekdays) else []
+    days = chain(a.added, b.added, dates_in(weekly))
+    return any(runs_on(a, day) and runs_on(b, day) for day in days)
+
+
+def days_from(calendar: Calendar, day: date) -> int:
+    """How far a date is from the nearest stretch or single date of a calendar."""
+    spans = [*weekly_spans(calendar), *zip(calendar.added, calendar.added, strict=True)]
+    apart = (max((first - day).days, (day - last).days, 0) for first, last in spans)
+    return min(apart, default=date.max.toordinal())
 
 
 def calendars_on(network: Network, day: date) -> frozenset[int]:
@@ -51,7 +93,7 @@ def expiry_date(network: Network) -> date:
 def _service_periods(network: Network) -> list[tuple[date, date]]:
     """The first and last dates of each stretch of service without a long break."""
     spans = {(day, day) for calendar in network.calendars for day in calendar.added}
-    spans |= {(c.start, c.end) for c in network.calendars if c.start and c.end and c.weekdays}
+    spans |= {span for calendar in network.calendars for span in weekly_spans(calendar)}
     periods: list[tuple[date, date]] = []
     for start, end in sorted(spans):
         if periods and (start - periods[-1][1]).days <= LONGEST_BREAK_DAYS:
@@ -62,19 +104,14 @@ def _service_periods(network: Network) -> list[tuple[date, date]]:
 
 
 def ever_runs(calendar: Calendar) -> bool:
-    if calendar.added or not (calendar.start and calendar.end and calendar.weekdays):
-        return bool(calendar.added)
-    days = range(calendar.start.toordinal(), calendar.end.toordinal() + 1)
-    return any(runs_on(calendar, date.fromordinal(day)) for day in days)
+    return share_a_date(calendar, calendar)
 
 
 def day_types(network: Network) -> dict[frozenset[int], list[date]]:
     """Dates with service, in order, grouped by the calendars that run on them."""
     days = {day for calendar in network.calendars for day in calendar.added}
-    for start, end in {(c.start, c.end) for c in network.calendars}:
-        if start and end:
-            length = min((end - start).days + 1, SAMPLED_DAYS)
-            days.update(start + timedelta(n) for n in range(length))
+    for span in {span for calendar in network.calendars for span in weekly_spans(calendar)}:
+        days.update(islice(dates_in([span]), SAMPLED_DAYS))
     types: dict[frozenset[int], list[date]] = {}
     for day in sorted(days):
         if running := calendars_on(network, day):

@@ -5,12 +5,14 @@ from collections.abc import Iterable, Sequence, Sized
 from dataclasses import fields
 from datetime import date
 from functools import cache
-from itertools import pairwise
+from itertools import chain, combinations, pairwise
 from math import ceil
 from zoneinfo import available_timezones
 
 from unbunch.errors import NetworkError
+from unbunch.network.calendar import share_a_date
 from unbunch.network.model import Calendar, Network, Pattern, Running, Timing, Trip
+from unbunch.network.trip_index import TripIndex
 
 MAX_TIME_S = 7 * 86_400
 """The latest time of a service day, and the longest trip."""
@@ -44,7 +46,7 @@ def check_network(network: Network) -> None:
         if not ids:
             raise NetworkError(f"{name}: there must be at least one")
         repeated, count = ids.most_common(1)[0]
-        if count > 1:
+        if count > 1 and name != "trips":
             raise NetworkError(f"{name}: id {repeated!r} is used {count} times")
     for i, stop in enumerate(network.stops):
         _within(f"stops[{i}].lat", [stop.lat], -90, 90)
@@ -59,6 +61,7 @@ def check_network(network: Network) -> None:
         _check_calendar(f"calendars[{i}]", calendar)
     for i, trip in enumerate(network.trips):
         _check_trip(f"trips[{i}]", trip, network)
+    _check_repeated_trips(network)
     if (runs := sum(map(run_count, network.trips))) > MAX_RUNS:
         raise NetworkError(f"trips: {runs:,} runs pass the limit of {MAX_RUNS:,}")
     for i, transfer in enumerate(network.transfers):
@@ -142,6 +145,23 @@ def _check_calendar(where: str, calendar: Calendar) -> None:
     for day in (calendar.start, *calendar.added):
         if day and day < FIRST_DATE:
             raise NetworkError(f"{where}: {day} is before {FIRST_DATE}")
+    if calendar.gaps:
+        edges = [calendar.start or date.max, *chain(*calendar.gaps), calendar.end or date.min]
+        if edges != sorted(edges) or edges[0] == edges[1] or edges[-2] == edges[-1]:
+            raise NetworkError(f"{where}.gaps: must be in order, between start and end")
+
+
+def _check_repeated_trips(network: Network) -> None:
+    index, calendars = TripIndex(network), network.calendars
+    clash = cache(lambda a, b: share_a_date(calendars[a], calendars[b]))
+    by_calendars = {
+        tuple(network.trips[trip].calendar for trip in trips): trip_id
+        for trip_id in index
+        if len(trips := index.versions(trip_id)) > 1
+    }
+    for used, trip_id in by_calendars.items():
+        if any(clash(a, b) for a, b in combinations(used, 2)):
+            raise NetworkError(f"trips: id {trip_id!r} is used {len(used)} times, on the same date")
 
 
 def _check_trip(where: str, trip: Trip, network: Network) -> None:
@@ -151,6 +171,12 @@ def _check_trip(where: str, trip: Trip, network: Network) -> None:
     stop_count = len(network.patterns[trip.pattern].stops)
     _one_per_stop(f"{where}.timing", network.timings[trip.timing].arrival_s, stop_count)
     _within(f"{where}.start_s", [trip.start_s], 0, MAX_TIME_S)
+    if trip.left_out_s is not None:
+        _within(f"{where}.left_out_s", [trip.left_out_s], 0, MAX_TIME_S)
+    if duty := trip.duty:
+        positions = [*duty.reliefs, *(each.position for each in duty.breaks)]
+        _indexes(f"{where}.duty", positions, range(stop_count))
+        _within(f"{where}.duty.breaks", [each.length_s for each in duty.breaks], 0, MAX_TIME_S)
     for i, window in enumerate(trip.frequencies):
         at = f"{where}.frequencies[{i}]"
         _within(at, [window.start_s, window.end_s], 0, MAX_TIME_S)

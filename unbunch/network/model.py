@@ -116,8 +116,27 @@ class Frequency:
 
 
 @dataclass(frozen=True, slots=True)
+class Break:
+    """A driver's scheduled break, after which the same driver takes the bus on."""
+
+    position: int
+    """The last one, for a break between this trip and the next."""
+    length_s: float
+
+
+@dataclass(frozen=True, slots=True)
+class Duty:
+    """What drivers' runs say of one trip."""
+
+    reliefs: tuple[int, ...] = ()
+    """The positions at which a driver's work on this bus ends."""
+    breaks: tuple[Break, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
 class Trip:
     id: str
+    """Trips from different versions of a feed may share one, and never run on the same date."""
     pattern: int
     timing: int
     calendar: int
@@ -125,6 +144,9 @@ class Trip:
     """Departure from the first stop. Unused where there are `frequencies`."""
     block_id: str | None = None
     frequencies: tuple[Frequency, ...] = ()
+    duty: Duty | None = None
+    left_out_s: float | None = None
+    """When its bus goes on to a trip that is not in the network, if it does."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -138,6 +160,8 @@ class Calendar:
     end: date | None = None
     added: tuple[date, ...] = ()
     removed: tuple[date, ...] = ()
+    gaps: tuple[tuple[date, date], ...] = ()
+    """In order, the first and last dates of each stretch that belongs to another version."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,7 +14,8 @@ from unbunch.network.checks import check_network
 from unbunch.network.model import Network, Pattern, Stop, Timing, Trip
 from unbunch.versioned import check_version
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""A network that needs nothing of version 2 is written as version 1, which every release reads."""
 MAX_FILE_BYTES = 500_000_000
 
 _NETWORK = TypeAdapter(Network)
@@ -26,6 +27,8 @@ _LONG_LISTS: dict[str, tuple[TypeAdapter[Any], int]] = {
 }
 """With how many items are validated at a time. One call for all would take much memory, and would
 keep a reloading service's other threads waiting."""
+_SINCE_2 = {"trips": ("duty", "left_out_s"), "calendars": ("gaps",)}
+"""Fields of the items of these lists. Each is written only where it is set."""
 
 
 def load_network(name_or_path: str | Path) -> Network:
@@ -48,9 +51,20 @@ def save_network(network: Network, path: str | Path) -> None:
 
 
 def network_json(network: Network) -> bytes:
-    fields = {"format_version": FORMAT_VERSION, **_NETWORK.dump_python(network, mode="json")}
+    fields = _NETWORK.dump_python(network, mode="json")
+    newer = [_drop_unset(item, names) for part, names in _SINCE_2.items() for item in fields[part]]
+    newer.append(len({trip.id for trip in network.trips}) < len(network.trips))
+    fields = {"format_version": FORMAT_VERSION if any(newer) else 1, **fields}
     body = ",\n".join(f'"{name}": {_lay_out(value)}' for name, value in fields.items())
     return f"{{\n{body}\n}}\n".encode()
+
+
+def _drop_unset(fields: dict[str, object], names: tuple[str, ...]) -> bool:
+    """Whether any of them is set."""
+    for name in names:
+        if fields[name] in (None, []):
+            del fields[name]
+    return any(name in fields for name in names)
 
 
 def read_network(path: str | Path) -> Network:

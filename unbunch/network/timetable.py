@@ -62,6 +62,10 @@ class Timetable:
     """It runs straight into the next: its last stop is that run's first."""
     inferred: Flags
     """Its link to the next is a guess from the timetable, for want of a block."""
+    has_duty: Flags
+    """Drivers' runs are known for it."""
+    break_s: Floats
+    """The driver's scheduled break between it and its bus's next, or 0."""
     riders: Floats
     service_start_s: Floats
     """The route's service day, or the scenario's horizon, by which `day_fraction` is measured."""
@@ -74,6 +78,10 @@ class Timetable:
     mean_headway_s: Floats
     last_bus: Flags
     """No later run is scheduled at the platform."""
+    relief: Flags
+    """A driver's work on this bus ends on reaching it: by the duties, or at the end of a block."""
+    mid_trip_break_s: Floats
+    """The driver's scheduled break there, or 0."""
 
     # By visit too, but made on demand: they would double what a large service holds.
     @cached_property
@@ -135,6 +143,7 @@ def build_timetable(
     forward_s, backward_s, mean_s, last_bus = _targets(
         layout, pattern, start_s, timings, first_visit, column
     )
+    relief, break_s, mid_trip_break_s = _duties(trips, first_visit, column)
     riders = [
         riders_per_trip(network.patterns[trip.pattern].demand, start)
         for trip, start in zip(trips, start_s.tolist(), strict=True)
@@ -153,6 +162,8 @@ def build_timetable(
         next=following,
         through=through,
         inferred=inferred,
+        has_duty=np.array([trip.duty is not None for trip in trips], dtype=np.bool_),
+        break_s=break_s,
         riders=np.array(riders, dtype=np.float64),
         service_start_s=service_start_s,
         service_length_s=service_length_s,
@@ -161,6 +172,8 @@ def build_timetable(
         backward_target_s=backward_s,
         mean_headway_s=mean_s,
         last_bus=last_bus,
+        relief=relief,
+        mid_trip_break_s=mid_trip_break_s,
     )
 
 
@@ -195,6 +208,8 @@ def _chain_blocks(
             queue = buses[trip.pattern]
         else:
             continue
+        while queue and _gone_by(network.trips[trips[queue[0]]], start_s[run]):
+            queue.popleft()
         if queue and end_s[queue[0]] <= start_s[run]:
             before = queue.popleft()
             previous[run], following[before] = before, run
@@ -205,6 +220,30 @@ def _chain_blocks(
             )
         queue.append(run)
     return previous, following, through
+
+
+def _gone_by(trip: Trip, time_s: float) -> bool:
+    """Whether its bus has gone on to a trip that is not in the network."""
+    return trip.left_out_s is not None and trip.left_out_s <= time_s
+
+
+def _duties(trips: list[Trip], first_visit: Ints, column: Column) -> tuple[Flags, Floats, Floats]:
+    """Reliefs by visit, and breaks: by run for those at its end, and by visit for the rest."""
+    relief = np.zeros(first_visit[-1], dtype=np.bool_)
+    break_s, mid_trip_s = np.zeros(len(trips)), column(first_visit[-1], 0.0)
+    last_runs = {_block_id(trip): run for run, trip in enumerate(trips)}
+    for block_id, run in last_runs.items():
+        if block_id is not None and trips[run].left_out_s is None:
+            relief[first_visit[run + 1] - 1] = True
+    for run, trip in enumerate(trips):
+        for position in trip.duty.reliefs if trip.duty else ():
+            relief[first_visit[run] + position] = True
+        for each in trip.duty.breaks if trip.duty else ():
+            if (visit := first_visit[run] + each.position) == first_visit[run + 1] - 1:
+                break_s[run] = each.length_s
+            else:
+                mid_trip_s[np.array([visit])] = np.array([each.length_s])
+    return relief, break_s, mid_trip_s
 
 
 def _infer_turnarounds(

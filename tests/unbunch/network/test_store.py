@@ -59,7 +59,7 @@ WINDOW = {"start_s": 0, "end_s": 600, "headway_s": 60}
 @pytest.mark.parametrize(
     ("field", "value", "message"),
     [
-        ("format_version", 2, "format version 2"),
+        ("format_version", 3, "format version 3"),
         ("format_version", None, "not a network file"),
         ("timezone", "Mars/Olympus", "'Mars/Olympus' is not a zone"),
         ("trips", [], "trips: there must be at least one"),
