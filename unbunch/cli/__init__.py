@@ -65,6 +65,7 @@ class LazyCommands(TyperGroup):
             command = typer.main.get_command(point.load())
             command.params = [p for p in command.params if not _is_completion(p.name)]
             _read_environment(command)
+            _guard_outputs(command, [*ctx.command_path.split()[1:], point.name])
             self.add_command(command, point.name)
         return super().resolve_command(ctx, args)
 
@@ -83,6 +84,24 @@ def _read_environment(command: Any) -> None:
     if isinstance(command, TyperGroup):
         for child in command.commands.values():
             _read_environment(child)
+
+
+def _guard_outputs(command: Any, words: list[str]) -> None:
+    """Check `--out` first, so that a refusal comes at once and leaves nothing half written."""
+    from unbunch.cli.outputs import WRITES, check_outputs
+
+    if isinstance(command, TyperGroup):
+        for word, child in command.commands.items():
+            _guard_outputs(child, [*words, word])
+    elif (name := " ".join(words)) in WRITES:
+        run = command.callback
+
+        def guarded(**values: object) -> object:
+            given = {max(each.opts, key=len): values.get(each.name) for each in command.params}
+            check_outputs(name, given)
+            return run(**values)
+
+        command.callback = guarded
 
 
 def _print_version(wanted: bool) -> None:
