@@ -37,7 +37,7 @@ from unbunch.embeddings.basis import TextBasis
 from unbunch.embeddings.cache import FAMILY_BASIS_CACHE, Cache, find_cache, read_cache, stop_table
 from unbunch.errors import EmbeddingError, ModelError, TrainingError
 from unbunch.network.model import Network
-from unbunch.network.spacing import SPACING
+from unbunch.network.spacing import SPACING as THRESHOLDS
 from unbunch.results.measures import Measures, measure
 from unbunch.scenarios.day import TRAINING_SEEDS, TUNING_SEEDS, draw_day
 from unbunch.scenarios.scenario import Conditions
@@ -113,7 +113,7 @@ def reward(before: Observation, hold_s: float, after: Observation, settings: Set
 
 
 def _bunched(observation: Observation) -> bool:
-    return observation.has_leader and SPACING.is_bunched(
+    return observation.has_leader and THRESHOLDS.is_bunched(
         observation.forward_headway_s, observation.mean_headway_s
     )
 

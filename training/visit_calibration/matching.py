@@ -15,7 +15,7 @@ from unbunch.network.calendar import calendars_on
 from unbunch.network.model import Network
 from unbunch.scenarios.day import timetabled_waits
 from unbunch.scenarios.scenario import Scenario, scenario_on, simulated_date
-from unbunch.visits.matching import FARTHEST_S
+from unbunch.visits.misfit import FARTHEST_S, LINE_DAY, misfit_days
 from unbunch.visits.notes import Notes
 
 MAX_RIDERS = 200
@@ -184,11 +184,14 @@ def record_days(
 ) -> list[RecordedDay]:
     """`visits` are those of `Records`. The ones left out are added to `notes`."""
     visits, days = _choose_dates(network_index.network, visits, notes), []
+    misfits = misfit_days(visits, network_index.network).with_columns(misfit=True)
+    visits = visits.join(misfits, LINE_DAY, "left", nulls_equal=True, maintain_order="left")
+    visits = notes.keep(visits, pl.col("misfit").is_null(), "run to other times than the feed's")
     far = f"over {FARTHEST_S / 60:.0f} minutes from the timetable"
     for (day,), own in sorted(visits.partition_by("service_date", as_dict=True).items()):
         assert isinstance(day, date)
         scenario = scenario_on(network_index, day)
-        timetable, own = scenario.timetable, _place_on_runs(scenario, own, notes)
+        timetable, own = scenario.timetable, _with_visits(scenario, own, notes)
         due_s = timetable.day_start_s + timetable.departure_s[own["visit"].to_numpy()]
         late_s = pl.coalesce("departure", "arrival") - pl.Series(due_s)
         if len(own := notes.keep(own, late_s.abs() <= FARTHEST_S, far)):
@@ -212,19 +215,18 @@ def _choose_dates(network: Network, visits: pl.DataFrame, notes: Notes) -> pl.Da
     return keep(alike[-MAX_DAYS:], f"before the latest {MAX_DAYS} days")
 
 
-def _place_on_runs(scenario: Scenario, visits: pl.DataFrame, notes: Notes) -> pl.DataFrame:
-    """Adds `visit`. A run by frequency takes the nominal run nearest in time."""
+def _with_visits(scenario: Scenario, visits: pl.DataFrame, notes: Notes) -> pl.DataFrame:
+    """Adds `visit`, into the timetable's."""
     timetable = scenario.timetable
     runs = pl.DataFrame(
-        {"trip": timetable.trip, "start_s": timetable.start_s, "first": timetable.first_visit[:-1]}
+        {
+            "trip": pl.Series(timetable.trip, dtype=pl.Int32),
+            "nominal_s": timetable.start_s,
+            "first": timetable.first_visit[:-1],
+        }
     )
-    visits = visits.with_columns(pl.col("start_s").fill_null(0), pl.col("trip").cast(pl.Int64))
-    visits = visits.sort("start_s").join_asof(
-        runs, on="start_s", by="trip", strategy="nearest", check_sortedness=False
-    )
+    key = ["trip", "nominal_s"]
+    visits = visits.join(runs.unique(key, keep="first"), key, "left")
     visits = notes.keep(visits, pl.col("first").is_not_null(), "trip does not run that day")
-    visits = visits.with_columns(
-        visit=pl.col("first") + pl.col("position"), records=pl.len().over("run_id")
-    )
-    fullest = pl.col("run_id").sort_by("records", "run_id").last().over("first")
-    return notes.keep(visits, pl.col("run_id") == fullest, "a second bus on one trip")
+    visits = notes.keep(visits, ~pl.col("extra"), "a second bus on one trip")
+    return visits.with_columns(visit=pl.col("first") + pl.col("position"))

@@ -35,6 +35,8 @@ class Compliance:
     share: float | None = None
     low: float | None = None
     high: float | None = None
+    acknowledged: int = 0
+    """The holds that the driver was reported to have seen."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,7 @@ def _checked_holds(visits: pl.DataFrame) -> pl.DataFrame:
         "stop_id",
         "departure",
         "interpolated_over_s",
+        "acknowledged",
         hold_s=pl.when("issued").then(advised_s).otherwise(0.0),
         waited_s=pl.col("departure") - leave + advised_s,
         ready_reported=pl.col("ready").is_not_null(),
@@ -99,7 +102,7 @@ def _checked_holds(visits: pl.DataFrame) -> pl.DataFrame:
         checks.append((stay.passed, chance_of_passing(stay, compared_s)))
     length = pl.sum_horizontal(pl.col("hold_s") >= from_s for from_s in LENGTHS_S) - 1
     found = pl.DataFrame(checks, {"passed": pl.Boolean, "chance": pl.Float64}, orient="row")
-    return holds.select("route_id", "stop_id", length=length).hstack(found)
+    return holds.select("route_id", "stop_id", "acknowledged", length=length).hstack(found)
 
 
 def _samples(
@@ -114,13 +117,15 @@ def _samples(
 
 def _estimate(holds: pl.DataFrame) -> Compliance:
     checked = holds.drop_nulls("chance")
-    count = len(checked)
+    count, acknowledged = len(checked), int(holds["acknowledged"].sum())
     if count < FEWEST_CHECKED:
-        return Compliance(len(holds), count)
+        return Compliance(len(holds), count, acknowledged=acknowledged)
     passed, chance = float(checked["passed"].sum()), float(checked["chance"].sum())
     share = (passed - chance) / (count - chance)
     # Agresti and Coull's variance, which is not 0 when all pass or none does.
     rate = (passed + 2) / (count + 4)
     margin = Z_95 * math.sqrt(count * rate * (1 - rate)) / (count - chance)
-    bounded = (min(max(value, 0.0), 1.0) for value in (share, share - margin, share + margin))
-    return Compliance(len(holds), count, *bounded)
+    share, low, high = (
+        min(max(value, 0.0), 1.0) for value in (share, share - margin, share + margin)
+    )
+    return Compliance(len(holds), count, share, low, high, acknowledged)

@@ -1,25 +1,22 @@
 """Matches recorded visits to the network's trips and stops, and counts what does not fit."""
 
-from itertools import pairwise
-
-import numpy as np
 import polars as pl
 
 from unbunch.core.tables import DAY_S
 from unbunch.delimited import with_known_ids
 from unbunch.errors import FeedError
-from unbunch.network.calendar import calendars_on, day_start_s, departures, service_span
+from unbunch.network.calendar import calendars_on, day_start_s, service_span
 from unbunch.network.model import Network
+from unbunch.visits.misfit import FARTHEST_S
 from unbunch.visits.notes import Notes
+from unbunch.visits.runs import PIECE, place_on_runs
 
-FARTHEST_S = 2700.0
-"""A visit further than this from its scheduled time is a wrong log-on, or a wrong clock."""
 MOST_FAR = 0.1
-"""With a larger share of such visits, the fault is in the whole file."""
+"""With a larger share of visits beyond `FARTHEST_S` on most days, the fault is in the file."""
 FEW_MATCHED = 0.5
 """With a smaller share of the visits matched, the notes show both spellings."""
 PART_ROWS = 100_000
-"""Visits are matched about this many at a time, to save memory."""
+"""Visits are matched about this many at a time, in whole days, to save memory."""
 RUN = ("service_date", "run_id")
 
 _TIME = pl.coalesce("departure", "arrival")
@@ -28,7 +25,7 @@ _TIME = pl.coalesce("departure", "arrival")
 def match_visits(
     visits: pl.DataFrame, network: Network, notes: Notes, any_date: bool = False
 ) -> pl.DataFrame:
-    """One row for each stop of each run. The visits of a run must be together, and stay so.
+    """One row for each stop of each run, in order of date, run and stop.
 
     With `any_date`, a trip is taken to have run even on a date that its calendar lacks.
     """
@@ -38,23 +35,44 @@ def match_visits(
     stops = _stops(network, trips)
     shift = sequence_shift(visits, network, notes)
     days = visits["service_date"]
-    # Whole runs, so a part ends at the first run that starts past its share of the rows.
-    lengths = visits.select(pl.struct(RUN).rle()).to_series().struct["len"]
-    starts = lengths.cum_sum() - lengths
-    starts = starts.filter((starts // PART_ROWS).is_first_distinct())
+    sizes = days.value_counts().sort("service_date")
+    part = days.replace_strict(sizes["service_date"], sizes["count"].cum_sum() // PART_ROWS)
     parts = []
-    for start, end in pairwise([*starts, len(visits)]):
-        own = visits[start:end].join(trips, "trip_id", maintain_order="left")
+    for _, own in visits.with_columns(part=part).group_by("part"):
+        own = _on_trips_of_the_day(own.drop("part"), trips, network, notes, any_date)
         own = own.with_columns(pl.col("stop_sequence") + shift, row=pl.int_range(pl.len()))
-        own = _place_on_stops(_split_laps(own, stops, network, notes), stops, notes)
-        parts.append(_merge_reports(_place_on_runs(own, network, notes, any_date), notes))
-    if (visits := pl.concat(parts)).is_empty():
+        if len(own):
+            own = _place_on_stops(_split_laps(own, stops, network, notes), stops, notes)
+            parts.append(_merge_reports(_with_runs(own, trips, stops, network, notes), notes))
+    if not parts:
         first, last = service_span(network)
         raise FeedError(
             f"{notes.name} is of {days.min()!s} to {days.max()!s}, when the feed has no service "
             f"on its trips: its calendar runs from {first} to {last}"
         )
-    return visits
+    return pl.concat(sorted(parts, key=lambda part: part["service_date"][0]))
+
+
+def _on_trips_of_the_day(
+    visits: pl.DataFrame, trips: pl.DataFrame, network: Network, notes: Notes, any_date: bool
+) -> pl.DataFrame:
+    """Adds the columns of `trips`. Of those that share an id, it takes the one that runs then."""
+    key = ["service_date", "trip_id"]
+    days = visits["service_date"].unique()
+    running = pl.DataFrame(
+        [(day, calendar) for day in days for calendar in calendars_on(network, day)],
+        {"service_date": pl.Date, "calendar": pl.Int32},
+        orient="row",
+    )
+    named = visits.select(key).unique().join(trips, "trip_id")
+    named = named.with_columns(runs=pl.struct(running.columns).is_in(running.to_struct().implode()))
+    named = named.sort("runs", "trip").unique(key, keep="last")
+    visits = visits.join(named, key, maintain_order="left")
+    if not any_date:
+        served = pl.col("service_date").is_in(running["service_date"].implode())
+        visits = notes.keep(visits, served, "no service on that date")
+        visits = notes.keep(visits, pl.col("runs"), "trip does not run that day")
+    return visits.drop("runs")
 
 
 def _trips(network: Network, trip_ids: pl.Series) -> pl.DataFrame:
@@ -125,7 +143,7 @@ def sequence_shift(records: pl.DataFrame, network: Network, notes: Notes) -> int
     visits = records.head(PART_ROWS).select(
         pl.col("trip_id", "stop_id").cast(pl.String), pl.col("stop_sequence").cast(pl.Int64)
     )
-    trips = _trips(network, visits["trip_id"])
+    trips = _trips(network, visits["trip_id"]).unique("trip_id", keep="last")
     visits, stops = visits.join(trips, "trip_id"), _stops(network, trips)
 
     def matched(shift: int) -> int:
@@ -189,62 +207,41 @@ def _place_on_stops(visits: pl.DataFrame, stops: pl.DataFrame, notes: Notes) -> 
     return placed
 
 
-def _place_on_runs(
-    visits: pl.DataFrame, network: Network, notes: Notes, any_date: bool
+def _with_runs(
+    visits: pl.DataFrame, trips: pl.DataFrame, stops: pl.DataFrame, network: Network, notes: Notes
 ) -> pl.DataFrame:
-    """Adds `scheduled`. A trip by frequency that names no start takes the nearest nominal one."""
-    days = visits["service_date"].unique().to_list()
-    if not any_date:
-        running = pl.DataFrame(
-            [(day, calendar) for day in days for calendar in calendars_on(network, day)],
-            {"service_date": pl.Date, "calendar": pl.Int32},
-            orient="row",
-        )
-        served = pl.col("service_date").is_in(running["service_date"].implode())
-        visits = notes.keep(visits, served, "no service on that date")
-        runs = pl.struct(running.columns).is_in(running.to_struct().implode())
-        visits = notes.keep(visits, runs, "trip does not run that day")
-    starts = pl.DataFrame(
-        [
-            (trip, float(start_s), bool(network.trips[trip].frequencies))
-            for trip in visits["trip"].unique()
-            for start_s, _ in sorted(departures(network.trips[trip]))
-        ],
-        {"trip": pl.Int32, "nominal_s": pl.Float64, "by_frequency": pl.Boolean},
-        orient="row",
-    )
-    origins_s = {day: day_start_s(day, network.timezone) for day in days}
+    """Adds `scheduled`, `nominal_s` and `extra`, and gives all pieces of a run one id and trip."""
+    origins_s = {day: day_start_s(day, network.timezone) for day in visits["service_date"].unique()}
     origin_s = pl.col("service_date").replace_strict(origins_s, return_dtype=pl.Float64)
-    started_s = _TIME - origin_s - pl.col("offset_s")
 
     # A clock time of 00:10 with no date, where the timetable has 24:10.
-    trip_starts_s = {trip: float(network.trips[trip].start_s) for trip in starts["trip"]}
-    trip_start_s = pl.col("trip").replace_strict(trip_starts_s, return_dtype=pl.Float64)
-    wrapped = (trip_start_s + pl.col("offset_s") > DAY_S - FARTHEST_S) & (
-        (started_s + DAY_S - trip_start_s).abs() <= FARTHEST_S
+    trip_starts_s = {trip: float(network.trips[trip].start_s) for trip in visits["trip"].unique()}
+    due_s = pl.col("trip").replace_strict(trip_starts_s, return_dtype=pl.Float64)
+    due_s += pl.col("offset_s")
+    wrapped = (due_s > DAY_S - FARTHEST_S) & (
+        (_TIME - origin_s + DAY_S - due_s).abs() <= FARTHEST_S
     )
     visits = visits.with_columns(pl.col("arrival", "departure") + DAY_S * wrapped)
 
-    visits = visits.with_columns(started_s=started_s.median().over(*RUN)).sort("started_s", "row")
-    visits = visits.join_asof(
-        starts,
-        left_on="started_s",
-        right_on="nominal_s",
-        by="trip",
-        strategy="nearest",
-        check_sortedness=False,
+    runs = place_on_runs(visits.with_columns(time_s=_TIME - origin_s), network, notes)
+    runs = runs.join(trips.select("trip_id", "timing", whole_trip="trip"), "whole_trip")
+    visits = (
+        visits.drop("start_s", "trip_id", "timing", "stop_sequence", "offset_s")
+        .join(runs, PIECE)
+        .join(stops.drop("stop_id"), ["pattern", "timing", "position"])
     )
     return visits.with_columns(
-        start_s=pl.coalesce("start_s", pl.when("by_frequency").then("nominal_s")),
+        run_id="whole_id",
+        trip="whole_trip",
         scheduled=origin_s + pl.coalesce("start_s", "nominal_s") + pl.col("offset_s"),
-    ).drop("started_s", "nominal_s", "by_frequency", "offset_s", "timing", "calendar")
+    ).drop("whole_id", "whole_trip", "offset_s", "timing", "calendar")
 
 
 def _merge_reports(visits: pl.DataFrame, notes: Notes) -> pl.DataFrame:
     """Several reports of one visit become one, with their counts added."""
     visit, counts = (*RUN, "trip", "position"), pl.col("boardings", "alightings")
     facts = pl.struct(*visit, "arrival", "departure", counts)
-    visits = notes.keep(visits, facts.is_first_distinct(), "repeated")
+    visits = notes.keep(visits.sort("row"), facts.is_first_distinct(), "repeated")
     several = visits.select(visit).is_duplicated()
     merged = (
         visits.filter(several)
@@ -267,13 +264,15 @@ def _merge_reports(visits: pl.DataFrame, notes: Notes) -> pl.DataFrame:
 
 def check_against_timetable(visits: pl.DataFrame, network: Network, notes: Notes) -> None:
     """Raises where the matched visits show a fault in the whole file."""
-    late_s = visits.select(_TIME - pl.col("scheduled")).to_series()
-    far_s = late_s.filter(late_s.abs() > FARTHEST_S).to_numpy()
-    if len(far_s) > MOST_FAR * len(late_s):
+    late_s = _TIME - pl.col("scheduled")
+    far = late_s.abs() > FARTHEST_S
+    days = visits.group_by("service_date").agg(faulty=far.mean() > MOST_FAR)
+    if 2 * days["faulty"].sum() > len(days):
+        share, typical_s = visits.select(far.mean(), typical=late_s.filter(far).median()).row(0)
         laps = ". Each run of a trip by frequency needs a vehicle_id, or an id of its own"
         raise FeedError(
-            f"{len(far_s) / len(late_s):.0%} of times in {notes.name} are far from the "
-            f"timetable's, typically by {np.median(far_s) / 3600:+.1f} h. Check the service dates, "
+            f"{share:.0%} of times in {notes.name} are far from the timetable's, typically by "
+            f"{typical_s / 3600:+.1f} h. Check that the feed was in force on those service dates, "
             f"and the time zone: the feed's is {network.timezone}. If local times are marked Z "
             "or UTC, give --local-times" + laps * any(trip.frequencies for trip in network.trips)
         )

@@ -11,7 +11,7 @@ import polars as pl
 
 from unbunch.control.schedule import Schedule, ScheduledRun
 from unbunch.network.model import Network, Timing
-from unbunch.visits.matching import FARTHEST_S
+from unbunch.visits.misfit import FARTHEST_S
 from unbunch.visits.notes import Notes
 
 EARLY_WEIGHT = 2.5
