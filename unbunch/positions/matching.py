@@ -191,9 +191,14 @@ def places(
     """Everywhere between two distances along the trip that the report could have come from."""
     pattern = candidate.pattern
     if (at := stated_position(candidate, report)) is not None:
-        found = [Place(at, report.stopped, _heading_for_m(pattern, at, report), stated=True)]
-    else:
-        found = list(_near(pattern, report, from_m, until_m))
+        along_m = _heading_for_m(pattern, at, report)
+        # Many feeds never call a bus stopped while it waits to begin its trip.
+        at_stop = report.stopped or (
+            at == 0
+            and (not report.point or apart_m(report.point, pattern.points[0]) < AT_TERMINAL_M)
+        )
+        return [Place(at, at_stop, along_m, 0.0, True)] if along_m <= until_m else []
+    found = list(_near(pattern, report, from_m, until_m))
     if not found and report.stop_id is not None:
         calls = (at for at, stop_id in enumerate(pattern.stop_ids) if stop_id == report.stop_id)
         found = [Place(at, False, _heading_for_m(pattern, at, report), OFF_ROUTE_M) for at in calls]
@@ -216,8 +221,20 @@ def is_near_link(pattern: StopPattern, position: int, point: Point) -> bool:
 
 
 def _onto_link(pattern: StopPattern, position: int, point: Point) -> tuple[float, float, float]:
-    start, end = pattern.points[max(position - 1, 0)], pattern.points[position]
-    return _project(offset_m(point, start), offset_m(point, end))
+    """How far along the link to a stop a point is (0 to 1), how far off it, and the link's length.
+
+    Most of an archive's time is spent here, so `offset_m` is written out.
+    """
+    lat, lon = point
+    from_lat, from_lon = pattern.points[position - 1 if position else 0]
+    to_lat, to_lon = pattern.points[position]
+    degree_m = DEGREE_M * math.cos(math.radians(lat))
+    x, y = ((from_lon - lon + 180) % 360 - 180) * degree_m, (from_lat - lat) * DEGREE_M
+    east, north = ((to_lon - from_lon + 180) % 360 - 180) * degree_m, (to_lat - from_lat) * DEGREE_M
+    length_m = math.hypot(east, north)
+    share = -(x * east + y * north) / (length_m * length_m) if length_m > 1 else 1.0
+    share = 0.0 if share < 0 else 1.0 if share > 1 else share
+    return share, math.hypot(x + share * east, y + share * north), length_m
 
 
 def advance(
@@ -225,20 +242,24 @@ def advance(
 ) -> Place | None:
     """Where a bus has got to, never behind `since`. None if the report does not follow from it."""
     from_m, until_m = since.along_m - JITTER_M, since.along_m + TOP_SPEED_MPS * elapsed_s + LEAP_M
-    options = []
-    for place in places(candidate, report, from_m, until_m):
-        gain_m = place.along_m - since.along_m
-        if place.position < since.position and place.stated:
+    best = None
+    for position, at_stop, along_m, misfit_m, stated in places(candidate, report, from_m, until_m):
+        gain_m = along_m - since.along_m
+        if position < since.position:
+            if stated or along_m < from_m:
+                continue
+            place = since._replace(misfit_m=misfit_m + abs(gain_m))
+        elif position > since.position or stated or along_m >= from_m:
+            at_stop = at_stop or (since.at_stop and position == since.position)
+            if gain_m < 0:
+                place = Place(position, at_stop, since.along_m, misfit_m - gain_m, stated)
+            else:
+                place = Place(position, at_stop, along_m, misfit_m + ADVANCE_COST * gain_m, stated)
+        else:
             continue
-        if place.position < since.position:
-            if place.along_m >= from_m:
-                options.append(since._replace(misfit_m=place.misfit_m + abs(gain_m)))
-        elif place.position > since.position or place.stated or place.along_m >= from_m:
-            at_stop = place.at_stop or (since.at_stop and place.position == since.position)
-            misfit_m = place.misfit_m + max(ADVANCE_COST * gain_m, -gain_m)
-            along_m = max(place.along_m, since.along_m)
-            options.append(Place(place.position, at_stop, along_m, misfit_m, place.stated))
-    return min(options, key=lambda place: place.misfit_m, default=None)
+        if best is None or place.misfit_m < best.misfit_m:
+            best = place
+    return best
 
 
 def _heading_for_m(pattern: StopPattern, position: int, report: Report) -> float:
@@ -248,7 +269,7 @@ def _heading_for_m(pattern: StopPattern, position: int, report: Report) -> float
     share = 1.0 if report.stopped else 0.5
     if report.point is not None:
         nearest, off_m, length_m = _onto_link(pattern, position, report.point)
-        share = nearest if off_m <= max(OFF_ROUTE_M, length_m / 2) else share
+        share = nearest if off_m <= OFF_ROUTE_M or off_m <= length_m / 2 else share
     return _along_m(pattern, position, share)
 
 
@@ -256,22 +277,19 @@ def _near(pattern: StopPattern, report: Report, from_m: float, until_m: float) -
     if report.point is None:
         return
     first = max(bisect_left(pattern.distance_m, from_m), 1)
-    start = offset_m(report.point, pattern.points[first - 1])
     for position in range(first, len(pattern.points)):
         if pattern.distance_m[position - 1] > until_m:
             return
-        end = offset_m(report.point, pattern.points[position])
-        share, off_m, length_m = _project(start, end)
+        share, off_m, length_m = _onto_link(pattern, position, report.point)
         if _is_near(share, off_m, length_m):
-            heading = math.atan2(end[0] - start[0], end[1] - start[1])
+            heading = math.atan2(*offset_m(pattern.points[position - 1], pattern.points[position]))
             if report.bearing and math.cos(math.radians(report.bearing) - heading) < -0.5:
                 off_m += WRONG_WAY_COST_M
             yield _on_link(pattern, position, _along_m(pattern, position, share), off_m)
-        start = end
 
 
 def _is_near(share: float, off_m: float, length_m: float) -> bool:
-    return off_m <= (max(OFF_ROUTE_M, length_m / 2) if 0 < share < 1 else OFF_ROUTE_M)
+    return off_m <= OFF_ROUTE_M or (0 < share < 1 and off_m <= length_m / 2)
 
 
 def _on_link(pattern: StopPattern, position: int, along_m: float, misfit_m: float) -> Place:
@@ -280,15 +298,6 @@ def _on_link(pattern: StopPattern, position: int, along_m: float, misfit_m: floa
     if along_m - from_m < reach_m:
         return Place(position - 1, True, along_m, misfit_m)
     return Place(position, to_m - along_m <= AT_STOP_M, along_m, misfit_m)
-
-
-def _project(start: tuple[float, float], end: tuple[float, float]) -> tuple[float, float, float]:
-    """How far along a link the origin is (0 to 1), how far off it, and the link's length."""
-    east, north = end[0] - start[0], end[1] - start[1]
-    length_m = math.hypot(east, north)
-    share = -(start[0] * east + start[1] * north) / length_m**2 if length_m > 1 else 1.0
-    share = min(max(share, 0.0), 1.0)
-    return share, math.hypot(start[0] + share * east, start[1] + share * north), length_m
 
 
 def _along_m(pattern: StopPattern, position: int, share: float) -> float:

@@ -14,8 +14,9 @@ from unbunch.control.events import StopEvent
 from unbunch.control.schedule import Schedule, start_seconds
 from unbunch.delimited import with_known_ids
 from unbunch.errors import FeedError
+from unbunch.positions.following import FORGET_S
 from unbunch.positions.reports import Outcome, Report, checked_report
-from unbunch.positions.tracker import FORGET_S, Tracker
+from unbunch.positions.tracker import Tracker
 from unbunch.visits.matching import sequence_shift
 from unbunch.visits.notes import Notes
 
