@@ -192,10 +192,8 @@ def places(
     pattern = candidate.pattern
     if (at := stated_position(candidate, report)) is not None:
         along_m = _heading_for_m(pattern, at, report)
-        # Many feeds never call a bus stopped while it waits to begin its trip.
         at_stop = report.stopped or (
-            at == 0
-            and (not report.point or apart_m(report.point, pattern.points[0]) < AT_TERMINAL_M)
+            (at == 0 or at == len(pattern.points) - 1) and _is_at_terminal(pattern, at, report)
         )
         return [Place(at, at_stop, along_m, 0.0, True)] if along_m <= until_m else []
     found = list(_near(pattern, report, from_m, until_m))
@@ -203,6 +201,14 @@ def places(
         calls = (at for at, stop_id in enumerate(pattern.stop_ids) if stop_id == report.stop_id)
         found = [Place(at, False, _heading_for_m(pattern, at, report), OFF_ROUTE_M) for at in calls]
     return [place for place in found if place.along_m <= until_m]
+
+
+def _is_at_terminal(pattern: StopPattern, position: int, report: Report) -> bool:
+    """Many feeds never call a bus stopped while it waits to begin its trip, or has ended it."""
+    if report.point is None:
+        return position == 0
+    reach_m = AT_STOP_M if position else AT_TERMINAL_M
+    return apart_m(report.point, pattern.points[position]) < reach_m
 
 
 def stated_position(candidate: CandidateTrip, report: Report) -> int | None:
