@@ -206,6 +206,7 @@ def run_visits(run: list[Answered]) -> Iterator[JournalVisit]:
             *(at.service_date, performed, at.trip_id, at.start_s, vehicle_id, at.stop_id, sequence),
             *(arrival_s, departure_s, visit.load, visit.ready_s, visit.interpolated_over_s),
             *_advice(latest.get(sequence)),
+            departure_reported=visit.departure_s is not None,
         )
 
 

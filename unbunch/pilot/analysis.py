@@ -67,6 +67,20 @@ class Need:
     days: int
 
 
+def timed_alike(visits: pl.DataFrame) -> pl.DataFrame:
+    """A journal's visits, with times that depend on what buses reported and not on their advice.
+
+    Where no departure was reported, a journal takes `ready` for it, but only if the bus was not
+    held. Here it always does, but never at a first stop, where a bus may be ready for minutes.
+    """
+    reported = pl.col("departure_reported").fill_null(True)
+    on_the_way = pl.when(pl.col("position") > 0).then("ready")
+    return visits.with_columns(
+        arrival=pl.coalesce("arrival", "ready"),
+        departure=pl.when(reported).then("departure").otherwise(on_the_way),
+    )
+
+
 def pair_days(plan: Plan, days: pl.DataFrame) -> pl.DataFrame:
     """From `line_days`: a row for each line and pair whose two days are well enough recorded.
 

@@ -22,6 +22,7 @@ from unbunch.pilot.analysis import (
     estimate_effect,
     give_verdict,
     pair_days,
+    timed_alike,
 )
 from unbunch.pilot.plan import Plan
 from unbunch.results.charts import Axis, Chart, Plot, round_axis
@@ -103,7 +104,7 @@ class Findings:
 def analyse(plan: Plan, network: Network, records: Records, cautions: Sequence[str]) -> Findings:
     """`records` are of the journal, on the dates that count. `cautions` come before its own."""
     visits = records.visits.filter(pl.col("route_id").is_in(plan.routes))
-    paired = pair_days(plan, line_days(visits, network))
+    paired = pair_days(plan, line_days(timed_alike(visits), network))
     effects = {measure.key: estimate_effect(paired, measure.key) for measure in MEASURES}
     by_route = {
         route_id: estimate_effect(paired.filter(pl.col("route_id") == route_id), EXCESS_WAIT)

@@ -33,6 +33,7 @@ class JournalVisit(NamedTuple):
     issued: bool | None = None
     provisional: bool | None = None
     acknowledged: bool | None = None
+    departure_reported: bool | None = None
 
 
 def is_journal(source: str | Path) -> bool:

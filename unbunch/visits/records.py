@@ -62,6 +62,7 @@ COLUMNS = pl.Schema(
         "issued": pl.Boolean,  # False in shadow mode.
         "provisional": pl.Boolean,  # It was given before the bus was ready.
         "acknowledged": pl.Boolean,  # The driver had seen it.
+        "departure_reported": pl.Boolean,  # If not, an unheld bus left when it was ready.
     }
 )
 UNMATCHED = pl.Schema(
