@@ -34,6 +34,8 @@ class Endpoint:
         if not (self._key.isascii() and self._key.isprintable()):
             raise EmbeddingError(f"{KEY_VARIABLE} has characters that no key has")
         self._answers = answers
+        self._sampling = {"temperature": 0}
+        """For answers that repeat. It is dropped once the model has refused it."""
         self._pool = urllib3.PoolManager(retries=RETRIES, timeout=TIMEOUT)
 
     def choose(self, prompts: Sequence[str], words: Sequence[str]) -> list[str]:
@@ -60,10 +62,11 @@ class Endpoint:
             "required": ["answer"],
             "additionalProperties": False,
         }
-        request = {
+        # Some servers give JSON only if the prompt asks for it, and some ignore the schema.
+        form = " or ".join(json.dumps({"answer": word}) for word in words)
+        request: dict[str, object] = {
             "model": self._model,
-            "messages": [{"role": "user", "content": prompt}],
-            "temperature": 0,
+            "messages": [{"role": "user", "content": f"{prompt}\nReply only with JSON: {form}"}],
             "response_format": {
                 "type": "json_schema",
                 "json_schema": {"name": "tag", "strict": True, "schema": schema},
@@ -71,20 +74,21 @@ class Endpoint:
         }
         for _ in range(ASKINGS):
             reply = self._post(request)
-            with suppress(ValueError, LookupError, TypeError, RecursionError):
-                word = json.loads(json.loads(reply)["choices"][0]["message"]["content"])["answer"]
+            with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
+                text = json.loads(reply)["choices"][0]["message"]["content"]
+                word = json.loads(text[text.rindex("{") : text.rindex("}") + 1])["answer"]
                 if word in words:
                     return str(word)
         raise self._failure(
             f"answered with none of {', '.join(words)}, so it may not support `json_schema`", reply
         )
 
-    def _post(self, request: object) -> str:
+    def _post(self, request: dict[str, object]) -> str:
         try:
             response = self._pool.request(
                 "POST",
                 self._url.url,
-                json=request,
+                json=request | self._sampling,
                 headers={"Authorization": f"Bearer {self._key}"} if self._key else {},
                 redirect=False,
                 preload_content=False,
@@ -94,6 +98,9 @@ class Endpoint:
         except HTTPError as error:
             cause = error.reason if isinstance(error, MaxRetryError) else error
             raise self._failure(f"did not answer ({type(cause).__name__})") from None
+        if response.status in (400, 422) and self._sampling and "temperature" in reply.lower():
+            self._sampling = {}
+            return self._post(request)
         if response.status != 200:
             hint = f" (check {KEY_VARIABLE})" if response.status in (401, 403) else ""
             raise self._failure(f"answered {response.status}{hint}", reply)

@@ -81,6 +81,21 @@ def test_the_endpoints_choices_among_the_allowed_words_become_tags(embed, server
     assert KEY not in out.read_text()
 
 
+def test_a_model_that_refuses_a_temperature_is_not_sent_one_again(embed, server):
+    server.script = [(400, {"error": {"message": "Unsupported value: 'temperature'"}})]
+    assert embed()[0] == 0
+    sent = ["temperature" in request for _, _, request in server.asked]
+    assert sent == [True] + [False] * (len(sent) - 1)
+
+
+def test_the_prompt_asks_for_json_and_a_fenced_answer_will_do(embed, server, out):
+    server.script = [(200, completion('```json\n{"answer": "school"}\n```'))]
+    assert embed()[0] == 0
+    assert "place:education" in out.read_text()
+    (message,) = server.asked[0][2]["messages"]
+    assert 'JSON: {"answer": "housing"} or {"answer": "school"} or' in message["content"]
+
+
 @pytest.mark.parametrize(
     "fault", [(429, {}), (503, {}), (0, {}), (200, {}), (200, completion('{"answer": "castle"}'))]
 )
