@@ -91,7 +91,11 @@ def run_config(
         fleet = Fleet(sumo, day, avl, stop_ids)
         riders = RiderTracker(sumo, fleet)
         for run, trip in enumerate(scenario.timetable.trip.tolist()):
-            fleet.buses[network.trips[trip].id] = Bus(network.trips[trip].id, [run])
+            vehicle = network.trips[trip].block_id or network.trips[trip].id
+            if vehicle in fleet.buses:
+                fleet.buses[vehicle].later.append(run)
+            else:
+                fleet.buses[vehicle] = Bus(vehicle, [run])
         coverage = Coverage(sumo, fleet)
         for second in range(math.floor(simulation.getTime()) + 1, math.floor(scenario.end_s) + 1):
             sumo.simulationStep(float(second))

@@ -41,6 +41,7 @@ class Coverage:
     def __init__(self, sumo: Any, fleet: Fleet) -> None:
         self._vehicles, self._simulation, self._fleet = sumo.vehicle, sumo.simulation, fleet
         self._planned = dict(fleet.buses)
+        self._runs = {vehicle: bus.runs + bus.later for vehicle, bus in fleet.buses.items()}
         self._awaited = set(fleet.buses)
         self._unknown: dict[str, Bus] = {}
         self._standing: set[str] = set()
@@ -72,8 +73,8 @@ class Coverage:
         """Call it at the end."""
         fleet = self._fleet
         unready = ~np.isnan(fleet.departure_s) & np.isnan(fleet.hold_s)
-        for vehicle, bus in self._planned.items():
-            if unready[fleet.visits_of(bus)].any():
+        for vehicle, runs in self._runs.items():
+            if any(unready[fleet.visits_on(run)].any() for run in runs):
                 self._unadvised[TOO_SHORT].add(vehicle)
         by_cause = {**self._unadvised, NEVER_ENTERED: self._awaited}
         causes = [

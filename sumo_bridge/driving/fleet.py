@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,8 @@ class Bus:
     vehicle: str
     runs: list[int]
     """The current one first."""
+    later: list[int] = field(default_factory=list)
+    """Those that it makes afterwards, each from a SUMO stop of its own."""
     position: int = -1
     """Of the last stop that it reached."""
     visit: int = -1
@@ -127,7 +129,10 @@ class Fleet:
 
     def visits_of(self, bus: Bus) -> slice:
         """Those of its current run."""
-        return slice(self._first_visit[bus.runs[0]], self._first_visit[bus.runs[0] + 1])
+        return self.visits_on(bus.runs[0])
+
+    def visits_on(self, run: int) -> slice:
+        return slice(self._first_visit[run], self._first_visit[run + 1])
 
     def remaining_s(self, bus: Bus) -> float:
         """Of its stop, as things stand. At 1 it leaves in the coming second."""
@@ -164,7 +169,10 @@ class Fleet:
         try:
             # Not simply the next visit: a bus can be teleported past a stop.
             bus.visit = self.stop_ids.index(stop_id, first + bus.position + 1, end)
-        except ValueError:  # It has stopped for some other reason.
+        except ValueError:  # It has begun its next run, or stopped for some other reason.
+            if bus.later and stop_id in self.stop_ids[self.visits_on(bus.later[0])]:
+                bus.runs, bus.position = [bus.later.pop(0)], -1
+                self._arrive(bus, now_s)
             return
         bus.position, bus.last = bus.visit - first, bus.visit == end - 1
         self.arrival_s[bus.visit] = now_s - 1

@@ -110,6 +110,10 @@ class PlannedStop:
     """In seconds after the vehicle departs. Minus infinity if it has no timetable."""
     jump_s: float | None = None
     """If the vehicle then jumps to its next edge, how long that takes."""
+    trip_id: str | None = None
+    """Of the trip that begins here, in a block that one vehicle makes."""
+    line: str | None = None
+    """The vehicle's, from here on."""
 
 
 @dataclass(frozen=True)
@@ -155,7 +159,10 @@ def read_transit(config: Config) -> Transit:
                 elif element.tag == "route":
                     routes[element.attrib["id"]] = element
                 elif element.tag in ("vehicle", "trip", "flow"):
-                    transit.flows += _bus_flows(element, routes, types, config)
+                    flows = list(_bus_flows(element, routes, types, transit.stops, config))
+                    ends = (element.get(name, "0") for name in ("departEdge", "arrivalEdge"))
+                    transit.drawn |= bool(flows) and not all(map(str.isdecimal, ends))
+                    transit.flows += flows
                 elif element.tag in ("person", "personFlow"):
                     transit.rides.update(_rides(element, config))
                 elif element.tag == "rerouter":
@@ -177,7 +184,11 @@ def _has_stops(distribution: Element, routes: dict[str, Element]) -> bool:
 
 
 def _bus_flows(
-    vehicle: Element, routes: dict[str, Element], types: dict[str, Element], config: Config
+    vehicle: Element,
+    routes: dict[str, Element],
+    types: dict[str, Element],
+    stops: dict[str, Element],
+    config: Config,
 ) -> Iterator[BusFlow]:
     route = routes.get(vehicle.get("route", ""), vehicle.find("route"))
     route = Element("route") if route is None else route
@@ -193,6 +204,14 @@ def _bus_flows(
         h for lap in range(laps) for h in _planned_stops(route, origin_s - lap * seconds(cycle_s))
     ]
     planned_stops += _planned_stops(vehicle, first_s)
+    edges = route.get("edges", "").split() * laps
+    if edges and (last := vehicle.get("arrivalEdge", "")).isdecimal():
+        edges = edges[: int(last) + 1]
+        planned_stops = list(_on_edges(planned_stops, edges, stops))
+    if edges and (first := vehicle.get("departEdge", "")).isdecimal():
+        if int(first) >= len(edges):
+            raise SumoError(f"its departEdge is {first}, and it drives {len(edges)} edges")
+        edges = edges[int(first) :]
     if len(planned_stops) < 2:
         return
     departures_s = {vehicle.attrib["id"]: first_s}
@@ -212,10 +231,24 @@ def _bus_flows(
         },
         line=vehicle.get("line") or None,
         capacity=max(int(kind.get("personCapacity", usual)), 1),
-        first_edge=next(iter(route.get("edges", vehicle.get("from", "")).split()), None),
+        first_edge=edges[0] if edges else vehicle.get("from"),
         planned_stops=tuple(planned_stops),
         needs_roads=all(_jump_s(stop) is None for stop in (*route, *vehicle)),
     )
+
+
+def _on_edges(
+    planned_stops: list[PlannedStop], edges: list[str], stops: dict[str, Element]
+) -> Iterator[PlannedStop]:
+    """Those that a vehicle reaches before its edges end."""
+    at = 0
+    for planned in planned_stops:
+        if planned.stop_id in stops:  # Or else the importer names it as undefined.
+            try:
+                at = edges.index(stops[planned.stop_id].get("lane", "").rpartition("_")[0], at)
+            except ValueError:
+                return
+        yield planned
 
 
 def _planned_stops(parent: Element, origin_s: float) -> list[PlannedStop]:
@@ -226,6 +259,8 @@ def _planned_stops(parent: Element, origin_s: float) -> list[PlannedStop]:
             seconds(stop.get("duration", "0")),
             seconds(stop.attrib["until"]) - origin_s if "until" in stop.attrib else -math.inf,
             _jump_s(stop),
+            stop.get("tripId") or None,
+            stop.get("line") or None,
         )
         for stop in parent.findall("stop")
         if (stop_id := _stop_id(stop)) and not float(stop.get("speed", "0"))

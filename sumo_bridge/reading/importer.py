@@ -1,12 +1,14 @@
-"""Makes a network from a SUMO scenario. Stops and trips keep SUMO's stop and vehicle ids."""
+"""Makes a network from a SUMO scenario. Stops, trips and blocks keep SUMO's ids."""
 
 import math
 from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
 from datetime import date
 from functools import cache
 from itertools import accumulate, combinations, pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element
 from xml.sax import SAXException
 
@@ -30,6 +32,21 @@ PACE = 0.6
 
 StopPattern = tuple[str, tuple[str, ...]]
 """A route's id and a sequence of stops."""
+
+
+class FlowTrip(NamedTuple):
+    """One of the trips that each vehicle of a flow makes."""
+
+    flow: BusFlow
+    number: int | None
+    """From 1, if the vehicle makes several."""
+    trip_id: str | None
+    line: str | None
+    stops: tuple[str, ...]
+    links_m: list[float]
+    start_s: float
+    """From the vehicle's departure until it leaves the trip's first stop."""
+    timing: Timing
 
 
 class SumoNet:
@@ -112,13 +129,15 @@ def import_sumo(path: Path, seed: int = 1) -> Network:
         flows = buses_in_trial(path, config, seed, drive=transit.rerouted)
     if not flows:
         raise SumoError(f"{path} has no vehicle that calls at two bus stops or more")
-    net, stop_patterns = SumoNet(config.net, transit.stops), _stop_patterns(flows)
-    stop_ids = list(dict.fromkeys(stop for _, stops in stop_patterns for stop in stops))
-    capacity = {route: s.capacity for (route, _), s in zip(stop_patterns, flows, strict=True)}
-    trips_on, links = Counter[StopPattern](), dict[StopPattern, list[tuple[float, float]]]()
-    for stop_pattern, flow in zip(stop_patterns, flows, strict=True):
-        trips_on[stop_pattern] += len(flow.departures_s)
-        links.setdefault(stop_pattern, net.links(flow))
+    net = SumoNet(config.net, transit.stops)
+    made = [trip for flow in flows for trip in _flow_trips(flow, net)]
+    stop_patterns = _stop_patterns(made)
+    stop_ids = list(dict.fromkeys(stop for trip in made for stop in trip.stops))
+    capacity, trips_on, links_m = {}, Counter[StopPattern](), dict[StopPattern, list[float]]()
+    for stop_pattern, trip in zip(stop_patterns, made, strict=True):
+        capacity[stop_pattern[0]] = trip.flow.capacity
+        trips_on[stop_pattern] += len(trip.flow.departures_s)
+        links_m.setdefault(stop_pattern, trip.links_m)
     demands = _demands(trips_on, transit.rides, config.scale)
     stop_index, route_index, pattern_index = (
         {key: n for n, key in enumerate(keys)} for keys in (stop_ids, capacity, trips_on)
@@ -128,20 +147,18 @@ def import_sumo(path: Path, seed: int = 1) -> Network:
             route=route_index[route],
             direction_id=None,
             stops=tuple(stop_index[stop] for stop in stops),
-            distance_m=(0.0, *accumulate(link_m for link_m, _ in links[route, stops])),
+            distance_m=(0.0, *accumulate(links_m[route, stops])),
             pickup=(True,) * len(stops),
             drop_off=(True,) * len(stops),
             demand=demand,
         )
         for (route, stops), demand in zip(trips_on, demands, strict=True)
     )
-    timings, trips, last_s = dict[Timing, int](), list[Trip](), 0.0
-    for stop_pattern, flow in zip(stop_patterns, flows, strict=True):
-        first_s, timing = _timing(flow, net)
-        index = timings.setdefault(timing, len(timings))
-        for vehicle, depart_s in flow.departures_s.items():
-            trips.append(Trip(vehicle, pattern_index[stop_pattern], index, 0, depart_s + first_s))
-            last_s = max(last_s, depart_s + first_s + timing.arrival_s[-1])
+    timings = {timing: n for n, timing in enumerate(dict.fromkeys(trip.timing for trip in made))}
+    trips = _trips(made, [pattern_index[each] for each in stop_patterns], timings)
+    last_s = max(
+        max(t.flow.departures_s.values()) + t.start_s + t.timing.arrival_s[-1] for t in made
+    )
     end_s = config.end_s if math.isfinite(config.end_s) else last_s + WIND_DOWN_S
     network = Network(
         name=path.stem,
@@ -161,33 +178,65 @@ def import_sumo(path: Path, seed: int = 1) -> Network:
     return network
 
 
-def _stop_patterns(flows: list[BusFlow]) -> list[StopPattern]:
-    unnamed: dict[tuple[str, ...], str] = {}
-    stop_patterns = []
-    for flow in flows:
-        stops = tuple(planned.stop_id for planned in flow.planned_stops)
-        route = flow.line or unnamed.setdefault(stops, f"unnamed {len(unnamed) + 1}")
-        stop_patterns.append((route, stops))
-    return stop_patterns
+def _flow_trips(flow: BusFlow, net: SumoNet) -> Iterator[FlowTrip]:
+    """A stop with a new `tripId` begins a trip, unless that would leave one of a single stop."""
+    planned, links = flow.planned_stops, net.links(flow)
+    arrival_s, departure_s = _times_s(flow, [net.lead_in_s(flow), *(s for _, s in links)])
+    trip_ids = list(accumulate((stop.trip_id for stop in planned), lambda old, new: new or old))
+    lines = list(accumulate((stop.line for stop in planned), lambda old, new: new or old))
+    firsts = [0]
+    for at in range(2, len(planned) - 1):
+        if trip_ids[at] != trip_ids[at - 1] and at - firsts[-1] >= 2:
+            firsts.append(at)
+    for number, (first, end) in enumerate(pairwise([*firsts, len(planned)]), 1):
+        start_s = departure_s[first]
+        yield FlowTrip(
+            flow=flow,
+            number=number if len(firsts) > 1 else None,
+            trip_id=trip_ids[first],
+            line=lines[first] or flow.line,
+            stops=tuple(stop.stop_id for stop in planned[first:end]),
+            links_m=[link_m for link_m, _ in links[first : end - 1]],
+            start_s=start_s,
+            timing=Timing(
+                arrival_s=(0.0, *(at_s - start_s for at_s in arrival_s[first + 1 : end])),
+                departure_s=tuple(at_s - start_s for at_s in departure_s[first:end]),
+                stop_sequence=tuple(range(1, end - first + 1)),
+            ),
+        )
 
 
-def _timing(flow: BusFlow, net: SumoNet) -> tuple[float, Timing]:
-    """When it leaves its first stop, counted from its departure, and the times from there."""
-    planned_stops, arrival_s, departure_s = flow.planned_stops, list[int](), list[int]()
-    runs_s = [net.lead_in_s(flow), *(link_s for _, link_s in net.links(flow))]
-    now_s = 0.0
-    for planned, run_s in zip(planned_stops, runs_s, strict=True):
-        earliest_s = now_s + run_s + planned.duration_s
+def _times_s(flow: BusFlow, runs_s: list[float]) -> tuple[list[float], list[float]]:
+    """When a vehicle reaches and leaves each stop, counted from its departure."""
+    arrival_s, departure_s, now_s = list[float](), list[float](), 0.0
+    for planned, run_s in zip(flow.planned_stops, runs_s, strict=True):
         # `until` is the timetable, even where it is tighter than the estimate.
-        leave_s = planned.until_s if planned.until_s > now_s else earliest_s
-        arrival_s.append(round(min(now_s + run_s, leave_s)))
-        departure_s.append(round(now_s := leave_s))
-    first_s = departure_s[0]
-    return first_s, Timing(
-        arrival_s=(0.0, *(float(at_s - first_s) for at_s in arrival_s[1:])),
-        departure_s=tuple(float(at_s - first_s) for at_s in departure_s),
-        stop_sequence=tuple(range(1, len(planned_stops) + 1)),
-    )
+        timetabled = planned.until_s > now_s or (planned.until_s == 0 and not departure_s)
+        leave_s = planned.until_s if timetabled else now_s + run_s + planned.duration_s
+        arrival_s.append(float(round(min(now_s + run_s, leave_s))))
+        departure_s.append(float(round(now_s := leave_s)))
+    return arrival_s, departure_s
+
+
+def _stop_patterns(made: list[FlowTrip]) -> list[StopPattern]:
+    unnamed: dict[tuple[str, ...], str] = {}
+    return [
+        (trip.line or unnamed.setdefault(trip.stops, f"unnamed {len(unnamed) + 1}"), trip.stops)
+        for trip in made
+    ]
+
+
+def _trips(made: list[FlowTrip], patterns: list[int], timings: dict[Timing, int]) -> list[Trip]:
+    """A vehicle that makes several is their block. Each has its `tripId` if nothing else does."""
+    uses = Counter(name for t in made for bus in t.flow.departures_s for name in (t.trip_id, bus))
+    trips = []
+    for trip, pattern in zip(made, patterns, strict=True):
+        for vehicle, depart_s in trip.flow.departures_s.items():
+            whole = Trip(vehicle, pattern, timings[trip.timing], 0, depart_s + trip.start_s)
+            own_id = trip.trip_id if uses[trip.trip_id] == 1 else None
+            named = own_id or f"{vehicle} trip {trip.number}"
+            trips.append(replace(whole, id=named, block_id=vehicle) if trip.number else whole)
+    return trips
 
 
 def _demands(

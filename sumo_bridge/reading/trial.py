@@ -83,6 +83,13 @@ def _stops_ahead(vehicles: Any, vehicle: str, limit: int = 0, skip: int = 0) -> 
             )
             until_s = stop.until - _due_s(vehicles, vehicle) if stop.until >= 0 else -math.inf
             planned.append(
-                PlannedStop(stop_id, max(duration_s, 0.0), until_s, jump_s if jump_s >= 0 else None)
+                PlannedStop(
+                    stop_id,
+                    max(duration_s, 0.0),
+                    until_s,
+                    jump_s if jump_s >= 0 else None,
+                    stop.tripId or None,
+                    stop.line or None,
+                )
             )
     return planned

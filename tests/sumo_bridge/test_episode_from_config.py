@@ -9,7 +9,7 @@ from sumo_bridge.cli import live_service
 from sumo_bridge.driving.session import Launch
 from sumo_bridge.episode import run_config
 from sumo_bridge.reading.importer import import_sumo
-from tests.sumo_bridge.street import BUSES, write_street
+from tests.sumo_bridge.street import BUSES, block, write_ring, write_street
 from unbunch import Controller
 from unbunch.errors import SumoError
 from unbunch.launch import running_service
@@ -86,3 +86,18 @@ def test_bologna_is_held_by_a_live_service(shared_data, tmp_path):
     assert len(errors_s) >= 5
     assert errors_s.max() <= 1
     assert gap_s == 0
+
+
+def test_a_vehicle_is_advised_on_every_trip_of_its_block(tmp_path):
+    routes = block("a", 100, ["t1", "t3"]) + block("b", 300, ["t2", "t4"])
+    network = import_sumo(config := write_ring(tmp_path, routes))
+    controller, readies = Controller(network, "schedule:gain=0,slack_s=15"), []
+
+    def advise(events):
+        readies.extend(event.trip_id for event in events if event.type == "ready")
+        return controller.handle(events)
+
+    ran = run_config(config, draw_day(prepare_scenario(network), 1), advise)
+    assert sorted(readies) == sorted(["t1", "t2", "t3", "t4"] * 3)
+    assert (ran.shortfall.causes, ran.unanswered) == ((), 0)
+    assert ran.trace.hold_s[8:11].tolist() == [15, 15, 15]

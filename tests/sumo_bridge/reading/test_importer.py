@@ -3,7 +3,7 @@
 import pytest
 
 from sumo_bridge.reading.importer import import_sumo
-from tests.sumo_bridge.street import BUS_STOPS, BUSES, write_street
+from tests.sumo_bridge.street import BUS_STOPS, BUSES, block, write_ring, write_street
 from unbunch.errors import SumoError
 
 
@@ -28,6 +28,33 @@ def test_until_is_the_timetable_on_a_route_and_on_a_vehicle(tmp_path):
     assert [trip.start_s for trip in network.trips] == [130, 630]
     assert [timing.departure_s for timing in network.timings] == [(0, 200)]
     assert [route.id for route in network.routes] == ["7"]
+
+
+def test_a_bus_drives_only_from_its_depart_edge_to_its_arrival_edge(tmp_path):
+    stops = "".join(f'<stop busStop="S{n}" duration="10"/>' for n in (1, 2, 3))
+    routes = f"""<route id="r" edges="e0 e1 e2 e3"/>
+    <vehicle id="v" type="bus" route="r" depart="100" departEdge="1" arrivalEdge="2">
+    {stops}</vehicle>"""
+    network = import_sumo(write_ring(tmp_path, routes))
+    assert [stop.id for stop in network.stops] == ["S1", "S2"]
+    assert network.trips[0].start_s == 100 + 60 / 6 + 10
+
+
+@pytest.mark.parametrize(
+    "drawn",
+    ["", '<routeDistribution id="d"><route refId="ra" probability="1"/></routeDistribution>'],
+    ids=["read", "tried in SUMO"],
+)
+def test_each_trip_id_begins_a_trip_of_the_vehicles_block(tmp_path, drawn):
+    routes = block("a", 100, ["t1", "twice"]) + block("b", 300, ["twice", "t4"])
+    network = import_sumo(write_ring(tmp_path, routes + drawn))
+    assert [(trip.id, trip.block_id, trip.start_s) for trip in network.trips] == [
+        ("t1", "a", 100),
+        ("a trip 2", "a", 600),
+        ("b trip 1", "b", 300),
+        ("t4", "b", 800),
+    ]
+    assert [timing.departure_s for timing in network.timings] == [(0, 100, 200, 300)]
 
 
 def test_demand_is_the_planned_rides_shared_among_the_trips(tmp_path):
