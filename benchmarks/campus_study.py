@@ -24,7 +24,7 @@ from training.evaluation.specs import (
     scenario_of,
 )
 from training.simulator.simulation import Simulation
-from training.tuning.search import search_rule
+from training.tuning.search import polish, spread
 from unbunch.core.rules import Rule
 from unbunch.embeddings.cache import BUILT_IN_CACHES, read_cache, write_cache
 from unbunch.network.model import Network
@@ -61,7 +61,7 @@ def rules(hashed: HashedNetwork) -> dict[str, list[Model]]:
             traces = (Simulation(day).run_rule(replace(rule, **fixed)).trace for day in days)
             return float(np.mean([measure(scenario, trace).headway_cv for trace in traces]))
 
-        best = search_rule(name, headway_cv, RANGES[name])
+        best = polish(min(spread(name, RANGES[name]), key=headway_cv), headway_cv, RANGES[name])
         return rule_name(name, {each: getattr(best, each) for each in RANGES[name]} | fixed)
 
     models = {

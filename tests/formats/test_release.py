@@ -12,6 +12,7 @@ from pydantic_core import to_jsonable_python
 from service.holding import HoldingService
 from service.journal.opening import open_journal
 from tests.formats.samples import RELEASED, assert_kept
+from training.evaluation.specs import hash_network
 from training.general.weights import read_weights
 from unbunch import Command, Controller, Situation, StopEvent, load_network
 from unbunch.bundle.store import read_bundle, read_model
@@ -89,6 +90,16 @@ def test_bundles_hold_as_they_did_within_a_stops_own_limit():
 
 def test_the_fast_simulator_can_still_compile_the_default_model():
     assert read_weights(read_bundle(RELEASED / "general")) is not None
+
+
+@pytest.mark.parametrize(
+    ("network", "digest"), [("city", "2f423bb44c31"), (NETWORK, "29f49341a3fe")]
+)
+def test_a_dataset_still_belongs_to_the_network_and_limits_that_it_was_collected_on(
+    network, digest
+):
+    hashed = hash_network(load_network(network))
+    assert (hashed.digest[:12], hashed.rules_digest[:12]) == (digest, "44136fa355b3")
 
 
 def test_saved_episodes_give_the_same_comparison():

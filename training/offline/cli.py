@@ -8,9 +8,9 @@ from typing import Annotated
 import typer
 
 from training.evaluation.episodes import demand_levels
-from training.evaluation.specs import Simulator, hash_as_published, hash_network
+from training.evaluation.specs import Simulator, hash_network
 from training.offline.collection import check_integrity, collect_episodes
-from training.offline.dataset import MANIFEST, Plan, read_manifest
+from training.offline.dataset import Plan
 from training.offline.recording import BEHAVIOURS
 from training.options import RayAddress, Workers
 from unbunch.errors import TrainingError
@@ -40,13 +40,16 @@ def collect(
     """Record eight behaviour policies as an offline dataset. Run it again to resume."""
     network = load_network(scenario)
     hashed = hash_network(network, options.rules_from(limits, network))
-    limits_sha256: str | None = hashed.rules_digest
-    if limits in (None, "published") and _holds_version_1(out):  # It is finished as it began.
-        hashed, limits_sha256 = hash_as_published(network), None
     seeds = tuple(range(TRAINING_SEEDS, TRAINING_SEEDS + blocks))
     demands = tuple(level.demand for level in demand_levels(Conditions(), demand))
     plan = Plan(
-        network.name, hashed.digest, simulator, seeds, demands, tuple(BEHAVIOURS), limits_sha256
+        network.name,
+        hashed.digest,
+        simulator,
+        seeds,
+        demands,
+        tuple(BEHAVIOURS),
+        hashed.rules_digest,
     )
     report = check_integrity(out, collect_episodes(hashed, plan, out, Pool(workers, ray)))
     write_atomically(out / "integrity.json", json.dumps(asdict(report), indent=1) + "\n")
@@ -55,7 +58,3 @@ def collect(
     if report.faults:
         raise TrainingError(f"the dataset in {out} fails its checks: {', '.join(report.faults)}")
     typer.echo(f"The dataset in {out} is complete and sound.")
-
-
-def _holds_version_1(folder: Path) -> bool:
-    return (folder / MANIFEST).exists() and read_manifest(folder).plan.limits_sha256 is None

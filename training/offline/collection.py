@@ -51,6 +51,11 @@ def _begin(plan: Plan, folder: Path) -> Manifest:
     if not (folder / MANIFEST).exists():
         write_manifest(folder, Manifest(plan))
     manifest = read_manifest(folder)
+    if manifest.plan.limits_sha256 is None:
+        raise TrainingError(
+            f"{folder} holds a dataset of format 1, which can be trained on and not added to: "
+            "use another --out"
+        )
     for name, stored in asdict(manifest.plan).items():
         if stored != getattr(plan, name):
             raise TrainingError(
@@ -63,8 +68,7 @@ def _begin(plan: Plan, folder: Path) -> Manifest:
 def _record(hashed: HashedNetwork, plan: Plan, episode: EpisodeId) -> tuple[Trajectory, Account]:
     seed, demand, behaviour = episode
     day = draw_day(scenario_of(hashed), seed, published_conditions(demand))
-    trajectory, account = record_day(day, behaviour, plan.simulator)
-    return trajectory if plan.limits_sha256 else replace(trajectory, context=None), account
+    return record_day(day, behaviour, plan.simulator)
 
 
 @dataclass(frozen=True)

@@ -114,8 +114,7 @@ def read_episode(folder: Path, entry: Entry) -> Trajectory:
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
     fields = _MANIFEST.dump_python(manifest, mode="json", exclude_none=True)
-    version = FORMAT_VERSION if manifest.plan.limits_sha256 else 1
-    sealed = {"format_version": version, "sha256": manifest.digest, **fields}
+    sealed = {"format_version": FORMAT_VERSION, "sha256": manifest.digest, **fields}
     write_atomically(folder / MANIFEST, json.dumps(sealed, indent=1) + "\n")
 
 

@@ -63,13 +63,6 @@ FEWEST_DAYS = 2
 """From this many days on, a candidate is given up once it is surely behind by that share."""
 
 
-def search_rule(name: str, score: Callable[[Rule], float], ranges: Ranges | None = None) -> Rule:
-    """Never worse than the rule's defaults, nor than constants that never hold."""
-    ranges = ranges or RANGES[name]
-    start = min(spread(name, ranges), key=score)
-    return min(polish(start, score, ranges), start, key=score)
-
-
 def spread(name: str, ranges: Ranges) -> list[Rule]:
     """The defaults, constants that never hold, and an even cover of the ranges."""
     default = DEFAULT_RULES[name]

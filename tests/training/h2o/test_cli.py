@@ -6,7 +6,13 @@ import pytest
 from tests.networks import EIGHT, corridor_network, line_network
 from tests.training.h2o import toy
 from training.h2o.settings import PRESETS
-from training.offline.dataset import Manifest, read_manifest, write_manifest
+from training.offline.dataset import (
+    Manifest,
+    read_episode,
+    read_manifest,
+    write_episode,
+    write_manifest,
+)
 from unbunch import Controller, StopEvent
 from unbunch.bundle.store import read_bundle
 from unbunch.cli import main
@@ -61,9 +67,14 @@ def test_training_gives_bundles_that_serve_and_curves_and_a_diagnostic(
 def test_a_dataset_of_version_1_trains_the_default_preset_and_holds_scale_to_the_limits(
     folder, tmp_path, capsys
 ):
-    plan = replace(read_manifest(folder / "data").plan, limits_sha256=None)
-    write_manifest(tmp_path / "old", Manifest(plan))
-    collect(folder, tmp_path / "old")
+    new, entries = read_manifest(folder / "data"), []
+    for entry in new.episodes:
+        bare = replace(read_episode(folder / "data", entry), context=None)
+        episode = entry.seed, entry.demand, entry.behaviour, bare, entry.account
+        entries.append(write_episode(tmp_path / "old", *episode))
+    write_manifest(
+        tmp_path / "old", Manifest(replace(new.plan, limits_sha256=None), tuple(entries))
+    )
     assert train(folder, tmp_path, "--dataset", tmp_path / "old", "--limits=street") == 0
     assert "collected under other limits" in capsys.readouterr().err
     manifest = read_bundle(tmp_path).manifest

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from tests.formats.samples import V1
 from tests.networks import line_network
 from training.offline.collection import check_integrity
 from training.offline.dataset import (
-    Manifest,
     load_dataset,
     read_episode,
     read_manifest,
@@ -60,13 +60,9 @@ def test_an_unfinished_dataset_is_refused_and_then_finished_to_the_same_content(
     assert read_manifest(folder) == whole
 
 
-def test_an_unfinished_dataset_of_version_1_is_finished_in_that_version(network, folder):
-    write(folder, Manifest(replace(read_manifest(folder).plan, limits_sha256=None)))
-    assert collect(network, folder) == 0
-    stored = json.loads((folder / "manifest.json").read_text())
-    assert (stored["format_version"], "limits_sha256" in stored["plan"]) == (1, False)
-    episodes = load_dataset(folder, read_manifest(folder)).episodes()
-    assert [episode.context for episode in episodes] == [None] * 8
+def test_a_dataset_of_version_1_is_not_added_to(network, tmp_path, capsys):
+    assert collect(network, shutil.copytree(V1 / "dataset", tmp_path / "old")) == 1
+    assert "format 1, which can be trained on" in capsys.readouterr().err
 
 
 def test_a_dataset_is_not_finished_under_other_limits(network, folder, capsys):

@@ -14,9 +14,10 @@ from training.tuning.search import (
     Search,
     choose,
     mean_objective_s,
+    polish,
     run_searches,
-    search_rule,
     shortlist,
+    spread,
 )
 from unbunch.core.rules import NO_CONTROL, RULE_CONSTANTS, SCHEDULE, Rule
 from unbunch.pool import Pool
@@ -25,7 +26,11 @@ from unbunch.scenarios.scenario import Conditions, prepare_scenario
 
 
 def test_it_finds_a_known_optimum():
-    found = search_rule("daganzo", lambda r: (r.gain - 0.3) ** 2 + ((r.slack_s + 20) / 100) ** 2)
+    def score(rule):
+        return (rule.gain - 0.3) ** 2 + ((rule.slack_s + 20) / 100) ** 2
+
+    ranges = RANGES["daganzo"]
+    found = polish(min(spread("daganzo", ranges), key=score), score, ranges)
     assert found.gain == pytest.approx(0.3, abs=0.01)
     assert found.slack_s == pytest.approx(-20, abs=1)
 
