@@ -36,7 +36,8 @@ from training.fit.sections import (
 )
 from training.fit.stages import START, Stages, choose, effort_for, write_choice
 from training.options import Cache, FirstSeed, RayAddress, Workers
-from training.visit_calibration.calibration import DayCheck, calibrate_network
+from training.visit_calibration.calibration import calibrate_network
+from training.visit_calibration.check import DayCheck
 from training.visit_calibration.cli import print_calibration
 from training.visit_calibration.section import calibration_section
 from unbunch.embeddings.cache import find_cache

@@ -48,6 +48,8 @@ class RecordedDay:
     """Whether the stop is between the timepoints of a line that is recorded only at those."""
     estimated: Flags
     """Whether its counts are estimates."""
+    laid_over: Flags
+    """Whether its recorded time had a layover in it, so that `time_s` is an estimate."""
 
     @cached_property
     def span(self) -> Ints:
@@ -88,7 +90,7 @@ class RecordedDay:
     def span_s(self) -> Floats:
         """At the visit that ends each span: its time, less any wait or hold. NaN if odd."""
         taken_s = self.since_timepoint(self.time_s) - self.within_spans(self.wait_s + self.held_s)
-        return np.where(self.odd, np.nan, taken_s)
+        return np.where(self.odd | self.laid_over, np.nan, taken_s)
 
     @property
     def unheld_s(self) -> Floats:
@@ -151,7 +153,8 @@ def recorded_day(scenario: Scenario, visits: pl.DataFrame) -> RecordedDay:
     wait_s = np.where(waits, np.where(dwell_s > 0, dwell_s, np.nan), 0.0)
     dwell_s[waits | (dwell_s < 0)] = dwell_s[first] = dwell_s[last] = np.nan
     none = np.zeros(len(time_s), np.bool_)
-    return RecordedDay(scenario, time_s, left, dwell_s, wait_s, held_s, on, off, load, none, none)
+    flags = {"between": none, "estimated": none, "laid_over": none}
+    return RecordedDay(scenario, time_s, left, dwell_s, wait_s, held_s, on, off, load, **flags)
 
 
 def _held_s() -> pl.Expr:

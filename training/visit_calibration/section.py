@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from markupsafe import Markup
 
-from training.visit_calibration.calibration import CV_RANGE, SIMULATED_DAYS, Calibrated, DayCheck
+from training.visit_calibration.calibration import Calibrated
+from training.visit_calibration.check import CV_RANGE, SIMULATED_DAYS, DayCheck
 from unbunch.network.model import Network
 from unbunch.results.charts import Chart, Plot, line_name, round_axis
 from unbunch.results.report import render

@@ -9,7 +9,7 @@ from tests.results import episodes_of, results_of
 from training.fit.places import PLACES, ControlStop
 from training.fit.savings import RouteSaving, Savings
 from training.fit.sections import assumptions_section, places_section, planning_section
-from training.visit_calibration.calibration import DayCheck, LineCheck
+from training.visit_calibration.check import DayCheck, LineCheck
 from training.visit_calibration.section import calibration_section
 from unbunch.results.comparison import compare
 from unbunch.results.report import write_results
@@ -34,7 +34,9 @@ def test_a_fits_report_can_be_handed_on(tmp_path, browser):  # noqa: F811
         places_section(dict.fromkeys(PLACES.values(), compare(results)), stops),
         planning_section(network, scenario.rules, "It tested best.", savings),
         assumptions_section(network, boardings_given=False, limits=None),
-        calibration_section(network, {"Used": "3 days"}, [DayCheck(DAY, True, 1200, 1230, [line])]),
+        calibration_section(
+            network, {"Used": "3 days"}, [DayCheck(DAY, True, 1200, 1230, [line], {})]
+        ),
     ]
     episodes, drained = episodes_of(scenario, results), Conditions(drained=True)
     write_results(

@@ -6,14 +6,16 @@ import numpy as np
 import polars as pl
 import pytest
 
-from tests.networks import line_network, loop_network
+from tests.networks import EIGHT, START_S, line_network, loop_network, two_way_network
 from tests.training.visit_calibration.records import (
     STOPS,
     as_imported,
     as_it_really_is,
     recorded_visits,
 )
-from training.visit_calibration.calibration import check_days, fit_network
+from training.visit_calibration.check import check_days, pooled_shares
+from training.visit_calibration.fitting import fit_network
+from training.visit_calibration.layovers import without_layovers
 from training.visit_calibration.matching import record_days
 from training.visit_calibration.ridership import fit_capacities, missed_share
 from unbunch.core.network_index import index_network
@@ -207,6 +209,32 @@ def test_the_check_passes_like_days_and_fails_one_on_which_buses_ran_in_pairs(vi
     like = check_days(days_of(visits)[:5])
     assert not any(odd.lines[0].inside[:2])
     assert np.mean([check.lines[0].inside for check in like]) > 0.6
+    assert all(share.alike for share in pooled_shares(like).values())
+    assert odd.shares["on_time_share"].observed < 0.65 < odd.shares["on_time_share"].simulated
+    assert not odd.shares["on_time_share"].alike
+
+
+@pytest.mark.parametrize("logged_on_leaving", [False, True])
+def test_a_layover_that_was_logged_as_the_last_link_is_not_running_time(days_of, logged_on_leaving):
+    """Every link takes 60 s. Odd buses run 240 s late, and so have 60 s of a 300 s layover."""
+    network = two_way_network(trips=24)
+    timetable = prepare_scenario(network).timetable
+    trips = [network.trips[trip] for trip in timetable.trip[timetable.run]]
+    late = np.array([int(trip.id[1:]) % 2 and trip.pattern == 0 for trip in trips], dtype=bool)
+    time_s = EIGHT - START_S + timetable.departure_s + 240 * late
+    time_s += 280 * logged_on_leaving * (timetable.pattern_stop == 10) * ~late
+    columns = {
+        "service_date": "2026-06-02",
+        "trip_id_performed": [trip.id for trip in trips],
+        "scheduled_stop_sequence": timetable.pattern_stop % 11 + 1,
+        "stop_id": [f"S{min(at, 21 - at)}" for at in timetable.pattern_stop],
+        "actual_arrival_time": time_s,
+        "actual_departure_time": time_s,
+    }
+    days = without_layovers(days_of(pl.DataFrame(columns), network))
+    assert days[0].laid_over.sum() == 12 * logged_on_leaving
+    run_s = fit_network(days).patterns[0].running.run_s
+    assert np.mean(run_s, axis=0)[-1] == pytest.approx(58, abs=4)
 
 
 def test_laps_by_frequency_with_no_sequence_find_their_runs_and_both_passes_of_a_stop(days_of):

@@ -5,6 +5,7 @@ import pytest
 
 from tests.training.visit_calibration.records import as_imported, recorded_visits
 from training.visit_calibration.calibration import calibrate_network
+from training.visit_calibration.check import pooled_shares
 from unbunch import import_gtfs
 from unbunch.network.store import load_network, save_network
 from unbunch.visits.records import read_records
@@ -116,3 +117,5 @@ def test_chicago_is_like_its_left_out_days(shared_data):
     ] * 3
     assert len(calibrated.inside) == 18
     assert sum(calibrated.inside) >= 14
+    shares = pooled_shares(calibrated.checks).values()
+    assert [abs(share.simulated - share.observed) < 0.04 for share in shares] == [True, True]

@@ -10,7 +10,7 @@ import pytest
 from sumo_bridge.driving.fleet import Fleet
 from sumo_bridge.episode import run_day
 from tests.networks import DAY, EIGHT, START_S, line_network
-from training.visit_calibration.calibration import fit_network
+from training.visit_calibration.fitting import fit_network
 from training.visit_calibration.matching import record_days
 from unbunch.core.network_index import index_network
 from unbunch.network.model import Operations, Route, Running
