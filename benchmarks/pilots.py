@@ -34,7 +34,8 @@ from unbunch.policies import load_policy
 from unbunch.scenarios.day import draw_day
 from unbunch.scenarios.scenario import EVENT_TYPES, Conditions, scenario_on
 from unbunch.visits.compliance import measure_compliance
-from unbunch.visits.records import read_records
+from unbunch.visits.notes import Notes
+from unbunch.visits.records import Records, read_records
 
 NETWORK = with_timepoints(
     line_network(stops=13, trips=30, headway_s=240.0, riders=45.0), 0, 3, 6, 9
@@ -72,7 +73,8 @@ def played(folder: Path, compliance: float | None, part: int, events=EVENT_TYPES
 
 
 def pool(folder: Path, compliance: float | None) -> pl.DataFrame:
-    return line_days(pl.concat(played(folder, compliance, n) for n in range(POOL_PARTS)), NETWORK)
+    visits = pl.concat(played(folder, compliance, n) for n in range(POOL_PARTS))
+    return line_days(Records(visits, Notes("the journals")), NETWORK)
 
 
 def dated(days: pl.DataFrame, dates: list[date]) -> pl.DataFrame:

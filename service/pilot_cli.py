@@ -62,7 +62,7 @@ def plan_pilot(
         )
         recorded = read_records(records, loaded, options)
         opt.print_notes(recorded.notes)
-        need = days_needed(line_days(recorded.visits, loaded), groups, effect)
+        need = days_needed(line_days(recorded, loaded), groups, effect)
         needed = need.days
         _say(
             f"On {need.recorded_days} days, excess wait was {need.excess_wait_s:.0f} s, and varied "

@@ -1,13 +1,17 @@
 """`unbunch diagnose`."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from unbunch.core.tables import ON_TIME_S
+from unbunch.diagnosis.absences import AbsentTrips
 from unbunch.diagnosis.headways import Thresholds
-from unbunch.diagnosis.report import diagnose, write_diagnosis
-from unbunch.diagnosis.service import AbsentTrips
+from unbunch.diagnosis.periods import HOURS, Periods
+from unbunch.diagnosis.report import Diagnosis, diagnose, write_diagnosis
+from unbunch.errors import UnbunchError
 from unbunch.gtfs.options import Strict
 from unbunch.network.spacing import BUNCHED_SHARE, GAP_HEADWAYS
 from unbunch.results.report import REPORT_FILE
@@ -24,7 +28,7 @@ app = typer.Typer(add_completion=False)
 def diagnose_records(
     source: options.GtfsOrNetwork,
     records: options.RecordsPath,
-    out: Annotated[Path, typer.Option(help="The folder for report.html and diagnosis.json.")],
+    out: Annotated[Path, typer.Option(help="The folder for the report and its tables.")],
     route: options.Routes = None,
     bunched_share: Annotated[
         float, typer.Option(help="Bunched is under this share of the scheduled headway.")
@@ -41,6 +45,20 @@ def diagnose_records(
     absent_trips: Annotated[
         AbsentTrips, typer.Option(help="What a trip with no record is. auto goes by the evidence.")
     ] = AbsentTrips.AUTO,
+    on_time: Annotated[
+        str, typer.Option(metavar="FROM..UNTIL", help="On time is this many seconds late.")
+    ] = "{:g}..{:g}".format(*ON_TIME_S),
+    hours: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FROM..UNTIL", help="A part of the day, as in 7..9. Repeat for each."),
+    ] = None,
+    before: Annotated[
+        list[str] | None,
+        typer.Option(metavar="DATES", help="FIRST..LAST, to set beside --after. May be repeated."),
+    ] = None,
+    after: Annotated[
+        list[str] | None, typer.Option(metavar="DATES", help="The dates to set beside --before.")
+    ] = None,
     dates: options.Dates = None,
     exclude_dates: options.ExcludedDates = None,
     column: options.Columns = None,
@@ -50,7 +68,19 @@ def diagnose_records(
     strict: Strict = False,
 ) -> None:
     """Report where, when and why recorded buses bunch, and whether holding is likely to help."""
-    thresholds = Thresholds(bunched_share, bunched_s, gap_headways, gap_over_s, absent_trips)
+    thresholds = Thresholds(
+        bunched_share=bunched_share,
+        bunched_s=bunched_s,
+        gap_headways=gap_headways,
+        gap_over_s=gap_over_s,
+        absent_trips=absent_trips,
+        on_time_s=_whole_range("--on-time", on_time, "-60..300, in seconds"),
+    )
+    periods = Periods(
+        hours=tuple(_whole_range("--hours", text, "7..9") for text in hours or ()) or HOURS,
+        before=tuple(options._date_range("--before", text) for text in before or ()),
+        after=tuple(options._date_range("--after", text) for text in after or ()),
+    )
     reading = options.record_options(
         dates=dates,
         exclude_dates=exclude_dates,
@@ -62,11 +92,30 @@ def diagnose_records(
     network = options.load_gtfs_or_network(source, route, strict)
     recorded = read_records(records, network, reading)
     options.print_notes(recorded.notes)
-    diagnosis = diagnose(recorded, network, thresholds)
+    diagnosis = diagnose(recorded, network, thresholds, periods)
     write_diagnosis(out, diagnosis)
-    for line in diagnosis.lines[:PRINTED_LINES]:
-        typer.echo(
-            f"{printable(line.name)}: excess wait {line.excess_wait_s:z.0f} s, "
-            f"{line.bunched_share:.0%} bunched, {line.gap_share:.0%} gaps"
-        )
+    for sentence in _summary(diagnosis):
+        typer.echo(printable(sentence))
     typer.echo(printable(f"Wrote {out / REPORT_FILE}"))
+
+
+def _whole_range(flag: str, text: str, example: str) -> tuple[int, int]:
+    try:
+        first, last = map(int, text.split(".."))
+    except ValueError:
+        raise UnbunchError(f"{flag} {text!r} is not like {example}") from None
+    return first, last
+
+
+def _summary(diagnosis: Diagnosis) -> Iterator[str]:
+    for line in diagnosis.lines[:PRINTED_LINES]:
+        against = " against even spacing" * (line.yardstick == "even_spacing")
+        short = ". The timetable allows too little running time" * line.short_of_time
+        yield (
+            f"{line.name}: excess wait {line.excess_wait_s:z.0f} s{against}, "
+            f"{line.bunched_share:.0%} bunched, {line.gap_share:.0%} gaps{short}"
+        )
+    for unmeasured in diagnosis.unmeasured_lines[:PRINTED_LINES]:
+        yield f"{unmeasured.name}: not measured, since no two trips in a row have a record"
+    if diagnosis.misfit_warning:
+        yield diagnosis.misfit_warning

@@ -69,7 +69,12 @@ WRITES: dict[str, Mapping[str, Kind]] = {
         }
     ),
     "demo": RESULTS,
-    "diagnose": _report("diagnosis.json", json_with("a diagnosis", "records", "thresholds")),
+    "diagnose": _report("diagnosis.json", json_with("a diagnosis", "records", "thresholds"))
+    | {
+        "{out}/tables/*.csv": starting(
+            "a table of a diagnosis", "route_ids?,(direction_id,|name,rider|route_names,)"
+        )
+    },
     "evaluate": RESULTS,
     "fit": RESULTS | SERVABLE | _folder({"origin.json": json_with("a fit's origin", "holding")}),
     "journal commands": {"{out}": starting("an export of commands", "entry,stored_at,by,")},

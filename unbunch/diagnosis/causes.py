@@ -1,6 +1,6 @@
 """Finds where a line's irregularity starts, and whether and where holding is likely to help.
 
-Each function takes one line's visits, from `with_headways`.
+Each function takes one line's tables, from its `Sums`.
 """
 
 from dataclasses import dataclass, replace
@@ -10,19 +10,20 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from unbunch.diagnosis.headways import excess_wait_s, headway_cv, with_headways
-from unbunch.diagnosis.service import PLATFORM
+from unbunch.diagnosis.absences import PLATFORM
+from unbunch.diagnosis.headways import HEADWAY_CV, MEASURES
+from unbunch.diagnosis.sums import OFTEN_RECORDED
 from unbunch.network.demand import journey_shares
 from unbunch.network.model import Network
 
-OFTEN_RECORDED = 0.3
-"""A stop with a record on a smaller share of its visits is between timepoints, or closed."""
 MOST_LINKS = 3
 FEWEST_HEADWAYS = 8
 """At one stop, to say anything of causes."""
 INFREQUENT_S = 900.0
 """With buses further apart, most riders come by the timetable."""
 REGULAR_CV, LITTLE_WAIT_S = 0.3, 20.0
+LEAST_WAIT_S = 1e-6
+"""A smaller excess is only rounding."""
 MOST_HOLDING_STOPS = 3
 DISPATCH_MATTERS = 0.25
 """With this share of the excess wait from dispatch, the terminal is a place to hold."""
@@ -44,7 +45,7 @@ class LineStop:
     headway_cv: float | None
     excess_wait_s: float | None
     riders: float
-    """Boardings a trip."""
+    """Boardings a trip, in the recorded hours."""
 
 
 @dataclass(frozen=True)
@@ -67,54 +68,40 @@ class HoldingAdvice:
     """In order along the line."""
 
 
-def excess_wait_if(line: pl.DataFrame, **changes: pl.Expr) -> float | None:
-    """With some of the visits' columns changed."""
-    wait_s: float | None = (
-        with_headways(line.with_columns(**changes)).select(excess_wait_s()).item()
-    )
-    return wait_s
+def excess_waits_if(what_ifs: pl.DataFrame) -> dict[str, float | None]:
+    """By case."""
+    return dict(what_ifs.group_by("case").agg(MEASURES["excess_wait_s"]).iter_rows())
 
 
-def share_out(line: pl.DataFrame, total_s: float, all_ran_s: float | None) -> dict[Cause, float]:
-    """Shares of the excess wait, of which `all_ran_s` is left beside no missed visit.
+def share_out(total_s: float, if_s: dict[str, float | None]) -> dict[Cause, float]:
+    """Shares of the excess wait. Missed trips' is what goes with the headways beside them.
 
-    Dispatch's is what would be left of that if each bus stayed as late as it started.
+    Dispatch's is what would be left of the rest if each bus stayed as late as it started.
     """
-    start_late_s = (pl.col("time_s") - pl.col("scheduled_s")).first().over("run")
-    dispatch_s = excess_wait_if(
-        line,
-        time_s=pl.col("scheduled_s") + start_late_s,
-        known=pl.col("known") & pl.col("known").first().over("run"),
-        missed=pl.lit(False),
-    )
-    if total_s <= 0 or all_ran_s is None or dispatch_s is None:
+    ran_s, dispatch_s = if_s["no_gaps"], if_s["dispatch"]
+    if total_s < LEAST_WAIT_S or ran_s is None or dispatch_s is None:
         return {}
-    ran = min(max(all_ran_s / total_s, 0.0), 1.0)
+    ran = min(max(ran_s / total_s, 0.0), 1.0)
     dispatch = min(max(dispatch_s / total_s, 0.0), ran)
     return {"dispatch": dispatch, "missed_trips": 1.0 - ran, "running": ran - dispatch}
 
 
-def line_stops(line: pl.DataFrame, network: Network, pattern: int) -> list[LineStop]:
-    """Those where riders board, with the headways of all the patterns that serve them."""
-    cv = line.group_by(PLATFORM).agg(cv=headway_cv()).group_by("platform").agg(pl.mean("cv"))
-    figures = line.group_by("platform").agg(
-        recorded_share=pl.col("recorded").filter("in_hours").mean().fill_null(0.0),
-        headways=pl.col("headway_s").count(),
-        riders=pl.mean("riders"),
+def line_stops(cells: pl.DataFrame, stops: pl.DataFrame, network: Network) -> list[LineStop]:
+    """Those of a pattern's `stops` where riders board, with the headways of all the patterns."""
+    cv = cells.group_by(PLATFORM).agg(cv=HEADWAY_CV).group_by("platform").agg(pl.mean("cv"))
+    figures = cells.group_by("platform").agg(
+        (pl.sum("recorded", "riders") / pl.sum("visits")).fill_nan(0.0),
+        pl.sum("headways"),
+        wait_s=MEASURES["excess_wait_s"],
     )
-    # Unweighted, since a stop where nobody boards has headways too.
-    waits = line.with_columns(riders=1.0).group_by("platform").agg(wait_s=excess_wait_s())
-    stops = line.filter(pattern=pattern).unique("position").sort("position")
-    stops = stops.select("position", "stop", "platform", "timepoint")
-    for table in (figures, cv, waits):
-        stops = stops.join(table, "platform", maintain_order="left")
+    stops = stops.join(figures.join(cv, "platform"), "platform").sort("position")
     return [
         LineStop(
             row["position"],
             network.stops[row["stop"]].id,
             network.stops[row["stop"]].name or network.stops[row["stop"]].id,
             row["timepoint"],
-            row["recorded_share"],
+            row["recorded"],
             row["headways"],
             row["cv"],
             row["wait_s"],
@@ -129,24 +116,23 @@ def recorded_stops(stops: list[LineStop]) -> list[LineStop]:
     return [stop for stop in stops if stop.recorded_share >= least]
 
 
-def uneven_links(line: pl.DataFrame, pattern: int, stops: list[LineStop]) -> list[Link]:
+def uneven_links(links: pl.DataFrame, pattern: int, stops: list[LineStop]) -> list[Link]:
     """Where one bus's time differs most from the bus ahead's, which is how a headway changes."""
-    names = {stop.position: stop.name for stop in recorded_stops(stops)}
-    recorded_s = pl.when("recorded").then("time_s")
+
+    def taken_s(share: float) -> pl.Expr:
+        reached = pl.col("buses").cum_sum() > (share * (pl.sum("buses") - 1) + 0.5).floor()
+        return pl.col("taken_s").filter(reached).first()
+
+    names = {stop.position: stop.name for stop in stops}
     links = (
-        line.filter(pl.col("position").is_in(list(names)), pattern=pattern)
-        .with_columns(
-            start=pl.col("position").shift().over("run"), taken_s=recorded_s.diff().over("run")
-        )
-        .filter(pl.col("taken_s") >= 0)
-        .sort(pl.col("time_s") - pl.col("taken_s"))
-        .with_columns(change_s=pl.col("taken_s").diff().over("service_date", "position"))
+        links.filter(pattern=pattern)
+        .sort("taken_s")
         .group_by("start", "position")
         .agg(
-            spread=(pl.col("change_s") ** 2).mean(),
-            quick_s=pl.col("taken_s").quantile(0.1),
-            slow_s=pl.col("taken_s").quantile(0.9),
-            changes=pl.col("change_s").count(),
+            spread=pl.sum("squares") / pl.sum("changes"),
+            quick_s=taken_s(0.1),
+            slow_s=taken_s(0.9),
+            changes=pl.sum("changes"),
         )
         .filter(pl.col("changes") >= FEWEST_HEADWAYS, pl.col("spread") > 0)
         .with_columns(share=pl.col("spread") / pl.sum("spread"))
@@ -199,7 +185,7 @@ def _holding_stops(
             worth[stop] = waiting**2 / max(waiting + aboard, 1e-9)
 
     def gain(chosen: tuple[LineStop, ...]) -> float:
-        built_up_s = np.diff([0.0, *(stop.excess_wait_s or 0.0 for stop in chosen)])
+        built_up_s = np.diff([0.0, *(round(stop.excess_wait_s or 0.0, 3) for stop in chosen)])
         return float(built_up_s @ [worth[stop] for stop in chosen])
 
     choices = (

@@ -1,4 +1,4 @@
-"""Draws one line's charts: regularity by stop and hour, and the paths of its buses on a day."""
+"""Draws one line's charts: regularity by stop and hour, its buses on a day, and its trend."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,18 +11,21 @@ import polars as pl
 
 from unbunch.arrays import Floats
 from unbunch.diagnosis.causes import LineStop, recorded_stops
-from unbunch.diagnosis.headways import Thresholds, headway_cv, is_bunched
+from unbunch.diagnosis.heat import GRADES
 from unbunch.diagnosis.lines import LineDiagnosis
 from unbunch.network.model import Network
 from unbunch.results.charts import Axis, Chart, Plot, distance_km, round_axis
 
-GRADES = {"A": 0.21, "B": 0.30, "C": 0.39, "D": 0.52, "E": 0.74, "F": np.inf}
-"""The highest headway CV of each, to two places."""
-FEWEST_IN_CELL = 3
 MOST_LABELS = 20
 LABEL_LENGTH = 28
 WINDOW_HOURS = 3
 MOST_TRIPS = 80
+FEWEST_WEEKS = 2
+DRAWN = (
+    *("line", "service_date", "run", "pattern", "position", "time_s", "hour"),
+    *("known", "missed", "in_hours", "bunched", "waited_s"),
+)
+"""The columns of the visits that the paths of buses need."""
 
 
 @dataclass(frozen=True)
@@ -32,39 +35,34 @@ class LineCharts:
     """Excess wait, on the heat map's rows."""
     days: list[tuple[date, Chart]]
     """The typical one and the worst, or the only one."""
-
-
-def grade(cv: float) -> str:
-    return next(letter for letter, highest in GRADES.items() if round(cv, 2) <= highest)
+    trend: Chart | None
+    """Excess wait by week."""
 
 
 def draw_line(
-    line: pl.DataFrame,
-    found: LineDiagnosis,
-    network: Network,
-    thresholds: Thresholds,
-    most_stops: int,
+    service: pl.LazyFrame, found: LineDiagnosis, network: Network, most_stops: int
 ) -> LineCharts:
-    """`line` is from `with_headways`. Of more than `most_stops`, an even sample is drawn."""
+    """`service` is the line's `DRAWN`. Of more than `most_stops`, an even sample is drawn."""
+    shown = list(dict.fromkeys([found.worst_date, found.typical_date]))
+    line = service.filter(pl.col("service_date").is_in(shown)).collect()
     stops = recorded_stops(found.stops)
     every = ceil(len(stops) / most_stops)
     stops = [stop for n, stop in enumerate(stops) if stop.timepoint or n % every == 0]
     rows = Axis(len(stops), 0.0, _labels(stops, np.linspace(0.5, len(stops) - 0.5, len(stops))))
-    line = line.with_columns(hour=(pl.col("time_s") // 3600).cast(pl.Int64))
     km = distance_km(network, found.pattern)
     if not km[-1] > 0:
         km = np.arange(len(km), dtype=np.float64)
     along = Axis(km[-1], 0.0, _labels(stops, km[[stop.position for stop in stops]]))
     places = _places(line, network, found.pattern, km, {stop.position for stop in stops})
     days, start = [], None
-    for day in dict.fromkeys([found.worst_date, found.typical_date]):
+    for day in shown:
         visits = line.filter(service_date=day)
         start = _window_start(visits, start)
         plot = Plot(_clock(start, start + WINDOW_HOURS), along)
         visits = visits.join(places, ["pattern", "position"], maintain_order="left")
-        days.append((day, _bus_paths(visits, plot, thresholds)))
-    heat_map = _heat_map(line, found.pattern, stops, rows)
-    return LineCharts(heat_map, _profile(stops, found, rows), days[::-1])
+        days.append((day, _bus_paths(visits, plot)))
+    heat_map = _heat_map(found, stops, rows)
+    return LineCharts(heat_map, _profile(stops, found, rows), days[::-1], _trend(found))
 
 
 def _labels(stops: list[LineStop], at: Floats) -> dict[float, str]:
@@ -86,24 +84,39 @@ def _clock(first: int, last: int) -> Axis:
     return Axis(first, last, {hour: f"{hour % 24:02}:00" for hour in hours})
 
 
-def _heat_map(line: pl.DataFrame, pattern: int, stops: list[LineStop], rows: Axis) -> Chart:
-    platforms = dict(line.filter(pattern=pattern).select("position", "platform").unique().rows())
-    measured = line.drop_nulls("headway_s")
-    cells = measured.group_by("hour", "platform").agg(cv=headway_cv(), headways=pl.len())
-    cells = cells.filter(pl.col("headways") >= FEWEST_IN_CELL).drop_nulls("cv")
-    grades = {(hour, platform): grade(cv) for hour, platform, cv, _ in cells.iter_rows()}
-    hours = (measured if cells.is_empty() else cells)["hour"].unique().sort()
+def _heat_map(found: LineDiagnosis, stops: list[LineStop], rows: Axis) -> Chart:
+    grades = {(cell.hour, cell.position): cell.grade for cell in found.stop_hours}
+    hours = sorted({hour for hour, _ in grades}) or [found.worst_hour]
     plot = Plot(_clock(hours[0], hours[-1] + 1), rows)
     paths = dict.fromkeys(GRADES, "")
     for hour in hours:
         top = 0
-        for letter, alike in groupby(grades.get((hour, platforms[s.position])) for s in stops):
+        for letter, alike in groupby(grades.get((hour, s.position)) for s in stops):
             bottom = top + len(list(alike))
             if letter:
                 sides = np.array([hour, hour + 1.0])
                 paths[letter] += plot.band(sides, np.full(2, top), np.full(2, bottom))
             top = bottom
-    return Chart(plot, {f"grade {letter}": path for letter, path in paths.items() if path})
+    paths = {f"grade {letter}": path for letter, path in paths.items() if path}
+    if worst := found.worst_stretch:
+        top = sum(stop.position < worst.start_position for stop in stops)
+        bottom = max(sum(stop.position <= worst.end_position for stop in stops), top + 1)
+        sides = np.array([worst.hour, worst.hour + 1.0])
+        paths["worst"] = plot.band(sides, np.full(2, top), np.full(2, bottom)) + "z"
+    return Chart(plot, paths)
+
+
+def _trend(found: LineDiagnosis) -> Chart | None:
+    if len(found.weeks) < FEWEST_WEEKS:
+        return None
+    days = np.array([week.monday.toordinal() for week in found.weeks], dtype=np.float64)
+    minutes = np.array([week.excess_wait_s for week in found.weeks], dtype=np.float64) / 60
+    marked = (week.monday for week in found.weeks[:: ceil(len(days) / 4)])
+    weeks = Axis(days[0], days[-1], {day.toordinal(): f"{day.day} {day:%b}" for day in marked})
+    low, high = np.nanmin(minutes, initial=0.0), np.nanmax(minutes, initial=1.0)
+    plot = Plot(weeks, round_axis(low, 1.05 * high, "{:g}", 4))
+    paths = {"model m0": plot.lines([(days, minutes)]), "hold short": plot.dots(days, minutes)}
+    return Chart(plot, paths)
 
 
 def _profile(stops: list[LineStop], found: LineDiagnosis, rows: Axis) -> Chart:
@@ -136,8 +149,7 @@ def _places(
 
 def _window_start(visits: pl.DataFrame, wanted: int | None) -> int:
     """The hour from which riders waited longest, unless the day has headways from `wanted`."""
-    rate = pl.col("riders") / pl.col("mean_headway_s")
-    waited = visits.drop_nulls("headway_s").group_by("hour").agg(rate.dot(pl.col("headway_s") ** 2))
+    waited = visits.filter(pl.col("waited_s") > 0).group_by("hour").agg(pl.sum("waited_s"))
     by_hour: dict[int, float] = dict(waited.iter_rows())
     if wanted is not None and wanted + WINDOW_HOURS // 2 in by_hour:
         return wanted
@@ -146,7 +158,7 @@ def _window_start(visits: pl.DataFrame, wanted: int | None) -> int:
     )
 
 
-def _bus_paths(visits: pl.DataFrame, plot: Plot, thresholds: Thresholds) -> Chart:
+def _bus_paths(visits: pl.DataFrame, plot: Plot) -> Chart:
     hours = pl.col("time_s") / 3600
     in_view = hours.is_between(plot.x.low, plot.x.high)
     visits = visits.with_columns(hours=hours).filter(
@@ -168,6 +180,6 @@ def _bus_paths(visits: pl.DataFrame, plot: Plot, thresholds: Thresholds) -> Char
         "unrecorded": ~known & ~missed & pl.col("in_hours"),
         "missed": missed,
         "bus": known,
-        "bunched": known & is_bunched(thresholds),
+        "bunched": known & pl.col("bunched"),
     }
     return Chart(plot, {style: plot.lines(stretches(chosen)) for style, chosen in styles.items()})

@@ -1,150 +1,168 @@
-"""Measures the headways of recorded service, by the definitions that simulated days use."""
+"""Measures recorded service, with the code that measures simulated days.
+
+A *cell* adds up the terms of one platform's visits in one hour of one date. Any measure of any
+lines, stops, dates or hours comes from their cells.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
 from unbunch.core.tables import ON_TIME_S
-from unbunch.diagnosis.service import PLATFORM, RUN, AbsentTrips, rebuild_service
+from unbunch.diagnosis.absences import PLATFORM, AbsentTrips
+from unbunch.diagnosis.scheduled import Timetables
+from unbunch.diagnosis.service import rebuild_service
 from unbunch.errors import FeedError, UnbunchError
+from unbunch.network.layout import NO_PLATFORM
 from unbunch.network.model import Network
-from unbunch.network.spacing import BREAK_S, BUNCHED_SHARE, GAP_HEADWAYS
+from unbunch.network.spacing import Spacing
+from unbunch.results import headways
+from unbunch.visits.records import Records
 
 LINE_DAY = ("line", "service_date")
+TERMS = headways.Tally._fields
+MEASURES = {name: value.fill_nan(None) for name, value in headways.measures(pl.sum).items()}
+"""Each over a group of visits or of cells."""
+HEADWAY_CV = pl.when(pl.sum("headways") >= 2).then(headways.headway_cv(pl.sum)).fill_nan(None)
+"""Over such a group at one platform."""
 
 
 @dataclass(frozen=True)
-class Thresholds:
-    bunched_share: float = BUNCHED_SHARE
-    """Of the scheduled headway."""
-    bunched_s: float | None = None
-    """In place of `bunched_share`."""
-    gap_headways: float = GAP_HEADWAYS
-    gap_over_s: float | None = None
-    """Beyond the scheduled headway, in place of `gap_headways`."""
+class Thresholds(Spacing):
     absent_trips: AbsentTrips = AbsentTrips.AUTO
+    on_time_s: tuple[float, float] = ON_TIME_S
+    """The least and the most that a punctual bus is late."""
 
     def __post_init__(self) -> None:
-        if not 0 < self.bunched_share < 1:
-            raise UnbunchError(f"the bunched share must be between 0 and 1: {self.bunched_share}")
-        if not 1 < self.gap_headways <= 10:
-            raise UnbunchError(f"a gap must be over 1 and up to 10 headways: {self.gap_headways}")
-        for name, seconds in (("bunch", self.bunched_s), ("gap", self.gap_over_s)):
-            if seconds is not None and not 0 < seconds <= BREAK_S:
-                raise UnbunchError(
-                    f"the threshold of a {name} must be over 0 and up to {BREAK_S:g} s: {seconds}"
-                )
+        super().__post_init__()
+        if not -3600 <= self.on_time_s[0] <= 0 <= self.on_time_s[1] <= 3600:
+            raise UnbunchError(
+                "the on-time window must be from 0 or below to 0 or above, and within 3600 s: "
+                "{:g}..{:g}".format(*self.on_time_s)
+            )
 
 
 def line_days(
-    visits: pl.DataFrame, network: Network, thresholds: Thresholds | None = None
+    records: Records, network: Network, thresholds: Thresholds | None = None
 ) -> pl.DataFrame:
-    """One row for each line and service date with a headway, from the visits of `read_records`.
+    """One row for each line and service date with a headway.
 
     The columns are `route_id`, `direction_id` and `service_date`; `excess_wait_s`, `mean_wait_s`,
-    `scheduled_wait_s`, `headway_cv`, `bunched_share`, `gap_share` and `on_time_share`;
-    `running_s` and `scheduled_running_s`, the means of the trips timed from end to end; and the
-    numbers of `headways` and of `trips` with a record. `weight` is the riders expected on the
-    measured visits, which does not depend on how regular the day was. `recorded_share` is of the
-    visits in the recorded hours. A measure with nothing to go on is null.
+    `scheduled_wait_s`, `headway_cv`, `bunched_share`, `gap_share`, `on_time_share` and
+    `late_start_share`; `running_s` and `scheduled_running_s`, the means of the trips timed from end
+    to end; and the numbers of `headways` and of `trips` with a record. `weight` is the riders
+    expected on the measured visits, which does not depend on how regular the day was.
+    `recorded_share` is of the visits in the recorded hours. With nothing to go on, a measure
+    is null.
     """
-    thresholds = thresholds or Thresholds()
+    thresholds, timetables = thresholds or Thresholds(), Timetables(network)
     frames = [
-        measure_days(with_headways(service.visits), thresholds).with_columns(
-            route_id=pl.lit(network.routes[service.route].id)
-        )
-        for service in rebuild_service(visits, network, thresholds.absent_trips)
+        measure_days(to_cells(with_terms(service.visits, thresholds)), to_runs(service.visits))
+        for service in rebuild_service(records, timetables, thresholds.absent_trips)
     ]
     if not frames:
         raise FeedError("no trip of the timetable has a recorded departure")
-    directions = pl.Series([pattern.direction_id for pattern in network.patterns], dtype=pl.Int32)
+    lines = pl.DataFrame(
+        [(network.routes[route].id, direction) for route, direction in timetables.layout.lines],
+        {"route_id": pl.String, "direction_id": pl.Int32},
+        orient="row",
+    )
     days = pl.concat(frames)
-    days = days.with_columns(direction_id=directions.gather(days["pattern"]))
-    keys = ("route_id", "direction_id", "service_date")
-    return days.select(*keys, pl.exclude(*keys, "line", "pattern")).sort(keys)
+    return lines[days["line"]].hstack(days.drop("line")).sort(*lines.columns, "service_date")
 
 
-def with_headways(service: pl.DataFrame) -> pl.DataFrame:
-    """Adds `headway_s` and `scheduled_headway_s`, each to the bus ahead at the platform.
+def visit_table(service: pl.DataFrame) -> headways.VisitTable:
+    """From the visits of a `RouteService`."""
+    day = pl.col("service_date").to_physical().cast(pl.Int64)
+    late_s = pl.coalesce("arrived_late_s", pl.col("time_s") - pl.col("scheduled_s"))
+    judged = pl.all_horizontal("known", "timetabled", "planned", ~pl.col("extra"))
+    columns = service.select(
+        "known",
+        "scheduled_s",
+        "extra",
+        "planned",
+        "mean_headway_s",
+        "target_s",
+        "riders",
+        "timepoint",
+        queue=((day - day.min()) * (pl.max("platform") + 1) + pl.col("platform")).fill_null(
+            NO_PLATFORM
+        ),
+        time_s=pl.when(~pl.col("missed")).then("time_s"),
+        late_s=pl.when(judged).then(late_s),
+        first=pl.col("position") == 0,
+    )
+    return headways.VisitTable(**{column.name: column.to_numpy() for column in columns})
 
-    They are null beside a bus whose time is only a guess, and after a break in service.
-    """
 
-    def headway_s(time_s: pl.Expr, sure: pl.Expr) -> pl.Expr:
-        # Rows with no time are sorted to the end, so that they come between no others.
-        order = [time_s.is_null(), time_s, pl.col("run")]
-        gap_s = pl.when(sure & sure.shift()).then(time_s.diff()).over(PLATFORM, order_by=order)
-        unbroken = gap_s < BREAK_S + pl.col("mean_headway_s")
-        return pl.when(unbroken & pl.col("platform").is_not_null()).then(gap_s)
-
-    scheduled_s = pl.when(~pl.col("extra")).then("scheduled_s")
+def with_terms(service: pl.DataFrame, thresholds: Thresholds) -> pl.DataFrame:
+    """Adds `TERMS`, the `hour` of the service day, and `weight`."""
+    table = visit_table(service)
+    found = headways.find_headways(table)
+    terms = headways.tally(table, found, thresholds, thresholds.on_time_s)
     return service.with_columns(
-        headway_s=headway_s(pl.when(~pl.col("missed")).then("time_s"), pl.col("known")),
-        scheduled_headway_s=headway_s(scheduled_s, pl.col("known") | pl.col("missed")),
+        **terms._asdict(),
+        mean_headway_s=found.mean_s,
+        weight=np.where(np.isnan(found.scheduled_s), 0.0, table.riders),
+        hour=(pl.col("time_s") // 3600).cast(pl.Int64),
     )
 
 
-def implied_wait_s(headway: str) -> pl.Expr:
-    """Σ λ h² / 2 Σ λ h: the wait of riders who come at random and keep to one line."""
-    riders = pl.col("riders") / pl.col("mean_headway_s") * pl.col(headway)
-    return ((riders * pl.col(headway)).sum() / (2 * riders.sum())).fill_nan(None)
+def to_cells(service: pl.DataFrame) -> pl.DataFrame:
+    """From `with_terms`. The counts of visits and their `riders` are of the recorded hours."""
+    in_hours, recorded = pl.col("in_hours"), pl.col("recorded")
+    counts = {
+        "visits": in_hours,
+        "recorded": recorded & in_hours,
+        "estimated": pl.col("known") & ~recorded & in_hours,
+        "riders": pl.col("riders") * in_hours,
+    }
+    cells = service.with_columns(**counts).group_by(*LINE_DAY, "platform", "hour")
+    return cells.agg(pl.sum(*TERMS, "weight", *counts))
 
 
-def excess_wait_s() -> pl.Expr:
-    return implied_wait_s("headway_s") - implied_wait_s("scheduled_headway_s")
-
-
-def headway_cv() -> pl.Expr:
-    """Of one platform's headways, each scaled by the scheduled mean at its time of day."""
-    ratio = pl.col("headway_s") / pl.col("mean_headway_s")
-    return pl.when(ratio.count() >= 2).then(ratio.std(ddof=0) / ratio.mean()).fill_nan(None)
-
-
-def is_bunched(thresholds: Thresholds) -> pl.Expr:
-    least_s = thresholds.bunched_s or thresholds.bunched_share * pl.col("mean_headway_s")
-    return pl.col("headway_s") < least_s
-
-
-def is_gap(thresholds: Thresholds) -> pl.Expr:
-    # Where the timetable itself leaves a long wait, a bus that keeps to it makes no gap.
-    scheduled_s = pl.max_horizontal("mean_headway_s", "target_s")
-    if thresholds.gap_over_s:
-        return pl.col("headway_s") > scheduled_s + thresholds.gap_over_s
-    return pl.col("headway_s") > scheduled_s * thresholds.gap_headways
-
-
-def measure(service: pl.DataFrame, by: Sequence[str], thresholds: Thresholds) -> pl.DataFrame:
-    """`service` is from `with_headways`. Groups with no headway are left out."""
-    late_s = pl.col("time_s") - pl.col("scheduled_s")
-    judged = pl.all_horizontal("known", "timepoint", "timetabled", ~pl.col("extra"))
-    measures = service.group_by(by).agg(
-        excess_wait_s=excess_wait_s(),
-        mean_wait_s=implied_wait_s("headway_s"),
-        scheduled_wait_s=implied_wait_s("scheduled_headway_s"),
-        bunched_share=is_bunched(thresholds).mean(),
-        gap_share=is_gap(thresholds).mean(),
-        on_time_share=late_s.filter(judged).is_between(*ON_TIME_S).mean(),
-        headways=pl.col("headway_s").count(),
-        trips=pl.col("run").filter("has_record").n_unique(),
-        weight=pl.col("riders").filter(pl.col("scheduled_headway_s").is_not_null()).sum(),
-        recorded_share=pl.col("recorded").filter("in_hours").mean(),
+def to_runs(service: pl.DataFrame) -> pl.DataFrame:
+    """A row for each run. `left_s` and `arrived_s` are at its ends, where those are known."""
+    alike = "service_date", "line", "pattern", "block_id", "vehicle_id", "start_s", "evidence"
+    flags = "has_record", "timetabled", "planned", "extra"
+    known_s, recorded_s = (pl.when(flag).then("time_s") for flag in ("known", "recorded"))
+    return service.group_by("run").agg(
+        pl.first(*alike, *flags),
+        first_stop=pl.first("stop"),
+        last_stop=pl.last("stop"),
+        end_s=pl.last("scheduled_s"),
+        left_s=known_s.first(),
+        arrived_s=known_s.last(),
+        from_s=recorded_s.min(),
+        until_s=recorded_s.max(),
+        records=pl.sum("recorded"),
+        whole=(pl.col("known") | pl.col("closed")).all(),
+        cut_short=(pl.col("missed") & pl.col("has_record")).any(),
+        counted=pl.col("boardings").count() > 0,
     )
-    cv = service.group_by(list(dict.fromkeys([*by, *PLATFORM]))).agg(headway_cv=headway_cv())
+
+
+def measure(cells: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
+    """Groups with no headway are left out. Headway CV is the mean over platforms and dates."""
+    measures = cells.group_by(by).agg(
+        pl.sum("headways", "weight", "riders"),
+        **MEASURES,
+        recorded_share=(pl.sum("recorded") / pl.sum("visits")).fill_nan(None),
+        dates=pl.col("service_date").filter(pl.col("visits") > 0).n_unique(),
+    )
+    cv = cells.group_by(list(dict.fromkeys([*by, *PLATFORM]))).agg(headway_cv=HEADWAY_CV)
     cv = cv.group_by(by).agg(pl.col("headway_cv").mean())
     return measures.filter(pl.col("headways") > 0).join(cv, by, nulls_equal=True).sort(by)
 
 
-def measure_days(service: pl.DataFrame, thresholds: Thresholds) -> pl.DataFrame:
-    """By line and service date, with running times, and one `pattern` of the line."""
-
-    def end_to_end_s(column: str) -> pl.Expr:
-        return pl.when(pl.col("known").all()).then(pl.col(column).last() - pl.col(column).first())
-
-    trips = service.group_by(*RUN, "line", "pattern").agg(
-        running_s=end_to_end_s("time_s"), scheduled_running_s=end_to_end_s("scheduled_s")
+def measure_days(cells: pl.DataFrame, runs: pl.DataFrame) -> pl.DataFrame:
+    """By line and service date, with running times."""
+    running_s = pl.when("whole").then(pl.col("arrived_s") - pl.col("left_s"))
+    due_s = pl.when(running_s.is_not_null()).then(pl.col("end_s") - pl.col("start_s"))
+    running = runs.group_by(LINE_DAY).agg(
+        trips=pl.sum("has_record"), running_s=running_s.mean(), scheduled_running_s=due_s.mean()
     )
-    running = trips.group_by(LINE_DAY).agg(
-        pl.col("pattern").min(), pl.col("running_s", "scheduled_running_s").mean()
-    )
-    return measure(service, LINE_DAY, thresholds).join(running, LINE_DAY, maintain_order="left")
+    days = measure(cells, LINE_DAY).drop("riders", "dates")
+    return days.join(running, LINE_DAY, maintain_order="left")

@@ -1,16 +1,20 @@
 """Diagnoses one line: its measures, its causes, and how complete its records are."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
-from typing import Any
+from typing import Any, Literal
 
 import polars as pl
 
 from unbunch.diagnosis import causes
+from unbunch.diagnosis.absences import MISSED, Evidence
 from unbunch.diagnosis.causes import Cause, HoldingAdvice, LineStop, Link
-from unbunch.diagnosis.headways import Thresholds, excess_wait_s, measure, measure_days
-from unbunch.diagnosis.service import MISSED, Evidence
-from unbunch.network.model import Network
+from unbunch.diagnosis.headways import MEASURES, measure, measure_days
+from unbunch.diagnosis.heat import WorstStretch, heat_map, worst_stretch
+from unbunch.diagnosis.periods import Change, Period, Week, by_period, by_week, side_by_side
+from unbunch.diagnosis.running import Layover, RunningTime, running_time
+from unbunch.diagnosis.scheduled import Timetables
+from unbunch.diagnosis.sums import Sums
 from unbunch.results.charts import line_name
 
 PARTIAL_DAY = 0.5
@@ -43,6 +47,29 @@ class LineDay:
     headway_cv: float | None
     headways: int
     running_s: float | None
+    mean_wait_s: float | None
+    on_time_share: float | None
+
+
+@dataclass(frozen=True)
+class StopHour:
+    """A cell of the heat map."""
+
+    hour: int
+    position: int
+    name: str
+    headways: int
+    headway_cv: float
+    excess_wait_s: float | None
+    grade: str
+
+
+@dataclass(frozen=True)
+class Hours:
+    """When the line's records begin and end on the median day, in seconds of the service day."""
+
+    from_s: float
+    until_s: float
 
 
 @dataclass(frozen=True)
@@ -78,30 +105,51 @@ class LineDiagnosis:
     worst_date: date
     days: list[LineDay]
     stops: list[LineStop]
+    late_start_share: float | None
+    hours: Hours
+    stop_hours: list[StopHour]
+    worst_stretch: WorstStretch | None
+    weeks: list[Week]
+    periods: list[Period]
+    before_after: list[Change]
+    yardstick: Literal["timetable", "even_spacing"]
+    """What excess wait is measured against: the latter if no date had a timetable that fits."""
+    misfit_dates: list[date]
+    """Its buses kept to other times than the feed's, so even spacing was the yardstick."""
+    running_time: RunningTime | None
+    layover: Layover | None = None
+    timetable_is_cause: bool = False
+
+    @property
+    def short_of_time(self) -> bool:
+        return self.running_time is not None and self.running_time.too_short
 
     @property
     def main_cause(self) -> Cause | None:
         return max(self.causes, key=self.causes.__getitem__, default=None)
 
 
-def diagnose_line(
-    line: pl.DataFrame, network: Network, thresholds: Thresholds
-) -> LineDiagnosis | None:
-    """`line` is from `with_headways`. None if no rider can have met one of its headways."""
-    whole = measure(line, ["line"], thresholds).drop_nulls("excess_wait_s")
-    days = measure_days(line, thresholds)
-    if whole.is_empty() or days["excess_wait_s"].is_null().all():
+def diagnose_line(line: Sums, timetables: Timetables) -> LineDiagnosis | None:
+    """`line` has its periods. None if no rider can have met one of its headways."""
+    network, cells, runs = timetables.network, line.cells, line.runs
+    whole = measure(cells, ["line"]).drop_nulls("excess_wait_s")
+    days = measure_days(cells, runs).drop_nulls("excess_wait_s")
+    if whole.is_empty() or days.is_empty():
         return None
     figures, wait_s = whole.row(0, named=True), whole["excess_wait_s"].item()
-    patterns = line.drop_nulls("platform").group_by("pattern").agg(pl.sum("recorded"))
-    pattern: int = patterns.sort("recorded", "pattern", descending=[True, False])["pattern"][0]
-    stops = causes.line_stops(line, network, pattern)
-    completeness = _completeness(line)
-    headway_s = _median_headway_s(line)
+    pattern = _main_pattern(runs, timetables)
+    along = timetables.stops.filter(pattern=pattern)
+    stops = causes.line_stops(cells, along, network)
+    names = {stop.position: stop.name for stop in stops}
+    heat = heat_map(cells, along.select("platform", "position"))
+    waits_if_s = causes.excess_waits_if(line.what_ifs)
+    headway_s = _median_headway_s(line.frequencies)
     enough = max(stop.headways for stop in stops) >= causes.FEWEST_HEADWAYS
-    shares = causes.share_out(line, wait_s, completeness.excess_wait_if_all_ran_s) if enough else {}
-    in_hours = line.filter("in_hours")
-    riders = float(in_hours["riders"].sum()) / in_hours["service_date"].n_unique()
+    shares = causes.share_out(wait_s, waits_if_s) if enough else {}
+    riders = figures["riders"] / figures["dates"]
+    timepoints = along.filter(pl.col("timepoint") | pl.col("last"))["stop"].to_list()
+    misfits = runs.filter("timetabled", ~pl.col("planned"))["service_date"]
+    spans = runs.group_by("service_date").agg(pl.min("from_s"), pl.max("until_s"))
     usual = days.filter(pl.col("headways") >= PARTIAL_DAY * pl.median("headways"))
     dates = usual.sort("excess_wait_s", "service_date")["service_date"]
     main = network.patterns[pattern]
@@ -120,10 +168,10 @@ def diagnose_line(
         gap_share=figures["gap_share"],
         on_time_share=figures["on_time_share"],
         riders_per_day=riders,
-        riders_assumed=main.demand.source == "assumed" and line["boardings"].count() == 0,
+        riders_assumed=main.demand.source == "assumed" and not runs["counted"].any(),
         rider_hours_lost=max(wait_s, 0.0) * riders / 3600,
         causes=shares,
-        links=causes.uneven_links(line, pattern, stops),
+        links=causes.uneven_links(line.links, pattern, stops),
         holding=causes.advise_holding(
             network,
             pattern,
@@ -133,54 +181,81 @@ def diagnose_line(
             cv=figures["headway_cv"],
             wait_s=wait_s,
         ),
-        completeness=completeness,
-        worst_hour=_worst_hour(line),
+        completeness=_completeness(line, waits_if_s),
+        worst_hour=_worst_hour(cells),
         typical_date=dates[(len(dates) - 1) // 2],
         worst_date=dates[-1],
         days=[
             LineDay(**day) for day in days.select(*LineDay.__annotations__).iter_rows(named=True)
         ],
         stops=stops,
+        late_start_share=figures["late_start_share"],
+        hours=Hours(*spans.select(pl.median("from_s", "until_s")).row(0)),
+        stop_hours=[
+            StopHour(name=names[cell["position"]], **cell)
+            for cell in heat.drop("lost_s").iter_rows(named=True)
+        ],
+        worst_stretch=worst_stretch(heat, causes.recorded_stops(stops)),
+        weeks=by_week(cells),
+        periods=by_period(cells),
+        before_after=side_by_side(cells),
+        yardstick="timetable" if runs["planned"].any() else "even_spacing",
+        misfit_dates=misfits.unique().sort().to_list(),
+        running_time=running_time(runs, line.stretches, network, timepoints),
     )
 
 
-def _worst_hour(line: pl.DataFrame) -> int:
-    hours = line.filter("in_hours").group_by(hour=pl.col("time_s") // 3600)
-    lost = hours.agg(lost_s=excess_wait_s() * pl.sum("riders"))
+def with_layover(line: LineDiagnosis, layover: Layover | None, route_short: bool) -> LineDiagnosis:
+    """Too little running time on any of a route's lines can make the others start late."""
+    knock_on = (
+        layover is not None and 2 * layover.late_starts_from_late_arrivals > layover.late_starts
+    )
+    by_cause = {
+        "missed_trips": False,
+        "dispatch": route_short and knock_on,
+        "running": line.short_of_time,
+        None: line.short_of_time,
+    }
+    return replace(line, layover=layover, timetable_is_cause=by_cause[line.main_cause])
+
+
+def _main_pattern(runs: pl.DataFrame, timetables: Timetables) -> int:
+    """Of those that take riders on, the one with the most records."""
+    boarded = timetables.stops.drop_nulls("platform")
+    patterns = runs.join(boarded, "pattern", "semi").group_by("pattern").agg(pl.sum("records"))
+    return int(patterns.sort("records", "pattern", descending=[True, False])["pattern"][0])
+
+
+def _worst_hour(cells: pl.DataFrame) -> int:
+    hours = cells.filter(pl.col("visits") > 0).group_by("hour")
+    lost = hours.agg(lost_s=MEASURES["excess_wait_s"] * pl.sum("riders"))
     return int(lost.sort(-pl.col("lost_s"), "hour", nulls_last=True)["hour"][0])
 
 
-def _median_headway_s(line: pl.DataFrame) -> float:
-    measured = line.drop_nulls("headway_s").sort("mean_headway_s")
-    upper = measured.filter(pl.col("riders").cum_sum() >= pl.sum("riders") / 2)
+def _median_headway_s(frequencies: pl.DataFrame) -> float:
+    upper = frequencies.sort("mean_headway_s").filter(
+        pl.col("riders").cum_sum() >= pl.sum("riders") / 2
+    )
     return float(upper["mean_headway_s"][0])
 
 
-def _completeness(line: pl.DataFrame) -> Completeness:
+def _completeness(line: Sums, waits_if_s: dict[str, float | None]) -> Completeness:
     evidence, has_record = pl.col("evidence"), pl.col("has_record")
-    trips = line.filter(evidence != Evidence.OUTSIDE).group_by("run", "evidence", "has_record")
-    runs = trips.agg(pl.col("missed").any())
+    runs = line.runs.filter(evidence != Evidence.OUTSIDE)
     absent = runs.filter(~has_record).group_by("evidence").len().sort("evidence")
     counts: dict[str, Any] = runs.select(
         trips=pl.len(),
         recorded_trips=has_record.sum(),
         missed_trips=evidence.is_in(MISSED).sum(),
         unrecorded_trips=(~has_record & ~evidence.is_in(MISSED)).sum(),
-        cut_short_trips=(has_record & pl.col("missed")).sum(),
+        cut_short_trips=pl.sum("cut_short"),
     ).row(0, named=True)
-    shares: dict[str, Any] = (
-        line.filter("in_hours")
-        .select(
-            recorded_share=pl.mean("recorded"),
-            estimated_share=(pl.col("known") & ~pl.col("recorded")).mean(),
-        )
-        .row(0, named=True)
-    )
-    all_missed = pl.col("missed") | (~has_record & (evidence != Evidence.OUTSIDE))
+    shares = line.cells.select(pl.sum("recorded", "estimated") / pl.sum("visits"))
     return Completeness(
         **counts,
-        **shares,
+        recorded_share=shares["recorded"].item(),
+        estimated_share=shares["estimated"].item(),
         absent_trips=dict(absent.iter_rows()),
-        excess_wait_if_all_ran_s=causes.excess_wait_if(line, missed=pl.lit(False)),
-        excess_wait_if_all_missed_s=causes.excess_wait_if(line, missed=all_missed),
+        excess_wait_if_all_ran_s=waits_if_s["all_ran"],
+        excess_wait_if_all_missed_s=waits_if_s["all_missed"],
     )

@@ -1,22 +1,41 @@
-"""Diagnoses every line, ranks the routes, and writes `diagnosis.json` and `report.html`."""
+"""Diagnoses every line and shared street, ranks the routes, and writes the report and its files."""
 
 import json
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
+from itertools import groupby
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from unbunch.diagnosis.charts import GRADES, LineCharts, draw_line, grade
-from unbunch.diagnosis.headways import Thresholds, with_headways
-from unbunch.diagnosis.lines import LineDiagnosis, diagnose_line
-from unbunch.diagnosis.service import USUALLY_MISSED, rebuild_service
+import polars as pl
+
+from unbunch.diagnosis import corridors
+from unbunch.diagnosis.absences import USUALLY_MISSED, Evidence
+from unbunch.diagnosis.charts import DRAWN, LineCharts, draw_line
+from unbunch.diagnosis.corridors import CorridorDiagnosis
+from unbunch.diagnosis.headways import Thresholds, with_terms
+from unbunch.diagnosis.heat import GRADES, grade
+from unbunch.diagnosis.lines import LineDiagnosis, diagnose_line, with_layover
+from unbunch.diagnosis.periods import LAST_HOUR, Periods, period_table
+from unbunch.diagnosis.running import layovers_by_line, to_layovers
+from unbunch.diagnosis.scheduled import Timetables
+from unbunch.diagnosis.service import rebuild_service
+from unbunch.diagnosis.sums import by_line, sum_up
+from unbunch.diagnosis.tables import write_tables
 from unbunch.errors import FeedError
 from unbunch.files import write_atomically
+from unbunch.network.corridors import Corridor, find_corridors
 from unbunch.network.model import Network
+from unbunch.results.charts import line_name
+from unbunch.results.headways import LATE_START_S
 from unbunch.results.report import REPORT_FILE, render
 from unbunch.visits.notes import Notes
 from unbunch.visits.records import Records
 
 FORMAT_VERSION = 1
 DIAGNOSIS_FILE = "diagnosis.json"
+TABLES_FOLDER = "tables"
 DRAWN_STOPS, FEWEST_DRAWN = 1200, 10
 """The charts of all lines have about this many stops between them, and each at least this many."""
 
@@ -33,45 +52,182 @@ class RouteDiagnosis:
 
 
 @dataclass(frozen=True)
+class UnmeasuredLine:
+    """It was due to run on a date when its route has records, and has no headway to measure."""
+
+    route_id: str
+    direction_id: int | None
+    name: str
+    trips: int
+    """In its recorded hours."""
+    recorded_trips: int
+
+
+@dataclass(frozen=True)
 class Diagnosis:
     network: Network
     notes: Notes
     thresholds: Thresholds
+    periods: Periods
     routes: list[RouteDiagnosis]
     """Those that lose riders the most time come first."""
     unmeasured: list[str]
     """The ids of routes with no record, or no headway."""
+    unmeasured_lines: list[UnmeasuredLine]
+    corridors: list[CorridorDiagnosis]
+    """The longest excess waits come first."""
 
     @property
     def lines(self) -> list[LineDiagnosis]:
         return [line for route in self.routes for line, _ in route.lines]
 
-
-def diagnose(records: Records, network: Network, thresholds: Thresholds | None = None) -> Diagnosis:
-    thresholds = thresholds or Thresholds()
-    most_stops = max(
-        DRAWN_STOPS // records.visits.n_unique(["route_id", "direction_id"]), FEWEST_DRAWN
-    )
-    routes = []
-    for service in rebuild_service(records.visits, network, thresholds.absent_trips):
-        lines = [
-            (found, draw_line(line, found, network, thresholds, most_stops))
-            for line in with_headways(service.visits).partition_by("line")
-            if (found := diagnose_line(line, network, thresholds))
-        ]
-        if lines:
-            route = network.routes[service.route]
-            lines.sort(key=lambda line: -line[0].rider_hours_lost)
-            routes.append(RouteDiagnosis(route.id, route.name or route.id, lines))
-    if not routes:
-        raise FeedError(
-            f"{records.notes.name} has no headway to measure: that takes records of two trips in "
-            "a row, on a line with riders"
+    @property
+    def misfit_warning(self) -> str | None:
+        lines = [line for line in self.lines if line.misfit_dates]
+        if not (days := sorted({day for line in lines for day in line.misfit_dates})):
+            return None
+        when = f"{len(days):,} days from {days[0]} to {days[-1]}" if days[1:] else days[0]
+        where = f"{len(lines):,} lines" if lines[1:] else lines[0].name
+        return (
+            f"The records do not fit the feed's times on {when}, on {where}: buses seem to have "
+            "kept to another timetable. There, nothing is judged on time or late, and excess wait "
+            "is measured against even spacing. Give `unbunch network import` every version of the "
+            "feed that was in force."
         )
-    routes.sort(key=lambda route: -route.rider_hours_lost)
+
+
+class _Shelf:
+    """Keeps tables on disk until all of a kind are wanted, so that a city's year fits in memory."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._files: defaultdict[object, list[Path]] = defaultdict(list)
+        self._count = 0
+
+    def put(self, kind: object, table: pl.DataFrame) -> None:
+        self._count += 1
+        self._files[kind].append(path := self._folder / f"{self._count}.parquet")
+        table.write_parquet(path, compression="lz4")
+
+    def scan(self, kind: object) -> pl.LazyFrame:
+        return pl.scan_parquet(self._files[kind], glob=False)
+
+    def months(self, kind: object) -> Iterator[pl.DataFrame]:
+        """By `service_date`."""
+        if self._files[kind]:
+            day = pl.col("service_date")
+            spans = self.scan(kind).group_by(day.dt.month_start().alias("month"))
+            for _, first, last in spans.agg(first=day.min(), last=day.max()).collect().iter_rows():
+                yield self.scan(kind).filter(day.is_between(first, last)).collect()
+
+    def clear(self, kind: object) -> None:
+        for path in self._files.pop(kind):
+            path.unlink()
+
+
+def diagnose(
+    records: Records,
+    network: Network,
+    thresholds: Thresholds | None = None,
+    periods: Periods | None = None,
+) -> Diagnosis:
+    thresholds, periods = thresholds or Thresholds(), periods or Periods()
+    timetables = Timetables(network)
+    calendar = period_table(network, records.notes.dates, periods)
+    streets = find_corridors(network, timetables.layout)
+    platforms = corridors.corridor_platforms(streets)
+    recorded_lines = records.scan().select("route_id", "direction_id").unique()
+    most_stops = max(DRAWN_STOPS // len(recorded_lines.collect(engine="streaming")), FEWEST_DRAWN)
+    found: dict[int, tuple[LineDiagnosis, LineCharts]] = {}
+    unmeasured_lines = []
+    with TemporaryDirectory() as folder:
+        shelf = _Shelf(Path(folder))
+        services = rebuild_service(records, timetables, thresholds.absent_trips)
+        for _, blocks in groupby(services, lambda block: block.route):
+            parts = []
+            for block in blocks:
+                service = with_terms(block.visits, thresholds)
+                parts.append(sum_up(service, thresholds))
+                shelf.put("runs", parts[-1].runs)
+                shelf.put("drawn", service.select(DRAWN))
+                shared = corridors.on_corridors(service, platforms)
+                for (corridor,), visits in shared.group_by("corridor"):
+                    shelf.put(corridor, visits)
+            for sums in by_line(parts):
+                line = sums.cells["line"][0]
+                if diagnosis := diagnose_line(sums.with_periods(calendar), timetables):
+                    drawn = shelf.scan("drawn").filter(line=line)
+                    found[line] = diagnosis, draw_line(drawn, diagnosis, network, most_stops)
+                else:
+                    unmeasured_lines.append(_unmeasured(sums.runs, network))
+            shelf.clear("drawn")
+        if not found:
+            raise FeedError(
+                f"{records.notes.name} has no headway to measure: that takes records of two trips "
+                "in a row, on a line with riders. If the trips with no record did not run, give "
+                "--absent-trips missed"
+            )
+        layovers = layovers_by_line(pl.concat(map(to_layovers, shelf.months("runs"))))
+        shared_streets = [
+            _diagnose_street(street, shelf.months(index), timetables, thresholds)
+            for index, street in enumerate(streets)
+        ]
+    short = {line.route_id for line, _ in found.values() if line.short_of_time}
+    lines = [
+        (with_layover(line, layovers.get(index), line.route_id in short), charts)
+        for index, (line, charts) in found.items()
+    ]
+    routes = _ranked(lines, network)
     measured = {route.route_id for route in routes}
-    unmeasured = [route.id for route in network.routes if route.id not in measured]
-    return Diagnosis(network, records.notes, thresholds, routes, unmeasured)
+    return Diagnosis(
+        network=network,
+        notes=records.notes,
+        thresholds=thresholds,
+        periods=periods,
+        routes=routes,
+        unmeasured=[route.id for route in network.routes if route.id not in measured],
+        unmeasured_lines=unmeasured_lines,
+        corridors=sorted(filter(None, shared_streets), key=lambda street: -street.excess_wait_s),
+    )
+
+
+def _unmeasured(runs: pl.DataFrame, network: Network) -> UnmeasuredLine:
+    index = runs["pattern"].mode().sort()[0]
+    pattern = network.patterns[index]
+    return UnmeasuredLine(
+        route_id=network.routes[pattern.route].id,
+        direction_id=pattern.direction_id,
+        name=line_name(network, index),
+        trips=int((runs["evidence"] != Evidence.OUTSIDE).sum()),
+        recorded_trips=int(runs["has_record"].sum()),
+    )
+
+
+def _diagnose_street(
+    street: Corridor, months: Iterator[pl.DataFrame], timetables: Timetables, thresholds: Thresholds
+) -> CorridorDiagnosis | None:
+    parts = [
+        cells for visits in months if len(cells := corridors.corridor_cells(visits, thresholds))
+    ]
+    if not parts:
+        return None
+    cells, network = pl.concat(parts), timetables.network
+    routes = sorted({timetables.layout.lines[line][0] for line in cells["line"].unique()})
+    return corridors.diagnose_corridor(street, cells, [network.routes[n] for n in routes], network)
+
+
+def _ranked(
+    lines: list[tuple[LineDiagnosis, LineCharts]], network: Network
+) -> list[RouteDiagnosis]:
+    by_route: defaultdict[str, list[tuple[LineDiagnosis, LineCharts]]] = defaultdict(list)
+    for line in sorted(lines, key=lambda line: -line[0].rider_hours_lost):
+        by_route[line[0].route_id].append(line)
+    routes = (
+        RouteDiagnosis(route.id, route.name or route.id, by_route[route.id])
+        for route in network.routes
+        if route.id in by_route
+    )
+    return sorted(routes, key=lambda route: -route.rider_hours_lost)
 
 
 def write_diagnosis(folder: Path, diagnosis: Diagnosis) -> None:
@@ -81,12 +237,15 @@ def write_diagnosis(folder: Path, diagnosis: Diagnosis) -> None:
         "network": diagnosis.network.name,
         "records": asdict(notes) | {"dropped": dict(notes.dropped)},
         "thresholds": asdict(diagnosis.thresholds),
+        "periods": asdict(diagnosis.periods),
         "routes": [
             {"route_id": r.route_id, "name": r.name, "rider_hours_lost": r.rider_hours_lost}
             for r in diagnosis.routes
         ],
         "unmeasured_routes": diagnosis.unmeasured,
         "lines": [asdict(line) for line in diagnosis.lines],
+        "unmeasured_lines": [asdict(line) for line in diagnosis.unmeasured_lines],
+        "corridors": [asdict(corridor) for corridor in diagnosis.corridors],
     }
     page = render(
         __package__,
@@ -94,8 +253,11 @@ def write_diagnosis(folder: Path, diagnosis: Diagnosis) -> None:
         diagnosis=diagnosis,
         grade=grade,
         GRADES=GRADES,
+        LAST_HOUR=LAST_HOUR,
+        LATE_START_S=LATE_START_S,
         USUALLY_MISSED=USUALLY_MISSED,
     )
     text = json.dumps(document, indent=1, default=str, allow_nan=False)
     write_atomically(folder / DIAGNOSIS_FILE, text + "\n")
     write_atomically(folder / REPORT_FILE, page)
+    write_tables(folder / TABLES_FOLDER, document)

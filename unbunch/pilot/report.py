@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import date
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -104,7 +104,7 @@ class Findings:
 def analyse(plan: Plan, network: Network, records: Records, cautions: Sequence[str]) -> Findings:
     """`records` are of the journal, on the dates that count. `cautions` come before its own."""
     visits = records.visits.filter(pl.col("route_id").is_in(plan.routes))
-    paired = pair_days(plan, line_days(timed_alike(visits), network))
+    paired = pair_days(plan, line_days(replace(records, visits=timed_alike(visits)), network))
     effects = {measure.key: estimate_effect(paired, measure.key) for measure in MEASURES}
     by_route = {
         route_id: estimate_effect(paired.filter(pl.col("route_id") == route_id), EXCESS_WAIT)

@@ -15,8 +15,8 @@ from tests.networks import (
     two_way_network,
 )
 from tests.unbunch.diagnosis.records import read_back, stop_visits, without
+from unbunch.diagnosis.absences import AbsentTrips
 from unbunch.diagnosis.headways import Thresholds, line_days
-from unbunch.diagnosis.service import AbsentTrips
 from unbunch.errors import UnbunchError
 
 LINE = line_network(trips=11)
@@ -27,8 +27,8 @@ ONE_MISSED_S = (8 * 300**2 + 600**2) / (2 * 3000) - 150
 def measured(tmp_path):
     def measure(network, late_s, boardings=None, **thresholds):
         table = stop_visits(network, late_s, boardings=boardings)
-        visits = read_back(table, network, tmp_path).visits
-        return line_days(visits, network, Thresholds(**thresholds)).row(0, named=True)
+        records = read_back(table, network, tmp_path)
+        return line_days(records, network, Thresholds(**thresholds)).row(0, named=True)
 
     return measure
 
@@ -179,6 +179,6 @@ def test_each_line_and_date_has_a_row(tmp_path):
     network = two_way_network(trips=11)
     network = replace(network, patterns=(network.patterns[0], pattern(range(10, -1, -1), 0, None)))
     table = pl.concat([stop_visits(network), stop_visits(network, fifth_late, day=1)])
-    days = line_days(read_back(table, network, tmp_path).visits, network)
+    days = line_days(read_back(table, network, tmp_path), network)
     assert days["direction_id"].to_list() == [None, None, 0, 0]
     assert days["excess_wait_s"].to_list() == pytest.approx([0, 0, 0, 19.2])
