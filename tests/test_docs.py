@@ -1,24 +1,30 @@
-"""The manual's links, source paths and Python names lead somewhere."""
+"""What the manual names exists: its links, files, Python names, commands, routes and metrics.
+
+Each test gathers its cases from all the pages, and fails if it finds none.
+"""
 
 import ast
+import html
 import re
+from functools import cache
 from pathlib import Path
 from pkgutil import resolve_name
 
-import pytest
 from markdown_it import MarkdownIt
 
+from tests.commands import command_flags
+
 ROOT = Path(__file__).parents[1]
-README = ROOT / "README.md"
-PAGES = [README, *sorted(ROOT.glob("docs/**/*.md")), *sorted(ROOT.glob("models/*/README.md"))]
+README, CHANGELOG = ROOT / "README.md", ROOT / "CHANGELOG.md"
+PAGES = [README, CHANGELOG, *sorted(ROOT.glob("docs/**/*.md")), *ROOT.glob("models/*/README.md")]
 PACKAGES = "unbunch|service|training|sumo_bridge|benchmarks"
-SOURCE_PATH = re.compile(rf"(?<![\w/.-])(?:{PACKAGES}|tests|deploy|models|\.ci)/[\w/.-]*(?<!\.)")
-DOTTED_NAME = re.compile(rf"(?<![\w/.-])(?:{PACKAGES})(?:\.\w+)+")
+SOURCE_PATH = rf"(?<![\w/.-])(?:{PACKAGES}|tests|deploy|models|\.ci)/[\w/.-]*(?<!\.)"
+DOTTED_NAME = rf"(?<![\w/.-])(?:{PACKAGES})(?:\.\w+)+"
+COMMAND_LINE = r"(?<![\w/.-])(?<!from )unbunch ([a-z](?:\\\n|[^\n#&|;])*)"
 ONLY_IN_THE_WHEEL = {"unbunch/shipped"}
 
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
-
+@cache
 def as_html(page):
     return MarkdownIt().enable("table").render(page.read_text(encoding="utf-8"))
 
@@ -36,9 +42,14 @@ def anchors(page):
     return {re.sub(r"<.*?>|&\w+;|[^\w -]", "", text).lower().replace(" ", "-") for text in headings}
 
 
-def code(page):
-    """The page's code blocks and inline code."""
-    return "\n".join(re.findall(r"<code.*?>(.*?)</code>", as_html(page), re.DOTALL))
+def in_code(pattern):
+    """Gives the matches in a page's code blocks and inline code."""
+
+    def find(page):
+        pieces = re.findall(r"<code.*?>(.*?)</code>", as_html(page), re.DOTALL)
+        return re.findall(pattern, html.unescape("\n".join(pieces)))
+
+    return find
 
 
 def imported_names(page):
@@ -49,12 +60,41 @@ def imported_names(page):
                     yield from (f"{node.module}.{each.name}" for each in node.names)
 
 
-@each_page
-def test_links_lead_to_a_file_and_a_heading(page):
-    for path, anchor in links(page):
-        assert path.is_relative_to(ROOT)
-        assert path.exists()
-        assert not anchor or anchor in anchors(path), f"{path.name} has no #{anchor}"
+def assert_all(find, holds):
+    cases = [(page.relative_to(ROOT), case) for page in PAGES for case in find(page)]
+    assert cases
+    assert [f"{page}: {case}" for page, case in cases if not holds(case)] == []
+
+
+def resolves(name):
+    try:
+        resolve_name(name)
+    except (ImportError, AttributeError):
+        return False
+    return True
+
+
+def is_a_command(line):
+    """A line may stop at a group of commands, such as `unbunch journal`."""
+    words, known = line.split(), command_flags()
+    for name in " ".join(words[:2]), words[0]:
+        if name in known:
+            return set(re.findall(r"(?<!\S)--[\w-]+", line)) <= known[name] | {"--help"}
+    return any(name.split()[:1] == words for name in known)
+
+
+def service_source():
+    return "".join(path.read_text(encoding="utf-8") for path in ROOT.glob("service/**/*.py"))
+
+
+def test_links_lead_to_a_file_and_a_heading():
+    def leads_somewhere(link):
+        path, anchor = link
+        return (
+            path.is_relative_to(ROOT) and path.exists() and (not anchor or anchor in anchors(path))
+        )
+
+    assert_all(links, leads_somewhere)
 
 
 def test_every_page_is_linked_to():
@@ -62,14 +102,24 @@ def test_every_page_is_linked_to():
     assert set(PAGES) - linked <= {README}
 
 
-@each_page
-def test_source_paths_exist(page):
-    paths = set(SOURCE_PATH.findall(code(page))) - ONLY_IN_THE_WHEEL
-    assert {path for path in paths if not (ROOT / path).exists()} == set()
+def test_source_paths_exist():
+    assert_all(
+        in_code(SOURCE_PATH), lambda path: path in ONLY_IN_THE_WHEEL or (ROOT / path).exists()
+    )
 
 
-@each_page
-def test_python_names_exist(page, monkeypatch):
+def test_python_names_exist(monkeypatch):
     monkeypatch.syspath_prepend(ROOT)  # The benchmarks are not installed.
-    for name in {*DOTTED_NAME.findall(code(page)), *imported_names(page)}:
-        resolve_name(name)
+    assert_all(in_code(DOTTED_NAME), resolves)
+    assert_all(imported_names, resolves)
+
+
+def test_command_lines_name_real_commands_and_their_own_flags():
+    assert_all(in_code(COMMAND_LINE), is_a_command)
+
+
+def test_routes_and_metrics_are_the_services():
+    source = service_source()
+    assert_all(in_code(r"(?<!\d)/v1(/[a-z/-]*[a-z])"), lambda route: f'{route}"' in source)
+    metric = r"\bunbunch_(?!info)(\w+?)(?:_total|_bucket|_count|_sum)?\b"
+    assert_all(in_code(metric), lambda name: re.search(rf'"(unbunch_)?{name}(_total)?"', source))

@@ -2,13 +2,11 @@
 
 import os
 import shutil
-from importlib.metadata import entry_points
 from pathlib import Path
 
 import pytest
-import typer
-from typer.core import TyperGroup
 
+from tests.commands import command_flags
 from tests.formats.samples import RELEASED, V1, V2
 from unbunch.cli import main
 from unbunch.cli.outputs import READS_FOLDER, WRITES, check_outputs
@@ -34,21 +32,8 @@ def contents():
     return {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
 
 
-def commands(command, words):
-    if not isinstance(command, TyperGroup):
-        yield " ".join(words), {flag for each in command.params for flag in each.opts}
-        return
-    for word in list(command.commands):
-        _, child, _ = command.resolve_command(command.context_class(command), [word])
-        yield from commands(child, [*words, word])
-
-
 def test_every_command_with_an_out_says_what_it_writes():
-    flags = {
-        name: found
-        for point in entry_points(group="unbunch.commands")
-        for name, found in commands(typer.main.get_command(point.load()), [point.name])
-    }
+    flags = command_flags()
     assert {name for name in flags if "--out" in flags[name]} == set(WRITES)
     assert all(flag in flags[name] for name, flag in READS_FOLDER.items())
 
