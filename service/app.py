@@ -14,7 +14,13 @@ from service.console.wrong_address import WrongAddressMiddleware
 from service.errors import ApiError
 from service.holding import HoldingService
 from service.http.bodies import MAX_BODY_BYTES
-from service.http.middleware import Access, AccessMiddleware, TimingMiddleware
+from service.http.middleware import (
+    Access,
+    AccessMiddleware,
+    CatchUpMiddleware,
+    TimingMiddleware,
+    ignoring_last_slash,
+)
 from service.http.openapi import SHARED_RESPONSES, add_docs
 from service.http.routes import (
     Reload,
@@ -52,6 +58,7 @@ def create_app(
         version=version("unbunch"),
         max_body_size=MAX_BODY_BYTES,
         openapi_url=None,
+        redirect_slashes=False,  # The address would lack a proxy's scheme and prefix.
         responses=SHARED_RESPONSES,
         lifespan=lifespan,
         telemetry={"tracing": False, "metrics": False, "logs": False, "operation_spans": False},
@@ -69,8 +76,8 @@ def create_app(
     app.include_router(console_router(service))
     add_docs(app, service)
     # `add_middleware` would put these inside the body limit, which would answer before them.
-    guarded = WrongAddressMiddleware(AccessMiddleware(app, access or Access()))
-    return TimingMiddleware(guarded, service.metrics)
+    guarded = AccessMiddleware(CatchUpMiddleware(app, service), access or Access())
+    return TimingMiddleware(ignoring_last_slash(WrongAddressMiddleware(guarded)), service.metrics)
 
 
 async def _keep_running(job: Job) -> None:

@@ -9,8 +9,10 @@ every route is paused until a dispatcher resumes.
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import aclosing, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import aclosing, contextmanager, suppress
+from functools import partial
+from typing import NamedTuple, ParamSpec, TypeVar
 
 from service.fleets import Fleets, fingerprint_of
 from service.forking import CAN_FORK, made_in_a_copy
@@ -20,6 +22,8 @@ from service.journal.entries import (
     Damaged,
     Entry,
     EntryId,
+    ReloadEntry,
+    Row,
     pack,
     pack_in_pieces,
     read_entry,
@@ -58,11 +62,24 @@ SAVED_AT_ONCE = 30_000
 RECOVERY = "the service"
 """Stands for a key's name in the pause that follows a loss."""
 
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
 log = logging.getLogger(__name__)
 
 
+class _Appended(NamedTuple):
+    entry_id: EntryId
+    entry: Entry
+    decisions: Sequence[Decision]
+    once_stored: Callable[[], object]
+
+
 class FleetStore:
-    """Its methods raise JournalError while the journal is failing."""
+    """Its methods raise JournalError while the journal is failing.
+
+    Those that are async leave the event loop free while they wait for a journal's server.
+    """
 
     def __init__(
         self,
@@ -76,8 +93,11 @@ class FleetStore:
         self.losses = Losses()
         self.failure: JournalError | None = None
         self.failures = 0
-        self.on_replica_entry: Callable[[Entry, Sequence[Decision]], object] = lambda *_: None
-        """Called for each entry that no request to this service made."""
+        self.on_entry: Callable[[EntryId, Entry, Sequence[Decision]], object] = lambda *_: None
+        """Called for each entry once it is stored, with its decisions or revisions."""
+        self.on_replica_reload: Callable[[], object] = lambda: None
+        self.on_new_fleets: Callable[[], object] = lambda: None
+        """They may have folded entries that `on_entry` was not called for."""
         self._clock, self._real_time = clock, real_time
         self._cautions: list[str] = []
         self._invalid = True
@@ -85,94 +105,133 @@ class FleetStore:
         self._known: tuple[EntryId, dict[Command, Origin]] = EntryId(), {}
         """The last entry and the standing commands, from when they did not."""
         self._retry_at = 0.0
+        self._appended: list[_Appended] = []
+        """Entries whose work the fleets show, and that are not yet stored."""
+        self._gathering = False
+        self._settled = asyncio.Lock()
+        """Held while the journal is waited for, so that nobody reads what is not yet stored."""
         self.busy = asyncio.Lock()
         """Held through a reload or a large snapshot, each of which takes much memory."""
         self._saved_at = time.monotonic()
         self._start()
 
-    def current(self, turn: bool = False) -> Fleets:
-        """The fleets, up to date. A `turn` to change them ends with `append` or `end_turn`."""
-        if self.failure and time.monotonic() < self._retry_at:
+    def current(self) -> Fleets:
+        """The fleets. Other replicas' entries are in them as of the last turn or `catch_up`."""
+        if self.failure:
             raise type(self.failure)(str(self.failure))
-        try:
-            if self.failure or self._invalid:
-                self._recover()
-            if self.journal.shared:
-                self._follow(turn)
-        except JournalError as error:
-            self._fail(error)
-            raise
+        if self._invalid:
+            raise JournalError("the fleets have yet to be rebuilt")
         return self.fleets
 
-    def check(self) -> None:
-        """Between requests: notice what has been done to the journal from outside."""
-        self.current()
-        try:
-            if not self.journal.shared:
-                self._follow(False)
-            if "clock" not in (header := self.journal.header()):
-                self._write_header()
-        except JournalError as error:
-            self._fail(error)
-            raise
-        self.losses.take(header)
+    async def catch_up(self) -> None:
+        async with self._settled:
+            await self._await_entries(turn=False)
+
+    def take_turn(self) -> Fleets:
+        """The fleets, up to date and to be changed. It ends with `append` or `end_turn`."""
+        if not self._gathering:
+            self._refuse_while_resting()
+            with self._noting_failure():
+                if self.failure or self._invalid:
+                    self._recover()
+                if self.journal.shared:
+                    self._follow(turn=True)
+        return self.fleets
+
+    async def together(self, work: Callable[[], Result]) -> Result:
+        """Do work whose turns are all one, so that its entries share one sync.
+
+        It must take no more turns once it has invalidated the fleets.
+        """
+        async with self._settled:
+            await self._await_entries(turn=True)
+            self._gathering = True
+            try:
+                return work()
+            finally:
+                self._gathering = False
+                with self._storing() as write:
+                    await self.wait_for(write)
+
+    def append(
+        self,
+        entry: Entry,
+        at_us: int,
+        decisions: Sequence[Decision] = (),
+        once_stored: Callable[[], object] = lambda: None,
+    ) -> None:
+        entry_id = EntryId(self.fleets.entry_id.number + len(self._appended) + 1, at_us)
+        self._appended.append(_Appended(entry_id, entry, decisions, once_stored))
+        self.end_turn()
+
+    def end_turn(self) -> None:
+        if not self._gathering:
+            with self._storing() as write:
+                write()
+
+    async def wait_for(
+        self, call: Callable[Arguments, Result], *given: Arguments.args, **named: Arguments.kwargs
+    ) -> Result:
+        """A call to the journal. A file answers sooner than another thread could."""
+        if self.journal.shared:
+            return await asyncio.to_thread(call, *given, **named)
+        return call(*given, **named)
+
+    async def check(self) -> Mapping[str, str]:
+        """Between requests: notice what has been done to the journal from outside.
+
+        Gives its header.
+        """
+        async with self._settled:
+            await self._await_entries(turn=False)
+            with self._noting_failure():
+                if not self.journal.shared:
+                    self._follow(turn=False)
+                if "clock" not in (header := await self.wait_for(self.journal.header)):
+                    self._write_header()
+            self.losses.take(header)
+        return header
 
     def warnings(self) -> list[str]:
         return self.losses.warnings(self._real_time()) + self._cautions
-
-    def append(self, entry: Entry, at_us: int, decisions: Sequence[Decision] = ()) -> None:
-        entry_id = EntryId(self.fleets.entry_id.number + 1, at_us)
-        try:
-            self._store(entry_id, entry, {})
-        except JournalError as error:
-            self.invalidate()
-            self._fail(error)
-            raise
-        self.fleets.advance(entry_id, decisions)
-
-    def end_turn(self) -> None:
-        self.journal.end_turn()
 
     def invalidate(self) -> None:
         if not self._invalid:
             self._known = self.fleets.entry_id, self.fleets.live.commands.origins
         self._invalid = True
 
-    def compact(self, retain_from_s: float) -> None:
+    async def compact(self, retain_from_s: float) -> None:
         """Prune, and save a snapshot if one is due and no request would wait long for it."""
-        with suppress(Full):  # Then it needs both.
-            self.current()
-        try:
-            self.journal.prune(round(retain_from_s * 1e6))
-            if self.failure or (self._snapshot_is_due() and not self._is_large()):
-                self.save()
-        except JournalError as error:
-            self._fail(error)
-            raise
+        async with self._settled:
+            with suppress(Full):  # Then it needs both.
+                self.current()
+            with self._noting_failure():
+                await self.wait_for(self.journal.prune, round(retain_from_s * 1e6))
+                if self.failure or (self._snapshot_is_due() and not self._is_large()):
+                    await self._save_whole()
 
-    def save(self) -> None:
-        if self.fleets.unsaved and not self._invalid:
-            self.journal.save_snapshot(self.fleets.entry_id, pack(self.fleets.snapshot()))
-        self.fleets.unsaved, self._saved_at = 0, time.monotonic()
+    async def save(self) -> None:
+        async with self._settled:
+            await self._save_whole()
 
     async def save_if_large(self) -> None:
         """The snapshots that `compact` leaves."""
         async with self.busy:
+            async with self._settled:
+                pass  # The copy must not be made while an entry is being stored.
             if self.failure or self._invalid or not (self._snapshot_is_due() and self._is_large()):
                 return
-            try:
+            with self._noting_failure():
                 try:
                     await self._save_in_parts(self.fleets)
                 except OSError as error:
                     log.warning("answers wait for this snapshot", extra={"cause": str(error)})
-                    self.save()
-            except JournalError as error:
-                self._fail(error)
-                raise
+                    await self.save()
 
     async def prepare(self, new: Fleets) -> None:
         """Empty fleets for another model or timetable. Then `adopt` them, with no await between."""
-        old = self.current()
+        await self.catch_up()
+        old = self.fleets
         if new.fingerprint != old.fingerprint:
             keeping.keep_no_answers(new.live)
             standing = dict(old.live.commands.origins)
@@ -187,6 +246,7 @@ class FleetStore:
             keeping.pass_answers(self.fleets.live, new.live)
             new.unsaved, self._saved_at = new.unsaved or 1, -SNAPSHOT_S
         self.fleets = new
+        self.on_new_fleets()
 
     def _fold_the_rest(self, fleets: Fleets) -> Steps[None]:
         for entry_id, entry in entries_after(self.journal, fleets.entry_id.number):
@@ -202,6 +262,13 @@ class FleetStore:
     def _is_large(self) -> bool:
         return CAN_FORK and self.fleets.records() > SAVED_AT_ONCE
 
+    async def _save_whole(self) -> None:
+        fleets = self.fleets
+        if fleets.unsaved and not self._invalid:
+            body = pack(fleets.snapshot())
+            await self.wait_for(self.journal.save_snapshot, fleets.entry_id, body)
+        fleets.unsaved, self._saved_at = 0, time.monotonic()
+
     async def _save_in_parts(self, fleets: Fleets) -> None:
         """The first part is stored last, since that is what replaces the snapshot before."""
         entry_id, unsaved, first, place = fleets.entry_id, fleets.unsaved, b"", 0
@@ -210,11 +277,11 @@ class FleetStore:
                 if self._has_moved_on(fleets, unsaved):
                     return
                 if first:
-                    self.journal.save_part(entry_id, place := place + 1, part)
+                    await self.wait_for(self.journal.save_part, entry_id, place := place + 1, part)
                 first = first or part
         if not self._has_moved_on(fleets, unsaved):
-            self.journal.save_snapshot(entry_id, first, place)
             fleets.unsaved, self._saved_at = fleets.unsaved - unsaved, time.monotonic()
+            await self.wait_for(self.journal.save_snapshot, entry_id, first, place)
 
     def _has_moved_on(self, fleets: Fleets, unsaved: int) -> bool:
         """Whether they have been thrown away or saved, since they had that much unsaved."""
@@ -262,6 +329,7 @@ class FleetStore:
             self.journal.save_snapshot(fleets.entry_id, pack(fleets.snapshot()))
             fleets.unsaved = 0
         self._invalid = False
+        self.on_new_fleets()
 
     def _record_loss(self, found: Findings) -> None:
         """The pause is stored first, so that a failure part of the way leaves no bus advised."""
@@ -281,8 +349,9 @@ class FleetStore:
         for entry in entries:
             self._catch_up(turn=True)
             number = max(fleets.entry_id.number, found.last_number) + 1
-            self._store(entry_id := EntryId(number, round(now_s * 1e6)), entry, header)
-            self.on_replica_entry(entry, fleets.fold(entry_id, entry))
+            entry_id = EntryId(number, round(now_s * 1e6))
+            self.journal.append([(entry_id, pack(entry))], header | _header_for(entry_id, entry))
+            fleets.fold(entry_id, entry)
         log.error("the journal was damaged", extra={"lost": loss, "paused": found.command_in_doubt})
         for entry_id, body in found.gaps.damaged:
             self.journal.set_aside(f"entry {entry_id.number}", body)
@@ -292,15 +361,41 @@ class FleetStore:
             )
             self.journal.drop_snapshot()
 
-    def _store(self, entry_id: EntryId, entry: Entry, header: Mapping[str, str]) -> None:
-        # A feed gives its cancellations again, so only a dispatcher's commands can be lost.
-        if isinstance(entry, CommandEntry) and not (entry.simulation_id or entry.command.source):
-            header = {**header, LAST_COMMAND: str(entry_id.number)}
-            if entry.command == Command("resume"):
-                header[WAITING] = ""
-        self.journal.append(entry_id, pack(entry), header)
+    @contextmanager
+    def _storing(self) -> Iterator[Callable[[], None]]:
+        """Gives the call that ends the turn, and follows that up."""
+        appended, self._appended = self._appended, []
+        rows = [(each.entry_id, pack(each.entry)) for each in appended]
+        header: dict[str, str] = {}
+        for each in appended:
+            header |= _header_for(each.entry_id, each.entry)
+        try:
+            with self._noting_failure():
+                yield partial(self.journal.append, rows, header) if rows else self.journal.end_turn
+        except BaseException:
+            if rows:
+                self.invalidate()
+            raise
         if header:
             self.losses.take(header)
+        for entry_id, entry, decisions, once_stored in appended:
+            self.fleets.advance(entry_id, decisions if isinstance(entry, BatchEntry) else ())
+            once_stored()
+            self.on_entry(entry_id, entry, decisions)
+
+    async def _await_entries(self, turn: bool) -> None:
+        self._refuse_while_resting()
+        with self._noting_failure():
+            if self.failure or self._invalid:
+                await self.wait_for(self.journal.ping)  # A recovery keeps the event loop.
+                self._recover()
+            try:
+                more, new_entries = self.journal.shared, self.journal.new_entries
+                while more:
+                    rows = await self.wait_for(new_entries, self.fleets.entry_id, turn)
+                    more = self._fold_page(rows, turn)
+            except (Diverged, Damaged):
+                self._follow(turn)
 
     def _follow(self, turn: bool) -> None:
         try:
@@ -311,17 +406,32 @@ class FleetStore:
             self._catch_up(turn)
 
     def _catch_up(self, turn: bool) -> None:
-        while True:
-            rows = self.journal.new_entries(self.fleets.entry_id, turn)
-            started = time.monotonic()
-            for entry_id, body in rows:
-                if entry_id.number != self.fleets.entry_id.number + 1:
-                    raise Diverged(f"{self.journal.name} has lost entries before {entry_id.number}")
-                entry = read_entry(body)
-                self.on_replica_entry(entry, self.fleets.fold(entry_id, entry))
-            # A long fold has used up some of the turn, which asking again renews.
-            if len(rows) < PAGE and not (turn and time.monotonic() - started > SLICE_S):
-                return
+        while self._fold_page(self.journal.new_entries(self.fleets.entry_id, turn), turn):
+            pass
+
+    def _fold_page(self, rows: list[Row], turn: bool) -> bool:
+        """Gives whether to ask again. A long fold uses up some of a turn, which that renews."""
+        started = time.monotonic()
+        for entry_id, body in rows:
+            if entry_id.number != self.fleets.entry_id.number + 1:
+                raise Diverged(f"{self.journal.name} has lost entries before {entry_id.number}")
+            entry = read_entry(body)
+            self.on_entry(entry_id, entry, self.fleets.fold(entry_id, entry))
+            if isinstance(entry, ReloadEntry):
+                self.on_replica_reload()
+        return len(rows) == PAGE or (turn and time.monotonic() - started > SLICE_S)
+
+    def _refuse_while_resting(self) -> None:
+        if self.failure and time.monotonic() < self._retry_at:
+            raise type(self.failure)(str(self.failure))
+
+    @contextmanager
+    def _noting_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except JournalError as error:
+            self._fail(error)
+            raise
 
     def _fail(self, error: JournalError) -> None:
         if not self.failure:
@@ -330,3 +440,11 @@ class FleetStore:
             )
         self.failure, self._retry_at = error, time.monotonic() + RETRY_S
         self.failures += 1
+
+
+def _header_for(entry_id: EntryId, entry: Entry) -> dict[str, str]:
+    """A feed gives its cancellations again, so only a dispatcher's commands can be lost."""
+    if not isinstance(entry, CommandEntry) or entry.simulation_id or entry.command.source:
+        return {}
+    resumes_all = entry.command == Command("resume")
+    return {LAST_COMMAND: str(entry_id.number)} | ({WAITING: ""} if resumes_all else {})

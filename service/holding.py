@@ -2,14 +2,16 @@
 
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import datetime
-from typing import Literal
+from functools import partial
+from typing import Literal, TypeVar
 from zoneinfo import ZoneInfo
 
 from service.errors import ApiError, Problem, refused_command, unavailable
 from service.fleet_store import FleetStore
 from service.fleets import Fleets
-from service.journal.entries import BatchEntry, CommandEntry, Entry, ReloadEntry
+from service.journal.entries import BatchEntry, CommandEntry
 from service.journal.pilots import PilotLog
 from service.journal.sqlite import SqliteJournal
 from service.journal.store import Journal
@@ -34,12 +36,14 @@ from unbunch.pilot.plan import Plan
 from unbunch.policies import Policy
 
 Clock = Literal["wall", "events"]
+Result = TypeVar("Result")
 
 
 class HoldingService:
     """Everything that the service does, apart from HTTP. Call it from one thread only.
 
-    A method that raises an ApiError has changed nothing.
+    A method that raises an ApiError has changed nothing. On the event loop, make changes inside
+    `together`: alone, each has a sync of its own, and keeps the loop while it waits for Redis.
     """
 
     def __init__(
@@ -61,12 +65,13 @@ class HoldingService:
         self.pilots = PilotLog(journal)
         template = self.controller_for(network, policy, limits)
         self.fleet_store = FleetStore(journal, template, clock, real_time)
-        self.fleet_store.on_replica_entry = self._publish_replica_entry
         self.metrics = Metrics(self.fleet_store, clock == "wall", real_time)
         self.metrics.registry.register(WithholdingGauges(self.fleet_store, self.pilots))
-        self.subscriptions = Subscriptions()
-        self.on_reload: Callable[[], object] = lambda: None
-        """Called when another replica has reloaded its files."""
+        self.subscriptions = Subscriptions(self.fleet_store)
+        self.fleet_store.on_entry = self.subscriptions.publish
+        self.fleet_store.on_new_fleets = self.subscriptions.read_again
+        self.labels: dict[str, str] = {}
+        """By `vehicle_id`: what a polled feed says is painted on the bus."""
         self.other_warnings: list[Callable[[], list[str]]] = []
         self._log = DecisionLog(real_time)
         self._file_warnings: list[str] = file_warnings(template)
@@ -99,6 +104,18 @@ class HoldingService:
             raise PilotError(f"cannot start the pilot: {faults[0]}")
         self.pilots.change(plan, end, self.real_time(), self.live.today())
 
+    async def together(self, work: Callable[[], Result]) -> Result:
+        """Do work that handles events or commands. It is all on disk, by one sync, on return."""
+        try:
+            return await self.fleet_store.together(work)
+        except JournalError:
+            raise unavailable() from None
+
+    async def catch_up(self) -> None:
+        """So that `view` shows what other replicas have stored, or else fails."""
+        with suppress(JournalError):
+            await self.fleet_store.catch_up()
+
     def handle(self, events: Sequence[StopEvent], simulation_id: str | None) -> list[Decision]:
         try:
             fleet, at_us = self._take_turn(simulation_id)
@@ -113,23 +130,26 @@ class HoldingService:
                 events = [
                     e for e, decision in zip(events, decisions, strict=True) if not decision.repeat
                 ]
+            count = partial(self._count_events, events, new, len(decisions) - len(new), before_s)
             if new:
-                now_s = folded_until_s(fleet)
-                self.fleet_store.append(
-                    BatchEntry.of(simulation_id, now_s, events, new), at_us, new
-                )
+                entry = BatchEntry.of(simulation_id, folded_until_s(fleet), events, new)
+                self.fleet_store.append(entry, at_us, new, count)
             else:
                 self.fleet_store.end_turn()
+                count()
         except JournalError:
             raise unavailable() from None
-        self.metrics.count_decisions("events", new, len(decisions) - len(new))
+        return decisions
+
+    def _count_events(
+        self, events: Sequence[StopEvent], new: list[Decision], repeats: int, before_s: float | None
+    ) -> None:
+        self.metrics.count_decisions("events", new, repeats)
         if before_s is not None:
             for event, decision in zip(events, new, strict=True):
                 if decision.status is not Status.REJECTED:
                     self.metrics.count_lag(max(before_s - event.time, 0.0))
         self._log.faults(new)
-        self.subscriptions.publish_decisions(simulation_id, new, fleet.schedule.zone)
-        return decisions
 
     def decide(self, situations: Sequence[Situation]) -> list[Decision]:
         decisions = self.view(None).decide(situations)
@@ -157,16 +177,17 @@ class HoldingService:
             now_s = at_us / 1e6 if self.clock == "wall" else fleet.now()
             fleet.commands.note_origin(command, Origin(by, now_s))
             entry = CommandEntry(simulation_id, command, by, now_s, DECISIONS.pack_all(revised))
-            self.fleet_store.append(entry, at_us)
+            count = partial(self._count_command, command, by, revised)
+            self.fleet_store.append(entry, at_us, revised, count)
         except JournalError:
             raise unavailable() from None
+        return fleet
+
+    def _count_command(self, command: Command, by: str | None, revised: list[Decision]) -> None:
         self.metrics.count_command(command.type)
         self.metrics.count_revisions("command", revised)
         self._log.command(command, by)
         self._log.faults(revised)
-        self.subscriptions.publish_command(simulation_id, command)
-        self.subscriptions.publish_decisions(simulation_id, revised, fleet.schedule.zone)
-        return fleet
 
     def view(self, simulation_id: str | None) -> Controller:
         """A fleet as it now stands, to be read and not changed."""
@@ -221,17 +242,9 @@ class HoldingService:
                 )
                 raise ApiError(422, problem)
             self.fleet_store.fleets.simulations.check_room(simulation_id, self.real_time())
-        fleets = self.fleet_store.current(turn=True)
+        fleets = self.fleet_store.take_turn()
         at_us = round(self.real_time() * 1e6)
         return fleets.use(simulation_id, at_us / 1e6), at_us
-
-    def _publish_replica_entry(self, entry: Entry, decisions: Sequence[Decision]) -> None:
-        if isinstance(entry, ReloadEntry):
-            self.on_reload()
-            return
-        if isinstance(entry, CommandEntry):
-            self.subscriptions.publish_command(entry.simulation_id, entry.command)
-        self.subscriptions.publish_decisions(entry.simulation_id, decisions, self.zone)
 
 
 def file_warnings(fleet: Controller) -> list[str]:

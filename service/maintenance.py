@@ -66,7 +66,7 @@ class Reloader:
         self._service, self._files, self._access = service, files, access
         self._asked: asyncio.Queue[bool] = asyncio.Queue()
         self._failure: str | None = None
-        service.on_reload = lambda: self._asked.put_nowait(False)
+        service.fleet_store.on_replica_reload = lambda: self._asked.put_nowait(False)
         service.other_warnings.append(lambda: [self._failure] if self._failure else [])
 
     async def reload(self, by: str | None, announce: bool = True) -> None:
@@ -100,9 +100,12 @@ class Reloader:
         with building_tables():
             fleets, keys, warnings = await asyncio.to_thread(self._load, filter(None, days))
         await fleet_store.prepare(fleets)
-        old = fleet_store.current(turn=announce).live
         if announce:
-            fleet_store.append(ReloadEntry(by), round(service.real_time() * 1e6))
+            at_us = round(service.real_time() * 1e6)
+            await fleet_store.together(lambda: fleet_store.append(ReloadEntry(by), at_us))
+        else:
+            await fleet_store.catch_up()
+        old = service.live
         service.adopt(fleets, warnings)
         return keys, keeping.leftovers(old)
 
@@ -152,16 +155,15 @@ async def maintain_journal(service: HoldingService, retain_days: float) -> None:
             await asyncio.sleep(TICK_S)
             service.fleet_store.fleets.simulations.expire(service.real_time())
             with suppress(JournalError):  # It is logged, and tried again next time.
-                maintain_once(service, retain_days)
+                await maintain_once(service, retain_days)
     finally:
         with suppress(JournalError):  # A snapshot only makes the next start quicker.
-            service.fleet_store.save()
+            await service.fleet_store.save()
 
 
-def maintain_once(service: HoldingService, retain_days: float) -> None:
+async def maintain_once(service: HoldingService, retain_days: float) -> None:
     fleet_store = service.fleet_store
     with suppress(Full):  # It must still be pruned.
-        fleet_store.check()
-        service.pilots.refresh()
+        service.pilots.refresh(await fleet_store.check())
     from_s = service.pilots.retain_from_s(service.real_time() - retain_days * 86_400)
-    fleet_store.compact(max(from_s, 0.0))
+    await fleet_store.compact(max(from_s, 0.0))

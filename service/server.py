@@ -1,5 +1,6 @@
 """Runs the app on a port until the process is told to stop."""
 
+import asyncio
 import logging
 import socket
 from contextlib import ExitStack, closing
@@ -12,7 +13,7 @@ import uvicorn
 
 from service.app import Job, create_app
 from service.holding import Clock, HoldingService
-from service.http.connections import SILENT_S, Connection, over_connections
+from service.http.connections import LOOP, SILENT_S, drop_stalled, over_connections
 from service.http.middleware import Access
 from service.journal.opening import open_journal
 from service.maintenance import (
@@ -29,6 +30,8 @@ from unbunch.errors import ServiceError
 from unbunch.pilot.plan import read_plan
 
 SHUTDOWN_S = 5
+STALLED_S = 0.5
+"""At shutdown, a client has this long to read what it has been sent."""
 LISTENERS = 32
 """uvloop accepts one connection from each in a turn. With one, a health check under load would
 wait seconds behind the others."""
@@ -63,6 +66,7 @@ class _Server(uvicorn.Server):
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._service.subscriptions.end_all()  # Or their streams would be waited for.
+        asyncio.get_running_loop().call_later(STALLED_S, drop_stalled)
         await super().shutdown(sockets)
 
 
@@ -131,7 +135,7 @@ def _config(
     return uvicorn.Config(
         over_connections(create_app(service, access, jobs, reloader.reload)),
         interface="asgi3",
-        http=Connection,
+        loop=LOOP,
         log_config=None,
         log_level=logging.INFO if options.access_log else logging.WARNING,
         access_log=options.access_log,

@@ -1,20 +1,24 @@
-"""Publishes decisions and commands to subscribers, as server-sent events."""
+"""Sends the journal's messages to subscribers, as server-sent events."""
 
 import asyncio
+from collections import deque
 from collections.abc import AsyncIterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from zoneinfo import ZoneInfo
 
-from pydantic_core import to_json
-
-from service.answers import answer_of
 from service.errors import ApiError, Problem
+from service.fleet_store import FleetStore
+from service.journal.entries import Entry, EntryId
+from service.messages import Message, Position, messages_of, read_messages
+from service.slices import PAUSE_S
 from unbunch.control.decisions import Decision
-from unbunch.dispatch.commands import Command
+from unbunch.errors import JournalError
 
 MAX_SUBSCRIPTIONS = 2000
-MAX_BACKLOG = 10_000
-"""A subscriber who is this many messages behind is cut off, and can connect again."""
+MAX_BACKLOG = 5000
+"""A subscriber who is further behind reads from the journal, and holds nothing in memory."""
+SENT_AT_ONCE = 32
+"""Messages: some 20 kB, which is what a reader that has stalled keeps waiting."""
 HEARTBEAT_S = 15.0
 """Proxies close a stream that is silent for long."""
 
@@ -24,76 +28,121 @@ class _Subscription:
     simulation_id: str | None
     route_id: str | None
     vehicle_id: str | None
-    backlog: list[bytes] = field(default_factory=list)
+    position: Position
+    """Nothing before it is still to be sent."""
+    backlog: deque[Message] | None = None
+    """None while it is behind."""
     woken: asyncio.Event = field(default_factory=asyncio.Event)
+
+    def wants(self, message: Message) -> bool:
+        """Everyone gets a command, since it may withdraw advice that they were sent."""
+        if message.simulation_id != self.simulation_id:
+            return message.item is None
+        return not isinstance(item := message.item, Decision) or (
+            self.vehicle_id in (None, item.vehicle_id) and self.route_id in (None, item.route_id)
+        )
 
 
 class Subscriptions:
-    def __init__(self) -> None:
+    def __init__(self, store: FleetStore) -> None:
+        self._store = store
         self._subscriptions: set[_Subscription] = set()
+        self._reading = asyncio.Lock()
+        """Those who are behind take turns, so that answers wait for one of them at most."""
 
     def __len__(self) -> int:
         return len(self._subscriptions)
 
     def stream(
-        self, simulation_id: str | None, route_id: str | None, vehicle_id: str | None
+        self,
+        simulation_id: str | None,
+        route_id: str | None,
+        vehicle_id: str | None,
+        after: Position | None = None,
     ) -> AsyncIterator[bytes]:
+        """What follows a position, or else what comes from now on."""
         if len(self) >= MAX_SUBSCRIPTIONS:
             message = f"{MAX_SUBSCRIPTIONS:,} streams are open, which is the limit"
             problem = Problem(loc=[], msg=message, type="too_many_streams")
             raise ApiError(429, problem, headers={"Retry-After": "30"})
-        return self._messages(_Subscription(simulation_id, route_id, vehicle_id))
+        position = after or Position(self._store.fleets.entry_id)
+        return self._events(_Subscription(simulation_id, route_id, vehicle_id, position))
 
-    def publish_decisions(
-        self, simulation_id: str | None, decisions: Sequence[Decision], zone: ZoneInfo
-    ) -> None:
-        """Each is followed by the revisions that its event caused, as decisions of their own."""
+    def publish(self, entry_id: EntryId, entry: Entry, decisions: Sequence[Decision]) -> None:
+        """Once it is stored."""
         if not self._subscriptions:
             return
-        by_vehicle: dict[str | None, list[_Subscription]] = {}
+        messages = messages_of(entry_id, entry, decisions)
+        named = {each.item.vehicle_id for each in messages if isinstance(each.item, Decision)}
+        for_all = any(each.kind == "command" for each in messages[:1])
         for subscription in self._subscriptions:
-            if subscription.simulation_id == simulation_id:
-                by_vehicle.setdefault(subscription.vehicle_id, []).append(subscription)
-        for decision in (each for one in decisions for each in (one, *(one.revised or ()))):
-            message = b""
-            for subscription in by_vehicle.get(None, []) + by_vehicle.get(decision.vehicle_id, []):
-                if subscription.route_id in (None, decision.route_id):
-                    message = message or _message("decision", answer_of(decision, zone))
-                    self._send(subscription, message)
+            if (backlog := subscription.backlog) is None:
+                continue
+            if for_all or subscription.vehicle_id is None or subscription.vehicle_id in named:
+                backlog += filter(subscription.wants, messages)
+            if len(backlog) > MAX_BACKLOG:
+                subscription.backlog = None
+            if backlog:
+                subscription.woken.set()
 
-    def publish_command(self, simulation_id: str | None, command: Command) -> None:
-        """Everyone gets it, since it may withdraw advice that they were sent."""
-        message = _message("command", command)
-        for subscription in list(self._subscriptions):
-            if subscription.simulation_id == simulation_id:
-                self._send(subscription, message)
+    def read_again(self) -> None:
+        """When entries may have been folded and not published."""
+        for subscription in self._subscriptions:
+            subscription.backlog = None
+            subscription.woken.set()
 
     def end_all(self) -> None:
         while self._subscriptions:
             self._subscriptions.pop().woken.set()
 
-    def _send(self, subscription: _Subscription, message: bytes) -> None:
-        subscription.backlog.append(message)
-        if len(subscription.backlog) > MAX_BACKLOG:
-            subscription.backlog.clear()
-            self._subscriptions.discard(subscription)
-        subscription.woken.set()
-
-    async def _messages(self, subscription: _Subscription) -> AsyncIterator[bytes]:
+    async def _events(self, subscription: _Subscription) -> AsyncIterator[bytes]:
         self._subscriptions.add(subscription)
+        self._rejoin(subscription)
         try:
+            yield b": alive\n\n"
             while subscription in self._subscriptions:
-                backlog, subscription.backlog = subscription.backlog, []
-                subscription.woken.clear()
-                yield b"".join(backlog) or b": alive\n\n"
-                timer = asyncio.get_running_loop().call_later(HEARTBEAT_S, subscription.woken.set)
-                try:
-                    await subscription.woken.wait()
-                finally:
-                    timer.cancel()
+                if text := await self._next_events(subscription):
+                    yield text
+        except JournalError:
+            return  # The client connects again, with the last id that it read.
         finally:
             self._subscriptions.discard(subscription)
 
+    async def _next_events(self, subscription: _Subscription) -> bytes:
+        if (backlog := subscription.backlog) is None:
+            return self._as_events(await self._catch_up(subscription))
+        if backlog:
+            messages = [backlog.popleft() for _ in range(min(len(backlog), SENT_AT_ONCE))]
+            subscription.position = messages[-1].id
+            if backlog:
+                await asyncio.sleep(0)
+            return self._as_events(messages)
+        subscription.woken.clear()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(HEARTBEAT_S):
+                await subscription.woken.wait()
+        if subscription.woken.is_set():
+            return b""
+        # An id with no data moves a client on, past the messages that were for others.
+        subscription.position = Position(self._store.current().entry_id)
+        return f": alive\nid: {subscription.position}\n\n".encode()
 
-def _message(name: str, data: object) -> bytes:
-    return b"event: %b\ndata: %b\n\n" % (name.encode(), to_json(data, inf_nan_mode="null"))
+    async def _catch_up(self, subscription: _Subscription) -> list[Message]:
+        async with self._reading:
+            await asyncio.sleep(PAUSE_S)
+            page = await read_messages(self._store, subscription.position, SENT_AT_ONCE)
+        subscription.position = page.end
+        self._rejoin(subscription)
+        return list(filter(subscription.wants, page.messages))
+
+    def _rejoin(self, subscription: _Subscription) -> None:
+        if subscription.position == Position(self._store.fleets.entry_id):
+            subscription.backlog = deque()
+
+    def _as_events(self, messages: list[Message]) -> bytes:
+        zone = self._store.fleets.live.schedule.zone
+        return b"".join(
+            b"id: %b\nevent: %b\ndata: %b\n\n"
+            % (str(each.id).encode(), each.kind.encode(), each.data(zone))
+            for each in messages
+        )

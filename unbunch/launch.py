@@ -30,7 +30,7 @@ def running_service(
     `options` are further words for its command line. Its journal is deleted afterwards.
     """
     given = {"network": network, "model": model, "clock": clock, "host": "127.0.0.1", "port": 0}
-    # -P: a folder named `service` in the working directory must not be imported in our place.
+    # -P: none of the user's modules may be imported in place of ours, or of a library's.
     command = [sys.executable, "-P", "-m", "unbunch", "serve"]
     command += [f"--{name}={value}" for name, value in given.items()]
     command += [f"--embeddings={embeddings}"] if embeddings else []

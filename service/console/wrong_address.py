@@ -11,7 +11,7 @@ from service.console.pages import start_page
 
 PAGE_NAMES = {"console": "console", "docs": "docs", "driver": "driver", "drivers": "driver"}
 API_PATHS = ("/v1/", "/metrics")
-REDIRECT, NO_KEY, WRONG_ROLE, NOT_FOUND = 307, 401, 403, 404
+NO_KEY, WRONG_ROLE, NOT_FOUND = 401, 403, 404
 
 
 class WrongAddressMiddleware:
@@ -43,8 +43,7 @@ class WrongAddressMiddleware:
 def _is_lost(scope: Scope, status: int) -> bool:
     if scope["path"].startswith(API_PATHS):
         return status == NOT_FOUND and "route" not in scope
-    # FastAPI's redirect for a last slash is absolute, so it loses a proxy's scheme and prefix.
-    return status in (REDIRECT, NO_KEY, WRONG_ROLE, NOT_FOUND)
+    return status in (NO_KEY, WRONG_ROLE, NOT_FOUND)
 
 
 def _way_back(scope: Scope) -> Response:

@@ -1,4 +1,4 @@
-"""What is done round every request: its caller's access is checked, and it is timed.
+"""What is done round every request: access is checked, replicas are caught up, and it is timed.
 
 Access goes by method and path, so a new route is closed until it is listed.
 """
@@ -10,6 +10,7 @@ from time import perf_counter
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from service.errors import ApiError, Problem
+from service.holding import HoldingService
 from service.http.keys import Key, Role, find_key
 from service.monitoring.metrics import Metrics
 
@@ -19,6 +20,8 @@ OPEN_FOLDERS = ("/console/", "/docs/")
 FOR_ANY_ROLE = frozenset(["/v1/model", "/v1/network", "/v1/access"])
 FOR_FEEDS = frozenset(["/v1/events", "/v1/decisions"])
 READING = ("GET", "HEAD")
+FLEET_PATHS = ("/v1/", "/readyz")
+API_PATHS = (*FLEET_PATHS, "/healthz", "/metrics", "/openapi.json")
 
 
 @dataclass
@@ -95,6 +98,30 @@ def _is_address(host: str) -> bool:
     except ValueError:
         return name.lower() == "localhost"
     return True
+
+
+def ignoring_last_slash(app: ASGIApp) -> ASGIApp:
+    """Not for a page, whose links are relative to its address."""
+
+    async def serve(scope: Scope, receive: Receive, send: Send) -> None:
+        if (path := scope.get("path", "")).endswith("/") and path.startswith(API_PATHS):
+            scope["path"] = path.rstrip("/")
+        await app(scope, receive, send)
+
+    return serve
+
+
+class CatchUpMiddleware:
+    """A reader sees all that any replica has acknowledged, and nothing that is not yet stored."""
+
+    def __init__(self, app: ASGIApp, service: HoldingService) -> None:
+        self._app = app
+        self._service = service
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope.get("method") in READING and scope["path"].startswith(FLEET_PATHS):
+            await self._service.catch_up()
+        await self._app(scope, receive, send)
 
 
 class TimingMiddleware:

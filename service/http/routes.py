@@ -2,9 +2,9 @@
 
 from collections.abc import Awaitable, Callable, Coroutine
 from functools import partial
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi import APIRouter, FastAPI, Header, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import PlainTextResponse, StreamingResponse
 from fastapi.routing import APIRoute
@@ -19,6 +19,7 @@ from service.http.bodies import JSON, CommandBody, EventBatch, ObservationBatch,
 from service.http.dry_run import try_command, try_events
 from service.http.keys import Role
 from service.http.openapi import described
+from service.messages import Position
 from service.slices import in_slices
 from unbunch.control.clocks import STALE_S
 from unbunch.network.store import network_json
@@ -107,10 +108,17 @@ def advice_router(service: HoldingService) -> APIRouter:
 
     @router.get("/v1/advice/stream", response_class=EventStream)
     async def stream(
-        route_id: str | None = None, vehicle_id: str | None = None, simulation_id: str | None = None
+        route_id: str | None = None,
+        vehicle_id: str | None = None,
+        simulation_id: str | None = None,
+        last_event_id: Annotated[str, Header(description="Of the last message read.")] = "",
     ) -> EventStream:
-        """Server-sent events, from now on: each `decision`, revised or not, and `command`."""
-        messages = service.subscriptions.stream(simulation_id, route_id, vehicle_id)
+        """Server-sent events: each `decision` and `command`, from now on or after an id."""
+        service.view(None)
+        if not (after := Position.parse(last_event_id)) and last_event_id:
+            message = "this is not the id of a message of the stream"
+            raise ApiError(422, Problem(loc=["header", "last-event-id"], msg=message, type="no_id"))
+        messages = service.subscriptions.stream(simulation_id, route_id, vehicle_id, after)
         return EventStream(
             messages, headers={"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
         )
@@ -128,7 +136,8 @@ def dispatch_router(service: HoldingService, reload: Reload | None) -> APIRouter
         body = parse(await read_json(request), CommandBody)
         if body.dry_run:
             return {"standing": try_command(service.live, body.command())}
-        return {"standing": service.command(body.command(), body.simulation_id, _sender(request))}
+        obey = partial(service.command, body.command(), body.simulation_id, _sender(request))
+        return {"standing": await service.together(obey)}
 
     @router.get("/v1/commands", responses={404: {"model": Problems}})
     async def standing(simulation_id: str | None = None) -> Standing:

@@ -1,5 +1,6 @@
 """Keeps in a journal's header which pilots it has followed, so that none is changed unnoticed."""
 
+from collections.abc import Mapping
 from datetime import date
 
 import msgspec
@@ -30,12 +31,12 @@ class PilotLog:
         self._journal, self._stored = journal, ""
         self.followed: list[FollowedPlan] = []
         self.plan: Plan | None = None
-        self.refresh()
+        self.refresh(journal.header())
 
-    def refresh(self) -> None:
+    def refresh(self, header: Mapping[str, str]) -> None:
         """Another replica may have changed the header, and a Redis may have lost it."""
-        stored = self._journal.header().get(HEADER_KEY, "")
-        if self._stored and not stored and self._journal.header():
+        stored = header.get(HEADER_KEY, "")
+        if self._stored and not stored and header:
             self._journal.write_header({HEADER_KEY: self._stored})
         elif stored and stored != self._stored:
             self._take(stored)

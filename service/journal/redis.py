@@ -7,7 +7,7 @@ rest on it: an entry is stored only if it follows the last one.
 import re
 import time
 import uuid
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import chain, count, takewhile
 from typing import Any
 from urllib.parse import urlsplit
@@ -50,8 +50,9 @@ _APPEND = f"""
 local last = redis.call('XREVRANGE', KEYS[1], '+', '-', 'COUNT', 1)[1]
 local follows = (last and last[1] or '0-0') == ARGV[2]
 if follows then
-  redis.call('XADD', KEYS[1], ARGV[3], 'body', ARGV[4])
-  if ARGV[5] then redis.call('HSET', KEYS[4], unpack(ARGV, 5)) end
+  local header = 4 + 2 * tonumber(ARGV[3])
+  for at = 4, header - 1, 2 do redis.call('XADD', KEYS[1], ARGV[at], 'body', ARGV[at + 1]) end
+  if ARGV[header] then redis.call('HSET', KEYS[4], unpack(ARGV, header)) end
 end
 {_END_TURN}
 return follows
@@ -120,9 +121,13 @@ class RedisJournal:
         self._scripts = {script: self._redis.register_script(script) for script in scripts}
 
     def check(self) -> list[str]:
-        if not (info := self._call(self._info)):
+        if not (info := self._call(_if_allowed, self._redis.info)):
             return ["Redis does not allow INFO, so its version and eviction policy are unchecked"]
-        return check_settings(info, self.name)
+        syncing = self._call(_if_allowed, self._redis.config_get, "*append*sync*")
+        return check_settings(info | syncing, self.name)
+
+    def ping(self) -> None:
+        self._call(self._redis.exists, HEADER)
 
     def header(self) -> Mapping[str, str]:
         found = self._call(self._redis.hgetall, HEADER)
@@ -131,8 +136,8 @@ class RedisJournal:
     def write_header(self, header: Mapping[str, str]) -> None:
         self._call(self._redis.hset, HEADER, None, None, header)
 
-    def read(self, after: int) -> list[Row]:
-        return _rows(self._call(self._redis.xrange, ENTRIES, after + 1, "+", PAGE))
+    def read(self, after: int, count: int = PAGE) -> list[Row]:
+        return _rows(self._call(self._redis.xrange, ENTRIES, after + 1, "+", count))
 
     def read_back(self, before: int | None) -> list[Row]:
         last = "+" if before is None else before - 1
@@ -155,11 +160,9 @@ class RedisJournal:
         self._last = rows[-1][0] if rows else entry_id
         return rows
 
-    def append(
-        self, entry_id: EntryId, body: bytes, header: Mapping[str, str] | None = None
-    ) -> None:
-        fields = chain.from_iterable(header.items()) if header else ()
-        if not self._run(_APPEND, self._holder, _id(self._last), _id(entry_id), body, *fields):
+    def append(self, rows: Sequence[Row], header: Mapping[str, str]) -> None:
+        pairs = chain(*((_id(entry_id), body) for entry_id, body in rows), *header.items())
+        if not self._run(_APPEND, self._holder, _id(self._last), len(rows), *pairs):
             raise JournalError(f"another replica wrote to {self.name} during this one's turn")
 
     def end_turn(self) -> None:
@@ -190,12 +193,6 @@ class RedisJournal:
     def close(self) -> None:
         self._redis.close()
 
-    def _info(self) -> dict[str, Any]:
-        try:
-            return dict(self._redis.info())
-        except redis.ResponseError:  # The user may not ask, or the command is renamed.
-            return {}
-
     def _run(self, script: str, *values: object) -> Any:
         return self._call(self._scripts[script], self._keys, values)
 
@@ -212,7 +209,7 @@ class RedisJournal:
 
 
 def check_settings(info: Mapping[str, Any], name: str) -> list[str]:
-    """From Redis's INFO. Raises JournalError for what cannot work, and gives what may go wrong."""
+    """From INFO and CONFIG. Raises JournalError for what cannot work, and gives what may fail."""
     version = str(info.get("redis_version", ""))
     if (0,) < tuple(map(int, re.findall(r"\d+", version))) < OLDEST_VERSION:
         raise JournalError(f"{name} is Redis {version}, and the journal needs 6.2 or later")
@@ -232,7 +229,24 @@ def check_settings(info: Mapping[str, Any], name: str) -> list[str]:
             "Redis has appendonly off, so its restart loses recent events and commands: "
             "set appendonly yes and appendfsync always"
         )
+    elif "appendfsync" not in info:
+        cautions.append(
+            "Redis does not allow CONFIG GET, so it may not outlast a power cut: "
+            "see that it has appendfsync always"
+        )
+    elif info["appendfsync"] != "always" or info.get("no-appendfsync-on-rewrite") == "yes":
+        cautions.append(
+            "Redis answers before it has synced, so a power cut loses recent events and commands: "
+            "set appendfsync always and no-appendfsync-on-rewrite no"
+        )
     return cautions
+
+
+def _if_allowed(command: Any, *values: object) -> dict[str, Any]:
+    try:
+        return dict(command(*values))
+    except redis.ResponseError:  # The user may not ask, or the command is renamed.
+        return {}
 
 
 def _rows(found: list[tuple[bytes, dict[bytes, bytes]]]) -> list[Row]:

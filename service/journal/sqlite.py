@@ -1,14 +1,16 @@
 """A journal in a SQLite file, which one service writes to."""
 
+import errno
 import os
 import sqlite3
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from service.journal.entries import EntryId, Row
+from service.journal.reserve import Reserve
 from service.journal.store import PAGE, PRUNED_AT_ONCE, REPAIRED, Diverged, Full
 from unbunch.errors import JournalError
 
@@ -18,12 +20,17 @@ LOCK_WAIT_S = 2.0
 """A service that was just killed may take a moment to let go."""
 APPLICATION_ID = 0x554E4248  # UNBH
 WAL_BYTES = 16 * 1024 * 1024
+WAL_PAGES = 250
+"""About 1 MB, so that the log fits in the room that a reserve gives back."""
 UNREADABLE_RUN = 100_000
 """In a damaged file, the search for the next whole entry gives up after this many numbers."""
 
 _SCHEMA = f"""
 PRAGMA journal_mode = WAL;
-PRAGMA synchronous = NORMAL;
+PRAGMA synchronous = FULL;
+-- On macOS, a plain sync leaves the data in the drive's cache.
+PRAGMA fullfsync = ON;
+PRAGMA wal_autocheckpoint = {WAL_PAGES};
 -- Some builds overwrite all that is deleted, and answers would wait while a snapshot is.
 PRAGMA secure_delete = FAST;
 PRAGMA journal_size_limit = {WAL_BYTES};
@@ -42,6 +49,7 @@ COMMIT;
 _BODY = "CAST(ifnull(body, '') AS BLOB)"
 _ROWS = f"SELECT number, CAST(ifnull(stored_us, 0) AS INTEGER), {_BODY} FROM entries WHERE"
 _INSERT = "INSERT INTO entries VALUES (?, ?, ?)"
+_CANNOT_WRITE = sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY
 
 
 class _Corrupt(JournalError):
@@ -57,6 +65,7 @@ class SqliteJournal:
         self.name = ":memory:" if path is None else str(path)
         self._path, self._writing = path and path.resolve(), writing
         self._lock: sqlite3.Connection | None = None
+        self._reserve = Reserve(self._beside("-reserve") if path and writing else None)
         self._corrupt = False
         with self._translating_errors():
             if path and writing:
@@ -64,10 +73,11 @@ class SqliteJournal:
             elif path and not path.is_file():
                 raise JournalError(f"there is no journal at {path}: name it with --state")
             # Only a journal has a lock file, which shows what this was whatever is left of it.
-            known = bool(path and writing and path.is_file() and self._beside("-lock").exists())
+            known = bool(path and writing and self._beside("-lock").exists())
+            loss = "emptied" if path and path.exists() else "deleted"
             self._db = self._connect()
         try:
-            self._open(known)
+            self._with_room(lambda: self._open(loss if known else None))
         except JournalError:
             self.close()
             raise
@@ -81,8 +91,11 @@ class SqliteJournal:
             self._db.close()
             with self._translating_errors():
                 self._db = self._connect()
-            self._open(known=False)
+            self._open(loss=None)
         return []
+
+    def ping(self) -> None:
+        pass
 
     def header(self) -> Mapping[str, str]:
         return dict(self._run("SELECT name, value FROM heading"))
@@ -92,9 +105,9 @@ class SqliteJournal:
         with self._transaction():
             self._set({**header, "opened_ns": str(time.time_ns())})
 
-    def read(self, after: int) -> list[Row]:
+    def read(self, after: int, count: int = PAGE) -> list[Row]:
         try:
-            return self._rows(f"number > ? ORDER BY number LIMIT {PAGE}", after)
+            return self._rows(f"number > ? ORDER BY number LIMIT {count}", after)
         except _Corrupt:
             if self._writing:
                 raise
@@ -115,19 +128,11 @@ class SqliteJournal:
             raise Diverged(f"{self.name} is no longer what this service wrote")
         return []
 
-    def append(
-        self, entry_id: EntryId, body: bytes, header: Mapping[str, str] | None = None
-    ) -> None:
-        if not header:
-            self._run(_INSERT, *entry_id, body)
-            return
-        self._run("PRAGMA synchronous = FULL")
-        try:
-            with self._transaction():
+    def append(self, rows: Sequence[Row], header: Mapping[str, str]) -> None:
+        with self._transaction():
+            for entry_id, body in rows:
                 self._run(_INSERT, *entry_id, body)
-                self._set(header)
-        finally:
-            self._run("PRAGMA synchronous = NORMAL")
+            self._set(header)
 
     def end_turn(self) -> None:
         pass
@@ -165,7 +170,10 @@ class SqliteJournal:
             "SELECT 1 FROM entries WHERE number = ? AND stored_us < ?", first, before_us
         ):
             until = min(first + PRUNED_AT_ONCE, kept)
-            self._run("DELETE FROM entries WHERE number < ? AND stored_us < ?", until, before_us)
+            statement = "DELETE FROM entries WHERE number < ? AND stored_us < ?"
+            self._with_room(lambda: self._run(statement, until, before_us))
+        else:
+            self._reserve.keep()
 
     def close(self) -> None:
         self._db.close()
@@ -176,13 +184,37 @@ class SqliteJournal:
         connection = _connection(self._path or self.name, BUSY_S)
         self._file = self._path and self._path.stat()
         if not self._writing:
+            try:
+                connection.execute("PRAGMA application_id")
+            except sqlite3.DatabaseError as error:
+                if error.sqlite_errorcode & 0xFF in _CANNOT_WRITE or _is_full(error):
+                    connection.close()
+                    connection = self._connect_unshared()
             # Without this, SQLite reads nothing of a file that has been cut short.
             connection.execute("PRAGMA writable_schema = ON")
         return connection
 
-    def _open(self, known: bool) -> None:
-        """`known`: the file has been a journal, so it is repaired if it is one no longer."""
-        if known:
+    def _connect_unshared(self) -> sqlite3.Connection:
+        """SQLite reads a log through a shared file, which read-only storage has no room for.
+
+        No service is writing, or that file would be there. See https://sqlite.org/wal.html.
+        """
+        mode = "mode=ro&vfs=unix-none" if self._beside("-wal").exists() else "immutable=1"
+        connection = _connection(f"{self._beside('').as_uri()}?{mode}", BUSY_S)
+        connection.execute("PRAGMA locking_mode = EXCLUSIVE")
+        return connection
+
+    def _with_room(self, write: Callable[[], object]) -> None:
+        """For what must be written on a full disk too, since pruning depends on it."""
+        try:
+            write()
+        except Full:
+            self._reserve.release()
+            write()
+
+    def _open(self, loss: str | None) -> None:
+        """`loss`: the file has been a journal, and this is what befell it if it is one no more."""
+        if loss:
             self._take_lock()
         try:
             ours = self._run("PRAGMA application_id") == [(APPLICATION_ID,)]
@@ -193,8 +225,8 @@ class SqliteJournal:
                 with self._translating_errors():
                     self._db.executescript(_SCHEMA)
                 self.header()
-                if known and not ours:
-                    self.write_header({REPAIRED: "its file had been emptied"})
+                if loss and not ours:
+                    self.write_header({REPAIRED: f"its file had been {loss}"})
         except _Corrupt:
             if not self._writing or not (self._lock or self._is_marked()):
                 raise
@@ -296,13 +328,20 @@ class SqliteJournal:
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF
         corrupt = code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
         self._corrupt |= corrupt
-        kind = _Corrupt if corrupt else Full if code == sqlite3.SQLITE_FULL else JournalError
+        kind = _Corrupt if corrupt else Full if _is_full(error) else JournalError
         return kind(f"cannot use the journal {self.name}: {error}")
 
 
+def _is_full(error: Exception) -> bool:
+    code = getattr(error, "sqlite_errorcode", None)
+    no_space = getattr(error, "errno", None) == errno.ENOSPC
+    return no_space or code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE)
+
+
 def _connection(path: Path | str, timeout_s: float) -> sqlite3.Connection:
+    """A path is absolute, so it cannot be taken for a URI."""
     connection = sqlite3.connect(
-        path, timeout=timeout_s, isolation_level=None, check_same_thread=False
+        path, timeout=timeout_s, isolation_level=None, check_same_thread=False, uri=True
     )
     connection.text_factory = lambda stored: stored.decode(errors="replace")
     return connection

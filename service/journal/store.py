@@ -1,6 +1,6 @@
 """What a place that keeps a journal must do. Every method raises JournalError when it cannot."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -39,12 +39,15 @@ class Journal(Protocol):
     def check(self) -> list[str]:
         """Make the store fit for use, at start and after a failure. Gives what may go wrong."""
 
+    def ping(self) -> None:
+        """Wait for a sign that its server answers."""
+
     def header(self) -> Mapping[str, str]:
         """`format_version`, `clock`, `timezone` and `first_fingerprint`. Empty if it is new."""
 
     def write_header(self, header: Mapping[str, str]) -> None: ...
 
-    def read(self, after: int) -> list[Row]:
+    def read(self, after: int, count: int = PAGE) -> list[Row]:
         """A page of the entries that follow a number."""
 
     def read_back(self, before: int | None) -> list[Row]:
@@ -59,12 +62,10 @@ class Journal(Protocol):
         Raises Diverged if that entry is gone.
         """
 
-    def append(
-        self, entry_id: EntryId, body: bytes, header: Mapping[str, str] | None = None
-    ) -> None:
-        """Store an entry unless another has its number, and end the turn.
+    def append(self, rows: Sequence[Row], header: Mapping[str, str]) -> None:
+        """Store entries unless others have their numbers, and end the turn.
 
-        `header` is written with it, all or nothing, and both then outlast a power cut.
+        `header` is written with them, all or nothing. They share one sync, which ends first.
         """
 
     def end_turn(self) -> None: ...

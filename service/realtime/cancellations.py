@@ -2,18 +2,21 @@
 
 import asyncio
 from contextlib import suppress
+from itertools import islice
 
 from google.transit import gtfs_realtime_pb2 as pb
 
 from service.errors import ApiError
 from service.holding import HoldingService
-from service.slices import Steps, in_slices
+from service.slices import PAUSE_S, Steps
 from unbunch.control.clocks import STALE_S
 from unbunch.dispatch.commands import Command, CommandType, FeedName, RunName
 from unbunch.positions.trip_changes import CAUSES, TripChanges, cancelled_runs, read_changes
 
 SENDER = "GTFS-Realtime feed"
 """In the journal, in place of a key's name."""
+OBEYED_AT_ONCE = 20
+"""Commands that share a sync. Requests are answered in between."""
 MIRROR_LAG_S = 900.0
 """A message up to this much older than the newest is a lagging mirror's, and is passed over."""
 
@@ -53,7 +56,10 @@ class FeedCancellations:
             self._count_dropped(dropped)
             self._counted = True
         with suppress(ApiError):  # The store is down, so the next poll does it.
-            await in_slices(self._obey(listed))
+            steps = self._obey(listed)
+            while await self._service.together(lambda: len(list(islice(steps, OBEYED_AT_ONCE)))):
+                await asyncio.sleep(PAUSE_S)
+            self._obeyed = listed
 
     def _obey(self, listed: set[RunName]) -> Steps[None]:
         commands, now_s = self._service.view(None).commands, self._service.real_time()
@@ -67,7 +73,6 @@ class FeedCancellations:
                 self._command("cancel_trip" if run in listed else "reinstate_trip", run)
                 del since_s[run]
                 yield
-        self._obeyed = listed
 
     def _command(self, type_: CommandType, run: RunName) -> None:
         try:

@@ -5,6 +5,7 @@ import logging
 import math
 from collections import Counter, deque
 from collections.abc import Sequence
+from functools import partial
 from itertools import islice
 from typing import get_args
 
@@ -15,7 +16,7 @@ from service.holding import HoldingService
 from service.realtime.cancellations import FeedCancellations
 from service.realtime.polling import FeedPoller, Poll
 from service.realtime.source import Source
-from service.slices import Steps, in_slices
+from service.slices import PAUSE_S
 from unbunch.control.clocks import STALE_S, TOO_NEW_S
 from unbunch.control.events import StopEvent
 from unbunch.errors import ServiceError
@@ -160,7 +161,7 @@ class Poller(FeedPoller):
     async def deliver(self, fetched: bool) -> None:
         if fetched:
             await self._cancellations.deliver()
-        await in_slices(self._hand_over_events())
+        await self._hand_over_events()
 
     def _added_trips(self) -> dict[str, TripName]:
         feeds = self._cancellations, *([self._trips.cancellations] if self._trips else [])
@@ -172,11 +173,11 @@ class Poller(FeedPoller):
             clock_s if self._service.clock == "wall" else max(clock_s, self._snapshot.time_s or 0.0)
         )
 
-    def _hand_over_events(self) -> Steps[None]:
+    async def _hand_over_events(self) -> None:
         self._refused = False
         while batch := list(islice(self._backlog, BATCH)):
             try:
-                self._service.handle(batch, None)
+                await self._service.together(partial(self._service.handle, batch, None))
             except ApiError:
                 self._refused = True
                 return
@@ -186,7 +187,7 @@ class Poller(FeedPoller):
                 self._count_dropped_events({"error": len(batch)})
             for _ in batch:
                 self._backlog.popleft()
-            yield
+            await asyncio.sleep(PAUSE_S)
 
 
 def pollers_for(

@@ -45,6 +45,15 @@ def test_events_reach_the_replica_that_is_up_and_their_advice_is_streamed_at_onc
     assert '"vehicle_id":"bus0"' in first
 
 
+def test_a_last_slash_never_leads_to_plain_http(http):
+    assert http.post("/v1/events/", json={"events": []}).json() == {"decisions": []}
+    for path in "/v1/commands/", "/readyz/", "/metrics/", "/console/", "/docs/files":
+        for accept in "*/*", "text/html":
+            answer = http.get(path, headers={"Accept": accept})
+            assert answer.status_code == 200 or path.startswith(("/console", "/docs"))
+            assert "http:" not in answer.headers.get("location", "")
+
+
 def test_a_browser_may_send_commands_only_from_the_proxys_own_pages(http, proxy):
     codes = [
         http.post("/v1/commands", json={"type": "resume"}, headers={"Origin": origin}).status_code

@@ -1,5 +1,7 @@
 """The requests that the tests of the service make."""
 
+import json
+
 from prometheus_client.parser import text_string_to_metric_families
 
 
@@ -31,3 +33,13 @@ def command(http, type, **fields):
     response = http.post("/v1/commands", json={"type": type, **fields})
     assert response.status_code == 200, response.text
     return response.json()["standing"]
+
+
+def server_events(text):
+    """The id, kind and data of each message in a stream's text."""
+    blocks = (
+        dict(line.split(": ", 1) for line in block.split("\n")) for block in text.split("\n\n")[:-1]
+    )
+    return [
+        (each["id"], each["event"], json.loads(each["data"])) for each in blocks if "data" in each
+    ]

@@ -9,6 +9,7 @@ import pytest
 
 from tests.service.line import STOPS, line
 from unbunch.cli import main
+from unbunch.client import ServiceClient
 from unbunch.errors import ServiceError
 from unbunch.launch import running_service
 from unbunch.network.store import save_network
@@ -48,6 +49,14 @@ def test_a_busy_port_stops_start_up(url, network_file):
     )
     assert ended.returncode == 1
     assert ended.stderr.startswith(f"Error: cannot listen on 127.0.0.1 port {port}")
+
+
+def test_a_users_own_service_py_is_not_taken_for_ours(network_file, tmp_path, monkeypatch):
+    (tmp_path / "service.py").write_text("raise SystemExit('the wrong module')")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PYTHONPATH", ".")
+    with running_service(network_file, "none") as url, ServiceClient(url) as client:
+        assert client.model()["model"] == "none"
 
 
 def test_a_corrupt_bundle_stops_start_up(network_file, tmp_path):

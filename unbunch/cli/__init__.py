@@ -4,6 +4,7 @@ import shlex
 import sys
 from collections.abc import Sequence
 from importlib.metadata import entry_points, version
+from pathlib import Path
 from typing import Annotated, Any, NoReturn
 
 import typer
@@ -129,6 +130,7 @@ def root(
 def main(args: Sequence[str] | None = None) -> None:
     """Run the command line. What the user can put right is a message, not a traceback."""
     words = sys.argv[1:] if args is None else args
+    sys.path.sort(key=_hides_our_packages)
     try:
         typer.main.get_command(app).main(args, prog_name="unbunch")
     except UnbunchError as error:
@@ -144,6 +146,15 @@ def main(args: Sequence[str] | None = None) -> None:
         if "cannot open shared object file" in str(error):
             _fail(f"a system library is missing (docs/guides/install.md lists them): {error}")
         raise
+
+
+def _hides_our_packages(folder: str) -> bool:
+    """`python -m` and PYTHONPATH put a user's folder first, and it may have a `service.py`."""
+    return Path(folder).resolve() != Path(__file__).resolve().parents[2] and any(
+        Path(folder, name + ending).is_file()
+        for name in ("service", "training")
+        for ending in (".py", "/__init__.py")
+    )
 
 
 def _extras_for(module: str, command: str) -> Sequence[str]:

@@ -1,5 +1,6 @@
 """Running the line from the console, in Chromium."""
 
+import asyncio
 from contextlib import suppress
 from dataclasses import replace
 
@@ -123,7 +124,7 @@ def test_a_wait_after_a_lost_journal_is_explained_and_ended_by_a_resume(page, bu
     for path in tmp_path.glob("journal*"):
         path.unlink()
     with suppress(JournalError):
-        maintain_once(service.holding, 30)
+        asyncio.run(maintain_once(service.holding, 30))
     service.restart()
     page.goto(f"{service.url}/console")
     expect(page.locator("#alerts")).to_contain_text("It may have lost a command, since")

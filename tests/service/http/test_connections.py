@@ -1,5 +1,6 @@
 """Raw clients against a real uvicorn, whose patience is cut to a second."""
 
+import re
 import socket
 import threading
 from contextlib import closing, suppress
@@ -12,7 +13,7 @@ from fastapi import Response
 from service.app import create_app
 from service.holding import HoldingService
 from service.http import connections
-from service.http.connections import Connection, over_connections
+from service.http.connections import LOOP, over_connections
 from tests.service.line import event, line
 from tests.service.processes import eventually
 from unbunch.policies import load_policy
@@ -21,6 +22,11 @@ POST = b"POST /v1/events HTTP/1.1\r\nHost: x\r\nContent-Type: application/json\r
 HEALTH = b"GET /healthz HTTP/1.1\r\nHost: x\r\n"
 JSON = {"Content-Type": "application/json"}
 LONG_BYTES = 32 << 20
+PADDED = b'{"events": []}'.ljust(600_000)
+
+
+def posted(body):
+    return POST + b"Content-Length: %d\r\n\r\n%b" % (len(body), body)
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +38,7 @@ def server():
         await (Response(bytes(LONG_BYTES)) if long else service)(scope, receive, send)
 
     config = uvicorn.Config(
-        over_connections(app), http=Connection, interface="asgi3", log_config=None, ws="none"
+        over_connections(app), loop=LOOP, interface="asgi3", log_config=None, ws="none"
     )
     server = uvicorn.Server(config)
     with socket.create_server(("127.0.0.1", 0)) as listener:
@@ -75,7 +81,7 @@ def read_until_closed(client):
         (b"GET /healthz?" + b"a" * 33_000, [b"431"]),
         # A client that is still sending may see the reset before the answer.
         (HEALTH + b"X: " + b"a" * LONG_BYTES + b"\r\n\r\n", [b"431", b""]),
-        (POST + b"Transfer-Encoding: chunked\r\n\r\n0\r\nX: " + b"a" * LONG_BYTES, [b""]),
+        (POST + b"Transfer-Encoding: chunked\r\n\r\n0\r\nX: " + b"a" * LONG_BYTES, [b"431", b""]),
     ],
     ids=["under", "over", "unfinished", "many", "address", "huge", "trailer"],
 )
@@ -102,7 +108,7 @@ def test_silent_connections_are_closed_and_a_stream_is_not(server, impatient):
         assert answers == [b"", b"", b"", b"200"]
 
         body = str({"events": [event()]}).replace("'", '"').encode()
-        with sent(server, POST + b"Content-Length: %d\r\n\r\n%b" % (len(body), body)):
+        with sent(server, posted(body)):
             assert any(b"bus0" in part for part in iter(lambda: stream.recv(10_000), b""))
 
 
@@ -113,18 +119,10 @@ def test_a_client_that_reads_nothing_is_cut_off(server, impatient):
     assert len(read_until_closed(client)) < LONG_BYTES
 
 
-def test_a_request_may_come_in_the_same_turn_as_the_end_of_a_refused_body(server):
-    """uvloop reads a busy socket several times before it starts the request that it has read."""
-    body = b'{"events": []}'.ljust(100_000)
-    length = b"Content-Length: %d\r\n\r\n" % len(body)
-    eventually(lambda: not server.server_state.connections)
-    client = sent(server, b"POST /v1/events HTTP/1.1\r\nHost: x\r\n" + length)
-    assert client.recv(12).endswith(b"415")
-    (http,) = server.server_state.connections
-
-    def read_twice():
-        for data in body, POST + b"Connection: close\r\n" + length + body:
-            http.transport.get_protocol().data_received(data)
-
-    http.loop.call_soon_threadsafe(read_twice)
-    assert read_until_closed(client).endswith(b'{"decisions":[]}')
+@pytest.mark.parametrize("first", [HEALTH + b"\r\n", posted(b"{}"), posted(PADDED)], ids=len)
+def test_pipelined_requests_are_each_answered_however_large_their_bodies(server, first):
+    last = HEALTH + b"Connection: close\r\n\r\n"
+    with socket.create_connection(server.address, 60) as client:
+        client.sendall(first + posted(PADDED) + (HEALTH + b"\r\n") * 1200 + last)
+        codes = re.findall(rb"HTTP/1.1 (\d+)", read_until_closed(client))
+    assert codes[1:] == [b"200"] * 1202

@@ -58,11 +58,11 @@ def test_a_snapshot_saved_while_events_come_is_of_the_moment_that_it_began(
 def test_a_snapshot_that_is_left_unfinished_leaves_the_one_before(start, reopen, network, events):
     service = start(network=network, journal=reopen()).service
     service.handle(events[:50], None)
-    service.fleet_store.save()
+    asyncio.run(service.fleet_store.save())
     service.handle(events[50:60], None)
     service.fleet_store.journal.save_part(service.fleet_store.fleets.entry_id, 1, b"a part")
     assert saved_number(service) == 1
-    service.fleet_store.save()
+    asyncio.run(service.fleet_store.save())
     assert saved_number(service) == 2
 
 

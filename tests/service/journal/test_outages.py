@@ -1,5 +1,6 @@
 """Stores that lose, damage or refuse what they were given, with the app in process."""
 
+import asyncio
 import csv
 import socket
 import sqlite3
@@ -139,7 +140,7 @@ def test_a_store_that_goes_back_gets_its_commands_again_and_waits_for_a_dispatch
     command(http, "pause", route_id="R")
     command(http, "remove_vehicle", vehicle_id="broken")
     faults.empty() if fault == "emptied" else faults.delete_entries(2, 3)
-    maintain_once(http.service, 30)
+    asyncio.run(maintain_once(http.service, 30))
 
     for service in http, (http := start(journal=reopen())):
         assert service.service.fleet_store.losses.last_s == real_time.now
@@ -164,7 +165,7 @@ def test_a_pause_outlasts_a_loss_though_a_replica_that_never_saw_it_writes_first
     fresh = start(journal=open_journal(redis.url))
     post(fresh, [event(0)])
     for http in knowing, fresh:
-        maintain_once(http.service, 30)
+        asyncio.run(maintain_once(http.service, 30))
         assert ("pause", "R") in standing(http)
         assert waits(http)
 
@@ -174,8 +175,8 @@ def test_a_replica_whose_last_entry_was_pruned_has_lost_nothing(start, redis, re
     post(idle, [event(0)])
     real_time.now += 1000
     post(writer, [event(1)])
-    writer.service.fleet_store.save()
-    writer.service.fleet_store.compact(real_time.now)
+    asyncio.run(writer.service.fleet_store.save())
+    asyncio.run(writer.service.fleet_store.compact(real_time.now))
     assert not waits(idle)
     assert said(idle) == ""
 
@@ -188,7 +189,7 @@ def test_a_damaged_snapshot_is_rebuilt_from_the_entries_and_kept_aside(
     http, (leader, follower) = start(journal=reopen()), bunched_pair()
     command(http, "remove_vehicle", vehicle_id="broken")
     post(http, [leader])
-    http.service.fleet_store.save()
+    asyncio.run(http.service.fleet_store.save())
     faults.damage_snapshot()
     damaged = reopen().snapshot()
 
@@ -206,8 +207,8 @@ def test_a_damaged_snapshot_whose_entries_were_pruned_waits_for_a_dispatcher(
     http = start(journal=reopen())
     command(http, "pause", route_id="R")
     post(http, [event(0)])
-    http.service.fleet_store.save()
-    http.service.fleet_store.compact(real_time.now + 1)
+    asyncio.run(http.service.fleet_store.save())
+    asyncio.run(http.service.fleet_store.compact(real_time.now + 1))
     faults.damage_snapshot()
     http = start(journal=reopen())
     assert waits(http)
@@ -246,7 +247,7 @@ def test_evicted_entries_leave_the_snapshot_to_start_from(
 ):
     http = start(journal=reopen())
     (answer,) = post(http, [event(0)])
-    http.service.fleet_store.save()
+    asyncio.run(http.service.fleet_store.save())
     if command_after_snapshot:
         command(http, "pause", route_id="R")
     faults.delete_entries(1, 2)
@@ -256,7 +257,7 @@ def test_evicted_entries_leave_the_snapshot_to_start_from(
     assert "cut short" in said(http)
 
 
-@pytest.mark.parametrize("fault", ["a page", "cut short", "first page", "emptied"])
+@pytest.mark.parametrize("fault", ["a page", "cut short", "first page", "emptied", "deleted"])
 def test_a_damaged_file_is_kept_aside_and_its_whole_entries_are_served(
     start, tmp_path, fault, unbunch
 ):
@@ -270,9 +271,8 @@ def test_a_damaged_file_is_kept_aside_and_its_whole_entries_are_served(
         "a page": content[:-20480] + bytes(4096) + content[-16384:],
         "cut short": content[:-4096],
         "first page": bytes(4096) + content[4096:],
-        "emptied": b"",
-    }[fault]
-    path.write_bytes(damaged)
+    }.get(fault, b"")
+    path.unlink() if fault == "deleted" else path.write_bytes(damaged)
     whole = 0
     if fault in ("a page", "cut short"):
         whole = len(exported(unbunch, path, tmp_path)[0])
@@ -295,12 +295,12 @@ def test_a_full_redis_is_pruned_and_serves_again(start, redis, client, real_time
     if restarted:
         http = start(journal=open_journal(redis.url))
     for _ in range(2):
-        maintain_once(http.service, 1)  # Nothing is a day old yet.
+        asyncio.run(maintain_once(http.service, 1))  # Nothing is a day old yet.
         assert http.post("/v1/events", json={"events": [event(0)]}).status_code == 503
     assert len(list(rows_after(http.service.fleet_store.journal, 0))) == 31
 
     real_time.now += 2 * 86_400
-    maintain_once(http.service, 1)
+    asyncio.run(maintain_once(http.service, 1))
     assert not waits(http)
     assert standing(start(journal=open_journal(redis.url))) == {("remove_vehicle", "broken")}
 
@@ -354,6 +354,8 @@ def test_after_a_failover_the_service_finds_the_new_primary(start, redis, client
 
 def test_settings_that_can_lose_the_journal_are_warnings(start, redis, client):
     assert "Redis" not in start(journal=open_journal(redis.url)).get("/readyz").text
+    client.config_set("appendfsync", "everysec")
+    assert "power cut" in start(journal=open_journal(redis.url)).get("/readyz").text
     client.config_set("maxmemory-policy", "allkeys-lru")
     client.config_set("appendonly", "no")
     warnings = start(journal=open_journal(redis.url)).get("/readyz").text
@@ -370,4 +372,4 @@ def test_a_cluster_or_an_old_redis_is_refused_by_name(start, program, tmp_path):
         start(journal=journal)
     with pytest.raises(JournalError, match=r"is Redis 6\.0\.16, and the journal needs 6\.2"):
         check_settings({"redis_version": "6.0.16"}, "it")
-    assert check_settings({"redis_version": "10.0.0"}, "it") == []
+    assert check_settings({"redis_version": "10.0.0", "appendfsync": "always"}, "it") == []

@@ -1,5 +1,6 @@
 """A service that follows a pilot's plan, which its journal keeps."""
 
+import asyncio
 from datetime import date
 
 import pytest
@@ -99,11 +100,11 @@ def test_the_plan_outlasts_restarts_and_changes_only_when_told_to(serve, ask, re
 def test_a_running_replica_takes_up_the_plan_and_puts_it_back_after_a_loss(serve, ask, redis):
     journals = [open_journal(redis.url) for _ in range(2)]
     first, _ = serve(journals[0]), serve(journals[1], PLAN)
-    maintain_once(first, 30)
+    asyncio.run(maintain_once(first, 30))
     assert first.pilots.plan == PLAN
     with Redis.from_url(redis.url) as client:
         client.hdel("unbunch:heading", "pilots")
-    maintain_once(first, 30)
+    asyncio.run(maintain_once(first, 30))
     assert ask(serve(journals[1]), 1) == "shadow"
     for journal in journals:
         journal.close()
@@ -117,8 +118,8 @@ def test_nothing_of_a_pilot_is_pruned_until_the_usual_time_after_it_is_ended(ser
 
     def kept_after(days):
         ask(service, days)
-        service.fleet_store.save()
-        maintain_once(service, 1)
+        asyncio.run(service.fleet_store.save())
+        asyncio.run(maintain_once(service, 1))
         return [entry_id.number for entry_id, _ in rows_after(service.fleet_store.journal, 0)]
 
     assert kept_after(60) == [2, 3]

@@ -1,5 +1,6 @@
 """Restarts, a failing store, and retention, with the app in process."""
 
+import asyncio
 import sqlite3
 from contextlib import closing
 from dataclasses import replace
@@ -40,7 +41,7 @@ def test_a_restart_restores_fleet_commands_and_answers_without_the_model(
         batch = events[first : first + 10]
         assert service.handle(batch, simulation_id) == unbroken.handle(batch)
         if first + 10 == saved_at:
-            service.fleet_store.save()
+            asyncio.run(service.fleet_store.save())
 
     with monkeypatch.context() as patch:
         patch.delattr(RulePolicy, "answer")
@@ -66,7 +67,7 @@ def test_a_restart_with_another_timetable_keeps_buses_commands_and_answers(start
     service = start(STEADY, network=networks.line_network(), journal=reopen()).service
     service.command(Command("remove_vehicle", vehicle_id="b8"), None, None)
     (given,) = service.handle([report(0, 5)], None)
-    service.fleet_store.save()
+    asyncio.run(service.fleet_store.save())
     service.command(Command("remove_vehicle", vehicle_id="b9"), None, None)
 
     service = start(STEADY, network=networks.corridor_network(stops=9), journal=reopen()).service
@@ -100,11 +101,11 @@ def test_old_entries_are_pruned_but_not_the_orders_that_they_gave(start, reopen,
         post(http, [event(run)])
 
     def kept(from_s):
-        http.service.fleet_store.compact(from_s)
+        asyncio.run(http.service.fleet_store.compact(from_s))
         return [mark.number for mark, _ in rows_after(http.service.fleet_store.journal, 0)]
 
     assert kept(real_time.now) == [1, 2, 3, 4, 5]  # No snapshot holds them yet.
-    http.service.fleet_store.save()
+    asyncio.run(http.service.fleet_store.save())
     assert kept(real_time.now - 1500) == [4, 5]
     assert kept(real_time.now + 1) == [5]
     assert post(start(journal=reopen()), [event(4)])[0]["reason"] == "paused"
@@ -115,7 +116,7 @@ def test_a_snapshot_is_saved_once_enough_has_happened(start, network, events, mo
     service, saved = start(network=network).service, []
     for batch in events[:150], events[150:300]:
         service.handle(batch, None)
-        service.fleet_store.compact(0)
+        asyncio.run(service.fleet_store.compact(0))
         saved.append(service.fleet_store.journal.snapshot() is not None)
     assert saved == [False, True]
 

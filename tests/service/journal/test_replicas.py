@@ -1,5 +1,6 @@
 """Two services on one real Redis, in the races that processes reach only by chance."""
 
+import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -32,6 +33,8 @@ def test_replicas_that_write_at_once_agree_with_one_process_given_the_journals_o
     alone = Controller(network, "welfare")
     assert len(stored) == 300
     assert all(alone.handle(sent) == decision for sent, decision in stored)
+    for service in replicas:
+        asyncio.run(service.catch_up())
     assert all(
         service.view(None).state.registry.fleet == alone.state.registry.fleet
         for service in replicas

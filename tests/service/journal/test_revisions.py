@@ -1,14 +1,13 @@
 """Advice that is revised while a bus waits, through the stream, retries, restarts and replicas."""
 
 import asyncio
-import json
 
 import pytest
 
 from service.journal.opening import open_journal
 from tests import networks
 from tests.reports import report
-from tests.service.calls import command, metric, post
+from tests.service.calls import command, metric, post, server_events
 from tests.service.line import bunched_pair, event
 from unbunch import Command
 from unbunch.policies import RulePolicy
@@ -28,11 +27,10 @@ def heard(http, action, **filters):
         stream = http.service.subscriptions.stream(None, filters.get("route"), filters.get("bus"))
         await anext(stream)
         action()
-        http.service.subscriptions.publish_command(None, Command("resume"))
+        command(http, "return_vehicle", vehicle_id="none")
         return (await anext(stream)).decode()
 
-    messages = [text.split("\ndata: ") for text in asyncio.run(listen()).strip().split("\n\n")]
-    return [json.loads(data) for name, data in messages if name == "event: decision"]
+    return [data for _, kind, data in server_events(asyncio.run(listen())) if kind == "decision"]
 
 
 def test_an_events_revision_is_streamed_to_its_own_bus_and_is_no_event(http):
@@ -65,7 +63,7 @@ def test_a_commands_revision_outlasts_a_restart(start, reopen, monkeypatch, stop
     revised = service.live.advice("b1")
     assert revised.hold_s < first.hold_s
     if saved:
-        service.fleet_store.save()
+        asyncio.run(service.fleet_store.save())
     monkeypatch.delattr(RulePolicy, "answer")
     service = start(network=networks.line_network(stops), journal=reopen()).service
     assert service.live.advice("b1") == revised

@@ -1,5 +1,7 @@
 """A trip's total of holds, after a restart that rebuilds the fleet."""
 
+import asyncio
+
 import pytest
 
 from service.holding import HoldingService
@@ -38,7 +40,7 @@ def test_a_trip_keeps_what_is_left_of_its_limit(reopen, change, reached, saved):
     for stop in range(3, reached, 4):
         service.handle([report(0, stop, 85)], None)
     if saved:
-        service.fleet_store.save()
+        asyncio.run(service.fleet_store.save())
     (decision,) = serve(STEADY, *CHANGES[change]).handle([report(0, reached, 85)], None)
     assert (decision.hold_s, decision.adjusted_by) == (pytest.approx(15), "max_trip_hold")
 

@@ -1,5 +1,6 @@
 """Trips that an agency's feeds cancel, and what a dispatcher can do about them."""
 
+import asyncio
 from contextlib import closing
 
 import pytest
@@ -165,7 +166,7 @@ def test_after_a_restart_the_feeds_cancellations_are_still_its_own(feed, tmp_pat
         agency.dispatch("reinstate_trip", "T3")
         agency.dispatch("cancel_trip", "T4")
         if snapshot:
-            agency.service.fleet_store.save()
+            asyncio.run(agency.service.fleet_store.save())
     with closing(SqliteJournal(tmp_path / "state.db")) as journal:
         agency = Agency(feed, journal=journal)
         assert agency.publish(cancel(trip_id="T2"), cancel(trip_id="T3")) == ["T2", "T4"]
