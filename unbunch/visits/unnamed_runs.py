@@ -1,11 +1,18 @@
-"""Finds a trip for each run that names only its route: one that was added, or not logged on."""
+"""Finds a trip for each run that names only its route: one that was added, or not logged on.
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+Each pairing of a run with a trip has a cost, which is about the negative log of its likelihood,
+and the runs take the trips that cost least in all. If each took its nearest, a late bus would take
+the next trip and push the later buses along, and its own trip would pass for a missed one.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from datetime import date
-from math import inf
+from heapq import nlargest
+from math import log1p
+from operator import attrgetter, itemgetter
 from statistics import median
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import polars as pl
 
@@ -14,37 +21,27 @@ from unbunch.network.model import Network, Timing
 from unbunch.visits.misfit import FARTHEST_S
 from unbunch.visits.notes import Notes
 
-EARLY_WEIGHT = 2.5
-"""Buses run late more than early: a minute early counts as this many late."""
-EXTRA_S = 1200.0
-"""A run is as likely to be an extra one as to be this late."""
-TIMES_USED = 9
-"""Of a run's visits, about this many say how late it would be on a trip."""
+LATE_S, EARLY_S = 180.0, 100.0
+"""How far buses usually start from their time, on each side."""
+FREEDOM = 3
+"""Of Student's t. The few buses that start very late cause much of the excess wait."""
+EXTRA_COST = 12.0
+"""Of a run that the timetable lacks."""
+UNSEEN_STOP_COST, CUT_SHORT_COST = 0.7, 4.0
+"""For each stop of a pattern that is beyond the run's records, and the most for all of them."""
+SWAP_COST = 6.0
+"""Of a run on another block than its vehicle's."""
+LEAST_BID = 0.02
+TIMES_USED = 3
+"""A run's first visits say how late it would be on a trip, since later ones are delayed anyway."""
+
+Item = TypeVar("Item", bound=Hashable)
 
 
 class _Option(NamedTuple):
-    run: int
-    pattern: int
+    cost: float
     started_s: float
     scheduled: ScheduledRun
-
-    @property
-    def cost(self) -> float:
-        late_s = self.started_s - self.scheduled.start_s
-        return max(late_s, -EARLY_WEIGHT * late_s) ** 2
-
-
-class _Chain(NamedTuple):
-    """Runs on trips, both in order of time. It is linked backwards from its latest option."""
-
-    gain: float
-    """Over taking each of the runs as an extra one."""
-    option: _Option | None = None
-    before: "_Chain | None" = None
-
-    @property
-    def start_s(self) -> float:
-        return self.option.scheduled.start_s if self.option else -inf
 
 
 def name_runs(visits: pl.DataFrame, network: Network, notes: Notes) -> pl.DataFrame:
@@ -61,36 +58,33 @@ def name_runs(visits: pl.DataFrame, network: Network, notes: Notes) -> pl.DataFr
         .with_columns(time=pl.coalesce("departure", "arrival"))
         .drop_nulls(["time", "stop_id"])
         .group_by(key, maintain_order=True)
-        .agg(pl.col("route_id", "direction_id").first(), "stop_id", "time")
+        .agg(pl.col("route_id", "direction_id", "vehicle_id").first(), "stop_id", "time")
     )
     if runs.is_empty():
         return visits
     schedule = Schedule(network)
+    known = runs.select("route_id", "direction_id", "stop_id", "time")
     options = [
-        option
-        for run, (route_id, direction_id, stop_ids, times) in enumerate(runs.drop(key).iter_rows())
-        for option in _options(schedule, run, route_id, direction_id, stop_ids, times)
+        sorted(_options(schedule, *run), key=attrgetter("cost")) for run in known.iter_rows()
     ]
-    options.sort(key=lambda option: option.cost)
     recorded = set(visits.select("service_date", "trip_id").unique().rows())
-    free = [
-        option
-        for option in options
-        if (trip := trips[option.scheduled.trip]).frequencies
-        or (option.scheduled.day.date, trip.id) not in recorded
+    gains = [
+        {
+            option.scheduled: EXTRA_COST - option.cost
+            for option in own
+            if (trip := trips[option.scheduled.trip]).frequencies
+            or (option.scheduled.day.date, trip.id) not in recorded
+        }
+        for own in options
     ]
-    taken: set[tuple[date, int]] = set()
+    gains = _with_blocks(gains, runs["vehicle_id"].to_list(), network)
     found: list[tuple[date, str, float | None] | None] = [None] * len(runs)
-    for run, _, _, scheduled in (*_in_turn(free), *free):
-        day, trip = scheduled.day.date, trips[scheduled.trip]
-        if found[run] is None and (day, scheduled.run) not in taken:
-            taken.add((day, scheduled.run))
-            start_s = scheduled.start_s - scheduled.day.origin_s if trip.frequencies else None
-            found[run] = day, trip.id, start_s
-    for run, _, started_s, scheduled in options:
-        if found[run] is None:
-            start_s = float(round(started_s - scheduled.day.origin_s))
-            found[run] = scheduled.day.date, trips[scheduled.trip].id, start_s
+    for run, (own, taken) in enumerate(zip(options, _auction(gains), strict=True)):
+        if own:
+            scheduled = taken or own[0].scheduled
+            day, trip = scheduled.day, trips[scheduled.trip]
+            start_s = (taken.start_s if taken else round(own[0].started_s)) - day.origin_s
+            found[run] = day.date, trip.id, start_s if trip.frequencies or not taken else None
     notes.remark(
         f"Runs that name only a route: {len(runs):,}. Each was given a near trip that no "
         "other bus ran, or else taken as an extra run, so lateness and missed trips are guesses."
@@ -111,45 +105,58 @@ def name_runs(visits: pl.DataFrame, network: Network, notes: Notes) -> pl.DataFr
     ).drop(*schema)
 
 
-def _in_turn(options: list[_Option]) -> Iterator[_Option]:
-    """On each pattern, the runs take trips in order, at the least cost in all.
+def _with_blocks(
+    gains: list[dict[ScheduledRun, float]], vehicles: Sequence[str | None], network: Network
+) -> list[dict[ScheduledRun, float]]:
+    """Gives each vehicle the block that suits its day's runs, and makes those trips worth more."""
 
-    If each took its nearest, a late bus would take the next trip and push the later buses along,
-    and its own trip would pass for a missed one. `options` has the cheapest first.
-    """
-    by_run: defaultdict[int, list[_Option]] = defaultdict(list)
-    for option in options:
-        if not (own := by_run[option.run]) or own[0].pattern == option.pattern:
-            own.append(option)
-    chains_by_pattern: dict[int, list[_Chain]] = {}
-    for own in sorted(by_run.values(), key=lambda own: own[0].started_s):
-        chains = chains_by_pattern.get(own[0].pattern, [_Chain(0.0)])
-        longer = []
-        for option in own:
-            if earlier := [each for each in chains if each.start_s < option.scheduled.start_s]:
-                gain = earlier[-1].gain + EXTRA_S**2 - option.cost
-                longer.append(_Chain(gain, option, earlier[-1]))
-        chains_by_pattern[own[0].pattern] = _worth_keeping(chains + longer, own[0].started_s)
-    for *_, best in chains_by_pattern.values():
-        chain: _Chain | None = best
-        while chain and chain.option:
-            yield chain.option
-            chain = chain.before
+    def block(run: ScheduledRun) -> tuple[date, str | None]:
+        return run.day.date, network.trips[run.trip].block_id
+
+    buses = [
+        (vehicle or run, max(own, key=own.__getitem__).day.date if own else None)
+        for run, (vehicle, own) in enumerate(zip(vehicles, gains, strict=True))
+    ]
+    suited: defaultdict[object, defaultdict[object, float]] = defaultdict(
+        lambda: defaultdict(float)
+    )
+    runs = Counter(buses)
+    for bus, own in zip(buses, gains, strict=True):
+        if runs[bus] > 1 and own:
+            elsewhere = max(own.values()) - SWAP_COST
+            for name, gain in {
+                block(run): own[run] for run in sorted(own, key=own.__getitem__)
+            }.items():
+                if name[1] is not None:
+                    suited[bus][name] += max(gain - elsewhere, 0.0)
+    blocks = dict(zip(suited, _auction(list(suited.values())), strict=True))
+    return [
+        {run: gain + SWAP_COST * (block(run) == blocks.get(bus)) for run, gain in own.items()}
+        for bus, own in zip(buses, gains, strict=True)
+    ]
 
 
-def _worth_keeping(chains: list[_Chain], now_s: float) -> list[_Chain]:
-    """In order of their last trips, each with more gain than those that leave more trips free."""
-    kept: list[_Chain] = []
-    for chain in sorted(chains, key=lambda chain: (chain.start_s, -chain.gain)):
-        if not kept or chain.gain > kept[-1].gain:
-            # Every later run can follow a chain that ended so long ago.
-            kept = [chain] if chain.start_s < now_s - 2 * FARTHEST_S else [*kept, chain]
-    return kept
+def _auction(gains: Sequence[Mapping[Item, float]]) -> list[Item | None]:
+    """Gives each bidder an item or none, for the most gain in all: Bertsekas's auction."""
+    taken: list[Item | None] = [None] * len(gains)
+    prices: defaultdict[Item, float] = defaultdict(float)
+    holders: dict[Item, int] = {}
+    bidders = list(range(len(gains)))
+    while bidders:
+        bidder = bidders.pop()
+        offers = [(gain - prices[item], item) for item, gain in gains[bidder].items()]
+        (best, item), (second, _) = nlargest(2, [(0.0, None)] * 2 + offers, key=itemgetter(0))
+        taken[bidder] = item
+        if item is not None:
+            prices[item] += best - second + LEAST_BID
+            if item in holders:
+                bidders.append(holders[item])
+            holders[item] = bidder
+    return taken
 
 
 def _options(
     schedule: Schedule,
-    run: int,
     route_id: str,
     direction_id: int | None,
     stop_ids: Sequence[str],
@@ -166,14 +173,20 @@ def _options(
     for pattern, positions in placed.items():
         if not positions or len(positions) < most:
             continue
-        some = list(positions.items())[:: max(len(positions) // TIMES_USED, 1)]
-        seen = [(position, times_s[visit]) for visit, position in some]
+        spanned = max(positions.values()) - min(positions.values()) + 1
+        unseen = len(schedule.network.patterns[pattern].stops) - spanned
+        misfit = min(UNSEEN_STOP_COST * unseen, CUT_SHORT_COST)
+        seen = [(position, times_s[visit]) for visit, position in positions.items()][:TIMES_USED]
         about_s = _started_s(schedule.timing(schedule.pattern_trips[pattern][0]), seen)
         span = about_s - FARTHEST_S, about_s + FARTHEST_S
         for day in map(schedule.service_day, schedule.dates_starting(*span)):
             for scheduled in day.starting(day.plan.by_pattern.get(pattern, []), *span):
                 timing = day.plan.timetable.timing[scheduled.run]
-                yield _Option(run, pattern, _started_s(timing, seen), scheduled)
+                started_s = _started_s(timing, seen)
+                late_s = started_s - scheduled.start_s
+                spreads = max(late_s / LATE_S, -late_s / EARLY_S)
+                cost = (FREEDOM + 1) / 2 * log1p(spreads**2 / FREEDOM)
+                yield _Option(cost + misfit, started_s, scheduled)
 
 
 def _started_s(timing: Timing, seen: list[tuple[int, float]]) -> float:
