@@ -10,13 +10,15 @@ import typer
 
 from service.journal.opening import open_journal
 from service.journal.pilots import FollowedPlan, PilotLog
-from unbunch.diagnosis.headways import line_days
+from unbunch.diagnosis.headways import Thresholds, line_days
+from unbunch.diagnosis.options import ON_TIME, OnTime, on_time_window
 from unbunch.errors import PilotError
 from unbunch.network.calendar import service_span
 from unbunch.network.store import load_network
 from unbunch.pilot.analysis import FEWEST_PAIRS, days_needed
+from unbunch.pilot.findings import analyse
 from unbunch.pilot.plan import Plan, draw_plan, read_plan, route_groups, save_plan
-from unbunch.pilot.report import PILOT_FILE, analyse, write_report
+from unbunch.pilot.report import PILOT_FILE, write_report
 from unbunch.results.report import REPORT_FILE
 from unbunch.terminal import printable
 from unbunch.visits import options as opt
@@ -86,7 +88,7 @@ def plan_pilot(
     start, end = service_span(loaded)
     if not start <= plan.dates[0] <= plan.dates[-1] <= end:
         _say(
-            f"Warning: the timetable runs from {start} to {end}. The report needs it on every day."
+            f"The timetable runs from {start} to {end}: load the next one into the service in time."
         )
     if sum(len(group.pairs) for group in plan.groups) < FEWEST_PAIRS:
         _say(f"Warning: with under {FEWEST_PAIRS} pairs of days, the verdict can only be unclear.")
@@ -106,8 +108,10 @@ def report(
     out: Annotated[Path, typer.Option(help="The folder to write.")],
     exclude_dates: opt.ExcludedDates = None,
     simulation: opt.Simulation = None,
+    on_time: OnTime = ON_TIME,
 ) -> None:
     """Say whether holding helped. The service may be running."""
+    thresholds = Thresholds(on_time_s=on_time_window(on_time))
     plan, loaded = read_plan(file), load_network(network)
     if absent := set(plan.routes) - {route.id for route in loaded.routes}:
         raise PilotError(f"the plan has route {min(absent)!r}, and network {loaded.name!r} has not")
@@ -122,8 +126,8 @@ def report(
         )
     options = opt.record_options(exclude_dates=exclude_dates, simulation=simulation)
     records = read_records(state, loaded, replace(options, dates=(span,)))
-    findings = analyse(plan, loaded, records, cautions)
-    write_report(out, findings, loaded, records.notes.lines())
+    findings = analyse(plan, loaded, records, thresholds, cautions, options.excluded)
+    write_report(out, findings, loaded, thresholds, records.notes.lines())
 
     opt.print_notes(records.notes)
     _say(f"{findings.headline}. {findings.evidence}")
@@ -131,6 +135,8 @@ def report(
         _say(f"Drivers followed {followed.share:.0%} of the {followed.checked:,} holds checked.")
     for caution in findings.cautions:
         _say(f"Caution: {caution}")
+    for step in findings.next_steps:
+        _say(f"Next: {step}")
     _say(f"Wrote {out / REPORT_FILE} and {out / PILOT_FILE}")
 
 

@@ -1,9 +1,11 @@
 """A pilot from its plan to its report, on a line whose every other bus may run early."""
 
 import json
+import random
 from contextlib import closing
 from dataclasses import replace
 from datetime import timedelta
+from itertools import combinations
 
 import pytest
 
@@ -11,14 +13,16 @@ from service.holding import HoldingService
 from service.journal.opening import open_journal
 from tests.browser import browser  # noqa: F401
 from tests.handed_on import check_report
-from tests.networks import DAY, line_network
+from tests.networks import DAY, line_network, two_way_network
 from tests.reports import STEADY, timetable_events
 from unbunch.cli import main
 from unbunch.dispatch.commands import Command
 from unbunch.network.model import Route
 from unbunch.network.store import save_network
+from unbunch.pilot.findings import MEASURES
 from unbunch.pilot.plan import read_plan
 from unbunch.policies import load_policy
+from unbunch.scenarios.scenario import EVENT_TYPES
 
 SCRIPT = "<script>alert(1)</script>"
 NETWORK = replace(line_network(stops=5, trips=9, start_s=8 * 3600.0 + 7), name=SCRIPT)
@@ -80,6 +84,77 @@ def test_the_report_compares_the_arms(run, tmp_path, on_s, wait_s, verdict):
     page = (tmp_path / "out/report.html").read_text()
     assert verdict in page.partition("<h1>")[2].partition("</h1>")[0]
     assert SCRIPT not in page
+    step = {"helped": "--end-pilot", "unclear": "a longer plan", "harmed": "Stop advising"}[verdict]
+    assert step in page
+    assert step in " ".join(found["next_steps"])
+
+
+def replay(tmp_path, network, events_on, model=STEADY):
+    plan = read_plan(tmp_path / "plan.json")
+    save_network(network, tmp_path / "network.json")
+    with closing(open_journal("state.db")) as journal:
+        service = HoldingService(network, load_policy(model, network), "events", journal=journal)
+        service.change_pilot(plan)
+        for day in plan.dates:
+            events = events_on(day, plan.arms["R", day])
+            service.handle(sorted(events, key=lambda event: event.time), None)
+
+
+@pytest.mark.parametrize(
+    ("types", "loss"),
+    [(types, 0) for n in (1, 2, 3) for types in combinations(EVENT_TYPES, n)]
+    + [(EVENT_TYPES, 0.3)],
+)
+def test_advice_that_nobody_follows_changes_no_measure_on_any_feed(run, tmp_path, types, loss):
+    network = two_way_network(stops=5, trips=8)
+
+    def same_street(day, advised):
+        draw = random.Random(1)
+        return [
+            replace(event, time=event.time - draw.uniform(10, 25) * (event.type == "arrival"))
+            for event in timetable_events(network, day, EVENT_TYPES, noise_s=25)
+            if draw.random() >= loss and event.type in types
+        ]
+
+    run(*PLAN, "--days=2")
+    replay(tmp_path, network, same_street)
+    run(*REPORT)
+    found = findings(tmp_path)
+    assert found["compliance"]["holds"] > 10
+    changes = [found[measure.key]["difference"] for measure in MEASURES]
+    assert changes == pytest.approx([0] * len(MEASURES), abs=1e-6)
+
+
+def test_the_report_gives_late_starts_and_the_time_held_at_terminals(run, tmp_path):
+    def three_start_late(day, advised):
+        late_s = dict.fromkeys(("T6", "T7", "T8"), 330 * advised)
+        events = timetable_events(NETWORK, day, ("ready", "departure"))
+        return [replace(event, time=event.time + late_s.get(event.trip_id, 0)) for event in events]
+
+    run(*PLAN, "--days=2")
+    replay(tmp_path, NETWORK, three_start_late)
+    run(*REPORT, "--on-time=-60..300")
+    found = findings(tmp_path)
+    assert (found["late_start_share"]["on"], found["late_start_share"]["off"]) == (3 / 9, 0)
+    assert found["on_time_share"]["on"] == pytest.approx(6 / 9)
+    # Each bus but the last is held for 40 s at its terminal, and at three stops on the way.
+    assert found["held"] == pytest.approx(
+        {
+            **{"terminal_min_a_day": 8 * 40 / 60, "terminal_s_a_trip": 8 * 40 / 9},
+            **{"on_route_min_a_day": 8 * 120 / 60, "on_route_s_a_trip": 8 * 120 / 9},
+        }
+    )
+
+
+@pytest.mark.parametrize(("days", "verdict"), [(14, "unclear"), (25, "helped")])
+def test_a_verdict_before_the_last_day_takes_stronger_evidence(run, tmp_path, days, verdict):
+    """Advice wins every pair. Chance would do so 1 time in 128 with 7 pairs, and 2,048 with 11."""
+    run(*PLAN, "--days=28")
+    serve(tmp_path, days)
+    said = run(*REPORT)
+    found = findings(tmp_path)
+    assert (found["verdict"], found["excess_wait_s"]["high"] < 0) == (verdict, True)
+    assert ("Let the pilot run to its last day, 2026-06-29" in said) == (verdict == "unclear")
 
 
 def test_the_report_can_be_handed_on(run, tmp_path, browser):  # noqa: F811

@@ -6,12 +6,11 @@ from typing import Annotated
 
 import typer
 
-from unbunch.core.tables import ON_TIME_S
 from unbunch.diagnosis.absences import AbsentTrips
 from unbunch.diagnosis.headways import Thresholds
+from unbunch.diagnosis.options import ON_TIME, OnTime, on_time_window, whole_range
 from unbunch.diagnosis.periods import HOURS, Periods
 from unbunch.diagnosis.report import Diagnosis, diagnose, write_diagnosis
-from unbunch.errors import UnbunchError
 from unbunch.gtfs.options import Strict
 from unbunch.network.spacing import BUNCHED_SHARE, GAP_HEADWAYS
 from unbunch.results.report import REPORT_FILE
@@ -45,9 +44,7 @@ def diagnose_records(
     absent_trips: Annotated[
         AbsentTrips, typer.Option(help="What a trip with no record is. auto goes by the evidence.")
     ] = AbsentTrips.AUTO,
-    on_time: Annotated[
-        str, typer.Option(metavar="FROM..UNTIL", help="On time is this many seconds late.")
-    ] = "{:g}..{:g}".format(*ON_TIME_S),
+    on_time: OnTime = ON_TIME,
     hours: Annotated[
         list[str] | None,
         typer.Option(metavar="FROM..UNTIL", help="A part of the day, as in 7..9. Repeat for each."),
@@ -74,10 +71,10 @@ def diagnose_records(
         gap_headways=gap_headways,
         gap_over_s=gap_over_s,
         absent_trips=absent_trips,
-        on_time_s=_whole_range("--on-time", on_time, "-60..300, in seconds"),
+        on_time_s=on_time_window(on_time),
     )
     periods = Periods(
-        hours=tuple(_whole_range("--hours", text, "7..9") for text in hours or ()) or HOURS,
+        hours=tuple(whole_range("--hours", text, "7..9") for text in hours or ()) or HOURS,
         before=tuple(options._date_range("--before", text) for text in before or ()),
         after=tuple(options._date_range("--after", text) for text in after or ()),
     )
@@ -97,14 +94,6 @@ def diagnose_records(
     for sentence in _summary(diagnosis):
         typer.echo(printable(sentence))
     typer.echo(printable(f"Wrote {out / REPORT_FILE}"))
-
-
-def _whole_range(flag: str, text: str, example: str) -> tuple[int, int]:
-    try:
-        first, last = map(int, text.split(".."))
-    except ValueError:
-        raise UnbunchError(f"{flag} {text!r} is not like {example}") from None
-    return first, last
 
 
 def _summary(diagnosis: Diagnosis) -> Iterator[str]:

@@ -21,8 +21,9 @@ from unbunch.results.statistics import CONFIDENCE, critical_t
 EXCESS_WAIT = "excess_wait_s"
 MIN_RECORDED_SHARE = 0.5
 """Of a day's visits, and of the riders measured on the other day of its pair."""
-TAIL = (1 - CONFIDENCE) / 2
-FEWEST_PAIRS = math.ceil(-math.log2(TAIL))
+EARLY_CONFIDENCE = 0.999
+"""For a verdict before the last day: the Haybittle-Peto rule, which adds almost no false ones."""
+FEWEST_PAIRS = math.ceil(-math.log2((1 - CONFIDENCE) / 2))
 """With fewer, even an effect in every pair could be chance."""
 FEWEST_PLANNED_PAIRS = 8
 """With fewer, one odd pair decides the test."""
@@ -70,14 +71,11 @@ class Need:
 def timed_alike(visits: pl.DataFrame) -> pl.DataFrame:
     """A journal's visits, with times that depend on what buses reported and not on their advice.
 
-    Where no departure was reported, a journal takes `ready` for it, but only if the bus was not
-    held. Here it always does, but never at a first stop, where a bus may be ready for minutes.
+    Where no departure was reported, a journal takes `ready` for it only if the bus was not held.
     """
     reported = pl.col("departure_reported").fill_null(True)
-    on_the_way = pl.when(pl.col("position") > 0).then("ready")
     return visits.with_columns(
-        arrival=pl.coalesce("arrival", "ready"),
-        departure=pl.when(reported).then("departure").otherwise(on_the_way),
+        arrival=pl.coalesce("arrival", "ready"), departure=pl.when(reported).then("departure")
     )
 
 
@@ -115,20 +113,23 @@ def by_pair(paired: pl.DataFrame, measure: str) -> pl.DataFrame:
     )
 
 
-def estimate_effect(paired: pl.DataFrame, measure: str) -> Effect:
+def estimate_effect(paired: pl.DataFrame, measure: str, confidence: float = CONFIDENCE) -> Effect:
     pairs = by_pair(paired, measure)
     if pairs.is_empty():
         return Effect(0)
     weight, on, off = (pairs[column].to_numpy() for column in ("weight", "on", "off"))
     mean_on, mean_off = (float(np.average(each, weights=weight)) for each in (on, off))
-    return Effect(len(pairs), mean_on, mean_off, mean_on - mean_off, *_interval(on - off, weight))
+    low, high = _interval(on - off, weight, (1 - confidence) / 2)
+    return Effect(len(pairs), mean_on, mean_off, mean_on - mean_off, low, high)
 
 
 def give_verdict(excess_wait: Effect) -> Verdict:
     return "helped" if excess_wait.sign < 0 else "harmed" if excess_wait.sign else "unclear"
 
 
-def _interval(differences: Floats, weight: Floats) -> tuple[float | None, float | None]:
+def _interval(
+    differences: Floats, weight: Floats, tail: float
+) -> tuple[float | None, float | None]:
     """The effects that the test does not reject (Hartigan, 1969).
 
     Had some coins fallen the other way, the estimate would be lower exactly when those pairs'
@@ -136,7 +137,7 @@ def _interval(differences: Floats, weight: Floats) -> tuple[float | None, float 
     """
     subsets = _subsets(len(differences))
     means = np.sort(subsets @ (weight * differences) / (subsets @ weight))
-    rank = math.floor(TAIL * (len(means) + 1))
+    rank = math.floor(tail * (len(means) + 1))
     return (float(means[rank - 1]), float(means[-rank])) if rank else (None, None)
 
 
