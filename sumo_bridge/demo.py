@@ -1,4 +1,4 @@
-"""`unbunch demo`: one day in SUMO without control, and again with the live service."""
+"""`unbunch demo`: one day in SUMO as the street runs today, and again with the live service."""
 
 import math
 import multiprocessing
@@ -27,6 +27,7 @@ from unbunch.results.comparison import NO_CONTROL
 from unbunch.results.measures import Episode, record_episode
 from unbunch.results.report import REPORT_FILE, write_results
 from unbunch.results.summary import PARTIAL_COMPLIANCE, print_summary
+from unbunch.results.today import TODAY, todays_rules
 from unbunch.results.verdict import print_comparison
 from unbunch.scenarios import options
 from unbunch.scenarios.day import Day, draw_day
@@ -66,8 +67,8 @@ def run_demo(
 
     A built-in scenario runs under --limits street unless you name others.
     """
-    if model == NO_CONTROL:
-        raise ModelError(f"the demo compares a model with {NO_CONTROL}: name another with --model")
+    if model in (NO_CONTROL, TODAY):
+        raise ModelError(f"the demo compares a model with {model}: name another with --model")
     if speed is not None and not watch:
         raise typer.BadParameter("it sets the pace of --watch: add that", param_hint="--speed")
     if limits is None and scenario in BUILT_IN:  # A network file may have control stops of its own.
@@ -78,6 +79,7 @@ def run_demo(
     under = f", under the limits of {limits}" if limits else ""
     typer.echo(f"One day in SUMO: {trips:,} trips and {day.riders.count:,} riders{under}.")
     partial = draw_day(day.scenario, seed, replace(CONDITIONS, compliance=PARTIAL_COMPLIANCE))
+    today = draw_day(prepare_scenario(network, todays_rules(day.scenario.rules)), seed, CONDITIONS)
 
     terminal = Console(stderr=True)
     columns = TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn()
@@ -89,20 +91,21 @@ def run_demo(
         task = progress.add_task("Starting the service", total=None)
         with running_service(scenario, model, limits=limits) as url, ServiceClient(url) as client:
             progress.update(task, total=1, completed=1)
-            others = workers.map(_run_without_service, (day, partial), (NO_CONTROL, model))
+            days, models = (partial, day, today), (model, NO_CONTROL, TODAY)
+            others = workers.map(_run_without_service, days, models)
             advise: Advisor = client.handle
             if watch:
                 advise = _watched(advise, url, day, speed or WATCH_SPEED)
             held = _recorded(model, day, _run_against(advise, day, progress))
-        title = f"The same day with no control, and at {PARTIAL_COMPLIANCE:.0%} compliance"
+        title = f"The same day with no advice, and at {PARTIAL_COMPLIANCE:.0%} compliance"
         task = progress.add_task(title, total=None)
-        unheld, partly_followed = others
+        partly_followed, unheld, as_today = others
         progress.update(task, total=1, completed=1)
 
     comparison = write_results(
         out,
         day.scenario,
-        [unheld, held],
+        [unheld, held, as_today],
         simulator="sumo",
         conditions=CONDITIONS,
         limits=limits,
@@ -127,7 +130,8 @@ def evidence_command(scenario: str, model: str, limits: str | None = None) -> st
 def _run_without_service(day: Day, model: str) -> Episode:
     """The service's controller in this process, which gives the same advice sooner."""
     network, rules = day.scenario.network, day.scenario.rules
-    advise = None if model == NO_CONTROL else Controller(network, model, limits=rules).handle
+    unadvised = model in (NO_CONTROL, TODAY)
+    advise = None if unadvised else Controller(network, model, limits=rules).handle
     return _recorded(model, day, run_day(day, advise))
 
 

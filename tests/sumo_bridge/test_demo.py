@@ -38,12 +38,14 @@ def test_the_demo_holds_buses_through_the_service_with_only_the_sumo_extra(netwo
     assert "libsumo" in imported
     assert not imported & {"torch", "numba", "scipy", "training", "service"}
 
-    unheld, held = json.loads((tmp_path / "runs/demo/results.json").read_text())["episodes"]
+    results = json.loads((tmp_path / "runs/demo/results.json").read_text())
+    unheld, held, today = results["episodes"]
+    assert today == unheld | {"model": "today"}
     assert (unheld["model"], unheld["mean_hold_s"], held["model"]) == ("none", 0, MODEL)
     assert held["mean_hold_s"] > 5
     assert held["riders"] == unheld["riders"] > 0
     assert "illustration" in done.stdout
-    partial = json.loads((tmp_path / "runs/demo/results.json").read_text())["partial_compliance"]
+    partial = results["partial_compliance"]
     assert 0 < partial["means"][MODEL]["mean_hold_s"] < held["mean_hold_s"]
     assert done.stdout.index("A trip takes") < done.stdout.index("Y is weighted time")
     assert (tmp_path / "runs/demo/report.html").as_uri() in done.stdout
@@ -64,7 +66,7 @@ def test_the_command_for_evidence_runs(network, tmp_path, monkeypatch):
     with pytest.raises(SystemExit) as stop:
         main([*words[3:], "--blocks", "1"])
     assert stop.value.code == 0
-    assert len(json.loads((tmp_path / "runs/evidence/results.json").read_text())["episodes"]) == 6
+    assert len(json.loads((tmp_path / "runs/evidence/results.json").read_text())["episodes"]) == 9
 
 
 def test_a_service_that_dies_fails_the_demo_and_no_report_is_written(

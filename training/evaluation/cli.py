@@ -12,6 +12,7 @@ from training.evaluation.episodes import (
     demand_levels,
     make_folder,
     plan_jobs,
+    plan_today,
     read_model_set,
     require_fresh,
     run_episodes,
@@ -60,7 +61,7 @@ def evaluate(
     workers: Workers = None,
     ray: RayAddress = None,
 ) -> None:
-    """Compare models with no control on the same days. Run it again to resume."""
+    """Compare models with today's service on the same days. Run it again to resume."""
     conditions = options.conditions_from(
         drained=drained,
         compliance=compliance,
@@ -75,9 +76,9 @@ def evaluate(
         require_fresh(specs)
     model_set, network = read_model_set(model or ["general"]), load_network(scenario)
     hashed = hash_network(network, options.rules_from(limits, network))
-    jobs = plan_jobs(
-        hashed, simulator, model_set.models, specs, read_calibration(calibration), embeddings
-    )
+    fitted = read_calibration(calibration)
+    jobs = plan_jobs(hashed, simulator, model_set.models, specs, fitted, embeddings)
+    jobs += plan_today(hashed, simulator, specs, fitted)
     prepared = scenario_of(hashed)
     make_folder(out)
     episodes = run_episodes(jobs, cache or out / "cache", "Episodes", Pool(workers, ray))

@@ -11,12 +11,13 @@ import typer
 from training.audit.calibration import Calibration
 from training.evaluation.cache import load_episode, save_episode
 from training.evaluation.jobs import Job, run_episode
-from training.evaluation.specs import EpisodeSpec, HashedNetwork, Simulator
+from training.evaluation.specs import EpisodeSpec, HashedNetwork, Simulator, hash_network
 from unbunch.errors import ModelError, UnbunchError
 from unbunch.policies import Policy, load_policy
 from unbunch.pool import ALL_CORES, Pool, run_jobs
 from unbunch.results.comparison import NO_CONTROL
 from unbunch.results.measures import Episode
+from unbunch.results.today import TODAY, todays_rules
 from unbunch.scenarios.day import TUNING_SEEDS
 from unbunch.scenarios.options import DEMAND_LEVELS
 from unbunch.scenarios.scenario import Conditions
@@ -51,7 +52,7 @@ def require_fresh(specs: Sequence[EpisodeSpec]) -> None:
 @dataclass(frozen=True)
 class ModelSet:
     models: tuple[str, ...]
-    """Each once, and the baseline first."""
+    """Each once, the baseline first, and without today's service, which has its own rules."""
     groups: dict[str, tuple[str, ...]]
     """By label: the training seeds of one learner."""
 
@@ -61,17 +62,18 @@ def read_model_set(named: Sequence[str]) -> ModelSet:
     models, groups = [NO_CONTROL], dict[str, tuple[str, ...]]()
     for name in named:
         if not (group := _GROUP.fullmatch(name)):
-            models.append(name)
+            models += [name] * (name != TODAY)
             continue
         label, members = group[1], tuple(group[2].split("+"))
-        if not all(members) or len(set(members)) < len(members) or NO_CONTROL in members:
+        if not all(members) or len(set(members)) < len(members) or {NO_CONTROL, TODAY} & {*members}:
             raise ModelError(
-                f"{name!r} must name different models, as in LABEL=A+B, and not {NO_CONTROL}"
+                f"{name!r} must name different models, as in LABEL=A+B, and not {NO_CONTROL} "
+                f"or {TODAY}"
             )
         if groups.setdefault(label, members) != members:
             raise ModelError(f"two groups have the label {label!r}")
         models += members
-    if taken := groups.keys() & models:
+    if taken := groups.keys() & {*models, TODAY}:
         raise ModelError(f"{min(taken)!r} is both a group's label and a model")
     return ModelSet(tuple(dict.fromkeys(models)), groups)
 
@@ -109,6 +111,18 @@ def plan_jobs(
         for spec in specs
         for model, policy in policies.items()
     ]
+
+
+def plan_today(
+    hashed: HashedNetwork,
+    simulator: Simulator,
+    specs: Sequence[EpisodeSpec],
+    calibration: Calibration | None = None,
+) -> list[Job]:
+    """Where there are no operating rules, these have the keys of no control's jobs."""
+    street = hash_network(hashed.network, todays_rules(hashed.rules))
+    jobs = plan_jobs(street, simulator, [NO_CONTROL], specs, calibration)
+    return [replace(job, model=TODAY) for job in jobs]
 
 
 def run_episodes(

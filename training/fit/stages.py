@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from rich.console import Console
 from rich.progress import Progress
@@ -14,6 +15,7 @@ from training.evaluation.episodes import (
     block_specs,
     demand_levels,
     plan_jobs,
+    plan_today,
     run_episodes,
 )
 from training.evaluation.fast import staged_days
@@ -28,15 +30,17 @@ from training.fit.learning import FITTED, STEPS, adapt
 from training.fit.savings import best_route_savings
 from training.tuning.search import RANGES, Search, run_searches, shortlist
 from unbunch.bundle.manifest import RuleManifest
-from unbunch.bundle.store import Bundle, write_bundle, write_rule
+from unbunch.bundle.store import SHIPPED, Bundle, read_bundle, write_bundle, write_rule
 from unbunch.core.network_index import OperatingRules
 from unbunch.dispatch.cautions import FITTED_UNDER, settings_by_route
 from unbunch.network.model import Network
 from unbunch.policies import ActorPolicy, Policy, load_policy, rule_name
 from unbunch.pool import Pool
-from unbunch.results.comparison import NO_CONTROL, Comparison, Outcome, Y
+from unbunch.results.comparison import NO_CONTROL, OBJECTIVE, Comparison, Outcome
 from unbunch.results.measures import Episode
+from unbunch.results.objective import describe_objective
 from unbunch.results.summary import PARTIAL_COMPLIANCE
+from unbunch.results.verdict import standing
 from unbunch.scenarios.day import TUNING_SEEDS
 from unbunch.scenarios.options import DEMAND_LEVELS
 from unbunch.scenarios.scenario import Conditions, Scenario
@@ -55,6 +59,7 @@ and takes twice as long."""
 FEWEST_ROUTE_DAYS = 20
 """On fewer, a route that gains would often be left unadvised for lack of evidence."""
 START = "general"
+NAMES = {FITTED: "the fitted actor", START: "the default actor, general"}
 
 
 @dataclass(frozen=True)
@@ -130,7 +135,9 @@ class Stages:
         self, network: Network, fitted: Bundle, simulator: Simulator, specs: Sequence[EpisodeSpec]
     ) -> list[Episode]:
         models = [NO_CONTROL, *RANGES, START, str(fitted.path.resolve())]
-        return self.run(network, models, simulator, specs, "Episodes")
+        today = plan_today(hash_network(network, self.rules), simulator, specs)
+        episodes = self.run(network, models, simulator, specs, "Episodes")
+        return episodes + run_episodes(today, self.cache, "Today's service", self.pool)
 
     def run_partly_followed(
         self, network: Network, model: str, simulator: Simulator, specs: Sequence[EpisodeSpec]
@@ -170,40 +177,40 @@ def training_key(
 
 
 def choose(comparison: Comparison) -> tuple[str, str]:
-    """The model, and why. The best rule may be not to hold."""
-    means = comparison.means
-    rule = min(NO_CONTROL, comparison.best_rule or NO_CONTROL, key=lambda m: means[m][Y.key])
-    pair = comparison.pair(FITTED, rule)
-    baseline = "no control" if rule == NO_CONTROL else f"the best tuned rule, {rule}"
-    evidence = (
-        f"Its weighted time was {pair.y_share:+z.1%} from that of {baseline}, and lower on "
-        f"{pair.y_test.wins} of {pair.y_test.blocks} days."
-    )
-    if pair.outcome is Outcome.CONFIRMED:
-        return FITTED, f"The bundle holds the fitted actor, which passed the test. {evidence}"
+    """The model, and why. A rule is simpler to explain, so an actor must beat it by the test.
+
+    If any model's gain over today's service is confirmed, so is the choice's.
+    """
+    confirmed = [p.model for p in comparison.against_reference if p.outcome is Outcome.CONFIRMED]
+    models = confirmed or [NO_CONTROL, *(pair.model for pair in comparison.against_baseline)]
+    ranked = sorted(models, key=lambda model: comparison.means[model][OBJECTIVE.key])
+    actors = [model for model in ranked if model in (FITTED, START)]
+    if (rule := next((model for model in ranked if model not in actors), None)) is None:
+        return actors[0], f"The bundle holds {NAMES[actors[0]]}, since no rule passed the test."
+    rival = "no control" if rule == NO_CONTROL else f"the best tuned rule, {rule}"
+    for actor in actors:
+        if (pair := comparison.pair(actor, rule)).outcome is Outcome.CONFIRMED:
+            return actor, f"The bundle holds {NAMES[actor]}, which beat {rival}. {standing(pair)}"
     if rule == NO_CONTROL:
-        return rule, (
-            "Holding would not help here, so the bundle never holds. No rule beat no control, and "
-            f"the fitted actor did not pass the test. {evidence}"
-        )
-    return rule, (
-        f"The bundle holds the {rule} rule, since the fitted actor did not pass the test against "
-        f"it. {evidence}"
-    )
+        return rule, "Holding would not help here, so the bundle never holds."
+    evidence = standing(comparison.pair(FITTED, rule))
+    return rule, f"The bundle holds {rival}, since no actor was clearly ahead of it. {evidence}"
 
 
 def write_choice(
     folder: Path, model: str, why: str, network: Network, fitted: Bundle, rules: OperatingRules
 ) -> None:
-    record = {"chosen": why, FITTED_UNDER: settings_by_route(network, rules)}
-    if model != FITTED:
+    record: dict[str, Any] = {"chosen": why, FITTED_UNDER: settings_by_route(network, rules)}
+    record["objective"] = describe_objective()
+    if model not in NAMES:
         rule = rule_name(model, network.holding.rules.get(model, {}))
         write_rule(folder, RuleManifest(rule, {"network": network.name} | record))
         return
-    manifest = fitted.manifest
+    bundle = fitted if model == FITTED else read_bundle(SHIPPED / model)
+    manifest = bundle.manifest
     write_bundle(
         folder,
-        fitted.onnx,
+        bundle.onnx,
         name=manifest.name,
         features=manifest.features,
         transforms=manifest.transforms,

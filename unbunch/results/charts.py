@@ -10,7 +10,7 @@ import numpy as np
 from unbunch.arrays import Floats, Ints
 from unbunch.network.layout import NO_PLATFORM
 from unbunch.network.model import Network
-from unbunch.results.comparison import Comparison, Pair, Y
+from unbunch.results.comparison import OBJECTIVE, Comparison, Pair
 from unbunch.results.measures import Episode, headway_cv_by_platform, tally_day
 from unbunch.results.verdict import leading_pair
 from unbunch.scenarios.scenario import Scenario
@@ -23,7 +23,7 @@ HOLDS_S = {"short": (1.0, 15.0), "medium": (15.0, 40.0), "long": (40.0, math.inf
 """By the CSS class of their dots."""
 MOST_REGULARITY_LINES = 12
 MOST_MODELS = 7
-"""Besides the baseline: as many as the style sheet has colours for."""
+"""Besides the reference: as many as the style sheet has colours for."""
 
 
 @dataclass(frozen=True)
@@ -116,19 +116,19 @@ def distance_km(network: Network, pattern: int) -> Floats:
 
 
 def difference_strips(pairs: list[Pair]) -> list[tuple[Pair, Chart]]:
-    """Each pair's daily differences in Y, on one axis."""
+    """Each pair's daily differences in the objective, on one axis."""
     ends_s = [0.0]
     for pair in pairs:
-        change = pair.overall[Y.key]
-        ends_s += [*pair.y_s_by_block, change.low or 0.0, change.high or 0.0]
+        change = pair.overall[OBJECTIVE.key]
+        ends_s += [*pair.objective_by_block, change.low or 0.0, change.high or 0.0]
     margin_s = 0.05 * (max(ends_s) - min(ends_s)) or 1.0
     axis = round_axis(min(ends_s) - margin_s, max(ends_s) + margin_s, "{:g} s", most_ticks=7)
     return [(pair, _strip(pair, axis)) for pair in pairs]
 
 
 def _strip(pair: Pair, axis: Axis) -> Chart:
-    plot, change = Plot(axis, Axis(0.0, 1.0, {})), pair.overall[Y.key]
-    days_s = np.array(pair.y_s_by_block)
+    plot, change = Plot(axis, Axis(0.0, 1.0, {})), pair.overall[OBJECTIVE.key]
+    days_s = np.array(pair.objective_by_block)
     # Days are spread from top to bottom, so that equal ones do not hide each other.
     heights = np.linspace(0.95, 0.05, len(days_s) + 2)[1:-1]
     paths = {"zero": plot.lines([(np.zeros(2), np.array([0.0, 1.0]))])}
@@ -149,7 +149,7 @@ def time_space(
         if (episode.result["block"], episode.result["demand"]) == (block, demand)
     }
     pair = leading_pair(comparison)
-    names = [comparison.baseline, *([pair.model] if pair else [])]
+    names = [comparison.reference, *([pair.model] if pair else [])]
     shown = [day[comparison.models[name][0]] for name in names]
     lines = [
         (line_name(scenario.network, pattern), _diagrams(scenario, pattern, shown))
@@ -212,8 +212,8 @@ def regularity(
     comparison: Comparison, scenario: Scenario, episodes: Sequence[Episode]
 ) -> Regularity:
     network, layout = scenario.network, scenario.network_index.layout
-    ranked = sorted(comparison.against_baseline, key=lambda pair: pair.overall[Y.key].mean)
-    names = [comparison.baseline, *(pair.model for pair in ranked[:MOST_MODELS])]
+    ranked = sorted(comparison.against_baseline, key=lambda pair: pair.overall[OBJECTIVE.key].mean)
+    names = [comparison.reference, *(pair.model for pair in ranked[:MOST_MODELS])]
     cv = np.array(
         [cv_by_pattern_stop(scenario, episodes, comparison.models[name]) for name in names]
     )

@@ -1,4 +1,4 @@
-"""Compares every model with every other on the same days, by the published confirmation test."""
+"""Compares every model with every other on the same days, by a sign test on the objective."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -15,6 +15,7 @@ from unbunch.network.spacing import BUNCHED_SHARE, GAP_HEADWAYS
 from unbunch.policies import is_rule
 from unbunch.results.headways import LATE_START_S
 from unbunch.results.statistics import FEWEST_BLOCKS, Estimate, SignTest, estimate, sign_test
+from unbunch.results.today import TODAY
 
 COMPLETION_MARGIN = 0.003
 """Completion may fall by less than this."""
@@ -85,6 +86,15 @@ HOLD = Column(
 )
 COLUMNS = (Y, WAIT, RIDE, COMPLETION, UNFINISHED, HEADWAY_CV, EXCESS_WAIT, BUNCHING, HOLD)
 
+OBJECTIVE = Column(
+    "objective",
+    "Objective (s)",
+    "Objective\ns",
+    1,
+    "Y with the costs of instructions to drivers and, by each route's priority, of departures "
+    "that are not on time. Lower is better.",
+)
+
 HOLDS_PER_TRIP = Column(
     "holds_per_trip", "Holds a trip", "Holds\na trip", 1, "With changed departures from terminals."
 )
@@ -125,7 +135,15 @@ TRIP = Column("trip_s", "Trip (min)", "Trip\nmin", 1, "The mean of completed tri
 BUS_HOURS = Column(
     "bus_hours", "Bus-hours", "Bus\nhours", 1, "In a day, between terminals and without layovers."
 )
-SERVICE_COLUMNS = (HOLDS_PER_TRIP, BUNCHED, GAPS, ON_TIME, LATE_STARTS, TRIP, BUS_HOURS)
+RELIEFS = Column(
+    "relief_late_s",
+    "Late at reliefs (min)",
+    "Reliefs\nmin late",
+    1,
+    "How late buses are, on average, where a driver is relieved or a duty ends.",
+    scale=1 / 60,
+)
+SERVICE_COLUMNS = (HOLDS_PER_TRIP, BUNCHED, GAPS, ON_TIME, LATE_STARTS, RELIEFS, TRIP, BUS_HOURS)
 """Each is compared only where every result has it: older files and frequency-based lines do not."""
 
 
@@ -133,7 +151,7 @@ class Outcome(StrEnum):
     CONFIRMED = "confirmed"
     NOT_CONFIRMED = "not_confirmed"
     WORSE = "worse"
-    """The same sign test, turned round, finds that Y rose."""
+    """The same sign test, turned round, finds that the objective rose."""
     TOO_FEW_BLOCKS = "too_few_blocks"
 
 
@@ -144,14 +162,18 @@ class Pair:
     model: str
     against: str
     outcome: Outcome
+    objective_test: SignTest
     y_test: SignTest
+    """As published. It has no part in the outcome where the objective is more than Y."""
     completion_test: SignTest
     means_agree: bool
-    """The mean and each demand level's mean would win on both Y and completion."""
+    """The mean and each demand level's mean would win on both the objective and completion."""
+    objective_share: float
     y_share: float
     """The mean difference in Y, as a share of the Y of `against`."""
     overall: dict[str, Estimate]
     by_demand: dict[float, dict[str, Estimate]]
+    objective_by_block: list[float]
     y_s_by_block: list[float]
     completion_by_block: list[float]
 
@@ -168,29 +190,33 @@ def judge_pair(
     change = ours - theirs
     by_block = change.mean(axis=1).round(DECIMALS)
     means = np.vstack([change.mean(axis=(0, 1)), change.mean(axis=0)]).round(DECIMALS)
-    y, completion = columns.index(Y), columns.index(COMPLETION)
-    y_test = sign_test(by_block[:, y] < 0)
+    score, y, completion = map(columns.index, (OBJECTIVE, Y, COMPLETION))
+    objective_test = sign_test(by_block[:, score] < 0)
     completion_test = sign_test(by_block[:, completion] > -COMPLETION_MARGIN)
-    means_agree = bool(np.all((means[:, y] < 0) & (means[:, completion] > -COMPLETION_MARGIN)))
+    means_agree = bool(np.all((means[:, score] < 0) & (means[:, completion] > -COMPLETION_MARGIN)))
     if len(by_block) < FEWEST_BLOCKS:
         outcome = Outcome.TOO_FEW_BLOCKS
-    elif y_test.passed and completion_test.passed and means_agree:
+    elif objective_test.passed and completion_test.passed and means_agree:
         outcome = Outcome.CONFIRMED
-    elif sign_test(by_block[:, y] > 0).passed and means[0, y] > 0:
+    elif sign_test(by_block[:, score] > 0).passed and means[0, score] > 0:
         outcome = Outcome.WORSE
     else:
         outcome = Outcome.NOT_CONFIRMED
-    their_y_s = theirs[..., y].mean()
+    their_means = theirs.mean(axis=(0, 1))
+    shares = means[0] / np.where(their_means == 0, np.inf, their_means)
     return Pair(
         model=model,
         against=against,
         outcome=outcome,
-        y_test=y_test,
+        objective_test=objective_test,
+        y_test=sign_test(by_block[:, y] < 0),
         completion_test=completion_test,
         means_agree=means_agree,
-        y_share=float(means[0, y] / their_y_s) if their_y_s else 0.0,
+        objective_share=float(shares[score]),
+        y_share=float(shares[y]),
         overall=_estimates(by_block, columns),
         by_demand={demand: _estimates(change[:, n], columns) for n, demand in enumerate(demands)},
+        objective_by_block=by_block[:, score].tolist(),
         y_s_by_block=by_block[:, y].tolist(),
         completion_by_block=by_block[:, completion].tolist(),
     )
@@ -207,9 +233,9 @@ class Comparison:
     models: dict[str, list[str]]
     """Each compared name and the models that it averages: a group's members, or else itself."""
     baseline: str
-    """No control, or the first model where that was not run."""
+    """No control under the same operating rules, or the first model where that was not run."""
     best_rule: str | None
-    """The holding rule with the lowest mean Y."""
+    """The holding rule with the lowest mean objective."""
     means: dict[str, dict[str, float]]
     """By model, then by the keys of an episode's result."""
     means_by_demand: dict[float, dict[str, dict[str, float]]]
@@ -220,7 +246,7 @@ class Comparison:
     featured: str | None = None
     """The model that the verdict is on, where that is not simply the best."""
     partial_compliance: "Comparison | None" = None
-    """That model and the baseline on the same days, with drivers who follow less advice."""
+    """That model and the references on the same days, with drivers who follow less advice."""
 
     def pair(self, model: str, against: str) -> Pair:
         return {(pair.model, pair.against): pair for pair in self.pairs}[model, against]
@@ -231,8 +257,25 @@ class Comparison:
         return [column for column in SERVICE_COLUMNS if column.key in self.means[self.baseline]]
 
     @property
+    def reference(self) -> str:
+        """What the verdict is against: today's service, or the baseline where that was not run."""
+        return TODAY if TODAY in self.models else self.baseline
+
+    @property
+    def cost_of_rules(self) -> Pair | None:
+        """The baseline against today's service. None if the operating rules change nothing."""
+        if self.means[self.baseline] == self.means[self.reference]:
+            return None
+        return self.pair(self.baseline, self.reference)
+
+    @property
+    def against_reference(self) -> list[Pair]:
+        return [self.pair(pair.model, self.reference) for pair in self.against_baseline]
+
+    @property
     def against_baseline(self) -> list[Pair]:
-        return [pair for pair in self.pairs if pair.against == self.baseline]
+        """Each model's that gives advice."""
+        return [p for p in self.pairs if p.against == self.baseline and p.model != TODAY]
 
     @property
     def never_held(self) -> list[str]:
@@ -255,6 +298,7 @@ class Comparison:
             pair
             for pair in self.pairs
             if pair.against == self.best_rule != self.baseline
+            and pair.model != TODAY
             and not _all_rules(self.models[pair.model])
         ]
 
@@ -265,13 +309,15 @@ def compare(
     """Each model needs a result for every block at every demand level.
 
     A group, such as the training seeds of one learner, is compared as the mean of its members.
+    A result that has no objective is judged on Y.
     """
     if not results:
         raise UnbunchError("there are no episodes to compare")
+    results = [{OBJECTIVE.key: result.get(Y.key), **result} for result in results]
     blocks = sorted({int(result["block"]) for result in results})
     demands = sorted({float(result["demand"]) for result in results})
     known = [c for c in SERVICE_COLUMNS if all(r.get(c.key) is not None for r in results)]
-    columns = [*COLUMNS, *known]
+    columns = [*COLUMNS, OBJECTIVE, *known]
     grids = _grids(results, blocks, demands, columns)
     models = _group(list(grids), groups or {})
     grids = {name: np.mean([grids[member] for member in models[name]], axis=0) for name in models}
@@ -281,8 +327,8 @@ def compare(
         blocks=blocks,
         demands=demands,
         models=models,
-        baseline=next(iter(models)),
-        best_rule=min(rules, key=lambda name: means[name][Y.key], default=None),
+        baseline=min(models, key=lambda name: name == TODAY),
+        best_rule=min(rules, key=lambda name: means[name][OBJECTIVE.key], default=None),
         means=means,
         means_by_demand={
             demand: {name: _named(grid[:, n].mean(axis=0), columns) for name, grid in grids.items()}
@@ -326,7 +372,7 @@ def _unusable(fault: str, model: str, block: int, demand: float) -> UnbunchError
 
 
 def _group(models: list[str], groups: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
-    """No control comes first. A group takes the place of its first member."""
+    """Today comes first, and then no control. A group takes the place of its first member."""
     grouped = {member for members in groups.values() for member in members}
     for name, members in groups.items():
         if not members or not set(members) <= set(models):
@@ -335,7 +381,10 @@ def _group(models: list[str], groups: Mapping[str, Sequence[str]]) -> dict[str, 
             raise UnbunchError(f"group {name!r} has the name of a model")
     compared = {name: list(dict.fromkeys(members)) for name, members in groups.items()}
     compared |= {model: [model] for model in models if model not in grouped}
-    order = sorted(compared, key=lambda name: (name != NO_CONTROL, models.index(compared[name][0])))
+    order = sorted(
+        compared,
+        key=lambda name: (name != TODAY, name != NO_CONTROL, models.index(compared[name][0])),
+    )
     return {name: compared[name] for name in order}
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from unbunch.core.network_index import NetworkIndex
 from unbunch.dispatch.cautions import inferred_turnarounds
 from unbunch.dispatch.idle_limits import idle_limits
 from unbunch.files import write_atomically
@@ -17,6 +18,7 @@ from unbunch.results.comparison import (
     COLUMNS,
     COMPLETION,
     COMPLETION_MARGIN,
+    OBJECTIVE,
     Comparison,
     Y,
     compare,
@@ -24,7 +26,14 @@ from unbunch.results.comparison import (
 from unbunch.results.measures import Episode
 from unbunch.results.statistics import ALPHA, CONFIDENCE
 from unbunch.results.summary import summarise
-from unbunch.results.verdict import OUTCOMES, find_cautions, give_verdict, leading_pair, model_name
+from unbunch.results.verdict import (
+    OUTCOMES,
+    STANDINGS,
+    find_cautions,
+    give_verdict,
+    leading_pair,
+    model_name,
+)
 from unbunch.scenarios.scenario import Conditions, Scenario, describe_rules
 
 FORMAT_VERSION = 1
@@ -61,8 +70,9 @@ def write_results(
         *(f"{idle[0].upper()}{idle[1:]}." for idle in idle_limits(scenario.network_index)),
     )
     comparison = replace(compare(results, groups), cautions=cautions, featured=featured)
-    if again:  # With no advice to follow, the baseline's days are the same.
-        unheld = [result for result in results if result["model"] == comparison.baseline]
+    if again:  # With no advice to follow, the references' days are the same.
+        references = comparison.baseline, comparison.reference
+        unheld = [result for result in results if result["model"] in references]
         comparison = replace(comparison, partial_compliance=compare(unheld + again))
     verdict = give_verdict(comparison)
     document = {
@@ -83,6 +93,7 @@ def write_results(
         simulator=simulator,
         conditions=conditions,
         limits=limits,
+        longest_holds_s=longest_holds_s(scenario.network_index),
         sections=sections,
         verdict=verdict,
         summary=summarise(comparison),
@@ -94,6 +105,18 @@ def write_results(
     write_atomically(folder / RESULTS_FILE, json.dumps(document, indent=1) + "\n")
     write_atomically(folder / REPORT_FILE, page)
     return comparison
+
+
+def longest_holds_s(tables: NetworkIndex) -> tuple[float, float]:
+    """That the rules allow in mid-route, and at a terminal."""
+    longest_s, layout = [0.0, 0.0], tables.layout
+    for stop, pattern, at in zip(
+        tables.pattern_stops, layout.pattern, layout.position, strict=True
+    ):
+        limits, first = tables.limits[layout.line[pattern]], int(at == 0)
+        allowed_s = min(stop.max_hold_s, limits.max_stop_hold_s, limits.max_trip_hold_s)
+        longest_s[first] = max(longest_s[first], allowed_s * stop.control)
+    return longest_s[0], longest_s[1]
 
 
 def render(package: str, template: str, /, **values: object) -> Markup:
@@ -127,7 +150,9 @@ def _environment(package: str) -> Environment:
         COMPLETION_MARGIN=COMPLETION_MARGIN,
         CONFIDENCE=CONFIDENCE,
         HOLDS_S=charts.HOLDS_S,
+        OBJECTIVE=OBJECTIVE,
         OUTCOMES=OUTCOMES,
+        STANDINGS=STANDINGS,
         SIMULATORS=terms.SIMULATORS,
         TERMS=terms.TERMS,
         Y=Y,

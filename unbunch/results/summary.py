@@ -13,6 +13,7 @@ from unbunch.results.comparison import (
     HOLDS_PER_TRIP,
     LATE_STARTS,
     ON_TIME,
+    RELIEFS,
     RIDE,
     TRIP,
     WAIT,
@@ -21,6 +22,7 @@ from unbunch.results.comparison import (
     Pair,
 )
 from unbunch.results.statistics import FEWEST_BLOCKS
+from unbunch.results.today import TODAY
 from unbunch.results.verdict import leading_pair, model_name, terminal_table
 from unbunch.terminal import printable
 
@@ -66,8 +68,9 @@ HOLDS = Measure(HOLDS_PER_TRIP, "Holds a trip", "", HOLDS_PER_TRIP.meaning)
 PUNCTUAL = Measure(ON_TIME, "On time", "%", ON_TIME.meaning, higher_is_better=True)
 GROUPS = {
     "At the stops": (
-        EXCESS,
         WAITING,
+        EXCESS,
+        PUNCTUAL,
         Measure(BUNCHED, "Bunched buses", "%", BUNCHED.meaning),
         Measure(GAPS, "Gaps", "%", GAPS.meaning),
     ),
@@ -76,60 +79,96 @@ GROUPS = {
         TRIP_TIME,
         HOURS,
         HOLDS,
-        PUNCTUAL,
         Measure(LATE_STARTS, "Late starts", "%", LATE_STARTS.meaning),
+        Measure(RELIEFS, "Late at reliefs", " min", "On average."),
     ),
 }
+
+
+class Row(NamedTuple):
+    measure: Measure
+    values: list[str]
+    """Before, with the operating rules alone if they change anything, and with the model."""
+    changes: list[Change]
+    """From the first of those to the last, and again at `PARTIAL_COMPLIANCE` if that was run."""
 
 
 @dataclass(frozen=True)
 class Summary:
     sentences: list[str]
     headers: list[str]
-    groups: dict[str, list[tuple[Measure, list[Change]]]]
-    """Each measure's change, and then its change at `PARTIAL_COMPLIANCE` if that was run."""
+    """Of a row's values, and then of its changes."""
+    groups: dict[str, list[Row]]
 
 
 def summarise(comparison: Comparison) -> Summary | None:
     """Of the model that the verdict is on. None if there is none, or the baseline was chosen."""
     if (pair := leading_pair(comparison)) is None or comparison.featured == comparison.baseline:
         return None
-    model, against = model_name(pair.model), model_name(pair.against)
-    runs = [(comparison, pair)]
-    headers = [f"With {against}", f"With {model}", "Change"]
+    shown = {pair.against: "Today" if pair.against == TODAY else f"With {model_name(pair.against)}"}
+    if comparison.cost_of_rules:
+        shown[comparison.baseline] = "Operating rules alone"
+    shown[pair.model] = f"With {model_name(pair.model)}"
+    runs = {"Change": (comparison, pair)}
     if partial := comparison.partial_compliance:
-        runs.append((partial, partial.pair(pair.model, pair.against)))
-        headers.append(f"Change if drivers follow only {PARTIAL_COMPLIANCE:.0%}")
-    changes = {
-        measure: [change_in(measure, *run) for run in runs]
+        title = f"Change if drivers follow only {PARTIAL_COMPLIANCE:.0%}"
+        runs[title] = partial, partial.pair(pair.model, pair.against)
+    rows = {
+        measure: Row(
+            measure,
+            [measure.show(comparison.means[model][measure.column.key]) for model in shown],
+            [change_in(measure, *run) for run in runs.values()],
+        )
         for measures in GROUPS.values()
         for measure in measures
-        if all(measure.column.key in each.overall for _, each in runs)
+        if all(measure.column.key in each.overall for _, each in runs.values())
     }
-    words = {measure: [change.words for change in each] for measure, each in changes.items()}
-    sentences = [
-        f"With {model}, the average rider waits {words[WAITING][0]} and is aboard "
-        f"{words[ABOARD][0]}."
-    ]
-    if {TRIP_TIME, HOURS, HOLDS} <= changes.keys():
+    groups = {
+        title: [rows[measure] for measure in measures if measure in rows]
+        for title, measures in GROUPS.items()
+    }
+    return Summary(_sentences(comparison, pair, rows), [*shown.values(), *runs], groups)
+
+
+def _sentences(comparison: Comparison, pair: Pair, rows: dict[Measure, Row]) -> list[str]:
+    change = {measure: row.changes[0] for measure, row in rows.items()}
+    punctual, sentences = change.get(PUNCTUAL), []
+    if pair.against == TODAY:
+        on_time = f", and {punctual.before} of departures are on time" if punctual else ""
+        sentences.append(f"Today the average rider waits {change[WAITING].before}{on_time}.")
+    sentences.append(
+        f"With {model_name(pair.model)}, the average rider waits {change[WAITING].words} and is "
+        f"aboard {change[ABOARD].words}"
+        + (f", and {punctual.after} of departures are on time." if punctual else ".")
+    )
+    if rules := comparison.cost_of_rules:
+        holding = comparison.pair(pair.model, comparison.baseline)
         sentences.append(
-            f"A trip takes {words[TRIP_TIME][0]}, the day's buses run {words[HOURS][0]}, and a "
-            f"driver makes {changes[HOLDS][0].after} holds a trip."
+            "By themselves the operating rules, such as drivers' breaks, make "
+            f"{_effect(comparison, rules)}. Holding then makes {_effect(comparison, holding)}."
         )
-    if partial:
+    if {TRIP_TIME, HOURS, HOLDS} <= rows.keys():
         sentences.append(
-            f"Excess wait is {words[EXCESS][0]}. If drivers follow only "
-            f"{PARTIAL_COMPLIANCE:.0%} of the advice, it is {words[EXCESS][1]}."
+            f"A trip takes {change[TRIP_TIME].words}, the day's buses run {change[HOURS].words}, "
+            f"and a driver makes {change[HOLDS].after} holds a trip."
+        )
+    if comparison.partial_compliance:
+        sentences.append(
+            f"Excess wait is {change[EXCESS].words}. If drivers follow only "
+            f"{PARTIAL_COMPLIANCE:.0%} of the advice, it is {rows[EXCESS].changes[1].words}."
         )
     if (days := len(comparison.blocks)) < FEWEST_BLOCKS:
         sentences.append(
             f"This is {days} simulated day{'s' * (days > 1)}: an illustration, and not evidence."
         )
-    groups = {
-        title: [(measure, changes[measure]) for measure in measures if measure in changes]
-        for title, measures in GROUPS.items()
-    }
-    return Summary(sentences, headers, groups)
+    return sentences
+
+
+def _effect(comparison: Comparison, pair: Pair) -> str:
+    effect = f"the wait {change_in(WAITING, comparison, pair).words}"
+    if ON_TIME.key in pair.overall:
+        effect += f" and the on-time share {change_in(PUNCTUAL, comparison, pair).words}"
+    return effect
 
 
 def change_in(measure: Measure, comparison: Comparison, pair: Pair) -> Change:
@@ -158,8 +197,9 @@ def print_summary(comparison: Comparison) -> None:
     console.print()
     for sentence in summary.sentences:
         console.print(printable(sentence), style="bold")
-    table = terminal_table(["", *map(printable, summary.headers[:2])], summary.headers[2:3])
+    headers = summary.headers[: summary.headers.index("Change")]
+    table = terminal_table(["", *map(printable, headers)], ["Change"])
     for rows in summary.groups.values():
-        for measure, (change, *_) in rows:
-            table.add_row(measure.title, change.before, change.after, change.words)
+        for row in rows:
+            table.add_row(row.measure.title, *row.values, row.changes[0].words)
     console.print("", table, sep="\n")

@@ -22,7 +22,8 @@ _LIMITS = {
     "limits called published).",
 }
 _MODELS = {
-    "none": "the same days with no bus held",
+    "today": "the same days as the street runs now, with no advice and no new rules",
+    "none": "the same days with no bus held, under the same operating rules",
     "general": "Unbunch's default model, a small neural network trained on simulated routes",
     "fitted": "Unbunch's default neural network, trained further on these routes",
     "h2o-city": "a neural network trained by the H2O+ method on the made-up network city",

@@ -12,14 +12,13 @@ from unbunch.results.comparison import (
     COLUMNS,
     COMPLETION_MARGIN,
     NO_CONTROL,
-    RIDE,
-    WAIT,
+    OBJECTIVE,
     Comparison,
     Outcome,
     Pair,
-    Y,
 )
 from unbunch.results.statistics import CONFIDENCE, FEWEST_BLOCKS
+from unbunch.results.today import TODAY
 from unbunch.scenarios.scenario import Conditions
 from unbunch.terminal import printable
 
@@ -29,6 +28,12 @@ OUTCOMES = {
     Outcome.WORSE: "Worse",
     Outcome.TOO_FEW_BLOCKS: "Too few days",
 }
+STANDINGS = OUTCOMES | {
+    Outcome.CONFIRMED: "Ahead",
+    Outcome.NOT_CONFIRMED: "Too close",
+    Outcome.WORSE: "Behind",
+}
+"""Of one model against another. Only the test against the reference confirms a gain."""
 NOT_DRAINED = (
     "Demand was not drained: riders kept coming until the last bus was due, or later. A model "
     "that makes last buses late picks up riders who would be stranded, which can fake a gain. "
@@ -43,7 +48,7 @@ NOTHING_HELD = (
     "holding. Check that the limits allow a hold, that buses report and drivers comply, and that "
     "the routes are frequent."
 )
-NO_RIDERS = "Nobody rode, so weighted time is 0 for every model and the test on it says nothing."
+NO_RIDERS = "Nobody rode, so the objective is 0 for every model and the test on it says nothing."
 FAULTS = {
     "teleports": "SUMO teleported stuck vehicles, which cuts their riders' time short",
     "unanswered": "Events went unanswered, so their buses were not held",
@@ -59,7 +64,7 @@ class Verdict:
 
 
 def give_verdict(comparison: Comparison) -> Verdict:
-    """On the leading model, and on each learned model against the best rule."""
+    """On the leading model against the reference. The other findings only explain it."""
     if comparison.controlled_nothing:
         return Verdict("No bus was held, so there is nothing to compare", [NOTHING_HELD])
     pair = leading_pair(comparison)
@@ -73,15 +78,18 @@ def give_verdict(comparison: Comparison) -> Verdict:
         Outcome.WORSE: f"Riders are worse off with the {model} model than with {against}",
         Outcome.TOO_FEW_BLOCKS: f"Too few days to tell whether the {model} model helps riders",
     }[pair.outcome]
-    findings = [f"{_trade(pair)} {_finding(pair)}" if any(pair.y_s_by_block) else _finding(pair)]
-    if (compared := len(comparison.against_baseline)) > 1:
-        confirmed = [p.model for p in comparison.against_baseline if p.outcome is Outcome.CONFIRMED]
-        tested = f"Of the {compared} models tested against {against},"
-        if confirmed:
-            findings.append(f"{tested} a gain is confirmed for {', '.join(confirmed)}.")
-        elif not comparison.featured:
-            findings.append(f"{tested} {model} had the lowest weighted time.")
-    if learned := [_finding(other) for other in comparison.against_best_rule]:
+    findings = [_finding(pair)]
+    if any(pair.objective_by_block) and pair.outcome is not Outcome.TOO_FEW_BLOCKS:
+        findings[0] += f" {_evidence(pair)}"
+    if rules := comparison.cost_of_rules:
+        holding = comparison.pair(pair.model, comparison.baseline)
+        findings.append(
+            f"By themselves the operating rules change it by {rules.objective_share:+z.1%}, and "
+            f"holding then changes it by {holding.objective_share:+z.1%}."
+        )
+    if (compared := len(comparison.against_baseline)) > 1 and not comparison.featured:
+        findings.append(f"Of the {compared} models, {model} did best.")
+    if learned := [standing(other) for other in comparison.against_best_rule]:
         findings += [f"The best rule was {comparison.best_rule}. {learned[0]}", *learned[1:]]
     if idle := comparison.never_held:
         findings.append(f"No bus was held by {', '.join(idle)} on any day.")
@@ -95,15 +103,15 @@ def give_verdict(comparison: Comparison) -> Verdict:
 
 
 def leading_pair(comparison: Comparison) -> Pair | None:
-    """Against the baseline: the featured model, the largest confirmed gain, or the lowest Y."""
+    """Against the reference: the featured model, the largest confirmed gain, or the largest."""
     if comparison.controlled_nothing:
         return None
     return min(
-        comparison.against_baseline,
+        comparison.against_reference,
         key=lambda pair: (
             pair.model != comparison.featured,
             pair.outcome is not Outcome.CONFIRMED,
-            pair.overall[Y.key].mean,
+            pair.objective_share,
         ),
         default=None,
     )
@@ -122,74 +130,75 @@ def find_cautions(results: Sequence[Mapping[str, Any]], conditions: Conditions) 
 
 
 def model_name(model: str) -> str:
-    return "no control" if model == NO_CONTROL else model
+    return {NO_CONTROL: "no control", TODAY: "today's service"}.get(model, model)
 
 
-def _trade(pair: Pair) -> str:
-    wait, ride = (
-        f"{abs(change_s):,.0f} s {'less' if change_s <= -0.5 else 'more'}"
-        for change_s in (pair.overall[WAIT.key].mean, pair.overall[RIDE.key].mean)
-    )
-    return f"With {model_name(pair.model)}, the average rider waited {wait} and rode {ride}."
+def standing(pair: Pair) -> str:
+    """Of one model against another, in figures and with no verdict."""
+    test = pair.objective_test
+    won = f" It was lower on {test.wins} of {test.blocks} simulated days."
+    return _finding(pair) + won * (test.blocks > 1 and any(pair.objective_by_block))
 
 
 def _finding(pair: Pair) -> str:
-    change = pair.overall[Y.key]
+    change = pair.overall[OBJECTIVE.key]
     model, against = model_name(pair.model), model_name(pair.against)
-    if not any(pair.y_s_by_block):
-        return f"Weighted time was the same with {model} as with {against}."
-    interval = Y.show_interval(change)
-    size = (
-        f"Weighted time was {abs(pair.y_share):.1%} {'lower' if change.mean < 0 else 'higher'} "
-        f"with {model} than with {against}: {Y.show(change.mean, '+')} s a journey"
+    if not any(pair.objective_by_block):
+        return f"The objective was the same with {model} as with {against}."
+    interval = OBJECTIVE.show_interval(change)
+    return (
+        f"The objective was {abs(pair.objective_share):.1%} "
+        f"{'lower' if change.mean < 0 else 'higher'} with {model} than with {against}: "
+        f"{OBJECTIVE.show(change.mean, '+')} s a journey"
         + (f" ({CONFIDENCE:.0%} interval {interval} s)." if interval else ".")
     )
-    return size if pair.outcome is Outcome.TOO_FEW_BLOCKS else f"{size} {_evidence(pair)}"
 
 
 def _evidence(pair: Pair) -> str:
-    y, completion = pair.y_test, pair.completion_test
-    won = f"It was lower on {y.wins} of {y.blocks} simulated days"
+    test, completion = pair.objective_test, pair.completion_test
+    won = f"It was lower on {test.wins} of {test.blocks} simulated days"
     if pair.outcome is Outcome.CONFIRMED:
-        return f"{won} (p = {y.p:.2g}) and completion held up, so the gain is confirmed."
+        return f"{won} (p = {test.p:.2g}) and completion held up, so the gain is confirmed."
     if pair.outcome is Outcome.WORSE:
-        lost = sum(change_s > 0 for change_s in pair.y_s_by_block)
-        return f"It was higher on {lost} of {y.blocks} simulated days, too many to be chance."
-    if not y.passed:
-        return f"{won} (p = {y.p:.2g}), too few to confirm a gain."
+        lost = sum(change_s > 0 for change_s in pair.objective_by_block)
+        return f"It was higher on {lost} of {test.blocks} simulated days, too many to be chance."
+    if not test.passed:
+        return f"{won} (p = {test.p:.2g}), too few to confirm a gain."
     if not completion.passed:
         return (
             f"{won}, but completion fell by {100 * COMPLETION_MARGIN:g} points or more on "
             f"{completion.blocks - completion.wins}, so no gain is confirmed."
         )
     return (
-        f"{won}, but the means of weighted time and completion do not point the right way at every "
-        "demand level, so no gain is confirmed."
+        f"{won}, but the means of the objective and completion do not point the right way at "
+        "every demand level, so no gain is confirmed."
     )
 
 
 def print_comparison(comparison: Comparison) -> None:
     console = Console(highlight=False, markup=False, emoji=False)
-    for columns in filter(None, (list(COLUMNS), comparison.service_columns)):
+    for columns in (list(COLUMNS), [OBJECTIVE, *comparison.service_columns]):
         means = terminal_table(["Model"], [column.brief for column in columns])
         for model, figures in comparison.means.items():
             means.add_row(printable(model), *(each.show(figures[each.key]) for each in columns))
         console.print("", means, sep="\n")
     console.print()
     console.print("Y is weighted time: waiting times its weight, plus riding.", style="dim")
+    console.print("The objective adds the costs of lateness and instructions.", style="dim")
 
     if len(comparison.blocks) > 1 and comparison.pairs and not comparison.controlled_nothing:
-        headers = ["ΔY %", "ΔY s", f"{CONFIDENCE:.0%} interval", "Won", "Test"]
+        headers = ["ΔY\n%", "Objective\nΔ %", f"{CONFIDENCE:.0%} interval\ns", "Won", "Test"]
         changes = terminal_table(["Model", "Against"], headers)
-        for pair in comparison.against_baseline + comparison.against_best_rule:
+        for pair in comparison.against_reference + comparison.against_best_rule:
+            words = OUTCOMES if pair.against == comparison.reference else STANDINGS
             changes.add_row(
                 printable(pair.model),
                 printable(pair.against),
                 f"{100 * pair.y_share:+z.1f}",
-                Y.show(pair.overall[Y.key].mean, "+"),
-                Y.show_interval(pair.overall[Y.key]),
-                f"{pair.y_test.wins}/{pair.y_test.blocks}",
-                OUTCOMES[pair.outcome],
+                f"{100 * pair.objective_share:+z.1f}",
+                OBJECTIVE.show_interval(pair.overall[OBJECTIVE.key]),
+                f"{pair.objective_test.wins}/{pair.objective_test.blocks}",
+                words[pair.outcome],
             )
         console.print("", changes, sep="\n")
     console.print()
@@ -199,7 +208,7 @@ def print_comparison(comparison: Comparison) -> None:
     for finding in verdict.findings:
         console.print(printable(finding))
     for caution in comparison.cautions:
-        console.print(caution, style="yellow")
+        console.print(printable(caution), style="yellow")
 
 
 def terminal_table(names: list[str], figures: list[str]) -> Table:

@@ -5,7 +5,10 @@ import sys
 
 import pytest
 
+from tests.networks import two_way_network
 from unbunch.bundle.store import SHIPPED
+from unbunch.network.model import Operations
+from unbunch.network.store import save_network
 from unbunch.scenarios.day import TRAINING_SEEDS, TUNING_SEEDS
 
 
@@ -25,7 +28,7 @@ def test_it_runs_every_model_on_every_day_and_resumes_with_only_what_is_missing(
     episodes = results["episodes"]
     assert sorted((each["model"], each["block"], each["demand"]) for each in episodes) == [
         (model, block, demand)
-        for model in (*members, "none")
+        for model in (*members, "none", "today")
         for block in (7, 8)
         for demand in (0.5, 2)
     ]
@@ -40,6 +43,21 @@ def test_it_runs_every_model_on_every_day_and_resumes_with_only_what_is_missing(
     assert "10 of 12 episodes were cached" in unbunch(*command)[1]
     assert json.loads((out / "results.json").read_text()) == results
     assert all(files_in(out / "cache")[path] == before[path] for path in kept)
+
+
+def test_todays_service_has_no_break_and_is_judged_by_the_same_window(unbunch, tmp_path):
+    """The timetable leaves 130 s at the terminal, so a break of 10 minutes makes starts late."""
+    calm = Operations(run_cv=0.0, dispatch_sd_s=0.0, missed_trip_share=0.0)
+    save_network(two_way_network(layover_s=130.0, operations=calm), line := tmp_path / "line.json")
+    (limits := tmp_path / "limits.toml").write_text(
+        "[defaults]\nmin_break_s = 600\non_time_s = [-60, 900]"
+    )
+    command = ["evaluate", line, "--model=welfare", "--limits", limits, "--out", tmp_path / "out"]
+    assert unbunch(*command, "--blocks=1", "--demand=1", "--workers=1")[0] == 0
+    means = json.loads((tmp_path / "out/results.json").read_text())["means"]
+    assert [means[model]["late_start_share"] for model in ("today", "none")] == [0, 0.5]
+    assert [means[model]["on_time_share"] for model in ("today", "none")] == [1, 1]
+    assert means["today"]["objective"] == means["today"]["y_s"] < means["none"]["y_s"]
 
 
 def test_sumo_needs_no_other_extra_and_a_shared_cache_keeps_each_commands_names(
@@ -62,7 +80,7 @@ def test_sumo_needs_no_other_extra_and_a_shared_cache_keeps_each_commands_names(
     _, said = unbunch(*command, "--model", SHIPPED / "general", "--out", tmp_path / "b")
     assert "2 of 2 episodes were cached" in said
     episodes = json.loads((tmp_path / "b/results.json").read_text())["episodes"]
-    assert [each["model"] for each in episodes] == ["none", str(SHIPPED / "general")]
+    assert [each["model"] for each in episodes] == ["none", str(SHIPPED / "general"), "today"]
     assert all(each["trial"] for each in episodes)
 
 

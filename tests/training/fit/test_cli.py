@@ -133,7 +133,7 @@ def test_visits_and_choices_reach_the_bundle_that_is_served_and_a_second_run_res
     assert elsewhere.reason == "not_control_stop"
     results = json.loads((out / "results.json").read_text())
     assert results["featured"] == controller.policy.describe()["name"]
-    assert len(results["episodes"]) == 8 * 6 * 3
+    assert len(results["episodes"]) == 9 * 6 * 3
     page = (out / "report.html").read_text()
     assert "The simulator and your records" in page
     assert "Riders are assumed" not in page

@@ -34,6 +34,7 @@ def test_a_fit_takes_fewer_days_where_every_stop_gives_a_decision():
         (95, [80] * 8 + [96] * 2, "welfare"),
         (102, [101] * 10, "none"),
         (102, [99] * 10, "fitted"),
+        (99.9, [80] * 8 + [101] * 2, "welfare"),
     ],
 )
 def test_the_actor_is_chosen_only_if_it_passes_the_sign_test(welfare, fitted, chosen):
@@ -60,6 +61,7 @@ def test_a_chosen_rule_replaces_an_actor_and_carries_its_constants(tmp_path):
     assert load_policy(model, line_network()).describe()["constants"] == {
         "gain": 0.25,
         "slack_s": 3,
+        "max_lateness_s": 86400,
     }
     assert [path.name for path in model.iterdir()] == ["manifest.json"]
     with pytest.raises(ModelError, match="holds the rule daganzo"):

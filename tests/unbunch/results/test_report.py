@@ -11,6 +11,7 @@ from tests.networks import line_network, loop_network, separate_network
 from tests.results import episodes_of, results_of
 from unbunch.bundle.store import shipped_bundles
 from unbunch.core.rules import DEFAULT_RULES
+from unbunch.dispatch.limits_file import STREET
 from unbunch.errors import UnbunchError
 from unbunch.network.model import Route
 from unbunch.network.store import load_network
@@ -107,7 +108,7 @@ def test_the_report_can_be_handed_on_with_many_models_and_names_as_text(tmp_path
 
 
 def test_the_top_of_the_demos_report_explains_its_names(tmp_path):
-    scenario = prepare_scenario(load_network("city"))
+    scenario = prepare_scenario(load_network("city"), STREET)
     results = results_of("none", blocks=1, demands=(1.0,))
     results += results_of("general", -30, blocks=1, demands=(1.0,))
     settings = {"simulator": "sumo", "conditions": Conditions(drained=True), "limits": "street"}
@@ -122,10 +123,11 @@ def test_the_top_of_the_demos_report_explains_its_names(tmp_path):
         "as agencies usually do it",
     ):
         assert words in top
+    assert "A hold is at most 150 s in mid-route, and 300 s at a terminal." in page
     diagrams = page[page.index("bus by bus") : page.index("Regularity along the route")]
     assert (diagrams.count("<h3>"), diagrams.count("<details")) == (4, 0)
 
 
-@pytest.mark.parametrize("model", [*DEFAULT_RULES, *shipped_bundles(), "welfare:gain=0.5"])
+@pytest.mark.parametrize("model", ["today", *DEFAULT_RULES, *shipped_bundles(), "welfare:gain=0.5"])
 def test_every_model_that_comes_with_unbunch_is_explained(model):
     assert model_meaning(model) != model_meaning("somebody's own")

@@ -63,3 +63,22 @@ def test_a_model_that_held_no_bus_is_named_beside_one_that_did():
     verdict = give_verdict(compare(unheld("none") + unheld("idle") + results_of("new", -29)))
     assert "better off with the new model" in verdict.headline
     assert "No bus was held by idle on any day." in verdict.findings
+
+
+def test_a_model_that_only_wins_back_what_the_rules_cost_is_no_gain():
+    results = results_of("none", 50) + results_of("welfare", 20) + results_of("general", 0)
+    verdict = give_verdict(compare(results + results_of("today")))
+    assert verdict.headline == "No gain over today's service is confirmed"
+    said = " ".join(verdict.findings)
+    assert "rules change it by +3.4%, and holding then changes it by -3.3%" in said
+    assert "lower with general than with welfare" in said
+    assert "confirmed" not in said
+
+
+def test_the_verdict_goes_to_the_lower_objective_and_not_to_the_lower_weighted_time():
+    def costing(model, y_s, cost_s):
+        return [each | {"objective": each["y_s"] + cost_s} for each in results_of(model, y_s)]
+
+    comparison = compare(costing("none", 0, 0) + costing("late", -50, 60) + costing("kept", -20, 5))
+    assert "better off with the kept" in give_verdict(comparison).headline
+    assert comparison.pair("late", "none").outcome == "worse"
