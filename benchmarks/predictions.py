@@ -27,7 +27,7 @@ from service.realtime.trip_updates import header
 from unbunch.client import ServiceClient
 from unbunch.control.decisions import Decision
 from unbunch.control.events import StopEvent
-from unbunch.gtfs.importer import import_gtfs
+from unbunch.gtfs import import_gtfs
 from unbunch.launch import running_service
 from unbunch.network.model import Network
 from unbunch.network.store import save_network

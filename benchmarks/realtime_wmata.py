@@ -24,7 +24,7 @@ from service.realtime.poller import Poller
 from service.realtime.source import open_client
 from unbunch.control.decisions import Decision, Status
 from unbunch.control.events import StopEvent
-from unbunch.gtfs.importer import import_gtfs
+from unbunch.gtfs import import_gtfs
 from unbunch.network.model import Network
 from unbunch.policies import load_policy
 

@@ -7,7 +7,7 @@ from training.fit.limits import LIMITS_FILE
 from training.fit.places import ControlStop
 from training.fit.savings import STOPS_SHOWN, STOPS_TRIED, RouteSaving, Savings
 from unbunch.core.network_index import OperatingRules
-from unbunch.gtfs.importer import PEAK_LOAD_SHARE
+from unbunch.network.assumed_demand import PEAK_LOAD_SHARE
 from unbunch.network.model import Network
 from unbunch.results.comparison import Comparison
 from unbunch.results.report import render

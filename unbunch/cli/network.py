@@ -8,11 +8,11 @@ from zoneinfo import ZoneInfo
 import typer
 
 from unbunch.cli import LazyCommands
-from unbunch.errors import FeedError
-from unbunch.gtfs import import_gtfs_with_notes
 from unbunch.gtfs.options import Strict
 from unbunch.gtfs.summary import summarise
-from unbunch.network.store import save_network
+from unbunch.gtfs.versions import import_versions
+from unbunch.network.carry_over import carry_over
+from unbunch.network.store import load_network, save_network
 
 
 class NetworkCommands(LazyCommands):
@@ -29,11 +29,20 @@ def network_commands() -> None:
 
 @app.command("import")
 def import_feed(
-    gtfs: Annotated[Path, typer.Argument(help="A GTFS zip or folder.")],
+    gtfs: Annotated[
+        list[Path],
+        typer.Argument(metavar="FEED...", help="A GTFS zip or folder, or several versions of one."),
+    ],
     out: Annotated[Path, typer.Option(help="The network file to write.")],
     route: Annotated[
         list[str] | None,
         typer.Option(help="A route's id or short name; repeat for more. Default: all bus routes."),
+    ] = None,
+    calibration_from: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NETWORK", help="Keep this network's calibration, tuned rules and edits."
+        ),
     ] = None,
     duties: Annotated[
         Path | None,
@@ -42,9 +51,10 @@ def import_feed(
     strict: Strict = False,
 ) -> None:
     """Turn a GTFS feed into a network file, and say what was found, repaired and assumed."""
-    if out.resolve() == gtfs.resolve():
-        raise FeedError(f"--out {out} would overwrite the feed")
-    network, notes = import_gtfs_with_notes(gtfs, route or (), strict, duties)
-    summary = summarise(network, notes, datetime.now(ZoneInfo(network.timezone)).date())
+    earlier = load_network(calibration_from) if calibration_from else None
+    network, notes, dates = import_versions(gtfs, route or (), strict, duties)
+    network, carried = carry_over(network, earlier) if earlier else (network, [])
+    today = datetime.now(ZoneInfo(network.timezone)).date()
+    summary = summarise(network, notes, today, dates, carried)
     save_network(network, out)
     typer.echo(f"{summary}\n\nWrote {out}")

@@ -1,11 +1,13 @@
 """Checks a command against the timetable and the active commands, and fills in its run."""
 
+import datetime
 from dataclasses import replace
 
 from unbunch.control.schedule import Schedule, run_near, start_seconds
 from unbunch.core.tables import DAY_S
 from unbunch.dispatch.commands import ActiveCommands, Command, FeedName
 from unbunch.errors import CommandError
+from unbunch.network.model import Trip
 
 MAX_STANDING = 20_000
 """Runs that dispatchers have cancelled and vehicles out of service; also each feed's runs."""
@@ -62,17 +64,27 @@ def _with_run(
 ) -> Command:
     if (command.trip_id, command.service_date, command.start_time) in commands.cancelled:
         return command  # Its trip may have left the timetable since.
-    if (index := schedule.trip_index.get(command.trip_id or "")) is None:
+    trips = [schedule.network.trips[n] for n in schedule.trips.versions(command.trip_id)]
+    if not trips:
         raise CommandError("trip_id", f"{command.type} needs a trip_id that is in the network")
-    trip = schedule.network.trips[index]
-    start_s = start_seconds(command.start_time) if trip.frequencies else trip.start_s
-    if start_s is None:
-        raise CommandError("start_time", "this trip has many runs a day: give a start_time")
     if (date := command.service_date) is None:
         if now_s is None:
             raise CommandError("service_date", "no event has set the clock: give a service_date")
-        end_s = start_s + schedule.timing(trip).arrival_s[-1]
-        date = schedule.nearest_date(now_s + DAY_S / 2 - LATE_S, end_s)
+        dates = [_next_date(trip, command, schedule, now_s) for trip in trips]
+        own = [
+            d for d, trip in zip(dates, trips, strict=True) if schedule.trip_on(trip.id, d) is trip
+        ]
+        date = min(own or dates)
+    trip = schedule.trip_on(command.trip_id, date) or trips[0]
+    start_s = start_seconds(command.start_time) if trip.frequencies else trip.start_s
+    if start_s is None:
+        raise CommandError("start_time", "this trip has many runs a day: give a start_time")
     if (run := run_near(trip, date, start_s)) is None:
         raise CommandError("start_time", "this trip has no run that starts near that time")
     return replace(command, service_date=date, start_time=run[2])
+
+
+def _next_date(trip: Trip, command: Command, schedule: Schedule, now_s: float) -> datetime.date:
+    start_s = (start_seconds(command.start_time) or 0.0) if trip.frequencies else trip.start_s
+    end_s = start_s + schedule.timing(trip).arrival_s[-1]
+    return schedule.nearest_date(now_s + DAY_S / 2 - LATE_S, end_s)

@@ -1,5 +1,6 @@
 """Turns a GTFS feed into a network."""
 
-from unbunch.gtfs.importer import import_gtfs, import_gtfs_with_notes
+from unbunch.gtfs.importer import import_gtfs_with_notes
+from unbunch.gtfs.versions import import_gtfs
 
 __all__ = ["import_gtfs", "import_gtfs_with_notes"]

@@ -1,6 +1,5 @@
 """Orders the trips of each vehicle block, to find where a bus goes on to a trip left out."""
 
-from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -18,6 +17,7 @@ class BlockTrip(NamedTuple):
     start_s: float
     id: str
     service_id: str
+    end_s: float
 
 
 def in_blocks_of(all_trips: Table, trips: Table) -> pl.DataFrame:
@@ -27,14 +27,16 @@ def in_blocks_of(all_trips: Table, trips: Table) -> pl.DataFrame:
     return rows.unique("trip_id", keep="first", maintain_order=True)
 
 
-def read_starts(rows: pl.DataFrame, stop_times: Table) -> pl.DataFrame:
-    """With `start_s`, from the whole feed's rows, unchecked: a time at fault is passed over."""
+def read_times(rows: pl.DataFrame, stop_times: Table) -> pl.DataFrame:
+    """With `start_s` and `end_s`, from the whole feed's rows, unchecked: a time at fault is passed over."""
     columns = ["trip_id", "row", "arrival_time", "departure_time"]
     times = stop_times.frame.select(columns).join(rows, "trip_id", "semi")
     table = replace(stop_times, frame=times, key="row", faults={})
     table = table.seconds("arrival_time").seconds("departure_time")
     time_s = pl.coalesce("departure_time", "arrival_time")
-    starts = table.frame.group_by("trip_id").agg(start_s=time_s.filter(time_s > 0).min())
+    starts = table.frame.group_by("trip_id").agg(
+        start_s=time_s.filter(time_s > 0).min(), end_s=pl.coalesce("arrival_time", time_s).max()
+    )
     return rows.join(starts.drop_nulls(), "trip_id")
 
 
@@ -43,11 +45,14 @@ class Blocks:
 
     def __init__(self, rows: pl.DataFrame, calendars: Mapping[str, Calendar]) -> None:
         self._trips: defaultdict[str, list[BlockTrip]] = defaultdict(list)
-        self._places: dict[str, tuple[str, BlockTrip]] = {}
-        ordered = rows.select("block_id", "start_s", "trip_id", "service_id").sort(pl.all())
-        for block_id, start_s, trip_id, service_id in ordered.iter_rows():
-            self._trips[block_id].append(trip := BlockTrip(float(start_s), trip_id, service_id))
-            self._places[trip_id] = block_id, trip
+        self._places: dict[str, tuple[list[BlockTrip], int]] = {}
+        ordered = rows.select("block_id", "start_s", "trip_id", "service_id", "end_s").sort(
+            pl.all()
+        )
+        for block_id, start_s, trip_id, service_id, end_s in ordered.iter_rows():
+            block = self._trips[block_id]
+            self._places[trip_id] = block, len(block)
+            block.append(BlockTrip(float(start_s), trip_id, service_id, float(end_s)))
 
         @cache
         def together(a: str, b: str) -> bool:
@@ -56,23 +61,33 @@ class Blocks:
 
         self._together = together
 
-    def following(self, trip_id: str) -> Iterator[BlockTrip]:
-        """The trips that its bus makes next, on one date or another."""
+    def beside(self, trip_id: str, step: int) -> Iterator[BlockTrip]:
+        """The trips that its bus makes next (1) or just before (-1), on one date or another."""
         if trip_id not in self._places:
             return
-        block_id, trip = self._places[trip_id]
-        block, seen = self._trips[block_id], set[str]()
-        for at in range(bisect_right(block, trip), len(block)):
-            later = block[at]
-            if later.service_id not in seen and self._together(trip.service_id, later.service_id):
-                seen.add(later.service_id)
-                yield later
-            if later.service_id == trip.service_id:
+        (block, own), seen = self._places[trip_id], set[str]()
+        service_id = block[own].service_id
+        for at in range(own + step, len(block) if step > 0 else -1, step):
+            other = block[at]
+            if other.service_id not in seen and self._together(service_id, other.service_id):
+                seen.add(other.service_id)
+                yield other
+            if other.service_id == service_id:
                 return
 
     def with_left_out(self, trips: Sequence[Trip]) -> Iterator[Trip]:
-        imported = {trip.id for trip in trips}
+        left_out = self._places.keys() - {trip.id for trip in trips}
         for trip in trips:
-            starts_s = (each.start_s for each in self.following(trip.id) if each.id not in imported)
-            left_out_s = next(starts_s, None)
-            yield trip if left_out_s is None else replace(trip, left_out_s=left_out_s)
+            before, after = (
+                (
+                    next((each for each in self.beside(trip.id, step) if each.id in left_out), None)
+                    for step in (-1, 1)
+                )
+                if left_out
+                else (None, None)
+            )
+            if before or after:
+                from_s, until_s = after.start_s if after else None, before.end_s if before else None
+                yield replace(trip, left_out_s=from_s, left_out_until_s=until_s)
+            else:
+                yield trip

@@ -85,20 +85,25 @@ def _read_exceptions(feed: Feed, named_ids: pl.Series, used_ids: pl.Series) -> T
     return table.keep(among("service_id", used_ids))
 
 
-def read_feed_end(feed: Feed) -> date | None:
-    """No trip depends on it, so a fault in it is never refused."""
+def read_feed_dates(feed: Feed) -> tuple[date | None, date | None]:
+    """Its start and end. No trip depends on them, so a fault in them is never refused."""
     try:
-        table = feed.optional_table("feed_info.txt", "row", ["feed_end_date"])
+        table = feed.optional_table(
+            "feed_info.txt", "row", [], ["feed_start_date", "feed_end_date"]
+        )
     except MissingColumnError:
-        return None
+        return None, None
     except FeedError as error:
         feed.notes.add(f"the feed's end date is unknown: {error}", "feed_info.txt")
-        return None
+        return None, None
+    starts: list[date] = (
+        table.date("feed_start_date").frame["feed_start_date"].drop_nulls().to_list()
+    )
     table = table.readable().date("feed_end_date")
     for fault in list(table.faults.values())[:1]:
         feed.notes.add(f"the feed's end date is unknown: {fault}", table.name)
     ends: list[date] = table.frame["feed_end_date"].drop_nulls().to_list()
-    return max(ends, default=None)
+    return min(starts, default=None), max(ends, default=None)
 
 
 def note_lost_service(network: Network, notes: Notes) -> None:

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from unbunch.gtfs.routes import Routes
-from unbunch.gtfs.stops import MAX_NEARBY, MAX_WALK_M
 from unbunch.gtfs.table import Table, among
+from unbunch.gtfs.transfers import MAX_NEARBY, MAX_WALK_M
 from unbunch.network.distances import point_m
 from unbunch.network.model import Stop
 

@@ -151,7 +151,7 @@ def _same_bus(work: Work, after: Work, blocks: Blocks) -> bool:
         return False
     if work.block_id is None:
         return work.piece_id == after.piece_id
-    following = [trip.id for trip in blocks.following(work.trip_id)]
+    following = [trip.id for trip in blocks.beside(work.trip_id, 1)]
     return not following or after.trip_id in following
 
 

@@ -4,11 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from unbunch.errors import FeedError, NetworkError
-from unbunch.gtfs.blocks import Blocks, in_blocks_of, read_starts
-from unbunch.gtfs.calendars import note_lost_service, read_calendars, read_feed_end
+from unbunch.gtfs.blocks import Blocks, in_blocks_of, read_times
+from unbunch.gtfs.calendars import note_lost_service, read_calendars, read_feed_dates
 from unbunch.gtfs.connections import find_other_stops, with_connections
 from unbunch.gtfs.duties import read_run_events, with_duties
 from unbunch.gtfs.feed import Feed
@@ -16,8 +14,9 @@ from unbunch.gtfs.notes import Note, Notes
 from unbunch.gtfs.plausibility import note_far_from_zone
 from unbunch.gtfs.routes import read_routes
 from unbunch.gtfs.schedule import Schedule, build_schedule, find_loops
-from unbunch.gtfs.stops import find_transfers, read_stop_table
+from unbunch.gtfs.stops import read_stop_table
 from unbunch.gtfs.table import Table, among
+from unbunch.gtfs.transfers import with_transfers
 from unbunch.gtfs.trips import (
     chosen_trips,
     frequency_windows,
@@ -27,49 +26,25 @@ from unbunch.gtfs.trips import (
     read_trip_table,
     timetabled_stops,
 )
-from unbunch.network.calendar import busiest_weekday
+from unbunch.network.assumed_demand import NO_DEMAND, with_assumed_demand
+from unbunch.network.calendar import busiest_weekday, effective_date, expiry_date
 from unbunch.network.checks import check_network
-from unbunch.network.demand import journey_shares, possible_rides
-from unbunch.network.model import Demand, Network, Pattern, Route
-
-PEAK_LOAD_SHARE = 0.5
-"""Of capacity, on the busiest link of a trip in the busiest hour."""
-HOURLY_SHARE = (
-    *(0.2, 0.15, 0.1, 0.1, 0.2, 0.4),
-    *(0.7, 1.0, 1.0, 0.7, 0.6, 0.6),
-    *(0.6, 0.6, 0.7, 0.9, 1.0, 1.0),
-    *(0.8, 0.6, 0.5, 0.4, 0.3, 0.25),
-    0.2,
-)
-"""Riders a trip as a share of the peak's, from midnight. The last is for 24:00 and later."""
-
-NO_DEMAND = Demand((0.0,), (), ())
-
-
-def import_gtfs(
-    path: str | Path,
-    routes: Sequence[str] = (),
-    strict: bool = True,
-    duties: str | Path | None = None,
-) -> Network:
-    """The network of a GTFS zip or folder: the named routes, or else all its bus routes.
-
-    A fault in what is being imported is a `FeedError`. Without `strict`, it only leaves out the
-    trips that it touches, and `import_gtfs_with_notes` says which. `duties` is a folder with TODS
-    `run_events.txt`, where the feed has none of its own.
-    """
-    return import_gtfs_with_notes(path, routes, strict, duties)[0]
+from unbunch.network.model import Network, Pattern, Route
 
 
 def import_gtfs_with_notes(
     path: str | Path,
     routes: Sequence[str] = (),
     strict: bool = True,
-    duties: str | Path | None = None,
+    duties: Path | None = None,
+    absent: list[str] | None = None,
 ) -> tuple[Network, list[Note]]:
-    """As `import_gtfs`, together with what was repaired, left out or doubted."""
-    feed = Feed(Path(path), Notes(strict), Path(duties) if duties else None)
-    found = read_routes(feed, [routes] if isinstance(routes, str) else routes)
+    """The network of one feed, together with what was repaired, left out or doubted.
+
+    Given `absent`, the feed need have only one of `routes`, and the rest are added to that list.
+    """
+    feed = Feed(Path(path), Notes(strict), duties)
+    found = read_routes(feed, routes, absent)
     stop_table, all_trips = read_stop_table(feed), read_trip_table(feed)
     trips = chosen_trips(all_trips, found)
     feed.notes.refuse_if_strict(trips.faults.values())  # Before the faults that follow from it.
@@ -86,7 +61,7 @@ def import_gtfs_with_notes(
     trips = trips.without(frequency_faults)
     stop_times = read_stop_time_table(feed)
     other_stops = find_other_stops(all_trips, stop_times, stop_table, found)
-    blocks = Blocks(read_starts(in_blocks, stop_times), calendars)
+    blocks = Blocks(read_times(in_blocks, stop_times), calendars)
     stop_times = of_chosen(stop_times)
     stop_times = timetabled_stops(stop_times, stop_table.frame["stop_id"], stop_table.faults)
     trips = trips.without(stop_times.faults).leave_out(
@@ -99,12 +74,10 @@ def import_gtfs_with_notes(
     trips = trips.without(schedule.faults)
     _note_bad_trips(trips, all_trips)
 
-    routes_at: list[set[str]] = [set() for _ in schedule.stops]
-    for stop_pattern in schedule.stop_patterns:
-        for stop in stop_pattern.stops:
-            routes_at[stop].add(stop_pattern.route_id)
+    route_ids = {stop_pattern.route_id for stop_pattern in schedule.stop_patterns}
+    feed_start, feed_end = read_feed_dates(feed)
     served = found.table.leave_out(
-        ~among("route_id", set[str]().union(*routes_at)), "routes with no trip left out", "route_id"
+        ~among("route_id", route_ids), "routes with no trip left out", "route_id"
     )
     running = {route_id: found.chosen[route_id] for route_id in served.frame["route_id"]}
     network = Network(
@@ -116,9 +89,9 @@ def import_gtfs_with_notes(
         timings=tuple(schedule.timings),
         calendars=tuple(calendars[service_id] for service_id in schedule.service_ids),
         trips=tuple(blocks.with_left_out(schedule.trips)),
-        transfers=find_transfers(feed, stop_table, schedule.stops, routes_at),
-        feed_end=read_feed_end(feed),
+        feed_end=feed_end,
     )
+    network = with_transfers(network, feed, stop_table)
     network = with_duties(network, read_run_events(feed, all_trips), all_trips, blocks)
     note_lost_service(network, feed.notes)
     note_far_from_zone(network, feed.notes)
@@ -128,6 +101,8 @@ def import_gtfs_with_notes(
     except NetworkError as error:
         causes = "".join(f"; {note}" for note in feed.notes if note.file.startswith("calendar"))
         raise FeedError(f"{path} does not make a usable network: {error}{causes}") from None
+    if feed_start and effective_date(network) < feed_start <= expiry_date(network):
+        network = replace(network, feed_start=feed_start)
     return network, list(feed.notes)
 
 
@@ -169,15 +144,3 @@ def _patterns(schedule: Schedule, routes: Mapping[str, Route]) -> tuple[Pattern,
         )
         patterns.append(with_assumed_demand(pattern, routes[stop_pattern.route_id].capacity))
     return tuple(patterns)
-
-
-def with_assumed_demand(pattern: Pattern, capacity: int) -> Pattern:
-    """Every stop that riders can use is equally busy. A loop's terminal is counted once."""
-    rides = possible_rides(pattern)
-    even = Demand((1.0,), tuple(rides.max(axis=1).tolist()), tuple(rides.max(axis=0).tolist()))
-    shares = journey_shares(replace(pattern, demand=even))
-    aboard_at_start = np.tril(shares).sum()
-    peak_load = float(aboard_at_start + np.cumsum(shares.sum(axis=1) - shares.sum(axis=0)).max())
-    riders = PEAK_LOAD_SHARE * capacity / peak_load if peak_load else 0.0
-    by_hour = tuple(round(riders * share, 1) for share in HOURLY_SHARE)
-    return replace(pattern, demand=replace(even, riders_per_trip=by_hour))

@@ -35,7 +35,7 @@ def misplaced_stop(
     for a, b in pairwise(range(len(stops))):
         link_m, link_s = distance_m[b] - distance_m[a], timing.arrival_s[b] - timing.departure_s[a]
         if link_m > min(max(FAR_M, IMPOSSIBLE_M_S * link_s), LONGEST_LINK_M):
-            middle = Stop("", "", median(s.lat for s in stops), median(s.lon for s in stops))
+            middle = Stop("", "", *(median(s.lat_lon[axis] for s in stops) for axis in (0, 1)))
             near, far = sorted((a, b), key=lambda position: between_m(stops[position], middle))
             stop = stops[far]
             return far, (
@@ -68,7 +68,7 @@ def note_far_from_zone(network: Network, notes: Notes) -> None:
     if "/" not in network.timezone or network.timezone.startswith("Etc/"):
         return  # UTC and its like are of no place.
     offset = datetime(2026, 1, 1, tzinfo=ZoneInfo(network.timezone)).utcoffset() or timedelta()
-    lon = median(stop.lon for stop in network.stops)
+    lon = median(stop.lat_lon[1] for stop in network.stops)
     if abs((lon / 15 - offset / timedelta(hours=1) + 12) % 24 - 12) > MOST_SUN_HOURS:
         notes.add(
             f"the stops lie near longitude {lon:.1f}, far from {network.timezone}: check stop_lon "

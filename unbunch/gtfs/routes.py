@@ -34,15 +34,22 @@ class Routes:
     """No route was asked for by name."""
 
 
-def read_routes(feed: Feed, wanted: Sequence[str]) -> Routes:
-    """The routes asked for, or else all bus routes."""
+def read_routes(feed: Feed, wanted: Sequence[str], absent: list[str] | None) -> Routes:
+    """The routes asked for, or else all bus routes. `absent` takes those that are missing."""
     names = ["route_short_name", "route_long_name"]
     table = feed.table("routes.txt", "route_id", ["route_id"], [*names, "route_type", "agency_id"])
     table = table.leave_out(pl.col("route_id").is_null(), "routes with no route_id left out")
     if table.frame.is_empty():
         raise FeedError(f"{table.name} has no rows")
     all_ids = table.frame["route_id"].to_list()
-    asked = [route_id for each in wanted for route_id in _find(table.frame, each)]
+    found = {each: _find(table.frame, each) for each in wanted}
+    asked = [route_id for ids in found.values() for route_id in ids]
+    if missing := [each for each in wanted if not found[each]]:
+        if absent is None or not asked:
+            known = ", ".join(all_ids[:30]) + (", ..." if len(all_ids) > 30 else "")
+            raise FeedError(f"routes.txt has no route {missing[0]!r}; its ids are {known}")
+        absent += missing
+        feed.notes.add("routes that this version lacks", table.name, names=missing)
     table = table.readable().integer("route_type", 0, 9999)
     is_bus = pl.col("route_type").is_in(BUS_TYPES).fill_null(True)
     not_bus = table.frame.filter(~is_bus)["route_id"].to_list()
@@ -102,8 +109,7 @@ def _find(routes: pl.DataFrame, wanted: str) -> list[str]:
     for column in ("route_id", "route_short_name"):
         if ids := routes.filter(pl.col(column) == wanted.strip())["route_id"].to_list():
             return ids
-    known = ", ".join(routes["route_id"].head(30)) + (", ..." if len(routes) > 30 else "")
-    raise FeedError(f"routes.txt has no route {wanted!r}; its ids are {known}")
+    return []
 
 
 def _name(short: str, long: str) -> str:

@@ -3,20 +3,22 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import date
+from pathlib import Path
 from statistics import median_high
 
-from unbunch.gtfs.importer import PEAK_LOAD_SHARE
 from unbunch.gtfs.notes import Note
-from unbunch.gtfs.stops import MAX_WALK_M
+from unbunch.gtfs.transfers import MAX_WALK_M
+from unbunch.network.assumed_demand import PEAK_LOAD_SHARE
 from unbunch.network.calendar import (
     busiest_weekday,
     calendars_on,
     departures,
+    effective_date,
     expiry_date,
     service_span,
 )
 from unbunch.network.checks import run_count
-from unbunch.network.model import Network
+from unbunch.network.model import Network, Span
 from unbunch.network.timepoints import SPACING_S, marked_lines, timepoints
 from unbunch.terminal import printable
 
@@ -28,16 +30,24 @@ MAX_LISTED_LINES = 40
 """Of those with chosen timepoints. The lines with the most runs are listed."""
 
 
-def summarise(network: Network, notes: Sequence[Note], today: date) -> str:
+def summarise(
+    network: Network,
+    notes: Sequence[Note],
+    today: date,
+    dates: Sequence[tuple[Path, Sequence[Span]]] = (),
+    carried: Sequence[str] = (),
+) -> str:
+    """`dates` are those of each version, and `carried` says what an earlier network gave."""
     sections = [
         _found(network),
+        *([_versions(dates)] if dates else []),
         _repaired(notes),
-        _assumed(network),
+        iter(["Carried over", *carried]) if carried else _assumed(network),
         _timepoints(network),
         _frequent(network),
     ]
     text = "\n\n".join(map(_indented, sections))
-    first, last = service_span(network)[0], expiry_date(network)
+    first, last = effective_date(network), expiry_date(network)
     if last < today:
         why = ", the feed_end_date in feed_info.txt" * (last == network.feed_end)
         text += (
@@ -91,9 +101,17 @@ def _found(network: Network) -> Iterator[str]:
     yield f"stop patterns: {len(patterns):,} (loops: {sum(p.loop for p in patterns):,})"
     yield f"trips: {len(trips):,} (by frequency: {sum(bool(t.frequencies) for t in trips):,})"
     yield f"blocks: {len(blocks):,}"
+    if timed := sum(rule.waits for rule in network.timed_transfers):
+        yield f"timed transfers: {timed:,}"
     if duties := [trip.duty for trip in trips if trip.duty]:
         reliefs, breaks = sum(len(d.reliefs) for d in duties), sum(len(d.breaks) for d in duties)
         yield f"trips with duties: {len(duties):,} (reliefs: {reliefs:,}, breaks: {breaks:,})"
+
+
+def _versions(dates: Sequence[tuple[Path, Sequence[Span]]]) -> Iterator[str]:
+    yield "Dates of each version"
+    for path, spans in sorted(dates, key=lambda each: each[1]):
+        yield f"{path}: {', '.join(f'{first} to {last}' for first, last in spans) or 'none'}"
 
 
 def _repaired(notes: Sequence[Note]) -> Iterator[str]:

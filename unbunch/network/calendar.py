@@ -8,7 +8,7 @@ from math import ceil
 from zoneinfo import ZoneInfo
 
 from unbunch.errors import NetworkError
-from unbunch.network.model import Calendar, Network, Trip
+from unbunch.network.model import Calendar, Network, Span, Trip
 
 SAMPLED_DAYS = 400
 """A calendar may run for decades, but a year from each start shows every kind of day."""
@@ -16,9 +16,6 @@ LONGEST_BREAK_DAYS = 7
 REGULAR_DAYS = 14
 """Service is regular if it goes on this long, with at most `LONGEST_BREAK_DAYS` between dates."""
 ONE_DAY = timedelta(1)
-
-Span = tuple[date, date]
-"""A first and a last date."""
 
 
 def day_start_s(day: date, timezone: str) -> float:
@@ -82,21 +79,30 @@ def service_span(network: Network) -> tuple[date, date]:
     return min(days), max(days)
 
 
+def effective_date(network: Network) -> date:
+    """The first date of regular service, odd days before it aside, or the feed's start if later."""
+    return max(_regular_span(network)[0], network.feed_start or date.min)
+
+
 def expiry_date(network: Network) -> date:
     """The last date of regular service, whatever holidays follow, or the feed's end if sooner."""
-    periods = _service_periods(network)
-    regular = [end for start, end in periods if (end - start).days >= REGULAR_DAYS]
-    last = max(regular or [end for _, end in periods] or service_span(network))
-    return min(last, network.feed_end or last)
+    return min(_regular_span(network)[1], network.feed_end or date.max)
 
 
-def _service_periods(network: Network) -> list[tuple[date, date]]:
-    """The first and last dates of each stretch of service without a long break."""
+def _regular_span(network: Network) -> Span:
     spans = {(day, day) for calendar in network.calendars for day in calendar.added}
     spans |= {span for calendar in network.calendars for span in weekly_spans(calendar)}
-    periods: list[tuple[date, date]] = []
+    periods = joined(spans, LONGEST_BREAK_DAYS)
+    regular = [(start, end) for start, end in periods if (end - start).days >= REGULAR_DAYS]
+    periods = regular or periods or [service_span(network)]
+    return periods[0][0], periods[-1][1]
+
+
+def joined(spans: Iterable[Span], apart_days: int = 1) -> list[Span]:
+    """In order, with those that are no further apart than this made one."""
+    periods: list[Span] = []
     for start, end in sorted(spans):
-        if periods and (start - periods[-1][1]).days <= LONGEST_BREAK_DAYS:
+        if periods and (start - periods[-1][1]).days <= apart_days:
             periods[-1] = periods[-1][0], max(end, periods[-1][1])
         else:
             periods.append((start, end))

@@ -49,8 +49,10 @@ def check_network(network: Network) -> None:
         if count > 1 and name != "trips":
             raise NetworkError(f"{name}: id {repeated!r} is used {count} times")
     for i, stop in enumerate(network.stops):
-        _within(f"stops[{i}].lat", [stop.lat], -90, 90)
-        _within(f"stops[{i}].lon", [stop.lon], -180, 180)
+        if {stop.lat is None, stop.lon is None} != {not network.located}:
+            raise NetworkError(f"stops[{i}]: give lat and lon for every stop, or for none")
+        _within(f"stops[{i}].lat", [stop.lat or 0.0], -90, 90)
+        _within(f"stops[{i}].lon", [stop.lon or 0.0], -180, 180)
     for i, route in enumerate(network.routes):
         _within(f"routes[{i}].capacity", [route.capacity], 1, 100_000)
     for i, pattern in enumerate(network.patterns):
@@ -67,6 +69,12 @@ def check_network(network: Network) -> None:
     for i, transfer in enumerate(network.transfers):
         _indexes(f"transfers[{i}]", [transfer.from_stop, transfer.to_stop], network.stops)
         _within(f"transfers[{i}].walk_s", [transfer.walk_s], 0, MAX_TIME_S)
+    for i, rule in enumerate(network.timed_transfers):
+        where = f"timed_transfers[{i}]"
+        _indexes(where, [rule.from_stop, rule.to_stop], network.stops)
+        _indexes(where, [rule.from_route or 0, rule.to_route or 0], network.routes)
+        _indexes(f"{where}.calendar", [rule.calendar or 0], network.calendars)
+        _within(f"{where}.change_s", [rule.change_s or 0.0], 0, MAX_TIME_S)
     _check_settings(network)
 
 
@@ -171,8 +179,9 @@ def _check_trip(where: str, trip: Trip, network: Network) -> None:
     stop_count = len(network.patterns[trip.pattern].stops)
     _one_per_stop(f"{where}.timing", network.timings[trip.timing].arrival_s, stop_count)
     _within(f"{where}.start_s", [trip.start_s], 0, MAX_TIME_S)
-    if trip.left_out_s is not None:
-        _within(f"{where}.left_out_s", [trip.left_out_s], 0, MAX_TIME_S)
+    for name in ("left_out_s", "left_out_until_s"):
+        if (time_s := getattr(trip, name)) is not None:
+            _within(f"{where}.{name}", [time_s], 0, MAX_TIME_S)
     if duty := trip.duty:
         positions = [*duty.reliefs, *(each.position for each in duty.breaks)]
         _indexes(f"{where}.duty", positions, range(stop_count))

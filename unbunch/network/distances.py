@@ -11,7 +11,7 @@ EARTH_RADIUS_M = 6_371_000.0
 
 def point_m(stop: Stop) -> tuple[float, float, float]:
     """From the centre of the earth, so that the date line is no special case."""
-    lat, lon = radians(stop.lat), radians(stop.lon)
+    lat, lon = map(radians, stop.lat_lon)
     across_m = EARTH_RADIUS_M * cos(lat)
     return across_m * cos(lon), across_m * sin(lon), EARTH_RADIUS_M * sin(lat)
 

@@ -8,22 +8,38 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Literal
 
+from unbunch.errors import NetworkError
+
 MAX_HOLD_S = 60.0
 WAIT_WEIGHT = 2.0
 """A second of waiting costs a rider as much as this many seconds of riding."""
+
+Span = tuple[date, date]
+"""A first and a last date."""
 
 
 @dataclass(frozen=True, slots=True)
 class Stop:
     id: str
     name: str
-    lat: float
-    lon: float
+    lat: float | None
+    """None at every stop of a network that was made without coordinates."""
+    lon: float | None
     description: str = ""
     other_routes: tuple[str, ...] = ()
     """Ids of the feed's routes that stop a short walk away, and are not in the network."""
     stations: tuple[str, ...] = ()
     """The names of their stops there, for those that are not bus routes."""
+
+    @property
+    def lat_lon(self) -> tuple[float, float]:
+        """For what cannot be done without them."""
+        if self.lat is None or self.lon is None:
+            raise NetworkError(
+                f"stop {self.id!r} has no coordinates, which this needs: "
+                "import a GTFS feed, or give every stop its lat and lon in the network file"
+            )
+        return self.lat, self.lon
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +48,8 @@ class Route:
     name: str
     capacity: int = 70
     """Riders a bus, seated and standing."""
+    direction_names: tuple[str, ...] = ()
+    """The words that its records have for `direction_id` 0 and 1, if not those numbers."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -147,6 +165,8 @@ class Trip:
     duty: Duty | None = None
     left_out_s: float | None = None
     """When its bus goes on to a trip that is not in the network, if it does."""
+    left_out_until_s: float | None = None
+    """When its bus ends such a trip, if that is the one before this."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -160,8 +180,8 @@ class Calendar:
     end: date | None = None
     added: tuple[date, ...] = ()
     removed: tuple[date, ...] = ()
-    gaps: tuple[tuple[date, date], ...] = ()
-    """In order, the first and last dates of each stretch that belongs to another version."""
+    gaps: tuple[Span, ...] = ()
+    """In order, the stretches between `start` and `end` that belong to another version."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -171,6 +191,24 @@ class Transfer:
     from_stop: int
     to_stop: int
     walk_s: float
+
+
+@dataclass(frozen=True, slots=True)
+class TimedTransfer:
+    """Buses at one stop wait for those that come to another, or to the same. None means any."""
+
+    from_stop: int
+    to_stop: int
+    from_route: int | None = None
+    to_route: int | None = None
+    from_trip_id: str | None = None
+    to_trip_id: str | None = None
+    change_s: float | None = None
+    """The least time that riders need. None: the walk between the stops."""
+    waits: bool = True
+    """False for an exception to a broader rule."""
+    calendar: int | None = None
+    """The dates on which it holds, if only some versions of the feed have it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -237,3 +275,13 @@ class Network:
     service_date: date | None = None
     feed_end: date | None = None
     """The feed's `feed_end_date`. Later service still runs, but counts as expired."""
+    feed_start: date | None = None
+    """The feed's `feed_start_date`, where its calendars begin sooner."""
+    timed_transfers: tuple[TimedTransfer, ...] = ()
+    stop_sequences_known: bool = True
+    """False where they are made up. One in an event or a record then only orders a trip's stops."""
+
+    @property
+    def located(self) -> bool:
+        """Whether its stops have coordinates."""
+        return self.stops[0].lat is not None

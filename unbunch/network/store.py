@@ -1,6 +1,7 @@
 """Reads and writes `network.json`."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -27,8 +28,13 @@ _LONG_LISTS: dict[str, tuple[TypeAdapter[Any], int]] = {
 }
 """With how many items are validated at a time. One call for all would take much memory, and would
 keep a reloading service's other threads waiting."""
-_SINCE_2 = {"trips": ("duty", "left_out_s"), "calendars": ("gaps",)}
-"""Fields of the items of these lists. Each is written only where it is set."""
+_NETWORK_SINCE_2 = {"feed_start": None, "timed_transfers": [], "stop_sequences_known": True}
+"""With their defaults, which are not written."""
+_ITEMS_SINCE_2: dict[str, dict[str, object]] = {
+    "routes": {"direction_names": []},
+    "calendars": {"gaps": []},
+    "trips": {"duty": None, "left_out_s": None, "left_out_until_s": None},
+}
 
 
 def load_network(name_or_path: str | Path) -> Network:
@@ -52,19 +58,23 @@ def save_network(network: Network, path: str | Path) -> None:
 
 def network_json(network: Network) -> bytes:
     fields = _NETWORK.dump_python(network, mode="json")
-    newer = [_drop_unset(item, names) for part, names in _SINCE_2.items() for item in fields[part]]
-    newer.append(len({trip.id for trip in network.trips}) < len(network.trips))
+    newer = [
+        not network.located,
+        len({trip.id for trip in network.trips}) < len(network.trips),
+        _drop_unset(fields, _NETWORK_SINCE_2),
+        *(_drop_unset(item, new) for part, new in _ITEMS_SINCE_2.items() for item in fields[part]),
+    ]
     fields = {"format_version": FORMAT_VERSION if any(newer) else 1, **fields}
     body = ",\n".join(f'"{name}": {_lay_out(value)}' for name, value in fields.items())
     return f"{{\n{body}\n}}\n".encode()
 
 
-def _drop_unset(fields: dict[str, object], names: tuple[str, ...]) -> bool:
+def _drop_unset(fields: dict[str, object], defaults: Mapping[str, object]) -> bool:
     """Whether any of them is set."""
-    for name in names:
-        if fields[name] in (None, []):
+    for name, default in defaults.items():
+        if fields[name] == default:
             del fields[name]
-    return any(name in fields for name in names)
+    return any(name in fields for name in defaults)
 
 
 def read_network(path: str | Path) -> Network:

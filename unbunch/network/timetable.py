@@ -13,6 +13,7 @@ import numpy as np
 
 from unbunch.arrays import Flags, Floats, Ints
 from unbunch.network.calendar import calendars_on, day_start_s, departures
+from unbunch.network.connections import Connection, find_connections
 from unbunch.network.demand import riders_per_trip
 from unbunch.network.distances import between_m
 from unbunch.network.layout import NO_PLATFORM, Layout
@@ -82,6 +83,8 @@ class Timetable:
     """A driver's work on this bus ends on reaching it: by the duties, or at the end of a block."""
     mid_trip_break_s: Floats
     """The driver's scheduled break there, or 0."""
+    connections: tuple[Connection, ...]
+    """The day's timed transfers, in order of onward visit."""
 
     # By visit too, but made on demand: they would double what a large service holds.
     @cached_property
@@ -144,6 +147,10 @@ def build_timetable(
         layout, pattern, start_s, timings, first_visit, column
     )
     relief, break_s, mid_trip_break_s = _duties(trips, first_visit, column)
+    connections: tuple[Connection, ...] = ()
+    if network.timed_transfers:
+        timed = {run: trips[run] for run, (_, _, timetabled) in enumerate(runs) if timetabled}
+        connections = find_connections(network, running, timed, start_s, first_visit, following)
     riders = [
         riders_per_trip(network.patterns[trip.pattern].demand, start)
         for trip, start in zip(trips, start_s.tolist(), strict=True)
@@ -174,6 +181,7 @@ def build_timetable(
         last_bus=last_bus,
         relief=relief,
         mid_trip_break_s=mid_trip_break_s,
+        connections=connections,
     )
 
 
@@ -261,10 +269,12 @@ def _infer_turnarounds(
 
     @cache
     def queues_near(route: int, stop: int) -> list[list[tuple[float, int]]]:
+        stops = network.stops
         return [
             queue
             for last, queue in ended[route].items()
-            if between_m(network.stops[last], network.stops[stop]) <= SAME_TERMINAL_M
+            if last == stop
+            or (network.located and between_m(stops[last], stops[stop]) <= SAME_TERMINAL_M)
         ]
 
     for run, trip in enumerate(trips):

@@ -3,7 +3,7 @@
 import pytest
 
 from benchmarks import realtime_wmata as wmata
-from unbunch.gtfs.importer import import_gtfs
+from unbunch.gtfs import import_gtfs
 
 
 @pytest.fixture(scope="module")
