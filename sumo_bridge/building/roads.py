@@ -155,8 +155,13 @@ def _served(roads: Roads) -> list[int]:
 
 def _nodes(network: Network, roads: Roads) -> Iterator[Element]:
     """Positions serve only the drawing, since every edge states its length."""
-    place = np.array([complex(stop.lon, stop.lat) for stop in network.stops]) * METRES_PER_DEGREE
-    place.real *= math.cos(math.radians(network.stops[0].lat))
+    if network.located:
+        place = np.array([complex(*reversed(stop.lat_lon)) for stop in network.stops])
+        place *= METRES_PER_DEGREE
+        place.real *= math.cos(math.radians(network.stops[0].lat_lon[0]))
+    else:  # Round a circle.
+        turns = np.arange(len(network.stops)) / len(network.stops)
+        place = np.exp(2j * np.pi * turns) * len(network.stops) * STREET_M
     heading = np.zeros_like(place)
     for here, there in roads.links:
         heading[[here, there]] += np.exp(1j * np.angle(place[there] - place[here]))

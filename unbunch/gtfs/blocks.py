@@ -28,7 +28,7 @@ def in_blocks_of(all_trips: Table, trips: Table) -> pl.DataFrame:
 
 
 def read_times(rows: pl.DataFrame, stop_times: Table) -> pl.DataFrame:
-    """With `start_s` and `end_s`, from the whole feed's rows, unchecked: a time at fault is passed over."""
+    """With `start_s` and `end_s`, from the whole feed's rows. A time at fault is passed over."""
     columns = ["trip_id", "row", "arrival_time", "departure_time"]
     times = stop_times.frame.select(columns).join(rows, "trip_id", "semi")
     table = replace(stop_times, frame=times, key="row", faults={})

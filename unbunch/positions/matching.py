@@ -125,8 +125,8 @@ class TripMatcher:
 
     def _trip(self, report: Report) -> Trip | None:
         schedule = self.schedule
-        if (index := schedule.trip_index.get(report.trip_id or "")) is not None:
-            return schedule.network.trips[index]
+        if trip := schedule.trip_at(report.trip_id, report.time_s, report.start_date):
+            return trip
         if report.extra or report.route_id is None or report.start_s is None:
             return None
         day = schedule.date_of_run(report.time_s, report.start_s, report.start_date)
@@ -154,7 +154,7 @@ class TripMatcher:
                 self.schedule.route_of[trip.pattern],
                 planned.direction_id,
                 tuple(stop.id for stop in stops),
-                tuple((stop.lat, stop.lon) for stop in stops),
+                tuple(stop.lat_lon for stop in stops),
                 planned.distance_m,
                 network.routes[planned.route].capacity,
             )

@@ -66,7 +66,7 @@ def with_added_trips(
 
     def explained(report: Report) -> Report:
         name = added.get(report.trip_id or "")
-        if name is None or report.trip_id in schedule.trip_index:
+        if name is None or report.trip_id in schedule.trips:
             return report
         return replace(
             report,
@@ -97,10 +97,12 @@ def _run(
     name: TripName, schedule: Schedule, feed_s: float | None, now_s: float | None
 ) -> RunName | str:
     """A missing date goes by the feed's time, or a frozen feed would cancel a trip every day."""
-    index = schedule.trip_index.get(name.trip_id or "")
-    if index is None and (name.trip_id or name.route_id not in schedule.route_patterns):
+    if name.start_date:
+        trip = schedule.trip_on(name.trip_id, name.start_date)
+    else:
+        trip = schedule.trip_at(name.trip_id, feed_s or 0.0)
+    if trip is None and (name.trip_id or name.route_id not in schedule.route_patterns):
         return "not_in_network"
-    trip = None if index is None else schedule.network.trips[index]
     start_s = trip.start_s if trip and not trip.frequencies else name.start_s
     if start_s is None:
         return "no_such_run"

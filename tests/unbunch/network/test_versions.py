@@ -126,14 +126,6 @@ def test_a_file_has_version_2_only_if_it_needs_it(tmp_path):
     one, both = (json.loads(network_json(import_gtfs(each))) for each in (feeds[0], feeds))
     assert (one["format_version"], both["format_version"]) == (1, 2)
     assert "duty" not in one["trips"][0]
-        "id",
-        "pattern",
-        "timing",
-        "calendar",
-        "start_s",
-        "block_id",
-        "frequencies",
-    ]
 
 
 def test_next_weeks_feed_leaves_this_weeks_timetable_in_force(tmp_path):
