@@ -1,14 +1,18 @@
-"""Reads delimited text as people and spreadsheets save it."""
+"""Reads delimited text as people and spreadsheets save it, with Polars' reader.
+
+A table is known by the columns that it must have, so nothing about its shape is guessed. DuckDB's
+sniffer was tried for that, and drops rows in silence where a file has both a title and a footer.
+"""
 
 import csv
 import io
 import re
-from collections import Counter, deque
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import islice
-from typing import NamedTuple
+from operator import length_hint
+from typing import IO, NamedTuple
 
 import polars as pl
 
@@ -24,8 +28,12 @@ MISSING = ("", "NA", "N/A", "#N/A", "NAN", "NULL")
 MAX_VALUE_LINES = 100
 """A quote that is still open after this many lines is a stray one."""
 NOT_UTF8 = "is not UTF-8 text; save it as UTF-8"
-_BATCH_CELLS = 100_000
+MAX_LINE_LENGTH = 2**20
+BLOCK_LENGTH = 2**24
+"""Characters that are read at once."""
 _SHOWN_LENGTH = 60
+_WIDEST = 200
+"""Columns in a regular expression."""
 _MISPLACED = "a quote is misplaced or left open"
 
 
@@ -42,7 +50,7 @@ class Header(NamedTuple):
 
 @dataclass
 class Damage:
-    """What `read_table` read past, for a caller who can tell which rows matter."""
+    """What was read past, for a caller who can tell which rows matter."""
 
     unreadable: dict[int, str] = field(default_factory=dict)
     """The cause, by row. Such a row is in the table, and its values may be in the wrong columns."""
@@ -68,7 +76,7 @@ def read_table(
     """
     if max(data.count(b"\n"), data.count(b"\r")) > MAX_ROWS:
         raise FeedError(f"{name} passes the limit of {MAX_ROWS:,} rows")
-    undecodable = None
+    undecodable, found = None, damage or Damage()
     try:
         data.decode()
     except UnicodeDecodeError as error:
@@ -78,39 +86,155 @@ def read_table(
             raise undecodable from None
         damage.not_utf8 = True
 
-    lines = io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", errors="replace", newline="")
+    text = io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", errors="replace")
     try:
-        header = find_header(lines, name, lambda found: [c for c in required if c not in found])
+        header = find_header(text, name, lambda names: [c for c in required if c not in names])
     except MissingColumnError as error:
         raise undecodable or error from None
     if optional is None:
         optional = [column for column in header.columns if column not in ("", "row")]
-    return pl.concat(read_rows(lines, name, header, [*required, *optional], damage=damage))
+    table = pl.concat(read_rows(text, name, header, [*required, *optional], found))
+    faults = found.unreadable | dict.fromkeys(found.stray_quotes, _MISPLACED)
+    if faults and damage is None:
+        raise FeedError(f"{name}, row {min(faults)}: {faults[min(faults)]}")
+    return table
+
+
+def find_header(text: IO[str], name: str, missing_from: Callable[[list[str]], list[str]]) -> Header:
+    """The first line from which no needed column is missing. `text` is left just past it."""
+    fewest_missing, row, titles = missing_from([]), 0, 0
+    while titles <= MAX_TITLE_ROWS and row < MAX_ROWS and (line := text.readline(MAX_LINE_LENGTH)):
+        row += 1
+        if not line.strip():
+            continue
+        titles, start = titles + 1, _encoded(line, name, row)[: csv.field_size_limit()]
+        for separator in sorted(SEPARATORS, key=line.count, reverse=True):
+            cells = _reader([start.decode(errors="ignore")], separator, strict=False)
+            header = [column_name(cell) for cell in next(cells)]
+            if not (missing := missing_from(header)):
+                return Header(row, separator, header)
+            fewest_missing = min(fewest_missing, missing, key=len)
+    raise MissingColumnError(f"{name} has no column {', '.join(fewest_missing)} in its header")
 
 
 def read_rows(
-    lines: Iterator[str],
-    name: str,
-    header: Header,
-    columns: Sequence[str],
-    on_ragged: Callable[[str], None] | None = None,
-    damage: Damage | None = None,
+    text: IO[str], name: str, header: Header, columns: Sequence[str], damage: Damage
 ) -> Iterator[pl.DataFrame]:
-    """The rows after a header, as `read_table` gives them, some at a time.
+    """The rows after a header, as `read_table` gives them, a block at a time.
 
-    A row with too many values is refused, or else left out and reported to `on_ragged`.
+    `text` is refused where it has a surrogate escape, which stands for a byte that is not UTF-8.
     """
-    wanted, found = list(dict.fromkeys(columns)), header.columns
-    for column in wanted:
+    wanted, found, separator = list(dict.fromkeys(columns)), header.columns, header.separator
+    cells = dict.fromkeys(wanted, pl.lit(None, pl.String))
+    for column in filter(found.__contains__, wanted):
         if found.count(column) > 1:
             raise FeedError(f"{name}, row {header.row}: there are two columns named {column}")
-    places = {column: found.index(column) for column in wanted if column in found}
-    absent = {column: pl.lit(None, pl.String) for column in wanted if column not in places}
-    records = (
-        _records(lines, name, header) if damage is None else _damaged_records(lines, header, damage)
+        cell = pl.col(str(found.index(column))).str.strip_chars()
+        cells[column] = pl.when(cell != "").then(cell)
+    numbers = separator.join(map(str, range(len(found))))
+    row, more = header.row + 1, True
+    while more:
+        block = _block(text, name)
+        more = len(block) >= BLOCK_LENGTH
+        lines = pl.read_lines(_encoded(block or "\n", name, row))
+        lines = lines.with_columns(row=pl.int_range(row, row + len(lines)))
+        row += len(lines)
+        lines = _regular(lines, header, damage)
+        table = pl.scan_csv(
+            pl.concat([pl.Series([numbers]), lines["line"]]).str.join("\n").cast(pl.Binary).item(),
+            separator=separator,
+            infer_schema=False,
+            truncate_ragged_lines=True,
+        )
+        yield table.with_columns(**cells).select(wanted).collect().with_columns(lines["row"])
+
+
+def _block(text: IO[str], name: str) -> str:
+    """Whole lines, which do not end inside a quoted value."""
+    pieces = [text.read(BLOCK_LENGTH), text.readline(MAX_LINE_LENGTH)]
+    if len(pieces[1]) == MAX_LINE_LENGTH:
+        raise FeedError(f"a line of {name} passes the limit of {MAX_LINE_LENGTH:,} characters")
+    quotes = sum(piece.count('"') for piece in pieces if '"' in piece)
+    while quotes % 2 and len(pieces) < MAX_VALUE_LINES:
+        pieces.append(text.readline(MAX_LINE_LENGTH))
+        quotes += pieces[-1].count('"')
+    return "".join(pieces)
+
+
+def _encoded(text: str, name: str, row: int) -> bytes:
+    try:
+        return text.encode()
+    except UnicodeEncodeError as error:
+        row += text.count("\n", 0, error.start)
+        raise FeedError(f"{name}, row {row}: this {NOT_UTF8}") from None
+
+
+def _regular(lines: pl.DataFrame, header: Header, damage: Damage) -> pl.DataFrame:
+    """A `line` of RFC 4180 for each `row` that is neither empty nor the header again.
+
+    Polars cannot say on which line a fault lies, and fails on a bare 5" in a name. So the few
+    lines that are not plain go through the standard library's reader first.
+    """
+    mark, names = pl.escape_regex(header.separator), header.columns[:_WIDEST]
+    cell = rf'("([^"]|"")*"|[^"{mark}]*)'
+    plain = rf"^{cell}({mark}{cell}){{0,{len(names) - 1}}}[ {mark}]*$"
+    if odd := (~lines["line"].str.contains(plain)).arg_true().to_list():
+        mended, first_row = lines["line"].to_list(), lines["row"][0]
+        for at in filter(mended.__getitem__, odd):
+            cells, taken = _cells(mended[at : at + MAX_VALUE_LINES], first_row + at, header, damage)
+            quoted = header.separator.join('"' + each.replace('"', '""') + '"' for each in cells)
+            mended[at : at + taken] = [quoted, *[""] * (taken - 1)]
+        lines = lines.with_columns(line=pl.Series(mended, dtype=pl.String))
+    again = rf'["\s]*{mark}["\s]*'.join(pl.escape_regex(name) for name in names)
+    again = again.replace("_", r"[\s_-]+")
+    return lines.filter(
+        ~pl.col("line").str.contains(rf'(?i)^["\s\x{{feff}}]*({again})?["\s{mark}]*$')
     )
-    for rows, cells in _batches(records, name, header, on_ragged, damage):
-        yield _frame(rows, cells, len(found), places).with_columns(**absent)[[*wanted, "row"]]
+
+
+def _reader(lines: Iterable[str], separator: str, strict: bool) -> Iterator[list[str]]:
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def _cells(lines: list[str], row: int, header: Header, damage: Damage) -> tuple[list[str], int]:
+    """Those of the row that starts on the first line, and how many lines it takes."""
+    separator, width, rest = header.separator, len(header.columns), iter(lines)
+    cells = None
+    with suppress(csv.Error):
+        cells = next(_reader((f"{line}\n" for line in rest), separator, strict=True))
+    taken = len(lines) - length_hint(rest)
+    # A quoted value may have line breaks, but two stray quotes may not join whole rows.
+    if cells is None or (
+        taken > 1
+        and (
+            sum(line.count(separator) >= width - 1 for line in lines[:taken]) > 1
+            or "".join(cells[width:]).strip()
+        )
+    ):
+        cells, taken = _stray_cells(lines[0], row, header, damage), 1
+    if "".join(cells[width:]).strip():
+        advice = f"put quotes around a value that contains {separator!r}"
+        damage.unreadable.setdefault(row, f"{len(cells)} values for {width} columns; {advice}")
+    return cells[:width], taken
+
+
+def _stray_cells(line: str, row: int, header: Header, damage: Damage) -> list[str]:
+    """With quoting off, every value stays as written. That fails only on a quoted separator."""
+    separator, width, text = header.separator, len(header.columns), line[: csv.field_size_limit()]
+    written = next(csv.reader([text], delimiter=separator, quoting=csv.QUOTE_NONE))
+    cells = next(_reader([text], separator, strict=False))
+    if len(written) in (width, len(cells)):
+        cells = [re.sub(r'^\s*"(.*)"\s*$', r"\1", cell) for cell in written]
+    elif len(cells) != width or any(
+        column.endswith("_id") and cell not in text
+        for column, cell in zip(header.columns, cells, strict=True)
+    ):
+        damage.unreadable[row] = _MISPLACED
+    if text != line:
+        damage.unreadable[row] = f"a value passes the limit of {len(text):,} characters"
+    if row not in damage.unreadable:
+        damage.stray_quotes.append(row)
+    return cells
 
 
 def refuse(
@@ -150,145 +274,3 @@ def with_known_ids(ids: pl.Series, known: Collection[str]) -> pl.Series:
 def column_name(cell: str) -> str:
     """`Stop ID`, `stop-id` and ` stop_id ` are one name."""
     return re.sub(r"[\s_-]+", "_", cell.strip().lower())
-
-
-def find_header(
-    lines: Iterator[str], name: str, missing_from: Callable[[list[str]], list[str]]
-) -> Header:
-    """The first line from which no needed column is missing. `lines` is left just past it."""
-    fewest_missing = missing_from([])
-    filled = ((row, line) for row, line in enumerate(lines, 1) if line.strip())
-    for row, line in islice(filled, MAX_TITLE_ROWS + 1):
-        for separator in sorted(SEPARATORS, key=line.count, reverse=True):
-            start = line[: csv.field_size_limit()]
-            cells = next(csv.reader([start], delimiter=separator, skipinitialspace=True))
-            header = [column_name(cell) for cell in cells]
-            if not (missing := missing_from(header)):
-                return Header(row, separator, header)
-            fewest_missing = min(fewest_missing, missing, key=len)
-    raise MissingColumnError(f"{name} has no column {', '.join(fewest_missing)} in its header")
-
-
-def _records(lines: Iterator[str], name: str, header: Header) -> Iterator[tuple[int, list[str]]]:
-    """Each row's number and cells."""
-    # Polars' own parser cannot say on which line a fault lies, and fails on a bare 5" in a name.
-    reader = csv.reader(lines, delimiter=header.separator, skipinitialspace=True, strict=True)
-    row = first_row = header.row + 1
-    try:
-        for cells in reader:
-            yield row, cells
-            row = first_row + reader.line_num
-    except csv.Error as error:
-        raise FeedError(f"{name}, row {row}: {_MISPLACED} ({error})") from None
-
-
-def _damaged_records(
-    lines: Iterator[str], header: Header, damage: Damage
-) -> Iterator[tuple[int, list[str]]]:
-    """As `_records`, but a line with a stray quote is read alone, so that it swallows no other."""
-    taken, again, row = list[str](), deque[str](), header.row + 1
-
-    def take() -> Iterator[str]:
-        while len(taken) < MAX_VALUE_LINES and (
-            line := again.popleft() if again else next(lines, "")
-        ):
-            taken.append(line)
-            yield line
-
-    while True:
-        with suppress(csv.Error):
-            for cells in csv.reader(
-                take(), delimiter=header.separator, skipinitialspace=True, strict=True
-            ):
-                if len(taken) > 1 and not _is_one_row(taken, cells, header):
-                    break
-                yield row, cells
-                row += len(taken)
-                taken.clear()
-        if not taken:
-            return
-        yield row, _stray_cells(taken[0], row, header, damage)
-        row += 1
-        again.extendleft(reversed(taken[1:]))
-        taken.clear()
-
-
-def _is_one_row(lines: list[str], cells: list[str], header: Header) -> bool:
-    """A quoted value may have line breaks, but two stray quotes may not join whole rows."""
-    width = len(header.columns)
-    whole_rows = sum(line.count(header.separator) >= width - 1 for line in lines)
-    return whole_rows < 2 and not "".join(cells[width:]).strip()
-
-
-def _stray_cells(line: str, row: int, header: Header, damage: Damage) -> list[str]:
-    """With quoting off, every value stays as written. That fails only on a quoted separator."""
-    separator, width, text = header.separator, len(header.columns), line[: csv.field_size_limit()]
-    written = next(csv.reader([text], delimiter=separator, quoting=csv.QUOTE_NONE))
-    cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True, strict=False))
-    if len(written) in (width, len(cells)):
-        cells = [re.sub(r'^\s*"(.*)"\s*$', r"\1", cell) for cell in written]
-    elif len(cells) != width or any(
-        column.endswith("_id") and cell not in text
-        for column, cell in zip(header.columns, cells, strict=True)
-    ):
-        damage.unreadable[row] = _MISPLACED
-    if text != line:
-        damage.unreadable[row] = f"a value passes the limit of {len(text):,} characters"
-    if row not in damage.unreadable:
-        damage.stray_quotes.append(row)
-    return cells
-
-
-def _batches(
-    records: Iterator[tuple[int, list[str]]],
-    name: str,
-    found: Header,
-    on_ragged: Callable[[str], None] | None,
-    damage: Damage | None,
-) -> Iterator[tuple[list[int], list[str]]]:
-    """The numbers of some rows, and their cells end to end.
-
-    With a list kept for each row, half of the time would go to the garbage collector.
-    """
-    _, separator, header = found
-    width, rows, kept = len(header), list[int](), list[str]()
-    for row, cells in records:
-        if len(cells) < width:
-            cells += [""] * (width - len(cells))
-        elif len(cells) > width and "".join(cells[width:]).strip():
-            cause = (
-                f"{len(cells)} values for {width} columns; "
-                f"put quotes around a value that contains {separator!r}"
-            )
-            if damage is not None:
-                damage.unreadable.setdefault(row, cause)
-            elif on_ragged is None:
-                raise FeedError(f"{name}, row {row}: {cause}")
-            else:
-                on_ragged(f"{name}, row {row}: {cause}")
-                continue
-        if (cells[0].strip() or "".join(cells).strip()) and not _repeats(cells, header):
-            del cells[width:]
-            rows.append(row)
-            kept += cells
-            if len(kept) >= _BATCH_CELLS:
-                yield rows, kept
-                rows, kept = [], []
-    yield rows, kept
-
-
-def _repeats(cells: list[str], header: list[str]) -> bool:
-    """Joined files repeat their header. The first two tests are only there to be quick."""
-    return (
-        cells[0][:1].lower() == header[0][:1]
-        and column_name(cells[0]) == header[0]
-        and list(map(column_name, cells)) == header
-    )
-
-
-def _frame(rows: list[int], cells: list[str], width: int, places: dict[str, int]) -> pl.DataFrame:
-    columns = [
-        pl.Series(column, [cell.strip() or None for cell in cells[place::width]], pl.String)
-        for column, place in places.items()
-    ]
-    return pl.DataFrame([*columns, pl.Series("row", rows, pl.Int64)])

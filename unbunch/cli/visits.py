@@ -7,8 +7,9 @@ import typer
 
 from unbunch.errors import FeedError
 from unbunch.gtfs.options import Strict
+from unbunch.pool.options import RayAddress, Workers
 from unbunch.visits import options
-from unbunch.visits.records import read_records
+from unbunch.visits.records import store_records
 from unbunch.visits.tides import write_package, write_table
 
 app = typer.Typer(add_completion=False)
@@ -26,23 +27,29 @@ def visits(
     local_times: options.LocalTimes = False,
     simulation: options.Simulation = None,
     strict: Strict = False,
+    workers: Workers = None,
+    ray: RayAddress = None,
+    cache: options.Cache = None,
 ) -> None:
     """Write recorded service as TIDES stop visits, and say what was used and dropped."""
+    is_table = out.suffix.lower() == ".csv"
     chosen = options.record_options(
         dates=dates,
         exclude_dates=exclude_dates,
         column=column,
         local_times=local_times,
         simulation=simulation,
+        workers=workers,
+        ray=ray,
+        cache=cache or (out.with_name(f"{out.name}.cache") if is_table else out / "cache"),
     )
-    is_table = out.suffix.lower() == ".csv"
     if out.suffix and not is_table and not out.is_dir():
         raise FeedError("--out must name a .csv file, or a folder")
     read_from = Path(records).resolve()
     if out.resolve() in (read_from, read_from.parent):
         raise FeedError(f"--out {out} could overwrite the records")
     network = options.load_gtfs_or_network(source, route, strict)
-    found = read_records(records, network, chosen)
-    (write_table if is_table else write_package)(found.visits, network.timezone, out)
+    found = store_records(records, network, chosen)
+    (write_table if is_table else write_package)(found, network.timezone, out)
     options.print_notes(found.notes)
-    typer.echo(f"Wrote {len(found.visits):,} stop visits to {out}")
+    typer.echo(f"Wrote {found.notes.used:,} stop visits to {out}")

@@ -94,11 +94,16 @@ def _leaps_s(name: _Name, group: list[Sighting], detail: int) -> list[float] | N
         if any(_listed_apart(*pair) for pair in pairwise(own)):
             return None
         for a, b in pairwise(before.get(id_, [])[-1:] + own):
-            other = a.run != b.run or a.report.label != b.report.label
-            if other and _out_of_reach(a, b, LEAP_M):
+            if leaps(a, b):
                 leaps_s.append(b.report.time_s)
     again = leaps_s and abs(leaps_s[0] - name.leapt_s) <= REMEMBER_S
     return None if again or len(leaps_s) > 1 else leaps_s
+
+
+def leaps(a: Sighting, b: Sighting) -> bool:
+    """Whether a name has moved to another trip, further off than a bus could have driven."""
+    other = a.run != b.run or a.report.label != b.report.label
+    return other and _out_of_reach(a, b, LEAP_M)
 
 
 def _listed_apart(a: Sighting, b: Sighting) -> bool:

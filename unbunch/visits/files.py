@@ -21,6 +21,8 @@ _UNREADABLE = (OSError, EOFError, zlib.error, zipfile.BadZipFile, NotImplemented
 class File:
     name: str
     open_packed: Callable[[], IO[bytes]]
+    path: Path | None = None
+    """None inside a zip."""
 
     def has_suffix(self, suffixes: tuple[str, ...]) -> bool:
         return self.name.lower().removesuffix(".gz").endswith(suffixes)
@@ -38,7 +40,7 @@ class File:
 
 
 def plain_file(path: Path) -> File:
-    return File(path.name, lambda: path.open("rb"))
+    return File(path.name, lambda: path.open("rb"), path)
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from unbunch.gtfs.summary import describe_notes
 from unbunch.network.built_in import BUILT_IN
 from unbunch.network.model import Network
 from unbunch.network.store import load_network
+from unbunch.pool import Pool
 from unbunch.terminal import printable
 from unbunch.visits.notes import Notes
 from unbunch.visits.records import RecordOptions
@@ -59,6 +60,10 @@ LocalTimes = Annotated[
 Simulation = Annotated[
     str | None, _option("A journal's simulation_id, in place of the live fleet.", "--simulation")
 ]
+Cache = Annotated[
+    Path | None,
+    _option("The folder of finished days of positions. Default: by the output.", "--cache", "DIR"),
+]
 
 
 def record_options(
@@ -69,6 +74,9 @@ def record_options(
     stop_averages: Path | None = None,
     local_times: bool = False,
     simulation: str | None = None,
+    workers: int | None = None,
+    ray: str | None = None,
+    cache: Path | None = None,
 ) -> RecordOptions:
     """The options' values, each under its own name."""
     return RecordOptions(
@@ -78,6 +86,8 @@ def record_options(
         stop_averages,
         local_times,
         simulation,
+        pool=Pool(workers, ray),
+        cache=cache,
     )
 
 

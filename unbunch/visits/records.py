@@ -1,6 +1,6 @@
 """The one reader of recorded service: stop visits, vehicle positions or a journal."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
@@ -8,27 +8,29 @@ from pathlib import Path
 import polars as pl
 
 from unbunch.control.schedule import Schedule
-from unbunch.delimited import column_name
 from unbunch.errors import FeedError
 from unbunch.network.model import Network
-from unbunch.visits.averages import read_averages, uncounted, with_averages
-from unbunch.visits.cells import Cells
-from unbunch.visits.files import FEED_SUFFIXES, open_package
+from unbunch.pool import Pool
+from unbunch.visits import spool
+from unbunch.visits.archive import Archive
+from unbunch.visits.averages import on_dates, read_averages, with_averages
+from unbunch.visits.cells import Reading
+from unbunch.visits.files import open_package
 from unbunch.visits.journal import is_journal, journal_visits
 from unbunch.visits.matching import check_against_timetable, match_visits
 from unbunch.visits.notes import Notes
-from unbunch.visits.positions import POSITIONS, REPORT_COLUMNS, feed_positions, table_positions
-from unbunch.visits.stop_visits import (
-    STOP_VISITS,
-    direction_ids,
-    in_order,
-    read_trips_performed,
-    table_visits,
-)
-from unbunch.visits.tables import Layout, open_table
-from unbunch.visits.tracking import track_positions
+from unbunch.visits.sources import read_parts
+from unbunch.visits.spool import Scratch, Spool
+from unbunch.visits.stop_visits import direction_ids, in_order
+from unbunch.visits.trip_names import CANCELLED, find_cancelled
+from unbunch.visits.trips_performed import cancellations, direction_number, read_trips_performed
 from unbunch.visits.unnamed_runs import name_runs
 
+MAX_VISITS_A_DAY = 4_000_000
+MAX_HELD_VISITS = 20_000_000
+"""For the commands that need all visits in memory at once."""
+CHECKED_VISITS = 1_000_000
+"""About this many, evenly spread, say whether the times fit the timetable."""
 COLUMNS = pl.Schema(
     {
         "service_date": pl.Date,
@@ -81,7 +83,6 @@ UNMATCHED = pl.Schema(
     }
 )
 """What every kind of record gives, before it is matched to a network."""
-CANCELLED = pl.Schema({"service_date": pl.Date, "trip_id": pl.String, "start_s": pl.Float64})
 CLOSURES = pl.Schema(
     {"stop_id": pl.String, "route_id": pl.String, "from_s": pl.Float64, "until_s": pl.Float64}
 )
@@ -102,6 +103,14 @@ class RecordOptions:
     """Which of a journal's fleets. None: the live one, or else the only simulation."""
     any_date: bool = False
     """Keep trips on dates that their calendar lacks, as the service does."""
+    pool: Pool = field(default_factory=lambda: Pool(workers=1))
+    """Where a large archive of positions is tracked."""
+    cache: Path | None = None
+    """The folder in which its finished days are remembered."""
+
+    def wants(self, day: date) -> bool:
+        chosen = not self.dates or any(first <= day <= last for first, last in self.dates)
+        return chosen and not any(first <= day <= last for first, last in self.excluded)
 
 
 @dataclass(frozen=True)
@@ -121,45 +130,74 @@ class Records:
         return self.visits.lazy()
 
 
+@dataclass(frozen=True)
+class StoredRecords:
+    """As `Records`, but a large number of visits stay in temporary files, while this lasts."""
+
+    parts: list[pl.LazyFrame]
+    """Whole days, in order. Within a part, the visits are by route."""
+    notes: Notes
+    averages: pl.DataFrame | None
+    cancelled: pl.DataFrame
+    closures: pl.DataFrame
+    scratch: Scratch
+
+    def scan(self) -> pl.LazyFrame:
+        return pl.concat(self.parts)
+
+    def batches(self) -> Iterator[pl.DataFrame]:
+        """Whole days at a time, in the order of `Records.visits`."""
+        for part in self.parts:
+            yield part.collect().sort("service_date", "run_id", maintain_order=True)
+
+
 def read_records(
     path: str | Path, network: Network, options: RecordOptions | None = None
 ) -> Records:
     """`path` may also be a journal's redis:// URL. Raises FeedError or JournalError."""
+    stored = store_records(path, network, options)
+    _check_held(stored.notes.used, stored.notes)
+    visits = pl.concat(stored.batches())
+    return Records(visits, stored.notes, stored.averages, stored.cancelled, stored.closures)
+
+
+def store_records(
+    path: str | Path, network: Network, options: RecordOptions | None = None
+) -> StoredRecords:
+    """As `read_records`, in bounded memory."""
     options = options or RecordOptions()
     notes = Notes("the journal" if "://" in str(path) else Path(path).resolve().name)
-    averages = read_averages(options.averages, network, notes) if options.averages else None
+    given = read_averages(options.averages, network, notes) if options.averages else None
     # The service has already matched a journal's visits, by rules that are less strict.
     any_date = options.any_date or is_journal(path)
-    visits = match_visits(read_unmatched(path, network, options, notes), network, notes, any_date)
+    batches, cancelled = _read(path, network, network.timezone, options, notes)
+    parts, scratch = list[pl.LazyFrame](), Scratch()
+    for visits in _matched(_named(batches, network, options, notes), network, notes, any_date):
+        visits = _with_columns(visits.with_columns(averaged=False), COLUMNS).select(*COLUMNS)
+        notes.used += len(visits)
+        notes.dates += visits["service_date"].unique().to_list()
+        visits = visits.sort("route_id", maintain_order=True)
+        parts.append(scratch.stored(visits) if notes.used > spool.HELD_ROWS else visits.lazy())
+    notes.dates = sorted(set(notes.dates))
+
+    step = -(-notes.used // CHECKED_VISITS)
+    some = pl.concat(part.gather_every(step).collect() for part in parts)
     if notes.kind != "journal":
-        check_against_timetable(visits, network, notes)
-    visits = _with_columns(visits.with_columns(averaged=False), COLUMNS).select(*COLUMNS)
-    if averages is not None:
-        averages = uncounted(visits, averages, network)
-        visits = with_averages(visits, averages)
-    notes.check_rounding(visits.select(pl.coalesce("departure", "arrival")).to_series())
-    notes.used, notes.dates = len(visits), visits["service_date"].unique().sort().to_list()
-    return Records(visits, notes, averages)
+        check_against_timetable(some, network, notes)
+    notes.check_rounding(some.select(pl.coalesce("departure", "arrival")).to_series())
+    averages = None
+    if given:
+        averages, dated = on_dates(given, pl.concat(parts), network, notes)
+        parts = [with_averages(part, dated) for part in parts]
+    return StoredRecords(parts, notes, averages, cancelled, CLOSURES.to_frame(), scratch)
 
 
 def read_unmatched(
     path: str | Path, network: Network, options: RecordOptions, notes: Notes
 ) -> pl.DataFrame:
     """The visits of the chosen dates, run by run, with their ids as they were written."""
-    if is_journal(path):
-        notes.kind, visits = "journal", journal_visits(path, options.simulation_id, COLUMNS)
-    elif options.simulation_id:
-        raise FeedError(f"--simulation chooses among a journal's fleets, and {notes.name} is none")
-    else:
-        visits = _read_files(Path(path), network, network.timezone, options, notes)
-    notes.read = len(visits) + notes.dropped.total()
-    visits = _with_columns(visits, UNMATCHED)
-    # An agency's words for the directions say nothing of the feed's numbers.
-    number = pl.col("direction").cast(pl.Int64, strict=False)
-    number = pl.when(pl.col("direction").is_in(["0", "1"]).all()).then(number)
-    visits = name_runs(visits.with_columns(pl.coalesce("direction_id", number)), network, notes)
-    visits = visits.drop("route_id", "direction", "direction_id", "block_id")
-    return _on_chosen_dates(visits, options, notes)
+    batches, _ = _read(path, network, network.timezone, options, notes)
+    return _held(_named(batches, network, options, notes), notes)
 
 
 def read_stop_visits(
@@ -167,50 +205,99 @@ def read_stop_visits(
 ) -> tuple[pl.DataFrame, Notes]:
     """Stop visits with no network to match them to: `UNMATCHED`, in order along each run."""
     options, notes = options or RecordOptions(), Notes(Path(path).resolve().name)
-    visits = _with_columns(_read_files(Path(path), None, timezone, options, notes), UNMATCHED)
-    notes.read = len(visits) + notes.dropped.total()
-    visits = _on_chosen_dates(visits.with_columns(direction_ids(visits)), options, notes)
+    batches, _ = _read(path, None, timezone, options, notes)
+    visits = _held(_on_chosen_dates(batches, options, notes), notes)
     notes.used, notes.dates = len(visits), visits["service_date"].unique().sort().to_list()
-    return visits, notes
+    return visits.with_columns(direction_ids(visits)), notes
 
 
-def _read_files(
-    path: Path, network: Network | None, timezone: str, options: RecordOptions, notes: Notes
-) -> pl.DataFrame:
-    cells = Cells(pl.DataFrame(), notes.name, notes, timezone, options.local_times)
-    layouts = of_visits, of_positions = _layouts(options.columns)
-    visits, positions = list[pl.DataFrame](), list[pl.DataFrame]()
-    with open_package(path) as package:
-        trips = read_trips_performed(package.trips, notes)
-        if package.records[0].has_suffix(FEED_SUFFIXES):
-            positions += feed_positions(package.records, notes)
-        for file in package.records if not positions else ():
-            with open_table(file, layouts, notes) as table:
-                found = of_visits.found_in(table.header)
-                timed = "actual_arrival_time" in found or "actual_departure_time" in found
-                if not timed and not of_positions.missing_from(table.header):
-                    positions.append(pl.DataFrame(schema=REPORT_COLUMNS))
-                    positions += table_positions(table, of_positions, cells, trips)
-                elif absent := of_visits.missing_from(table.header):
-                    raise FeedError(f"{file.name} has no column {', '.join(absent)}")
+def _read(
+    path: str | Path, network: Network | None, timezone: str, options: RecordOptions, notes: Notes
+) -> tuple[Iterator[pl.DataFrame], pl.DataFrame]:
+    """`UNMATCHED` in batches of whole days, and the cancelled runs."""
+    days, names, trips = Spool(notes.name, "visits", MAX_VISITS_A_DAY), [], None
+    if is_journal(path):
+        notes.kind = "journal"
+        days.add(journal_visits(path, options.simulation_id, COLUMNS), pl.col("service_date"))
+    elif options.simulation_id:
+        raise FeedError(f"--simulation chooses among a journal's fleets, and {notes.name} is none")
+    else:
+        reading, archive = Reading(notes, timezone, options.local_times), None
+        with open_package(Path(path)) as package:
+            trips = read_trips_performed(package.trips, reading)
+            for part in read_parts(package.records, options.columns, reading, trips):
+                if notes.kind == "stop visits":
+                    days.add(part, pl.col("service_date"))
                 else:
-                    visits.append(table_visits(table, of_visits, cells))
-    if visits and positions:
-        raise FeedError(f"{notes.name} holds both stop visits and positions: name one kind")
-    if visits:
-        return in_order(pl.concat(visits, how="diagonal"), trips)
-    if network is None:
-        raise FeedError(f"{notes.name} holds positions, which need a GTFS feed to become visits")
-    notes.kind = "vehicle positions"
-    return track_positions(pl.concat(positions), Schedule(network), notes)
+                    archive = archive or Archive(network, notes)
+                    archive.add(part)
+        if notes.kind == "vehicle positions":
+            archive = archive or Archive(network, notes)
+            archive.track(days, options.wants, options.pool, options.cache)
+            names += archive.cancellations
+        if trips is not None and trips["cancelled"].any():
+            names.append(cancellations(trips, timezone))
+    notes.read = days.rows.total() + notes.dropped.total()
+
+    cancelled = CANCELLED.to_frame()
+    if names and network:
+        cancelled = find_cancelled(pl.concat(names, how="diagonal_relaxed"), Schedule(network))
+        chosen = list(filter(options.wants, cancelled["service_date"].unique()))
+        cancelled = cancelled.filter(pl.col("service_date").is_in(chosen))
+        notes.remark(f"Trips that the records call cancelled: {len(cancelled):,}.")
+
+    def ordered(visits: pl.DataFrame) -> pl.DataFrame:
+        if notes.kind == "stop visits":
+            return _with_columns(in_order(visits, trips, notes), UNMATCHED)
+        return _with_columns(visits.sort("service_date", "run_id", "stop_sequence"), UNMATCHED)
+
+    return map(ordered, days.batches()), cancelled
 
 
-def _layouts(columns: Mapping[str, str]) -> tuple[Layout, Layout]:
-    given = {column_name(name): column_name(theirs) for name, theirs in columns.items()}
-    known = dict.fromkeys([*STOP_VISITS.names, *POSITIONS.names])
-    if unknown := given.keys() - known:
-        raise FeedError(f"{min(unknown)!r} is none of the columns {', '.join(known)}")
-    return STOP_VISITS.renamed(given), POSITIONS.renamed(given)
+def _named(
+    batches: Iterator[pl.DataFrame], network: Network, options: RecordOptions, notes: Notes
+) -> Iterator[pl.DataFrame]:
+    """The visits of the chosen dates, with a trip for each run that had only a route."""
+    direction_id = pl.coalesce("direction_id", direction_number())
+    named = (name_runs(visits.with_columns(direction_id), network, notes) for visits in batches)
+    for visits in _on_chosen_dates(named, options, notes):
+        yield visits.drop("route_id", "direction", "direction_id", "block_id")
+
+
+def _matched(
+    batches: Iterator[pl.DataFrame], network: Network, notes: Notes, any_date: bool
+) -> Iterator[pl.DataFrame]:
+    """Some days of an archive may fit the network in nothing. It is refused only if all do."""
+    faults, any_matched = [], False
+    for visits in batches:
+        accounted = notes.dropped.total() + len(visits)
+        try:
+            yield match_visits(visits, network, notes, any_date)
+            any_matched = True
+        except FeedError as fault:
+            faults.append(fault)
+            if left := accounted - notes.dropped.total():
+                notes.dropped["on days that fit the network in nothing"] += left
+    if faults and not any_matched:
+        raise faults[0]
+    if faults:
+        notes.remark(f"Some days were left out, on which {faults[0]}.")
+
+
+def _held(batches: Iterator[pl.DataFrame], notes: Notes) -> pl.DataFrame:
+    held = list[pl.DataFrame]()
+    for visits in batches:
+        held.append(visits)
+        _check_held(sum(map(len, held)), notes)
+    return pl.concat(held, how="diagonal")
+
+
+def _check_held(count: int, notes: Notes) -> None:
+    if count > MAX_HELD_VISITS:
+        raise FeedError(
+            f"{notes.name} passes this command's limit of {MAX_HELD_VISITS:,} visits: "
+            "choose some --dates"
+        )
 
 
 def _with_columns(visits: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
@@ -218,18 +305,25 @@ def _with_columns(visits: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
     return visits.with_columns(pl.lit(None, schema[name]).alias(name) for name in absent)
 
 
-def _on_chosen_dates(visits: pl.DataFrame, options: RecordOptions, notes: Notes) -> pl.DataFrame:
+def _on_chosen_dates(
+    batches: Iterator[pl.DataFrame], options: RecordOptions, notes: Notes
+) -> Iterator[pl.DataFrame]:
     def within(ranges: tuple[tuple[date, date], ...]) -> pl.Expr:
         return pl.any_horizontal(pl.col("service_date").is_between(*each) for each in ranges)
 
-    days = visits["service_date"]
-    if options.dates:
-        visits = notes.keep(visits, within(options.dates), "date not chosen")
-    if options.excluded:
-        visits = notes.keep(visits, ~within(options.excluded), "date excluded")
-    if visits.is_empty() and len(days):
+    days, any_left = set[date](), False
+    for visits in batches:
+        days.update(visits["service_date"].drop_nulls().unique())
+        if options.dates:
+            visits = notes.keep(visits, within(options.dates), "date not chosen")
+        if options.excluded:
+            visits = notes.keep(visits, ~within(options.excluded), "date excluded")
+        if len(visits):
+            any_left = True
+            yield visits
+    if not days:
+        raise FeedError(f"no visit in {notes.name} can be used. Dropped: {notes.causes}")
+    if not any_left:
         raise FeedError(
-            f"none of the dates in {notes.name} is left: it runs from {days.min()!s} to "
-            f"{days.max()!s}"
+            f"none of the dates in {notes.name} is left: it runs from {min(days)} to {max(days)}"
         )
-    return visits

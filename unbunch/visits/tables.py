@@ -1,25 +1,35 @@
-"""Reads a table of records from CSV or Parquet as text, under standard column names."""
+"""Reads a table of records from CSV or Parquet, in parts, under standard column names."""
 
 import io
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
+from pathlib import Path
+from tempfile import NamedTemporaryFile
 from typing import IO
 
 import polars as pl
+import polars.selectors as cs
 
-from unbunch.delimited import MAX_ROWS, MISSING, column_name, find_header, read_rows
+from unbunch.delimited import MISSING, Damage, Header, column_name, find_header, read_rows
 from unbunch.errors import FeedError
 from unbunch.visits.files import File, starts_with
 from unbunch.visits.notes import Notes
 
-MAX_BYTES = 4 * 2**30
+MAX_ROWS = 250_000_000
+"""Of one table. A large city's quarter is some 170 million positions."""
+MAX_BYTES = 64 * 2**30
 """Of one table, unpacked."""
-MAX_LINE_LENGTH = 2**20
-MOST_RAGGED = 100
-"""Rows with too many values. With more, the separator is at fault."""
-PART_ROWS = 100_000
+MOST_UNREADABLE = 100
+"""Rows that cannot be split into their columns. With more, the separator is at fault."""
+PART_ROWS = 200_000
+_MISSING = [
+    "".join(letters)
+    for word in MISSING
+    for letters in product(*({letter, letter.lower()} for letter in word))
+]
 _PARQUET_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
 
 
@@ -62,22 +72,16 @@ class Table:
     """Gives those of the file's columns, and `row`. It can be called once."""
 
     def parts(self, layout: Layout) -> Iterator[pl.DataFrame]:
-        """About `PART_ROWS` at a time. A cell is null where it is blank, `NA` or absent."""
+        """Some rows at a time, with the columns of the layout that the file has, and `row`.
+
+        Text is null where it is blank or `NA`. Parquet's other columns keep their types.
+        """
         found = layout.found_in(self.header)
-        text = dict.fromkeys(layout.names, pl.lit(None, pl.String))
-        for name, theirs in found.items():
-            cell = pl.nth(list(dict.fromkeys(found.values())).index(theirs))
-            text[name] = pl.when(~cell.str.to_uppercase().is_in(MISSING)).then(cell)
-        waiting, count = list[pl.DataFrame](), 0
-        for rows in self.rows(list(dict.fromkeys(found.values()))):
-            # A part waits for more rows, so that the last is never a footer alone.
-            if count >= PART_ROWS and len(rows) >= len(waiting[0]) // 2:
-                yield pl.concat(waiting, rechunk=True).select("row", **text)
-                waiting, count = [], 0
-            waiting.append(rows)
-            count += len(rows)
-        if count:
-            yield pl.concat(waiting, rechunk=True).select("row", **text)
+        theirs = list(dict.fromkeys(found.values()))
+        text = pl.col(pl.String)
+        for rows in filter(len, self.rows(theirs)):
+            named = rows.select(**{name: pl.nth(theirs.index(found[name])) for name in found})
+            yield named.with_columns(pl.when(~text.is_in(_MISSING)).then(text), rows["row"])
 
 
 @contextmanager
@@ -90,48 +94,55 @@ def open_table(file: File, layouts: Sequence[Layout], notes: Notes) -> Iterator[
             return []
         return max(layouts, key=lambda layout: len(layout.found_in(header))).missing_from(header)
 
-    def on_ragged(fault: str) -> None:
-        notes.fault("rows", 1, fault)
-        if notes.faults["rows"][0] > MOST_RAGGED:
-            raise FeedError(notes.faults["rows"][1])
-
-    with file.open() as data:
+    with file.open() as data, ExitStack() as stack:
         if not starts_with(data, b"PAR1"):
-            with io.TextIOWrapper(data, encoding="utf-8-sig", newline="") as text:
-                lines = _lines(text, file.name)
-                header = find_header(lines, file.name, missing_from)
-                rows = partial(read_rows, lines, file.name, header, on_ragged=on_ragged)
-                yield Table(file.name, header.columns, rows)
+            text = stack.enter_context(io.TextIOWrapper(data, "utf-8-sig", "surrogateescape"))
+            header = find_header(text, file.name, missing_from)
+            rows = partial(_text_rows, text, file.name, header, notes)
+            yield Table(file.name, header.columns, rows)
             return
+        path = file.path if isinstance(data, io.BufferedReader) else None
         with _reading_parquet(file.name):
-            source = pl.scan_parquet(_whole(data, file.name))
+            source = pl.scan_parquet(
+                path or stack.enter_context(_unpacked(data, file.name)),
+                glob=False,
+                hive_partitioning=False,
+            )
             names = {column_name(column): column for column in source.collect_schema()}
         if absent := missing_from(list(names)):
             raise FeedError(f"{file.name} has no column {', '.join(absent)}")
         yield Table(file.name, list(names), partial(_parquet_rows, source, file.name, names))
 
 
-def _lines(text: IO[str], name: str) -> Iterator[str]:
-    size, row = 0, 0
-    try:
-        for row, line in enumerate(iter(partial(text.readline, MAX_LINE_LENGTH), ""), 1):
-            size += len(line)
-            if size > MAX_BYTES or row > MAX_ROWS:
-                limit = f"{MAX_ROWS:,} rows" if row > MAX_ROWS else f"{MAX_BYTES:,} bytes"
-                raise FeedError(f"{name} passes the limit of {limit}: split it")
-            yield line
-    except UnicodeDecodeError as error:
-        row += error.object.count(b"\n", 0, error.start) + 1
-        raise FeedError(f"{name}, row {row}: this is not UTF-8 text; save it as UTF-8") from None
+def _check_size(name: str, rows: int = 0, size_bytes: int = 0) -> None:
+    if rows > MAX_ROWS or size_bytes > MAX_BYTES:
+        limit = f"{MAX_ROWS:,} rows" if rows > MAX_ROWS else f"{MAX_BYTES:,} bytes"
+        raise FeedError(f"{name} passes the limit of {limit}: split it into a folder of files")
 
 
-def _whole(data: IO[bytes], name: str) -> bytes:
-    parts, size = [], 0
-    while part := data.read(2**24):
-        parts.append(part)
-        if (size := size + len(part)) > MAX_BYTES:
-            raise FeedError(f"{name} passes the limit of {MAX_BYTES:,} bytes: split it")
-    return b"".join(parts)
+def _text_rows(
+    text: io.TextIOWrapper, name: str, header: Header, notes: Notes, columns: Sequence[str]
+) -> Iterator[pl.DataFrame]:
+    damage, unreadable = Damage(), 0
+    for rows in read_rows(text, name, header, columns, damage):
+        _check_size(name, rows["row"][-1] if len(rows) else 0, text.buffer.tell())
+        for row, cause in damage.unreadable.items():
+            notes.fault("rows", 1, f"{name}, row {row}: {cause}")
+            if (unreadable := unreadable + 1) > MOST_UNREADABLE:
+                raise FeedError(notes.faults["rows"][1])
+        yield rows.filter(~pl.col("row").is_in(list(damage.unreadable)))
+        damage.unreadable.clear()
+        damage.stray_quotes.clear()
+
+
+@contextmanager
+def _unpacked(data: IO[bytes], name: str) -> Iterator[Path]:
+    with NamedTemporaryFile(prefix="unbunch-") as copy:
+        while piece := data.read(2**24):
+            _check_size(name, size_bytes=copy.tell())
+            copy.write(piece)
+        copy.flush()
+        yield Path(copy.name)
 
 
 @contextmanager
@@ -146,11 +157,13 @@ def _reading_parquet(name: str) -> Iterator[None]:
 def _parquet_rows(
     source: pl.LazyFrame, name: str, names: Mapping[str, str], columns: Sequence[str]
 ) -> Iterator[pl.DataFrame]:
-    """The same text as a CSV file gives, so that both go through the same checks."""
-    text = [pl.col(names[each]).cast(pl.String).str.strip_chars().alias(each) for each in columns]
+    chosen = source.select(pl.col(names[each]).alias(each) for each in columns)
+    chosen = chosen.cast({cs.categorical() | cs.enum() | cs.by_dtype(pl.Null): pl.String})
     with _reading_parquet(name):
-        if (count := source.select(pl.len()).collect().item()) > MAX_ROWS:
-            raise FeedError(f"{name} passes the limit of {MAX_ROWS:,} rows: split it")
-        for first in range(0, count, PART_ROWS):
-            part = source.slice(first, PART_ROWS).select(text).collect()
-            yield part.with_columns(row=pl.int_range(pl.len()) + first + 1)
+        _check_size(name, source.select(pl.len()).collect().item())
+        yield from (
+            chosen.with_columns(pl.col(pl.String).str.strip_chars(), cs.float().fill_nan(None))
+            .with_row_index("row", 1)
+            .select(*columns, pl.col("row").cast(pl.Int64))
+            .collect_batches(chunk_size=PART_ROWS)
+        )

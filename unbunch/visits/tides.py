@@ -1,22 +1,25 @@
 """Writes matched visits as TIDES: one `stop_visits` table, or a package with `trips_performed`."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import polars as pl
 
 from unbunch.delimited import FORMULA_START
 from unbunch.files import replacing
+from unbunch.network.calendar import day_start_s
+from unbunch.visits.records import StoredRecords
 
 _RUN = ("service_date", "run_id")
 
 
-def write_table(visits: pl.DataFrame, timezone: str, path: Path) -> None:
+def write_table(records: StoredRecords, timezone: str, path: Path) -> None:
     """`trip_id_scheduled` is added if any trip was run twice, and the advice if there is any."""
-    visits = _with_performed_ids(visits)
     columns = _stop_visits(timezone)
-    if not visits["trip_id_performed"].equals(visits["trip_id"]):
+    runs = (part.select(*_RUN, "trip_id").unique().collect() for part in records.parts)
+    if any(own.select("service_date", "trip_id").is_duplicated().any() for own in runs):
         columns["trip_id_scheduled"] = pl.col("trip_id")
-    if visits["advised_hold_s"].count():
+    if records.scan().select(pl.col("advised_hold_s").count()).collect().item():
         columns |= {
             "ready_time": _time("ready", timezone),
             "advised_hold_s": pl.col("advised_hold_s").round(3),
@@ -25,16 +28,46 @@ def write_table(visits: pl.DataFrame, timezone: str, path: Path) -> None:
             "advice_provisional": pl.col("provisional"),
             "interpolated_over_s": pl.col("interpolated_over_s").round(3),
         }
-    write_csv(visits.lazy().select(**columns), path)
+    if records.scan().select(pl.col("acknowledged").any()).collect().item():
+        columns["advice_acknowledged"] = pl.col("acknowledged")
+    batches = map(_with_performed_ids, records.batches())
+    _write_parts((visits.lazy().select(**columns) for visits in batches), path)
 
 
-def write_package(visits: pl.DataFrame, timezone: str, folder: Path) -> None:
+def write_package(records: StoredRecords, timezone: str, folder: Path) -> None:
     """With no column that TIDES lacks."""
-    visits = _with_performed_ids(visits)
-    write_csv(visits.lazy().select(**_stop_visits(timezone)), folder / "stop_visits.csv")
     names = "service_date", "trip_id_performed", "vehicle_id", "route_id", "direction_id"
-    trips = visits.lazy().filter(pl.col("order") == 1).select(*names, trip_id_scheduled="trip_id")
-    write_csv(trips, folder / "trips_performed.csv")
+    trips = list[pl.DataFrame]()
+
+    def stop_visits(visits: pl.DataFrame) -> pl.LazyFrame:
+        trips.append(visits.filter(order=1).select(*names, trip_id_scheduled="trip_id"))
+        return visits.lazy().select(**_stop_visits(timezone))
+
+    batches = map(_with_performed_ids, records.batches())
+    _write_parts(map(stop_visits, batches), folder / "stop_visits.csv")
+    performed = pl.concat(trips)
+    if len(records.cancelled):
+        cancelled = _cancelled(records.cancelled, timezone)
+        made = performed.select("service_date", "trip_id_performed")
+        performed = pl.concat(
+            [performed, cancelled.join(made, made.columns, "anti")], how="diagonal"
+        )
+    write_csv(performed.lazy(), folder / "trips_performed.csv")
+
+
+def _cancelled(runs: pl.DataFrame, timezone: str) -> pl.DataFrame:
+    origins_s = {day: day_start_s(day, timezone) for day in runs["service_date"].unique()}
+    runs = runs.with_columns(
+        due=pl.col("service_date").replace_strict(origins_s) + pl.col("start_s")
+    )
+    start = pl.col("start_s").cast(pl.Int64)
+    return runs.select(
+        "service_date",
+        trip_id_performed=pl.concat_str("trip_id", start, separator="_", ignore_nulls=True),
+        trip_id_scheduled="trip_id",
+        schedule_trip_start=_time("due", timezone),
+        schedule_relationship=pl.lit("Canceled"),
+    )
 
 
 def _with_performed_ids(visits: pl.DataFrame) -> pl.DataFrame:
@@ -77,6 +110,11 @@ def _time(column: str, timezone: str) -> pl.Expr:
 
 def write_csv(table: pl.LazyFrame, path: Path) -> None:
     """Text that a spreadsheet would run is written after an apostrophe."""
-    table = table.with_columns(pl.col(pl.String).str.replace(f"^({FORMULA_START})", "'$1"))
+    _write_parts([table], path)
+
+
+def _write_parts(parts: Iterable[pl.LazyFrame], path: Path) -> None:
+    as_text = pl.col(pl.String).str.replace(f"^({FORMULA_START})", "'$1")
     with replacing(path) as file:
-        table.sink_csv(file)
+        for index, part in enumerate(parts):
+            part.with_columns(as_text).collect().write_csv(file, include_header=not index)

@@ -149,7 +149,7 @@ def test_typed_parquet_reads_as_the_csv_does(read, tmp_path):
         (b"PAR1 cut short", "cannot be read as Parquet"),
         (b"service_date,trip_id_performed\n", "has no stop visits"),
         (b"service_date,trip\n2019-09-23,1\n", "no column trip_id_performed"),
-        (b"x" * 101, "limit of 100 bytes"),
+        (b"service_date,trip_id_performed\n" + b"x" * 101, "limit of 100 bytes"),
         (None, "cannot read"),
     ],
 )

@@ -1,0 +1,48 @@
+"""Tells from their columns whether some files hold stop visits or positions, and reads them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import polars as pl
+
+from unbunch.delimited import column_name
+from unbunch.errors import FeedError
+from unbunch.visits.cells import Reading
+from unbunch.visits.files import FEED_SUFFIXES, File
+from unbunch.visits.notes import Kind
+from unbunch.visits.positions import POSITIONS, feed_positions, table_positions
+from unbunch.visits.stop_visits import STOP_VISITS, table_visits
+from unbunch.visits.tables import open_table
+
+
+def read_parts(
+    files: Sequence[File], columns: Mapping[str, str], reading: Reading, trips: pl.DataFrame | None
+) -> Iterator[pl.DataFrame]:
+    """Of the one kind that it gives `reading.notes`. `columns` are the user's own names."""
+    given = {column_name(name): column_name(theirs) for name, theirs in columns.items()}
+    known = dict.fromkeys([*STOP_VISITS.names, *POSITIONS.names])
+    if unknown := given.keys() - known:
+        raise FeedError(f"{min(unknown)!r} is none of the columns {', '.join(known)}")
+    layouts = of_visits, of_positions = STOP_VISITS.renamed(given), POSITIONS.renamed(given)
+    notes = reading.notes
+    if files[0].has_suffix(FEED_SUFFIXES):
+        notes.kind = "vehicle positions"
+        yield from feed_positions(files, notes)
+        return
+    for file in files:
+        with open_table(file, layouts, notes) as table:
+            found = of_visits.found_in(table.header)
+            timed = "actual_arrival_time" in found or "actual_departure_time" in found
+            kind: Kind = "stop visits"
+            if not timed and not of_positions.missing_from(table.header):
+                kind, parts = (
+                    "vehicle positions",
+                    table_positions(table, of_positions, reading, trips),
+                )
+            elif absent := of_visits.missing_from(table.header):
+                raise FeedError(f"{file.name} has no column {', '.join(absent)}")
+            else:
+                parts = table_visits(table, of_visits, reading)
+            if file is not files[0] and kind != notes.kind:
+                raise FeedError(f"{notes.name} holds both stop visits and positions: name one kind")
+            notes.kind = kind
+            yield from parts
