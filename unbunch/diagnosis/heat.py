@@ -11,11 +11,13 @@ from unbunch.diagnosis.headways import HEADWAY_CV, MEASURES
 GRADES = {"A": 0.21, "B": 0.30, "C": 0.39, "D": 0.52, "E": 0.74, "F": inf}
 """The highest headway CV of each, to two places."""
 FEWEST_IN_CELL = 3
+FEWEST_STOPS = 2
+"""One stop alone may be chance, so it is the worst stretch only if there is no other."""
 
 
 @dataclass(frozen=True)
 class WorstStretch:
-    """In the hour whose grades are worst, the stops in a row that have the lowest one."""
+    """The most stops in a row that have the map's worst grade in one hour."""
 
     hour: int
     start: str
@@ -46,18 +48,22 @@ def heat_map(cells: pl.DataFrame, platforms: pl.DataFrame) -> pl.DataFrame:
 
 
 def worst_stretch(heat: pl.DataFrame, stops: list[LineStop]) -> WorstStretch | None:
-    """Of hours that are as bad, it takes the one in which riders lose most. None if all is A."""
+    """Of those that are as bad, it takes the one where riders lose most. None if all is A."""
     names, rank = {stop.position: stop.name for stop in stops}, pl.col("grade").to_physical()
-    heat = heat.filter(pl.col("position").is_in(list(names)))
-    hours = heat.filter((rank > 0).any().over("hour")).group_by("hour")
-    # An hour with few graded stops counts for less, as it shows less on the map.
-    hours = hours.agg(shade=(rank.sum() / len(names)).round(1), lost_s=pl.sum("lost_s"))
-    if hours.is_empty():
-        return None
-    hour = hours.sort("shade", "lost_s", -pl.col("hour"))["hour"][-1]
-    own = heat.filter(hour=hour).with_columns(stretch=rank.rle_id()).filter(rank == rank.max())
-    longest = own.group_by("stretch", maintain_order=True).agg(
-        start=pl.min("position"), end=pl.max("position"), cv=pl.mean("headway_cv"), stops=pl.len()
+    stretches = (
+        heat.filter(pl.col("position").is_in(list(names)))
+        .group_by("hour", rank.alias("rank"), rank.rle_id())
+        .agg(
+            start=pl.min("position"),
+            end=pl.max("position"),
+            cv=pl.mean("headway_cv"),
+            lost_s=pl.sum("lost_s"),
+            stops=pl.len(),
+        )
+        .filter(pl.col("rank") > 0)
+        .sort(pl.col("stops") >= FEWEST_STOPS, "rank", "stops", "lost_s", -pl.col("hour"), "start")
     )
-    _, start, end, cv, _ = longest.sort("stops", "cv").row(-1)
+    if stretches.is_empty():
+        return None
+    hour, start, end, cv = stretches.select("hour", "start", "end", "cv").row(-1)
     return WorstStretch(hour, names[start], names[end], start, end, cv)

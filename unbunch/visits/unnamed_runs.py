@@ -21,7 +21,7 @@ from unbunch.network.model import Network, Timing
 from unbunch.visits.misfit import FARTHEST_S
 from unbunch.visits.notes import Notes
 
-LATE_S, EARLY_S = 180.0, 100.0
+LATE_S, EARLY_S = 180.0, 75.0
 """How far buses usually start from their time, on each side."""
 FREEDOM = 3
 """Of Student's t. The few buses that start very late cause much of the excess wait."""

@@ -118,6 +118,10 @@ def test_the_heat_map_and_the_worst_hour_show_where_and_when(diagnosed):
     assert line.worst_hour == 9
     # The second of two hours, and the last two of four stops, in a square of side 2000.
     assert charts.heat_map.paths["grade E"] == "M1000,1000 2000,1000 2000,2000 1000,2000"
+    assert charts.heat_map.paths["worst"] == charts.heat_map.paths["grade E"] + "z"
+    worst = line.worst_stretch
+    assert (worst.hour, worst.start, worst.end) == (9, "Stop 2", "Stop 3")
+    assert (line.hours.from_s, line.hours.until_s) == (8 * 3600, 8 * 3600 + 23 * 300 + 240)
 
 
 def test_routes_are_ranked_by_time_lost_and_not_by_wait(diagnosed):
