@@ -81,6 +81,7 @@ WRITES: dict[str, Mapping[str, Kind]] = {
     "journal decisions": {"{out}": starting("an export of decisions", "entry,stored_at,event_")},
     "journal visits": {"{out}": VISITS},
     "network calibrate": {"{out}": NETWORK, "{stem}-check.html": PAGE},
+    "network from-records": {"{out}": NETWORK},
     "network import": {"{out}": NETWORK},
     "pilot plan": {"{out}": json_with("a pilot's plan", "id", "plan")},
     "pilot report": _report("pilot.json", json_with("a pilot's findings", "plan_id", "verdict")),

@@ -58,6 +58,17 @@ def summarise(
     return text
 
 
+def summarise_inferred(network: Network, inferred: Sequence[str]) -> str:
+    """For a network that was made from records."""
+    sections = [
+        _found(network),
+        iter(["Inferred", "distances: from running times, for want of coordinates", *inferred]),
+        _assumed(network),
+        _frequent(network),
+    ]
+    return "\n\n".join(map(_indented, sections))
+
+
 def describe_notes(notes: Sequence[Note]) -> str:
     """The part of the summary that says what was repaired, left out or doubted."""
     return _indented(_repaired(notes))
@@ -124,7 +135,8 @@ def _repaired(notes: Sequence[Note]) -> Iterator[str]:
 def _assumed(network: Network) -> Iterator[str]:
     capacities = " or ".join(map(str, sorted({route.capacity for route in network.routes})))
     operations = network.operations
-    yield "Assumed, since GTFS does not say (edit the network file to change these)"
+    why = ", since GTFS does not say" * network.located
+    yield f"Assumed{why} (edit the network file to change these)"
     yield f"capacity: {capacities} riders"
     yield f"demand: even over stops, filling {PEAK_LOAD_SHARE:.0%} of a bus at 7-9 and 16-18 h"
     yield (
@@ -132,7 +144,8 @@ def _assumed(network: Network) -> Iterator[str]:
         f"and {operations.alight_s:g} s an alighting rider"
     )
     yield f"run times: vary by {operations.run_cv:.0%} from stop to stop"
-    yield f"transfers: also to other routes' stops within {MAX_WALK_M:.0f} m"
+    if network.located:
+        yield f"transfers: also to other routes' stops within {MAX_WALK_M:.0f} m"
 
 
 def _timepoints(network: Network) -> Iterator[str]:
