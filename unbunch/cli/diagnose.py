@@ -13,10 +13,11 @@ from unbunch.diagnosis.periods import HOURS, Periods
 from unbunch.diagnosis.report import Diagnosis, diagnose, write_diagnosis
 from unbunch.gtfs.options import Strict
 from unbunch.network.spacing import BUNCHED_SHARE, GAP_HEADWAYS
+from unbunch.pool.options import RayAddress, Workers
 from unbunch.results.report import REPORT_FILE
 from unbunch.terminal import printable
 from unbunch.visits import options
-from unbunch.visits.records import read_records
+from unbunch.visits.records import store_records
 
 PRINTED_LINES = 10
 
@@ -63,6 +64,9 @@ def diagnose_records(
     local_times: options.LocalTimes = False,
     simulation: options.Simulation = None,
     strict: Strict = False,
+    workers: Workers = None,
+    ray: RayAddress = None,
+    cache: options.Cache = None,
 ) -> None:
     """Report where, when and why recorded buses bunch, and whether holding is likely to help."""
     thresholds = Thresholds(
@@ -75,8 +79,8 @@ def diagnose_records(
     )
     periods = Periods(
         hours=tuple(whole_range("--hours", text, "7..9") for text in hours or ()) or HOURS,
-        before=tuple(options._date_range("--before", text) for text in before or ()),
-        after=tuple(options._date_range("--after", text) for text in after or ()),
+        before=tuple(options.date_range("--before", text) for text in before or ()),
+        after=tuple(options.date_range("--after", text) for text in after or ()),
     )
     reading = options.record_options(
         dates=dates,
@@ -85,9 +89,12 @@ def diagnose_records(
         stop_averages=stop_averages,
         local_times=local_times,
         simulation=simulation,
+        workers=workers,
+        ray=ray,
+        cache=cache or out / "cache",
     )
     network = options.load_gtfs_or_network(source, route, strict)
-    recorded = read_records(records, network, reading)
+    recorded = store_records(records, network, reading)
     options.print_notes(recorded.notes)
     diagnosis = diagnose(recorded, network, thresholds, periods)
     write_diagnosis(out, diagnosis)

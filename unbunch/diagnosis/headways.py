@@ -19,7 +19,7 @@ from unbunch.network.layout import NO_PLATFORM
 from unbunch.network.model import Network
 from unbunch.network.spacing import Spacing
 from unbunch.results import headways
-from unbunch.visits.records import Records
+from unbunch.visits.records import Records, StoredRecords
 
 LINE_DAY = ("line", "service_date")
 TERMS = headways.Tally._fields
@@ -45,7 +45,7 @@ class Thresholds(Spacing):
 
 
 def line_days(
-    records: Records, network: Network, thresholds: Thresholds | None = None
+    records: Records | StoredRecords, network: Network, thresholds: Thresholds | None = None
 ) -> pl.DataFrame:
     """One row for each line and service date with a headway.
 

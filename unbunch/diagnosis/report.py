@@ -31,7 +31,7 @@ from unbunch.results.charts import line_name
 from unbunch.results.headways import LATE_START_S
 from unbunch.results.report import REPORT_FILE, render
 from unbunch.visits.notes import Notes
-from unbunch.visits.records import Records
+from unbunch.visits.records import Records, StoredRecords
 
 FORMAT_VERSION = 1
 DIAGNOSIS_FILE = "diagnosis.json"
@@ -126,7 +126,7 @@ class _Shelf:
 
 
 def diagnose(
-    records: Records,
+    records: Records | StoredRecords,
     network: Network,
     thresholds: Thresholds | None = None,
     periods: Periods | None = None,

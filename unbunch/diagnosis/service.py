@@ -12,7 +12,7 @@ from unbunch.diagnosis.absences import PLATFORM, AbsentTrips, judge_absent_trips
 from unbunch.diagnosis.scheduled import Timetables
 from unbunch.network.timetable import TIMETABLED_WAIT_S
 from unbunch.visits.misfit import LINE_DAY, misfit_days
-from unbunch.visits.records import Records
+from unbunch.visits.records import Records, StoredRecords
 
 NEAR_S = 300.0
 """A trip's times are carried this far before its first record and after its last."""
@@ -40,7 +40,9 @@ class RouteService:
 
 
 def rebuild_service(
-    records: Records, timetables: Timetables, absent_trips: AbsentTrips = AbsentTrips.AUTO
+    records: Records | StoredRecords,
+    timetables: Timetables,
+    absent_trips: AbsentTrips = AbsentTrips.AUTO,
 ) -> Iterator[RouteService]:
     """Route by route, and each in order of date."""
     network, scan = timetables.network, records.scan()
@@ -95,9 +97,7 @@ def _runs(
         orient="row",
     )
     # A network made from records with no scheduled times has only their usual frequencies.
-    planned = pl.col("misfit").is_null() & (
-        pl.col("timetabled") | getattr(network, "stop_sequences_known", True)
-    )
+    planned = pl.col("misfit").is_null() & (pl.col("timetabled") | network.stop_sequences_known)
     return (
         runs.join(performed, key, "left")
         .join(notices, key, "left")

@@ -1,5 +1,8 @@
 """Matches recorded visits to the network's trips and stops, and counts what does not fit."""
 
+from collections.abc import Iterable
+from itertools import starmap
+
 import polars as pl
 
 from unbunch.core.tables import DAY_S
@@ -7,6 +10,7 @@ from unbunch.delimited import with_known_ids
 from unbunch.errors import FeedError
 from unbunch.network.calendar import calendars_on, day_start_s, service_span
 from unbunch.network.model import Network
+from unbunch.network.trip_index import TripIndex
 from unbunch.visits.misfit import FARTHEST_S
 from unbunch.visits.notes import Notes
 from unbunch.visits.runs import PIECE, place_on_runs
@@ -19,6 +23,7 @@ PART_ROWS = 100_000
 """Visits are matched about this many at a time, in whole days, to save memory."""
 RUN = ("service_date", "run_id")
 
+_TRIP = ("service_date", "trip_id")
 _TIME = pl.coalesce("departure", "arrival")
 
 
@@ -31,18 +36,27 @@ def match_visits(
     """
     visits = notes.keep(visits, _TIME.is_not_null(), "no time")
     visits = _on_known_trips(visits, network, notes)
-    trips = _trips(network, visits["trip_id"])
-    stops = _stops(network, trips)
-    shift = sequence_shift(visits, network, notes)
+    index, named = TripIndex(network), visits.select("trip_id", "service_date").unique()
+    named = named.with_columns(
+        trip=pl.Series(list(starmap(index.find, named.rows())), dtype=pl.Int32)
+    )
+    trips = _trips(network, named["trip"].unique())
+    stops, named = _stops(network, trips), named.join(trips.drop("trip_id"), "trip")
+    numbered = network.stop_sequences_known
+    shift = _shift(visits.head(PART_ROWS).join(named, _TRIP), stops, notes) if numbered else 0
     days = visits["service_date"]
     sizes = days.value_counts().sort("service_date")
     part = days.replace_strict(sizes["service_date"], sizes["count"].cum_sum() // PART_ROWS)
     parts = []
     for _, own in visits.with_columns(part=part).group_by("part"):
-        own = _on_trips_of_the_day(own.drop("part"), trips, network, notes, any_date)
+        own = own.drop("part").join(named, _TRIP, maintain_order="left")
+        own = own if any_date else _on_running_trips(own, network, notes)
         own = own.with_columns(pl.col("stop_sequence") + shift, row=pl.int_range(pl.len()))
         if len(own):
-            own = _place_on_stops(_split_laps(own, stops, network, notes), stops, notes)
+            own = _split_laps(own, stops, network, notes)
+            own = _place_on_stops(
+                own.with_columns(pl.when(numbered).then("stop_sequence")), stops, notes
+            )
             parts.append(_merge_reports(_with_runs(own, trips, stops, network, notes), notes))
     if not parts:
         first, last = service_span(network)
@@ -53,35 +67,26 @@ def match_visits(
     return pl.concat(sorted(parts, key=lambda part: part["service_date"][0]))
 
 
-def _on_trips_of_the_day(
-    visits: pl.DataFrame, trips: pl.DataFrame, network: Network, notes: Notes, any_date: bool
-) -> pl.DataFrame:
-    """Adds the columns of `trips`. Of those that share an id, it takes the one that runs then."""
-    key = ["service_date", "trip_id"]
+def _on_running_trips(visits: pl.DataFrame, network: Network, notes: Notes) -> pl.DataFrame:
     days = visits["service_date"].unique()
     running = pl.DataFrame(
         [(day, calendar) for day in days for calendar in calendars_on(network, day)],
         {"service_date": pl.Date, "calendar": pl.Int32},
         orient="row",
     )
-    named = visits.select(key).unique().join(trips, "trip_id")
-    named = named.with_columns(runs=pl.struct(running.columns).is_in(running.to_struct().implode()))
-    named = named.sort("runs", "trip").unique(key, keep="last")
-    visits = visits.join(named, key, maintain_order="left")
-    if not any_date:
-        served = pl.col("service_date").is_in(running["service_date"].implode())
-        visits = notes.keep(visits, served, "no service on that date")
-        visits = notes.keep(visits, pl.col("runs"), "trip does not run that day")
-    return visits.drop("runs")
+    served = pl.col("service_date").is_in(running["service_date"].implode())
+    visits = notes.keep(visits, served, "no service on that date")
+    runs = pl.struct(running.columns).is_in(running.to_struct().implode())
+    return notes.keep(visits, runs, "trip does not run that day")
 
 
-def _trips(network: Network, trip_ids: pl.Series) -> pl.DataFrame:
-    rows, wanted = [], set(trip_ids.unique())
-    for index, trip in enumerate(network.trips):
-        if trip.id in wanted:
-            pattern = network.patterns[trip.pattern]
-            line = network.routes[pattern.route].id, pattern.direction_id
-            rows.append((trip.id, *line, index, trip.pattern, trip.timing, trip.calendar))
+def _trips(network: Network, chosen: Iterable[int]) -> pl.DataFrame:
+    rows = []
+    for index in chosen:
+        trip = network.trips[index]
+        pattern = network.patterns[trip.pattern]
+        line = network.routes[pattern.route].id, pattern.direction_id
+        rows.append((trip.id, *line, index, trip.pattern, trip.timing, trip.calendar))
     indexes = dict.fromkeys(("direction_id", "trip", "pattern", "timing", "calendar"), pl.Int32)
     return pl.DataFrame(
         rows, {"trip_id": pl.String, "route_id": pl.String, **indexes}, orient="row"
@@ -143,9 +148,14 @@ def sequence_shift(records: pl.DataFrame, network: Network, notes: Notes) -> int
     visits = records.head(PART_ROWS).select(
         pl.col("trip_id", "stop_id").cast(pl.String), pl.col("stop_sequence").cast(pl.Int64)
     )
-    trips = _trips(network, visits["trip_id"]).unique("trip_id", keep="last")
-    visits, stops = visits.join(trips, "trip_id"), _stops(network, trips)
+    index = TripIndex(network)
+    trips = _trips(
+        network, (n for name in visits["trip_id"].unique() for n in index.versions(name))
+    )
+    return _shift(visits.join(trips, "trip_id"), _stops(network, trips), notes)
 
+
+def _shift(visits: pl.DataFrame, stops: pl.DataFrame, notes: Notes) -> int:
     def matched(shift: int) -> int:
         return len(_numbered(visits.with_columns(pl.col("stop_sequence") + shift), stops))
 

@@ -80,8 +80,8 @@ def record_options(
 ) -> RecordOptions:
     """The options' values, each under its own name."""
     return RecordOptions(
-        tuple(_date_range("--dates", text) for text in dates or ()),
-        tuple(_date_range("--exclude-dates", text) for text in exclude_dates or ()),
+        tuple(date_range("--dates", text) for text in dates or ()),
+        tuple(date_range("--exclude-dates", text) for text in exclude_dates or ()),
         dict(map(_column_names, column or ())),
         stop_averages,
         local_times,
@@ -91,7 +91,7 @@ def record_options(
     )
 
 
-def _date_range(flag: str, text: str) -> tuple[date, date]:
+def date_range(flag: str, text: str) -> tuple[date, date]:
     start, dots, end = text.partition("..")
     try:
         first = date.min if dots and not start else date.fromisoformat(start)
