@@ -53,7 +53,7 @@ def build(
 @app.command("import")
 def import_config(
     sumocfg: Annotated[Path, typer.Argument(help="A SUMO configuration with buses.")],
-    out: Annotated[Path, typer.Option(help="The network file to write.")],
+    out: Annotated[Path, typer.Option(dir_okay=False, help="The network file to write.")],
     seed: Annotated[
         int, typer.Option(min=0, help="That of the run, where SUMO draws buses or their routes.")
     ] = 1,
@@ -61,7 +61,6 @@ def import_config(
     """Turn a SUMO scenario into a network file, for the service to serve."""
     from sumo_bridge.reading.importer import import_sumo
 
-    _check_out(out, sumocfg)
     network = import_sumo(sumocfg, seed)
     save_network(network, out)
     counted = network.patterns[0].demand.source == "scenario"
@@ -77,7 +76,7 @@ def run(
     scenario: Annotated[
         str, typer.Argument(help="A built-in scenario, a network file or a .sumocfg.")
     ],
-    out: Annotated[Path, typer.Option(help="The JSON result to write.")],
+    out: Annotated[Path, typer.Option(dir_okay=False, help="The JSON result to write.")],
     url: Annotated[str | None, typer.Option(help="A service on the events clock.")] = None,
     key: Annotated[str | None, typer.Option(help="A feed key, if the service has keys.")] = None,
     live: Annotated[
@@ -129,7 +128,6 @@ def run(
         raise SumoError("--cars, --demand and --drained do not apply to a .sumocfg")
     if not (0 <= wait <= MAX_WAIT_S and 0 < timeout <= MAX_WAIT_S):
         raise SumoError(f"--wait must be from 0, and --timeout above 0, up to {MAX_WAIT_S:g}")
-    _check_out(out, Path(scenario))
     launch = Launch(gui=gui, remote=_address(traci) if traci else None)
     conditions = opt.conditions_from(
         demand=demand,
@@ -187,13 +185,6 @@ def _cautions(result: dict[str, Any]) -> Iterator[str]:
         yield "no bus was held, so these are the figures of a day with no control"
     if not result["riders"]:
         yield "nobody rode, so Y is 0 whatever the buses did"
-
-
-def _check_out(out: Path, source: Path) -> None:
-    if out.is_dir():
-        raise SumoError(f"--out {out} is a folder")
-    if out.exists() and out.resolve() == source.resolve():
-        raise SumoError(f"--out {out} would overwrite the scenario")
 
 
 def _address(text: str) -> tuple[str, int]:

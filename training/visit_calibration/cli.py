@@ -8,7 +8,6 @@ import typer
 
 from training.visit_calibration.calibration import calibrate_network
 from training.visit_calibration.section import calibration_page
-from unbunch.errors import FeedError
 from unbunch.files import write_atomically
 from unbunch.network.store import load_network, save_network
 from unbunch.terminal import printable
@@ -40,8 +39,6 @@ def calibrate(
         simulation=simulation,
     )
     page = out.with_name(f"{out.stem}-check.html")
-    if Path(records).resolve() in (out.resolve(), page.resolve()):
-        raise FeedError(f"--out {out} would overwrite the visits")
     loaded = load_network(network)
     calibrated = calibrate_network(loaded, read_records(records, loaded, chosen))
     save_network(calibrated.network, out)

@@ -85,7 +85,7 @@ WRITES: dict[str, Mapping[str, Kind]] = {
     "network import": {"{out}": NETWORK},
     "pilot plan": {"{out}": json_with("a pilot's plan", "id", "plan")},
     "pilot report": _report("pilot.json", json_with("a pilot's findings", "plan_id", "verdict")),
-    "stops embed": {"{out}": EMBEDDINGS},
+    "stops embed": {"{out}": EMBEDDINGS, "{out}.answers": starting("its answers", r"\n[0-9a-f]")},
     "stops vocabulary": {"{out}": EMBEDDINGS},
     "sumo build": _folder(
         dict.fromkeys(("scenario.sumocfg", "driven.sumocfg"), SUMO_CONFIG)
