@@ -85,6 +85,11 @@ def follow(bus: Bus | None, seen: Sighting) -> tuple[Bus, list[Passage], str]:
             bus = replace(bus, track=None)
         elif track and (run == bus.run or _is_revised(track, run, report)):
             run, position = bus.run, track.place.position
+            # Most reports name a stop that leaves nothing to doubt, and need no more than this.
+            if report.stop_sequence is not None and not doubt and candidates[0] is track.candidate:
+                place = advance(track.candidate, track.place, report, report.time_s - track.time_s)
+                if place and place.borne_out:
+                    return *_moved(bus, track, place, report), "used"
     report, doubt = believed(seen, previous, doubt, position)
     bus, passages = _follow(bus, report, run, candidates)
     if bus.doubt is not doubt:
@@ -117,7 +122,7 @@ def _follow(
     if bus is None:
         return _pick_up(Bus(run, report, None, report), report, candidates)
     track = bus.track
-    if run is not bus.run and run != bus.run:
+    if run != bus.run:
         changed = Bus(run, report, None, report)
         turned = _turn(changed, track, report, candidates) if track else None
         return turned or _pick_up(changed, report, candidates)
@@ -159,7 +164,7 @@ def _pick_up(
     """Place a bus at once if the report leaves no doubt, or else once it is seen to move on."""
     for candidate in candidates:
         if place := _certain_place(bus.run, candidate, report, alone=len(candidates) == 1):
-            since = place._replace(at_stop=False)
+            since = replace(place, at_stop=False)
             track = Track(bus.run, candidate, since, report.time_s, used_up=bus.used_up)
             return _moved(bus, track, place, report)
 
@@ -205,7 +210,7 @@ def _certain_place(
     if late and apart_m(pattern.points[0], pattern.points[-1]) < SAME_TERMINAL_M:
         return None
     at_first = apart_m(report.point, pattern.points[0]) < AT_TERMINAL_M
-    return START._replace(at_stop=True) if at_first else None
+    return replace(START, at_stop=True) if at_first else None
 
 
 def _turn(

@@ -5,7 +5,8 @@ the reports that led there are left out, and the run is followed again.
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import chain, groupby
+from operator import attrgetter
 
 from unbunch.positions.following import FORGET_S, Bus, Passage, follow
 from unbunch.positions.matching import JITTER_M, Place, Sighting, places
@@ -25,16 +26,16 @@ def follow_archived(
 ) -> tuple[list[Passage], list[tuple[Report, str]]]:
     """From one bus's reports in order of time: its passages, and the unused reports with why."""
     bus, passages, unused = None, list[Passage](), list[tuple[Report, str]]()
-    for _, group in groupby(sightings, lambda seen: seen.run):
+    for _, group in groupby(sightings, attrgetter("run")):
         steps = _steps(bus, own := list(group))
-        if wrong := set(_disproved(own, steps)):
+        refused = [at for at, step in enumerate(steps) if step[2] != "used"]
+        if refused and (wrong := set(_disproved(own, steps))):
             unused += [(own[at].report, "disproved") for at in wrong]
             own = [seen for at, seen in enumerate(own) if at not in wrong]
             steps = _steps(bus, own)
-        for seen, (_, passed, outcome) in zip(own, steps, strict=True):
-            passages += passed
-            if outcome != "used":
-                unused.append((seen.report, outcome))
+            refused = [at for at, step in enumerate(steps) if step[2] != "used"]
+        unused += [(own[at].report, steps[at][2]) for at in refused]
+        passages += chain.from_iterable([step[1] for step in steps])
         bus = steps[-1][0]
     return passages, unused
 

@@ -7,7 +7,7 @@ no shapes, so a trip follows the straight lines between its stops.
 import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import lru_cache, partial
 from typing import NamedTuple
@@ -51,6 +51,8 @@ class StopPattern:
     points: tuple[Point, ...]
     distance_m: tuple[float, ...]
     capacity: int = field(compare=False)
+    reach: tuple[Point, ...] = field(compare=False)
+    """By stop: a bus near its link is within these degrees of latitude and longitude."""
 
 
 class CandidateTrip(NamedTuple):
@@ -150,16 +152,24 @@ class TripMatcher:
         if trip.pattern not in self._patterns:
             planned = network.patterns[trip.pattern]
             stops = [network.stops[stop] for stop in planned.stops]
+            points = tuple(stop.lat_lon for stop in stops)
             self._patterns[trip.pattern] = StopPattern(
                 self.schedule.route_of[trip.pattern],
                 planned.direction_id,
                 tuple(stop.id for stop in stops),
-                tuple(stop.lat_lon for stop in stops),
+                points,
                 planned.distance_m,
                 network.routes[planned.route].capacity,
+                tuple(map(_reach, (points[0], *points), points)),
             )
         candidate = CandidateTrip(self._patterns[trip.pattern], network.timings[trip.timing])
         return self._candidates.setdefault((trip.pattern, trip.timing), candidate)
+
+
+def _reach(start: Point, end: Point) -> Point:
+    """More than `_is_near` allows, so that it only saves time."""
+    degrees = (1.6 * apart_m(start, end) + OFF_ROUTE_M + AT_STOP_M) / DEGREE_M
+    return degrees, degrees / math.cos(math.radians(min(abs(end[0]) + degrees, 90)))
 
 
 def offset_m(origin: Point, point: Point) -> tuple[float, float]:
@@ -172,7 +182,9 @@ def apart_m(a: Point, b: Point) -> float:
     return math.hypot(*offset_m(a, b))
 
 
-class Place(NamedTuple):
+# Neither frozen nor a tuple, which take longer to make.
+@dataclass(slots=True)
+class Place:
     position: int
     """The stop that the bus is at, or on its way to."""
     at_stop: bool
@@ -180,6 +192,8 @@ class Place(NamedTuple):
     misfit_m: float = 0.0
     stated: bool = False
     """The report gave this stop's sequence."""
+    borne_out: bool = False
+    """And any coordinates in it agree."""
 
 
 START = Place(0, False, 0.0)
@@ -191,15 +205,14 @@ def places(
     """Everywhere between two distances along the trip that the report could have come from."""
     pattern = candidate.pattern
     if (at := stated_position(candidate, report)) is not None:
-        along_m = _heading_for_m(pattern, at, report)
-        at_stop = report.stopped or (
-            (at == 0 or at == len(pattern.points) - 1) and _is_at_terminal(pattern, at, report)
-        )
-        return [Place(at, at_stop, along_m, 0.0, True)] if along_m <= until_m else []
+        place = _heading_for(pattern, at, report)
+        return [place] if place.along_m <= until_m else []
     found = list(_near(pattern, report, from_m, until_m))
     if not found and report.stop_id is not None:
         calls = (at for at, stop_id in enumerate(pattern.stop_ids) if stop_id == report.stop_id)
-        found = [Place(at, False, _heading_for_m(pattern, at, report), OFF_ROUTE_M) for at in calls]
+        found = [
+            Place(at, False, _heading_for(pattern, at, report).along_m, OFF_ROUTE_M) for at in calls
+        ]
     return [place for place in found if place.along_m <= until_m]
 
 
@@ -249,18 +262,18 @@ def advance(
     """Where a bus has got to, never behind `since`. None if the report does not follow from it."""
     from_m, until_m = since.along_m - JITTER_M, since.along_m + TOP_SPEED_MPS * elapsed_s + LEAP_M
     best = None
-    for position, at_stop, along_m, misfit_m, stated in places(candidate, report, from_m, until_m):
-        gain_m = along_m - since.along_m
-        if position < since.position:
-            if stated or along_m < from_m:
+    for place in places(candidate, report, from_m, until_m):
+        gain_m = place.along_m - since.along_m
+        if place.position < since.position:
+            if place.stated or place.along_m < from_m:
                 continue
-            place = since._replace(misfit_m=misfit_m + abs(gain_m))
-        elif position > since.position or stated or along_m >= from_m:
-            at_stop = at_stop or (since.at_stop and position == since.position)
+            place = replace(since, misfit_m=place.misfit_m + abs(gain_m), borne_out=False)
+        elif place.position > since.position or place.stated or place.along_m >= from_m:
+            # Nothing else has this place yet.
+            place.at_stop |= since.at_stop and place.position == since.position
+            place.misfit_m += -gain_m if gain_m < 0 else ADVANCE_COST * gain_m
             if gain_m < 0:
-                place = Place(position, at_stop, since.along_m, misfit_m - gain_m, stated)
-            else:
-                place = Place(position, at_stop, along_m, misfit_m + ADVANCE_COST * gain_m, stated)
+                place.along_m = since.along_m
         else:
             continue
         if best is None or place.misfit_m < best.misfit_m:
@@ -268,24 +281,30 @@ def advance(
     return best
 
 
-def _heading_for_m(pattern: StopPattern, position: int, report: Report) -> float:
+def _heading_for(pattern: StopPattern, position: int, report: Report) -> Place:
     """Coordinates say how far along the link it is. Buses are called stopped well before a stop."""
-    if position == 0:
-        return START.along_m
-    share = 1.0 if report.stopped else 0.5
+    share, borne_out, at_stop = 1.0 if report.stopped else 0.5, True, report.stopped
     if report.point is not None:
         nearest, off_m, length_m = _onto_link(pattern, position, report.point)
         share = nearest if off_m <= OFF_ROUTE_M or off_m <= length_m / 2 else share
-    return _along_m(pattern, position, share)
+        borne_out = _is_near(nearest, off_m, length_m)
+    if not at_stop and not 0 < position < len(pattern.points) - 1:
+        at_stop = _is_at_terminal(pattern, position, report)
+    along_m = _along_m(pattern, position, share) if position else START.along_m
+    return Place(position, at_stop, along_m, 0.0, True, borne_out)
 
 
 def _near(pattern: StopPattern, report: Report, from_m: float, until_m: float) -> Iterator[Place]:
     if report.point is None:
         return
-    first = max(bisect_left(pattern.distance_m, from_m), 1)
-    for position in range(first, len(pattern.points)):
-        if pattern.distance_m[position - 1] > until_m:
-            return
+    lat, lon = report.point
+    first = bisect_left(pattern.distance_m, from_m) or 1
+    for position in range(
+        first, min(bisect_right(pattern.distance_m, until_m) + 1, len(pattern.points))
+    ):
+        (stop_lat, stop_lon), (north, east) = pattern.points[position], pattern.reach[position]
+        if abs(lat - stop_lat) > north or east < abs(lon - stop_lon) < 360 - east:
+            continue
         share, off_m, length_m = _onto_link(pattern, position, report.point)
         if _is_near(share, off_m, length_m):
             heading = math.atan2(*offset_m(pattern.points[position - 1], pattern.points[position]))

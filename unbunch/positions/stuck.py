@@ -42,16 +42,17 @@ def believed(
     report, sequence = seen.report, seen.report.stop_sequence
     if sequence is None:
         return report, None
-    point, stated, borne_out = report.point, [], False
-    for candidate in seen.candidates:
-        if (at := stated_position(candidate, report)) is not None:
-            stated.append((candidate, at))
-            borne_out = borne_out or point is None or is_near_link(candidate.pattern, at, point)
+    stated = [
+        (candidate, at)
+        for candidate in seen.candidates
+        if (at := stated_position(candidate, report)) is not None
+    ]
     if doubt and doubt.stuck and stated and position is not None:
         lags = all(at < position for _, at in stated)
         if lags or sequence == doubt.stop_sequence:
             return _without_stop(report), doubt._replace(stop_sequence=sequence)
-    if point is None or not stated or borne_out:
+    point = report.point
+    if point is None or not stated or any(is_near_link(c.pattern, at, point) for c, at in stated):
         return report, None
 
     bare, since = _without_stop(report), None

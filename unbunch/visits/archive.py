@@ -4,6 +4,7 @@ A large day is shared out by bus. Sharing by route would lose the end of every t
 the bus changes route, since only its next report shows that it got there.
 """
 
+import gc
 import json
 import pickle
 from collections import Counter
@@ -274,7 +275,13 @@ class Archive:
 
 
 def _work(job: tuple[bytes, pl.DataFrame] | None) -> Tracked | None:
-    return track(job[1], _schedule(job[0])) if job else None
+    if job is None:
+        return None
+    gc.disable()  # Tracking makes millions of objects, and no cycles.
+    try:
+        return track(job[1], _schedule(job[0]))
+    finally:
+        gc.enable()
 
 
 @lru_cache(1)

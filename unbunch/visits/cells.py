@@ -148,6 +148,7 @@ class Cells:
         def read(text: pl.Series) -> pl.DataFrame:
             text = text.str.replace(f"^'({FORMULA_START})", "$1")
             long, rounded = text.str.len_chars() > MAX_ID_LENGTH, text.str.contains(_ROUNDED_ID)
+            long, rounded = long.fill_null(False), rounded.fill_null(False)
             usable = text.set(long | rounded, None).to_frame()
             return usable.select(without_decimals("text"), long=long, rounded=rounded)
 

@@ -1,6 +1,7 @@
 """Takes written times apart: into POSIX seconds, or a day, a clock time and an offset from UTC."""
 
 from collections.abc import Callable
+from functools import cache
 
 import polars as pl
 
@@ -23,10 +24,16 @@ _SECOND_OF_JANUARY = r"-01-02$|^0?1/0?2/|^0?2[./]0?1[./]"
 def by_spelling(cells: pl.Series, read: Callable[[pl.Series], pl.DataFrame]) -> pl.DataFrame:
     """What `read` makes of each cell's text. It is given each spelling once, as `text`."""
     spellings = cells.unique()
-    found = read(spellings.cast(pl.String).alias("text"))
-    if len(spellings) == 1:
-        return pl.DataFrame(column.new_from_index(0, len(cells)) for column in found)
-    return found[cells.replace_strict(spellings, pl.int_range(len(spellings), eager=True))]
+    index = cache(lambda: cells.replace_strict(spellings, pl.int_range(len(spellings), eager=True)))
+
+    def spread(values: pl.Series) -> pl.Series:
+        if values.equals(spellings, check_dtypes=True):
+            return cells.alias(values.name)
+        if values.n_unique() == 1:
+            return values.new_from_index(0, len(cells))
+        return values[index()]
+
+    return pl.DataFrame(map(spread, read(spellings.cast(pl.String).alias("text"))))
 
 
 def time_parts(cells: pl.Series) -> pl.DataFrame:

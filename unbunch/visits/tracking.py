@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import date
-from itertools import groupby, pairwise
+from itertools import groupby, islice
 from typing import NamedTuple
 
 import polars as pl
@@ -61,9 +61,9 @@ def track(positions: pl.DataFrame, schedule: Schedule) -> Tracked:
         own_s.min(), until=own_s.max(), gap=gap_s.filter(gap_s > 0).median()
     ).row(0)
     runs, rows = list[tuple[object, ...]](), list[tuple[object, ...]]()
-    for sightings, strangers_s in _sightings(positions, TripMatcher(schedule)):
+    for buses, strangers_s in _sightings(positions, TripMatcher(schedule)):
         counts["not_in_network"] += sum(from_s <= time_s <= until_s for time_s in strangers_s)
-        for bus in _told_apart(sightings):
+        for bus in buses:
             passages, unused = follow_archived(bus)
             counts.update(why for report, why in unused if from_s <= report.time_s <= until_s)
             for each in _passes(passages):
@@ -82,35 +82,31 @@ def track(positions: pl.DataFrame, schedule: Schedule) -> Tracked:
 
 def _sightings(
     positions: pl.DataFrame, matcher: TripMatcher
-) -> Iterator[tuple[list[Sighting], list[float]]]:
-    """For each `bus`: its sightings, and the times of its reports on no route of the network."""
+) -> Iterator[tuple[list[list[Sighting]], list[float]]]:
+    """By name: the sightings of each of its buses, and the times of reports off the network."""
     # A report's run is that of the one before, unless it names another or an hour has begun.
-    named = pl.struct("bus", *NAME, "extra", hour=pl.col("time_s") // 3600).rle_id()
-    columns = positions.select(*REPORT_COLUMNS, named=named).get_columns()
-    first, latest, like = 0, None, None
+    named = pl.struct("bus", *NAME, "extra", hour=pl.col("time_s") // 3600).rle().struct["len"]
+    lengths, columns = iter(positions.select(named).to_series()), positions[list(REPORT_COLUMNS)]
+    first, fields = 0, columns.get_columns()
     for count, name in positions["bus"].rle().struct.unnest().rows():
         if count > MAX_BUS_REPORTS:
-            raise FeedError(
-                f"vehicle {name!r} passes the limit of {MAX_BUS_REPORTS:,} positions a day"
-            )
-        *fields, numbers = (column.slice(first, count).to_list() for column in columns)
+            limit = f"{MAX_BUS_REPORTS:,} positions a day"
+            raise FeedError(f"vehicle {name!r} passes the limit of {limit}")
+        reports = map(checked_report, *(each.slice(first, count).to_list() for each in fields))
         first += count
-        sightings, strangers_s = [], []
-        for report, number in zip(map(checked_report, *fields), numbers, strict=True):
-            if number != latest:
-                latest, like = number, matcher.of(report)
-            if like:
-                sightings.append(Sighting(report, like.run, like.candidates))
+        sightings, strangers_s, shared = list[Sighting](), list[float](), False
+        for report in reports:
+            alike = [report, *islice(reports, next(lengths) - 1)]
+            if seen := matcher.of(report):
+                shared |= report.anonymous or bool(sightings and leaps(sightings[-1], seen))
+                sightings += [Sighting(each, seen.run, seen.candidates) for each in alike]
             else:
-                strangers_s.append(report.time_s)
-        yield sightings, strangers_s
+                strangers_s += [each.time_s for each in alike]
+        yield _told_apart(sightings) if shared else [sightings], strangers_s
 
 
 def _told_apart(sightings: list[Sighting]) -> list[list[Sighting]]:
     """The reports of each bus that went by one name."""
-    changes = ((a, b) for a, b in pairwise(sightings) if a.run is not b.run or a.report.anonymous)
-    if not any(a.report.anonymous or leaps(a, b) for a, b in changes):
-        return [sightings]
     names, first_names = VehicleNames(), dict[str | None, str]()
     buses = defaultdict[str, list[Sighting]](list)
     for poll, group in groupby(sightings, lambda seen: seen.report.time_s // POLL_S):
@@ -136,7 +132,7 @@ class _Pass:
         track, before = passage.track, self.latest.track
         return (
             sequence >= self.visits[-1][1]
-            and (track.run is before.run or _name(passage) == _name(self.latest))
+            and (track.run == before.run or _name(passage) == _name(self.latest))
             and track.candidate.pattern.direction_id == before.candidate.pattern.direction_id
             and (bool(track.run.service_date) or passage.time_s - self.latest.time_s < 2 * FORGET_S)
         )
