@@ -55,7 +55,9 @@ def main(network: str = "city", days: str = "28,112,364", keep: Path | None = No
     print("| Days | Visits | CPU (s) | Peak memory (MB) |\n|---|---|---|---|")
     for count in map(int, days.split(",")):
         with TemporaryDirectory() as scratch:
-            saved, records, out = (Path(scratch) / name for name in ("network.json", "in", "out"))
+            saved, records, out = (
+                Path(scratch) / name for name in ("network.json", "stops", "out")
+            )
             save_network(replace(scenario.network, calendars=(daily,), trips=trips), saved)
             visits = write_visits(scenario, count, records)
             command = [sys.executable, "-m", "unbunch", "diagnose", saved, records, "--out", out]

@@ -5,6 +5,8 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from rich.console import Console
+from rich.progress import Progress
 
 from unbunch.diagnosis.absences import AbsentTrips
 from unbunch.diagnosis.headways import Thresholds
@@ -96,7 +98,12 @@ def diagnose_records(
     network = options.load_gtfs_or_network(source, route, strict)
     recorded = store_records(records, network, reading)
     options.print_notes(recorded.notes)
-    diagnosis = diagnose(recorded, network, thresholds, periods)
+    terminal = Console(stderr=True)
+    with Progress(console=terminal, transient=True, disable=not terminal.is_terminal) as bar:
+        task = bar.add_task("Diagnosing routes", total=len(network.routes))
+        diagnosis = diagnose(
+            recorded, network, thresholds, periods, lambda done: bar.update(task, completed=done)
+        )
     write_diagnosis(out, diagnosis)
     for sentence in _summary(diagnosis):
         typer.echo(printable(sentence))

@@ -126,6 +126,8 @@ def _runs_in_hours(service: pl.DataFrame) -> pl.DataFrame:
 
 def _gap_riders_taken(service: pl.DataFrame, capacity: int) -> pl.DataFrame:
     """By run with no record: the next bus's boardings, over those of a gap with no bus in it."""
+    if service["has_record"].all() or not service["boardings"].count():
+        return pl.DataFrame(schema={"run": pl.Int64, "taken": pl.Float64})
     known, absent = pl.col("known"), ~pl.col("has_record")
     usable = ~pl.col("averaged") & (pl.col("departure_load").fill_null(0) < FULL * capacity)
     known_s = pl.when(known).then("time_s")

@@ -121,6 +121,14 @@ class LineDiagnosis:
     timetable_is_cause: bool = False
 
     @property
+    def in_doubt(self) -> bool:
+        """Whether trips with no record, which no count shows to have run, could hide much."""
+        records = self.completeness
+        guessed = records.unrecorded_trips - records.absent_trips.get(Evidence.RIDERS_TAKEN, 0)
+        hidden_s = (records.excess_wait_if_all_missed_s or 0.0) - self.excess_wait_s
+        return guessed > 0 and hidden_s > max(self.excess_wait_s / 4, causes.LITTLE_WAIT_S)
+
+    @property
     def short_of_time(self) -> bool:
         return self.running_time is not None and self.running_time.too_short
 
@@ -207,16 +215,12 @@ def diagnose_line(line: Sums, timetables: Timetables) -> LineDiagnosis | None:
 
 def with_layover(line: LineDiagnosis, layover: Layover | None, route_short: bool) -> LineDiagnosis:
     """Too little running time on any of a route's lines can make the others start late."""
-    knock_on = (
-        layover is not None and 2 * layover.late_starts_from_late_arrivals > layover.late_starts
-    )
-    by_cause = {
-        "missed_trips": False,
-        "dispatch": route_short and knock_on,
-        "running": line.short_of_time,
-        None: line.short_of_time,
-    }
-    return replace(line, layover=layover, timetable_is_cause=by_cause[line.main_cause])
+    knock_on = layover and 2 * layover.late_starts_from_late_arrivals > layover.late_starts
+    if line.main_cause is None:
+        is_cause = line.short_of_time
+    else:
+        is_cause = line.main_cause == "dispatch" and route_short and bool(knock_on)
+    return replace(line, layover=layover, timetable_is_cause=is_cause)
 
 
 def _main_pattern(runs: pl.DataFrame, timetables: Timetables) -> int:

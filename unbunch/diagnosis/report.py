@@ -1,14 +1,13 @@
 """Diagnoses every line and shared street, ranks the routes, and writes the report and its files."""
 
-import json
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import polars as pl
+from pydantic_core import to_json, to_jsonable_python
 
 from unbunch.diagnosis import corridors
 from unbunch.diagnosis.absences import USUALLY_MISSED, Evidence
@@ -32,6 +31,7 @@ from unbunch.results.headways import LATE_START_S
 from unbunch.results.report import REPORT_FILE, render
 from unbunch.visits.notes import Notes
 from unbunch.visits.records import Records, StoredRecords
+from unbunch.visits.spool import Scratch
 
 FORMAT_VERSION = 1
 DIAGNOSIS_FILE = "diagnosis.json"
@@ -96,41 +96,17 @@ class Diagnosis:
         )
 
 
-class _Shelf:
-    """Keeps tables on disk until all of a kind are wanted, so that a city's year fits in memory."""
-
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        self._files: defaultdict[object, list[Path]] = defaultdict(list)
-        self._count = 0
-
-    def put(self, kind: object, table: pl.DataFrame) -> None:
-        self._count += 1
-        self._files[kind].append(path := self._folder / f"{self._count}.parquet")
-        table.write_parquet(path, compression="lz4")
-
-    def scan(self, kind: object) -> pl.LazyFrame:
-        return pl.scan_parquet(self._files[kind], glob=False)
-
-    def months(self, kind: object) -> Iterator[pl.DataFrame]:
-        """By `service_date`."""
-        if self._files[kind]:
-            day = pl.col("service_date")
-            spans = self.scan(kind).group_by(day.dt.month_start().alias("month"))
-            for _, first, last in spans.agg(first=day.min(), last=day.max()).collect().iter_rows():
-                yield self.scan(kind).filter(day.is_between(first, last)).collect()
-
-    def clear(self, kind: object) -> None:
-        for path in self._files.pop(kind):
-            path.unlink()
-
-
 def diagnose(
     records: Records | StoredRecords,
     network: Network,
     thresholds: Thresholds | None = None,
     periods: Periods | None = None,
+    progress: Callable[[int], object] = lambda _: None,
 ) -> Diagnosis:
+    """`progress` is told how many of the network's routes are done.
+
+    What is wanted of a route's visits later waits in files, so that a city's year fits in memory.
+    """
     thresholds, periods = thresholds or Thresholds(), periods or Periods()
     timetables = Timetables(network)
     calendar = period_table(network, records.notes.dates, periods)
@@ -139,39 +115,37 @@ def diagnose(
     recorded_lines = records.scan().select("route_id", "direction_id").unique()
     most_stops = max(DRAWN_STOPS // len(recorded_lines.collect(engine="streaming")), FEWEST_DRAWN)
     found: dict[int, tuple[LineDiagnosis, LineCharts]] = {}
-    unmeasured_lines = []
-    with TemporaryDirectory() as folder:
-        shelf = _Shelf(Path(folder))
-        services = rebuild_service(records, timetables, thresholds.absent_trips)
-        for _, blocks in groupby(services, lambda block: block.route):
-            parts = []
-            for block in blocks:
-                service = with_terms(block.visits, thresholds)
-                parts.append(sum_up(service, thresholds))
-                shelf.put("runs", parts[-1].runs)
-                shelf.put("drawn", service.select(DRAWN))
-                shared = corridors.on_corridors(service, platforms)
-                for (corridor,), visits in shared.group_by("corridor"):
-                    shelf.put(corridor, visits)
-            for sums in by_line(parts):
-                line = sums.cells["line"][0]
-                if diagnosis := diagnose_line(sums.with_periods(calendar), timetables):
-                    drawn = shelf.scan("drawn").filter(line=line)
-                    found[line] = diagnosis, draw_line(drawn, diagnosis, network, most_stops)
-                else:
-                    unmeasured_lines.append(_unmeasured(sums.runs, network))
-            shelf.clear("drawn")
-        if not found:
-            raise FeedError(
-                f"{records.notes.name} has no headway to measure: that takes records of two trips "
-                "in a row, on a line with riders. If the trips with no record did not run, give "
-                "--absent-trips missed"
-            )
-        layovers = layovers_by_line(pl.concat(map(to_layovers, shelf.months("runs"))))
-        shared_streets = [
-            _diagnose_street(street, shelf.months(index), timetables, thresholds)
-            for index, street in enumerate(streets)
-        ]
+    unmeasured_lines, kept = [], Scratch()
+    runs, shared = list[pl.LazyFrame](), defaultdict[int, list[pl.LazyFrame]](list)
+    services = rebuild_service(records, timetables, thresholds.absent_trips)
+    for route, blocks in groupby(services, lambda block: block.route):
+        parts, drawn, scratch = [], [], Scratch()
+        for block in blocks:
+            service = with_terms(block.visits, thresholds)
+            parts.append(sum_up(service, thresholds))
+            runs.append(kept.stored(parts[-1].runs))
+            drawn.append(scratch.stored(service.select(DRAWN)))
+            for (index,), visits in corridors.on_corridors(service, platforms).group_by("corridor"):
+                shared[index].append(kept.stored(visits))
+        for sums in by_line(parts):
+            index = sums.cells["line"][0]
+            if line := diagnose_line(sums.with_periods(calendar), timetables):
+                own = pl.concat(drawn).filter(line=index)
+                found[index] = line, draw_line(own, line, network, most_stops)
+            else:
+                unmeasured_lines.append(_unmeasured(sums.runs, network))
+        progress(route + 1)
+    if not found:
+        raise FeedError(
+            f"{records.notes.name} has no headway to measure: that takes records of two trips in "
+            "a row, on a line with riders. If the trips with no record did not run, give "
+            "--absent-trips missed"
+        )
+    layovers = layovers_by_line(pl.concat(map(to_layovers, _by_month(runs))))
+    shared_streets = [
+        _diagnose_street(streets[index], _by_month(shared[index]), timetables, thresholds)
+        for index in sorted(shared)
+    ]
     short = {line.route_id for line, _ in found.values() if line.short_of_time}
     lines = [
         (with_layover(line, layovers.get(index), line.route_id in short), charts)
@@ -189,6 +163,13 @@ def diagnose(
         unmeasured_lines=unmeasured_lines,
         corridors=sorted(filter(None, shared_streets), key=lambda street: -street.excess_wait_s),
     )
+
+
+def _by_month(parts: Sequence[pl.LazyFrame]) -> Iterator[pl.DataFrame]:
+    table, day = pl.concat(parts), pl.col("service_date")
+    months = table.group_by(month=day.dt.month_start()).agg(first=day.min(), last=day.max())
+    for _, first, last in months.sort("month").collect(engine="streaming").iter_rows():
+        yield table.filter(day.is_between(first, last)).collect()
 
 
 def _unmeasured(runs: pl.DataFrame, network: Network) -> UnmeasuredLine:
@@ -231,22 +212,24 @@ def _ranked(
 
 
 def write_diagnosis(folder: Path, diagnosis: Diagnosis) -> None:
-    notes = diagnosis.notes
-    document = {
-        "format_version": FORMAT_VERSION,
-        "network": diagnosis.network.name,
-        "records": asdict(notes) | {"dropped": dict(notes.dropped)},
-        "thresholds": asdict(diagnosis.thresholds),
-        "periods": asdict(diagnosis.periods),
-        "routes": [
-            {"route_id": r.route_id, "name": r.name, "rider_hours_lost": r.rider_hours_lost}
-            for r in diagnosis.routes
-        ],
-        "unmeasured_routes": diagnosis.unmeasured,
-        "lines": [asdict(line) for line in diagnosis.lines],
-        "unmeasured_lines": [asdict(line) for line in diagnosis.unmeasured_lines],
-        "corridors": [asdict(corridor) for corridor in diagnosis.corridors],
-    }
+    routes = [
+        {"route_id": route.route_id, "name": route.name, "rider_hours_lost": route.rider_hours_lost}
+        for route in diagnosis.routes
+    ]
+    document = to_jsonable_python(
+        {
+            "format_version": FORMAT_VERSION,
+            "network": diagnosis.network.name,
+            "records": diagnosis.notes,
+            "thresholds": diagnosis.thresholds,
+            "periods": diagnosis.periods,
+            "routes": routes,
+            "unmeasured_routes": diagnosis.unmeasured,
+            "lines": diagnosis.lines,
+            "unmeasured_lines": diagnosis.unmeasured_lines,
+            "corridors": diagnosis.corridors,
+        }
+    )
     page = render(
         __package__,
         "diagnosis.html",
@@ -257,7 +240,9 @@ def write_diagnosis(folder: Path, diagnosis: Diagnosis) -> None:
         LATE_START_S=LATE_START_S,
         USUALLY_MISSED=USUALLY_MISSED,
     )
-    text = json.dumps(document, indent=1, default=str, allow_nan=False)
-    write_atomically(folder / DIAGNOSIS_FILE, text + "\n")
+    # The heat maps' cells would be most of the file, so they are only in their table.
+    left_out = {"lines": {"__all__": {"stop_hours"}}}
+    text = to_json(document, indent=1, exclude=left_out, ensure_ascii=True, inf_nan_mode="null")
+    write_atomically(folder / DIAGNOSIS_FILE, text.decode() + "\n")
     write_atomically(folder / REPORT_FILE, page)
     write_tables(folder / TABLES_FOLDER, document)

@@ -49,8 +49,9 @@ def name_runs(visits: pl.DataFrame, network: Network, notes: Notes) -> pl.DataFr
     trips = network.trips
     on_a_route = pl.col("route_id").is_in([route.id for route in network.routes]).fill_null(False)
     named = pl.col("trip_id").is_in([trip.id for trip in trips]).fill_null(False)
-    # A scheduled trip's id that the feed lacks shows a wrong feed, and is not guessed at.
-    nameless = pl.col("trip_id").is_null() | (pl.col("trip_id") == pl.col("run_id"))
+    # A few scheduled trips that the feed lacks were added to it. Many show a wrong feed.
+    added = named.filter(on_a_route).mean() > 0.5
+    nameless = pl.col("trip_id").is_null() | (pl.col("trip_id") == pl.col("run_id")) | added
     unnamed = on_a_route & ~named & nameless
     key = ["service_date", "run_id"]
     runs = (
@@ -85,10 +86,11 @@ def name_runs(visits: pl.DataFrame, network: Network, notes: Notes) -> pl.DataFr
             day, trip = scheduled.day, trips[scheduled.trip]
             start_s = (taken.start_s if taken else round(own[0].started_s)) - day.origin_s
             found[run] = day.date, trip.id, start_s if trip.frequencies or not taken else None
-    notes.remark(
-        f"Runs that name only a route: {len(runs):,}. Each was given a near trip that no "
-        "other bus ran, or else taken as an extra run, so lateness and missed trips are guesses."
-    )
+    if not all(trips[own[0].scheduled.trip].frequencies for own in options if own):
+        notes.remark(
+            "Some runs name only a route. Each was given a near trip that no other bus ran, or "
+            "else taken as an extra run, so lateness and missed trips are guesses."
+        )
     schema = {"day": pl.Date, "trip": pl.String, "start": pl.Float64}
     chosen = pl.DataFrame([each or (None,) * 3 for each in found], schema, orient="row")
     chosen = runs.select(key).hstack(chosen)

@@ -6,9 +6,20 @@ from datetime import timedelta
 import polars as pl
 import pytest
 
-from tests.networks import DAILY, DAY, EIGHT, line_network, loop_network, with_timepoints, with_wait
+from tests.networks import (
+    DAILY,
+    DAY,
+    EIGHT,
+    START_S,
+    line_network,
+    loop_network,
+    two_way_network,
+    with_timepoints,
+    with_wait,
+)
 from tests.unbunch.diagnosis.records import read_back, stop_visits, without
 from unbunch.diagnosis.report import diagnose
+from unbunch.network.model import Frequency
 from unbunch.visits.records import CANCELLED, CLOSURES, RecordOptions, read_records
 
 LINE = line_network(stops=12, trips=12)
@@ -99,6 +110,33 @@ def test_a_second_bus_on_a_whole_trip_is_not_joined_to_it(diagnosed):
         pl.col("^actual.*$") + 10, trip_id_performed=pl.lit("X"), vehicle_id=pl.lit("X")
     )
     assert diagnosed(pl.concat([table, double])).bunched_share == pytest.approx(1 / 12)
+
+
+def test_a_bus_on_a_trip_that_the_feed_lacks_fills_its_gap(diagnosed):
+    renamed = pl.col("trip_id_scheduled").replace("T5", "added")
+    table = stop_visits(LINE).with_columns(renamed, route_id=pl.lit("R"))
+    assert diagnosed(table).excess_wait_s == pytest.approx(0, abs=1e-6)
+
+
+def test_a_very_late_bus_with_no_trip_id_is_known_by_its_block(tmp_path):
+    network = two_way_network(stops=4, trips=8)
+    table = stop_visits(network, lambda trip, at: {"U3": 290.0, "U4": None}.get(trip, 0.0))
+    table = table.with_columns(trip_id_performed="run " + TRIP, route_id=pl.lit("R"))
+    visits = read_back(table.drop("trip_id_scheduled"), network, tmp_path).visits
+    assert visits.filter(run_id="run U3")["trip_id"].unique().to_list() == ["U3"]
+
+
+def test_with_no_timetable_the_yardstick_is_even_spacing_at_the_observed_frequency(diagnosed):
+    network = replace(loop_network(4, 13, frequencies=True), stop_sequences_known=False)
+    slower = replace(network.trips[0], frequencies=(Frequency(START_S, START_S + 4000, 500.0),))
+    table = stop_visits(network, lambda run, at: 100.0 * (int(run[1:]) % 2))
+    line = diagnosed(table, replace(network, trips=(slower,)))
+    assert (line.yardstick, line.scheduled_headway_s, line.misfit_dates) == (
+        "even_spacing",
+        300,
+        [],
+    )
+    assert line.excess_wait_s == pytest.approx((400**2 + 200**2) / 1200 - 150)
 
 
 def test_an_arrival_is_judged_against_the_scheduled_arrival(diagnosed):

@@ -83,6 +83,20 @@ def test_late_starts_are_traced_to_late_arrivals(tmp_path, kind):
     found = back.layover
     assert (found.trips, found.scheduled_s, found.median_s, found.p10_s) == (12, 300, 300, -400)
     assert (found.late_starts, found.late_starts_from_late_arrivals, out.layover) == (5, 4, None)
+    assert not back.timetable_is_cause  # The median trip keeps its time.
+
+
+def test_the_timetable_is_the_cause_of_late_starts_that_follow_from_it(tmp_path):
+    def late_s(trip, position):
+        slow = int(trip[1:]) % 2
+        return (20.0 + 50.0 * slow) * position if trip[0] == "T" else 400.0 * slow
+
+    network = two_way_network()
+    out, back = by_direction(
+        diagnose(read_back(stop_visits(network, late_s), network, tmp_path), network)
+    )
+    assert (out.short_of_time, back.short_of_time) == (True, False)
+    assert (back.main_cause, back.timetable_is_cause) == ("dispatch", True)
 
 
 def test_the_first_screen_names_the_timetable_only_when_it_is_too_short(tmp_path):

@@ -76,7 +76,9 @@ def test_it_says_what_was_assumed_and_how_much_that_matters(diagnosed):
     def recorded(trip, position):
         return None if trip in ("T0", "T4", "T9", "T14") or (trip, position) == ("T7", 3) else 0.0
 
-    records = diagnosed(recorded).lines[0].completeness
+    [line] = diagnosed(recorded).lines
+    records = line.completeness
+    assert line.in_doubt
     assert (records.trips, records.recorded_trips, records.unrecorded_trips) == (20, 17, 3)
     assert records.absent_trips == {"assumed_unrecorded": 3}
     assert (records.recorded_share, records.estimated_share) == pytest.approx((339 / 400, 1 / 400))
