@@ -74,9 +74,10 @@ services:
     command:
       - redis-server
       - --dir /data
-      # A write is on disk before it is acknowledged.
+      # A write is on disk before it is acknowledged, so it outlasts a power cut.
       - --appendonly yes
       - --appendfsync always
+      - --no-appendfsync-on-rewrite no
       - --save ""
       # When full, refuse new events rather than forget old ones.
       - --maxmemory ${REDIS_MEMORY:-2gb}

@@ -52,6 +52,10 @@ def serve(
         list[str] | None, typer.Option(help="Sent with each poll, as 'Name: value'. Repeatable.")
     ] = None,
     gtfs_rt_interval: Annotated[float, typer.Option(help="Seconds between polls.")] = 10.0,
+    webhook: Annotated[str | None, typer.Option(help="A URL to push advice to.")] = None,
+    webhook_secret: Annotated[
+        str | None, typer.Option(help="Signs each push. Default: one is made, beside the journal.")
+    ] = None,
     access_log: Annotated[bool, typer.Option("--access-log", help="Log every request.")] = False,
 ) -> None:
     """Answer stop events with holds, over HTTP."""
@@ -79,6 +83,8 @@ def serve(
         gtfs_rt_trips=gtfs_rt_trips,
         gtfs_rt_headers=gtfs_rt_header or [],
         gtfs_rt_interval_s=gtfs_rt_interval,
+        webhook=webhook,
+        webhook_secret=webhook_secret,
         access_log=access_log,
     )
     server.serve(Files(network, model, embeddings, limits, keys), options)

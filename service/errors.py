@@ -57,6 +57,11 @@ def refused_command(error: CommandError) -> ApiError:
     return ApiError(409 if error.conflict else 422, problem)
 
 
+def unknown_vehicle(where: str) -> ApiError:
+    message = "this vehicle has not reported lately"
+    return ApiError(404, Problem(loc=[where, "vehicle_id"], msg=message, type="unknown"))
+
+
 def unavailable() -> ApiError:
     """The cause is for the log: it names files and hosts, and anyone may ask /readyz."""
     message = "the journal is failing, so nothing was accepted: send it again shortly"

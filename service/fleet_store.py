@@ -379,7 +379,7 @@ class FleetStore:
         if header:
             self.losses.take(header)
         for entry_id, entry, decisions, once_stored in appended:
-            self.fleets.advance(entry_id, decisions if isinstance(entry, BatchEntry) else ())
+            self.fleets.advance(entry_id, entry, decisions)
             once_stored()
             self.on_entry(entry_id, entry, decisions)
 

@@ -7,7 +7,16 @@ from hashlib import sha256
 from importlib.metadata import version
 
 from service.errors import ApiError, Problem
-from service.journal.entries import BatchEntry, CommandEntry, Entry, EntryId, SavedFleet, Snapshot
+from service.journal.acknowledgements import Acknowledgements
+from service.journal.entries import (
+    AcknowledgementEntry,
+    BatchEntry,
+    CommandEntry,
+    Entry,
+    EntryId,
+    SavedFleet,
+    Snapshot,
+)
 from service.slices import Steps, at_once
 from unbunch.control import keeping
 from unbunch.control.controller import Controller
@@ -79,6 +88,7 @@ class Fleets:
         self.live = template.fresh()
         self.fingerprint = fingerprint
         self.simulations = Simulations(self.live.fresh)
+        self.acknowledgements = Acknowledgements()
         self.entry_id = EntryId()
         """Of the last entry that is folded in."""
         self.last_event_s: float | None = None
@@ -109,16 +119,19 @@ class Fleets:
             fleet.obey(entry.command, entry_id.stored_s, decisions)
             fleet.commands.note_origin(entry.command, Origin(entry.by, entry.now_s))
             replay_revisions(fleet, entry, decisions)
-        self.advance(entry_id, decisions if isinstance(entry, BatchEntry) else ())
+        self.advance(entry_id, entry, decisions)
         return decisions
 
-    def advance(self, entry_id: EntryId, decisions: Sequence[Decision]) -> None:
+    def advance(self, entry_id: EntryId, entry: Entry, decisions: Sequence[Decision]) -> None:
+        """Past a stored entry, whose events or command its fleet has had."""
         self.entry_id = entry_id
         self.unsaved += len(decisions) or 1
-        for decision in decisions:
-            if decision.status is not Status.REJECTED:
-                self.last_event_s = entry_id.stored_s
-                break
+        if isinstance(entry, AcknowledgementEntry):
+            self.acknowledgements.add(entry)
+        elif isinstance(entry, BatchEntry) and any(
+            decision.status is not Status.REJECTED for decision in decisions
+        ):
+            self.last_event_s = entry_id.stored_s
 
     def records(self) -> int:
         """How many answers and visits a snapshot would hold."""
@@ -132,19 +145,23 @@ class Fleets:
             for id_, fleet, used_s in self._each()
             for origins in [fleet.commands.origins]
         ]
-        return Snapshot(self.entry_id, self.fingerprint, self.last_event_s, saved)
+        seen = list(self.acknowledgements.latest.values())
+        return Snapshot(self.entry_id, self.fingerprint, self.last_event_s, saved, seen)
 
     def restore(self, snapshot: Snapshot) -> None:
         for saved in snapshot.fleets:
             fleet = self.use(saved.simulation_id, saved.used_s)
             keeping.restore_commands(fleet, saved.commands())
             keeping.restore_fleet(fleet, saved.state)
+        for entry in snapshot.acknowledgements:
+            self.acknowledgements.add(entry)
         self.entry_id, self.last_event_s = snapshot.entry_id, snapshot.last_event_s
 
     def take_over(self, other: "Fleets") -> None:
         """The state of fleets with the same fingerprint, to be advised by this model."""
         for simulation_id, fleet, used_s in other._each():
             self.use(simulation_id, used_s).take_over(fleet)
+        self.acknowledgements = other.acknowledgements
         self.entry_id = other.entry_id
         self.last_event_s = other.last_event_s
         self.unsaved = other.unsaved

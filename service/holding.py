@@ -8,10 +8,11 @@ from functools import partial
 from typing import Literal, TypeVar
 from zoneinfo import ZoneInfo
 
-from service.errors import ApiError, Problem, refused_command, unavailable
+from service.errors import ApiError, Problem, refused_command, unavailable, unknown_vehicle
 from service.fleet_store import FleetStore
 from service.fleets import Fleets
-from service.journal.entries import BatchEntry, CommandEntry
+from service.journal.acknowledgements import leaves_about
+from service.journal.entries import AcknowledgementEntry, BatchEntry, CommandEntry
 from service.journal.pilots import PilotLog
 from service.journal.sqlite import SqliteJournal
 from service.journal.store import Journal
@@ -189,6 +190,34 @@ class HoldingService:
         self._log.command(command, by)
         self._log.faults(revised)
 
+    def acknowledge(
+        self,
+        vehicle_id: str,
+        simulation_id: str | None,
+        by: str | None,
+        stop_id: str | None = None,
+        depart_at: float | None = None,
+    ) -> None:
+        """A bus's driver has seen its advice. The stop and the time say which advice that was."""
+        try:
+            self.fleet_store.take_turn()
+            try:
+                fleet = self.view(simulation_id)
+                advice = _advice_seen(fleet, vehicle_id, stop_id, depart_at)
+                if self.acknowledged_s(vehicle_id, simulation_id) is None:
+                    names = simulation_id, vehicle_id, by
+                    entry = AcknowledgementEntry(*names, fleet.now(), DECISIONS.pack(advice))
+                    self.fleet_store.append(entry, round(self.real_time() * 1e6))
+            finally:
+                self.fleet_store.end_turn()
+        except JournalError:
+            raise unavailable() from None
+
+    def acknowledged_s(self, vehicle_id: str, simulation_id: str | None) -> float | None:
+        """When a bus's current advice was acknowledged, by its fleet's clock."""
+        advice = self.view(simulation_id).advice(vehicle_id)
+        return self.fleet_store.fleets.acknowledgements.time_s(simulation_id, advice)
+
     def view(self, simulation_id: str | None) -> Controller:
         """A fleet as it now stands, to be read and not changed."""
         try:
@@ -245,6 +274,22 @@ class HoldingService:
         fleets = self.fleet_store.take_turn()
         at_us = round(self.real_time() * 1e6)
         return fleets.use(simulation_id, at_us / 1e6), at_us
+
+
+def _advice_seen(
+    fleet: Controller, vehicle_id: str, stop_id: str | None, depart_at: float | None
+) -> Decision:
+    if not (advice := fleet.advice(vehicle_id)):
+        raise unknown_vehicle("body")
+    if advice.depart_at is None:
+        field, message = "vehicle_id", "this vehicle has no advice to acknowledge"
+    elif stop_id not in (None, advice.stop_id):
+        field, message = "stop_id", "this vehicle's advice is for another stop: read it again"
+    elif depart_at is not None and not leaves_about(advice, depart_at):
+        field, message = "depart_at", "this vehicle's advice has changed: read it again"
+    else:
+        return advice
+    raise ApiError(409, Problem(loc=["body", field], msg=message, type="conflict"))
 
 
 def file_warnings(fleet: Controller) -> list[str]:

@@ -71,8 +71,8 @@ class Message:
         """As JSON, which is made once for all readers."""
         if not self._data:
             item = self.item
-            shown = answer_of(item, zone) if isinstance(item, Decision) else item or {}
-            self._data = to_json(shown, inf_nan_mode="null")
+            shown = answer_of(item, zone) if isinstance(item, Decision) else item
+            self._data = to_json(shown or {}, inf_nan_mode="null")
         return self._data
 
 

@@ -5,7 +5,14 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 
 from service.fleets import Fleets, replay_revisions
-from service.journal.entries import BatchEntry, CommandEntry, Damaged, EntryId, read_snapshot
+from service.journal.entries import (
+    BatchEntry,
+    CommandEntry,
+    Damaged,
+    EntryId,
+    ReloadEntry,
+    read_snapshot,
+)
 from service.journal.store import (
     LAST_COMMAND,
     PRUNED_TO,
@@ -105,8 +112,8 @@ def refold(
         yield
     everywhere = Gaps()
     for entry_id, entry in entries_after(journal, max(min(recent, as_of) - 1, 0), everywhere):
-        if isinstance(entry, BatchEntry | CommandEntry) and entry.simulation_id is None:
-            if entry_id.number >= (recent if isinstance(entry, BatchEntry) else as_of + 1):
+        if not isinstance(entry, ReloadEntry) and entry.simulation_id is None:
+            if entry_id.number >= (as_of + 1 if isinstance(entry, CommandEntry) else recent):
                 yield from fleets.fold_in_steps(entry_id, entry)
             elif isinstance(entry, CommandEntry):  # `standing` allows for the command itself.
                 replay_revisions(fleets.live, entry, entry.revisions())

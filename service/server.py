@@ -56,6 +56,8 @@ class Options:
     gtfs_rt_trips: str | None
     gtfs_rt_headers: list[str]
     gtfs_rt_interval_s: float
+    webhook: str | None
+    webhook_secret: str | None
     access_log: bool
 
 
@@ -131,6 +133,16 @@ def _config(
         for poller in pollers_for(service, *urls, headers, interval_s):
             jobs.append(poller.run)
             service.other_warnings.append(poller.warnings)
+    if options.webhook:
+        from service.webhook import Webhook, secret_kept_in
+
+        journal = service.fleet_store.journal
+        if journal.shared and not options.webhook_secret:
+            raise ServiceError("replicas must sign alike: give each the same --webhook-secret")
+        secret = options.webhook_secret or secret_kept_in(Path(f"{journal.name}.webhook-secret"))
+        webhook = Webhook(service, options.webhook, secret)
+        jobs.append(webhook.run)
+        service.other_warnings.append(webhook.warnings)
     # One worker: a second would hold a different fleet.
     return uvicorn.Config(
         over_connections(create_app(service, access, jobs, reloader.reload)),

@@ -62,6 +62,12 @@ class ServiceClient:
             decisions += map(_decision, answer["decisions"])
         return decisions
 
+    def acknowledge(self, advice: Decision) -> None:
+        """Its driver has seen it. Raises ServiceError if the bus has had other advice since."""
+        seen = {name: getattr(advice, name) for name in ("vehicle_id", "stop_id", "depart_at")}
+        body = to_json(seen | {"simulation_id": self.simulation_id})
+        self._call("POST", "/v1/acknowledgements", body, expect="acknowledged_at")
+
     def model(self) -> dict[str, Any]:
         """What is served: `model`, `network`, `timezone`, `clock` and the model's description."""
         return self._call("GET", "/v1/model", expect="clock")

@@ -62,6 +62,19 @@ groups:
             /readyz and the log say what was lost, and damaged data is kept aside. See
             docs/guides/operate.md#outages.
 
+      - alert: WebhookLagging
+        # Advice that expires leaves the queue, so a receiver that is down may show little lag.
+        expr: >-
+          max(unbunch_webhook_lag_seconds) > 30
+          or sum(increase(unbunch_webhook_messages_total{outcome="expired"}[5m])) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: Advice is reaching the webhook late, or not at all.
+          description: >-
+            Tell dispatchers that drivers' terminals may be out of date. /readyz says how the
+            receiver is failing. The service keeps trying, and drops advice that has expired.
+
       - alert: SlowAnswers
         # The window is shorter than the wait, so that one slow request cannot fire it.
         expr: >-

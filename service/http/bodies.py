@@ -231,6 +231,16 @@ class CommandBody(Body):
         return Command(**{name: value for name, value in self if name not in _NOT_IN_COMMAND})
 
 
+class AcknowledgementBody(Body):
+    """A driver has seen their bus's advice."""
+
+    vehicle_id: Id
+    stop_id: OptionalId = None
+    depart_at: Time | None = None
+    """With `stop_id`, those of the advice on the driver's screen. Without them, the current one."""
+    simulation_id: Id | None = None
+
+
 B = TypeVar("B", bound=Body)
 
 

@@ -12,7 +12,7 @@ from pydantic import BeforeValidator, Field
 from unbunch.errors import SettingsError
 from unbunch.settings_file import Settings, read_settings
 
-Role = Literal["feed", "dispatcher", "viewer"]
+Role = Literal["feed", "dispatcher", "viewer", "driver"]
 
 MIN_KEY_LENGTH = 16
 MAX_KEYS = 1000

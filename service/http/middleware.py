@@ -17,8 +17,18 @@ from service.monitoring.metrics import Metrics
 OPEN = frozenset(["/", "/healthz", "/readyz", "/docs", "/openapi.json", "/console", "/driver"])
 OPEN_FOLDERS = ("/console/", "/docs/")
 """The pages hold no data: they ask for it with a key."""
-FOR_ANY_ROLE = frozenset(["/v1/model", "/v1/network", "/v1/access"])
-FOR_FEEDS = frozenset(["/v1/events", "/v1/decisions"])
+STAFF: tuple[Role, ...] = ("viewer", "dispatcher")
+READERS: dict[str, tuple[Role, ...]] = {
+    "/v1/access": (*STAFF, "feed", "driver"),
+    **dict.fromkeys(["/v1/model", "/v1/network"], (*STAFF, "feed")),
+    **dict.fromkeys(["/v1/advice", "/v1/vehicle", "/v1/vehicles"], (*STAFF, "driver")),
+}
+"""Staff read the rest."""
+WRITERS: dict[str, tuple[Role, ...]] = {
+    **dict.fromkeys(["/v1/events", "/v1/decisions"], ("feed",)),
+    "/v1/acknowledgements": ("driver", "feed", "dispatcher"),
+}
+"""Dispatchers write the rest."""
 READING = ("GET", "HEAD")
 FLEET_PATHS = ("/v1/", "/readyz")
 API_PATHS = (*FLEET_PATHS, "/healthz", "/metrics", "/openapi.json")
@@ -33,10 +43,10 @@ class Access:
 def roles_for(method: str, path: str) -> tuple[Role, ...] | None:
     """None: it is open to all."""
     if method not in READING:
-        return ("feed",) if path in FOR_FEEDS else ("dispatcher",)
+        return WRITERS.get(path, ("dispatcher",))
     if path in OPEN or path.startswith(OPEN_FOLDERS):
         return None
-    return ("viewer", "dispatcher", "feed") if path in FOR_ANY_ROLE else ("viewer", "dispatcher")
+    return READERS.get(path, STAFF)
 
 
 class AccessMiddleware:

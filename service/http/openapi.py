@@ -17,6 +17,7 @@ from service.holding import HoldingService
 from service.http.bodies import (
     JSON,
     MAX_BODY_BYTES,
+    AcknowledgementBody,
     Body,
     CommandBody,
     EventBatch,
@@ -49,9 +50,12 @@ def described(body: type[Body]) -> dict[str, Any]:
     }
     if body is CommandBody:
         responses[409] = {"model": Problems, "description": "A standing command rules it out"}
+    elif body is AcknowledgementBody:
+        responses[404] = {"model": Problems, "description": "No such vehicle or simulation"}
+        responses[409] = {"model": Problems, "description": "That is not the bus's advice"}
     else:
         responses[200] = {"model": Answers}
-    if body is not ObservationBatch:
+    if body in (EventBatch, CommandBody):
         responses[429] = {"model": Problems, "description": "Too many simulations"}
     request_body = {"required": True, "content": {JSON: content}}
     return {"responses": responses, "openapi_extra": {"requestBody": request_body}}
@@ -64,7 +68,8 @@ def add_docs(app: FastAPI, service: HoldingService) -> None:
     def schema() -> dict[str, Any]:
         document = app.openapi()
         _, schemas = models_json_schema(
-            [(body, "validation") for body in _PATHS], ref_template=_REFERENCE
+            [(body, "validation") for body in (*_PATHS, AcknowledgementBody)],
+            ref_template=_REFERENCE,
         )
         document["components"]["schemas"].update(schemas["$defs"])
         document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}

@@ -13,9 +13,17 @@ from typing_extensions import TypedDict
 
 from service.answers import Answer, Standing, answer_of, encode, local_time
 from service.batching import RequestBatcher
-from service.errors import ApiError, Problem, Problems
+from service.errors import ApiError, Problem, Problems, unknown_vehicle
 from service.holding import Clock, HoldingService
-from service.http.bodies import JSON, CommandBody, EventBatch, ObservationBatch, parse, read_json
+from service.http.bodies import (
+    JSON,
+    AcknowledgementBody,
+    CommandBody,
+    EventBatch,
+    ObservationBatch,
+    parse,
+    read_json,
+)
 from service.http.dry_run import try_command, try_events
 from service.http.keys import Role
 from service.http.openapi import described
@@ -36,6 +44,7 @@ class VehicleAdvice(TypedDict):
     reported_at: str
     stale: bool
     stop_name: str | None
+    acknowledged_at: str | None
     decision: Answer
 
 
@@ -91,8 +100,8 @@ def advice_router(service: HoldingService) -> APIRouter:
         """A vehicle's current advice."""
         fleet = service.view(simulation_id)
         if not (decision := fleet.advice(vehicle_id)):
-            message = "this vehicle has not reported lately"
-            raise ApiError(404, Problem(loc=["query", "vehicle_id"], msg=message, type="unknown"))
+            raise unknown_vehicle("query")
+        seen_s = service.acknowledged_s(vehicle_id, simulation_id)
         now_s, reported_s = fleet.now(), fleet.state.registry.buses[vehicle_id].time_s
         stop = fleet.schedule.stop_index.get(decision.stop_id or "")
         # A bus that stands until it was told to, as at a terminal, has nothing new to report.
@@ -103,8 +112,17 @@ def advice_router(service: HoldingService) -> APIRouter:
             "reported_at": local_time(reported_s, service.zone),
             "stale": now_s is not None and now_s > fresh_until_s,
             "stop_name": None if stop is None else fleet.network.stops[stop].name,
+            "acknowledged_at": None if seen_s is None else local_time(seen_s, service.zone),
             "decision": answer_of(decision, service.zone),
         }
+
+    @router.post("/v1/acknowledgements", **described(AcknowledgementBody))
+    async def acknowledge(request: Request) -> VehicleAdvice:
+        """Record that a driver has seen their bus's advice."""
+        body = parse(await read_json(request), AcknowledgementBody)
+        bus, seen = (body.vehicle_id, body.simulation_id), (body.stop_id, body.depart_at)
+        await service.together(partial(service.acknowledge, *bus, _sender(request), *seen))
+        return await advice(*bus)
 
     @router.get("/v1/advice/stream", response_class=EventStream)
     async def stream(

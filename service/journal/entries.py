@@ -87,7 +87,21 @@ class ReloadEntry(msgspec.Struct, array_like=True, tag=2):
     checksum: bytes = b""
 
 
-Entry = BatchEntry | CommandEntry | ReloadEntry
+class AcknowledgementEntry(msgspec.Struct, array_like=True, tag=3):
+    """A driver has seen their advice."""
+
+    simulation_id: str | None
+    vehicle_id: str
+    by: str | None
+    now_s: float | None
+    advice: bytes
+    checksum: bytes = b""
+
+    def seen(self) -> Decision:
+        return DECISIONS.unpack(self.advice)
+
+
+Entry = BatchEntry | CommandEntry | ReloadEntry | AcknowledgementEntry
 
 
 class SavedFleet(msgspec.Struct):
@@ -109,6 +123,7 @@ class Snapshot(msgspec.Struct):
     last_event_s: float | None
     fleets: list[SavedFleet]
     """The live one comes first."""
+    acknowledgements: list[AcknowledgementEntry] = []
     checksum: bytes = b""
 
 

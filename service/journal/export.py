@@ -17,7 +17,15 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from service.answers import local_time
-from service.journal.entries import NO_EVENTS, BatchEntry, CommandEntry, EntryId, ReloadEntry
+from service.journal.acknowledgements import is_same_advice
+from service.journal.entries import (
+    NO_EVENTS,
+    AcknowledgementEntry,
+    BatchEntry,
+    CommandEntry,
+    EntryId,
+    ReloadEntry,
+)
 from service.journal.opening import open_journal
 from service.journal.store import Gaps, Journal, checked_header, entries_after
 from unbunch.control.decisions import Decision, Reason, Reported, Status
@@ -44,6 +52,7 @@ VISIT_COLUMNS = (
     "actual_departure_time",
     "departure_load",
     *ADVICE_COLUMNS,
+    "advice_acknowledged",
 )
 DECISION_COLUMNS = (
     "entry",
@@ -77,6 +86,7 @@ DECISION_COLUMNS = (
     "latest",
     "cause_type",
     "cause_id",
+    "acknowledged_at",
 )
 WITHDRAWN = (Reason.VEHICLE_OUT, Reason.TRIP_CANCELLED)
 COMMAND_COLUMNS = ("entry", "stored_at", "by", "simulation_id", *(f.name for f in fields(Command)))
@@ -98,6 +108,8 @@ class Answered(NamedTuple):
     """False where the event was reported on the run before."""
     listed: bool = True
     """False where the decision is listed with the run after."""
+    acknowledged: bool = False
+    """It is no new decision, but one that its driver said at this time that they had seen."""
 
 
 def batches(journal: Journal) -> Iterator[tuple[EntryId, BatchEntry]]:
@@ -123,7 +135,13 @@ def chosen_fleet(journal: Journal, simulation_id: str | None) -> str | None:
     raise JournalError(message)
 
 
-def _answered(entry_id: EntryId, entry: BatchEntry | CommandEntry) -> Iterator[Answered]:
+def _answered(
+    entry_id: EntryId, entry: BatchEntry | CommandEntry | AcknowledgementEntry
+) -> Iterator[Answered]:
+    if isinstance(entry, AcknowledgementEntry):
+        time_s, seen = entry.now_s or entry_id.stored_s, _for_advised_run(entry.seen())
+        yield Answered(entry_id, time_s, seen, visited=False, listed=False, acknowledged=True)
+        return
     if isinstance(entry, CommandEntry):
         command = entry.command
         cause = command.type, command.vehicle_id or command.trip_id or command.route_id
@@ -135,12 +153,17 @@ def _answered(entry_id: EntryId, entry: BatchEntry | CommandEntry) -> Iterator[A
         if decision.next_trip_id and decision.reported:
             # The event belongs to one run, and its advice to the next.
             yield answered._replace(listed=False)
-            onward = decision.reported._replace(trip_id=decision.next_trip_id, start_s=None)
-            yield answered._replace(decision=replace(decision, reported=onward), visited=False)
+            yield answered._replace(decision=_for_advised_run(decision), visited=False)
         else:
             yield answered
         for revision in decision.revised or ():
             yield Answered(entry_id, event.time, revision, None, (event.type, event.vehicle_id))
+
+
+def _for_advised_run(decision: Decision) -> Decision:
+    if not (at := decision.reported) or decision.next_trip_id in (None, at.trip_id):
+        return decision
+    return replace(decision, reported=at._replace(trip_id=str(decision.next_trip_id), start_s=None))
 
 
 def runs_in(
@@ -205,9 +228,15 @@ def run_visits(run: list[Answered]) -> Iterator[JournalVisit]:
         yield JournalVisit(
             *(at.service_date, performed, at.trip_id, at.start_s, vehicle_id, at.stop_id, sequence),
             *(arrival_s, departure_s, visit.load, visit.ready_s, visit.interpolated_over_s),
-            *_advice(latest.get(sequence)),
+            *_advice(advice := latest.get(sequence)),
+            acknowledged=advice and _acknowledged_s(run, advice) is not None,
             departure_reported=visit.departure_s is not None,
         )
+
+
+def _acknowledged_s(run: list[Answered], advice: Decision) -> float | None:
+    seen = (each for each in run if each.acknowledged and is_same_advice(each.decision, advice))
+    return next((each.time_s for each in seen), None)
 
 
 def _advice(
@@ -231,14 +260,14 @@ def visit_rows(run: list[Answered], zone: ZoneInfo) -> Iterator[tuple[object, ..
             *(_time(None if time_s is None else round(time_s), zone) for time_s in times_s),
             None if visit.departure_load is None else round(visit.departure_load),
             *(_time(visit.ready, zone), visit.advised_hold_s, _time(visit.advised_departure, zone)),
-            *(visit.issued, visit.provisional, visit.interpolated_over_s),
+            *(visit.issued, visit.provisional, visit.interpolated_over_s, visit.acknowledged),
         )
 
 
 def decision_rows(run: list[Answered], zone: ZoneInfo) -> Iterator[tuple[object, ...]]:
     visits = _visits(run)
     latest = _latest(run)
-    for entry_id, time_s, decision, event, cause, _, listed in run:
+    for entry_id, time_s, decision, event, cause, _, listed, _ in run:
         if not listed:
             continue
         at = decision.reported or event
@@ -280,6 +309,7 @@ def decision_rows(run: list[Answered], zone: ZoneInfo) -> Iterator[tuple[object,
             decision.follower_assumed,
             latest.get(decision.stop_sequence) is decision,
             *cause,
+            _time(_acknowledged_s(run, decision), zone),
         )
 
 
@@ -294,7 +324,7 @@ def _latest(run: list[Answered]) -> dict[int | None, Decision]:
 def _visits(run: list[Answered]) -> dict[int, _Visit]:
     """By `stop_sequence`. Of several reports, the first arrival and the last of the rest count."""
     visits: dict[int, _Visit] = {}
-    for _, _, decision, event, _, visited, listed in sorted(run, key=lambda each: each.time_s):
+    for _, _, decision, event, _, visited, listed, _ in sorted(run, key=lambda each: each.time_s):
         if (at := decision.reported) is None or event is None or not visited:
             continue
         visit = visits.setdefault(at.stop_sequence, _Visit(at))
@@ -309,7 +339,7 @@ def _visits(run: list[Answered]) -> dict[int, _Visit]:
             visit.load = event.load
     latest = _latest(run)
     for _, _, decision, event, *_ in run:
-        if event is None and decision.reported and latest[decision.stop_sequence] is decision:
+        if event is None and decision.reported and latest.get(decision.stop_sequence) is decision:
             revised = visits.get(decision.reported.stop_sequence)
             if revised and revised.ready_s is not None and decision.depart_at is not None:
                 revised.held = decision.depart_at > revised.ready_s

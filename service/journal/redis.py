@@ -32,6 +32,7 @@ KEYS = ENTRIES, TURN, SNAPSHOT, HEADER, DAMAGED = [
     f"unbunch:{name}" for name in ("entries", "turn", "snapshot", "heading", "damaged")
 ]
 """Scripts get these, and then the key at which this service gathers a snapshot's parts."""
+PUSHER = "unbunch:pusher"
 _BUSY, _DIVERGED = 0, 1
 
 # A stream id is an EntryId, as NUMBER-STORED_US.
@@ -46,6 +47,11 @@ if holder ~= '' then redis.call('SET', KEYS[2], holder, 'PX', {LEASE_MS}) end
 return rows
 """
 _END_TURN = "if redis.call('GET', KEYS[2]) == ARGV[1] then redis.call('DEL', KEYS[2]) end"
+_LEASE = """
+if (redis.call('GET', KEYS[1]) or ARGV[1]) ~= ARGV[1] then return false end
+redis.call('DEL', KEYS[1])  -- A full Redis then takes the SET.
+return ARGV[2] ~= '0' and redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2])
+"""
 _APPEND = f"""
 local last = redis.call('XREVRANGE', KEYS[1], '+', '-', 'COUNT', 1)[1]
 local follows = (last and last[1] or '0-0') == ARGV[2]
@@ -117,7 +123,7 @@ class RedisJournal:
         self._keys = [*KEYS, f"{SNAPSHOT}:{self._holder}"]
         self._last = EntryId()
         """What the entry of this turn must follow."""
-        scripts = _NEW_ENTRIES, _END_TURN, _APPEND, _LAST_ID, _SAVE_PART, _SAVE, _PRUNE
+        scripts = _NEW_ENTRIES, _END_TURN, _LEASE, _APPEND, _LAST_ID, _SAVE_PART, _SAVE, _PRUNE
         self._scripts = {script: self._redis.register_script(script) for script in scripts}
 
     def check(self) -> list[str]:
@@ -167,6 +173,10 @@ class RedisJournal:
 
     def end_turn(self) -> None:
         self._run(_END_TURN, self._holder)
+
+    def lease_webhook(self, seconds: float) -> bool:
+        values = [self._holder, round(seconds * 1000)]
+        return bool(self._call(self._scripts[_LEASE], [PUSHER], values))
 
     def snapshot(self) -> bytes | None:
         if not (fields := self._call(self._redis.hgetall, SNAPSHOT)):

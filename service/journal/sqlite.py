@@ -137,6 +137,9 @@ class SqliteJournal:
     def end_turn(self) -> None:
         pass
 
+    def lease_webhook(self, seconds: float) -> bool:
+        return True
+
     def snapshot(self) -> bytes | None:
         for number, body in self._run(f"SELECT number, {_BODY} FROM snapshot"):
             query = f"SELECT {_BODY} FROM snapshot_parts WHERE number = ? ORDER BY place"

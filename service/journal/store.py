@@ -70,6 +70,9 @@ class Journal(Protocol):
 
     def end_turn(self) -> None: ...
 
+    def lease_webhook(self, seconds: float) -> bool:
+        """Be the only one to push for this long, unless another is. 0 gives that up."""
+
     def snapshot(self) -> bytes | None: ...
 
     def save_part(self, entry_id: EntryId, place: int, body: bytes) -> None:

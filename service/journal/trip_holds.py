@@ -10,7 +10,7 @@ from math import inf
 
 import msgspec
 
-from service.journal.entries import BatchEntry, CommandEntry, ReloadEntry
+from service.journal.entries import BatchEntry, CommandEntry
 from service.journal.store import Journal, entries_backwards
 from service.slices import Steps
 from unbunch.control.controller import Controller
@@ -53,7 +53,7 @@ def restore_trip_holds(fleet: Controller, journal: Journal, until: int) -> Steps
         yield
         if not unread:
             break
-        if entry_id.number > until or isinstance(entry, ReloadEntry):
+        if entry_id.number > until or not isinstance(entry, BatchEntry | CommandEntry):
             continue
         if entry.simulation_id is not None or (now_s := entry.now_s) is None:
             continue

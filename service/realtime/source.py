@@ -46,7 +46,8 @@ class Download:
 
 class Source:
     def __init__(self, url: str, headers: str | Sequence[str]) -> None:
-        given = _parse_url(url)
+        if not (given := web_address(url)):
+            raise ServiceError("the GTFS-Realtime URL must be like https://example.org/vehicles.pb")
         self._url = given.copy_with(userinfo=b"")
         self.name = f"{given.scheme}://{given.netloc.decode()}"
         """Fit for a log. Some agencies put the key in the path, so that is left out too."""
@@ -63,7 +64,7 @@ class Source:
         except TimeoutError:
             raise FeedError(f"it took more than {TIMEOUT_S:g} s to answer") from None
         except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError) as error:
-            raise FeedError(f"it cannot be fetched ({_cause(error)})") from None
+            raise FeedError(f"it cannot be fetched ({cause_of(error)})") from None
 
     async def _follow(self, client: httpx2.AsyncClient, conditions: Headers) -> Download | None:
         url = self._url
@@ -108,13 +109,13 @@ def _parse_header(header: str) -> tuple[bytes, bytes]:
     raise ServiceError('a GTFS-Realtime header must be one line of ASCII, as in "Name: value"')
 
 
-def _parse_url(url: str) -> httpx2.URL:
+def web_address(url: str) -> httpx2.URL | None:
     with suppress(httpx2.InvalidURL, ValueError):
         given = httpx2.URL(url)
         named = given.host and "%" not in given.host
         if given.scheme in ("http", "https") and named and 0 <= (given.port or 0) < 65536:
             return given
-    raise ServiceError("the GTFS-Realtime URL must be like https://example.org/vehicles.pb")
+    return None
 
 
 async def _read(response: httpx2.Response, conditional: bool) -> Download | None:
@@ -156,7 +157,7 @@ def _check_size(content: bytes | bytearray) -> None:
         raise FeedError(f"it is larger than the limit of {MAX_FEED_BYTES >> 20} MiB")
 
 
-def _cause(error: BaseException) -> str:
+def cause_of(error: BaseException) -> str:
     """Never the library's own words, which may quote the request."""
     link: BaseException | None = error
     while link is not None:

@@ -24,12 +24,14 @@ from service.holding import HoldingService
 from service.journal.opening import open_journal
 from service.realtime.poller import pollers_for
 from service.realtime.source import open_client
+from service.webhook import Webhook
 from tests.bundles import failing_bundle
 from tests.deploy.monitoring import RULE_FILE, RULES
 from tests.networks import DAILY, DAY, EIGHT, line_network
 from tests.reports import STEADY, report
 from tests.service.processes import Redis
 from tests.service.realtime.feed import bus, feed_server, message
+from tests.service.receiver import SECRET, Receiver
 from unbunch.dispatch.limits_file import read_limits
 from unbunch.pilot.plan import Group, Pair, Plan
 from unbunch.policies import load_policy
@@ -194,6 +196,15 @@ def redis_is_emptied(morning):
     morning.run(2)
     time.sleep(0.3)  # A journal that has failed is not tried again at once.
     morning.run(2)
+
+
+@fires("WebhookLagging")
+def the_webhooks_receiver_fails(morning):
+    receiver = morning.stack.enter_context(Receiver(lambda: "refuse"))
+    hook, client = Webhook(morning.serve(), receiver.url, SECRET), open_client()
+    with asyncio.Runner() as loop:
+        morning.run(4, lambda: (morning.post(), loop.run(hook.push(client))))
+        loop.run(client.aclose())
 
 
 @fires("SlowAnswers")

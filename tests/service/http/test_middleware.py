@@ -10,7 +10,7 @@ from unbunch.cli import main
 from unbunch.client import ServiceClient
 from unbunch.launch import running_service
 
-KEYS = {role: f"{role}-0123456789abcdef" for role in ("feed", "dispatcher", "viewer")}
+KEYS = {role: f"{role}-0123456789abcdef" for role in ("feed", "dispatcher", "viewer", "driver")}
 READERS = {"viewer", "dispatcher"}
 CALLS = [
     ("POST", "/v1/events", {"events": [event()]}, {"feed"}),
@@ -19,8 +19,11 @@ CALLS = [
     ("GET", "/v1/commands", None, READERS),
     ("GET", "/v1/routes", None, READERS),
     ("GET", "/metrics", None, READERS),
-    ("GET", "/v1/model", None, set(KEYS)),
-    ("GET", "/v1/network", None, set(KEYS)),
+    ("GET", "/v1/model", None, {*READERS, "feed"}),
+    ("GET", "/v1/network", None, {*READERS, "feed"}),
+    ("GET", "/v1/access", None, set(KEYS)),
+    ("GET", "/v1/advice?vehicle_id=bus0", None, {*READERS, "driver"}),
+    ("POST", "/v1/acknowledgements", {"vehicle_id": "bus0"}, {"driver", "feed", "dispatcher"}),
 ]
 
 
@@ -42,10 +45,24 @@ def locked(start, keys_file):
 
 @pytest.mark.parametrize(("method", "path", "body", "allowed"), CALLS)
 def test_each_role_is_refused_what_is_not_its_own(locked, method, path, body, allowed):
+    locked.post("/v1/events", json={"events": [event()]}, headers=bearer("feed"))
     codes = {
         r: locked.request(method, path, json=body, headers=bearer(r)).status_code for r in KEYS
     }
     assert codes == {role: 200 if role in allowed else 403 for role in KEYS}
+
+
+def test_a_drivers_key_opens_what_the_drivers_page_needs_and_nothing_else(locked):
+    def opened(headers):
+        return {
+            path
+            for path, methods in locked.get("/openapi.json").json()["paths"].items()
+            for method in methods
+            if locked.request(method, path, headers=headers).status_code not in (401, 403)
+        }
+
+    needed = {"access", "advice", "acknowledgements", "vehicle", "vehicles"}
+    assert opened(bearer("driver")) - opened({}) == {f"/v1/{name}" for name in needed}
 
 
 def test_only_health_the_schema_and_the_empty_pages_need_no_key(locked):
