@@ -72,8 +72,9 @@ def fingerprint_of(controller: Controller) -> str:
     """Controllers with the same one fold entries into the same state."""
     tables = controller.schedule.network_index
     stops = [stop.control for stop in tables.pattern_stops], tables.turnarounds
+    waits = [limits.timetable_headway_s for limits in tables.limits]
     needs = controller.policy.joint, controller.policy.reads_spacing
-    digest = sha256(encode([version("unbunch"), keeping.LAYOUT, needs, stops]))
+    digest = sha256(encode([version("unbunch"), keeping.LAYOUT, needs, stops, waits]))
     for field in fields(controller.network):
         value = getattr(controller.network, field.name)
         items = value if isinstance(value, tuple) else (value,)

@@ -12,8 +12,8 @@ from service.console.vehicles import Advice, RunId, advice_of, run_id, stop_name
 from unbunch.control.controller import Controller
 from unbunch.control.runs import RunRegistry, TrackedRun
 from unbunch.control.schedule import ScheduledRun
-from unbunch.core.headways import GHOST_S, LOOKAHEAD_S, break_s, is_finished, time_at, turnaround_s
-from unbunch.core.tables import DEPARTURE, NONE, READY, Fleet, Run
+from unbunch.core.forecast import break_s, ends_s, is_finished, turnaround_s
+from unbunch.core.tables import DEPARTURE, GHOST_S, LOOKAHEAD_S, NONE, READY, Fleet, Run
 from unbunch.network.timetable import NO_RUN
 
 NEXT_DEPARTURES = 5
@@ -139,7 +139,7 @@ def _departure(controller: Controller, scheduled: ScheduledRun, now_s: float) ->
     else:
         arrived, fleet = on.run.position == on.run.last_position, registry.fleet
         state = "at_terminal" if arrived else "inbound"
-        arrives_s = on.run.turn_s if arrived else time_at(fleet, on.run, on.run.last_position)
+        arrives_s = ends_s(fleet, on.run, now_s)
         break_until_s = arrives_s + rest_s if (rest_s := break_s(fleet, on.run)) else None
         expected_s = max(arrives_s + turnaround_s(fleet, on.run), scheduled.start_s)
         decision = controller.advice(on.vehicle_id or "")

@@ -11,7 +11,7 @@ from service.console.vehicle_positions import VehiclePosition, reported_runs, ve
 from service.slices import Steps, in_slices
 from unbunch.control.controller import Controller
 from unbunch.control.runs import RunRegistry
-from unbunch.core.headways import GHOST_S
+from unbunch.core.tables import GHOST_S
 from unbunch.core.unheard import find_unheard, trust
 from unbunch.network.layout import NO_PLATFORM
 

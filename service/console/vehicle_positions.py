@@ -8,9 +8,9 @@ from typing import Literal
 from unbunch.control.clocks import STALE_S
 from unbunch.control.controller import TRACKED_S
 from unbunch.control.runs import RunRegistry, TrackedRun
+from unbunch.core import forecast
 from unbunch.core.advice import FREQUENT_HEADWAY_S
-from unbunch.core.headways import FORGET_S, OVERDUE_S, is_overdue, time_at
-from unbunch.core.tables import DEPARTURE, TIMETABLED_WAIT, Fleet, Run
+from unbunch.core.tables import DEPARTURE, FORGET_S, TIMETABLED_WAIT, Fleet, Run
 from unbunch.network.layout import NO_PLATFORM
 
 BUNCHED, GAPPED = 0.5, 1.5
@@ -68,7 +68,7 @@ def has_timetabled_wait(run: Run) -> bool:
 
 
 def is_silent(fleet: Fleet, run: Run, now_s: float) -> bool:
-    return is_overdue(fleet, run, now_s, OVERDUE_S)
+    return forecast.is_silent(fleet, run, now_s)
 
 
 def _on_the_road(fleet: Fleet, run: Run, now_s: float) -> bool:
@@ -86,7 +86,7 @@ def _locate(
     run, progress = tracked_run.run, 0.0
     if run.position < run.last_position:
         left_s = fleet.visits.left_s[run.first_visit + run.position]
-        link_s = max(time_at(fleet, run, run.position + 1) - left_s, 1.0)
+        link_s = max(forecast.driving_s(fleet, run, run.position, run.position + 1), 1.0)
         progress = min(max(now_s - left_s, 0.0) / link_s, FURTHEST)
 
     position = run.position

@@ -16,8 +16,8 @@ from unbunch.control.controller import Controller
 from unbunch.control.decisions import Decision, Status
 from unbunch.control.runs import TrackedRun
 from unbunch.control.schedule import Schedule, start_seconds
-from unbunch.core.headways import LOSSY, SILENT_S, UNSEEN_STOPS
-from unbunch.core.tables import DAY_S, DEPARTURE, NONE, Line, Run, Visits
+from unbunch.core.forecast import LOSSY, UNSEEN_STOPS, is_lost, walk
+from unbunch.core.tables import DAY_S, DEPARTURE, NONE, Fleet, Line, Run
 from unbunch.dispatch.commands import RunName
 from unbunch.network.calendar import day_start_s, gtfs_time
 
@@ -81,10 +81,10 @@ def _bus_updates(fleet: Controller, vehicle_id: str, now_s: int) -> Iterator[tup
     if decision and decision.status is not Status.ADVISED:
         decision = None
     advice = _advice_for(fleet.schedule, tracked, decision) if decision else None
-    line, visits = registry.fleet.lines[run.line], registry.fleet.visits
+    line = registry.fleet.lines[run.line]
     reported: Fields = {"vehicle": {"id": vehicle_id}, "timestamp": min(int(bus.time_s), now_s)}
     every_stop = not _has_times(tracked)
-    stops = _stops(run, visits, line, advice, now_s)
+    stops = _stops(registry.fleet, run, advice, now_s)
     if stops:
         shown = stops if every_stop else _needed(stops, run, line, advice)
         yield _update(fleet.schedule, tracked, shown, reported)
@@ -103,10 +103,11 @@ def _advice_for(schedule: Schedule, tracked: TrackedRun, decision: Decision) -> 
     return _Advice(position, decision.depart_at)
 
 
-def _stops(run: Run, visits: Visits, line: Line, advice: _Advice | None, now_s: int) -> list[_Stop]:
+def _stops(fleet: Fleet, run: Run, advice: _Advice | None, now_s: int) -> list[_Stop]:
     """The stops that riders could still be waiting at. A silent bus has none."""
     here, span = run.position, slice(run.first_visit, run.first_visit + run.last_position + 1)
-    scheduled_s, waits_s = visits.scheduled_s[span], visits.wait_s[span]
+    visits = fleet.visits
+    scheduled_s = visits.scheduled_s[span]
     if here == run.last_position:
         early = run.timetabled and scheduled_s[here] > now_s
         return [_Stop(here, round(run.turn_s), None)] if early else []
@@ -120,18 +121,9 @@ def _stops(run: Run, visits: Visits, line: Line, advice: _Advice | None, now_s: 
         if run.timetabled and scheduled_s[at] > now_s and run.first_report_s <= passed_s
     ]
     stops.append(_Stop(here, None, round(left_s)))
-    for at in range(here + 1, run.last_position + 1):
-        planned_s = scheduled_s[at] - waits_s[at] - scheduled_s[at - 1]
-        arrival_s = left_s + line.pace * planned_s
-        if at == here + 1 and now_s > arrival_s + SILENT_S:
-            return []
-        if at == _unreached(run, line):
-            arrival_s = max(arrival_s, now_s + 1.0)
-        waits = run.timetabled and waits_s[at] > 0
-        left_s = max(arrival_s, scheduled_s[at]) if waits else arrival_s
-        if advice and advice.position == at and advice.depart_at_s > now_s:
-            left_s = advice.depart_at_s
-            arrival_s = min(arrival_s, left_s)
+    if is_lost(fleet, run, now_s):
+        return []
+    for at, _, _, _, arrival_s, left_s in list(walk(fleet, run, now_s))[1:]:
         stops.append(
             _Stop(at, round(arrival_s), None if at == run.last_position else round(left_s))
         )

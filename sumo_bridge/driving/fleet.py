@@ -74,6 +74,7 @@ class Fleet:
         ]
         """By visit."""
         self._aims_s: list[float] = np.ceil(aims_s(day)).tolist()
+        self._breaks_s = day.scenario.records[1].break_s
         stops = day.scenario.network_index.pattern_stops
         self._max_hold_s = [math.floor(stops[at].max_hold_s) for at in timetable.pattern_stop]
         self._standing: dict[str, Bus] = {}
@@ -180,6 +181,8 @@ class Fleet:
             bus.rested_s, bus.advance_s = now_s - 1 + self.turnaround_s[bus.runs.pop(0)], 0.0
             bus.position, bus.visit, bus.last = 0, self._first_visit[bus.runs[0]], False
             self.arrival_s[bus.visit] = now_s - 1
+        if self._breaks_s[bus.visit]:
+            bus.rested_s = now_s - 1 + self._breaks_s[bus.visit]
         if not (bus.last and runs_through(self._day, run)):
             self._avl.report(bus.runs[0], bus.position, ARRIVAL, now_s, len(bus.aboard))
         bus.check_s, bus.leave_s = math.inf if bus.last else now_s, None

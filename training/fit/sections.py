@@ -9,6 +9,7 @@ from training.fit.savings import STOPS_SHOWN, STOPS_TRIED, RouteSaving, Savings
 from unbunch.core.network_index import OperatingRules
 from unbunch.network.assumed_demand import PEAK_LOAD_SHARE
 from unbunch.network.model import Network
+from unbunch.network.promises import TIMING_GAPS_S
 from unbunch.results.comparison import Comparison
 from unbunch.results.report import render
 from unbunch.results.summary import (
@@ -21,7 +22,6 @@ from unbunch.results.summary import (
     WAITING,
     change_in,
 )
-from unbunch.scenarios.riders import TIMING_GAPS_S
 from unbunch.scenarios.scenario import simulated_date
 
 ASSUMED = (

@@ -6,7 +6,7 @@ from training.simulator.heap import remove_first, replace_first, reschedule
 from training.simulator.riders import alight, board, pull_away, stand
 from training.simulator.world import ASKING, BOARDING, DRIVING, HOLDING, World
 from unbunch.core.driver import advance_s, leave_s, ready_from_s
-from unbunch.core.headways import turnaround_s
+from unbunch.core.forecast import turnaround_s
 from unbunch.core.kernel import kernel
 from unbunch.core.tables import ARRIVAL, DEPARTURE, NEVER, NONE, READY, Fleet
 
@@ -124,6 +124,8 @@ def _arrive(world: World, fleet: Fleet, index: int, now_s: float) -> None:
         stand(world, pattern_stop.stop, index)
         board(world, fleet, pattern_stop.stop, now_s)
     bus.phase = BOARDING
+    if fleet.visits.break_s[visit] > 0:
+        bus.rested_s = now_s + fleet.visits.break_s[visit]
     if bus.position == 0 and bus.rested_s > -NEVER and not bus.runs_on:
         bus.advance_s = max(on_clock(world, max(bus.rested_s, bus.due_s)) - now_s, 0.0)
     replace_first(world, on_clock(world, _ready_s(world, fleet, index)), index)

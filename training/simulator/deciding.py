@@ -5,13 +5,15 @@ from training.simulator.buses import instruct
 from training.simulator.world import LEARNER, RULE, Decider, World
 from unbunch.core.advice import EARLY, advise
 from unbunch.core.driver import NO_INSTRUCTION
+from unbunch.core.forecast import earliest_s
 from unbunch.core.gaps import observe_spacing
+from unbunch.core.handover import assume_break, hand_over
 from unbunch.core.kernel import clip, kernel
-from unbunch.core.observing import advice_target, observe
+from unbunch.core.observing import advice_target, observe, wait_target
 from unbunch.core.revision import mark_waiting, next_revision
 from unbunch.core.rules import SCHEDULE, rule_hold_s
 from unbunch.core.tables import ARRIVAL, NO_WAIT, NONE, Fleet
-from unbunch.core.tracking import assume_break, hand_over, record_advice, record_report
+from unbunch.core.tracking import record_advice, record_report
 from unbunch.embeddings.basis import DIMENSIONS
 
 
@@ -23,7 +25,9 @@ def deliver(world: World, fleet: Fleet, decider: Decider) -> None:
     clock.delivered += 1
     vehicle = world.buses[world.buses[report.run].vehicle]
     if vehicle.reporting_run != report.run and vehicle.reporting_run != NONE:
-        hand_over(fleet, vehicle.reporting_run, report.run, report.kind, report.time_s)
+        hand_over(
+            fleet, vehicle.reporting_run, report.run, report.position, report.kind, report.time_s
+        )
     if vehicle.reporting_run == NONE and report.position == 0 and report.kind == ARRIVAL:
         assume_break(fleet, report.run, report.time_s)
     vehicle.reporting_run = report.run
@@ -35,8 +39,12 @@ def deliver(world: World, fleet: Fleet, decider: Decider) -> None:
     if position != NONE:
         observe(fleet, index, position, report.time_s, decider.observation[0])
         clock.asking_run = index
-    elif fleet.runs[index].wait != NO_WAIT:
-        instruct(world, fleet, index, report.position, fleet.runs[index].ready_s)
+        return
+    run = fleet.runs[index]
+    position = wait_target(fleet, run)
+    if position != NONE:
+        until_s = run.ready_s if position == run.position else earliest_s(fleet, run, position)
+        instruct(world, fleet, index, position, until_s)
 
 
 @kernel

@@ -14,10 +14,10 @@ from training.simulator.buses import follow_instructions, move_next_bus, on_cloc
 from training.simulator.deciding import answer, deliver, propose, revise
 from training.simulator.heap import push
 from training.simulator.world import FEED, LEARNER, Decider, World
-from unbunch.core.headways import LOOKAHEAD_S
 from unbunch.core.kernel import KERNELS, kernel
-from unbunch.core.tables import NEVER, NONE, Fleet
-from unbunch.core.tracking import list_run
+from unbunch.core.listing import list_run
+from unbunch.core.observation import Observation
+from unbunch.core.tables import LOOKAHEAD_S, NEVER, NONE, Fleet
 
 
 @kernel
@@ -100,8 +100,8 @@ def _compile() -> Callable[[Any, Any, Any, float], bool]:
     register_jitable(**options, fastmath=True)(propose_s)
 
     # Numba's cache checks only this file, but its key covers what a function closes over.
-    folders = sorted({Path(inspect.getfile(function)).parent for function in KERNELS})
-    sources = b"".join(path.read_bytes() for at in folders for path in sorted(at.glob("*.py")))
+    files = {inspect.getfile(part) for part in (*KERNELS, Fleet, Observation, World)}
+    sources = b"".join(Path(file).read_bytes() for file in sorted(files))
     digest = int(hashlib.sha256(sources).hexdigest()[:15], 16)
 
     def advance(world: World, fleet: Fleet, decider: Decider, hold_s: float) -> bool:

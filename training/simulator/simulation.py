@@ -60,6 +60,7 @@ class Simulation:
             *stage.fixed,
             clone(stage.active_runs),
             blank(Line, len(stage.scenario.network_index.layout.lines)),
+            clone(stage.links),
             clone(stage.runs),
             clone(stage.visits),
         ]

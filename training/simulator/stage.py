@@ -9,7 +9,7 @@ import numpy as np
 from training.simulator.records import Records, blank, pack, pack_columns
 from training.simulator.world import Bus, Clock, Leg, SimulatedVisit, StopQueue
 from unbunch.arrays import Ints
-from unbunch.core.network_index import empty_fleet, run_records, utc_offset_s
+from unbunch.core.network_index import empty_fleet, utc_offset_s
 from unbunch.core.tables import (
     NONE,
     ActiveRuns,
@@ -21,7 +21,6 @@ from unbunch.core.tables import (
     PlatformStop,
     Run,
     Span,
-    Visits,
 )
 from unbunch.results.objective import Objective, objective_for
 from unbunch.scenarios.day import Day
@@ -37,6 +36,7 @@ class Stage:
     objective: Objective
     fixed: tuple[Records, ...]
     active_runs: Records
+    links: Records
     runs: Records
     visits: Records
     first_drop: Any
@@ -60,15 +60,12 @@ class StagedDay:
 
 def set_stage(scenario: Scenario) -> Stage:
     network_index, timetable, network = scenario.network_index, scenario.timetable, scenario.network
-    runs, visits, zone = [], Visits(), ZoneInfo(network.timezone)
-    for index, previous in enumerate(timetable.previous.tolist()):
-        run, own = run_records(network_index, timetable, index, len(visits), origin_s=0.0)
-        run.previous, run.next = previous, int(timetable.next[index])
-        run.clock_offset_s = timetable.day_start_s + utc_offset_s(
-            zone, timetable.day_start_s + run.start_s
-        )
-        runs.append(run)
-        visits.put(len(visits), own)
+    (runs, visits), zone = scenario.records, ZoneInfo(network.timezone)
+    packed = pack(Run, runs)
+    packed["clock_offset_s"] = [
+        timetable.day_start_s + utc_offset_s(zone, timetable.day_start_s + run.start_s)
+        for run in runs
+    ]
     first_drop = np.full((len(network.patterns), len(network.stops)), NONE, dtype=np.int16)
     next_drop = np.full(len(network_index.pattern_stops), NONE, dtype=np.int16)
     for index, pattern in enumerate(network.patterns):
@@ -88,8 +85,9 @@ def set_stage(scenario: Scenario) -> Stage:
         pack(Platform, network_index.platforms),
         pack(PlatformStop, network_index.platform_stops),
     )
-    active_runs = pack(ActiveRuns, empty_fleet(network_index).active_runs)
-    tables = active_runs, pack(Run, runs), pack_columns(vars(visits))
+    empty = empty_fleet(network_index)
+    active_runs, links = pack(ActiveRuns, empty.active_runs), pack_columns(vars(empty.links))
+    tables = active_runs, links, packed, pack_columns(vars(visits))
     return Stage(scenario, objective_for(scenario), fixed, *tables, first_drop.ravel(), next_drop)
 
 

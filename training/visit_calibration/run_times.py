@@ -10,6 +10,7 @@ from training.visit_calibration.means import shrunk_means, shrunk_ratios
 from unbunch.arrays import Floats, Ints
 from unbunch.network.demand import HOURS
 from unbunch.network.model import Operations
+from unbunch.network.running import dwell_s
 from unbunch.network.timetable import LONGEST_HEADWAY_S, NO_RUN
 from unbunch.scenarios.day import mean_run_s, usual_dwell_s
 from unbunch.scenarios.scenario import Scenario
@@ -78,17 +79,15 @@ def fit_links(days: Sequence[RecordedDay], simulated: Scenario) -> Links:
 
 def _driven_s(day: RecordedDay) -> Floats:
     """A span's time less the dwell that the simulator will add, shared as its timetable is."""
-    dwell_s = np.where(day.wait_s == 0, _dwell_s(day), 0.0)  # A wait includes its dwell.
-    driven_s = day.span_total(np.where(day.between, 0.0, day.span_s)) - day.within_spans(dwell_s)
+    stops_s = np.where(day.wait_s == 0, _dwell_s(day), 0.0)  # A wait includes its dwell.
+    driven_s = day.span_total(np.where(day.between, 0.0, day.span_s)) - day.within_spans(stops_s)
     return driven_s * day.span_share(mean_run_s(day.scenario))
 
 
 def _dwell_s(day: RecordedDay) -> Floats:
     """By visit: as the simulator would have it for those riders."""
-    operations = day.scenario.network.operations
-    dwell_s = operations.board_s * day.boardings + operations.alight_s * day.alightings
-    dwell_s = np.maximum(operations.door_s + dwell_s, operations.min_dwell_s)
-    return np.where(np.isnan(dwell_s), usual_dwell_s(day.scenario), dwell_s)
+    counted_s = dwell_s(day.scenario.network.operations, day.boardings, day.alightings)
+    return np.where(np.isnan(counted_s), usual_dwell_s(day.scenario), counted_s)
 
 
 def _planned_s(scenarios: Sequence[Scenario]) -> Floats:

@@ -3,9 +3,13 @@
 from unbunch.control.clocks import JUMP_S
 from unbunch.control.events import KINDS, StopEvent
 from unbunch.control.runs import Bus, Match, RunRegistry, TrackedRun
-from unbunch.core.headways import SILENT_S, planned_s
-from unbunch.core.tables import NEVER, NONE, Fleet
-from unbunch.core.tracking import assume_break, hand_over
+from unbunch.core.forecast import planned_s
+from unbunch.core.handover import assume_break, hand_over
+from unbunch.core.tables import LOST_S, NEVER, NONE, Fleet
+from unbunch.network.promises import EARLY_GAP_S
+
+PLAIN_SHARE = 1 / 3
+"""A bus within this share of a long gap from a trip's time is plainly on that trip."""
 
 
 def is_history(registry: RunRegistry, event: StopEvent, match: Match, stale: bool) -> bool:
@@ -38,7 +42,7 @@ def assign_run(
     if event.start_time is not None and not match.rolled_over:
         tracked.start_time = event.start_time
     if tracked.guessed and not match.guessed:  # The bus now names the run that it was given.
-        _set_guessed(tracked, event, guessed=False)
+        _set_guessed(registry.fleet, tracked, event, match)
     return tracked, deadline_s
 
 
@@ -54,14 +58,19 @@ def _take(
         tracked = unseen[0] if free else registry.add(match.scheduled, match.extra_start_s)
     tracked.vehicle_id = event.vehicle_id
     tracked.run.closed = tracked.run.withdrawn = False
-    _set_guessed(tracked, event, match.guessed)
+    _set_guessed(registry.fleet, tracked, event, match)
     return tracked
 
 
-def _set_guessed(tracked: TrackedRun, event: StopEvent, guessed: bool) -> None:
-    """A bus is not kept to the times of a trip that it did not name."""
+def _set_guessed(fleet: Fleet, tracked: TrackedRun, event: StopEvent, match: Match) -> None:
+    """A bus is not kept to the times of a trip that it did not name, unless it is plainly on it."""
     timetable, index = tracked.scheduled.day.plan.timetable, tracked.scheduled.run
-    unsure = guessed and (tracked.extra or event.trip_id != tracked.trip.id)
+    visits, visit, guessed = fleet.visits, tracked.run.first_visit + match.position, match.guessed
+    gap_s = min(visits.forward_target_s[visit], visits.backward_target_s[visit])
+    plain = (
+        gap_s > EARLY_GAP_S and abs(event.time - visits.scheduled_s[visit]) < PLAIN_SHARE * gap_s
+    )
+    unsure = guessed and (tracked.extra or (event.trip_id != tracked.trip.id and not plain))
     timetabled = bool(timetable.timetabled[index])
     tracked.guessed, tracked.run.timetabled = guessed, timetabled and not unsure
     # Its next lap is in the registry already, so it must not be predicted round as well.
@@ -84,7 +93,7 @@ def _change_run(registry: RunRegistry, event: StopEvent, new: TrackedRun, positi
         here = was_at == fleet.pattern_stops[new.run.first_pattern_stop + position].stop
         return old.run.deadline_s if here and position > 0 else NEVER
     old.run.through = bool(old.scheduled.day.plan.timetable.through[old.scheduled.run])
-    hand_over(fleet, old.index, new.index, KINDS[event.type], event.time)
+    hand_over(fleet, old.index, new.index, position, KINDS[event.type], event.time)
     older, bus.previous = bus.previous, old
     if older and older.extra and older is not new and registry.is_on(older, event.vehicle_id):
         registry.remove(older)  # Or one bus could fill its line with extra runs.
@@ -97,7 +106,7 @@ def _starts_over(tracked: TrackedRun, position: int, time_s: float) -> bool:
     if run.position == NONE:
         return False
     elapsed_s = time_s - run.reported_s
-    behind = position < run.position and (elapsed_s > SILENT_S or (run.closed and elapsed_s > 0))
+    behind = position < run.position and (elapsed_s > LOST_S or (run.closed and elapsed_s > 0))
     return behind or elapsed_s < -JUMP_S
 
 

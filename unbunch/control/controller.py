@@ -140,6 +140,10 @@ class Controller:
             routes = enumerate(schedule.route_of)
             patterns = [at for at, route_id in routes if command.route_id in (None, route_id)]
         by_line = {schedule.line_of[pattern]: pattern for pattern in patterns}
+        for pattern in by_line.values():
+            route_id = schedule.route_of[pattern]
+            if self.commands.is_paused(route_id) or self.commands.is_shadowed(route_id):
+                self.state.stop_holding(pattern)
         return [new for at in by_line.values() for new in self._revise(at, NONE, now_s, given)]
 
     def advice(self, vehicle_id: str) -> Decision | None:
@@ -247,6 +251,8 @@ class Controller:
             except Unusable as fault:
                 decisions[place] = self._reject(event, fault)
                 continue
+            if wall_s is not None and event.time > wall_s:  # The bus's clock is fast.
+                event = replace(event, time=wall_s)
             line = self.schedule.line_of[match.trip.pattern]
             if not joint and not wave.lines.isdisjoint(self.schedule.line_dependencies[line]):
                 wave = self._answer(wave, decisions, given)

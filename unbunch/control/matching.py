@@ -6,8 +6,8 @@ from unbunch.control.decisions import Reason
 from unbunch.control.events import KINDS, StopEvent
 from unbunch.control.runs import KEEP_S, Match, RunRegistry, TrackedRun
 from unbunch.control.schedule import Schedule, ScheduledRun, ServiceDay, start_seconds
-from unbunch.core.headways import GHOST_S, SILENT_S, planned_s
-from unbunch.core.tables import ARRIVAL, DAY_S, DEPARTURE, NONE, Fleet, Run
+from unbunch.core.forecast import planned_s
+from unbunch.core.tables import ARRIVAL, DAY_S, DEPARTURE, GHOST_S, LOST_S, NONE, Fleet, Run
 from unbunch.network.model import Trip
 
 PLAUSIBLE_S = 900.0
@@ -37,7 +37,7 @@ def match_scheduled(
         if tracked.vehicle_id == event.vehicle_id:
             match.tracked = tracked
             break
-        given_up = run.closed or event.time > run.ready_s + SILENT_S
+        given_up = run.closed or event.time > run.ready_s + LOST_S
         if run.position == NONE or (given_up and run.position <= position):
             match.tracked = tracked
     return match
@@ -322,4 +322,4 @@ def could_be_same_run(fleet: Fleet, run: Run, position: int, time_s: float) -> b
     overdue_s = time_s - run.ready_s - planned_s(fleet, run, run.position, position)
     laying_over = run.position == 0 and run.kind != DEPARTURE
     round_s = 0.75 * planned_s(fleet, run, 0, run.last_position)
-    return overdue_s < max(round_s, SILENT_S) + (2 * SILENT_S if laying_over else 0.0)
+    return overdue_s < max(round_s, LOST_S) + (2 * LOST_S if laying_over else 0.0)

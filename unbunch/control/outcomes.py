@@ -68,6 +68,7 @@ def skipped(model: str, step: Step) -> Decision:
         step.reason,
         model,
         *names,
+        provisional=step.provisional,
         detail=WHY_SKIPPED[step.reason],
         followed=step.followed,
         reported=step.reported,

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from unbunch.control.runs import RunRegistry
-from unbunch.core.headways import FORGET_S, GHOST_S
+from unbunch.core.tables import FORGET_S, GHOST_S
 
 FEWEST_TRIPS = 3
 """A share of fewer trips says nothing about a route's feed."""

@@ -4,8 +4,7 @@ import numpy as np
 
 from unbunch.bundle.batch import SystemCounts
 from unbunch.control.runs import RunRegistry
-from unbunch.core.headways import SILENT_S
-from unbunch.core.tables import NONE, Run
+from unbunch.core.tables import LOST_S, NONE, Run
 
 LONGEST_GAP = 3.0
 """In headways. Riders are taken to stop coming to a platform left unserved for longer."""
@@ -44,6 +43,6 @@ class RidershipEstimate:
         aboard = sum(
             run.load
             for run in runs
-            if run.position < run.last_position and run.reported_s > now_s - SILENT_S
+            if run.position < run.last_position and run.reported_s > now_s - LOST_S
         )
         return SystemCounts(float(self._rate @ gathered_s + self._left.sum()), aboard)

@@ -11,15 +11,12 @@ import msgspec
 from unbunch.control.decisions import Decision
 from unbunch.control.packing import untracked
 from unbunch.control.schedule import Schedule, ScheduledRun, ServiceDay
-from unbunch.core.headways import (
-    FORGET_S,
-    LOOKAHEAD_S,
-    POSTDATED_S,
-    is_finished,
-)
-from unbunch.core.network_index import empty_fleet, run_records
-from unbunch.core.tables import DAY_S, NEVER, NONE, Run, Visits
-from unbunch.core.tracking import list_run, unlist_run
+from unbunch.core.forecast import is_finished
+from unbunch.core.headways import POSTDATED_S
+from unbunch.core.listing import list_run, unlist_run
+from unbunch.core.network_index import empty_fleet
+from unbunch.core.run_records import run_records
+from unbunch.core.tables import DAY_S, FORGET_S, LOOKAHEAD_S, NEVER, NONE, Run, Visits
 from unbunch.dispatch.commands import ActiveCommands, Command
 from unbunch.network.model import Trip
 from unbunch.network.timetable import NO_RUN
@@ -167,7 +164,8 @@ class RunRegistry:
         list_run(self.fleet, tracked.index)
         if tracked.extra:
             run.service_start_s -= shift_s
-            run.next_start_s = NEVER
+            run.next_start_s = run.later_relief_s = NEVER
+            run.last_relief, run.has_duty, run.duty_break_s = NONE, False, 0.0
         else:
             run.closed = run.withdrawn = self.is_cancelled(scheduled)
             self._link(scheduled)
@@ -177,7 +175,7 @@ class RunRegistry:
     def add_previous(self, tracked: TrackedRun) -> None:
         """The run before it in its block, whose driver may be due a break."""
         before = tracked.scheduled.before
-        breaks = self.fleet.limits[tracked.run.line].min_break_s > 0
+        breaks = self.fleet.limits[tracked.run.line].min_break_s > 0 or tracked.run.has_duty
         if breaks and not tracked.extra and before.run != NO_RUN and not self.at(before):
             self.add(before)
 

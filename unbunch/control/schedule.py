@@ -406,7 +406,8 @@ def _line_dependencies(
         for line in block:
             interlined[line] |= block
     needed = [set[int]().union(*(interlined[line] for line in lines)) for lines in watched]
-    if turnarounds:  # An event may be answered with advice for the bus's next trip.
+    # An event may be answered with advice for the bus's next trip.
+    if any(limits.terminal_dispatch for limits in network_index.limits):
         needed = [set[int]().union(*(needed[line] for line in lines)) for lines in interlined]
     for line, others in enumerate([set(each) for each in needed]):
         for other in others:  # Both ways, since a line's advice is revised after its events.

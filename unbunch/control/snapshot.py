@@ -18,7 +18,7 @@ from unbunch.control.retries import Identity
 from unbunch.control.runs import Bus, RunRegistry, TrackedRun, new_run
 from unbunch.control.schedule import ScheduledRun, ServiceDay
 from unbunch.control.state import FleetState
-from unbunch.core.tables import ActiveRuns, Line, Run, Visits
+from unbunch.core.tables import ActiveRuns, Line, Links, Run, Visits
 
 _RUNS: Packing[Run] = Packing(Run, new_run)
 
@@ -37,6 +37,7 @@ class _TrackedRun(msgspec.Struct, array_like=True):
     measured: int
     held_s: dict[int, float]
     """By position, where the run has been held."""
+    skipped: list[int]
     run: bytes
     left_s: bytes | None
     """As doubles. None: it has been removed, and only a bus still points to it."""
@@ -48,6 +49,7 @@ class _Registry(msgspec.Struct):
     buses: dict[str, tuple[int, int | None, float, bytes | None]]
     active_runs: list[ActiveRuns]
     lines: list[Line]
+    links: dict[str, bytes]
     steps: dict[int, list[int]]
     stand_ins: list[tuple[int, _Day]]
     next_run: int
@@ -66,7 +68,7 @@ class _State(msgspec.Struct):
     set_aside: bytes
 
 
-LAYOUT = repr([msgspec.inspect.type_info(_State), _RUNS.names, DECISIONS.names])
+LAYOUT = repr([msgspec.inspect.type_info(_State), _RUNS.names, DECISIONS.names, *vars(Links())])
 """Changes whenever a record gains or loses a field."""
 
 
@@ -117,7 +119,8 @@ def _dump_registry(registry: RunRegistry) -> _Registry:
             tracked.guessed,
             tracked.start_time,
             tracked.measured,
-            _holds(registry, tracked.run),
+            _marked(registry.fleet.visits.held_s, tracked.run),
+            list(_marked(registry.fleet.visits.skipped, tracked.run)),
             _RUNS.pack(tracked.run),
             _left_times(registry, tracked.run) if index in registry.tracked_runs else None,
         )
@@ -138,6 +141,7 @@ def _dump_registry(registry: RunRegistry) -> _Registry:
         buses,
         registry.fleet.active_runs,
         registry.fleet.lines,
+        {name: column.tobytes() for name, column in vars(registry.fleet.links).items()},
         {line: list(steps) for line, steps in registry.steps.items()},
         [(line, (day.date, day.calendars)) for (line, _), day in registry.stand_ins.items()],
         registry.next_run,
@@ -146,9 +150,12 @@ def _dump_registry(registry: RunRegistry) -> _Registry:
     )
 
 
-def _holds(registry: RunRegistry, run: Run) -> dict[int, float]:
-    held_s = registry.fleet.visits.held_s[run.first_visit : run.first_visit + run.last_position + 1]
-    return {position: hold_s for position, hold_s in enumerate(held_s) if hold_s}
+def _marked(column: "array[Any]", run: Run) -> dict[int, float]:
+    """By position, those of a run's values that are not 0."""
+    values = column[run.first_visit : run.first_visit + run.last_position + 1]
+    return (
+        {position: value for position, value in enumerate(values) if value} if any(values) else {}
+    )
 
 
 def _left_times(registry: RunRegistry, run: Run) -> bytes:
@@ -185,11 +192,15 @@ def _restore_registry(registry: RunRegistry, saved: _Registry) -> None:
             visits.left_s[: len(left_s)] = left_s
             for position, held_s in each.held_s.items():
                 visits.held_s[position] = held_s
+            for position in each.skipped:
+                visits.skipped[position] = True
             registry.enter(tracked, visits)
     for vehicle_id, (current, previous, time_s, advice) in saved.buses.items():
         decision = DECISIONS.unpack(advice) if advice else None
         registry.buses[vehicle_id] = Bus(known[current], known.get(previous), time_s, decision)
     registry.fleet.active_runs[:], registry.fleet.lines[:] = saved.active_runs, saved.lines
+    for name, column in vars(registry.fleet.links).items():
+        column[:] = array(column.typecode, saved.links[name])
     for line, steps in saved.steps.items():
         registry.steps[line] = deque(steps, registry.steps[line].maxlen)
     registry.stand_ins = {

@@ -21,13 +21,23 @@ from unbunch.control.retries import Answers
 from unbunch.control.ridership_estimate import RidershipEstimate
 from unbunch.control.runs import KEEP_S, STEP_S, Match, RunRegistry, TrackedRun
 from unbunch.control.schedule import Schedule
+from unbunch.core.forecast import earliest_s
 from unbunch.core.gaps import observe_spacing
-from unbunch.core.headways import LOOKAHEAD_S
+from unbunch.core.links import withdraw_advice
 from unbunch.core.network_index import utc_offset_s
 from unbunch.core.observation import Observation
-from unbunch.core.observing import advice_target, observe
+from unbunch.core.observing import advice_target, observe, wait_target
 from unbunch.core.revision import mark_waiting, next_revision
-from unbunch.core.tables import DAY_S, DEPARTURE, NEVER, NONE, READY, WAITS
+from unbunch.core.tables import (
+    DAY_S,
+    DEPARTURE,
+    LOOKAHEAD_S,
+    NEVER,
+    NONE,
+    READY,
+    TIMETABLED_WAIT,
+    WAITS,
+)
 from unbunch.core.tracking import record_advice, record_report
 from unbunch.dispatch.commands import Command
 from unbunch.network.model import Trip
@@ -37,6 +47,7 @@ MAX_LINE_RUNS = 2000
 """On one route and direction, the last hour's and the next half-hour's included."""
 LATEST_S = 1e10
 """In the year 2286. A larger time is in milliseconds."""
+_OFF_FOR_THE_LINE = frozenset({Reason.PAUSED, Reason.SHADOW, Reason.OUTSIDE_HOURS})
 
 
 @dataclass(slots=True)
@@ -60,6 +71,8 @@ class Step:
     """The bus has since reported from further on."""
     wait: Wait | None = None
     """At a stop where the bus is not advised."""
+    provisional: bool = False
+    """The bus has yet to come to that stop."""
 
     @property
     def followed(self) -> bool | None:
@@ -239,7 +252,18 @@ class FleetState:
         if index in self.registry.tracked_runs:
             depart_at_s = obs.ready_s if decision.depart_at is None else decision.depart_at
             hold_s = decision.shadow_hold_s or decision.hold_s
+            if decision.reason in _OFF_FOR_THE_LINE:
+                self.stop_holding(self.registry.fleet.runs[index].pattern)
+            else:
+                self.registry.fleet.lines[obs.line].holding = True
             record_advice(self.registry.fleet, index, obs, depart_at_s, hold_s)
+
+    def stop_holding(self, pattern: int) -> None:
+        """The buses of a pattern's line are not told their holds, so the forecast expects none."""
+        line = self.registry.fleet.lines[self._schedule.line_of[pattern]]
+        if line.holding:
+            line.holding = False
+            withdraw_advice(self.registry.fleet, pattern)
 
     def _reported(self, match: Match) -> Reported:
         network, trip, day = self._schedule.network, match.trip, match.scheduled.day
@@ -302,10 +326,7 @@ class FleetState:
             self._list_next_run(tracked, event.time)
         index, asked = advice_target(fleet, tracked.index)
         if asked == NONE:
-            ended = position + (kind == DEPARTURE) >= run.last_position
-            step = self._skip(event, match, Reason.LAST_STOP if ended else Reason.NOT_CONTROL_STOP)
-            step.run, step.wait = tracked.index, wait_of(run.wait, run.ready_s)
-            return step
+            return self._unadvised(event, tracked)
 
         advised, obs = registry.tracked_runs[index], Observation()
         advised.run.clock_offset_s = utc_offset_s(self._schedule.zone, event.time)
@@ -321,6 +342,20 @@ class FleetState:
         if asked > tracked.measured and (position > before or asked == position):
             tracked.measured = asked
             self.regularity.count(step.route_id, obs)
+        return step
+
+    def _unadvised(self, event: StopEvent, tracked: TrackedRun) -> Step:
+        """With no control stop to ask about, a bus is told of its wait: here, or the next."""
+        fleet, run = self.registry.fleet, tracked.run
+        position = max(wait_target(fleet, run), run.position)
+        step = self._step(event, tracked.trip, position)
+        step.run, step.provisional = tracked.index, position > run.position
+        ended = run.position + (run.kind == DEPARTURE) >= run.last_position
+        step.reason = Reason.LAST_STOP if ended else Reason.NOT_CONTROL_STOP
+        if step.provisional:
+            step.wait = wait_of(TIMETABLED_WAIT, earliest_s(fleet, run, position))
+        else:
+            step.wait = wait_of(run.wait, run.ready_s)
         return step
 
     def _list_next_run(self, tracked: TrackedRun, time_s: float) -> None:

@@ -27,6 +27,8 @@ def question_of(given: Situation, schedule: Schedule, now_s: float | None) -> Qu
     longest_s = tables.rules.stops.get(given.stop_id or "", limits.max_hold_s)
     longest_s = schedule.control_stops.get((given.route_id, given.stop_id), longest_s)
     obs.max_hold_s = obs.allowance_s = longest_s
+    obs.priority = limits.priority
+    obs.on_time_from_s, obs.on_time_until_s = limits.on_time_from_s, limits.on_time_until_s
     obs.min_hold_s, obs.trip_allowance_s = limits.min_hold_s, limits.max_trip_hold_s
     if schedule.network_index.rules.of(given.route_id).control_stops not in (None, "all"):
         obs.next_control_s = TIMEPOINT_S
@@ -77,6 +79,7 @@ def _observe(
         backward_spacing=backward_s / mean_s,
         load=load,
         capacity=given.capacity,
+        overfull=given.load > MAX_LOAD_RATIO * given.capacity,
         leader_load=load * has_leader,
         follower_load=load * has_follower,
         waiting=_or(given.waiting, 0.0),

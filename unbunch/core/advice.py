@@ -89,14 +89,20 @@ def min_layover(limits: Limits, obs: Observation) -> float:
 
 @limit
 def full_bus(limits: Limits, obs: Observation) -> float:
-    return 0.0 if obs.load >= limits.full_load_share * max(obs.capacity, 1.0) else NEVER
+    full = obs.load >= limits.full_load_share * max(obs.capacity, 1.0)
+    return 0.0 if full or (obs.overfull and limits.full_load_share < NEVER) else NEVER
+
+
+@limit
+def max_relief_lateness(limits: Limits, obs: Observation) -> float:
+    return obs.relief_room_s
 
 
 @limit
 def timetable(limits: Limits, obs: Observation) -> float:
-    """Where riders come by the timetable, a bus is held only until it is on time."""
-    sparse = obs.mean_headway_s > limits.timetable_headway_s and not obs.by_frequency
-    return -obs.lateness_s if sparse else NEVER
+    """Where riders here or ahead come by the timetable, a bus is held only until it is on time."""
+    sparse = max(obs.mean_headway_s, obs.longest_gap_s) > limits.timetable_headway_s
+    return -obs.lateness_s if sparse and not obs.by_frequency else NEVER
 
 
 @kernel

@@ -1,23 +1,10 @@
 """Observes the gaps ahead of and behind a bus: on its own line, on common lines, and in metres."""
 
-from unbunch.core.headways import (
-    GHOST_S,
-    LOOKAHEAD_S,
-    SILENT_S,
-    is_overdue,
-    neighbours,
-    service_is_over,
-    time_at,
-)
+from unbunch.core.forecast import driving_s, is_lost, left_s, onward_s
+from unbunch.core.headways import neighbours, service_is_over
 from unbunch.core.kernel import clip, kernel
 from unbunch.core.observation import Observation
-from unbunch.core.tables import (
-    DAY_S,
-    NEVER,
-    NONE,
-    Fleet,
-    Run,
-)
+from unbunch.core.tables import DAY_S, GHOST_S, LOOKAHEAD_S, NEVER, NONE, Fleet, Run
 from unbunch.core.unheard import expected_gap_s, find_unheard, trust
 
 PASSED_S = 15.0
@@ -38,14 +25,18 @@ def observe_own_line(fleet: Fleet, index: int, obs: Observation) -> None:
     leader, ahead_1, ahead_2, follower, behind_1, behind_2, behind_3, doubt = neighbours(
         fleet, index, platform, at_s, turn_s, before_s, now_s
     )
-    run.leader, run.follower, run.reviewed_s = leader, follower, now_s
+    obs.leader, obs.follower = leader, follower
     if follower == NONE and not last_bus:
         # The next trip may be scheduled beyond the runs that are listed.
         next_start_s = run.start_s + obs.backward_target_s
         if next_start_s > now_s + LOOKAHEAD_S - GHOST_S:
             behind_1 = scheduled_s + obs.backward_target_s
 
-    forward_s, backward_s = clip(at_s - ahead_1, 0.0, DAY_S), clip(behind_1 - at_s, 0.0, DAY_S)
+    # A hold that every bus makes here spreads none. This bus and its follower are taken to make
+    # it too, or each bus would be held for its leader's hold.
+    common_s = fleet.links.common_hold_s[run.first_pattern_stop + obs.position]
+    forward_s = clip(at_s + common_s - ahead_1, 0.0, DAY_S)
+    backward_s = clip(behind_1 - at_s, 0.0, DAY_S)
     obs.leader_known, obs.follower_known = leader != NONE, behind_1 < NEVER
     obs.leader_assumed, obs.follower_assumed, obs.trust = False, False, 1.0
     if doubt:
@@ -89,14 +80,13 @@ def observe_common_lines(fleet: Fleet, index: int, obs: Observation) -> None:
     run = fleet.runs[index]
     pattern_stop = fleet.pattern_stops[run.first_pattern_stop + obs.position]
     first, end = pattern_stop.first_common_line, pattern_stop.end_common_line
-    here_s = fleet.visits.scheduled_s[run.first_visit + obs.position]
     forward_s = obs.useful_forward_s = obs.forward_headway_s
     backward_s = obs.useful_backward_s = obs.backward_headway_s
     obs.shared = fleet.common_lines[first].share if end > first else 0.0
     for entry in range(first, end):
         common_line = fleet.common_lines[entry]
         scheduled_s = fleet.visits.scheduled_s[run.first_visit + common_line.position]
-        at_s = obs.ready_s + fleet.lines[run.line].pace * (scheduled_s - here_s)
+        at_s = obs.ready_s + onward_s(fleet, run, obs.position, common_line.position)
         turn_s = run.turn_s if common_line.position == run.position else at_s
         _, ahead_s, _, _, behind_s, _, _, doubt = neighbours(
             fleet, index, common_line.platform, at_s, turn_s, turn_s, obs.now_s
@@ -135,10 +125,10 @@ def observe_spacing(fleet: Fleet, index: int, obs: Observation) -> None:
             following = run.next_listed
             if other == index or run.closed or not 0 <= run.position < run.last_position:
                 continue
-            if is_overdue(fleet, run, obs.now_s, SILENT_S):
+            if is_lost(fleet, run, obs.now_s):
                 continue
             stop_m = fleet.pattern_stops[run.first_pattern_stop + position].distance_m
-            gap_m = abs(_distance_m(fleet, run, obs.ready_s) - stop_m)
+            gap_m = abs(_distance_m(fleet, run, obs.ready_s, obs.now_s) - stop_m)
             round_m = max(length_m - gap_m, 0.0) if here.loop else NEVER
             came_first = gap_m > 0 or obs.provisional or run.turn_s < own.turn_s
             if run.position > position or (run.position == position and came_first):
@@ -152,10 +142,9 @@ def observe_spacing(fleet: Fleet, index: int, obs: Observation) -> None:
 
 
 @kernel
-def _distance_m(fleet: Fleet, run: Run, time_s: float) -> float:
+def _distance_m(fleet: Fleet, run: Run, time_s: float, now_s: float) -> float:
     """It has driven on since it left its last stop, but not past the next."""
-    left_s = fleet.visits.left_s[run.first_visit + run.position]
-    link_s = max(time_at(fleet, run, run.position + 1) - left_s, 1.0)
+    link_s = max(driving_s(fleet, run, run.position, run.position + 1), 1.0)
     from_m = fleet.pattern_stops[run.first_pattern_stop + run.position].distance_m
     to_m = fleet.pattern_stops[run.first_pattern_stop + run.position + 1].distance_m
-    return from_m + (to_m - from_m) * clip((time_s - left_s) / link_s, 0.0, 1.0)
+    return from_m + (to_m - from_m) * clip((time_s - left_s(fleet, run, now_s)) / link_s, 0.0, 1.0)

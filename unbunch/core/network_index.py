@@ -1,37 +1,34 @@
-"""Builds a network's fixed tables, and the records of a run about to be tracked."""
+"""Builds a network's fixed tables, under its operating rules."""
 
-from array import array
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from unbunch.arrays import Flags, Floats
+from unbunch.arrays import Flags, Floats, Ints
 from unbunch.core.tables import (
-    NEVER,
     NONE,
     ActiveRuns,
     CommonLine,
     Fleet,
     Limits,
     Line,
+    Links,
     Parameters,
     PatternStop,
     Platform,
     PlatformStop,
-    Run,
     Span,
     Visits,
 )
 from unbunch.network.demand import Sharing, find_sharing, journey_shares
 from unbunch.network.layout import NO_PLATFORM, Layout, lay_out
-from unbunch.network.model import Network, Timing
+from unbunch.network.model import Network
 from unbunch.network.timepoints import timepoints
-from unbunch.network.timetable import NO_RUN, TIMETABLED_WAIT_S, Timetable
 
 AHEAD_M = 4000.0
 """A hold matters less to a far stop, since later holds and noise intervene: by 1/e at this."""
@@ -40,6 +37,8 @@ MEET_M = 2500.0
 MAX_COMMON_LINES = 4
 MIN_COMMON_SHARE = 0.05
 LOAD_AHEAD_STOPS = 4
+SCHEDULED_BUSES, OBSERVED_BUSES = 2.0, 30.0
+"""How many buses a link's time counts as: the timetable's, and a calibration's."""
 
 ControlStops = Literal["all", "timepoints", "terminals"]
 
@@ -77,6 +76,17 @@ class OperatingRules:
         return self.routes.get(route_id or "", self.defaults)
 
 
+class StopColumns(NamedTuple):
+    """Some fields of one pattern's stops, as arrays."""
+
+    position: Ints
+    pickup: Flags
+    timepoint: Flags
+    boarding: Floats
+    alighting: Floats
+    eligible: Floats
+
+
 @dataclass(frozen=True)
 class NetworkIndex:
     """A network under its operating rules, as tables. Any number of fleets can share one."""
@@ -93,6 +103,8 @@ class NetworkIndex:
     spans: list[Span] = field(default_factory=list)
     pattern_stops: list[PatternStop] = field(default_factory=list)
     common_lines: list[CommonLine] = field(default_factory=list)
+    stop_columns: list[StopColumns] = field(default_factory=list)
+    """By pattern."""
 
     @property
     def turnarounds(self) -> dict[int, float]:
@@ -136,12 +148,14 @@ def index_network(network: Network, rules: OperatingRules | None = None) -> Netw
     platforms = [Platform(*edges[n : n + 2]) for n in range(layout.platforms)]
     stops = [PlatformStop(int(layout.pattern[at]), int(layout.position[at])) for at in order]
     tables = NetworkIndex(network, rules, layout, journeys, parameters, platforms, stops)
+    resting = {network.patterns[t.pattern].route for t in network.trips if t.duty and t.duty.breaks}
     for route, _ in layout.lines:
-        _add_limits(tables, rules.of(network.routes[route].id))
+        _add_limits(tables, rules.of(network.routes[route].id), route in resting)
     _add_limits(tables, rules.defaults)
     sharing = find_sharing(network, layout, journeys)
     for index, control in enumerate(_control_stops(tables)):
         _add_pattern_stops(tables, index, control, sharing)
+    _join_twins(tables)
     return tables
 
 
@@ -156,56 +170,10 @@ def empty_fleet(tables: NetworkIndex) -> Fleet:
         tables.platform_stops,
         active_runs=_active_runs(tables.layout),
         lines=[Line() for _ in tables.layout.lines],
+        links=Links(len(tables.pattern_stops)),
         runs={},
         visits=Visits(),
     )
-
-
-def run_records(
-    tables: NetworkIndex,
-    timetable: Timetable,
-    index: int,
-    first_visit: int,
-    origin_s: float,
-    new_run: Callable[..., Run] = Run,
-) -> tuple[Run, Visits]:
-    """A timetable's run, on a clock where its day starts at `origin_s`, with no `previous` yet."""
-    network, pattern = tables.network, int(timetable.pattern[index])
-    span = slice(*timetable.first_visit[index : index + 2])
-    start_s = float(timetable.start_s[index])
-    offsets_s = timetable.timing[index].departure_s
-    visits = Visits(len(offsets_s))
-    visits.scheduled_s = array("d", [origin_s + (start_s + offset_s) for offset_s in offsets_s])
-    visits.forward_target_s = array("d", timetable.forward_target_s[span].tobytes())
-    visits.backward_target_s = array("d", timetable.backward_target_s[span].tobytes())
-    visits.mean_headway_s = array("d", timetable.mean_headway_s[span].tobytes())
-    visits.last_bus = array("b", timetable.last_bus[span].tobytes())
-    previous, following = timetable.previous[index], timetable.next[index]
-    timetabled = bool(timetable.timetabled[index])
-    if timetabled:
-        _mark_waits(visits, timetable.timing[index])
-    next_start_s = NEVER if following == NO_RUN else origin_s + timetable.start_s[following].item()
-    run = new_run(
-        pattern=pattern,
-        line=int(tables.layout.line[pattern]),
-        first_pattern_stop=int(tables.layout.first_pattern_stop[pattern]),
-        first_visit=first_visit,
-        last_position=len(visits) - 1,
-        capacity=float(network.routes[network.patterns[pattern].route].capacity),
-        riders=float(timetable.riders[index]),
-        start_s=origin_s + start_s,
-        timetabled=timetabled,
-        through=bool(timetable.through[index]),
-        circling=not timetabled and bool(previous != NO_RUN and timetable.through[previous]),
-        by_frequency=not timetabled,
-        previous=NONE,
-        next_start_s=next_start_s,
-        service_start_s=origin_s + float(timetable.service_start_s[index]),
-        service_length_s=float(timetable.service_length_s[index]),
-    )
-    if run.through and network.patterns[pattern].loop:
-        run.longest_break_s = float(timetable.start_s[following] - timetable.end_s[index])
-    return run, visits
 
 
 def _active_runs(layout: Layout) -> list[ActiveRuns]:
@@ -213,18 +181,9 @@ def _active_runs(layout: Layout) -> list[ActiveRuns]:
     last = {line: pattern for pattern, line in enumerate(lines)}
     ring = []
     for pattern, line in enumerate(lines):
-        ring.append(ActiveRuns(next_pattern=last[line]))
+        ring.append(ActiveRuns(last[line], int(layout.first_pattern_stop[pattern])))
         last[line] = pattern
     return ring
-
-
-def _mark_waits(visits: Visits, timing: Timing) -> None:
-    last_wait, last = NONE, len(visits) - 1
-    for position in range(1, last + 1):
-        wait_s = timing.departure_s[position] - timing.arrival_s[position]
-        if wait_s >= TIMETABLED_WAIT_S and position < last:
-            visits.wait_s[position], last_wait = wait_s, position
-        visits.last_wait[position] = last_wait
 
 
 def utc_offset_s(zone: ZoneInfo, time_s: float) -> float:
@@ -232,11 +191,9 @@ def utc_offset_s(zone: ZoneInfo, time_s: float) -> float:
     return offset.total_seconds() if offset else 0.0
 
 
-def _add_limits(tables: NetworkIndex, rules: RouteRules) -> None:
-    limits, first = (
-        replace(rules.limits, terminal_dispatch=rules.terminal_dispatch),
-        len(tables.spans),
-    )
+def _add_limits(tables: NetworkIndex, rules: RouteRules, has_breaks: bool = False) -> None:
+    limits = replace(rules.limits, terminal_dispatch=rules.terminal_dispatch or has_breaks)
+    first = len(tables.spans)
     if limits.max_hold_s == NONE:
         limits = replace(limits, max_hold_s=tables.network.holding.max_hold_s)
     if limits.max_terminal_hold_s == NONE:
@@ -291,6 +248,14 @@ def _add_pattern_stops(tables: NetworkIndex, index: int, control: Flags, sharing
         tables, sharing.shared[span], np.triu(weight), distance, eligible + ahead
     )
 
+    positions = np.arange(len(pattern.stops))
+    timepoint = np.isin(positions, tables.timepoints[index])
+    if isinstance(tables.rules.of(network.routes[pattern.route].id).control_stops, frozenset):
+        timepoint |= control
+    pickup = platforms != NO_PLATFORM
+    tables.stop_columns.append(
+        StopColumns(positions, pickup, timepoint, boarding, alighting, eligible)
+    )
     for position, stop in enumerate(pattern.stops):
         controls = np.flatnonzero(control[position + 1 :])
         max_hold_s = limits.max_hold_s if position else limits.max_terminal_hold_s
@@ -298,12 +263,17 @@ def _add_pattern_stops(tables: NetworkIndex, index: int, control: Flags, sharing
         tables.pattern_stops.append(
             PatternStop(
                 stop=stop,
+                position=position,
+                end=int(span.stop),
                 platform=int(platforms[position]),
+                twin=len(tables.pattern_stops),
+                prior_buses=OBSERVED_BUSES if pattern.running else SCHEDULED_BUSES,
                 control=bool(control[position]),
                 next_control=position + 1 + int(controls[0]) if len(controls) else NONE,
                 controls_left=len(controls),
                 max_hold_s=tables.rules.stops.get(network.stops[stop].id, max_hold_s),
                 boarding=float(boarding[position]),
+                alighting=float(alighting[position]),
                 alighting_share=float(alighting_share[position]),
                 load=float(load[position]),
                 load_ahead=float(coming.mean()) if len(coming) else 0.0,
@@ -318,6 +288,16 @@ def _add_pattern_stops(tables: NetworkIndex, index: int, control: Flags, sharing
             )
         )
         tables.common_lines.extend(common_lines[position])
+
+
+def _join_twins(tables: NetworkIndex) -> None:
+    """What a bus shows of a link holds for every pattern of its line that drives it."""
+    stops, first = tables.pattern_stops, dict[tuple[int, int, int, bool], PatternStop]()
+    for at, line in enumerate(tables.layout.line[tables.layout.pattern].tolist()):
+        here = stops[at]
+        key = line, stops[at - 1].stop if here.position else NONE, here.stop, at + 1 == here.end
+        twin = first.setdefault(key, here)
+        here.twin, twin.twin = twin.twin, here.twin
 
 
 def _find_common_lines(

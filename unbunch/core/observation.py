@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from unbunch.core.tables import NEVER, NO_WAIT, NONE
+from unbunch.core.tables import BALANCED, NEVER, NO_WAIT, NONE, ON_TIME_S
 
 SPARE_S = 900.0
 """A layover longer than this is as good as no next trip."""
@@ -30,6 +30,9 @@ class Observation:
     early_s: float = 0.0
     """How long before `ready_s` it may be sent off."""
 
+    leader: int = NONE
+    """The runs ahead and behind, where they are known."""
+    follower: int = NONE
     has_leader: bool = False
     has_follower: bool = False
     """On the road, or scheduled and not overdue."""
@@ -49,6 +52,10 @@ class Observation:
     forward_target_s: float = 0.0
     backward_target_s: float = 0.0
     mean_headway_s: float = 1.0
+    longest_gap_s: float = 0.0
+    """The longest scheduled gap in front of the bus, here or at a later stop."""
+    skew_s: float = 0.0
+    """The scheduled gap behind less that in front: how much more for riders ahead than here."""
     leader_headway_s: float = 0.0
     """The gap in front of the leader."""
     second_backward_s: float = 0.0
@@ -67,6 +74,8 @@ class Observation:
 
     load: float = 0.0
     capacity: float = 0.0
+    overfull: bool = False
+    """Its counter gives a load that cannot be true, so it may be full."""
     leader_load: float = 0.0
     follower_load: float = 0.0
     load_trend: float = 0.0
@@ -81,6 +90,8 @@ class Observation:
     downstream_rate: float = 0.0
     ahead_rate: float = 0.0
     """`downstream_rate`, with far stops counting less."""
+    timing_riders: float = 0.0
+    """Those here and ahead who come for this trip by the timetable."""
 
     day_fraction: float = 0.0
     progress: float = 0.0
@@ -88,6 +99,11 @@ class Observation:
     by_frequency: bool = False
     lateness_s: float = 0.0
     """0 without a timetable."""
+    priority: int = BALANCED
+    on_time_from_s: float = ON_TIME_S[0]
+    on_time_until_s: float = ON_TIME_S[1]
+    relief_room_s: float = NEVER
+    """The hold from which the bus would be too late at a relief."""
     layover_s: float = 0.0
     """The time that the bus is expected to have spare before its next trip, within SPARE_S."""
     spare_s: float = NEVER

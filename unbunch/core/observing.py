@@ -1,14 +1,16 @@
 """Finds the stop that a report asks about, and builds the observation of the bus there."""
 
-from unbunch.core.gaps import observe_common_lines, observe_own_line
-from unbunch.core.headways import (
-    LOOKAHEAD_S,
+from unbunch.core.forecast import (
+    able_s,
     break_s,
+    driving_s,
+    earliest_s,
     is_finished,
-    planned_s,
-    time_at,
+    onward_s,
     turnaround_s,
+    turned_s,
 )
+from unbunch.core.gaps import observe_common_lines, observe_own_line
 from unbunch.core.kernel import clip, kernel
 from unbunch.core.observation import SPARE_S, Observation
 from unbunch.core.tables import (
@@ -16,9 +18,11 @@ from unbunch.core.tables import (
     DAY_S,
     DEPARTURE,
     LAYOVER,
+    LOOKAHEAD_S,
     NEVER,
     NO_WAIT,
     NONE,
+    RELIEF_LATENESS_S,
     TIMETABLED_WAIT,
     Fleet,
     Limits,
@@ -26,8 +30,33 @@ from unbunch.core.tables import (
     Span,
 )
 
-EARLY_HEADWAY_S = 720.0
-"""With buses further apart, some riders come by the timetable and would miss an early one."""
+
+@kernel
+def next_control(fleet: Fleet, run: Run, position: int) -> int:
+    """The first control stop after a position that the run serves, or NONE."""
+    while True:
+        position = fleet.pattern_stops[run.first_pattern_stop + position].next_control
+        if position == NONE or not fleet.visits.skipped[run.first_visit + position]:
+            return position
+
+
+@kernel
+def wait_target(fleet: Fleet, run: Run) -> int:
+    """Where a bus must be told to keep its time before it can be advised, or NONE.
+
+    After a departure that is the next such stop, since a feed may report nothing until it leaves.
+    """
+    if run.kind != DEPARTURE:
+        return run.position if run.wait != NO_WAIT else NONE
+    if not run.timetabled or run.position == run.last_position:
+        return NONE
+    control, found = next_control(fleet, run, run.position), NONE
+    before = run.last_position if control == NONE else control
+    wait = fleet.visits.last_wait[run.first_visit + before - 1]
+    while wait > run.position:
+        found = found if fleet.visits.skipped[run.first_visit + wait] else wait
+        wait = fleet.visits.last_wait[run.first_visit + wait - 1]
+    return found
 
 
 @kernel
@@ -38,16 +67,21 @@ def advice_target(fleet: Fleet, index: int) -> tuple[int, int]:
     """
     run = fleet.runs[index]
     here = fleet.pattern_stops[run.first_pattern_stop + run.position]
-    if run.kind != DEPARTURE and here.control:
+    served = not fleet.visits.skipped[run.first_visit + run.position]
+    if run.kind != DEPARTURE and here.control and served:
         return index, run.position
-    if here.next_control != NONE:
-        return index, here.next_control if run.kind == DEPARTURE else NONE
+    if wait_target(fleet, run) != NONE:
+        return index, NONE
+    position = next_control(fleet, run, run.position)
+    if position != NONE:
+        return index, position if run.kind == DEPARTURE else NONE
     if run.next == NONE or not run.timetabled:
         return index, NONE
     onward = fleet.runs[run.next]
     awaited = onward.position == NONE and not onward.closed and onward.previous == index
     soon = onward.start_s <= run.reported_s + LOOKAHEAD_S
     control = fleet.pattern_stops[onward.first_pattern_stop].control
+    control = control and not fleet.visits.skipped[onward.first_visit]
     if awaited and soon and control and fleet.limits[onward.line].terminal_dispatch:
         return run.next, 0
     return index, NONE
@@ -62,10 +96,11 @@ def observe(fleet: Fleet, index: int, position: int, now_s: float, obs: Observat
     obs.line, obs.stop, obs.position = run.line, here.stop, position
     obs.provisional, obs.first_stop = position > run.position, position == 0
     obs.now_s = now_s
-    able_s = _observe_readiness(fleet, run, obs)
+    free_s = _observe_readiness(fleet, run, obs)
     obs.forward_target_s = visits.forward_target_s[visit]
     obs.backward_target_s = visits.backward_target_s[visit]
     obs.mean_headway_s = visits.mean_headway_s[visit]
+    obs.longest_gap_s, obs.skew_s = visits.longest_gap_s[visit], visits.skew_s[visit]
     obs.variance_s, obs.loss, obs.compliance = line.variance_s, line.loss, line.compliance
     observe_own_line(fleet, index, obs)
     observe_common_lines(fleet, index, obs)
@@ -73,11 +108,21 @@ def observe(fleet: Fleet, index: int, position: int, now_s: float, obs: Observat
     _observe_trip(fleet, run, obs)
 
     limits, obs.early_s = fleet.limits[run.line], 0.0
-    if obs.wait == LAYOVER and obs.mean_headway_s <= EARLY_HEADWAY_S and not obs.last_bus:
-        obs.early_s = clip(obs.ready_s - max(able_s, now_s), 0.0, limits.max_early_departure_s)
+    if obs.wait == LAYOVER and not (run.keeps_time or obs.last_bus or _follows_meal(limits, run)):
+        obs.early_s = clip(obs.ready_s - max(free_s, now_s), 0.0, limits.max_early_departure_s)
     # At a terminal, advice is given many times over, and each must follow on from the last.
     obs.advised_s = _countdown_s(run, obs) if position == 0 and limits.terminal_dispatch else 0.0
     obs.revising = obs.advised_s != 0
+
+
+@kernel
+def _follows_meal(limits: Limits, run: Run) -> bool:
+    """Whether the layover is the driver's own time. With no duties known, a long one is a meal."""
+    if run.has_duty or run.rest_s == NEVER:
+        return run.rest_s == NEVER
+    # Where the timetable has no trip before this, the bus may have come from another route.
+    rest_s = run.rest_s or run.start_s - run.first_report_s
+    return rest_s >= limits.meal_break_from_s
 
 
 @kernel
@@ -97,17 +142,18 @@ def _observe_readiness(fleet: Fleet, run: Run, obs: Observation) -> float:
     obs.ready_s, obs.wait, obs.standing = run.ready_s, run.wait, not obs.provisional
     if run.position == NONE:
         before = fleet.runs[run.previous]
-        arrived = before.position == before.last_position
-        back_s = before.turn_s if arrived else time_at(fleet, before, before.last_position)
-        able_s = max(back_s + turnaround_s(fleet, before), obs.now_s)
-        obs.ready_s, obs.standing = max(able_s, scheduled_s), is_finished(before)
-        on_break = arrived and break_s(fleet, before) > 0
-        obs.wait = LAYOVER if scheduled_s > able_s else BREAK if on_break else NO_WAIT
-        return able_s
+        free_s = max(turned_s(fleet, run, obs.now_s), obs.now_s)
+        obs.ready_s, obs.standing = max(free_s, scheduled_s), is_finished(before)
+        on_break = before.position == before.last_position and break_s(fleet, before) > 0
+        obs.wait = LAYOVER if scheduled_s > free_s else BREAK if on_break else NO_WAIT
+        return free_s
     if obs.provisional:
-        obs.ready_s = time_at(fleet, run, obs.position)
-        waits = fleet.visits.wait_s[visit] > 0 and run.timetabled and obs.ready_s <= scheduled_s
-        obs.wait = TIMETABLED_WAIT if waits else NO_WAIT
+        free_s = able_s(fleet, run, obs.position, obs.now_s)
+        kept_s = earliest_s(fleet, run, obs.position)
+        obs.ready_s, obs.wait = (
+            max(free_s, kept_s),
+            TIMETABLED_WAIT if kept_s >= free_s else NO_WAIT,
+        )
     return run.able_s
 
 
@@ -138,6 +184,8 @@ def _observe_riders(fleet: Fleet, run: Run, obs: Observation) -> None:
         staying = load * (1.0 - coming.alighting_share)
         load = min(staying + riders * obs.gap_ratio * coming.boarding, run.capacity)
     obs.load, obs.waiting, obs.capacity = load, run.waiting, run.capacity
+    obs.overfull = run.overfull
+    obs.timing_riders = riders * fleet.visits.timing[run.first_visit + obs.position]
     obs.load_trend = riders * (here.load_ahead - here.load)
     obs.dwell_s, obs.board_s = run.dwell_s, fleet.parameters[0].board_s
     obs.wait_weight = fleet.parameters[0].wait_weight
@@ -155,16 +203,19 @@ def _observe_trip(fleet: Fleet, run: Run, obs: Observation) -> None:
     obs.progress = obs.position / run.last_position
     obs.timetabled, obs.by_frequency = run.timetabled, run.by_frequency
     obs.lateness_s = obs.ready_s - visits.scheduled_s[visit] if run.timetabled else 0.0
-    pace, limits = fleet.lines[run.line].pace, fleet.limits[run.line]
-    end_s = obs.ready_s + pace * planned_s(fleet, run, obs.position, run.last_position)
+    limits = fleet.limits[run.line]
+    end_s = obs.ready_s + onward_s(fleet, run, obs.position, run.last_position)
     spare_s = run.next_start_s - end_s
     obs.layover_s = clip(spare_s, -SPARE_S, SPARE_S)
     obs.spare_s = spare_s if run.next_start_s < NEVER and not run.through else NEVER
     obs.slack_s = NEVER
     if limits.terminal_dispatch and run.next_start_s < NEVER:
         obs.slack_s = spare_s - turnaround_s(fleet, run)
-    next_control = run.last_position if here.next_control == NONE else here.next_control
-    obs.next_control_s = pace * planned_s(fleet, run, obs.position, next_control)
+    control = run.last_position if here.next_control == NONE else here.next_control
+    obs.next_control_s = driving_s(fleet, run, obs.position, control)
+    obs.relief_room_s = _relief_room_s(fleet, run, obs, end_s)
+    obs.priority = limits.priority
+    obs.on_time_from_s, obs.on_time_until_s = limits.on_time_from_s, limits.on_time_until_s
     obs.control_share = (here.controls_left + 1.0) / (run.last_position - obs.position)
     obs.in_hours = in_hours(limits, fleet.spans, obs.ready_s + run.clock_offset_s)
 
@@ -174,3 +225,30 @@ def _observe_trip(fleet: Fleet, run: Run, obs: Observation) -> None:
     obs.held_s = sum(visits.held_s[run.first_visit : visit]) + stood_s(visits.held_s[visit], obs)
     obs.trip_allowance_s = min(limits.max_trip_hold_s - obs.held_s, NEVER)
     obs.min_hold_s = limits.min_hold_s
+
+
+@kernel
+def _relief_room_s(fleet: Fleet, run: Run, obs: Observation, end_s: float) -> float:
+    """The longest hold that leaves the bus no later than allowed at each relief still ahead."""
+    allowed_s = fleet.limits[run.line].max_relief_lateness_s
+    if allowed_s == NONE:
+        allowed_s = RELIEF_LATENESS_S if run.has_duty else NEVER
+    if allowed_s >= NEVER or not run.timetabled:
+        return NEVER
+    room_s = run.later_relief_s - end_s
+    for at in range(obs.position + 1, run.last_relief + 1):
+        if fleet.visits.relief[run.first_visit + at]:
+            there_s = obs.ready_s + driving_s(fleet, run, obs.position, at)
+            room_s = min(room_s, relief_due_s(fleet, run, at) - there_s)
+    return min(room_s + allowed_s, NEVER)
+
+
+@kernel
+def relief_due_s(fleet: Fleet, run: Run, position: int) -> float:
+    """A driver who is relieved at a timetabled wait is due off at its start."""
+    visit = run.first_visit + position
+    due_s = fleet.visits.scheduled_s[visit]
+    if fleet.visits.last_wait[visit] != position:
+        return due_s
+    link_s = fleet.visits.expected_s[visit] - fleet.visits.expected_s[visit - 1]
+    return min(due_s, fleet.visits.scheduled_s[visit - 1] + link_s)

@@ -57,6 +57,7 @@ def next_revision(fleet: Fleet, pattern: int, now_s: float, obs: Observation) ->
                 continue
             observe(fleet, index, max(run.position, 0), now_s, obs)
             obs.revising, obs.advised_s = True, run.advised_s
+            run.leader, run.follower, run.reviewed_s = obs.leader, obs.follower, now_s
             change_s = max(
                 abs(obs.forward_headway_s - run.advised_forward_s),
                 abs(obs.backward_headway_s - run.advised_backward_s),

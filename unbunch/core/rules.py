@@ -84,17 +84,21 @@ def rule_hold_s(rule: Rule, obs: Observation) -> float:
 
 @kernel
 def equalising_hold_s(obs: Observation, shared: float) -> float:
-    """(Hb - Hf) / 2: the hold that would make the two gaps equal."""
+    """(Hb - Hf) / 2: the hold that would make the two gaps equal, for the riders here and ahead."""
     own_s = obs.backward_headway_s - obs.forward_headway_s
     useful_s = obs.useful_backward_s - obs.useful_forward_s
-    return (own_s + shared * (useful_s - own_s)) / 2.0
+    return (own_s + obs.skew_s + shared * (useful_s - own_s - obs.shared * obs.skew_s)) / 2.0
 
 
 @kernel
 def load_cost_s(obs: Observation, downstream_share: float) -> float:
-    """load / (2 w λ): how far short of even gaps to stop, for the sake of those aboard."""
+    """load / (2 w λ): how far short of even gaps to stop, for the sake of those aboard.
+
+    Riders who come by the timetable count with them, since they wait out a late bus's hold.
+    """
     rate = obs.arrival_rate + downstream_share * obs.downstream_rate
-    return (obs.load + 1e-3) / (2.0 * obs.wait_weight * rate + 1e-9)
+    delayed = obs.load + obs.wait_weight * obs.timing_riders * (obs.lateness_s >= 0)
+    return (delayed + 1e-3) / (2.0 * obs.wait_weight * rate + 1e-9)
 
 
 @kernel

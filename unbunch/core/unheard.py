@@ -8,17 +8,9 @@ the timetable.
 
 from typing import NamedTuple
 
-from unbunch.core.headways import (
-    FORGET_S,
-    GHOST_S,
-    OVERDUE_S,
-    due_s,
-    is_finished,
-    is_overdue,
-    time_at,
-)
+from unbunch.core.forecast import able_from_s, due_s, is_finished, is_silent, told_s
 from unbunch.core.kernel import clip, kernel
-from unbunch.core.tables import NEVER, NONE, Fleet, Run
+from unbunch.core.tables import FORGET_S, GHOST_S, NEVER, NONE, Fleet, Run
 
 MISSING_SHARE = 0.1
 """Up to this share of unheard trips is put down to trips that did not run."""
@@ -62,11 +54,11 @@ def find_unheard(
         while following != NONE:
             index, run = following, fleet.runs[following]
             following = run.next_listed
-            if index == own or run.withdrawn:
-                continue
             visit, recent = run.first_visit + position, run.start_s > now_s - FORGET_S
+            if index == own or run.withdrawn or visits.skipped[visit]:
+                continue
             if run.position == NONE:
-                start_s = due_s(fleet, run)
+                start_s = due_s(fleet, run, now_s)
                 if now_s <= start_s or now_s > visits.scheduled_s[visit] + FORGET_S:
                     continue
                 if run.circling and _laps_behind(fleet, run):
@@ -81,7 +73,7 @@ def find_unheard(
             elif run.closed or is_finished(run):
                 heard += recent
                 continue
-            elif not is_overdue(fleet, run, now_s, OVERDUE_S):
+            elif not is_silent(fleet, run, now_s):
                 heard += 1
                 continue
             elif run.reported_s < now_s - FORGET_S:
@@ -90,7 +82,9 @@ def find_unheard(
                 unheard += 1
                 if run.position >= position:
                     continue
-                offset_s = time_at(fleet, run, position) - at_s
+                left_s = visits.left_s[run.first_visit + run.position]
+                able_s = able_from_s(fleet, run, run.position, left_s, position)
+                offset_s = max(able_s, told_s(fleet, run, position)) - at_s
                 # Radios fail in mid-trip far more often than buses do.
                 without_radio |= abs(offset_s) < NEAR * visits.mean_headway_s[visit]
             headway_s = visits.mean_headway_s[visit]

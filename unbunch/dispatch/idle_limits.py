@@ -7,10 +7,10 @@ from itertools import pairwise
 
 from unbunch.core.advice import FREQUENT_HEADWAY_S
 from unbunch.core.network_index import NetworkIndex, RouteRules
-from unbunch.core.observing import EARLY_HEADWAY_S
 from unbunch.core.tables import DAY_S, NEVER, Span
 from unbunch.dispatch.limits_file import STREET, settings_of
 from unbunch.network.calendar import busiest_weekday, calendars_on, departures
+from unbunch.network.promises import EARLY_GAP_S
 
 SHORTEST_USEFUL_S = 10
 """A longest hold or a break under this was probably meant in minutes."""
@@ -89,8 +89,8 @@ def _idle(rules: RouteRules, service: _Service) -> Iterator[tuple[str, str]]:
                 yield name, none + "no terminal is a control stop"
     elif not service.on_the_way and limits.max_terminal_hold_s >= 0:
         yield "max_hold_s", none + "only terminals are control stops, with max_terminal_hold_s"
-    if limits.max_early_departure_s and service.closest_s > EARLY_HEADWAY_S:
-        cause = f"buses are always over {EARLY_HEADWAY_S / 60:.0f} minutes apart"
+    if limits.max_early_departure_s and service.closest_s > EARLY_GAP_S:
+        cause = f"buses are always over {EARLY_GAP_S / 60:.0f} minutes apart"
         yield "max_early_departure_s", none + cause
     if service.closest_s > FREQUENT_HEADWAY_S:
         cause = f"buses are always over {FREQUENT_HEADWAY_S / 60:.0f} minutes apart, and never held"

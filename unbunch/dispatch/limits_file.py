@@ -53,8 +53,10 @@ max_terminal_hold_s = 300
 max_early_departure_s = 120
 min_break_s = 180
 max_trip_hold_s = 600
+max_relief_lateness_s = 180
 """,
-    "published": "[defaults]\n" + "".join(f"{guard} = false\n" for guard in _OFF),
+    "published": '[defaults]\npriority = "regularity"\n'
+    + "".join(f"{guard} = false\n" for guard in _OFF),
 }
 """`street` is how agencies usually hold. `published` has no guards, as in the papers."""
 _WORDS = get_args(ControlStops)

@@ -7,6 +7,7 @@ import numpy as np
 from unbunch.arrays import Flags, Floats, Ints
 from unbunch.control.events import StopEvent
 from unbunch.network.calendar import gtfs_time
+from unbunch.network.running import dwell_s, observed_run_s
 from unbunch.network.timetable import NO_RUN, TIMETABLED_WAIT_S, Timetable
 from unbunch.scenarios.riders import Riders, draw_riders
 from unbunch.scenarios.scenario import EVENT_TYPES, Conditions, Scenario
@@ -135,15 +136,11 @@ def draw_disturbances(scenario: Scenario, random: np.random.Generator) -> Distur
 
 def usual_dwell_s(scenario: Scenario) -> Floats:
     """By visit."""
-    timetable, operations = scenario.timetable, scenario.network.operations
-    rider_s = np.concatenate(
-        [
-            operations.board_s * shares.sum(axis=1) + operations.alight_s * shares.sum(axis=0)
-            for shares in scenario.network_index.journeys
-        ]
-    )
-    dwell_s = operations.door_s + timetable.riders[timetable.run] * rider_s[timetable.pattern_stop]
-    usual_s: Floats = np.maximum(dwell_s, operations.min_dwell_s)
+    timetable, columns = scenario.timetable, scenario.network_index.stop_columns
+    boarding = np.concatenate([stops.boarding for stops in columns])[timetable.pattern_stop]
+    alighting = np.concatenate([stops.alighting for stops in columns])[timetable.pattern_stop]
+    riders = timetable.riders[timetable.run]
+    usual_s: Floats = dwell_s(scenario.network.operations, riders * boarding, riders * alighting)
     return usual_s
 
 
@@ -166,11 +163,8 @@ def mean_run_s(scenario: Scenario) -> Floats:
     for index, pattern in enumerate(scenario.network.patterns):
         if observed := pattern.running:
             own = np.flatnonzero(timetable.pattern[timetable.run] == index)
-            last, at = len(observed.run_s) - 1, position[timetable.pattern_stop[own]]
-            hours = np.clip(timetable.arrival_s[own] / 3600 - 0.5 - observed.first_hour, 0, last)
-            table, before = np.array([*observed.run_s, observed.run_s[-1]]), hours.astype(int)
-            change_s = (hours - before) * (table[before + 1, at] - table[before, at])
-            run_s[own] = np.maximum(table[before, at] + change_s, 1.0)
+            at = position[timetable.pattern_stop[own]]
+            run_s[own] = observed_run_s(observed, at, timetable.arrival_s[own])
     run_s[timetable.first_visit[:-1]] = 0.0
     return run_s
 

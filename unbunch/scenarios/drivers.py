@@ -8,10 +8,9 @@ from unbunch.arrays import Floats
 from unbunch.control.decisions import Decision
 from unbunch.core.advice import CAUSES, EARLY
 from unbunch.core.driver import NO_INSTRUCTION
-from unbunch.core.headways import turnaround_s
-from unbunch.core.network_index import empty_fleet, run_records
-from unbunch.core.tables import NEVER, NONE, WAITS
-from unbunch.network.timetable import TIMETABLED_WAIT_S
+from unbunch.core.forecast import turnaround_s
+from unbunch.core.network_index import empty_fleet
+from unbunch.core.tables import NEVER, WAITS
 from unbunch.scenarios.day import Day
 
 _BINDING = {*filter(None, WAITS), CAUSES[EARLY]}
@@ -41,9 +40,9 @@ class Drivers:
 
 def aims_s(day: Day) -> Floats:
     """By visit: the time that an unadvised driver waits for. Some leave a terminal early."""
-    timetable = day.scenario.timetable
-    waits = timetable.departure_s - timetable.arrival_s >= TIMETABLED_WAIT_S
-    aim_s = np.where(waits & timetable.timetabled[timetable.run], timetable.departure_s, -NEVER)
+    timetable, (_, visits) = day.scenario.timetable, day.scenario.records
+    waits = day.scenario.network_index.layout.position[timetable.pattern_stop] == visits.last_wait
+    aim_s = np.where(waits, timetable.departure_s, -NEVER)
     aim_s[timetable.first_visit[:-1]] = timetable.start_s + np.minimum(
         day.disturbances.dispatch_s, 0.0
     )
@@ -52,6 +51,5 @@ def aims_s(day: Day) -> Floats:
 
 def turnarounds_s(day: Day) -> list[float]:
     """By run: the least time from its end to the start of its bus's next."""
-    tables, timetable = day.scenario.network_index, day.scenario.timetable
-    fleet, runs = empty_fleet(tables), range(len(timetable.start_s))
-    return [turnaround_s(fleet, run_records(tables, timetable, run, NONE, 0.0)[0]) for run in runs]
+    fleet = empty_fleet(day.scenario.network_index)
+    return [turnaround_s(fleet, run) for run in day.scenario.records[0]]

@@ -7,6 +7,7 @@ import numpy as np
 
 from unbunch.arrays import Floats, Ints
 from unbunch.network.layout import NO_PLATFORM
+from unbunch.network.promises import timing_share
 from unbunch.network.timetable import LONGEST_HEADWAY_S
 from unbunch.scenarios.scenario import Scenario
 
@@ -15,10 +16,8 @@ DRAIN_MARGIN_S = 600.0
 """With drained demand, riders come at least this long before their last scheduled bus."""
 TRANSFER_MARGIN_S = 1200.0
 """And a change of bus has this much more to spare."""
-TIMING_GAPS_S, MOST_TIMING_SHARE = (600.0, 1500.0), 0.9
-"""The share of riders who come by the timetable rises between these scheduled gaps. Assumed."""
 TIMING_LEADS_S = (60.0, 300.0)
-"""Each of them comes between so long before the scheduled departure. Assumed."""
+"""A rider who goes by the timetable comes between so long before the departure. Assumed."""
 
 
 @dataclass(frozen=True)
@@ -102,8 +101,7 @@ def _time_to_timetable(
 ) -> Floats:
     """Where buses are far apart, some riders are moved to just before their trip's departure."""
     timetable = scenario.timetable
-    rise = np.interp(timetable.forward_target_s[visit], TIMING_GAPS_S, (0.0, 1.0))
-    share = MOST_TIMING_SHARE * rise**2 * (3.0 - 2.0 * rise)  # An S-curve.
+    share = timing_share(timetable.forward_target_s[visit])
     departure_s = timetable.departure_s[visit]
     timed_s = np.ceil(departure_s - random.uniform(*TIMING_LEADS_S, len(visit)))
     moved = (random.random(len(visit)) < share) & timetable.timetabled[timetable.run[visit]]

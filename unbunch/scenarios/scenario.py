@@ -3,11 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, is_dataclass
 from datetime import date
+from functools import cached_property
 from math import isinf
 from typing import Any, get_args
 
 from unbunch.control.events import EventType
 from unbunch.core.network_index import NetworkIndex, OperatingRules, index_network
+from unbunch.core.run_records import run_records
+from unbunch.core.tables import Run, Visits
 from unbunch.errors import NetworkError, UnbunchError
 from unbunch.network.calendar import busiest_weekday
 from unbunch.network.model import Network
@@ -36,6 +39,17 @@ class Scenario:
     @property
     def rules(self) -> OperatingRules:
         return self.network_index.rules
+
+    @cached_property
+    def records(self) -> tuple[list[Run], Visits]:
+        """The day's runs and visits, as the controller has them before any report."""
+        timetable, runs, visits = self.timetable, list[Run](), Visits()
+        for index, previous in enumerate(timetable.previous.tolist()):
+            run, own = run_records(self.network_index, timetable, index, len(visits), origin_s=0.0)
+            run.previous, run.next = previous, int(timetable.next[index])
+            runs.append(run)
+            visits.put(len(visits), own)
+        return runs, visits
 
 
 @dataclass(frozen=True)

@@ -231,7 +231,7 @@ def test_advice_for_a_next_trip_is_withdrawn_when_that_is_cancelled():
 
 def test_advice_for_a_next_trip_is_withdrawn_when_another_bus_takes_it():
     fleet = street(STEADY)
-    assert told(send(fleet, at("T0", 6, 760, "ready"))) == (1220, 40, None)
+    assert told(send(fleet, at("T0", 6, 560, "ready"))) == (1020, 40, None)
     assert told(send(fleet, at("U0", 0, 800, bus="spare"))) == (940, 40, "layover")
     assert (fleet.advice("b0").hold_s, fleet.advice("b0").depart_at) == (0, None)
     assert send(fleet, at("T0", 7, 820)).next_trip_id is None

@@ -114,6 +114,7 @@ def test_an_added_bus_takes_its_place_between_the_scheduled_ones(position, kind)
     fleet = Controller(networks.line_network(), "none")
     added = spare(position, 70, kind)
     events = [report(trip, at, type="departure") for trip in range(4) for at in range(19)]
+    events += [spare(position, 71, "departure")] * (kind != "departure")
     told = {e: send(fleet, e) for e in sorted([*events, added], key=lambda event: event.time)}
     assert gaps(told[added]) == (70, 230)
     if position:

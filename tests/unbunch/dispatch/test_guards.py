@@ -148,7 +148,8 @@ def capped(model):
     """A 3-minute wait at the fourth stop, a cap of 45 s, and the visits of up to 12 runs."""
     name = OWN_NETWORK.get(model)
     network = load_network(name) if name else networks.corridor_network(stops=12, trips=6)
-    network = networks.with_wait(network, 3, 180.0)
+    if not network.trips[0].frequencies:
+        network = networks.with_wait(network, 3, 180.0)
     rules = OperatingRules(defaults=RouteRules(Limits(max_trip_hold_s=45.0)))
     day = network.study.service_date if name else networks.DAY
     runs = {}

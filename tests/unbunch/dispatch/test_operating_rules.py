@@ -22,6 +22,7 @@ max_terminal_hold_s = 300
 max_early_departure_s = 120
 min_break_s = 180
 max_trip_hold_s = 600
+max_relief_lateness_s = 180
 """
 
 

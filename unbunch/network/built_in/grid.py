@@ -22,6 +22,7 @@ from unbunch.network.model import (
     Transfer,
     Trip,
 )
+from unbunch.network.running import dwell_s
 
 Point = tuple[int, int]
 
@@ -144,9 +145,8 @@ def _taper(pattern: Pattern) -> Pattern:
 
 def _timing(pattern: Pattern, grid: Grid, operations: Operations) -> Timing:
     journeys = journey_shares(pattern) * np.median(pattern.demand.riders_per_trip)
-    dwell_s = operations.board_s * journeys.sum(axis=1) + operations.alight_s * journeys.sum(axis=0)
-    dwell_s = np.maximum(dwell_s + operations.door_s, operations.min_dwell_s)
-    times_s = np.cumsum([0.0, *(grid.block_m / grid.speed_mps + dwell_s[1:])]).round().tolist()
+    stops_s = dwell_s(operations, journeys.sum(axis=1), journeys.sum(axis=0))
+    times_s = np.cumsum([0.0, *(grid.block_m / grid.speed_mps + stops_s[1:])]).round().tolist()
     return Timing(tuple(times_s), tuple(times_s), tuple(range(1, len(times_s) + 1)))
 
 

@@ -1,0 +1,50 @@
+"""Takes a bus from one run to its next: its driver's break, and the riders who stay aboard."""
+
+from unbunch.core.forecast import break_s, ends_s, planned_s
+from unbunch.core.kernel import kernel
+from unbunch.core.tables import ARRIVAL, NEVER, NONE, Fleet, Run
+
+
+@kernel
+def hand_over(fleet: Fleet, old: int, new: int, position: int, kind: int, time_s: float) -> None:
+    """A report from a position on another run shows that a bus has moved on."""
+    before, after = fleet.runs[old], fleet.runs[new]
+    before.closed = True
+    if before.position == NONE:
+        return
+    ended = before.position == before.last_position
+    fleet.lines[before.line].ends_heard = int(ended or (kind == ARRIVAL and position == 0))
+    if break_s(fleet, before) > 0:
+        # Many feeds report the end of a trip as the next one's first arrival. The bus may have
+        # been laying over unheard, or its last link was slow. In doubt, the break is the longer.
+        came_s = min(ends_s(fleet, before, -NEVER), time_s) if ended or kind != ARRIVAL else time_s
+        after.rested_s = came_s + break_s(fleet, before)
+    if before.through and after.position == NONE:
+        load = before.load
+        for at in range(before.position + 1, before.last_position + 1):
+            load *= 1.0 - fleet.pattern_stops[before.first_pattern_stop + at].alighting_share
+        after.load, after.gap_ratio = load, before.gap_ratio
+
+
+@kernel
+def assume_break(fleet: Fleet, index: int, time_s: float) -> None:
+    """A bus is first heard as it arrives for a run. It may have just made the one before."""
+    run = fleet.runs[index]
+    if run.previous == NONE:
+        return
+    before = fleet.runs[run.previous]
+    unheard = before.position == NONE and not before.withdrawn
+    if unheard and break_s(fleet, before) > 0 and not _was_missed(fleet, before):
+        run.rested_s = time_s + break_s(fleet, before)
+
+
+@kernel
+def _was_missed(fleet: Fleet, unheard: Run) -> bool:
+    """Whether its pattern's other runs were being heard by the time that it was half-way."""
+    halfway_s = unheard.start_s + planned_s(fleet, unheard, 0, unheard.last_position) / 2.0
+    following = fleet.active_runs[unheard.pattern].first_run
+    while following != NONE:
+        if fleet.runs[following].first_report_s <= halfway_s:
+            return True
+        following = fleet.runs[following].next_listed
+    return False
