@@ -26,7 +26,8 @@ if TYPE_CHECKING:
     from unbunch.control.events import Situation, StopEvent
     from unbunch.dispatch.commands import Command
     from unbunch.gtfs import import_gtfs
-    from unbunch.network.store import load_network
+    from unbunch.network.line import build_line
+    from unbunch.network.store import load_network, save_network
 
 __all__ = [
     "Command",
@@ -47,8 +48,10 @@ __all__ = [
     "SumoError",
     "TrainingError",
     "UnbunchError",
+    "build_line",
     "import_gtfs",
     "load_network",
+    "save_network",
 ]
 
 _HOMES = {
@@ -60,7 +63,9 @@ _HOMES = {
     "Situation": "control.events",
     "StopEvent": "control.events",
     "import_gtfs": "gtfs",
+    "build_line": "network.line",
     "load_network": "network.store",
+    "save_network": "network.store",
 }
 
 

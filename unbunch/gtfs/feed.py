@@ -56,9 +56,9 @@ class Feed:
         self._found: dict[str, PurePath] = {}
         """By its name in `FILES`, where each file is."""
         self._near_misses: dict[str, PurePath] = {}
-        self._files = read_files(path, self._choose)
+        self._files = _read_files(path, self._choose)
         if duties:
-            self._files |= read_files(duties, self._choose_duties, alone=True)
+            self._files |= _read_files(duties, self._choose_duties, alone=True)
 
     def has(self, name: str) -> bool:
         return name in self._found
@@ -98,10 +98,11 @@ class Feed:
 
     def _choose(self, files: Sequence[PurePath]) -> Mapping[str, PurePath]:
         """The files beside the topmost `stop_times.txt`."""
-        folder = feed_folder(self.path, files)
-        beside = {file.name.lower(): file for file in files if file.parent == folder}
-        for spelling, name in _SPELLINGS.items():
-            if (file := beside.get(spelling)) and self._found.setdefault(name, file) != file:
+        folder = _feed_folder(self.path, files)
+        beside = [file for file in files if file.parent == folder]
+        self._found = _by_standard_name(beside)
+        for file in beside:
+            if (name := _SPELLINGS.get(file.name.lower())) and self._found[name] != file:
                 read = self._found[name].name
                 self.notes.add(f"{file.name} is not read, since there is {read}", name)
         others = {_stem(file): file for file in files if file not in self._found.values()}
@@ -118,7 +119,25 @@ class Feed:
         return {DUTIES: found[0]}
 
 
-def read_files(path: Path, choose: Chooser, alone: bool = False) -> dict[str, bytes]:
+def all_files(path: Path) -> dict[str, bytes]:
+    """All that lie beside a feed's `stop_times.txt`. Those of `FILES` get their standard names."""
+
+    def choose(files: Sequence[PurePath]) -> Mapping[str, PurePath]:
+        folder = _feed_folder(path, files)
+        beside = [file for file in files if file.parent == folder]
+        others = (file for file in beside if file.suffix.lower() in (".txt", ".geojson"))
+        known = {file.name: file for file in others if file.name.lower() not in _SPELLINGS}
+        return known | _by_standard_name(beside)
+
+    return _read_files(path, choose)
+
+
+def _by_standard_name(files: Iterable[PurePath]) -> dict[str, PurePath]:
+    spelt = {file.name.lower(): file for file in files}
+    return {name: spelt[each] for each, name in reversed(_SPELLINGS.items()) if each in spelt}
+
+
+def _read_files(path: Path, choose: Chooser, alone: bool = False) -> dict[str, bytes]:
     """Those that `choose` names, of a folder's or a zip's files. `alone` admits a single file."""
 
     def chosen(sizes: Mapping[PurePath, int]) -> Mapping[str, PurePath]:
@@ -173,7 +192,7 @@ def _check_member(path: Path, archive: zipfile.ZipFile, member: zipfile.ZipInfo)
             pass
 
 
-def feed_folder(path: Path, files: Iterable[PurePath]) -> PurePath:
+def _feed_folder(path: Path, files: Iterable[PurePath]) -> PurePath:
     folders = {
         file.parent for file in files if _SPELLINGS.get(file.name.lower()) == "stop_times.txt"
     }

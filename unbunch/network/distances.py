@@ -7,6 +7,8 @@ from math import asin, cos, dist, radians, sin
 from unbunch.network.model import Stop
 
 EARTH_RADIUS_M = 6_371_000.0
+TYPICAL_SPEED_M_S = 4.5
+"""Stops included. With no coordinates, distances are running times at this speed."""
 
 
 def point_m(stop: Stop) -> tuple[float, float, float]:

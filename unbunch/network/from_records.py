@@ -17,13 +17,12 @@ from unbunch.errors import FeedError, NetworkError
 from unbunch.network.assumed_demand import NO_DEMAND, with_assumed_demand
 from unbunch.network.calendar import day_start_s, share_a_date
 from unbunch.network.checks import MIN_HEADWAY_S, check_network
+from unbunch.network.distances import TYPICAL_SPEED_M_S
 from unbunch.network.model import Calendar, Frequency, Network, Pattern, Route, Stop, Timing, Trip
 from unbunch.network.recorded_patterns import Stops, infer_patterns, positions_on, runs_backwards
 from unbunch.network.recorded_trips import Call, RecordedTrip, add_unrecorded, whole_trips
 from unbunch.network.timetable import LONGEST_HEADWAY_S
 
-SPEED_M_S = 4.5
-"""Stops included. With no coordinates, distances are running times at this speed."""
 ELSEWHERE_S = 1200.0
 """A bus whose next trip starts at another stop, this much later, has had other work between."""
 DAY_TYPES = {"weekday": (0, 1, 2, 3, 4), "saturday": (5,), "sunday": (6,)}
@@ -212,7 +211,7 @@ class _Builder:
             route=self.routes.setdefault(line.route_id, len(self.routes)),
             direction_id=line.direction_id,
             stops=tuple(self.stops.setdefault(stop, len(self.stops)) for stop in stops),
-            distance_m=tuple((typical_s * SPEED_M_S).tolist()),
+            distance_m=tuple((typical_s * TYPICAL_SPEED_M_S).tolist()),
             pickup=(True,) * len(stops),
             drop_off=(True,) * len(stops),
             demand=NO_DEMAND,

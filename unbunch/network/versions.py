@@ -215,19 +215,21 @@ class _Parts:
             else replace(rule, calendar=index.setdefault(tuple(calendars), len(index)))
             for rule, calendars in self._timed_transfers.items()
         )
-        unions = (_union([self._calendars[n] for n in calendars]) for calendars in index)
-        return tuple(_with_distinct_ids(unions)), trips, timed_transfers
+        unions = [_union([self._calendars[n] for n in calendars]) for calendars in index]
+        named = zip(unions, distinct_ids(each.id for each in unions), strict=True)
+        return tuple(replace(each, id=name) for each, name in named), trips, timed_transfers
 
 
-def _with_distinct_ids(calendars: Iterable[Calendar]) -> Iterator[Calendar]:
+def distinct_ids(ids: Iterable[str]) -> Iterator[str]:
+    """A repeat gets a suffix, as in `weekday~2`."""
     taken, repeats = set[str](), Counter[str]()
-    for calendar in calendars:
-        name = calendar.id
+    for given in ids:
+        name = given
         while name in taken:
-            repeats[calendar.id] += 1
-            name = f"{calendar.id}~{repeats[calendar.id] + 1}"
+            repeats[given] += 1
+            name = f"{given}~{repeats[given] + 1}"
         taken.add(name)
-        yield replace(calendar, id=name)
+        yield name
 
 
 def _cut(calendar: Calendar, spans: Sequence[Span]) -> Calendar:
