@@ -62,3 +62,10 @@ def test_an_unreadable_table_names_the_row_and_cause(data, message):
 def test_too_many_rows_are_refused():
     with pytest.raises(FeedError, match="limit of 20,000,000 rows"):
         read(b"stop_id,name" + b"\n" * (tables.MAX_ROWS + 1))
+
+
+def test_a_value_with_line_breaks_is_whole_wherever_a_block_ends(monkeypatch):
+    for length in (1, 9, 14):
+        monkeypatch.setattr(tables, "BLOCK_LENGTH", length)
+        table = read(b'stop_id,name\n1,Ash\n2,"Old\n\nGate"\n\n3,Cedar')
+        assert table.select("name", "row").rows() == [("Ash", 2), ("Old\n\nGate", 3), ("Cedar", 7)]

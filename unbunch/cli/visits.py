@@ -45,9 +45,9 @@ def visits(
     )
     if out.suffix and not is_table and not out.is_dir():
         raise FeedError("--out must name a .csv file, or a folder")
-    read_from = Path(records).resolve()
-    if out.resolve() in (read_from, read_from.parent):
-        raise FeedError(f"--out {out} could overwrite the records")
+    # A trips_performed.csv beside the records would be read with them from then on.
+    if out.resolve() == Path(records).resolve().parent:
+        raise FeedError(f"--out {out} is the folder of the records: name another")
     network = options.load_gtfs_or_network(source, route, strict)
     found = store_records(records, network, chosen)
     (write_table if is_table else write_package)(found, network.timezone, out)

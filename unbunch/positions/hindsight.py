@@ -5,7 +5,7 @@ the reports that led there are left out, and the run is followed again.
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import chain, groupby
+from itertools import chain, groupby, takewhile
 from operator import attrgetter
 
 from unbunch.positions.following import FORGET_S, Bus, Passage, follow
@@ -61,7 +61,7 @@ def _disproved(sightings: list[Sighting], steps: list[_Step]) -> Iterator[int]:
                 yield from _weigh(sightings, used, behind, (at, track.place))
                 behind = []
             used.append((at, track.place))
-        elif outcome == "impossible_move":
+        elif outcome == "impossible_move" and used:
             found = places(track.candidate, sightings[at].report, until_m=track.place.along_m)
             if found:
                 behind.append((at, min(found, key=lambda place: place.misfit_m)))
@@ -81,22 +81,21 @@ def _weigh(
         elapsed_s = sightings[other[0]].report.time_s - sightings[one[0]].report.time_s
         return abs(other[1].along_m - one[1].along_m) / elapsed_s
 
+    def beyond(along_m: float) -> list[tuple[int, Place]]:
+        return list(takewhile(lambda each: each[1].along_m > along_m, reversed(used)))[::-1]
+
     turn, back = min(behind, key=lambda each: each[1].along_m)
-    sound = len(used)
-    while sound and used[sound - 1][1].along_m > back.along_m + JITTER_M:
-        sound -= 1
-    if not (ahead := used[sound:]):
-        return []
     # One that never sets out again has been turned back, and did serve the stops that it passed.
     if after is None and behind[-1][1].along_m <= back.along_m + JITTER_M:
         return []
-    at_first = [at for at, place in behind if place.position == 0]
-    if len(at_first) > 1 and ahead[-1][1].along_m <= LAYOVER_M:
+    laid_over = back.position == 0 and len(behind) > 1 and used[-1][1].along_m <= LAYOVER_M
+    if laid_over and (ahead := beyond(back.along_m)):
         return list(range(ahead[0][0], turn))
-    if not sound or len(ahead) > min(MOST_STRAY, len(behind)) or turn != behind[0][0]:
+    ahead = beyond(back.along_m + JITTER_M)
+    if not 0 < len(ahead) <= min(MOST_STRAY, len(behind), len(used) - 1) or turn != behind[0][0]:
         return []
     # With as many reports on each side, the wrong ones are those that need the greater leap.
-    even = len(ahead) == len(behind)
-    if even and after and speed_mps(used[sound - 1], ahead[0]) <= speed_mps(behind[-1], after):
+    leap_mps = speed_mps(used[-len(ahead) - 1], ahead[0])
+    if len(ahead) == len(behind) and after and leap_mps <= speed_mps(behind[-1], after):
         return []
     return [at for at, _ in ahead]

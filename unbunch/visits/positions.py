@@ -108,7 +108,7 @@ def _typed(cells: Cells, tides: bool) -> pl.DataFrame:
         trip_id=cells.ids("trip_id_scheduled"),
         run_id=cells.ids("trip_id_performed"),
         route_id=cells.ids("route_id"),
-        direction_id=cells.junk_as_null("direction_id"),
+        direction_id=_directions(cells),
         start_s=cells.day_seconds("start_time"),
         start_date=days,
         stop_id=cells.ids("stop_id"),
@@ -122,6 +122,13 @@ def _typed(cells: Cells, tides: bool) -> pl.DataFrame:
         cancelled=cells.matches("schedule_relationship", CANCELLED),
         empty=pl.when(cells.matches("trip_type", OUT_OF_SERVICE)).then(True),
     )
+
+
+def _directions(cells: Cells) -> pl.Series:
+    """An agency's own words, or its 1 and 2, say nothing of the feed's 0 and 1. They become 2."""
+    numbers = cells.junk_as_null("direction_id")
+    own = numbers.is_null() | ((numbers == 2).any() and not (numbers == 0).any())
+    return numbers.set(own & cells["direction_id"].is_not_null(), 2)
 
 
 def _lookups(trips: pl.DataFrame) -> list[tuple[list[str], pl.DataFrame]]:

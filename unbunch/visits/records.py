@@ -19,7 +19,7 @@ from unbunch.visits.files import open_package
 from unbunch.visits.journal import is_journal, journal_visits
 from unbunch.visits.matching import check_against_timetable, match_visits
 from unbunch.visits.notes import Notes
-from unbunch.visits.sources import read_parts
+from unbunch.visits.sources import counted, read_parts
 from unbunch.visits.spool import Scratch, Spool
 from unbunch.visits.stop_visits import direction_ids, in_order
 from unbunch.visits.trip_names import CANCELLED, find_cancelled
@@ -251,7 +251,7 @@ def _read(
             return _with_columns(in_order(visits, trips, notes), UNMATCHED)
         return _with_columns(visits.sort("service_date", "run_id", "stop_sequence"), UNMATCHED)
 
-    return map(ordered, days.batches()), cancelled
+    return map(ordered, counted(days.batches(), "Matching visits", days.rows.total())), cancelled
 
 
 def _named(

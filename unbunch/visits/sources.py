@@ -1,23 +1,57 @@
 """Tells from their columns whether some files hold stop visits or positions, and reads them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import polars as pl
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn
 
 from unbunch.delimited import column_name
 from unbunch.errors import FeedError
+from unbunch.terminal import printable
 from unbunch.visits.cells import Reading
 from unbunch.visits.files import FEED_SUFFIXES, File
 from unbunch.visits.notes import Kind
 from unbunch.visits.positions import POSITIONS, feed_positions, table_positions
 from unbunch.visits.stop_visits import STOP_VISITS, table_visits
-from unbunch.visits.tables import open_table
+from unbunch.visits.tables import PART_ROWS, open_table
 
 
 def read_parts(
     files: Sequence[File], columns: Mapping[str, str], reading: Reading, trips: pl.DataFrame | None
 ) -> Iterator[pl.DataFrame]:
-    """Of the one kind that it gives `reading.notes`. `columns` are the user's own names."""
+    """Of the one kind that it gives `reading.notes`. `columns` are the user's own names.
+
+    Small files make one part together.
+    """
+    waiting, rows = list[pl.DataFrame](), 0
+    for part in counted(_parts(files, columns, reading, trips), f"Reading {reading.notes.name}"):
+        waiting.append(part)
+        if (rows := rows + len(part)) >= PART_ROWS // 4:
+            yield pl.concat(waiting, how="diagonal", rechunk=True)
+            waiting, rows = [], 0
+    if waiting:
+        yield pl.concat(waiting, how="diagonal", rechunk=True)
+
+
+def counted(
+    parts: Iterable[pl.DataFrame], title: str, total: int | None = None
+) -> Iterator[pl.DataFrame]:
+    """Shows on a terminal how many rows have passed."""
+    console = Console(stderr=True)
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), "{task.completed:,} rows"
+    with Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal
+    ) as bar:
+        task = bar.add_task(printable(title), total=total)
+        for part in parts:
+            yield part
+            bar.advance(task, len(part))
+
+
+def _parts(
+    files: Sequence[File], columns: Mapping[str, str], reading: Reading, trips: pl.DataFrame | None
+) -> Iterator[pl.DataFrame]:
     given = {column_name(name): column_name(theirs) for name, theirs in columns.items()}
     known = dict.fromkeys([*STOP_VISITS.names, *POSITIONS.names])
     if unknown := given.keys() - known:

@@ -140,7 +140,7 @@ def _text_rows(
             notes.fault("rows", 1, f"{name}, row {row}: {cause}")
             if (unreadable := unreadable + 1) > MOST_UNREADABLE:
                 raise FeedError(notes.faults["rows"][1])
-        yield rows.filter(~pl.col("row").is_in(list(damage.unreadable)))
+        yield rows.remove(pl.col("row").is_in(list(damage.unreadable))) if unreadable else rows
         damage.unreadable.clear()
         damage.stray_quotes.clear()
 

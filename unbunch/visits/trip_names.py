@@ -6,6 +6,7 @@ import polars as pl
 
 from unbunch.control.schedule import Schedule, start_seconds
 from unbunch.core.tables import DAY_S
+from unbunch.dispatch.commands import RunName
 from unbunch.positions.messages import TripName
 from unbunch.positions.trip_changes import SAME_START_S, cancelled_runs
 
@@ -18,10 +19,14 @@ EXACT_SHARE = 0.8
 
 def find_cancelled(names: pl.DataFrame, schedule: Schedule) -> pl.DataFrame:
     """`CANCELLED`, from the columns `NAME` and the `time_s` at which each was given."""
-    found = set()
-    for trip_id, *rest, time_s in names.select(*NAME, "time_s").iter_rows():
-        name = TripName(trip_id if trip_id in schedule.trips else None, *rest)
-        found |= cancelled_runs([name], schedule, time_s, None)[0]
+    found = set[RunName]()
+    direction_id = pl.when(pl.col("direction_id").is_in([0, 1])).then("direction_id")
+    for *fields, time_s in names.with_columns(direction_id).select(*NAME, "time_s").iter_rows():
+        name = TripName(*fields)
+        # Where id and start disagree, a start that is exactly a trip's is believed first.
+        tries = name, name._replace(trip_id=None), name._replace(start_s=None)
+        runs = (cancelled_runs([each], schedule, time_s, None)[0] for each in tries)
+        found |= next(filter(None, runs), set())
     rows = [(day, trip_id, start_seconds(start)) for trip_id, day, start in found]
     return pl.DataFrame(rows, CANCELLED, orient="row").sort(*CANCELLED)
 
@@ -35,8 +40,7 @@ def by_start_times(
     """
     names = positions.filter(~pl.col("extra")).drop_nulls(["trip_id", "start_s"])
     names = names.group_by(NAME).agg(pl.col("time_s").min())
-    meant, far = list[str | None](), list[bool]()
-    differing = []
+    differing, meant, far = list[int](), list[str | None](), list[bool]()
     for row, (trip_id, route_id, direction_id, start_s, given, time_s) in enumerate(names.rows()):
         if (trip := schedule.trip_at(trip_id, time_s, given)) is None or trip.frequencies:
             continue

@@ -34,17 +34,19 @@ def read_trips_performed(files: Sequence[File], reading: Reading) -> pl.DataFram
 
 
 def _typed(cells: Cells) -> pl.DataFrame:
-    days, cancelled = cells.dates("service_date"), cells.matches("schedule_relationship", CANCELLED)
+    days, trip_ids = cells.dates("service_date"), cells.ids("trip_id_scheduled")
     return pl.select(
         service_date=days,
-        run_id=cells.ids("trip_id_performed"),
-        trip_id=cells.ids("trip_id_scheduled"),
+        run_id=cells.ids("trip_id_performed").fill_null(
+            trip_ids
+        ),  # A cancelled trip may have none.
+        trip_id=trip_ids,
         vehicle_id=cells.ids("vehicle_id"),
         route_id=cells.ids("route_id"),
         direction=cells.optional.ids("direction_id"),
         block_id=cells.optional.ids("block_id"),
         due=cells.optional.posix_seconds("schedule_trip_start", days),
-        cancelled=cancelled,
+        cancelled=cells.matches("schedule_relationship", CANCELLED),
         empty=cells.matches("trip_type", OUT_OF_SERVICE),
     )
 

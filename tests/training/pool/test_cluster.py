@@ -15,6 +15,7 @@ from tests.caches import cache_file, embedding_bundle
 from tests.networks import line_network
 from tests.training.h2o import toy
 from tests.training.pool import accidents
+from tests.unbunch.visits.test_archive import on_days
 from training.evaluation.episodes import block_specs, plan_jobs
 from training.evaluation.jobs import run_episode
 from training.evaluation.specs import Simulator, hash_network
@@ -85,6 +86,12 @@ def test_sumo_episodes_of_a_bundle_and_its_embeddings_equal_the_local_ones(both_
     episodes = json.loads(Path("ray/results.json").read_text())["episodes"]
     assert episodes[1]["mean_hold_s"] > 25  # With no embeddings it would hold 20 s.
     assert len(list(Path("ray/cache").iterdir())) == 4
+
+
+def test_visits_from_positions_equal_the_local_ones(both_ways, monkeypatch):
+    monkeypatch.setattr("unbunch.visits.archive.FEW_POSITIONS", 0)
+    on_days(3).write_csv("positions.csv")
+    both_ways("visits", "line.json", "positions.csv", out="visits.csv", files=["visits.csv"])
 
 
 def test_tuned_rules_equal_the_local_ones(both_ways):

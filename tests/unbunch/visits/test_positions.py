@@ -1,5 +1,6 @@
 """Archives of positions: two buses that run on time, and report half way along each link."""
 
+import struct
 from datetime import date
 
 import polars as pl
@@ -113,7 +114,8 @@ def test_a_folder_of_messages_is_read_in_order_of_time_and_a_bad_one_is_named(tm
     assert passed(tmp_path) == PASSED
     notes = read_records(tmp_path, NETWORK).notes
     assert "error.pb: it is not GTFS-Realtime" in notes.details()[0]
-    assert "1 (no vehicle, or a cancelled trip)" in notes.details()[1]
+    assert "1 (no vehicle, or a cancelled trip)" in " ".join(notes.details())
+    assert read_records(tmp_path, NETWORK).cancelled.rows() == [(DAY, "T1", None)]
     assert (notes.kind, notes.resolution_s) == ("vehicle positions", 60)
 
 
@@ -190,3 +192,69 @@ def test_washington_gives_a_visit_for_nineteen_in_twenty_of_the_stops_passed(sha
     )
     assert 0.95 * stops <= len(records.visits) <= 1.05 * stops
     assert records.notes.dates == [date(2026, 2, 16)]
+
+
+@pytest.mark.parametrize(
+    "point",
+    [
+        lambda x, y: struct.pack("<BIdd", 1, 1, x, y),
+        lambda x, y: struct.pack(">BIddd", 0, 1001, x, y, 30),
+        lambda x, y: struct.pack("<BIIdd", 1, 0x20000001, 4326, x, y).hex().upper(),
+        lambda x, y: f"SRID=4326;POINT({x} {y})",
+        lambda x, y: f"Point Z ({x} {y} 30)",
+        lambda x, y: {"x": x, "y": y},
+    ],
+    ids=["WKB", "big-endian with height", "PostGIS", "EWKT", "WKT", "GeoArrow"],
+)
+def test_a_geometry_column_stands_for_the_coordinates(point, tmp_path):
+    def save(scale):
+        points = [point(scale * x, y) for x, y in POSITIONS["longitude", "latitude"].rows()]
+        bare = POSITIONS.drop("latitude", "longitude", *STOPS)
+        bare.with_columns(geometry=pl.Series(points)).write_parquet(tmp_path / "day.parquet")
+        return tmp_path
+
+    assert passed(save(1)) == PASSED
+    with pytest.raises(FeedError, match=r"row 1: geometry .* is not a point in degrees"):
+        passed(save(1e6))
+
+
+def test_a_vendors_own_trip_ids_are_followed_by_route_and_direction(tmp_path):
+    own = POSITIONS.drop(STOPS).with_columns(pl.col("trip_id") + "x", direction_id=pl.lit("East"))
+    assert passed(saved(own, tmp_path)) == PASSED
+
+
+@pytest.mark.parametrize(
+    ("starts", "ids", "said"),
+    [
+        (("08:00:00", "08:10:00"), ("T1", "T3"), "taken as the one that has their start_time: 2"),
+        (("08:05:00", "08:13:07"), ("T0", "T2"), "start_time is not the timetable's: 2"),
+    ],
+    ids=["ids of another feed", "starts as they happened"],
+)
+def test_a_start_time_overrules_a_trip_id_only_if_the_starts_are_the_timetables(
+    starts, ids, said, tmp_path
+):
+    trip = pl.col("trip_id")
+    named = POSITIONS.with_columns(
+        trip.replace(["T0", "T2"], ids), start_time=trip.replace(["T0", "T2"], starts)
+    )
+    assert passed(path := saved(named, tmp_path)) == PASSED
+    assert said in " ".join(read_records(path, NETWORK).notes.details())
+
+
+def test_positions_name_their_cancelled_trips_and_those_out_of_service(tmp_path):
+    notices = pl.DataFrame(
+        {"trip_id": ["T1", "T1", "T3"], "timestamp": int(EIGHT), "schedule_relationship": "3"}
+    )
+    empty = POSITIONS.with_columns(trip_type=pl.when(trip_id="T2").then(pl.lit("Deadhead")))
+    path = saved(pl.concat([empty, notices], how="diagonal_relaxed"), tmp_path)
+    assert read_records(path, NETWORK).cancelled["trip_id"].to_list() == ["T1", "T3"]
+    assert passed(path) == PASSED[:4]
+
+
+def test_an_added_stop_in_tides_is_not_an_added_trip(tmp_path):
+    pings = POSITIONS.with_columns(
+        location_ping_id=pl.int_range(pl.len()),
+        schedule_relationship=pl.when(current_stop_sequence=4).then(pl.lit("Added")),
+    )
+    assert passed(saved(pings, tmp_path)) == PASSED

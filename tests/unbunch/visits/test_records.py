@@ -1,18 +1,20 @@
 """Stop visits as agencies export them, matched to a line of four stops."""
 
+import gc
 import gzip
+import tempfile
 import zipfile
 from dataclasses import replace
-from datetime import date
+from datetime import date, timedelta
 
 import polars as pl
 import pytest
 
 from tests.networks import DAY, EIGHT, line_network, loop_network
 from unbunch.errors import FeedError
-from unbunch.visits import matching
+from unbunch.visits import matching, spool
 from unbunch.visits.options import record_options
-from unbunch.visits.records import COLUMNS, read_records
+from unbunch.visits.records import COLUMNS, read_records, read_stop_visits
 
 NETWORK = line_network(stops=4, trips=6)
 TIMES = pl.col("actual_arrival_time", "actual_departure_time")
@@ -182,10 +184,7 @@ def test_times_to_the_minute_are_said_to_be_rounded(read):
     ],
 )
 def test_dates_can_be_chosen_and_excluded(read, options, days):
-    visits = pl.concat(
-        VISITS.with_columns(TIMES + n * 86_400, service_date=pl.lit(f"2026-06-0{2 + n}"))
-        for n in range(4)
-    )
+    visits = on_days(0, 1, 2, 3)
     assert read(visits, **options).notes.dates == [date(2026, 6, day) for day in days]
 
 
@@ -246,3 +245,88 @@ def test_laps_that_share_a_trip_id_are_told_apart(read):
     visits = read(laps, loop_network(stops=3, trips=6, frequencies=True)).visits
     starts_s = visits.filter(position=3)["start_s"].sort() - 8 * 3600
     assert (len(visits), starts_s.to_list()) == (24, [0, 300, 600, 900, 1200, 1500])
+
+
+def on_days(*days):
+    """`VISITS` so many days after `DAY`."""
+    return pl.concat(
+        VISITS.with_columns(TIMES + n * 86_400, service_date=pl.lit(str(DAY + timedelta(n))))
+        for n in days
+    )
+
+
+def test_days_set_aside_on_disk_give_the_same_visits_and_leave_no_file(read, monkeypatch, tmp_path):
+    """The last day is past the calendar's end."""
+    visits = on_days(0, 1, 2, 300).sample(fraction=1, shuffle=True, seed=1)
+    whole = read(visits)
+    monkeypatch.setattr(spool, "HELD_ROWS", 30)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    in_parts = read(visits)
+    assert in_parts.visits.equals(whole.visits)
+    assert (len(whole.visits), in_parts.notes.dropped) == (72, {"no service on that date": 24})
+    gc.collect()
+    assert [path.name for path in tmp_path.iterdir()] == ["visits.csv"]
+
+
+@pytest.mark.parametrize(
+    ("limit", "cause"),
+    [
+        ("tables.MAX_ROWS", "limit of 23 rows"),
+        ("records.MAX_VISITS_A_DAY", "limit of 23 visits a day on 2026-06-02"),
+        ("records.MAX_HELD_VISITS", "limit of 23 visits: choose some --dates"),
+    ],
+)
+def test_records_past_a_limit_are_refused_in_words(read, monkeypatch, limit, cause):
+    monkeypatch.setattr(f"unbunch.visits.{limit}", 23)
+    with pytest.raises(FeedError, match=cause):
+        read()
+
+
+def test_cancelled_trips_are_listed_and_runs_with_no_riders_are_dropped(read, tmp_path):
+    (tmp_path / "trips_performed.csv").write_text(
+        "service_date,trip_id_performed,trip_id_scheduled,route_id,schedule_trip_start,"
+        "schedule_relationship,trip_type\n"
+        "2026-06-02,,T1,R,,Canceled,In service\n"
+        "2026-06-02,,T2,R,,CANCELLED,\n"
+        "2026-06-02,vendor 3,,R,2026-06-02T08:15:00Z,Canceled,\n"
+        "2026-06-03,T0,,R,,Canceled,\n"
+        "2026-06-02,T4,,R,,Added,Deadhead\n"
+        "2026-06-02,T5,,R,,Scheduled,Extra Pullin\n"
+    )
+    made = VISITS.filter(pl.col("trip_id_performed").is_in(["T0", "T4", "T5"]))
+    records = read(made, dates=["2026-06-02"])
+    assert records.cancelled.rows() == [(DAY, trip, None) for trip in ("T1", "T2", "T3")]
+    assert (set(records.visits["trip_id"]), records.notes.dropped) == (
+        {"T0"},
+        {"out of service": 8},
+    )
+
+
+def test_a_vendors_own_trip_ids_beside_a_route_and_any_word_for_the_direction_are_read(read):
+    own = VISITS.with_columns(
+        trip_id_performed="V" + pl.col("trip_id_performed"),
+        route_id=pl.lit("R"),
+        direction_id=pl.lit("Inbound"),
+    )
+    assert read(own).visits["trip_id"].equals(read().visits["trip_id"])
+
+
+@pytest.mark.parametrize(
+    ("words", "numbers"),
+    [(["Inbound", "Outbound"], [1, 0]), (["2", "1"], [1, 0]), (["1", "1"], [1, 1])],
+)
+def test_with_no_network_a_routes_two_directions_are_numbered(tmp_path, words, numbers):
+    visits = VISITS[[0, 4]].with_columns(route_id=pl.lit("R"), direction_id=pl.Series(words))
+    visits.write_csv(tmp_path / "visits.csv")
+    assert read_stop_visits(tmp_path / "visits.csv", "UTC")[0]["direction_id"].to_list() == numbers
+
+
+def test_each_date_takes_the_averages_of_its_own_day_type(read, tmp_path):
+    """The dates are a Tuesday, a Saturday and a Sunday, each with six trips."""
+    path, visits = tmp_path / "apc.csv", on_days(0, 4, 5).drop("boarding_1")
+    path.write_text("stop_id,Day Type,boardings\nS0,Weekday,40\nS0,Weekday,20\nS0,SAT,30\n")
+    first = read(visits, stop_averages=path).visits.filter(position=0, trip_id="T0")
+    assert first["boardings"].to_list() == [10, 5, None]
+    path.write_text("stop_id,day_type,boardings\nS0,Term,40\nS0,Summer,20\n")
+    with pytest.raises(FeedError, match=r"several of day_type, such as 'summer' and 'term'"):
+        read(visits, stop_averages=path)

@@ -1,8 +1,9 @@
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, time, timedelta
 
 import polars as pl
 import pytest
 
+from unbunch import delimited
 from unbunch.errors import FeedError
 from unbunch.visits import tables
 from unbunch.visits.stop_visits import read_visits
@@ -64,6 +65,10 @@ def test_a_visit_keeps_its_ids_as_text(read):
         "1569262504000",
         "1:15:04 PM",
         "47704",
+        "Mon, September 23, 2019 1:15:04 PM",
+        "1900-01-01T13:15:04Z",
+        "12/30/1899 1:15:04 PM",
+        "1/0/1900 13:15:04",
     ],
 )
 def test_every_spelling_of_a_time_is_the_same_moment(read, written):
@@ -171,3 +176,47 @@ def test_an_unusable_file_is_refused(tmp_path, monkeypatch, content, cause):
 )
 def test_ids_lose_their_decimals_only_where_the_whole_column_was_saved_so(read, written, meant):
     assert read(*({"stop_id": stop} for stop in written))["stop_id"].to_list() == meant
+
+
+@pytest.mark.parametrize(
+    ("written", "later_s"),
+    [
+        ("1900-01-02 13:15:04", 86_400),
+        (time(13, 15, 4), 0),
+        (timedelta(hours=37, minutes=15, seconds=4), 86_400),
+        (datetime.fromisoformat("1900-01-01 13:15:04"), 0),
+        (datetime.fromisoformat("2019-09-23 13:15:04"), 0),
+        (datetime.fromisoformat("2019-09-23 13:15:04.25-05:00"), 0.25),
+        (1569262504123, 0.123),
+    ],
+)
+def test_a_typed_time_is_read_as_what_it_is(tmp_path, written, later_s):
+    pl.DataFrame([VISIT | {"actual_arrival_time": written}]).write_parquet(tmp_path / "visits")
+    (arrival,) = read_visits(tmp_path / "visits", "America/Chicago")["arrival"]
+    assert arrival - ARRIVAL == pytest.approx(later_s, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    "written", ["20190923", "2019/9/23", "9/23/19", "23.09.19", "23 Sep 2019", "Sep 23, 2019"]
+)
+def test_every_spelling_of_a_date_is_the_same_day(read, written):
+    assert read({"service_date": written})["service_date"].to_list() == [date(2019, 9, 23)]
+
+
+def test_a_long_table_is_judged_as_a_whole_and_not_block_by_block(read, monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK_LENGTH", 100)
+    early = {"service_date": "03/09/2019"}
+    visits = read(*[early | {"departure_load": "full"}] * 2, early, {"service_date": "23/09/2019"})
+    assert visits["service_date"].to_list() == [date(2019, 9, 3)] * 3 + [date(2019, 9, 23)]
+    assert visits["departure_load"].to_list() == [None, None, 41, 41]
+    with pytest.raises(FeedError, match="row 2: departure_load 'full'"):
+        read(*[{"departure_load": "full"}, {}] * 4)
+
+
+def test_columns_that_can_be_done_without_never_have_a_file_refused(read):
+    visit = read({"schedule_departure_time": "soon", "block_id": "6.26056E+11"}).row(0, named=True)
+    assert (visit["arrival"], visit["written_departure"], visit["block_id"]) == (
+        ARRIVAL,
+        None,
+        None,
+    )

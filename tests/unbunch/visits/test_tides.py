@@ -45,3 +45,13 @@ def test_the_inputs_are_never_overwritten(convert, tmp_path, out):
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     assert convert(out)[0] == 1
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_a_package_keeps_the_cancelled_trips(unbunch, tmp_path):
+    save_network(NETWORK, tmp_path / "network.json")
+    VISITS[4:].write_csv(tmp_path / "in.csv")
+    (tmp_path / "trips_performed.csv").write_text(
+        "service_date,trip_id_performed,schedule_relationship\n2026-06-02,T0,Canceled\n"
+    )
+    unbunch("visits", tmp_path / "network.json", tmp_path / "in.csv", "--out", tmp_path / "out")
+    assert read_records(tmp_path / "out", NETWORK).cancelled["trip_id"].to_list() == ["T0"]

@@ -1,0 +1,85 @@
+"""An archive of positions is tracked in shares of days, which are remembered."""
+
+from dataclasses import replace
+
+import polars as pl
+import pytest
+
+from tests.networks import EIGHT, line_network, network_of, pattern, trips_of
+from tests.unbunch.visits.test_positions import NETWORK, POSITIONS, passed, saved
+from unbunch.pool import Pool
+from unbunch.visits import archive, spool
+from unbunch.visits.options import record_options
+from unbunch.visits.records import RecordOptions, read_records
+
+
+def on_days(count):
+    undated = POSITIONS.drop("start_date")
+    return pl.concat(undated.with_columns(pl.col("timestamp") + 86_400 * n) for n in range(count))
+
+
+@pytest.fixture
+def large(monkeypatch):
+    """Every archive counts as large."""
+    monkeypatch.setattr(archive, "FEW_POSITIONS", 0)
+
+
+@pytest.fixture
+def tracked(monkeypatch):
+    """The number of positions in each share that has been tracked here."""
+    sizes, track = [], archive.track
+    monkeypatch.setattr(
+        archive, "track", lambda rows, on: sizes.append(len(rows)) or track(rows, on)
+    )
+    return sizes
+
+
+def test_shares_of_days_on_two_workers_give_the_visits_of_one_pass(tmp_path, monkeypatch):
+    path = saved(on_days(3).sample(fraction=1, shuffle=True, seed=1), tmp_path)
+    whole = read_records(path, NETWORK)
+    monkeypatch.setattr(archive, "FEW_POSITIONS", 0)
+    monkeypatch.setattr(archive, "SHARE_ROWS", 2)
+    monkeypatch.setattr(spool, "HELD_ROWS", 10)
+    shared = read_records(path, NETWORK, RecordOptions(pool=Pool(workers=2)))
+    assert (len(whole.visits), shared.notes) == (24, whole.notes)
+    assert shared.visits.equals(whole.visits)
+
+
+@pytest.mark.parametrize("unnamed", [[], ["trip_id"]])
+def test_a_bus_under_way_when_the_day_changes_makes_one_whole_run(unnamed, tmp_path):
+    night = network_of([pattern(range(6))], trips_of(0, 1, start_s=27 * 3600 - 160))
+    later_s = 19 * 3600 - 160
+    positions = POSITIONS.filter(trip_id="T0").drop("start_date", *unnamed)
+    path = saved(positions.with_columns(pl.col("timestamp") + later_s), tmp_path)
+    assert passed(path, night) == [("T0", "b0", n, EIGHT + later_s + 60 * n) for n in (1, 2, 3, 4)]
+    notes = read_records(path, night).notes
+    assert (notes.read, "from 5 of 5 positions" in " ".join(notes.remarks)) == (4, True)
+
+
+def test_only_days_whose_positions_network_or_code_have_changed_are_tracked_again(
+    tmp_path, large, tracked, monkeypatch
+):
+    options = RecordOptions(cache=tmp_path / "cache")
+
+    def days_tracked(positions, network=NETWORK):
+        tracked.clear()
+        visits = read_records(saved(positions, tmp_path), network, options).visits
+        count = len(tracked)
+        assert visits.equals(read_records(tmp_path / "positions.csv", network).visits)
+        return count
+
+    assert days_tracked(on_days(2)) == 2
+    assert days_tracked(on_days(3).reverse()) == 1
+    moved = on_days(2).with_columns(pl.col("longitude") + 1e-4 * (pl.int_range(pl.len()) == 2))
+    assert days_tracked(moved) == 1
+    assert days_tracked(on_days(1), replace(line_network(stops=7), name="longer")) == 1
+    for path in options.cache.iterdir():
+        path.write_bytes(path.read_bytes()[:-9])
+    assert days_tracked(on_days(1)) == 1
+    monkeypatch.setattr(archive, "release", lambda: "another")
+    assert days_tracked(on_days(1)) == 1
+
+
+def test_days_far_from_the_chosen_dates_are_not_tracked(tmp_path, tracked):
+    found = read_records(saved(on_days(6), tmp_path), NETWORK, record_options(dates=["2026-06-02"]))
+    assert (len(found.visits), tracked) == (8, [10, 10])
