@@ -91,8 +91,8 @@ class Diagnosis:
         return (
             f"The records do not fit the feed's times on {when}, on {where}: buses seem to have "
             "kept to another timetable. There, nothing is judged on time or late, and excess wait "
-            "is measured against even spacing. Give `unbunch network import` every version of the "
-            "feed that was in force."
+            "is measured against even spacing. Import every version of the feed that was in force "
+            "into one network."
         )
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import date
 from math import ceil
 
 import numpy as np
@@ -45,16 +44,20 @@ def rebuild_service(
     absent_trips: AbsentTrips = AbsentTrips.AUTO,
 ) -> Iterator[RouteService]:
     """Route by route, and each in order of date."""
-    network, scan = timetables.network, records.scan()
-    dates = scan.group_by("route_id").agg(pl.col("service_date").unique().sort())
-    by_route: dict[str, list[date]] = dict(dates.collect(engine="streaming").iter_rows())
+    network = timetables.network
+    parts = records.parts if isinstance(records, StoredRecords) else [records.scan()]
+    held = pl.concat(
+        part.select("route_id", "service_date", part=index).unique().collect()
+        for index, part in enumerate(parts)
+    )
     for index, route in enumerate(network.routes):
-        days = by_route.get(route.id, [])
+        days = (own := held.filter(route_id=route.id))["service_date"].unique().sort().to_list()
         for block in np.array_split(np.array(days), ceil(len(days) / BLOCK_DAYS)) if days else ():
             chosen = pl.col("service_date").is_between(block[0], block[-1])
+            scan = pl.concat(parts[part] for part in own.filter(chosen)["part"].unique().sort())
             visits = scan.filter(chosen, route_id=route.id).collect()
             trips = visits.group_by("service_date").agg(pl.col("trip").unique())
-            service = timetables.visits(index, {day: set(own) for day, own in trips.iter_rows()})
+            service = timetables.visits(index, {day: set(ran) for day, ran in trips.iter_rows()})
             runs = _runs(service, visits, records.cancelled.filter(chosen), timetables)
             service = _with_records(service, runs, visits)
             if service["recorded"].any():
