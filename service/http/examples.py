@@ -49,7 +49,7 @@ def make_examples(live: Controller, today: date) -> Examples:
     day = today if calendars_on(live.network, today) else simulated_date(live.network)
     events, answer = _best_pair(live, day)
     bus = events[-1]
-    trip = live.network.trips[schedule.trip_index[bus.trip_id or ""]]
+    trip = schedule.trip_on(bus.trip_id, day) or live.network.trips[0]
     route_id = schedule.route_of[trip.pattern]
     line = {"route_id": route_id, "direction_id": live.network.patterns[trip.pattern].direction_id}
     run = {"trip_id": trip.id, "service_date": str(day), "start_time": bus.start_time}

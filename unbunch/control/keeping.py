@@ -85,7 +85,7 @@ def restore_holds(
     """Set how long a bus has been held on its trip, whose stops may have changed since."""
     schedule, registry = fleet.schedule, fleet.state.registry
     tracked = registry.buses[vehicle_id].current
-    on_another = trip_id != tracked.trip.id and trip_id in schedule.trip_index
+    on_another = trip_id != tracked.trip.id and trip_id in schedule.trips
     if on_another or not registry.is_on(tracked, vehicle_id):
         return
     holds_s, position = [0.0] * (tracked.run.last_position + 1), 0

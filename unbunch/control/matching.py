@@ -51,7 +51,7 @@ def stop_named(event: StopEvent) -> str:
 
 def match_event(registry: RunRegistry, event: StopEvent) -> Match:
     schedule = registry.schedule
-    index = None if event.trip_id is None else schedule.trip_index.get(event.trip_id)
+    index = schedule.trip_index_at(event.trip_id, event.time, event.service_date)
     if index is None and event.start_time is not None:
         index = _trip_by_start(schedule, event)
     if index is None:
@@ -76,7 +76,7 @@ def _trip_by_start(schedule: Schedule, event: StopEvent) -> int | None:
     day = schedule.date_of_run(event.time, start_s, event.service_date)
     trip = schedule.trip_starting(event.route_id, event.direction_id, start_s, day)
     calls = trip and schedule.positions(trip, event.stop_id, event.stop_sequence)
-    return schedule.trip_index[trip.id] if trip and calls else None
+    return schedule.index_of(trip) if trip and calls else None
 
 
 def _by_name(
@@ -163,12 +163,7 @@ def candidates_on_route(registry: RunRegistry, event: StopEvent) -> list[Candida
         raise Unusable(Reason.UNKNOWN_TRIP, f"{named}, and there is no route_id to go by")
     if event.route_id not in schedule.route_patterns:
         raise Unusable(Reason.UNKNOWN_ROUTE, "this route_id is not in the network")
-    trips = [
-        schedule.pattern_trips[pattern][0]
-        for pattern in schedule.route_patterns[event.route_id]
-        if event.direction_id is None
-        or schedule.network.patterns[pattern].direction_id in (None, event.direction_id)
-    ]
+    trips = schedule.typical_trips(event.route_id, event.direction_id, event.time)
     # With no trip to count along, a stop_sequence that fits no pattern is set aside.
     for sequence in (event.stop_sequence, None):
         if candidates := [
@@ -282,7 +277,7 @@ def _runs_like(
 
     def runs(day: ServiceDay) -> Sequence[int]:
         if named:
-            return day.plan.by_trip.get(schedule.trip_index[trip.id], [])
+            return day.plan.by_trip.get(schedule.index_of(trip), [])
         return day.plan.by_pattern.get(trip.pattern, [])
 
     line = schedule.line_of[trip.pattern]

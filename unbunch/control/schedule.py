@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
-from functools import cached_property, lru_cache, partial
+from functools import cache, cached_property, lru_cache, partial
 from hashlib import sha256
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
@@ -19,7 +19,14 @@ from unbunch.control.packing import encode
 from unbunch.core.network_index import NetworkIndex, OperatingRules, index_network
 from unbunch.core.tables import DAY_S, Limits
 from unbunch.dispatch.commands import RunName
-from unbunch.network.calendar import calendars_on, day_start_s, day_types, departures, gtfs_time
+from unbunch.network.calendar import (
+    calendars_on,
+    day_start_s,
+    day_types,
+    days_from,
+    departures,
+    gtfs_time,
+)
 from unbunch.network.model import Calendar, Frequency, Network, Timing, Trip
 from unbunch.network.timetable import Timetable, build_timetable, routes_without_blocks
 from unbunch.network.trip_index import TripIndex
@@ -136,6 +143,9 @@ class Schedule:
         self._plan = lru_cache(kept)(partial(_build_plan, self.network_index))
         self._calendars_on = lru_cache(64)(lambda day: calendars_on(network, day))
         self._like = lru_cache(1024)(partial(_find_like, day_types(network)))
+        self._typical_trips = lru_cache(4 * len(network.routes))(
+            partial(_find_typical_trips, network.calendars, self.route_patterns, self.pattern_trips)
+        )
         self._starts_by_route: dict[str, dict[int | None, list[Trip]]] = {}
 
     def limits_on(self, route_id: str | None) -> Limits:
@@ -189,13 +199,24 @@ class Schedule:
         index = self.trip_index_at(trip_id, time_s, given)
         return None if index is None else self.network.trips[index]
 
+    def index_of(self, trip: Trip) -> int:
+        return next(n for n in self.trips.versions(trip.id) if self.network.trips[n] is trip)
+
+    def typical_trips(self, route_id: str, direction_id: int | None, time_s: float) -> list[Trip]:
+        """One for each pattern that the route has in the timetable then in force."""
+        days = (self.service_date_at(time_s + side * DAY_CHANGES_S) for side in (-1, 1))
+        trips = self._typical_trips(route_id, frozenset(days))
+        return [
+            trip for trip in trips if direction_id in (None, self.direction_of(trip, direction_id))
+        ]
+
     def timing(self, trip: Trip) -> Timing:
         return self.network.timings[trip.timing]
 
     def positions(self, trip: Trip, stop_id: str | None, stop_sequence: int | None) -> list[int]:
         """Where on a trip the stop named by either or both could be."""
         named = [] if stop_id is None else self.stop_positions[trip.pattern].get(stop_id, [])
-        if stop_sequence is None:
+        if stop_sequence is None or (named and not self.network.stop_sequences_known):
             return named
         sequences = self.network.timings[trip.timing].stop_sequence
         at = bisect_left(sequences, stop_sequence)
@@ -288,6 +309,25 @@ class Schedule:
                     starts.setdefault(start_s, []).append(trip)
         self._starts_by_route[route_id] = starts
         return starts
+
+
+def _find_typical_trips(
+    calendars: Sequence[Calendar],
+    route_patterns: Mapping[str, list[int]],
+    pattern_trips: Mapping[int, list[Trip]],
+    route_id: str,
+    days: frozenset[date],
+) -> list[Trip]:
+    """Outside all calendars, the patterns of the nearest week."""
+
+    @cache
+    def away(calendar: int) -> int:
+        return min(days_from(calendars[calendar], day) for day in days)
+
+    patterns = (pattern_trips[pattern] for pattern in route_patterns.get(route_id, ()))
+    trips = [min(trips, key=lambda trip: away(trip.calendar)) for trips in patterns]
+    least = min((away(trip.calendar) for trip in trips), default=0)
+    return [trip for trip in trips if away(trip.calendar) <= least + 7 * (least > 0)]
 
 
 def _find_like(

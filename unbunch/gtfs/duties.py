@@ -17,7 +17,7 @@ from unbunch.network.checks import MAX_STOP_SEQUENCE
 from unbunch.network.model import Break, Duty, Network, Trip
 
 BREAK = (
-    r"(?i)break(?:s|\b|_|time)|meal|lunch|dinner|pause|pausa|repas|descanso|comida|almuerzo"
+    r"(?i)break(?:\b|[s_\d]|time)|meal|lunch|dinner|pause|pausa|repas|descanso|comida|almuerzo"
     r"|(?:\b|_)(?:rest|crib|brk)(?:\b|_)"
 )
 """`event_type` is free text."""
@@ -43,14 +43,17 @@ class Work:
     piece_id: str | None
     start: Point
     end: Point
-    break_s: float = 0.0
-    """Until the driver's next."""
+    breaks: list[tuple[Point, float]] = field(default_factory=list)
+    """The start and length of each, during it or before the driver's next."""
 
 
 @dataclass(slots=True)
 class _Found:
     reliefs: set[int] = field(default_factory=set)
     breaks_s: dict[int, float] = field(default_factory=dict)
+
+    def add_break(self, position: int, length_s: float) -> None:
+        self.breaks_s[position] = max(length_s, self.breaks_s.get(position, 0.0))
 
 
 def read_run_events(feed: Feed, all_trips: Table) -> Table:
@@ -65,8 +68,8 @@ def read_run_events(feed: Feed, all_trips: Table) -> Table:
     table = table.seconds("start_time").seconds("end_time")
     table = table.integer("start_mid_trip", 0, 2).integer("end_mid_trip", 0, 2)
     # Deadheads have trip ids too, from TODS's own supplement to trips.txt.
-    public = among("trip_id", all_trips.frame["trip_id"].drop_nulls()).fill_null(False)
-    is_break = ~public & pl.col("event_type").str.contains(BREAK).fill_null(False)
+    is_break = pl.col("event_type").str.contains(BREAK).fill_null(False)
+    public = among("trip_id", all_trips.frame["trip_id"].drop_nulls()).fill_null(False) & ~is_break
     if len(table.frame) and not table.frame.select(public.any()).item():
         cause = f"{table.name} names no trip of trips.txt, so it is for another version of the feed"
         if feed.notes.strict or feed.duties:
@@ -100,11 +103,16 @@ def with_duties(network: Network, events: Table, all_trips: Table, blocks: Block
             if after and (
                 after.trip_id == trip.id or (end == last and _same_bus(work, after, blocks))
             ):
-                own.breaks_s[end] = max(work.break_s, own.breaks_s.get(end, 0.0))
+                own.add_break(end, _break_after_s(work, after))
                 if after.trip_id != trip.id:
                     goes_on_to[trip.id] = after.trip_id
             elif end:
                 own.reliefs.add(end)
+            for point, length_s in work.breaks:
+                if _is_during(point, work):
+                    own.add_break(
+                        _position(network, trip, point._replace(mid_trip=MID_TRIP), 0), length_s
+                    )
             if work.block_id:
                 block_ids.setdefault(trip.id, work.block_id)
     if unnamed := [trip_id for trip_id in trips if trip_id not in found]:
@@ -141,8 +149,20 @@ def _runs(events: Table, block_ids: Mapping[str, str]) -> Iterator[list[Work]]:
                 block_id = block_ids.get(row["trip_id"], row["block_id"])
                 run.append(Work(row["trip_id"], block_id, row["piece_id"], start, end))
             elif run:
-                run[-1].break_s += (end.time_s - start.time_s) % DAY_S
+                run[-1].breaks.append((start, float((end.time_s - start.time_s) % DAY_S)))
         yield run
+
+
+def _is_during(point: Point, work: Work) -> bool:
+    return work.start.time_s < point.time_s < work.end.time_s
+
+
+def _break_after_s(work: Work, after: Work) -> float:
+    """The time between two pieces of work is the driver's own, whether or not an event says so."""
+    stated_s = sum(length_s for start, length_s in work.breaks if not _is_during(start, work))
+    if stated_s or None in (work.piece_id, after.piece_id) or work.piece_id == after.piece_id:
+        return stated_s
+    return float(max(after.start.time_s - work.end.time_s, 0))
 
 
 def _same_bus(work: Work, after: Work, blocks: Blocks) -> bool:

@@ -158,7 +158,7 @@ class _Builder:
             typical_s = line.typical_s(stops)
             written_s = [_written_s(trip, stops) for trip in own]
             often = 2 * np.isfinite([each[:, 0] for each in written_s]).sum(axis=0) >= len(own)
-            marks = None if often.all() else tuple(np.flatnonzero(often).tolist())
+            marks = tuple(np.flatnonzero(often).tolist())
             pattern = self._add_pattern(line, stops, typical_s, timepoints=marks)
             for trip, times_s in zip(own, written_s, strict=True):
                 filled = len(trip.calls) < len(stops)

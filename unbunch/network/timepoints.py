@@ -14,6 +14,8 @@ LEAST_SPACING_S = SPACING_S / 2
 """From a chosen timepoint to the next, or to the end of the trip."""
 NEARLY_ALL = 2 / 3
 """Marks on more than this share of a line's stops say that times are exact, not where to hold."""
+FAR_APART_S = 150.0
+"""Unless the line lists so few stops that they are this far apart."""
 
 
 def timepoints(network: Network) -> list[tuple[int, ...]]:
@@ -49,7 +51,16 @@ def marked_lines(network: Network) -> set[tuple[int, int | None]]:
         line, between_ends = (pattern.route, pattern.direction_id), range(1, len(pattern.stops) - 1)
         stops[line] += len(between_ends)
         marks[line] += sum(position in between_ends for position in set(pattern.timepoints or ()))
-    return {line for line, count in marks.items() if 0 < count <= NEARLY_ALL * stops[line]}
+    spare_s: defaultdict[tuple[int, int | None], float] = defaultdict(float)
+    for index, times_s in _typical_times_s(network).items():
+        pattern = network.patterns[index]
+        line = pattern.route, pattern.direction_id
+        spare_s[line] += times_s[-1] - FAR_APART_S * (len(times_s) - 1)
+    return {
+        line
+        for line, count in marks.items()
+        if count and (count <= NEARLY_ALL * stops[line] or spare_s[line] >= 0)
+    }
 
 
 def _typical_times_s(network: Network) -> dict[int, tuple[float, ...]]:

@@ -115,13 +115,9 @@ class TripMatcher:
             return Sighting(report, self._run(report, trip), [self._candidate(trip)])
         if report.route_id is None:
             return None
-        groups = [
-            schedule.pattern_trips[pattern]
-            for pattern in schedule.route_patterns.get(report.route_id, ())
-            if report.direction_id is None
-            or schedule.network.patterns[pattern].direction_id in (None, report.direction_id)
-        ]
-        candidates = [self._candidate(trips[0]) for trips in sorted(groups, key=len, reverse=True)]
+        trips = schedule.typical_trips(report.route_id, report.direction_id, report.time_s)
+        trips.sort(key=lambda trip: len(schedule.pattern_trips[trip.pattern]), reverse=True)
+        candidates = list(map(self._candidate, trips))
         run = ReportedRun(report.route_id, report.direction_id, extra=report.extra)
         return Sighting(report, run, candidates) if candidates else None
 

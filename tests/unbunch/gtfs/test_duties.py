@@ -95,6 +95,16 @@ def test_a_driver_who_hands_the_bus_over_for_a_meal_is_relieved_and_the_bus_has_
     assert "trips that no driver's run names: t3" in map(str, notes)
 
 
+def test_a_break_may_lie_within_a_trips_event_or_between_two_pieces(tmp_path):
+    events = """week,1,1,am,,Operator,t2,D,07:20,,A,07:35,
+        week,1,2,pm,,Operator,t3,A,08:10,,D,08:35,
+        week,1,3,pm,,Lunch,t3,C,08:21,,C,08:29,
+        week,1,4,pm,,Operator,t4,D,08:40,,A,08:55,"""
+    timetable = day_of(import_gtfs(feed(tmp_path, events)))
+    assert timetable.break_s.tolist() == [0, 2100, 0, 0]
+    assert timetable.mid_trip_break_s.tolist() == [0] * 10 + [480] + [0] * 5
+
+
 def test_duties_are_read_from_a_folder_a_zip_or_a_file_of_their_own(tmp_path):
     inside = import_gtfs(feed(tmp_path / "inside", RELIEF_IN_MID_TRIP))
     (tods := tmp_path / "tods").mkdir()
@@ -135,6 +145,7 @@ def test_a_block_that_goes_on_to_a_route_left_out_has_no_next_trip_and_no_relief
     network = interlined(tmp_path, t2="week", t4="week")
     assert day_of(network).next.tolist() == day_of(network).previous.tolist() == [NO_RUN] * 2
     assert reliefs(network) == []
+    assert (network.trips[1].left_out_until_s, network.trips[1].left_out_s) == (27_300, 31_200)
 
 
 def test_a_trip_left_out_on_other_days_does_not_cut_a_block(tmp_path):

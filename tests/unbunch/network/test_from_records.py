@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 from typer.testing import CliRunner
 
-from unbunch import load_network
+from unbunch import Controller, StopEvent, load_network
 from unbunch.cli.network import app
 from unbunch.errors import FeedError
 from unbunch.network.layout import lay_out
@@ -103,6 +103,18 @@ def test_directions_are_told_apart_where_the_records_name_none(tmp_path):
 def test_a_bus_that_turns_up_elsewhere_much_later_has_had_other_work(tmp_path):
     network = made(tmp_path, [run("t1", 480, block_id="b"), run("t2", 540, block_id="b")])
     assert day_of(network).next.tolist() == [NO_RUN, NO_RUN]
+
+
+def test_the_controller_serves_it_whatever_stop_sequences_the_buses_give(tmp_path):
+    controller = Controller(
+        made(tmp_path, [run(f"t{n}", 480 + 10 * n) for n in range(4)]), limits="street"
+    )
+    at = MIDNIGHT.timestamp() + 492 * 60
+    event = StopEvent(
+        type="ready", time=at, vehicle_id="v", trip_id="t1", stop_id="B", stop_sequence=493
+    )
+    (decision,) = controller.handle([event])
+    assert (decision.stop_id, decision.stop_sequence) == ("B", 2)
 
 
 def test_an_unknown_zone_is_named(tmp_path):

@@ -31,7 +31,14 @@ def test_on_a_loop_a_bus_close_behind_another_is_held():
     controller, noon = Controller(build_line([100] * 9, 300, 60, loop=True)), 1_767_268_800
     passes = [
         (noon + start_s + 100 * stop, bus, stop)
-        for bus, start_s in (("a", 0), ("b", 40), ("c", 600))
+        for bus, start_s in (
+            ("x", -600),
+            ("y", -300),
+            ("a", 200),
+            ("b", 300),
+            ("c", 600),
+            ("d", 900),
+        )
         for stop in range(9)
     ]
     told = {
@@ -40,7 +47,7 @@ def test_on_a_loop_a_bus_close_behind_another_is_held():
         )[0]
         for at, bus, stop in sorted(passes)
     }
-    assert told["b", 7].hold_s > 20
+    assert told["b", 4].hold_s > 20
 
 
 @pytest.mark.parametrize(

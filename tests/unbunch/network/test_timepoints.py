@@ -30,6 +30,13 @@ def test_marks_on_no_stop_or_nearly_all_are_replaced(marks):
     assert timepoints(line_with(timepoints=marks)) == [(0, 8, 16, 24)]
 
 
+def test_marks_on_every_stop_stand_where_a_line_lists_only_its_timepoints():
+    network = line_with(timepoints=tuple(range(30)))
+    times_s = tuple(180.0 * n for n in range(30))
+    slow = replace(network.timings[0], arrival_s=times_s, departure_s=times_s)
+    assert timepoints(replace(network, timings=(slow,))) == [tuple(range(29))]
+
+
 def test_a_stop_without_pick_up_is_not_chosen():
     pickup = tuple(stop not in (7, 8) for stop in range(30))
     assert timepoints(line_with(pickup=pickup)) == [(0, 9, 17, 25)]

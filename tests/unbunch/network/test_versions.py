@@ -9,11 +9,11 @@ import pytest
 from typer.testing import CliRunner
 
 from tests.feeds import BASE, stop_times, write_feed
-from unbunch import import_gtfs, load_network
+from unbunch import Command, Controller, StopEvent, import_gtfs, load_network
 from unbunch.cli.network import app
 from unbunch.errors import FeedError, NetworkError
 from unbunch.gtfs.versions import import_versions
-from unbunch.network.calendar import calendars_on, expiry_date
+from unbunch.network.calendar import calendars_on, day_start_s, expiry_date
 from unbunch.network.carry_over import carry_over
 from unbunch.network.checks import check_network
 from unbunch.network.model import Holding, Operations, Running
@@ -185,3 +185,39 @@ def test_the_command_adds_a_feed_to_a_network_and_says_what_it_did(tmp_path):
     assert "old.json: 2024-01-01 to 2024-06-02" in said
     assert "run times of 1 unchanged stop patterns" in said
     assert load_network(out).patterns == load_network(old).patterns
+
+
+def posix(day, hours):
+    return day_start_s(day, "America/Chicago") + 3600 * hours
+
+
+def matched(network, day, hours, **names):
+    """The start and the number of stops of the trip that a bus is taken to be on."""
+    controller = Controller(network, "none")
+    controller.handle([StopEvent("ready", posix(day, hours), "bus", stop_id="B", **names)])
+    trip = controller.state.registry.buses["bus"].current.trip
+    return trip.id, trip.start_s // 3600, len(network.patterns[trip.pattern].stops)
+
+
+def test_a_bus_is_on_the_trip_that_its_id_means_on_its_service_date(tmp_path):
+    network = import_gtfs(
+        [version(tmp_path, "20240101", hour=25), version(tmp_path, "20240605", hour=5)]
+    )
+    tuesday, wednesday = date(2024, 6, 4), date(2024, 6, 5)
+    assert matched(network, tuesday, 25.2, trip_id="t2") == ("t2", 25, 4)
+    assert matched(network, wednesday, 5.2, trip_id="t2") == ("t2", 5, 4)
+
+
+def test_a_bus_that_names_no_trip_is_never_put_on_a_pattern_of_another_version(tmp_path):
+    old = version(tmp_path, "20240101", hour=9, calls="A B C")
+    network = import_gtfs([old, version(tmp_path, "20240603", hour=9)])
+    assert matched(network, date(2024, 5, 28), 9.2, route_id="r1") == ("t2", 9, 3)
+    assert matched(network, date(2024, 6, 4), 9.2, route_id="r1") == ("t2", 9, 4)
+
+
+def test_a_command_with_no_date_means_the_next_run_of_whichever_version(tmp_path):
+    network = import_gtfs(
+        [version(tmp_path, "20240101", hour=8), version(tmp_path, "20240605", hour=20)]
+    )
+    controller = Controller(network, "none", clock=lambda: posix(date(2024, 6, 4), 23))
+    assert controller.check(Command("cancel_trip", trip_id="t2")).service_date == date(2024, 6, 5)
