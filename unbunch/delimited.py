@@ -177,7 +177,7 @@ def _regular(lines: pl.DataFrame, header: Header, damage: Damage) -> pl.DataFram
     """
     mark, names = pl.escape_regex(header.separator), header.columns[:_WIDEST]
     cell = rf'("([^"]|"")*"|[^"{mark}]*)'
-    plain = rf"^{cell}({mark}{cell}){{0,{len(names) - 1}}}[ {mark}]*$"
+    plain = rf"^{cell}({mark}{cell}){{0,{len(names) - 1}}}({mark} *)*$"
     if odd := (~lines["line"].str.contains(plain)).arg_true().to_list():
         mended, first_row = lines["line"].to_list(), lines["row"][0]
         for at in filter(mended.__getitem__, odd):

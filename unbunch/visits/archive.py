@@ -56,11 +56,11 @@ WHY_UNUSED = {
 
 
 class _Share(NamedTuple):
-    """The buses of a day whose names hash to `index`, of `count`."""
+    """The buses of a day whose names hash to `number`, of `shares`."""
 
     day: date
-    index: int
-    count: int
+    number: int
+    shares: int
 
 
 class Archive:
@@ -210,7 +210,7 @@ class Archive:
         return (
             self._spool.scan(share.day)
             .with_columns(sequence.cast(pl.UInt32, strict=False), bus=bus)
-            .filter(pl.col("bus").hash() % share.count == share.index)
+            .filter(pl.col("bus").hash() % share.shares == share.number)
             .collect()
             .sort("bus", "time_s", maintain_order=True)
             .filter(pl.col("own").any().over(stretch.fill_null(0)))

@@ -54,7 +54,7 @@ def read_averages(path: Path, network: Network, notes: Notes) -> Averages:
         counts = {column: cells.totals(column) for column in _COUNTS}
         for column, riders in counts.items():
             cells.check(riders < 0, column, "is below 0")
-        return pl.select(
+        return cells.table.select(
             stop_id=with_known_ids(cells.ids("stop_id"), [stop.id for stop in network.stops]),
             route_id=with_known_ids(cells.ids("route_id"), [r.id for r in network.routes]),
             direction_id=cells.whole_numbers("direction_id"),

@@ -3,10 +3,10 @@
 import re
 from collections import Counter
 from contextlib import suppress
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from functools import lru_cache
 
-from dateutil.parser import parse
+from dateutil.parser import parse  # type: ignore[import-untyped]
 
 FIRST_YEAR, LAST_YEAR = 1970, 2999
 MOST_DATES = 5000
@@ -18,6 +18,8 @@ _NO_DATE = datetime(1, 1, 1)  # noqa: DTZ001 (a date has no zone)
 @lru_cache(MOST_DATES)
 def readings(text: str) -> dict[str, date]:
     """By each order in which it is a date. A month's name leaves no doubt, and so suits all."""
+    if re.fullmatch("[3-6][0-9]{4}", text):  # A spreadsheet's count of days.
+        return dict.fromkeys(ORDERS, date(1899, 12, 30) + timedelta(int(text)))
     numbers = re.findall("[0-9]+", text)
     if re.fullmatch("[0-9]{8}", text):
         numbers = [text[:4], text[4:6], text[6:]]

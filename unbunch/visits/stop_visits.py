@@ -146,8 +146,8 @@ def direction_ids(visits: pl.DataFrame) -> pl.Series:
     word = pl.col("direction").str.to_lowercase()
     rank = word.replace({"outbound": "0", "inbound": "1"})
     numbered = rank.is_in(["0", "1"]).all().over("route_id")
-    number = pl.when(numbered).then(rank.cast(pl.Int64, strict=False))
-    number = number.otherwise(word.rank("dense").over("route_id").cast(pl.Int64) - 1)
+    given = pl.when(numbered).then(rank.cast(pl.Int64, strict=False))
+    number = given.otherwise(word.rank("dense").over("route_id").cast(pl.Int64) - 1)
     return visits.select(direction_id=pl.when(number < 2).then(number)).to_series()
 
 

@@ -108,7 +108,7 @@ def open_table(file: File, layouts: Sequence[Layout], notes: Notes) -> Iterator[
         if not starts_with(data, b"PAR1"):
             text = stack.enter_context(io.TextIOWrapper(data, "utf-8-sig", "surrogateescape"))
             header = find_header(text, file.name, missing_from)
-            rows = partial(_text_rows, text, file.name, header, notes)
+            rows = partial(_text_rows, data, text, file.name, header, notes)
             yield Table(file.name, header.columns, rows)
             return
         path = file.path if isinstance(data, io.BufferedReader) else None
@@ -131,11 +131,11 @@ def _check_size(name: str, rows: int = 0, size_bytes: int = 0) -> None:
 
 
 def _text_rows(
-    text: io.TextIOWrapper, name: str, header: Header, notes: Notes, columns: Sequence[str]
+    data: IO[bytes], text: IO[str], name: str, header: Header, notes: Notes, columns: Sequence[str]
 ) -> Iterator[pl.DataFrame]:
     damage, unreadable = Damage(), 0
     for rows in read_rows(text, name, header, columns, damage):
-        _check_size(name, rows["row"][-1] if len(rows) else 0, text.buffer.tell())
+        _check_size(name, rows["row"][-1] if len(rows) else 0, data.tell())
         for row, cause in damage.unreadable.items():
             notes.fault("rows", 1, f"{name}, row {row}: {cause}")
             if (unreadable := unreadable + 1) > MOST_UNREADABLE:

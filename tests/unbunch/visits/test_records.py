@@ -65,9 +65,10 @@ def test_a_visit_has_its_line_its_place_and_its_scheduled_time(read):
         lambda visits: visits.write_csv() + "24 rows selected\n",
         lambda visits: visits.write_csv() + "Total,,,,,,,48\n",
         lambda visits: visits.write_csv() + "2026-06-02,T5,,b5,NA,NA,1780389000,0\n",
+        lambda visits: visits.write_csv().replace(",2\n", ',"2" \n'),
         lambda visits: pl.concat([visits, visits]).reverse(),
     ],
-    ids=["seconds", "from 0", "dwell", "boardings", "footer", "total", "added", "twice"],
+    ids=["seconds", "from 0", "dwell", "boardings", "footer", "total", "added", "quoted", "twice"],
 )
 def test_ordinary_exports_give_the_same_visits(read, change):
     assert read(change(VISITS)).visits.drop("dwell_s").equals(read().visits.drop("dwell_s"))

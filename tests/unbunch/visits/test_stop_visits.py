@@ -197,7 +197,8 @@ def test_a_typed_time_is_read_as_what_it_is(tmp_path, written, later_s):
 
 
 @pytest.mark.parametrize(
-    "written", ["20190923", "2019/9/23", "9/23/19", "23.09.19", "23 Sep 2019", "Sep 23, 2019"]
+    "written",
+    ["20190923", "2019/9/23", "9/23/19", "23.09.19", "23 Sep 2019", "Sep 23, 2019", "43731"],
 )
 def test_every_spelling_of_a_date_is_the_same_day(read, written):
     assert read({"service_date": written})["service_date"].to_list() == [date(2019, 9, 23)]
