@@ -7,17 +7,18 @@ from pathlib import Path
 from typing import Any
 
 import numba
-from numba.extending import overload, register_jitable
+from numba.extending import register_jitable
 
 from training.simulator.actor import propose_s
 from training.simulator.buses import follow_instructions, move_next_bus, on_clock
 from training.simulator.deciding import answer, deliver, propose, revise
 from training.simulator.heap import push
+from training.simulator.pointers import allow_columns, pointers
 from training.simulator.world import FEED, LEARNER, Decider, World
 from unbunch.core.kernel import KERNELS, kernel
 from unbunch.core.listing import list_run
 from unbunch.core.observation import Observation
-from unbunch.core.tables import LOOKAHEAD_S, NEVER, NONE, Fleet
+from unbunch.core.tables import LOOKAHEAD_S, NEVER, NONE, Fleet, Links, Visits
 
 
 @kernel
@@ -69,44 +70,21 @@ def _run_to_report(world: World, fleet: Fleet) -> bool:
         move_next_bus(world, fleet)
 
 
-def _views(tables: Any) -> Any:
-    """In compiled code, the same tables as views that do not own their memory.
-
-    Numba counts the references to an owned array in every call that is given it, which would take
-    most of a day's time. The caller holds the arrays throughout, so nothing needs counting.
-    """
-    return tuple(tables)
-
-
-@overload(_views, strict=False)  # type: ignore[untyped-decorator]
-def _compile_views(tables: Any) -> Callable[[Any], Any]:
-    if not len(tables):
-        return lambda tables: ()
-    if not isinstance(tables[0], numba.types.Array):
-        return lambda tables: (tables[0], *_views(tables[1:]))
-    address = numba.njit(numba.types.voidptr(numba.types.voidptr))(lambda pointer: pointer)
-
-    def views(tables: Any) -> Any:
-        view = numba.carray(address(tables[0].ctypes), len(tables[0]), tables[0].dtype)
-        return (view, *_views(tables[1:]))
-
-    return views
-
-
 def _compile() -> Callable[[Any, Any, Any, float], bool]:
+    allow_columns({*vars(Visits()), *vars(Links())})
     options = {"error_model": "numpy", "forceinline": True}
     for function in KERNELS:
         register_jitable(**options)(function)
     register_jitable(**options, fastmath=True)(propose_s)
 
     # Numba's cache checks only this file, but its key covers what a function closes over.
-    files = {inspect.getfile(part) for part in (*KERNELS, Fleet, Observation, World)}
+    files = {inspect.getfile(part) for part in (*KERNELS, pointers, Fleet, Observation, World)}
     sources = b"".join(Path(file).read_bytes() for file in sorted(files))
     digest = int(hashlib.sha256(sources).hexdigest()[:15], 16)
 
     def advance(world: World, fleet: Fleet, decider: Decider, hold_s: float) -> bool:
         return digest >= 0 and _advance(
-            World(*_views(world)), Fleet(*_views(fleet)), Decider(*_views(decider)), hold_s
+            World(*pointers(world)), Fleet(*pointers(fleet)), Decider(*pointers(decider)), hold_s
         )
 
     jit = numba.njit(cache=True, nogil=True)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 Records: TypeAlias = NDArray[np.void]
 Record = TypeVar("Record")
 
-_TYPES: dict[Any, type] = {float: np.float64, int: np.int32, bool: np.bool_}
+_TYPES: dict[Any, type] = {float: np.float64, int: np.int64, bool: np.bool_}
 
 
 @cache

@@ -11,7 +11,7 @@ from unbunch.core.forecast import (
     turned_s,
 )
 from unbunch.core.gaps import observe_common_lines, observe_own_line
-from unbunch.core.kernel import clip, kernel
+from unbunch.core.kernel import clip, kernel, total
 from unbunch.core.observation import SPARE_S, Observation
 from unbunch.core.tables import (
     BREAK,
@@ -222,7 +222,7 @@ def _observe_trip(fleet: Fleet, run: Run, obs: Observation) -> None:
     obs.max_hold_s = obs.allowance_s = here.max_hold_s
     if not obs.provisional and run.deadline_s < obs.ready_s + obs.max_hold_s:
         obs.allowance_s = max(run.deadline_s - obs.ready_s, 0.0)
-    obs.held_s = sum(visits.held_s[run.first_visit : visit]) + stood_s(visits.held_s[visit], obs)
+    obs.held_s = total(visits.held_s, run.first_visit, visit) + stood_s(visits.held_s[visit], obs)
     obs.trip_allowance_s = min(limits.max_trip_hold_s - obs.held_s, NEVER)
     obs.min_hold_s = limits.min_hold_s
 
