@@ -61,6 +61,8 @@ def read_run_events(feed: Feed, all_trips: Table) -> Table:
     required = [*_RUN, "event_sequence", "event_type", "trip_id", "start_time", "end_time"]
     optional = ["piece_id", "block_id", *(name for name in _ENDS if name not in required)]
     table = feed.optional_table(DUTIES, "run", required, optional)
+    if table.frame.is_empty() and feed.duties:
+        raise FeedError(f"{feed.duties} has no rows of {DUTIES}")
     run = pl.concat_str(pl.col(_RUN).fill_null(""), separator="\n")
     table = replace(table, frame=table.frame.with_columns(run=run))
     table = table.readable("trip_id").filled(*_RUN, "event_sequence")

@@ -39,7 +39,7 @@ def network_from_visits(
     visits: pl.DataFrame, name: str, timezone: str
 ) -> tuple[Network, list[str]]:
     """With what was inferred or left out. `visits` are as `read_stop_visits` gives them."""
-    visits, builder = _in_service_day(visits, timezone), _Builder()
+    visits, builder = _in_service_day(_with_two_directions(visits), timezone), _Builder()
     for (route_id, direction_id), line in visits.group_by(_LINE, maintain_order=True):
         builder.add_line(route_id, direction_id, line)
     if not builder.trips:
@@ -60,6 +60,32 @@ def network_from_visits(
     except NetworkError as error:
         raise FeedError(f"{name} does not make a usable network: {error}") from None
     return network, [f"{what}: {count:,}" for what, count in builder.notes.items() if count]
+
+
+def _with_two_directions(visits: pl.DataFrame) -> pl.DataFrame:
+    """Where a route has a third word, as from a slip in one row, its two commonest stand."""
+    word = pl.col("direction").str.to_lowercase()
+    counts = visits.group_by("route_id", word=word).len().drop_nulls("word")
+    counts = counts.filter(pl.len().over("route_id") > 2).sort("len", "word", descending=True)
+    if counts.is_empty():
+        return visits
+    usual = (
+        counts.group_by("route_id")
+        .head(2)
+        .select(
+            "route_id",
+            "word",
+            number=pl.col("word").rank("dense").over("route_id").cast(pl.Int64) - 1,
+        )
+    )
+    visits = visits.with_columns(word=word).join(
+        usual, ["route_id", "word"], "left", nulls_equal=True, maintain_order="left"
+    )
+    renumbered = pl.col("number").is_not_null().any().over("route_id")
+    return visits.with_columns(
+        direction_id=pl.when(renumbered).then("number").otherwise("direction_id"),
+        direction=pl.when(~renumbered | pl.col("number").is_not_null()).then("direction"),
+    )
 
 
 def _in_service_day(visits: pl.DataFrame, timezone: str) -> pl.DataFrame:

@@ -100,6 +100,13 @@ def test_directions_are_told_apart_where_the_records_name_none(tmp_path):
     assert sorted(each.direction_id for each in network.patterns) == [0, 1]
 
 
+def test_a_slip_in_one_rows_direction_changes_nothing(tmp_path):
+    runs = [run(f"{way}{n}", 480 + 10 * n, way) for way in ("ABCDE", "EDCBA") for n in range(2)]
+    clean = made(tmp_path, runs)
+    runs[0][0]["direction_id"] = "North."
+    assert made(tmp_path, runs) == clean
+
+
 def test_a_bus_that_turns_up_elsewhere_much_later_has_had_other_work(tmp_path):
     network = made(tmp_path, [run("t1", 480, block_id="b"), run("t2", 540, block_id="b")])
     assert day_of(network).next.tolist() == [NO_RUN, NO_RUN]
