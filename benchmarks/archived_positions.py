@@ -1,6 +1,6 @@
 """Times `unbunch visits` on Washington's vehicle positions, repeated on day after day.
 
-FOLDER holds `gtfs.zip` and `vehicle_positions.csv`.
+The second run finds every day remembered. FOLDER holds `gtfs.zip` and `vehicle_positions.csv`.
 """
 
 import csv
@@ -9,6 +9,7 @@ from datetime import date, datetime, time, timedelta
 from itertools import count, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from time import perf_counter
 from zoneinfo import ZoneInfo
 
 import typer
@@ -52,14 +53,18 @@ def write_positions(source: Path, path: Path, positions: int, coordinates_only: 
 
 
 def main(folder: Path, positions: list[int], coordinates_only: bool = False) -> None:
-    print("| Positions | CPU time | Peak memory |\n|---|---|---|")
+    print("| Positions | Run | Time | CPU time | Peak memory of a process |\n|---|---|---|---|---|")
     with TemporaryDirectory() as name:
         network, archive, out = (Path(name, each) for each in ("n.json", "in.csv", "out.csv"))
         write_network(folder / "gtfs.zip", network)
         for size in positions:
             write_positions(folder / "vehicle_positions.csv", archive, size, coordinates_only)
-            cost = python_cost("-m", "unbunch", "visits", network, archive, "--out", out)
-            print(f"| {size:,} | {cost.cpu_s:.1f} s | {cost.peak_mb:.0f} MB |", flush=True)
+            command = "visits", network, archive, "--out", out, "--cache", Path(name, str(size))
+            for run in "first", "again":
+                started_s = perf_counter()
+                cost = python_cost("-m", "unbunch", *command)
+                times = f"{perf_counter() - started_s:.1f} s | {cost.cpu_s:.1f} s"
+                print(f"| {size:,} | {run} | {times} | {cost.peak_mb:.0f} MB |", flush=True)
 
 
 if __name__ == "__main__":

@@ -28,7 +28,14 @@ from unbunch.embeddings.cache import Cache, read_cache, write_cache
 from unbunch.embeddings.tags import TAGS
 from unbunch.errors import EmbeddingError
 from unbunch.network.store import load_network
-from unbunch.visits.options import RECORDS_HELP, Columns, Dates, ExcludedDates, record_options
+from unbunch.visits.options import (
+    RECORDS_HELP,
+    Columns,
+    Dates,
+    ExcludedDates,
+    LocalTimes,
+    record_options,
+)
 
 app = typer.Typer(no_args_is_help=True, help="Make semantic embeddings of a network's stops.")
 
@@ -49,6 +56,7 @@ def embed(
     dates: Dates = None,
     exclude_dates: ExcludedDates = None,
     column: Columns = None,
+    local_times: LocalTimes = False,
     language_model: Annotated[
         str | None,
         typer.Option(
@@ -82,7 +90,9 @@ def embed(
         typer.echo(
             f"Left out {len(unknown_ids):,} ids that are no stop's, such as {unknown_ids[0]!r}"
         )
-    chosen = record_options(dates=dates, exclude_dates=exclude_dates, column=column)
+    chosen = record_options(
+        dates=dates, exclude_dates=exclude_dates, column=column, local_times=local_times
+    )
     histories = read_histories(visits, loaded, chosen) if visits else None
     records = stop_records(loaded, described, histories)
     if cut := sum(CUT in record.surroundings for record in records.values()):

@@ -258,7 +258,14 @@ def _named(
     batches: Iterator[pl.DataFrame], network: Network, options: RecordOptions, notes: Notes
 ) -> Iterator[pl.DataFrame]:
     """The visits of the chosen dates, with a trip for each run that had only a route."""
-    direction_id = pl.coalesce("direction_id", direction_number())
+    numbers = {
+        f"{route.id}\n{word.lower()}": number
+        for route in network.routes
+        for number, word in enumerate(route.direction_names)
+    }
+    word = pl.format("{}\n{}", "route_id", pl.col("direction").str.to_lowercase())
+    by_word = word.replace_strict(numbers, default=None, return_dtype=pl.Int64)
+    direction_id = pl.coalesce("direction_id", by_word, direction_number())
     named = (name_runs(visits.with_columns(direction_id), network, notes) for visits in batches)
     for visits in _on_chosen_dates(named, options, notes):
         yield visits.drop("route_id", "direction", "direction_id", "block_id")
