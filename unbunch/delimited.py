@@ -31,6 +31,7 @@ NOT_UTF8 = "is not UTF-8 text; save it as UTF-8"
 MAX_LINE_LENGTH = 2**20
 BLOCK_LENGTH = 2**24
 """Characters that are read at once."""
+PART_ROWS = 200_000
 _SHOWN_LENGTH = 60
 _WIDEST = 200
 """Columns in a regular expression."""
@@ -120,7 +121,7 @@ def find_header(text: IO[str], name: str, missing_from: Callable[[list[str]], li
 def read_rows(
     text: IO[str], name: str, header: Header, columns: Sequence[str], damage: Damage
 ) -> Iterator[pl.DataFrame]:
-    """The rows after a header, as `read_table` gives them, a block at a time.
+    """The rows after a header, as `read_table` gives them, `PART_ROWS` at most at a time.
 
     `text` is refused where it has a surrogate escape, which stands for a byte that is not UTF-8.
     """
@@ -140,13 +141,16 @@ def read_rows(
         lines = lines.with_columns(row=pl.int_range(row, row + len(lines)))
         row += len(lines)
         lines = _regular(lines, header, damage)
-        table = pl.scan_csv(
-            pl.concat([pl.Series([numbers]), lines["line"]]).str.join("\n").cast(pl.Binary).item(),
-            separator=separator,
-            infer_schema=False,
-            truncate_ragged_lines=True,
-        )
-        yield table.with_columns(**cells).select(wanted).collect().with_columns(lines["row"])
+        for first in range(0, len(lines) or 1, PART_ROWS):
+            part = lines.slice(first, PART_ROWS)
+            content = pl.concat([pl.Series([numbers]), part["line"]]).str.join("\n")
+            table = pl.scan_csv(
+                content.cast(pl.Binary).item(),
+                separator=separator,
+                infer_schema=False,
+                truncate_ragged_lines=True,
+            )
+            yield table.with_columns(**cells).select(wanted).collect().with_columns(part["row"])
 
 
 def _block(text: IO[str], name: str) -> str:
@@ -180,7 +184,7 @@ def _regular(lines: pl.DataFrame, header: Header, damage: Damage) -> pl.DataFram
     plain = rf"^{cell}({mark}{cell}){{0,{len(names) - 1}}}({mark} *)*$"
     if odd := (~lines["line"].str.contains(plain)).arg_true().to_list():
         mended, first_row = lines["line"].to_list(), lines["row"][0]
-        for at in filter(mended.__getitem__, odd):
+        for at in filter(mended.__getitem__, odd):  # But for those that a row above has taken.
             cells, taken = _cells(mended[at : at + MAX_VALUE_LINES], first_row + at, header, damage)
             quoted = header.separator.join('"' + each.replace('"', '""') + '"' for each in cells)
             mended[at : at + taken] = [quoted, *[""] * (taken - 1)]

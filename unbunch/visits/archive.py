@@ -92,7 +92,7 @@ class Archive:
         return Schedule(self._network)
 
     def add(self, positions: pl.DataFrame) -> None:
-        """They have `REPORT_COLUMNS`, `cancelled` and `empty`."""
+        """They have `PART_COLUMNS`."""
         self._total += len(positions)
         positions = positions.with_columns(
             *(self._known_ids(positions[column]) for column in self._ours),

@@ -49,6 +49,8 @@ class Reading:
     """Of the times with no offset, which are refused without it."""
     local_times: bool = False
     """The times' own offsets are ignored."""
+    workers: int | None = 1
+    """For files that are read one to a core. None: on every core."""
 
     def convert(
         self, name: str, parts: Iterable[pl.DataFrame], typed: Callable[["Cells"], pl.DataFrame]

@@ -1,21 +1,14 @@
-"""Reads archives of vehicle positions, from tables or GTFS-Realtime files, in parts."""
+"""Reads a table of vehicle positions, in parts."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
 
 import polars as pl
 
-from unbunch.errors import FeedError
-from unbunch.positions.messages import TripName, parse_message
-from unbunch.positions.reports import Report, read_positions
-from unbunch.positions.trip_changes import read_changes
 from unbunch.visits.cells import Cells, Reading
-from unbunch.visits.files import File
-from unbunch.visits.notes import Notes
-from unbunch.visits.tables import PART_ROWS, Layout, Table
+from unbunch.visits.tables import Layout, Table
 from unbunch.visits.trips_performed import CANCELLED, OUT_OF_SERVICE, direction_number
 
-MAX_MESSAGE_BYTES = 2**26
 REPORT_COLUMNS = pl.Schema(
     {
         "vehicle_id": pl.String(),
@@ -37,7 +30,8 @@ REPORT_COLUMNS = pl.Schema(
     }
 )
 """The arguments of `checked_report`."""
-_COLUMNS = pl.Schema({**REPORT_COLUMNS, "cancelled": pl.Boolean(), "empty": pl.Boolean()})
+PART_COLUMNS = pl.Schema({**REPORT_COLUMNS, "cancelled": pl.Boolean(), "empty": pl.Boolean()})
+"""With whether the trip was cancelled, or took no riders."""
 
 
 def _flattened(*paths: str) -> str:
@@ -76,7 +70,7 @@ _EXTRA = r"(?i)^([168]([.,]0+)?|added|duplicated|new)$"
 def table_positions(
     table: Table, layout: Layout, reading: Reading, trips: pl.DataFrame | None
 ) -> Iterator[pl.DataFrame]:
-    """With `REPORT_COLUMNS`, and whether the trip was `cancelled` or ran `empty`."""
+    """With `PART_COLUMNS`."""
     # There, `schedule_relationship` describes the stop: "Added" is no extra trip.
     typed = partial(_typed, tides="location_ping_id" in table.header)
     lookups = [] if trips is None else _lookups(trips)
@@ -92,7 +86,7 @@ def table_positions(
             trip_id=trip_id,
             vehicle_id=pl.coalesce("vehicle_id", trip_id),
             anonymous=pl.col("vehicle_id").is_null(),
-        ).select(pl.col(name).cast(kind, strict=False) for name, kind in _COLUMNS.items())
+        ).select(pl.col(name).cast(kind, strict=False) for name, kind in PART_COLUMNS.items())
 
 
 def _typed(cells: Cells, tides: bool) -> pl.DataFrame:
@@ -138,41 +132,3 @@ def _lookups(trips: pl.DataFrame) -> list[tuple[list[str], pl.DataFrame]]:
     by_day = trips.select(*names, direction_id=direction_id, start_date="service_date")
     by_id = by_day.drop("start_date").unique().unique("run_id", keep="none")
     return [(["start_date", "run_id"], by_day), (["run_id"], by_id)]
-
-
-def feed_positions(files: Sequence[File], notes: Notes) -> Iterator[pl.DataFrame]:
-    """As `table_positions` gives them. A report that the next message repeats is read once."""
-    rows, before, failed = list[tuple[object, ...]](), set[tuple[object, ...]](), 0
-    for file in files:
-        try:
-            with file.open() as data:
-                message = parse_message(data.read(MAX_MESSAGE_BYTES))
-        except FeedError as error:
-            notes.fault("files", 1, f"{file.name}: {error}")
-            if (failed := failed + 1) == len(files):
-                raise FeedError(notes.faults["files"][1]) from None
-            continue
-        snapshot = read_positions(message, None)
-        # As in a table, these are rows with no vehicle or no time, which are counted later.
-        rows += [_busless(None)] * snapshot.dropped["no_time"]
-        rows += [_busless(snapshot.time_s)] * snapshot.dropped["no_name"]
-        rows += [_busless(snapshot.time_s, name) for _, name in read_changes(message).cancelled]
-        listed = list(map(_row, snapshot.reports))
-        rows += [row for row in listed if row not in before]
-        before = set(listed)
-        if len(rows) >= PART_ROWS:
-            yield pl.DataFrame(rows, _COLUMNS, orient="row")
-            rows = []
-    yield pl.DataFrame(rows, _COLUMNS, orient="row")
-
-
-def _busless(time_s: float | None, cancelled: TripName | None = None) -> tuple[object, ...]:
-    named = {"time_s": time_s, "cancelled": bool(cancelled), "empty": False}
-    return tuple(map((named | (cancelled._asdict() if cancelled else {})).get, _COLUMNS))
-
-
-def _row(report: Report) -> tuple[object, ...]:
-    run = report.trip_id, report.route_id, report.direction_id, report.start_s, report.start_date
-    place = report.stop_id, report.stop_sequence, report.stopped, *(report.point or (0.0, 0.0))
-    rest = report.bearing, report.speed_mps, report.anonymous, report.extra
-    return report.vehicle_id, report.time_s, *run, *place, *rest, False, False

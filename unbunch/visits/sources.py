@@ -6,15 +6,16 @@ import polars as pl
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
-from unbunch.delimited import column_name
+from unbunch.delimited import PART_ROWS, column_name
 from unbunch.errors import FeedError
 from unbunch.terminal import printable
 from unbunch.visits.cells import Reading
+from unbunch.visits.feed_files import feed_positions
 from unbunch.visits.files import FEED_SUFFIXES, File
 from unbunch.visits.notes import Kind
-from unbunch.visits.positions import POSITIONS, feed_positions, table_positions
+from unbunch.visits.positions import POSITIONS, table_positions
 from unbunch.visits.stop_visits import STOP_VISITS, table_visits
-from unbunch.visits.tables import PART_ROWS, open_table
+from unbunch.visits.tables import open_table
 
 
 def read_parts(
@@ -60,7 +61,7 @@ def _parts(
     notes = reading.notes
     if files[0].has_suffix(FEED_SUFFIXES):
         notes.kind = "vehicle positions"
-        yield from feed_positions(files, notes)
+        yield from feed_positions(files, notes, reading.workers)
         return
     for file in files:
         with open_table(file, layouts, notes) as table:

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
-from itertools import product
+from itertools import islice, product
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import IO
@@ -14,7 +14,15 @@ from typing import IO
 import polars as pl
 import polars.selectors as cs
 
-from unbunch.delimited import MISSING, Damage, Header, column_name, find_header, read_rows
+from unbunch.delimited import (
+    MISSING,
+    PART_ROWS,
+    Damage,
+    Header,
+    column_name,
+    find_header,
+    read_rows,
+)
 from unbunch.errors import FeedError
 from unbunch.visits.files import File, starts_with
 from unbunch.visits.notes import Notes
@@ -25,7 +33,6 @@ MAX_BYTES = 64 * 2**30
 """Of one table, unpacked."""
 MOST_UNREADABLE = 100
 """Rows that cannot be split into their columns. With more, the separator is at fault."""
-PART_ROWS = 200_000
 _MISSING = [
     "".join(letters)
     for word in MISSING
@@ -136,12 +143,11 @@ def _text_rows(
     damage, unreadable = Damage(), 0
     for rows in read_rows(text, name, header, columns, damage):
         _check_size(name, rows["row"][-1] if len(rows) else 0, data.tell())
-        for row, cause in damage.unreadable.items():
+        for row, cause in islice(damage.unreadable.items(), unreadable, None):
             notes.fault("rows", 1, f"{name}, row {row}: {cause}")
             if (unreadable := unreadable + 1) > MOST_UNREADABLE:
                 raise FeedError(notes.faults["rows"][1])
         yield rows.remove(pl.col("row").is_in(list(damage.unreadable))) if unreadable else rows
-        damage.unreadable.clear()
         damage.stray_quotes.clear()
 
 

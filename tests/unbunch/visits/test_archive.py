@@ -6,9 +6,10 @@ import polars as pl
 import pytest
 
 from tests.networks import EIGHT, line_network, network_of, pattern, trips_of
-from tests.unbunch.visits.test_positions import NETWORK, POSITIONS, passed, saved
+from tests.service.realtime.feed import bus, message
+from tests.unbunch.visits.test_positions import NETWORK, POSITIONS, REPORTS, passed, saved
 from unbunch.pool import Pool
-from unbunch.visits import archive, spool
+from unbunch.visits import archive, feed_files, spool
 from unbunch.visits.options import record_options
 from unbunch.visits.records import RecordOptions, read_records
 
@@ -78,6 +79,17 @@ def test_only_days_whose_positions_network_or_code_have_changed_are_tracked_agai
     assert days_tracked(on_days(1)) == 1
     monkeypatch.setattr(archive, "release", lambda: "another")
     assert days_tracked(on_days(1)) == 1
+
+
+def test_messages_that_two_workers_read_give_the_same_visits(tmp_path, monkeypatch):
+    for trip, link, after_s in REPORTS:
+        report = bus(after_s, f"b{trip}", f"T{trip}", to=link + 1, x=link + 0.5)
+        (tmp_path / f"{after_s}.pb").write_bytes(message(after_s, report))
+    whole = read_records(tmp_path, NETWORK).visits
+    monkeypatch.setattr(feed_files, "FEW_FILES", 0)
+    monkeypatch.setattr(feed_files, "JOB_FILES", 3)
+    shared = read_records(tmp_path, NETWORK, RecordOptions(pool=Pool(workers=2))).visits
+    assert (len(whole), shared.equals(whole)) == (8, True)
 
 
 def test_days_far_from_the_chosen_dates_are_not_tracked(tmp_path, tracked):
