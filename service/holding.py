@@ -8,6 +8,7 @@ from functools import partial
 from typing import Literal, TypeVar
 from zoneinfo import ZoneInfo
 
+from service.agency import AgencyNames
 from service.errors import ApiError, Problem, refused_command, unavailable, unknown_vehicle
 from service.fleet_store import FleetStore
 from service.fleets import Fleets
@@ -71,8 +72,7 @@ class HoldingService:
         self.subscriptions = Subscriptions(self.fleet_store)
         self.fleet_store.on_entry = self.subscriptions.publish
         self.fleet_store.on_new_fleets = self.subscriptions.read_again
-        self.labels: dict[str, str] = {}
-        """By `vehicle_id`: what a polled feed says is painted on the bus."""
+        self.agency = AgencyNames()
         self.other_warnings: list[Callable[[], list[str]]] = []
         self._log = DecisionLog(real_time)
         self._file_warnings: list[str] = file_warnings(template)
@@ -140,6 +140,7 @@ class HoldingService:
                 count()
         except JournalError:
             raise unavailable() from None
+        self.metrics.predictions.count(fleet, live=simulation_id is None)
         return decisions
 
     def _count_events(

@@ -1,27 +1,17 @@
 """Lays out one route for the console: its stops, its buses and their last hour."""
 
-from collections import defaultdict
+from collections.abc import Sequence
 
 from typing_extensions import TypedDict
 
-from service.answers import local_time
-from service.console.departures import Departure, next_departures
-from service.console.stop_order import merge_stop_order
-from service.console.vehicle_positions import (
-    RunsByPattern,
-    Spacing,
-    VehiclePosition,
-    has_timetabled_wait,
-    is_laying_over,
-    reported_runs,
-    vehicle_positions,
-)
-from service.console.vehicles import Advice, advice_of, last_report
-from unbunch.control.controller import Controller
-from unbunch.control.runs import TrackedRun
-from unbunch.core.tables import Fleet
+from service.console.corridors import ByLine, SharedStreet, shared_streets
+from service.console.departures import Departure, departure
+from service.console.facts import BusFacts, Describer
+from service.console.stop_order import merge_stop_order, place_between
+from unbunch.control.view import records
 
 HISTORY_S = 3600.0
+NEXT_DEPARTURES = 5
 
 
 class LadderStop(TypedDict):
@@ -29,38 +19,29 @@ class LadderStop(TypedDict):
     name: str
 
 
-class LadderBus(Advice):
+class LadderBus(BusFacts):
     """`rung` is its last reported stop, and `place` adds an estimate of how far it has come.
 
-    `headway_s` is measured at that stop, while a decision's headways are for the decision's stop.
-    A silent bus has no decision. `cancelled` tells why it may be out of service.
+    `cancelled` tells why it may be out of service.
     """
 
-    vehicle_id: str
-    trip_id: str
     track: int
     rung: int
     place: float
     reported_ago_s: float
-    silent: bool
-    laying_over: bool
-    timetabled_wait: bool
     out_of_service: bool
     cancelled: bool
-    leader_id: str | None
-    headway_s: float | None
-    target_s: float
-    spacing: Spacing | None
 
 
 class Trail(TypedDict):
-    """How long ago a run left each of these rungs, and its advised hold there."""
+    """How long ago a run left each rung, its hold there, and whether that was issued."""
 
     vehicle_id: str | None
     current: bool
     rungs: list[int]
     ago_s: list[int]
     hold_s: list[int]
+    issued: list[bool]
 
 
 class Direction(TypedDict):
@@ -73,6 +54,7 @@ class Direction(TypedDict):
     buses: list[LadderBus]
     trails: list[Trail]
     departures: list[Departure]
+    corridors: list[SharedStreet]
 
 
 class HoldsFollowed(TypedDict):
@@ -92,42 +74,40 @@ class Ladder(TypedDict):
     compliance: HoldsFollowed
 
 
-def ladder(controller: Controller, route_id: str) -> Ladder:
-    schedule, now_s = controller.schedule, controller.now()
-    patterns = schedule.route_patterns[route_id]
-    runs = reported_runs(controller.state.registry, patterns)
-    lines: defaultdict[int, list[int]] = defaultdict(list)
-    for pattern in patterns:
-        lines[schedule.line_of[pattern]].append(pattern)
-    directions = [_direction(controller, line, runs) for line in lines.values()]
-    holds, checked, share = controller.state.recent_holds.compliance(route_id, now_s or 0.0)
+def ladder(describe: Describer, route_id: str, corridors: ByLine) -> Ladder:
+    view = describe.view
+    directions = [
+        _direction(describe, route_id, line, corridors) for line in view.lines_of(route_id)
+    ]
+    holds, checked, share = view.compliance(route_id)
     return {
         "route_id": route_id,
-        "now": None if now_s is None else local_time(now_s, schedule.zone),
+        "now": describe.time_or_none(describe.fleet.now()),
         "directions": sorted(directions, key=lambda one: one["direction_id"] or 0),
         "compliance": {"holds": holds, "checked": checked, "share": share},
     }
 
 
-def _direction(controller: Controller, line: list[int], runs: RunsByPattern) -> Direction:
-    network = controller.network
-    registry = controller.state.registry
-    now_s = controller.now() or 0.0
+def _direction(describe: Describer, route_id: str, line: int, corridors: ByLine) -> Direction:
+    network, schedule, view = describe.fleet.network, describe.fleet.schedule, describe.view
+    buses, trails = view.buses(line), view.trails(line)
     # A real line has many rare patterns, so only those run lately get a track.
-    busiest = max(line, key=lambda index: len(controller.schedule.pattern_trips[index]))
-    shown = [index for index in line if index in runs] or [busiest]
+    patterns = [at for at in schedule.route_patterns[route_id] if schedule.line_of[at] == line]
+    busiest = max(patterns, key=lambda index: len(schedule.pattern_trips[index]))
+    run_lately = {bus.run.trip.pattern for bus in buses} | {one.run.trip.pattern for one in trails}
+    shown = [index for index in patterns if index in run_lately] or [busiest]
     shown.sort(key=lambda index: -len(network.patterns[index].stops))
     order = merge_stop_order(tuple(network.patterns[index].stops for index in shown))
-    buses: list[LadderBus] = []
-    trails: list[Trail] = []
-    for track, (index, rung_of) in enumerate(zip(shown, order.rungs, strict=True)):
-        positions = vehicle_positions(registry, runs, index, now_s)
-        buses += filter(None, (_bus(controller, one, track, rung_of) for one in positions))
-        current = {one.tracked_run for one in positions}
-        trails += [
-            _trail(registry.fleet, tracked_run, tracked_run in current, rung_of, now_s)
-            for tracked_run in runs.get(index, ())
-        ]
+    tracks = [shown.index(bus.run.trip.pattern) for bus in buses]
+    placed = [
+        _bus(describe, bus, at, order.rungs[at]) for bus, at in zip(buses, tracks, strict=True)
+    ]
+    current = {(bus.vehicle_id, bus.run.name) for bus in buses}
+    paths = (
+        _trail(trail, (trail.vehicle_id, trail.run.name) in current, rungs, view.now_s)
+        for trail in trails
+        for rungs in [order.rungs[shown.index(trail.run.trip.pattern)]]
+    )
     return {
         "direction_id": network.patterns[shown[0]].direction_id,
         "loop": network.patterns[shown[0]].loop,
@@ -135,53 +115,33 @@ def _direction(controller: Controller, line: list[int], runs: RunsByPattern) -> 
             {"stop_id": network.stops[stop].id, "name": network.stops[stop].name}
             for stop in order.stops
         ],
-        "tracks": [list(rung_of) for rung_of in order.rungs],
-        "buses": sorted(buses, key=lambda bus: (bus["place"], bus["headway_s"] or 0.0)),
-        "trails": [trail for trail in trails if trail["rungs"]],
-        "departures": next_departures(controller, controller.schedule.line_of[busiest]),
+        "tracks": [list(rungs) for rungs in order.rungs],
+        "buses": sorted(placed, key=lambda bus: (bus["place"], bus["headway_s"] or 0.0)),
+        "trails": [path for path in paths if path["rungs"]],
+        "departures": [departure(describe, one) for one in view.next_starts(line, NEXT_DEPARTURES)],
+        "corridors": list(shared_streets(describe, route_id, corridors.get(line, ()), order.stops)),
     }
 
 
-def _bus(
-    controller: Controller, bus: VehiclePosition, track: int, rung_of: tuple[int, ...]
-) -> LadderBus | None:
-    """None for a bus that has reported from another trip since it was taken out."""
-    registry, tracked, run = controller.state.registry, bus.tracked_run, bus.tracked_run.run
-    report = last_report(controller, bus.vehicle_id)
-    if report is None or report.trip.id != tracked.trip.id:
-        return None
-    rung, next_rung = rung_of[report.position], rung_of[min(report.position + 1, run.last_position)]
-    withdrawn = registry.is_withdrawn(tracked)
-    silent = bus.silent and not withdrawn
+def _bus(describe: Describer, bus: records.BusView, track: int, rungs: Sequence[int]) -> LadderBus:
     return {
-        **advice_of(controller.schedule, None if silent else controller.advice(bus.vehicle_id)),
-        "vehicle_id": bus.vehicle_id,
-        "trip_id": tracked.trip.id,
+        **describe.bus(bus),
         "track": track,
-        "rung": rung,
-        "place": rung if withdrawn else round(rung + bus.progress * (next_rung - rung), 2),
-        "reported_ago_s": round(max((controller.now() or 0.0) - report.time_s, 0.0), 1),
-        "silent": silent,
-        "laying_over": is_laying_over(run),
-        "timetabled_wait": has_timetabled_wait(run),
-        "out_of_service": withdrawn,
-        "cancelled": withdrawn and bus.vehicle_id not in registry.commands.vehicles_out,
-        "leader_id": bus.leader_id,
-        "headway_s": None if bus.headway_s is None else round(bus.headway_s, 1),
-        "target_s": round(bus.target_s, 1),
-        "spacing": bus.spacing,
+        "rung": rungs[bus.position],
+        "place": place_between(rungs, bus.position, bus.progress),
+        "reported_ago_s": round(max(describe.view.now_s - bus.reported_s, 0.0), 1),
+        "out_of_service": bus.state in ("out_of_service", "cancelled"),
+        "cancelled": bus.state == "cancelled",
     }
 
 
-def _trail(
-    fleet: Fleet, tracked_run: TrackedRun, current: bool, rung_of: tuple[int, ...], now_s: float
-) -> Trail:
-    trail = Trail(vehicle_id=tracked_run.vehicle_id, current=current, rungs=[], ago_s=[], hold_s=[])
-    for position in range(tracked_run.run.position + 1):
-        visit = tracked_run.run.first_visit + position
-        ago_s, held_s = now_s - fleet.visits.left_s[visit], fleet.visits.held_s[visit]
-        if ago_s <= HISTORY_S:
-            trail["rungs"].append(rung_of[position])
-            trail["ago_s"].append(max(round(ago_s), 0))
-            trail["hold_s"].append(int(held_s + 0.5))  # As a browser rounds it on the card.
-    return trail
+def _trail(trail: records.Trail, current: bool, rungs: Sequence[int], now_s: float) -> Trail:
+    recent = [each for each in trail.passages if now_s - each.left_s <= HISTORY_S]
+    return {
+        "vehicle_id": trail.vehicle_id,
+        "current": current,
+        "rungs": [rungs[each.position] for each in recent],
+        "ago_s": [max(round(now_s - each.left_s), 0) for each in recent],
+        "hold_s": [int(each.hold_s + 0.5) for each in recent],  # As a browser rounds a card's.
+        "issued": [each.issued for each in recent],
+    }

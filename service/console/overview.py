@@ -7,13 +7,12 @@ from typing import Literal
 
 from typing_extensions import TypedDict
 
-from service.answers import local_time
-from service.console.route_counts import RouteCounts
+from service.console.facts import Describer
 from service.console.standing import StandingCommand, standing_commands
 from service.holding import Clock, HoldingService
 from unbunch.control.clocks import STALE_S
-from unbunch.control.controller import TRACKED_S, Controller
-from unbunch.core.unheard import LEAST_TRUST
+from unbunch.control.controller import Controller
+from unbunch.control.view.records import RouteCounts
 from unbunch.network.model import Route
 from unbunch.pilot.plan import Plan
 
@@ -74,42 +73,33 @@ class Overview(TypedDict):
 
 
 def overview(
-    service: HoldingService, controller: Controller, counts_by_route: dict[str, RouteCounts]
+    service: HoldingService, describe: Describer, counts_by_route: dict[str, RouteCounts]
 ) -> Overview:
-    registry, now_s = controller.state.registry, controller.now()
-    heard_s = max((bus.time_s for bus in registry.buses.values()), default=None)
-    plan, today = service.pilots.plan, controller.today()
+    controller, losses = describe.fleet, service.fleet_store.losses
+    now_s, heard_s = controller.now(), describe.view.last_heard_s()
+    plan, today, real_s = service.pilots.plan, controller.today(), service.real_time()
     simulations = service.fleet_store.fleets.simulations
-    dates = _service_dates(controller) if plan else {}
+    dates = describe.view.service_dates() if plan else {}
     return {
         "network": controller.network.name,
         "model": controller.policy.label,
         "clock": service.clock,
-        "now": None if now_s is None else local_time(now_s, service.zone),
+        "now": describe.time_or_none(now_s),
         "silent_s": None if now_s is None or heard_s is None else max(now_s - heard_s, 0.0),
         "stale_s": STALE_S,
         "paused": None in controller.commands.paused,
-        "waiting": (service.fleet_store.losses.waiting or None)
-        if controller is service.live
-        else None,
-        "warnings": service.warnings(),
+        "waiting": (losses.waiting or None) if controller is service.live else None,
+        # A loss matters here only while the service waits for a dispatcher.
+        "warnings": [each for each in service.warnings() if each not in losses.warnings(real_s)],
         "pilot": _pilot_summary(plan, max(dates.values(), default=today)) if plan else None,
         "routes": [
             _summary(controller, route, counts_by_route[route.id], plan, dates.get(route.id, today))
             for route in controller.network.routes
         ],
-        "commands": standing_commands(controller),
+        "commands": standing_commands(describe),
         "command_count": len(controller.commands.origins),
         "simulations": list(islice(reversed(simulations.held), SIMULATIONS_LISTED)),
     }
-
-
-def _service_dates(controller: Controller) -> dict[str, date]:
-    """By `route_id`: that of the trip last heard from, where one is being tracked."""
-    since_s, route_of = (controller.now() or 0.0) - TRACKED_S, controller.schedule.route_of
-    buses = sorted(controller.state.registry.buses.values(), key=lambda bus: bus.time_s)
-    runs = (bus.current for bus in buses if bus.time_s >= since_s)
-    return {route_of[run.trip.pattern]: run.scheduled.day.date for run in runs}
 
 
 def _pilot_summary(plan: Plan, today: date | None) -> PilotSummary:
@@ -134,7 +124,7 @@ def _summary(
         "gapped": counts.gapped,
         "headway_cv": counts.headway_cv,
         "hold_share": round(counts.hold_share, 2),
-        "too_few_report": counts.hold_share <= LEAST_TRUST,
+        "too_few_report": counts.too_few_report,
         "paused": commands.is_paused(route.id),
         "shadow": controller.is_shadowed(route.id, day),
         "pilot_arm": None if advised is None else "on" if advised else "off",

@@ -7,7 +7,9 @@ from fastapi import APIRouter, Query, Response
 from pydantic_core import to_json
 from typing_extensions import TypedDict
 
+from service.console.corridors import CorridorCache
 from service.console.departures import Trips, route_trips
+from service.console.facts import Describer
 from service.console.ladder import Ladder, ladder
 from service.console.overview import Overview, overview
 from service.console.pages import start_page, static_file
@@ -16,7 +18,6 @@ from service.console.vehicles import FoundVehicles, Vehicle, find_vehicles, vehi
 from service.errors import ApiError, Problem, Problems
 from service.holding import HoldingService
 from service.http.bodies import MAX_ID_LENGTH
-from unbunch.control.controller import Controller
 
 MAX_ADDRESS_LENGTH = 1000
 """A phone cannot read a denser code from a screen."""
@@ -37,14 +38,15 @@ class QrCode(TypedDict):
 
 def console_router(service: HoldingService) -> APIRouter:
     router, counts_by_route = APIRouter(tags=["console"]), RouteCountCache()
+    corridors = CorridorCache()
 
-    def fleet_with(route_id: str, simulation_id: str | None) -> Controller:
-        controller = service.view(simulation_id)
-        if route_id not in controller.schedule.route_patterns:
+    def fleet_with(route_id: str, simulation_id: str | None) -> Describer:
+        describe = Describer(service, simulation_id)
+        if route_id not in describe.fleet.schedule.route_patterns:
             message = "the network has no such route"
             problem = Problem(loc=["query", "route_id"], msg=message, type="unknown_route")
             raise ApiError(404, problem)
-        return controller
+        return describe
 
     @router.get("/", include_in_schema=False)
     async def home(simulation_id: str | None = None) -> Response:
@@ -65,13 +67,14 @@ def console_router(service: HoldingService) -> APIRouter:
     @router.get("/v1/routes", response_model=Overview, responses=_NOT_FOUND)
     async def routes(simulation_id: OptionalId = None) -> Response:
         """Every route's buses and regularity, and the commands in force."""
-        controller = service.view(simulation_id)
-        return _fresh(overview(service, controller, await counts_by_route.of(controller)))
+        describe = Describer(service, simulation_id)
+        return _fresh(overview(service, describe, await counts_by_route.of(describe.fleet)))
 
     @router.get("/v1/ladder", response_model=Ladder, responses=_NOT_FOUND)
     async def route_ladder(route_id: Id, simulation_id: OptionalId = None) -> Response:
         """One route's stops, buses, advice and next departures, and its last hour of passages."""
-        return _fresh(ladder(fleet_with(route_id, simulation_id), route_id))
+        describe = fleet_with(route_id, simulation_id)
+        return _fresh(ladder(describe, route_id, await corridors.of(describe.fleet.schedule)))
 
     @router.get("/v1/trips", response_model=Trips, responses=_NOT_FOUND)
     async def trips(route_id: Id, simulation_id: OptionalId = None) -> Response:
@@ -80,13 +83,13 @@ def console_router(service: HoldingService) -> APIRouter:
 
     @router.get("/v1/vehicle", response_model=Vehicle, responses=_NOT_FOUND)
     async def one_vehicle(vehicle_id: Id, simulation_id: OptionalId = None) -> Response:
-        """The trip that a bus last reported on."""
-        return _fresh(vehicle(service.view(simulation_id), vehicle_id))
+        """A bus, by its id or its label: its trip, its advice and its gaps."""
+        return _fresh(vehicle(Describer(service, simulation_id), vehicle_id, service.clock))
 
     @router.get("/v1/vehicles", response_model=FoundVehicles, responses=_NOT_FOUND)
     async def vehicles(search: Id, simulation_id: OptionalId = None) -> Response:
-        """The buses whose `vehicle_id` holds some text."""
-        return _fresh(find_vehicles(service.view(simulation_id), search))
+        """The buses whose id or label holds some text."""
+        return _fresh(find_vehicles(Describer(service, simulation_id), search))
 
     @router.get("/v1/qr-code")
     def qr_code(address: Address) -> QrCode:  # Not async: it is slow, and reads no fleet.

@@ -4,9 +4,7 @@ import heapq
 
 from typing_extensions import TypedDict
 
-from service.answers import local_time
-from service.console.vehicles import last_report, stop_name
-from unbunch.control.controller import Controller
+from service.console.facts import Describer
 from unbunch.dispatch.commands import Command, Origin
 from unbunch.network.calendar import gtfs_time
 
@@ -29,11 +27,11 @@ class StandingCommand(TypedDict):
     reported_at: str | None
 
 
-def standing_commands(controller: Controller) -> list[StandingCommand]:
+def standing_commands(describe: Describer) -> list[StandingCommand]:
     """The widest first, dispatchers' before a feed's, and then the latest."""
-    origins = controller.commands.origins.items()
+    origins = describe.fleet.commands.origins.items()
     listed = heapq.nlargest(MOST_LISTED, reversed(origins), key=_rank)
-    return [_describe(controller, command, origin) for command, origin in listed]
+    return [_standing(describe, command, origin) for command, origin in listed]
 
 
 def _rank(standing: tuple[Command, Origin]) -> tuple[bool, bool, float]:
@@ -42,24 +40,23 @@ def _rank(standing: tuple[Command, Origin]) -> tuple[bool, bool, float]:
     return on_routes, command.source is None, origin.at_s or 0.0
 
 
-def _describe(controller: Controller, command: Command, origin: Origin) -> StandingCommand:
-    schedule, network = controller.schedule, controller.network
+def _standing(describe: Describer, command: Command, origin: Origin) -> StandingCommand:
+    schedule = describe.fleet.schedule
     described: StandingCommand = {
         "command": command,
         "by": origin.by,
-        "at": None if origin.at_s is None else local_time(origin.at_s, schedule.zone),
+        "at": describe.time_or_none(origin.at_s),
         "route_id": command.route_id,
         "stop_name": None,
         "starts": None,
         "reported_at": None,
     }
-    if (index := schedule.trip_index.get(command.trip_id or "")) is not None:
-        trip = network.trips[index]
+    if command.service_date and (trip := schedule.trip_on(command.trip_id, command.service_date)):
         described["route_id"] = schedule.route_of[trip.pattern]
-        described["stop_name"] = stop_name(network, trip, 0)
+        described["stop_name"] = describe.stop_name(trip, 0)
         described["starts"] = command.start_time or gtfs_time(trip.start_s)
-    elif command.vehicle_id and (report := last_report(controller, command.vehicle_id)):
-        described["route_id"] = schedule.route_of[report.trip.pattern]
-        described["stop_name"] = stop_name(network, report.trip, report.position)
-        described["reported_at"] = local_time(report.time_s, schedule.zone)
+    elif command.vehicle_id and (bus := describe.view.bus(command.vehicle_id)):
+        described["route_id"] = bus.run.route_id
+        described["stop_name"] = describe.stop_name(bus.run.trip, bus.position)
+        described["reported_at"] = describe.time(bus.reported_s)
     return described

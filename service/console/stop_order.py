@@ -1,5 +1,6 @@
 """Puts the stops of a line's branches and short turns in one order: the rungs of its ladder."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import lru_cache
@@ -35,3 +36,9 @@ def merge_stop_order(patterns: tuple[tuple[int, ...], ...]) -> StopOrder:
             for index in range(len(patterns))
         ),
     )
+
+
+def place_between(rungs: Sequence[int], position: int, progress: float) -> float:
+    """For a bus that has come a share of the way from one of its stops to the next."""
+    rung, next_rung = rungs[position], rungs[min(position + 1, len(rungs) - 1)]
+    return round(rung + progress * (next_rung - rung), 2)

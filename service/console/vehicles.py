@@ -1,65 +1,53 @@
-"""Describes one bus for the pages: its trip, its advice and where it last reported from."""
+"""Finds a bus as people name it, and describes it for its panel and its driver's page."""
 
 import heapq
-from datetime import date
-from typing import NamedTuple
+import re
 
 from typing_extensions import TypedDict
 
-from service.answers import Answer, answer_of, local_time
-from service.console.vehicle_positions import has_timetabled_wait, is_laying_over
+from service.console.facts import BusFacts, Describer, RunId, run_id
 from service.errors import ApiError, Problem
-from unbunch.control.controller import Controller
-from unbunch.control.decisions import WHY_SKIPPED, Decision, Reason
-from unbunch.control.matching import Unusable, match_event
-from unbunch.control.runs import TrackedRun
-from unbunch.control.schedule import Schedule, ScheduledRun
-from unbunch.network.model import Network, Trip
+from service.holding import Clock
+from unbunch.control.decisions import WHY_SKIPPED, Reason
+from unbunch.control.view.records import BusView, RunView
 
 MOST_FOUND = 8
+_BEFORE_A_NUMBER = re.compile(r"(?:(?:bus|coach|vehicle|number|no|nr)(?![^\W\d])|[\s#№.:_-])*0*")
 
 
-class RunId(TypedDict):
-    """The fields by which a command names one run of a trip."""
-
-    trip_id: str | None
-    service_date: date | None
-    start_time: str | None
-
-
-class Advice(TypedDict):
-    """A decision, the name of its stop, and the limit that left no hold during a wait."""
-
-    decision: Answer | None
-    shadow_hold_s: float | None
-    limited_by: str | None
-    advice_stop: str | None
-
-
-class Vehicle(TypedDict):
-    """The trip that a bus is on. On a layover or a timetabled wait, it must not leave early.
-
-    `run` is null for a trip that is not in the timetable. `scheduled_at` is the timetable's time
-    for the departure from a terminal that the bus's advice is about.
-    """
+class TripFacts(TypedDict):
+    """`run` is null for a trip that cannot be cancelled: it is over, or not in the timetable."""
 
     trip_id: str
     run: RunId | None
+    origin: str
+    destination: str
+    starts_at: str
+    cancelled: bool
+
+
+class Vehicle(BusFacts, TripFacts):
+    """A bus and its trip. Its advice is `stale` when it is too old to act on.
+
+    `scheduled_at` is the timetable's time for the departure from a terminal that the bus is
+    waiting for, or that its advice is about.
+    """
+
+    now: str
+    clock: Clock
+    stale: bool
     route_id: str
     route_name: str
-    destination: str
     stop_name: str
     reported_at: str
-    laying_over: bool
-    timetabled_wait: bool
     out_of_service: bool
-    cancelled: bool
-    limited_by: str | None
     scheduled_at: str | None
+    next_trip: TripFacts | None
 
 
 class FoundVehicle(TypedDict):
     vehicle_id: str
+    label: str | None
     route_id: str | None
     out_of_service: bool
 
@@ -71,95 +59,92 @@ class FoundVehicles(TypedDict):
     count: int
 
 
-class LastReport(NamedTuple):
-    trip: Trip
-    position: int
-    time_s: float
-    scheduled: ScheduledRun | None
-    """None: the run is not in the timetable."""
-
-
-def last_report(controller: Controller, vehicle_id: str) -> LastReport | None:
-    """Also of a bus that is not tracked, because it is out of service or its trip is cancelled."""
-    registry = controller.state.registry
-    if event := controller.state.set_aside.get(vehicle_id):
-        try:
-            match = match_event(registry, event)
-        except Unusable:
-            return None
-        scheduled = match.scheduled if match.extra_start_s is None else None
-        return LastReport(match.trip, match.position, event.time, scheduled)
-    if bus := registry.buses.get(vehicle_id):
-        on = bus.current
-        return LastReport(on.trip, on.run.position, bus.time_s, None if on.extra else on.scheduled)
-    return None
-
-
-def stop_name(network: Network, trip: Trip, position: int) -> str:
-    return network.stops[network.patterns[trip.pattern].stops[position]].name
-
-
-def run_id(schedule: Schedule, scheduled: ScheduledRun) -> RunId:
-    trip_id, service_date, start_time = schedule.run_name(scheduled)
-    return {"trip_id": trip_id, "service_date": service_date, "start_time": start_time}
-
-
-def advice_of(schedule: Schedule, decision: Decision | None) -> Advice:
-    if decision is None:
-        return {"decision": None, "shadow_hold_s": None, "limited_by": None, "advice_stop": None}
-    stop = schedule.stop_index.get(decision.stop_id or "")
-    return {
-        "decision": answer_of(decision, schedule.zone),
-        "shadow_hold_s": decision.shadow_hold_s,
-        "limited_by": decision.limited_by,
-        "advice_stop": None if stop is None else schedule.network.stops[stop].name,
-    }
-
-
-def vehicle(controller: Controller, vehicle_id: str) -> Vehicle:
+def vehicle(describe: Describer, name: str, clock: Clock) -> Vehicle:
     """Raises a 404, which tells a bus that is out of service from one that is not known."""
-    network, schedule, registry = controller.network, controller.schedule, controller.state.registry
-    out = vehicle_id in registry.commands.vehicles_out
-    if (report := last_report(controller, vehicle_id)) is None:
-        kind = Reason.VEHICLE_OUT if out else "unknown_vehicle"
-        message = WHY_SKIPPED[Reason.VEHICLE_OUT] if out else "this vehicle has not reported lately"
+    out = describe.fleet.commands.vehicles_out
+    vehicle_id = name if name in out or describe.view.bus(name) else _meant(describe, name)
+    if (bus := describe.view.bus(vehicle_id)) is None:
+        kind, message = "unknown_vehicle", "this vehicle has not reported lately"
+        if vehicle_id in out:
+            kind, message = Reason.VEHICLE_OUT, WHY_SKIPPED[Reason.VEHICLE_OUT]
         raise ApiError(404, Problem(loc=["query", "vehicle_id"], msg=message, type=kind))
-    bus = None if vehicle_id in controller.state.set_aside else registry.buses[vehicle_id]
-    decision, scheduled = controller.advice(vehicle_id), report.scheduled
-    scheduled_s = _timetabled_start_s(bus.current, decision) if bus else None
-    route = network.routes[network.patterns[report.trip.pattern].route]
     return {
-        "trip_id": report.trip.id,
-        "run": None if scheduled is None else run_id(schedule, scheduled),
-        "route_id": route.id,
-        "route_name": route.name,
-        "destination": stop_name(network, report.trip, -1),
-        "stop_name": stop_name(network, report.trip, report.position),
-        "reported_at": local_time(report.time_s, schedule.zone),
-        "laying_over": bus is not None and is_laying_over(bus.current.run),
-        "timetabled_wait": bus is not None and has_timetabled_wait(bus.current.run),
-        "out_of_service": out,
-        "cancelled": scheduled is not None and registry.is_cancelled(scheduled),
-        "limited_by": decision.limited_by if decision else None,
-        "scheduled_at": None if scheduled_s is None else local_time(scheduled_s, schedule.zone),
+        **describe.bus(bus),
+        **_trip(describe, bus.run, over=_has_ended(describe, bus)),
+        "now": describe.time(describe.view.now_s),
+        "clock": clock,
+        "stale": bus.stale,
+        "route_id": bus.run.route_id,
+        "route_name": describe.route_name(bus.run.trip),
+        "stop_name": describe.stop_name(bus.run.trip, bus.position),
+        "reported_at": describe.time(bus.reported_s),
+        "out_of_service": bus.state == "out_of_service",
+        "scheduled_at": describe.time_or_none(_timetabled_start_s(bus)),
+        "next_trip": _trip(describe, bus.next_run) if bus.next_run else None,
     }
 
 
-def find_vehicles(controller: Controller, text: str) -> FoundVehicles:
-    """Those whose id holds the text, whatever its case and its leading zeros."""
-    state, sought = controller.state, text.strip().casefold().lstrip("0") or "0"
-    known = {*state.registry.buses, *state.set_aside, *state.commands.vehicles_out}
-    matches = [id_ for id_ in known if id_ and sought in id_.casefold()]
-    found: list[FoundVehicle] = []
-    for id_ in heapq.nsmallest(MOST_FOUND, matches, key=lambda id_: (len(id_), id_)):
-        report = last_report(controller, id_)
-        route_id = controller.schedule.route_of[report.trip.pattern] if report else None
-        out = id_ in state.commands.vehicles_out
-        found.append({"vehicle_id": id_, "route_id": route_id, "out_of_service": out})
+def find_vehicles(describe: Describer, text: str) -> FoundVehicles:
+    """Those whose id or label holds the text. Exact matches are first, and then the shortest."""
+    sought, out = _bare(text), describe.fleet.commands.vehicles_out
+    matches = [
+        (sought not in names, len(id_), id_)
+        for id_, names in _names(describe).items()
+        if any(sought in name for name in names) or text.strip().casefold() in id_.casefold()
+    ]
+    found: list[FoundVehicle] = [
+        {
+            "vehicle_id": id_,
+            "label": describe.labels.get(id_),
+            "route_id": bus.run.route_id if (bus := describe.view.bus(id_)) else None,
+            "out_of_service": id_ in out,
+        }
+        for *_, id_ in heapq.nsmallest(MOST_FOUND, matches)
+    ]
     return {"vehicles": found, "count": len(matches)}
 
 
-def _timetabled_start_s(on: TrackedRun, decision: Decision | None) -> float | None:
-    if decision and decision.next_trip_id:
-        return on.scheduled.after.start_s
-    return on.run.start_s if is_laying_over(on.run) else None
+def _bare(name: str) -> str:
+    """Such as 1234, of "Bus #01234"."""
+    name = name.strip().casefold()
+    return _BEFORE_A_NUMBER.sub("", name, count=1) or name[-1:] * name.endswith("0") or name
+
+
+def _names(describe: Describer) -> dict[str, tuple[str, ...]]:
+    """By `vehicle_id`: that and any label, both bare."""
+    known = {*describe.view.vehicle_ids(), *describe.fleet.commands.vehicles_out}
+    labels = describe.labels
+    return {
+        id_: (_bare(id_), _bare(labels[id_])) if id_ in labels else (_bare(id_),)
+        for id_ in known
+        if id_
+    }
+
+
+def _meant(describe: Describer, name: str) -> str:
+    """The one bus that goes by a name. If there is none, or several, the name as it is."""
+    sought = _bare(name)
+    found = [id_ for id_, names in _names(describe).items() if sought in names]
+    return found[0] if len(found) == 1 else name
+
+
+def _trip(describe: Describer, run: RunView, over: bool = False) -> TripFacts:
+    return {
+        "trip_id": run.trip.id,
+        "run": None if run.extra or (over and not run.cancelled) else run_id(run),
+        "origin": describe.stop_name(run.trip, 0),
+        "destination": describe.stop_name(run.trip, -1),
+        "starts_at": describe.time(run.start_s),
+        "cancelled": run.cancelled,
+    }
+
+
+def _has_ended(describe: Describer, bus: BusView) -> bool:
+    stops = describe.fleet.network.patterns[bus.run.trip.pattern].stops
+    return bus.state == "ended" or bus.position == len(stops) - 1
+
+
+def _timetabled_start_s(bus: BusView) -> float | None:
+    if bus.next_run and bus.advice and bus.advice.next_trip_id:
+        return bus.next_run.start_s
+    return bus.run.start_s if bus.wait and bus.position == 0 and bus.run.timetabled else None

@@ -29,7 +29,6 @@ from service.http.keys import Role
 from service.http.openapi import described
 from service.messages import Position
 from service.slices import in_slices
-from unbunch.control.clocks import STALE_S
 from unbunch.network.store import network_json
 
 Reload = Callable[[str | None], Awaitable[None]]
@@ -99,18 +98,16 @@ def advice_router(service: HoldingService) -> APIRouter:
     async def advice(vehicle_id: str, simulation_id: str | None = None) -> VehicleAdvice:
         """A vehicle's current advice."""
         fleet = service.view(simulation_id)
-        if not (decision := fleet.advice(vehicle_id)):
+        bus, decision = fleet.view().bus(vehicle_id), fleet.advice(vehicle_id)
+        if bus is None or decision is None:
             raise unknown_vehicle("query")
-        seen_s = service.acknowledged_s(vehicle_id, simulation_id)
-        now_s, reported_s = fleet.now(), fleet.state.registry.buses[vehicle_id].time_s
+        now_s, seen_s = fleet.now(), service.acknowledged_s(vehicle_id, simulation_id)
         stop = fleet.schedule.stop_index.get(decision.stop_id or "")
-        # A bus that stands until it was told to, as at a terminal, has nothing new to report.
-        fresh_until_s = max(reported_s, decision.depart_at or 0.0) + STALE_S
         return {
             "now": None if now_s is None else local_time(now_s, service.zone),
             "clock": service.clock,
-            "reported_at": local_time(reported_s, service.zone),
-            "stale": now_s is not None and now_s > fresh_until_s,
+            "reported_at": local_time(bus.reported_s, service.zone),
+            "stale": bus.stale,
             "stop_name": None if stop is None else fleet.network.stops[stop].name,
             "acknowledged_at": None if seen_s is None else local_time(seen_s, service.zone),
             "decision": answer_of(decision, service.zone),

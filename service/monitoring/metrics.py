@@ -16,11 +16,11 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, InfoM
 from prometheus_client.registry import Collector
 
 from service.fleet_store import FleetStore
+from service.monitoring.prediction_errors import PredictionErrors
 from service.slices import Steps, at_once
 from unbunch.control.controller import Controller
 from unbunch.control.decisions import Decision, Reason, Status
 from unbunch.control.hold_checks import RecentHolds, Stay
-from unbunch.control.reporting import reporting_shares
 from unbunch.dispatch.commands import CommandType
 from unbunch.network.calendar import day_start_s, expiry_date
 
@@ -81,6 +81,7 @@ class Metrics:
         self._revisions = {cause: revisions.labels(cause) for cause in get_args(Cause)}
         self._repeats = counter("unbunch_repeated_events", "Events given their first answer again.")
         self._compliance = ComplianceCounters(self.registry)
+        self.predictions = PredictionErrors(self.registry)
         commands = counter("unbunch_commands", "Commands obeyed.", ["type"])
         self._commands = {type_: commands.labels(type_) for type_ in get_args(CommandType)}
         self._dropped = counter(
@@ -197,12 +198,13 @@ class FleetGauges(Collector):
             labels=["fleet", "route"],
         )
         for name, fleet in self._shown().items():
-            if (now_s := fleet.now()) is None:
+            if fleet.now() is None:
                 continue
-            for route_id, share in reporting_shares(fleet.state.registry, now_s):
+            view = fleet.view()
+            for route_id, share in view.reporting_shares():
                 if share is not None:
                     reporting.add_metric([name, route_id], share)
-                if (cv := fleet.state.regularity.route_cv(route_id, now_s)) is not None:
+                if (cv := view.headway_cv(route_id)) is not None:
                     regularity.add_metric([name, route_id], cv)
                 yield
         self._by_route = [regularity, reporting]

@@ -52,6 +52,9 @@ class FeedCancellations:
         listed, dropped = await asyncio.to_thread(
             cancelled_runs, names, live.schedule, self.changes.time_s, live.now()
         )
+        deleted = (name for id_, name in self.changes.cancelled if id_ in self.changes.deleted)
+        runs, _ = cancelled_runs(deleted, live.schedule, self.changes.time_s, live.now())
+        self._service.agency.deleted[self._feed] = runs
         if not self._counted:
             self._count_dropped(dropped)
             self._counted = True

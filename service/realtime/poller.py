@@ -135,6 +135,7 @@ class Poller(FeedPoller):
 
         def derive() -> tuple[FeedSnapshot, list[StopEvent], Counter[Outcome]]:
             snapshot = read_positions(message, wall_s)
+            self._service.agency.note_vehicles(message)
             reports = with_added_trips(snapshot.reports, added, schedule)
             now_s = wall_s or snapshot.time_s or math.nan
             return snapshot, *self._tracker.derive(schedule, reports, now_s)

@@ -8,12 +8,14 @@ from typing import Annotated
 
 from fastapi import APIRouter, Header, Response
 
+from service.agency import AgencyNames
 from service.holding import HoldingService
 from service.realtime.trip_updates import entities, header
 from service.slices import in_slices
 from unbunch.control.controller import Controller
 from unbunch.network.calendar import day_start_s, service_span
 
+PATH = "/v1/gtfs-rt/trip-updates"
 SMALL_FLEET = 200
 """With no more buses and cancelled trips than this, the feed is built again for every poll."""
 REUSE_S_EACH = 0.001
@@ -66,22 +68,23 @@ class TripUpdatesFeeds:
     async def _build(self, fleet: Controller, last: Feed | None) -> Feed:
         withholding = self._withholding(fleet)
         cancelled, now_s = frozenset(fleet.commands.cancelled), _now_s(fleet)
-        content = await in_slices(entities(fleet, now_s))
+        agency = self._service.agency if fleet is self._service.live else AgencyNames()
+        content = await in_slices(entities(fleet, now_s, agency))
         timestamp_s, unique = now_s, True
         if last and now_s <= last.timestamp_s <= now_s + MAX_AHEAD_S:
             changed = content != last.entities
             timestamp_s = min(last.timestamp_s + changed, now_s + MAX_AHEAD_S)
             unique = timestamp_s > last.timestamp_s or (last.unique and not changed)
-        size = len(fleet.state.registry.buses) + len(cancelled)
+        size = len(fleet.view().vehicle_ids()) + len(cancelled)
         reuse_s = 0.0 if size <= SMALL_FLEET else min(REUSE_S_EACH * size, MAX_REUSE_S)
         until_s = time.monotonic() + reuse_s
         return Feed(timestamp_s, content, unique, withholding, cancelled, until_s)
 
     def _withholding(self, fleet: Controller) -> object:
-        """All that decides whose advice is issued."""
-        commands, plan = fleet.commands, self._service.pilots.plan
-        standing = commands.paused, commands.shadowed, commands.vehicles_out
-        return id(fleet.state), plan and plan.id, *map(frozenset, standing)
+        """All that decides whose advice is issued, and what dispatchers have done to the runs."""
+        plan = self._service.pilots.plan
+        given = frozenset(each for each in fleet.commands.origins if each.source is None)
+        return id(fleet), plan and plan.id, given
 
 
 def _now_s(fleet: Controller) -> int:
@@ -93,8 +96,9 @@ def _now_s(fleet: Controller) -> int:
 def trip_updates_router(service: HoldingService) -> APIRouter:
     router, feeds = APIRouter(tags=["advice"]), TripUpdatesFeeds(service)
 
+    @router.head(PATH, include_in_schema=False)
     @router.get(
-        "/v1/gtfs-rt/trip-updates",
+        PATH,
         response_class=ProtobufResponse,
         responses={
             304: {"description": "Not modified"},

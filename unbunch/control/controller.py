@@ -16,9 +16,11 @@ from unbunch.control.matching import Unusable
 from unbunch.control.outcomes import advised, skipped
 from unbunch.control.reporting import reporting_shares
 from unbunch.control.retries import Identity, identity
+from unbunch.control.runs import TRACKED_S
 from unbunch.control.schedule import Schedule
 from unbunch.control.state import FleetState, Step
 from unbunch.control.stateless import question_of
+from unbunch.control.view.fleet import FleetView
 from unbunch.core.network_index import OperatingRules
 from unbunch.core.observation import Observation
 from unbunch.core.tables import NONE
@@ -27,9 +29,6 @@ from unbunch.dispatch.limits_file import read_limits
 from unbunch.network.model import Network
 from unbunch.network.store import load_network
 from unbunch.policies import Answer, Policy, Question, load_policy
-
-TRACKED_S = 1800.0
-"""A bus counts as tracked for this long after its last report."""
 
 
 @dataclass(slots=True)
@@ -168,6 +167,10 @@ class Controller:
         if lifted.get(decision.reason):
             decision = lapsed(decision)
         return self._issued(decision) if decision.status is Status.ADVISED else decision
+
+    def view(self) -> FleetView:
+        """Its buses as they now stand, with their gaps, forecasts and advice."""
+        return FleetView(self.state, self.advice, self.now() or 0.0)
 
     def decide(self, situations: Iterable[Situation]) -> list[Decision]:
         """Answer callers who have their own headways. Of the fleet, only its commands are read."""

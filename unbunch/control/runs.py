@@ -23,6 +23,8 @@ from unbunch.network.timetable import NO_RUN
 
 KEEP_S = FORGET_S + POSTDATED_S
 """After this long without a report, a run or a bus can change no decision."""
+TRACKED_S = 1800.0
+"""A bus counts as tracked for this long after its last report."""
 STEP_S = 300.0
 """Scheduled runs are added, and old ones removed, in steps of this long."""
 EXPIRED_AT_ONCE = 300
@@ -50,6 +52,8 @@ class TrackedRun(msgspec.Struct, eq=False, gc=False):
     """As its bus's events give it."""
     measured: int = NONE
     """The last position whose headway was counted."""
+    unissued: frozenset[int] = frozenset()
+    """The positions whose holds shadow mode kept from its driver."""
 
 
 @dataclass(slots=True)

@@ -35,6 +35,7 @@ class _TrackedRun(msgspec.Struct, array_like=True):
     guessed: bool
     start_time: str | None
     measured: int
+    unissued: frozenset[int]
     held_s: dict[int, float]
     """By position, where the run has been held."""
     skipped: list[int]
@@ -119,6 +120,7 @@ def _dump_registry(registry: RunRegistry) -> _Registry:
             tracked.guessed,
             tracked.start_time,
             tracked.measured,
+            tracked.unissued,
             _marked(registry.fleet.visits.held_s, tracked.run),
             list(_marked(registry.fleet.visits.skipped, tracked.run)),
             _RUNS.pack(tracked.run),
@@ -185,6 +187,7 @@ def _restore_registry(registry: RunRegistry, saved: _Registry) -> None:
             each.guessed,
             each.start_time,
             each.measured,
+            each.unissued,
         )
         if each.left_s is not None:
             _, visits = registry.records(scheduled, each.shift_s)

@@ -249,9 +249,14 @@ class FleetState:
         self.registry.buses[revision.vehicle_id].advice = decision
 
     def _record_advice(self, index: int, obs: Observation, decision: Decision) -> None:
-        if index in self.registry.tracked_runs:
+        if tracked := self.registry.tracked_runs.get(index):
             depart_at_s = obs.ready_s if decision.depart_at is None else decision.depart_at
             hold_s = decision.shadow_hold_s or decision.hold_s
+            begun = obs.revising and obs.advised_s > 0  # Such a hold stays issued, if it was.
+            if decision.shadow_hold_s and not begun:
+                tracked.unissued |= {obs.position}
+            elif tracked.unissued and decision.hold_s:
+                tracked.unissued -= {obs.position}
             if decision.reason in _OFF_FOR_THE_LINE:
                 self.stop_holding(self.registry.fleet.runs[index].pattern)
             else:

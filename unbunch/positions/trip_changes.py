@@ -35,6 +35,8 @@ class TripChanges:
     """Each with its entity's id."""
     added: dict[str, TripName] = field(default_factory=dict)
     """By an extra run's own `trip_id`: its route, or the trip that it copies."""
+    deleted: set[str] = field(default_factory=set)
+    """The ids of those `cancelled` that riders are not to be shown."""
 
 
 def read_changes(message: pb.FeedMessage, before: TripChanges | None = None) -> TripChanges:
@@ -48,6 +50,8 @@ def read_changes(message: pb.FeedMessage, before: TripChanges | None = None) -> 
             continue
         if relationship in NOT_RUNNING:
             changes.cancelled.append((entity.id, trip_name(trip)))
+            if relationship == trip.DELETED:
+                changes.deleted.add(entity.id)
         elif relationship in EXTRA and entity.HasField("trip_update"):
             name = trip_name(trip)
             if own_id := read_id(update.trip_properties.trip_id) or name.trip_id:
@@ -56,6 +60,8 @@ def read_changes(message: pb.FeedMessage, before: TripChanges | None = None) -> 
         amended = {entity.id for entity in message.entity}
         changes.cancelled.extend(each for each in before.cancelled if each[0] not in amended)
         del changes.cancelled[MAX_ENTITIES:]
+        listed = {id_ for id_, _ in changes.cancelled}
+        changes.deleted.update(listed & before.deleted - amended)
     return changes
 
 

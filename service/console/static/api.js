@@ -43,9 +43,9 @@ export async function get(path, query) {
 /** A key's role, or null where the service has no keys. */
 export const roleOf = async (key) => (await call("v1/access", key)).role;
 
-export function sendCommand(command) {
-  const options = { method: "POST", body: JSON.stringify(inSimulation(command)) };
-  return call("v1/commands", currentKey(), options, { "Content-Type": "application/json" });
+export function post(path, fields) {
+  const options = { method: "POST", body: JSON.stringify(inSimulation(fields)) };
+  return call(path, currentKey(), options, { "Content-Type": "application/json" });
 }
 
 /** Runs `step` again and again, never twice at once. Gives a function that skips the wait. */

@@ -1,9 +1,11 @@
 // All about one bus: its gaps and advice, its commands, and the way to its driver's page.
 
 import { address, get } from "./api.js";
-import { adviceNow, headway } from "./cards.js";
-import { byId, html, setText, svg, syncChildren } from "./dom.js";
+import { adviceNow, headway, isWithdrawn } from "./cards.js";
+import { tripCommand } from "./commands.js";
+import { byId, drawShapes, html, setText, shape, syncChildren } from "./dom.js";
 import {
+  bothGaps,
   busTitle,
   capital,
   duration,
@@ -11,15 +13,20 @@ import {
   holdLength,
   isAdvised,
   isHold,
+  labelledBus,
+  minuteOf,
+  reliefWords,
   routeTitle,
+  timeOf,
 } from "./words.js";
 
 const QUIET_ZONE = 4;
+const NO_REPORT = ["Last report", "None lately"];
 
 export class BusPanel {
   #dialog = byId("bus");
   #vehicleId = null;
-  #trip = null;
+  #bus = null;
   #out = false;
   #coded = false;
 
@@ -29,7 +36,7 @@ export class BusPanel {
 
   /** The route that the bus is on, once that is known. */
   get routeId() {
-    return this.isOpen ? (this.#trip?.route_id ?? null) : null;
+    return this.isOpen ? (this.#bus?.route_id ?? null) : null;
   }
 
   open(vehicleId) {
@@ -45,101 +52,119 @@ export class BusPanel {
 
   forget() {
     this.#dialog.close();
-    [this.#vehicleId, this.#trip, this.#out, this.#coded] = [null, null, false, false];
-    for (const id of ["bus-title", "bus-facts", "qr-code", "driver-link"])
+    [this.#vehicleId, this.#bus, this.#out, this.#coded] = [null, null, false, false];
+    for (const id of ["bus-title", "bus-facts", "bus-commands", "qr-code", "driver-link"]) {
       byId(id).replaceChildren();
-    for (const button of byId("bus-commands").children) button.hidden = true;
+    }
   }
 
   async poll() {
     const vehicleId = this.#vehicleId;
     if (!this.isOpen) return;
-    let [trip, out] = [null, false];
+    let [bus, out] = [null, false];
     try {
-      trip = await get("v1/vehicle", { vehicle_id: vehicleId });
-      out = trip.out_of_service;
+      bus = await get("v1/vehicle", { vehicle_id: vehicleId });
+      out = bus.out_of_service;
     } catch (error) {
       if (error.status !== 404) throw error;
       out = error.type === "vehicle_out";
     }
     const code = this.#coded ? null : await qrCode(byId("driver-link").href);
     if (vehicleId !== this.#vehicleId) return;
-    if (code) byId("qr-code").replaceChildren(code);
-    [this.#trip, this.#out, this.#coded] = [trip, out, true];
+    if (code) drawShapes(byId("qr-code"), code);
+    if (code) byId("no-qr-code").hidden = code.length > 0;
+    [this.#bus, this.#out, this.#coded] = [bus, out, true];
   }
 
-  /** `ladder` may be of another route, or lack the bus. */
-  draw(ladder, commands, clock) {
+  draw(commands, clock) {
     if (!this.isOpen || !this.#coded) return;
-    const [vehicleId, trip] = [this.#vehicleId, this.#trip];
-    const buses = ladder?.directions.flatMap((direction) => direction.buses) ?? [];
-    const bus = buses.find((each) => each.vehicle_id === vehicleId);
-    const facts = [...tripFacts(trip, this.#out, clock), ...(bus ? adviceFacts(bus, clock) : [])];
+    const [vehicleId, bus] = [this.#vehicleId, this.#bus];
+    if (bus) setText(byId("bus-title"), labelledBus(bus));
+    const facts = [
+      ["State", this.#out && "Out of service"],
+      ...(bus ? [...tripFacts(bus, clock), ...adviceFacts(bus, clock)] : [NO_REPORT]),
+    ];
     const create = ([name]) => {
       const row = html("div");
       row.append(html("dt", "", name), html("dd"));
       return row;
     };
     const update = (row, [, value]) => setText(row.lastChild, value);
-    syncChildren(byId("bus-facts"), facts, ([name]) => name, create, update);
-
-    const [vehicleButton, tripButton] = byId("bus-commands").children;
-    const [text, type] = this.#out
-      ? ["Return to service", "return_vehicle"]
-      : ["Take out of service", "remove_vehicle"];
-    commands.offer(vehicleButton, text, { type, vehicle_id: vehicleId });
-    const [tripText, tripType] = trip?.cancelled
-      ? ["Reinstate its trip", "reinstate_trip"]
-      : ["Cancel its trip", "cancel_trip"];
-    commands.offer(tripButton, tripText, trip?.run ? { type: tripType, ...trip.run } : null);
+    const known = facts.filter(([, value]) => value);
+    syncChildren(byId("bus-facts"), known, ([name]) => name, create, update);
+    commands.offerAll(byId("bus-commands"), busCommands(vehicleId, bus, this.#out));
   }
 }
 
-function tripFacts(trip, out, clock) {
-  const state = out ? [["State", "Out of service"]] : [];
-  if (trip === null) return [...state, ["Last report", "None lately"]];
-  const ago = duration(Math.max(-clock.secondsUntil(trip.reported_at), 0));
-  const name = `${routeTitle(trip.route_name || trip.route_id)} to ${trip.destination}`;
+/** The panel's buttons, as `Commands.offerAll` takes them. */
+function busCommands(vehicleId, bus, out) {
+  const [text, type] = out
+    ? ["Return to service", "return_vehicle"]
+    : ["Take out of service", "remove_vehicle"];
+  const onTrip = (trip, which) => {
+    if (!trip?.run) return null;
+    const { verb, command, question } = tripCommand(trip, trip.starts_at);
+    return { text: `${verb} ${which}`, command, question };
+  };
   return [
-    ...state,
-    ["Trip", `${name} (${trip.trip_id})${trip.cancelled ? ", cancelled" : ""}`],
-    ["Last report", `At ${trip.stop_name}, ${ago} ago`],
+    { text, command: { type, vehicle_id: vehicleId } },
+    onTrip(bus, "its trip"),
+    onTrip(bus?.next_trip, "its next trip"),
+  ];
+}
+
+function tripFacts(bus, clock) {
+  const ago = duration(Math.max(-clock.secondsUntil(bus.reported_at), 0));
+  const words = (trip) =>
+    `${minuteOf(trip.starts_at)} from ${trip.origin} to ${trip.destination} (${trip.trip_id})` +
+    (trip.cancelled ? ", cancelled" : "");
+  return [
+    ["Trip", `${routeTitle(bus.route_name || bus.route_id)}, the ${words(bus)}`],
+    ["Next trip", bus.next_trip && `The ${words(bus.next_trip)}`],
+    ["Relief", bus.relief && reliefWords(bus.relief)],
+    ["Last report", `At ${bus.stop_name}, ${ago} ago`],
   ];
 }
 
 function adviceFacts(bus, clock) {
-  const { decision } = bus;
-  if (bus.out_of_service) return [];
-  const leader = bus.leader_id === null || bus.silent ? "" : `, behind ${bus.leader_id}`;
+  const { decision, acknowledged_at: acknowledgedAt } = bus;
+  if (isWithdrawn(bus)) return [];
+  const leader = bus.leader_id === null ? "" : `, behind ${bus.leader_id}`;
   const facts = [
-    ["Measured at that stop", `${headway(bus)[0]}${leader}`],
+    ["Headway", `${headway(bus)[0]}${leader}`],
+    ["Gaps", bus.gaps_stop && `${capital(bothGaps(bus))}, at ${bus.gaps_stop}`],
     ["Advice", adviceNow(bus, clock)],
+    ["Driver", acknowledgedAt && `Saw this advice at ${timeOf(acknowledgedAt)}`],
   ];
-  if (decision === null || !isAdvised(decision)) return facts;
-  const gaps = `${gapWords(decision, "ahead")}, ${gapWords(decision, "behind")}`;
-  const when = decision.provisional ? `Forecast for ${bus.advice_stop}` : "Before any hold";
-  facts.push([when, capital(gaps)]);
-  if (isHold(Math.abs(decision.calibrated_s - decision.hold_s)) && decision.calibrated_s > 0) {
-    facts.push(["The model asked for", holdLength(decision.calibrated_s)]);
-  }
-  return facts;
+  if (!isAdvised(decision)) return facts;
+  const cut = isHold(Math.abs(decision.calibrated_s - decision.hold_s)) && decision.calibrated_s > 0;
+  const elsewhere = !bus.standing && (decision.next_trip_id || bus.advice_stop !== bus.gaps_stop);
+  const place = decision.next_trip_id ? "On its next trip" : "Further on";
+  const gaps =
+    `${gapWords(decision.forward_headway_s, "ahead", decision.leader_assumed)} and ` +
+    gapWords(decision.backward_headway_s, "behind", decision.follower_assumed);
+  return [
+    ...facts,
+    [place, elsewhere && `At ${bus.advice_stop}, the advice expects ${gaps}`],
+    ["The model asked for", cut && holdLength(decision.calibrated_s)],
+  ];
 }
 
+/** No shape, if the text is too long for a code. */
 async function qrCode(text) {
   const rows = await get("v1/qr-code", { address: text }).then(
     (code) => code.rows,
     (error) => (error.status === 422 ? null : Promise.reject(error)),
   );
-  if (rows === null) return html("p", "", "This address is too long for a QR code.");
+  if (rows === null) return [];
   const size = rows.length + 2 * QUIET_ZONE;
   const squares = rows.flatMap((row, y) =>
     [...row].flatMap((dark, x) => (dark === "1" ? [`M${x} ${y}h1v1h-1z`] : [])),
   );
-  const code = svg("svg", {
+  const attributes = {
     viewBox: `${-QUIET_ZONE} ${-QUIET_ZONE} ${size} ${size}`,
     role: "img",
     "aria-label": "QR code of the driver's page",
-  });
-  code.append(svg("path", { d: squares.join("") }));
-  return code;
+  };
+  return [shape("svg", attributes, [shape("path", { d: squares.join("") })])];
 }

@@ -2,16 +2,31 @@
 
 import { address } from "./api.js";
 import { fromTemplate, setText, syncChildren } from "./dom.js";
-import { duration, explain, isHold, minutes, waitName, whyAdjusted } from "./words.js";
+import {
+  adviceWords,
+  capital,
+  duration,
+  gapWords,
+  isHold,
+  minutes,
+  reliefWords,
+  waitName,
+  whyAdjusted,
+} from "./words.js";
+
+/** A card names a relief from this long before it. */
+const RELIEF_SHOWN_S = 1200;
+const ASSUMED_AHEAD = "Allows for a bus ahead (assumed from the timetable).";
+
+export const isWithdrawn = (bus) => bus.out_of_service || bus.cancelled;
 
 export function busState(bus) {
-  return bus.silent || bus.out_of_service ? "silent" : (bus.spacing ?? "even");
+  return bus.silent || isWithdrawn(bus) ? "silent" : (bus.spacing ?? "even");
 }
 
 /** Seconds that a held bus has left to stand, boarding included. Null if it is not held here. */
-export function holdLeftS({ decision }, clock) {
-  const held = decision?.status === "advised" && !decision.provisional && isHold(decision.hold_s);
-  return held ? clock.secondsUntil(decision.depart_at) : null;
+export function holdLeftS({ decision, standing, leaves_at: leavesAt }, clock) {
+  return standing && isHold(decision?.hold_s) ? clock.secondsUntil(leavesAt) : null;
 }
 
 /** Gives the cards' heights. If they pass `roomPx`, those with nothing to act on are shortened. */
@@ -19,19 +34,22 @@ export function drawCards(list, direction, clock, roomPx) {
   const create = ({ vehicle_id: vehicleId }) => {
     const card = fromTemplate("card");
     card.dataset.opens = vehicleId;
-    setText(card.querySelector("a"), vehicleId);
     card.querySelector("a").href = address("driver", { vehicle: vehicleId });
     card.querySelector("button").ariaLabel = `More about bus ${vehicleId}`;
     return card;
   };
   const update = (card, bus) => {
     card.dataset.state = busState(bus);
+    setText(card.querySelector("a"), bus.label ?? bus.vehicle_id);
     setChip(card, "headway", ...headway(bus));
     setChip(card, "action", ...action(bus, clock));
     setText(card.querySelector(".where"), place(bus, direction.stops[bus.rung].name));
     const why = card.querySelector(".why");
-    setText(why, adviceNow(bus, clock));
-    why.classList.toggle("quiet", isQuiet(bus));
+    const relieved = bus.relief && clock.secondsUntil(bus.relief.expected_at) < RELIEF_SHOWN_S;
+    const relief = relieved ? [`${reliefWords(bus.relief)}.`] : [];
+    setText(why, [adviceNow(bus, clock), ...neighbours(bus), ...relief].join(" "));
+    why.classList.toggle("quiet", isQuiet(bus) && !(relieved && bus.relief.by_duties));
+    setChip(card, "seen", bus.acknowledged_at ? "✓ Seen" : "", "good");
   };
   syncChildren(list, direction.buses, (bus) => bus.vehicle_id, create, update);
   const heights = () => [...list.children].map((card) => card.offsetHeight);
@@ -66,28 +84,36 @@ export const sum = (numbers) => numbers.reduce((total, number) => total + number
 
 export function adviceNow(bus, clock) {
   if (bus.silent) return "No advice until it reports again.";
-  if (bus.out_of_service) return `Last reported ${duration(bus.reported_ago_s)} ago.`;
-  return explain(bus, holdLeftS(bus, clock));
+  if (isWithdrawn(bus)) return `Last reported ${duration(bus.reported_ago_s)} ago.`;
+  return `${adviceWords(bus, holdLeftS(bus, clock))}.`;
+}
+
+/** What the card's chip leaves unsaid. */
+function neighbours(bus) {
+  if (bus.gaps_stop === null) return [];
+  const behind = `${capital(gapWords(bus.behind_s, "behind", bus.follower_assumed))}.`;
+  return [behind, ...(bus.leader_assumed ? [ASSUMED_AHEAD] : [])];
 }
 
 export function headway(bus) {
-  if (bus.out_of_service) return [bus.cancelled ? "Trip cancelled" : "Out of service", "silent"];
+  if (isWithdrawn(bus)) return [bus.cancelled ? "Trip cancelled" : "Out of service", "silent"];
   if (bus.silent) return [`Silent for ${duration(bus.reported_ago_s)}`, "silent"];
+  if (bus.gaps_stop === null) return ["Trip ended", "even"];
   if (bus.headway_s === null) {
-    return [bus.decision?.leader_assumed ? "No bus heard ahead" : "No bus ahead", "even"];
+    return [bus.leader_assumed ? "No bus heard ahead" : "No bus ahead", "even"];
   }
   const word = { bunched: "Bunched", gapped: "Gap" }[bus.spacing] ?? "Headway";
   return [`${word} ${minutes(bus.headway_s)}, plan ${minutes(bus.target_s)}`, busState(bus)];
 }
 
-function isQuiet({ decision, limited_by: limitedBy, shadow_hold_s: shadowHoldS }) {
+function isQuiet({ decision, shadow_hold_s: shadowHoldS }) {
   if (decision === null) return true;
-  const guarded = whyAdjusted(decision, limitedBy) && decision.adjusted_by !== "min_hold";
+  const guarded = whyAdjusted(decision) && decision.reason !== "min_hold";
   return !(isHold(decision.hold_s) || isHold(shadowHoldS) || guarded);
 }
 
 function place(bus, stop) {
-  if (bus.silent || bus.out_of_service) return `last at ${stop}`;
+  if (bus.silent || isWithdrawn(bus)) return `last at ${stop}`;
   return `${bus.place > bus.rung ? "past" : "at"} ${stop}`;
 }
 
@@ -98,12 +124,12 @@ function setChip(card, name, text, tone) {
 }
 
 function action(bus, clock) {
-  if (bus.silent || bus.out_of_service) return ["", ""];
+  if (bus.silent || isWithdrawn(bus)) return ["", ""];
   const leftS = holdLeftS(bus, clock);
   if (leftS > 0) return [`Leaves in ${minutes(Math.ceil(leftS))}`, "hold"];
-  const wait = waitName(bus.decision, bus);
-  const waitS = wait ? Math.ceil(clock.secondsUntil(bus.decision.depart_at)) : 0;
+  const wait = waitName(bus);
+  const waitS = wait ? Math.ceil(clock.secondsUntil(bus.leaves_at)) : 0;
   if (waitS > 0) return [`${wait} ${minutes(waitS)}`, "shadow"];
-  if (bus.decision?.provisional && isHold(bus.decision.hold_s)) return ["Holds next", "planned"];
-  return bus.laying_over && bus.place === bus.rung ? ["Layover", "shadow"] : ["", ""];
+  if (!bus.standing && isHold(bus.decision?.hold_s)) return ["Holds next", "planned"];
+  return wait && bus.place === bus.rung ? ["Due to leave", "gapped"] : ["", ""];
 }

@@ -1,8 +1,8 @@
 // Sends a dispatcher's commands, asking first where one is wide, and lists those in force.
 
-import { Refused, sendCommand } from "./api.js";
-import { byId, fromTemplate, setText, syncChildren } from "./dom.js";
-import { busTitle, duration, minuteOf } from "./words.js";
+import { Refused, post } from "./api.js";
+import { byId, fromTemplate, html, setText, syncChildren } from "./dom.js";
+import { busTitle, duration, minuteOf, onTheClock } from "./words.js";
 
 const FAILURE_SHOWN_MS = 30_000;
 const DAY_MS = 86_400_000;
@@ -27,8 +27,8 @@ export class Commands {
   allowed = false;
   #afterwards;
   #sending = false;
-  #failure = null;
-  #failedAtMs = 0;
+  /** The last command, if it may not have been obeyed. */
+  #failed = null;
 
   constructor(afterwards) {
     this.#afterwards = afterwards;
@@ -36,30 +36,54 @@ export class Commands {
 
   /** Why the last command may not have been obeyed. */
   get failure() {
-    return performance.now() - this.#failedAtMs < FAILURE_SHOWN_MS ? this.#failure : null;
+    const recent = this.#failed && performance.now() - this.#failed.atMs < FAILURE_SHOWN_MS;
+    return recent ? this.#failed.words : null;
   }
 
-  /** Makes a button give a command, or hides it for null. `name` says in full what it does. */
-  offer(button, text, command, name = text) {
+  /** A command whose answer was lost is no trouble once it is seen to have been obeyed. */
+  review({ commands }) {
+    if (!this.#failed?.unanswered) return;
+    const { type, ...about } = this.#failed.command;
+    const isAbout = ({ command }) => JSON.stringify(subject(command)) === JSON.stringify(subject(about));
+    const types = commands.filter(isAbout).map(({ command }) => command.type);
+    const undoes = Object.keys(UNDO).find((given) => UNDO[given][0] === type);
+    const obeyed = types.includes(type) || (type !== "cancel_trip" && undoes && !types.includes(undoes));
+    if (obeyed) this.#failed = null;
+  }
+
+  /**
+   * Makes a button give a command, or hides it if that is null. `name` says in full what it does,
+   * and `question` is what is asked first, where a command needs that.
+   */
+  offer(button, { text, command, name = text, question = name }) {
     button.hidden = !this.allowed || command === null;
     setText(button, text);
     button.ariaLabel = name;
     // By a double click's second half, the button may say the opposite, or be another's.
-    button.onclick = (event) => event.detail <= 1 && this.#give(command, name);
+    button.onclick = (event) => event.detail <= 1 && this.#give(command, question);
+  }
+
+  /** A button for each offer that is not null. One keeps its place, and so the focus, when undone. */
+  offerAll(parent, offers) {
+    const update = (button, offer) => this.offer(button, offer ?? { text: "", command: null });
+    syncChildren(parent, offers, (_, place) => place, () => html("button"), update);
   }
 
   async #give(command, name) {
     const wide = Object.keys(command).length === 1 || command.type === "cancel_trip";
     if (this.#sending || (wide && !(await confirmed(name, QUESTIONS[command.type])))) return;
     this.#sending = true;
-    this.#failure = await sendCommand(command).then(
+    this.#failed = await post("v1/commands", command).then(
       () => null,
-      (error) =>
-        error instanceof Refused
-          ? `"${name}" was refused: ${error.message}.`
-          : `"${name}" got no answer. Check the commands in force.`,
+      (error) => {
+        const unanswered = !(error instanceof Refused);
+        const words = unanswered
+          ? `"${name}" got no answer. Check the commands in force.`
+          : `"${name}" was refused: ${error.message}.`;
+        return { command, unanswered, words, atMs: performance.now() };
+      },
     );
-    [this.#sending, this.#failedAtMs] = [false, performance.now()];
+    this.#sending = false;
     this.#afterwards();
   }
 
@@ -69,13 +93,15 @@ export class Commands {
       overview.commands.some(({ command }) => command.type === type && command.route_id === id);
     const [what, scope] =
       routeId === null ? ["all routes", {}] : ["this route", { route_id: routeId }];
-    const toggle = (button, type, [starting, ending]) => {
+    const toggle = (type, starting, ending) => {
       const [given, text] = stands(type, routeId) ? [UNDO[type][0], ending] : [type, starting];
       const overridden = routeId !== null && stands(type, null);
-      this.offer(button, `${text} ${what}`, overridden ? null : { type: given, ...scope });
+      return overridden ? null : { text: `${text} ${what}`, command: { type: given, ...scope } };
     };
-    toggle(buttons.children[0], "pause", ["Pause", "Resume"]);
-    toggle(buttons.children[1], "start_shadow", ["Shadow", "End shadow on"]);
+    this.offerAll(buttons, [
+      toggle("pause", "Pause", "Resume"),
+      toggle("start_shadow", "Shadow", "End shadow on"),
+    ]);
   }
 
   drawList(overview, routeName, clock) {
@@ -95,11 +121,23 @@ export class Commands {
         ({ command: other }) => command.route_id && other.type === command.type && !other.route_id,
       );
       const undo = overridden ? null : { type, ...subject(command) };
-      this.offer(item.querySelector("button"), text, undo, `${text}: ${what}`);
+      this.offer(item.querySelector("button"), { text, command: undo, name: `${text}: ${what}` });
     };
     const keyOf = ({ command }) => JSON.stringify(command);
-    syncChildren(byId("commands"), commands, keyOf, () => fromTemplate("command"), update);
+    const list = byId("commands");
+    const hadFocus = list.contains(document.activeElement);
+    syncChildren(list, commands, keyOf, () => fromTemplate("command"), update);
+    // Not the next row's button, where a second Enter would undo that command too.
+    if (hadFocus && !list.contains(document.activeElement)) list.parentElement.focus();
   }
+}
+
+/** What cancels or reinstates a trip. The question names it, since a bus has several. */
+export function tripCommand({ run, origin, destination, cancelled }, startsAt) {
+  const [verb, type] = cancelled ? ["Reinstate", "reinstate_trip"] : ["Cancel", "cancel_trip"];
+  const name = `${verb} the ${minuteOf(startsAt)} from ${origin}`;
+  const question = `${name} to ${destination} (trip ${run.trip_id})`;
+  return { verb, command: { type, ...run }, name, question };
 }
 
 /** The fields by which a command names what it is about. */
@@ -124,7 +162,7 @@ function confirmed(name, consequence) {
 
 function describe({ command, route_id: routeId, starts }, routeName) {
   const routes = routeId === null ? "All routes" : routeName(routeId);
-  const trip = starts ? `${routes}: the ${starts.slice(0, 5)}` : `Trip ${command.trip_id}`;
+  const trip = starts ? `${routes}: the ${onTheClock(starts)}` : `Trip ${command.trip_id}`;
   return {
     pause: `${routes} paused`,
     start_shadow: `${routes} in shadow mode`,

@@ -4,6 +4,7 @@ import { Superseded, address, get, keepPolling } from "./api.js";
 import { BusPanel } from "./bus-panel.js";
 import { ServerClock } from "./clock.js";
 import { Commands } from "./commands.js";
+import { drawCorridors } from "./corridors.js";
 import { drawDepartures } from "./departures.js";
 import { byId, fromTemplate, setText, syncChildren } from "./dom.js";
 import { drawHolds } from "./hold-log.js";
@@ -33,8 +34,10 @@ const known = { ...NOTHING };
 let pollsToOverview = 0;
 /** A bus was chosen from the search, so its route is to be opened too. */
 let followsBus = false;
+/** What was in the search box at Enter, until the service has said what matches it. */
+let entered = null;
 
-new KeyPrompt(false);
+new KeyPrompt({ shown: false, roles: ["viewer", "dispatcher"] });
 const hurry = keepPolling(poll, POLL_MS);
 
 function refresh() {
@@ -85,6 +88,7 @@ async function pollFleet() {
   const overview = await get("v1/routes");
   known.role = (await get("v1/access")).role;
   known.overview = overview;
+  commands.review(overview);
   if (known.ladder === null) clock.set(overview.now, overview.clock);
   const text = sought();
   known.found = text ? { text, ...(await get("v1/vehicles", { search: text })) } : null;
@@ -120,11 +124,11 @@ function draw() {
   setText(byId("clock"), clock.face());
   commands.offerForRoutes(byId("all-commands"), null, overview);
   commands.drawList(overview, routeName, clock);
-  busPanel.draw(ladder, commands, clock);
+  busPanel.draw(commands, clock);
   byId("open-route").hidden = !route;
   byId("no-route").hidden = Boolean(route);
   setText(byId("no-route-name"), route ? "" : `There is no route "${askedRouteId()}"`);
-  drawHolds(byId("holds"), route ? ladder : { directions: [] }, route?.shadow, clock);
+  drawHolds(byId("holds"), route ? ladder : { directions: [] }, clock);
   if (route) drawRoute(route, ladder);
 }
 
@@ -142,6 +146,10 @@ function drawSearch(chosen) {
   const nothing = found?.count === 0 && routes.length === 0;
   const more = unlisted ? `${unlisted} more buses match. Type more of the number.` : "";
   setText(byId("find-note"), nothing ? `No route or bus matches "${sought()}".` : more);
+  if (entered === sought() && (found || routes.length > 0)) {
+    entered = null;
+    byId("found").querySelector(".route")?.click();
+  }
 }
 
 function drawRoute(route, ladder) {
@@ -166,6 +174,7 @@ function drawRoute(route, ladder) {
       clock,
       terminal,
     );
+    drawCorridors(section.querySelector(".corridors"), direction);
     drawDirection(section, direction, clock, roomsPx[index]);
   };
   const keyOf = (direction) => `${route.route_id} ${direction.direction_id}`;
@@ -208,14 +217,23 @@ byId("trips").addEventListener("close", () => {
   [known.trips, byId("find-trip").value] = [null, ""];
   draw();
 });
-byId("find").addEventListener("input", () => (draw(), refresh()));
+byId("find").addEventListener("input", () => {
+  entered = null;
+  draw();
+  refresh();
+});
 byId("find").addEventListener("keydown", (event) => {
   if (event.key !== "Enter") return;
   event.preventDefault();
-  byId("found").querySelector(".route")?.click();
+  entered = sought();
+  draw();
 });
 for (const id of ["worst-first", "find-trip"]) byId(id).addEventListener("input", draw);
 byId("sign-out").addEventListener("click", () => setKey(null));
+byId("skip").addEventListener("click", (event) => {
+  event.preventDefault();
+  byId("main").focus();
+});
 byId("home").href = address("./");
 onKeyChange(() => {
   if (known.overview !== null || keyRefusal()) forget();

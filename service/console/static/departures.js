@@ -1,7 +1,8 @@
 // Lists trips: each one's bus, the driver's break, the advice, and its cancellation.
 
+import { tripCommand } from "./commands.js";
 import { fromTemplate, setText, syncChildren } from "./dom.js";
-import { adviceWords, lateness, minuteOf, timeOf } from "./words.js";
+import { adviceWords, isEarly, lateness, minuteOf, reliefWords, timeOf } from "./words.js";
 
 /** `from` is a terminal that the list's heading names, which its rows then leave out. */
 export function drawDepartures(list, departures, commands, clock, from = null) {
@@ -20,8 +21,8 @@ export function drawDepartures(list, departures, commands, clock, from = null) {
     const where = from === null ? [`${origin} to ${destination}. Trip ${run.trip_id}`] : [];
     if (from !== null && origin !== from) where.push(`From ${origin}`);
     setText(part(".detail"), [...where, ...details(departure, clock)].join(". "));
-    const [text, type] = cancelled ? ["Reinstate", "reinstate_trip"] : ["Cancel", "cancel_trip"];
-    commands.offer(part(".command"), text, { type, ...run }, `${text} the ${time} from ${origin}`);
+    const { verb, ...offer } = tripCommand(departure, departure.scheduled_at);
+    commands.offer(part(".command"), { text: verb, ...offer });
   };
   const keyOf = ({ run }) => JSON.stringify(run);
   syncChildren(list, departures, keyOf, () => fromTemplate("departure"), update);
@@ -32,19 +33,20 @@ function status(departure, clock) {
   if (departure.cancelled) return ["Cancelled", "bunched"];
   if (state === "under_way")
     return [departure.vehicle_id ? "Under way" : "Left by its bus", "even"];
+  if (state === "bus_out") return ["Its bus is out of service", "bunched"];
   if (state === "silent") return ["Its bus is silent", "silent"];
   if (state === "no_bus") {
     return clock.secondsUntil(scheduledAt) < 0
       ? ["Not reported", "gapped"]
       : ["No bus yet", "even"];
   }
-  const advisedAt = decision?.depart_at;
-  const time = advisedAt ?? departure.expected_at;
-  if (clock.secondsUntil(time) < 0) return ["Due to leave", "gapped"];
-  const changed = decision?.hold_s > 0 || decision?.adjusted_by === "early_departure";
+  const time = departure.expected_at;
+  const advised = Math.abs(Date.parse(decision?.depart_at) - Date.parse(time)) < 1000;
+  if (state === "at_terminal" && clock.secondsUntil(time) <= 0) return ["Due to leave", "gapped"];
+  const changed = decision?.hold_s > 0 || isEarly(decision);
   const against = departure.timetabled ? `, ${lateness(time, scheduledAt)}` : "";
   return [
-    `${advisedAt ? "Leave" : "Expect"} ${timeOf(time)}${against}`,
+    `${advised ? "Leave" : "Expect"} ${timeOf(time)}${against}`,
     changed ? "planned" : "even",
   ];
 }
@@ -55,10 +57,10 @@ function details(departure, clock) {
   if (state === "inbound") said.push(`Due in at ${minuteOf(arrivesAt)}`);
   if (state === "at_terminal") said.push(`In since ${minuteOf(arrivesAt)}`);
   if (breakUntil) {
-    said.push(
-      clock.secondsUntil(breakUntil) > 0 ? `Break until ${timeOf(breakUntil)}` : "Break taken",
-    );
+    const taken = state === "at_terminal" && clock.secondsUntil(breakUntil) <= 0;
+    said.push(taken ? "Break taken" : `Break until ${timeOf(breakUntil)}`);
   }
   if (decision) said.push(adviceWords({ ...departure, advice_stop: null }));
+  if (departure.relief) said.push(reliefWords(departure.relief));
   return said;
 }

@@ -11,14 +11,10 @@ export function html(tag, className = "", text = "") {
   return element;
 }
 
-export function svg(tag, attributes = {}, text = "") {
-  const element = document.createElementNS(SVG, tag);
-  element.textContent = text;
-  return setAttributes(element, attributes);
-}
-
 export function setAttributes(element, attributes) {
-  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+  for (const [name, value] of Object.entries(attributes)) {
+    if (element.getAttribute(name) !== String(value)) element.setAttribute(name, value);
+  }
   return element;
 }
 
@@ -33,8 +29,11 @@ export function fromTemplate(id) {
 
 const keys = new WeakMap();
 
-/** Gives `parent` one child for each item, in order. Children are reused, so focus is kept. */
-export function syncChildren(parent, items, keyOf, create, update) {
+/**
+ * Gives `parent` one child for each item, in order: the one way in which the pages are redrawn.
+ * Children are reused, so that the focus and a tooltip outlive it.
+ */
+export function syncChildren(parent, items, keyOf, create, update = () => {}) {
   const old = new Map([...parent.children].map((child) => [keys.get(child), child]));
   const wanted = new Set(items.map(keyOf));
   const focused = parent.contains(document.activeElement) ? document.activeElement : null;
@@ -50,20 +49,14 @@ export function syncChildren(parent, items, keyOf, create, update) {
   if (focused && focused !== document.activeElement) focused.focus({ preventScroll: true });
 }
 
-/** Makes `parent`'s children like `fresh`, in place, so that a tooltip outlives a redraw. */
-export function patchChildren(parent, fresh) {
-  fresh.forEach((node, index) => {
-    const old = parent.childNodes[index];
-    if (!old) parent.append(node);
-    else if (old.isEqualNode(node)) return;
-    else if (!node.attributes || old.nodeName !== node.nodeName) old.replaceWith(node);
-    else {
-      for (const name of old.getAttributeNames()) {
-        if (!node.hasAttribute(name)) old.removeAttribute(name);
-      }
-      for (const { name, value } of node.attributes) old.setAttribute(name, value);
-      patchChildren(old, [...node.childNodes]);
-    }
+/** Describes an SVG element for `drawShapes`. `content` is its text, or a list of shapes. */
+export const shape = (tag, attributes = {}, content = "") => ({ tag, attributes, content });
+
+export function drawShapes(parent, shapes) {
+  const keyOf = ({ tag, attributes }, index) => `${index} ${tag} ${Object.keys(attributes)}`;
+  const create = ({ tag }) => document.createElementNS(SVG, tag);
+  syncChildren(parent, shapes, keyOf, create, (element, { attributes, content }) => {
+    setAttributes(element, attributes);
+    (typeof content === "string" ? setText : drawShapes)(element, content);
   });
-  while (parent.childNodes.length > fresh.length) parent.lastChild.remove();
 }

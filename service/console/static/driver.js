@@ -1,29 +1,31 @@
 // The driver's page: polls one bus's advice, and counts down on the service's clock.
 
-import { Superseded, address, get, keepPolling } from "./api.js";
+import { Superseded, address, get, keepPolling, post } from "./api.js";
 import { ServerClock } from "./clock.js";
 import { byId, html, setText, syncChildren } from "./dom.js";
 import { GoSignal } from "./go-signal.js";
 import { KeyPrompt } from "./key-prompt.js";
 import { currentKey, keyRefusal, onKeyChange } from "./keys.js";
 import { chooseSign } from "./sign.js";
-import { assumed, busTitle, isHold, minutes, routeTitle } from "./words.js";
+import { bothGaps, busTitle, isHold, labelledBus, routeTitle } from "./words.js";
 
 const POLL_MS = 1000;
 const DRAW_MS = 200;
 const MOST_SUGGESTED = 3;
-const NOTHING = { advice: null, trip: null, out: false, similar: [], failure: null };
+const NOTHING = { bus: null, out: false, similar: [], role: undefined, failure: null };
 
-const vehicleId = new URLSearchParams(location.search).get("vehicle")?.trim();
+/** As it was typed, until the service has said which bus that is. */
+let vehicleId = new URLSearchParams(location.search).get("vehicle")?.trim();
 const clock = new ServerClock();
 const known = { ...NOTHING };
 const goSignal = new GoSignal(byId("sound"));
 let wasCountingDown = false;
+let unsent = false;
 
 /** The answer, or else the service's word that it does not know the bus. */
-async function aboutBus(path) {
+async function findBus() {
   try {
-    return [await get(path, { vehicle_id: vehicleId }), null];
+    return [await get("v1/vehicle", { vehicle_id: vehicleId }), null];
   } catch (error) {
     if (error.field !== "vehicle_id") throw error;
     return [null, error];
@@ -32,18 +34,26 @@ async function aboutBus(path) {
 
 async function poll() {
   try {
-    const [advice] = await aboutBus("v1/advice");
-    if (advice) clock.set(advice.now, advice.clock);
-    const news = (one) => JSON.stringify([one?.reported_at, one?.decision]);
-    const same = advice && !known.failure && !known.out && news(advice) === news(known.advice);
-    const [trip, unknown] = same ? [known.trip, null] : await aboutBus("v1/vehicle");
-    const out = trip?.out_of_service ?? unknown.type === "vehicle_out";
+    if (known.role === undefined) known.role = (await get("v1/access")).role;
+    const [bus, unknown] = await findBus();
+    clock.set(bus?.now ?? null, bus?.clock);
+    vehicleId = bus?.vehicle_id ?? vehicleId;
+    const out = bus?.out_of_service ?? unknown.type === "vehicle_out";
     const found = unknown?.status === 404 ? await get("v1/vehicles", { search: vehicleId }) : null;
-    Object.assign(known, { advice, trip, out, similar: found?.vehicles ?? [], failure: unknown });
+    Object.assign(known, { bus, out, similar: found?.vehicles ?? [], failure: unknown });
   } catch (error) {
     if (!(error instanceof Superseded)) known.failure = error;
   }
   draw();
+}
+
+/** It names the advice on the screen. If that has changed since, the button stays for the new. */
+async function acknowledge() {
+  const { stop_id, depart_at } = known.bus.decision;
+  unsent = await post("v1/acknowledgements", { vehicle_id: vehicleId, stop_id, depart_at }).then(
+    () => false,
+    (error) => error.status !== 409,
+  );
 }
 
 function draw() {
@@ -56,40 +66,34 @@ function draw() {
   }
   byId("countdown").classList.toggle("long", sign.countdown?.length > 4);
   setText(byId("clock"), sign.live ? clock.face() : "");
-  const { trip, advice } = known;
-  const route = trip && routeTitle(trip.route_name || trip.route_id);
-  setText(byId("trip"), trip ? `${route} to ${trip.destination}` : "");
-  setText(byId("gaps"), sign.live ? gaps(advice.decision) : "");
+  const { bus } = known;
+  const route = bus && routeTitle(bus.route_name || bus.route_id);
+  setText(byId("vehicle"), bus ? labelledBus(bus) : busTitle(vehicleId));
+  setText(byId("trip"), bus ? `${route} to ${bus.destination}` : "");
+  const before = isHold(bus?.decision?.hold_s) ? " before the hold" : "";
+  setText(byId("gaps"), sign.live && bus.gaps_stop ? `Gaps${before}: ${bothGaps(bus)}` : "");
   byId("key").hidden = currentKey() === null;
+  drawAcknowledgement(Boolean(sign.asks) && known.role !== "viewer");
   drawChoices(sign.notFound ? known.similar.slice(0, MOST_SUGGESTED) : null);
 }
 
-function gaps(decision) {
-  const gap = (side, headwayS, isAssumed) => {
-    const size = headwayS === null ? "a bus" : minutes(headwayS);
-    return headwayS !== null || isAssumed ? [`${size} ${side}${assumed(isAssumed)}`] : [];
-  };
-  const sides = [
-    ...gap("ahead", decision.forward_headway_s, decision.leader_assumed),
-    ...gap("behind", decision.backward_headway_s, decision.follower_assumed),
-  ];
-  const when = isHold(decision.hold_s) ? " before the hold" : "";
-  return sides.length ? `Gaps${when}: ${sides.join(", ")}` : "";
+function drawAcknowledgement(asks) {
+  const [button, seen] = [byId("acknowledge"), Boolean(known.bus?.acknowledged_at)];
+  unsent &&= asks && !seen;
+  [button.hidden, button.disabled] = [!asks, seen];
+  setText(button, seen ? "✓ Control knows" : unsent ? "Not sent. Tap again" : "Got it");
 }
 
 /** For a number that is not known: the buses that it may have meant, and a way to type another. */
 function drawChoices(similar) {
-  const choices = (similar ?? []).map(({ vehicle_id: id }) => [`Is it ${id}?`, { vehicle: id }]);
+  const choices = (similar ?? []).map(({ vehicle_id: id, label }) => [
+    `Is it ${label ? `${label} (${id})` : id}?`,
+    { vehicle: id },
+  ]);
   if (similar) choices.push(["Type the number again", {}]);
   const create = ([text, query]) =>
     Object.assign(html("a", "", text), { href: address("driver", query) });
-  syncChildren(
-    byId("choices"),
-    choices,
-    ([text]) => text,
-    create,
-    () => {},
-  );
+  syncChildren(byId("choices"), choices, ([text]) => text, create);
 }
 
 /** Browsers offer this over HTTPS only, and may refuse it on a low battery. */
@@ -101,11 +105,11 @@ async function keepScreenOn() {
 
 function follow() {
   byId("cab").hidden = false;
-  setText(byId("vehicle"), busTitle(vehicleId));
   byId("change").href = address("driver");
-  const prompt = new KeyPrompt(true);
+  const prompt = new KeyPrompt({ shown: true, roles: ["driver", "viewer", "dispatcher"] });
   byId("key").addEventListener("click", () => prompt.open());
   const hurry = keepPolling(poll, POLL_MS);
+  byId("acknowledge").addEventListener("click", () => acknowledge().then(hurry));
   const startOver = (kept) => {
     Object.assign(known, NOTHING, kept);
     draw();
@@ -117,7 +121,7 @@ function follow() {
   onKeyChange(startOver);
   document.addEventListener("visibilitychange", () => {
     // A sleeping phone's timers stop, so its advice is of no known age. A command still stands.
-    startOver({ out: known.out, trip: known.trip?.cancelled ? known.trip : null });
+    startOver({ out: known.out, bus: known.bus?.cancelled ? known.bus : null });
     keepScreenOn();
   });
 }

@@ -24,9 +24,11 @@ export class KeyPrompt {
   });
   #shown = setAttributes(html("input"), { type: "checkbox" });
   #others = html("div", "buttons");
+  #roles;
 
-  /** `shown`: whether the key can be read as it is typed, until the box is ticked or cleared. */
-  constructor(shown) {
+  /** `shown`: whether the key can be read as it is typed, at first. `roles` may use the page. */
+  constructor({ shown, roles }) {
+    this.#roles = roles;
     const [label, showLabel] = [html("label", "", "API key"), html("label", "tick")];
     label.append(this.#input);
     showLabel.append(this.#shown, "Show what I type");
@@ -40,7 +42,7 @@ export class KeyPrompt {
     );
     this.#form.append(
       this.#title,
-      html("p", "", "A viewer or dispatcher key. It is kept in this browser."),
+      html("p", "", `A ${roles.join(" or ")} key. It is kept in this browser.`),
       ...[label, showLabel, this.#problem, html("button", "primary", "Use this key"), this.#others],
     );
     this.#form.addEventListener("submit", (event) => {
@@ -69,7 +71,7 @@ export class KeyPrompt {
   /** A key that works is never lost to a slip. With none, any is kept, and tried until it does. */
   async #offer(key) {
     const problem = await roleOf(key).then(
-      (role) => (role === "feed" ? PROBLEMS[403] : ""),
+      (role) => ([null, ...this.#roles].includes(role) ? "" : PROBLEMS[403]),
       (error) => PROBLEMS[error.status] ?? UNCHECKED,
     );
     if (!problem || keyRefusal()) setKey(key);

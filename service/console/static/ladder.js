@@ -1,10 +1,10 @@
 // Draws one direction: its stops, the last hour's paths, and where its buses are now.
 
 import { busState, drawCards, holdLeftS, placeCards, sum } from "./cards.js";
-import { patchChildren, setAttributes, setText, svg } from "./dom.js";
+import { drawShapes, setAttributes, setText, shape } from "./dom.js";
 import { holdsOf } from "./hold-log.js";
 import { LINE_PX, namedRungs, widestName } from "./stop-names.js";
-import { count, holdLength } from "./words.js";
+import { count, holdLength, routeBus, routeList } from "./words.js";
 
 const HISTORY_S = 3600;
 const TICK_S = 600;
@@ -15,6 +15,7 @@ const NARROWEST_PX = 760;
 const NARROW_HEIGHT_PX = 320;
 const NAME_GAP_PX = 6;
 const TRACK_PX = 13;
+const SHARED_PX = 12;
 const MARKER_PX = 18;
 const TIE_PX = 66;
 const CARDS_PX = 400;
@@ -52,7 +53,7 @@ export function drawDirection(section, direction, clock, roomPx) {
   setText(part(".towards"), towards);
   setText(
     part("small"),
-    `${count(buses.length, "bus", "buses")} · headways at each one's last stop`,
+    `${count(buses.length, "bus", "buses")} · headways before any hold`,
   );
 
   const plot = part(".plot");
@@ -68,14 +69,15 @@ export function drawDirection(section, direction, clock, roomPx) {
   const frameKey = JSON.stringify([stops, tracks, scale.width, scale.height]);
   if (drawnFrames.get(section) !== frameKey) {
     drawnFrames.set(section, frameKey);
-    part(".frame").replaceChildren(...frame(direction, scale));
+    drawShapes(part(".frame"), frame(direction, scale));
   }
   const wanted = buses.map((bus) => scale.y(bus.place));
   const centres = narrow ? [] : placeCards(part(".cards"), wanted, heights, scale.height);
   const spots = markerSpots(buses, scale);
-  patchChildren(part(".times"), timeTicks(scale, clock));
-  patchChildren(part(".trails"), [...trails(direction, scale), ...holdMarks(direction, scale)]);
-  patchChildren(part(".markers"), [
+  drawShapes(part(".times"), timeTicks(scale, clock));
+  drawShapes(part(".trails"), [...trails(direction, scale), ...holdMarks(direction, scale)]);
+  drawShapes(part(".markers"), [
+    ...direction.corridors.flatMap((corridor) => sharedStreet(corridor, scale)),
     ...buses.flatMap((bus) => stretch(bus, buses, scale)),
     ...centres.map((centre, index) => tie(spots[index], centre, scale)),
     ...buses.map((bus, index) => marker(bus, spots[index], holdLeftS(bus, clock) > 0)),
@@ -106,20 +108,20 @@ function heightsFor(stops, roomPx, cardsPx) {
 function frame(direction, { x, y, trackX, step, namesPx }) {
   const { stops, tracks } = direction;
   const names = namedRungs(direction, step, namesPx - NAME_GAP_PX).flatMap(({ rung, lines }) => {
-    const name = svg("text", { "text-anchor": "end" });
     const topY = y(rung) + 4 - ((lines.length - 1) * LINE_PX) / 2;
     const at = (n) => ({ x: namesPx - NAME_GAP_PX, y: topY + n * LINE_PX });
-    name.append(...lines.map((line, n) => svg("tspan", at(n), line)));
-    return [svg("line", { class: "grid", x1: namesPx, x2: x(0), y1: y(rung), y2: y(rung) }), name];
+    const spans = lines.map((line, n) => shape("tspan", at(n), line));
+    const name = shape("text", { "text-anchor": "end" }, spans);
+    return [shape("line", { class: "grid", x1: namesPx, x2: x(0), y1: y(rung), y2: y(rung) }), name];
   });
   const rails = tracks.flatMap((rungs, track) => [
     ...rungs.slice(1).map((rung, link) => {
       const d = `M${trackX(track)} ${y(rungs[link])}V${y(rung)}`;
-      return svg("path", { class: rung - rungs[link] > 1 ? "track bypass" : "track", d });
+      return shape("path", { class: rung - rungs[link] > 1 ? "track bypass" : "track", d });
     }),
     ...rungs.map((rung) =>
       titled(
-        svg("circle", { class: "stop", cx: trackX(track), cy: y(rung), r: 2.2 }),
+        shape("circle", { class: "stop", cx: trackX(track), cy: y(rung), r: 2.2 }),
         stops[rung].name,
       ),
     ),
@@ -130,11 +132,11 @@ function frame(direction, { x, y, trackX, step, namesPx }) {
 function timeTicks({ x, height }, clock) {
   if (clock.nowMs === null) return [];
   const label = (agoS, text) =>
-    svg("text", { x: x(agoS), y: height - 2, "text-anchor": "middle" }, text);
+    shape("text", { x: x(agoS), y: height - 2, "text-anchor": "middle" }, text);
   const everyS = TICK_S * ([1, 2].find((ticks) => x(0) - x(ticks * TICK_S) >= 40) ?? 3);
   const marks = [label(0, "now")];
   for (let agoS = (clock.localMs(clock.nowMs) / 1000) % everyS; agoS < HISTORY_S; agoS += everyS) {
-    marks.push(svg("path", { class: "grid", d: `M${x(agoS)} ${MARGIN_PX}V${height - MARGIN_PX}` }));
+    marks.push(shape("path", { class: "grid", d: `M${x(agoS)} ${MARGIN_PX}V${height - MARGIN_PX}` }));
     const time = clock.face(clock.nowMs - agoS * 1000 + 500).slice(0, 5);
     if (x(0) - x(agoS) > 32) marks.push(label(agoS, time));
   }
@@ -149,18 +151,18 @@ function trails(direction, { x, y }) {
     if (bus && busState(bus) !== "silent") points.push(`${x(0)},${y(bus.place)}`);
     const className = `trail ${bus ? busState(bus) : "past"}`;
     return titled(
-      svg("polyline", { class: className, points: points.join(" ") }),
+      shape("polyline", { class: className, points: points.join(" ") }),
       vehicle_id ?? "",
     );
   });
 }
 
 function holdMarks(direction, { x, y }) {
-  return holdsOf(direction).map(({ vehicleId, rung, stop, agoS, holdS }) => {
+  return holdsOf(direction).map(({ vehicleId, rung, stop, agoS, holdS, issued }) => {
     // Its area follows the hold, so that many short ones do not hide the paths.
     const r = Math.min(0.45 * Math.sqrt(holdS), 5);
-    const mark = svg("circle", { class: "held", cx: x(agoS), cy: y(rung), r });
-    return titled(mark, `${vehicleId}: hold of ${holdLength(holdS)} at ${stop}`);
+    const mark = shape("circle", { class: "held", cx: x(agoS), cy: y(rung), r });
+    return titled(mark, `${vehicleId}: hold of ${holdLength(holdS)} at ${stop}${issued ? "" : ", not issued"}`);
   });
 }
 
@@ -170,7 +172,20 @@ function stretch(bus, buses, { trackX, y }) {
   const leader = buses.find((other) => other.vehicle_id === bus.leader_id);
   if (!leader || leader.place < bus.place || !["bunched", "gapped"].includes(state)) return [];
   const d = `M${trackX(bus.track)} ${y(bus.place)}V${y(leader.place)}`;
-  return [svg("path", { class: `stretch ${state}`, d })];
+  return [shape("path", { class: `stretch ${state}`, d })];
+}
+
+/** A band beside the stops that other routes serve too, with their buses on it. */
+function sharedStreet({ rungs, routes, buses }, { trackX, y }) {
+  const x = trackX(0) - SHARED_PX;
+  const band = shape("path", { class: "shared", d: `M${x} ${y(rungs[0])}V${y(rungs[1])}` });
+  const others = buses
+    .filter((bus) => !bus.own)
+    .map(({ vehicle_id: id, route_name: route, place, spacing }) => {
+      const attributes = { class: `other ${spacing ?? "even"}`, "data-opens": id, r: 4 };
+      return titled(shape("circle", { ...attributes, cx: x, cy: y(place) }), routeBus(route, id));
+    });
+  return [titled(band, `Shared with ${routeList(routes)}`), ...others];
 }
 
 /** A bus that would hide another stands beside it. */
@@ -185,7 +200,7 @@ function markerSpots(buses, { trackX, y }) {
 }
 
 function tie([x, y], cardY, { width }) {
-  return svg("path", {
+  return shape("path", {
     class: "tie",
     d: `M${x} ${y}H${width - 28}L${width - 6} ${cardY}H${width}`,
   });
@@ -193,14 +208,12 @@ function tie([x, y], cardY, { width }) {
 
 function marker(bus, [x, y], holding) {
   const transform = `translate(${x} ${y})`;
-  const group = svg("g", { class: `bus ${busState(bus)}`, transform });
-  group.dataset.opens = bus.vehicle_id;
-  if (holding) group.append(svg("circle", { class: "ring", r: 11 }));
-  group.append(svg("path", { class: "shape", d: SHAPES[busState(bus)] }));
-  return titled(group, bus.vehicle_id);
+  const attributes = { class: `bus ${busState(bus)}`, transform, "data-opens": bus.vehicle_id };
+  return shape("g", attributes, [
+    shape("title", {}, bus.vehicle_id),
+    ...(holding ? [shape("circle", { class: "ring", r: 11 })] : []),
+    shape("path", { class: "shape", d: SHAPES[busState(bus)] }),
+  ]);
 }
 
-function titled(element, title) {
-  element.append(svg("title", {}, title));
-  return element;
-}
+const titled = ({ tag, attributes }, title) => shape(tag, attributes, [shape("title", {}, title)]);

@@ -40,13 +40,7 @@ function drawList(list, notices) {
     return item;
   };
   const said = notices.filter(([text]) => text);
-  syncChildren(
-    list,
-    said,
-    ([text]) => text,
-    create,
-    () => {},
-  );
+  syncChildren(list, said, ([text]) => text, create);
 }
 
 /** A short state and what it means, if the page cannot be trusted to be live. */
@@ -87,8 +81,7 @@ function standingAlerts({
       ]
     : [paused && "Holding is paused on all routes. Drivers get no holds.", ""];
   const watchable = silentS === null && simulationId === null ? simulations : [];
-  const others =
-    clock === "wall" ? warnings.filter((text) => !waiting || !text.includes(waiting)) : [];
+  const others = clock === "wall" ? warnings : [];
   return [
     pause,
     [pilot && pilotNotice(pilot), ""],

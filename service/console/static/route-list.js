@@ -2,7 +2,7 @@
 
 import { address } from "./api.js";
 import { fromTemplate, setText, syncChildren } from "./dom.js";
-import { busTitle, count, routeTitle } from "./words.js";
+import { count, labelledBus, routeTitle } from "./words.js";
 
 /** Each grade holds for a headway CV below its bound. */
 const GRADES = [
@@ -48,10 +48,10 @@ export function drawFoundBuses(list, found, routeName) {
   const create = ({ vehicle_id: vehicleId }) => {
     const item = fromTemplate("found-bus");
     item.firstElementChild.dataset.opens = vehicleId;
-    setText(item.querySelector(".name"), busTitle(vehicleId));
     return item;
   };
   const update = (item, bus) => {
+    setText(item.querySelector(".name"), labelledBus(bus));
     setText(item.querySelector(".state"), bus.out_of_service ? "Out of service" : "");
     setText(item.querySelector(".buses"), bus.route_id === null ? "" : routeName(bus.route_id));
   };

@@ -21,75 +21,84 @@ const UNHEARD_S = 6;
 const STILL_S = 90;
 const AS_USUAL = "Drive as usual.";
 
-/** `trip` is the answer of /v1/vehicle. `out` is set for a bus that is out of service. */
-export function chooseSign({ advice, trip, out, failure }, clock) {
+/** `bus` is the answer of /v1/vehicle. `out` is set for a bus that is out of service. */
+export function chooseSign({ bus, out, failure }, clock) {
   const doubt = (order, why) => ({ tone: "unknown", order, note: `${why} ${AS_USUAL}` });
-  const control = (note) => ({ tone: "control", order: "Contact control", note });
+  const unreachable = failure ? !failure.status : clock.unheardS > UNHEARD_S;
   // These stand until they are known to be lifted, however old the bus's last report is.
-  if (out) return control("This bus is out of service.");
-  if (trip?.cancelled) return control("This trip is cancelled.");
-  if (advice?.decision.reason === "trip_cancelled" && advice.decision.next_trip_id) {
-    return control("Your next trip is cancelled. Finish this one.");
+  if (out || bus?.cancelled || (bus?.decision?.reason === "trip_cancelled" && bus.next_trip)) {
+    const parts = unreachable && "No connection to the service, so this may have changed.";
+    return { tone: "control", order: "Contact control", note: whyControl(bus, out), parts };
   }
   if (failure?.field === "vehicle_id") {
     const note = "Check the number. If it is right, advice starts when the bus reports.";
     return { tone: "unknown", order: "Bus not found", note, notFound: true };
   }
   if (failure?.status) return doubt("No advice", `The service says: ${failure.message}.`);
-  if (failure === null && advice === null) {
-    return trip ? doubt("No advice", "It starts with the next report.") : { order: "Connecting" };
-  }
-  if (failure !== null || clock.unheardS > UNHEARD_S) {
-    return doubt("No connection", "The service cannot be reached.");
-  }
-  if (advice.stale || clock.stillS > STILL_S) {
-    const ageS = Math.max(-clock.secondsUntil(advice.reported_at), clock.stillS);
+  if (failure === null && bus === null) return { order: "Connecting" };
+  if (unreachable) return doubt("No connection", "The service cannot be reached.");
+  if (bus.stale || clock.stillS > STILL_S) {
+    const ageS = Math.max(-clock.secondsUntil(bus.reported_at), clock.stillS);
     return doubt("Data is stale", `This bus last reported ${duration(ageS)} ago.`);
   }
+  if (bus.decision === null && !waitName(bus)) {
+    return doubt("No advice", "It starts with the next report.");
+  }
   return {
-    ...instruction(advice.decision, trip, clock),
-    timetable: trip.scheduled_at && againstTimetable(advice, trip.scheduled_at),
-    stop: advice.stop_name,
+    ...instruction(bus, clock),
+    timetable: bus.scheduled_at && againstTimetable(bus),
+    stop: bus.advice_stop ?? bus.stop_name,
     live: true,
   };
 }
 
-function againstTimetable({ decision, now }, scheduledAt) {
-  const time =
-    decision.depart_at ?? (Date.parse(now) > Date.parse(scheduledAt) ? now : scheduledAt);
+function whyControl(bus, out) {
+  if (out) return "This bus is out of service.";
+  return bus.cancelled ? "This trip is cancelled." : "Your next trip is cancelled. Finish this one.";
+}
+
+/** A bus that is still there after its time grows later. */
+function againstTimetable({ now, leaves_at: leavesAt, scheduled_at: scheduledAt }) {
+  const dueAt = leavesAt ?? scheduledAt;
+  const time = Date.parse(now) > Date.parse(dueAt) ? now : dueAt;
   return `${capital(lateness(time, scheduledAt))}. The timetable says ${timeOf(scheduledAt)}`;
 }
 
-function instruction(decision, trip, clock) {
-  const advised = decision.status === "advised";
-  const wait = waitName(decision, trip);
-  const leave = () => `Leave ${isEarly(decision) ? "early, " : ""}at ${timeOf(decision.depart_at)}`;
-  if (decision.next_trip_id && decision.depart_at) {
-    return { tone: "planned", order: "Next trip", note: `${leave()}. This may change` };
+/** `asks` marks an instruction that the driver can acknowledge. */
+function instruction(bus, clock) {
+  const { decision, leaves_at: leavesAt } = bus;
+  const wait = waitName(bus);
+  const early = isEarly(decision) && Date.parse(leavesAt) < Date.parse(bus.scheduled_at);
+  const leave = () => `Leave ${early ? "early, " : ""}at ${timeOf(leavesAt)}`;
+  if (!bus.standing && decision.next_trip_id && decision.depart_at) {
+    return { tone: "planned", order: "Next trip", note: `${leave()}. This may change`, asks: true };
   }
-  if (!advised && !wait) {
+  if (!wait && decision.status !== "advised") {
     const note = `${capital(whyNoAdvice(decision))}. ${AS_USUAL}`;
     return { order: "No hold", note, mayLeave: true };
   }
-  const held = isHold(decision.hold_s);
-  const guard = advised && whyAdjusted(decision, trip.limited_by);
+  const held = isHold(decision?.hold_s);
+  const guard = decision && whyAdjusted(decision);
   const note = (words) =>
     guard ? `${words}. ${held ? "Short hold" : "No hold"}, ${guard}` : words;
-  if (decision.provisional) {
+  if (!bus.standing) {
     const order = held ? `Expect to hold ${holdLength(decision.hold_s)}` : "No hold expected";
-    return { tone: held ? "planned" : "", order, note: note("Provisional, for the stop below") };
+    const provisional = note("Provisional, for the stop below");
+    return { tone: held ? "planned" : "", order, note: provisional, asks: held };
   }
   const go = { tone: "go", mayLeave: true };
-  // With no hold, `depart_at` only guesses when boarding ends, unless the timetable sets it.
+  // With no hold, the time to leave only guesses when boarding ends, unless the timetable sets it.
   if (!held && !wait) return { ...go, order: "No hold", note: note("Leave when ready") };
-  const leftS = clock.secondsUntil(decision.depart_at);
+  const leftS = clock.secondsUntil(leavesAt);
   if (leftS <= 0) return { ...go, order: "Go", note: "Leave when ready" };
-  const before = held && beforeHold(decision, trip, leftS);
+  const before = held && beforeHold(bus, leftS);
   return {
     tone: "hold",
     order: held ? "Hold" : wait,
     countdown: minutes(Math.ceil(leftS)),
-    note: note(leave()),
+    // "No hold" beside a countdown would read as leave to go.
+    note: held ? note(leave()) : leave(),
     parts: before && `${before}, then a hold of ${holdLength(decision.hold_s)}`,
+    asks: decision !== null,
   };
 }

@@ -1,8 +1,5 @@
 // Puts times and decisions into a dispatcher's words.
 
-/** Beyond these shares of its target, a gap is called long or short. */
-const OPEN_SHARE = 1.15;
-const CLOSE_SHARE = 0.85;
 /** A departure this near to the timetable's is on time. */
 const ON_TIME_S = 5;
 
@@ -18,7 +15,7 @@ const NO_ADVICE = {
   infrequent: "buses are so far apart here that riders go by the timetable",
 };
 
-/** By `adjusted_by`, or by `reason` in a decision that names no guard. */
+/** By `reason`. */
 const GUARDS = new Map([
   ["max_hold", "cut by the longest hold allowed"],
   ["max_stop_hold", "cut by the limit for one stop"],
@@ -30,10 +27,10 @@ const GUARDS = new Map([
   ["last_bus", "as this is the last bus of the day"],
   ["timetable", "as riders here go by the timetable"],
   ["infrequent", "as riders here go by the timetable"],
-  ["unheard_buses", "cut as other buses are not reporting"],
+  ["unheard_buses", "as other buses are not reporting"],
 ]);
-/** These set the time to leave, and cut no hold. */
-const DEPARTURES = ["layover", "min_break", "timetabled_wait", "early_departure"];
+/** These reasons cut no hold. */
+const UNGUARDED = ["policy", "reserve", "fallback", "early_departure"];
 
 const NOTES = {
   reserve: ", raised to the reserve for a last bus",
@@ -70,89 +67,93 @@ export function lateness(time, scheduledAt) {
 }
 
 export const routeTitle = (name) => (/^(route|line)\b/i.test(name) ? name : `Route ${name}`);
+export const routeList = (names) => names.map(routeTitle).join(", ");
+export const routeBus = (routeName, vehicleId) => `${routeTitle(routeName)} bus ${vehicleId}`;
 export const busTitle = (vehicleId) => (/^bus\b/i.test(vehicleId) ? vehicleId : `Bus ${vehicleId}`);
+
+/** By the number that is painted on it, where a feed gives that. */
+export const labelledBus = ({ vehicle_id: id, label }) =>
+  label ? `${busTitle(label)} (${id})` : busTitle(id);
+
+/** A timetable's 24:40 is 00:40 on the clock. */
+export const onTheClock = (time) =>
+  time.replace(/^(\d+)(:\d\d).*/, (_, hours, rest) => String(hours % 24).padStart(2, "0") + rest);
+
+export function reliefWords(relief) {
+  const { stop_name: stop, scheduled_at: dueAt, expected_at: expectedAt } = relief;
+  const what = relief.by_duties ? "Relief" : "Block ends";
+  return `${what} at ${stop} at ${minuteOf(dueAt)}, expected ${lateness(expectedAt, dueAt)}`;
+}
 
 /** A shorter hold would be shown as 0:00. */
 export const isHold = (holdS) => holdS >= 0.5;
 
-export const isEarly = (decision) => decision.adjusted_by === "early_departure";
+export const isEarly = (decision) => decision?.reason === "early_departure";
 
 export function whyNoAdvice(decision) {
   return NO_ADVICE[decision.reason] ?? decision.detail ?? decision.reason;
 }
 
 /** Which guard changed a hold, if any. A newer service may name one that this page lacks. */
-export function whyAdjusted({ adjusted_by: adjustedBy, reason }, limitedBy) {
-  const guard = limitedBy ?? adjustedBy;
-  if (!guard || DEPARTURES.includes(guard)) return GUARDS.get(reason);
-  return GUARDS.get(guard) ?? `changed by the rule "${guard.replaceAll("_", " ")}"`;
+export function whyAdjusted({ status, reason }) {
+  if (status !== "advised" || UNGUARDED.includes(reason)) return null;
+  return GUARDS.get(reason) ?? `changed by the rule "${reason.replaceAll("_", " ")}"`;
 }
 
-/** What a bus must stand until `depart_at` for, even with no hold. Otherwise null. */
-export function waitName(decision, trip) {
-  if (!decision?.depart_at || decision.provisional) return null;
-  if (decision.adjusted_by === "min_break") return "Break";
-  if (trip.laying_over) return "Layover";
-  return trip.timetabled_wait || decision.status !== "advised" ? "Timetabled wait" : null;
+/** What a bus must stand until `leaves_at` for, even with no hold. Otherwise null. */
+export function waitName(bus) {
+  if (!bus.standing || bus.leaves_at === null) return null;
+  if (bus.on_break) return "Break";
+  return bus.laying_over ? "Layover" : bus.timetabled_wait ? "Timetabled wait" : null;
 }
 
 /** What makes a countdown of `leftS` longer than its hold, such as "0:12 of boarding". */
-export function beforeHold(decision, trip, leftS) {
-  const beforeS = leftS - decision.hold_s;
+export function beforeHold(bus, leftS) {
+  const beforeS = leftS - bus.decision.hold_s;
   if (beforeS < 1) return null;
-  return `${minutes(beforeS)} of ${waitName(decision, trip)?.toLowerCase() ?? "boarding"}`;
+  return `${minutes(beforeS)} of ${waitName(bus)?.toLowerCase() ?? "boarding"}`;
 }
-
-export const assumed = (isAssumed) => (isAssumed ? " (assumed from the timetable)" : "");
 
 /** The advice and any limit that changed it. `leftS` is its countdown, if it has one. */
 export function adviceWords(advice, leftS = null) {
   const { decision, shadow_hold_s: shadowHoldS } = advice;
   if (decision === null) return "No advice yet";
   if (decision.reason === "shadow" && isHold(shadowHoldS)) {
-    return `Shadow mode: would hold ${holdLength(shadowHoldS)}. Not issued`;
+    return advice.hold_withdrawn
+      ? "Shadow mode has ended the hold that was issued"
+      : `Shadow mode: would hold ${holdLength(shadowHoldS)}. Not issued`;
   }
-  if (decision.reason === "trip_cancelled" && decision.next_trip_id && !advice.out_of_service) {
+  if (decision.reason === "trip_cancelled" && decision.next_trip_id) {
     return "Its next trip is cancelled";
   }
   if (!isAdvised(decision)) return `No hold: ${whyNoAdvice(decision)}`;
-  const guard = whyAdjusted(decision, advice.limited_by);
+  const guard = whyAdjusted(decision);
   const note = (NOTES[decision.reason] ?? "") + (guard ? `, ${guard}` : "");
-  if (isEarly(decision)) return `Leave early${where(advice)}, at ${timeOf(decision.depart_at)}`;
+  if (isEarly(decision)) return `May leave early${where(advice)}`;
   if (!isHold(decision.hold_s)) return `No hold${where(advice)}${note}`;
   const length = holdLength(decision.hold_s);
   if (leftS !== null && leftS <= 0) return `Hold of ${length} is over${note}`;
-  const before = leftS !== null && beforeHold(decision, advice, leftS);
+  const before = leftS !== null && beforeHold(advice, leftS);
   return `Hold ${length}${where(advice)}${before ? ` after ${before}` : ""}${note}`;
 }
 
-/** For a card, whose own gap ahead is a measured one. The model's is a forecast, so is left out. */
-export function explain(advice, leftS = null) {
-  const { decision } = advice;
-  if (decision === null || !isAdvised(decision)) return `${adviceWords(advice)}.`;
-  const ahead = decision.leader_assumed
-    ? " Allows for a bus ahead (assumed from the timetable)."
-    : "";
-  return `${adviceWords(advice, leftS)}. ${capital(gapWords(decision, "behind"))}.${ahead}`;
+export const isAdvised = (decision) =>
+  decision?.status === "advised" && decision.reason !== "infrequent";
+
+/** Such as "0:40 ahead". `side` is that word or "behind". */
+export function gapWords(headwayS, side, isAssumed) {
+  if (isAssumed) {
+    return `${headwayS === null ? "a bus" : minutes(headwayS)} ${side} (assumed from the timetable)`;
+  }
+  return `${headwayS === null ? "no bus" : minutes(headwayS)} ${side}`;
 }
 
-export function isAdvised(decision) {
-  return decision.status === "advised" && decision.reason !== "infrequent";
-}
+/** The gaps that a bus has now, which its card, its panel and its driver are all given. */
+export const bothGaps = (bus) =>
+  `${gapWords(bus.headway_s, "ahead", bus.leader_assumed)}, ` +
+  gapWords(bus.behind_s, "behind", bus.follower_assumed);
 
-/** One of the gaps that a decision was made for. `side` is "ahead" or "behind". */
-export function gapWords(decision, side) {
-  const [headwayS, targetS, isAssumed] =
-    side === "ahead"
-      ? [decision.forward_headway_s, decision.forward_target_s, decision.leader_assumed]
-      : [decision.backward_headway_s, decision.backward_target_s, decision.follower_assumed];
-  if (headwayS === null) return `${isAssumed ? "a" : "no"} bus ${side}${assumed(isAssumed)}`;
-  const share = headwayS / targetS;
-  const size = share < CLOSE_SHARE ? "short" : share > OPEN_SHARE ? "long" : "normal";
-  return `${size} gap of ${minutes(headwayS)} ${side}${assumed(isAssumed)}`;
-}
-
-function where({ decision, advice_stop: stop }) {
-  if (!decision.provisional || stop === null) return "";
+function where({ decision, advice_stop: stop, standing }) {
+  if (standing || stop === null) return "";
   return decision.next_trip_id ? " on the next trip" : ` at ${stop}`;
 }

@@ -1,5 +1,6 @@
 """A real server on a clock that the tests move, and real Chromium to look at it."""
 
+import asyncio
 import socket
 import threading
 from contextlib import ExitStack, contextmanager
@@ -27,10 +28,13 @@ LAPTOP = {"width": 1280, "height": 720}
 
 
 @contextmanager
-def serving(app, port=0):
+def serving(app, port=0, loops=None):
+    """`loops` is a list that gets the server's event loop."""
     with socket.create_server(("127.0.0.1", port)) as listener:
         server = uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none", lifespan="off"))
-        thread = threading.Thread(target=server.run, args=([listener],))
+        loop = asyncio.new_event_loop()
+        ([] if loops is None else loops).append(loop)
+        thread = threading.Thread(target=loop.run_until_complete, args=[server.serve([listener])])
         address = listener.getsockname()
         thread.start()
         try:
@@ -38,11 +42,12 @@ def serving(app, port=0):
         finally:
             server.should_exit = True
             thread.join()
+            loop.close()
 
 
 @pytest.fixture
 def serve(real_time):
-    """`serve(...)` gives `url`, a client `http`, and `stop` and `restart` for the same service."""
+    """`serve(...)` gives `url`, a client `http`, `stop`, `restart`, and `run` on its loop."""
     with ExitStack() as stack:
 
         def serve(network=None, clock="wall", model="welfare", access=None, **options):
@@ -51,15 +56,16 @@ def serve(real_time):
             service = HoldingService(network, policy, clock, lambda: real_time.now, **options)
             stack.callback(service.fleet_store.journal.close)
             app = create_app(service, access)
-            running = stack.enter_context(ExitStack())
-            port = running.enter_context(serving(app))
+            running, loops = stack.enter_context(ExitStack()), []
+            port = running.enter_context(serving(app, loops=loops))
             url = f"http://127.0.0.1:{port}"
             return SimpleNamespace(
                 url=url,
                 holding=service,
                 http=stack.enter_context(httpx2.Client(base_url=url, trust_env=False)),
                 stop=running.close,
-                restart=lambda: running.enter_context(serving(app, port)),
+                restart=lambda: running.enter_context(serving(app, port, loops)),
+                run=lambda work: asyncio.run_coroutine_threadsafe(work, loops[-1]).result(),
             )
 
         yield serve

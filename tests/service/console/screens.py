@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from service.http.keys import Key
 from service.http.middleware import Access
 
-KEYS = {role: f"{role}-0123456789abcdef" for role in ("feed", "viewer", "dispatcher")}
+KEYS = {role: f"{role}-0123456789abcdef" for role in ("feed", "driver", "viewer", "dispatcher")}
 
 
 def key(role, as_role=None):

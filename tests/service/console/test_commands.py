@@ -1,6 +1,6 @@
 """Running the line from the console, in Chromium."""
 
-import asyncio
+import re
 from contextlib import suppress
 from dataclasses import replace
 
@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from service.journal.opening import open_journal
 from service.maintenance import maintain_once
-from tests.networks import EIGHT, loop_network
+from tests.networks import EIGHT, line_network, loop_network
 from tests.service.calls import command
 from tests.service.console.screens import KEYS, all_keys, button, card, confirm, give_key, standing
 from tests.service.line import DAY
@@ -80,6 +80,7 @@ def test_a_removed_bus_stays_in_the_list_with_who_and_when_until_it_is_returned(
     )
     button(page, "Return: Bus bus0").click()
     expect(page.locator("#commands-title")).to_have_text("Commands in force (0)")
+    expect(page.get_by_label("List of commands")).to_be_focused()
     assert standing(service.http) == []
 
 
@@ -120,22 +121,31 @@ def test_a_cancellation_by_the_agency_s_feed_is_named_and_can_be_overruled(page,
 def test_a_wait_after_a_lost_journal_is_explained_and_ended_by_a_resume(page, bunched, tmp_path):
     service = bunched(journal=open_journal(str(tmp_path / "journal")))
     command(service.http, "remove_vehicle", vehicle_id="bus0")
-    service.stop()
     for path in tmp_path.glob("journal*"):
         path.unlink()
     with suppress(JournalError):
-        asyncio.run(maintain_once(service.holding, 30))
-    service.restart()
+        service.run(maintain_once(service.holding, 30))
     page.goto(f"{service.url}/console")
     expect(page.locator("#alerts")).to_contain_text("It may have lost a command, since")
     expect(page.locator("#commands")).to_contain_text("By the service")
     button(page, "Resume all routes").click()
     confirm(page)
-    expect(page.locator("#alerts")).not_to_contain_text("paused")
+    expect(page.locator("#alerts")).not_to_contain_text(re.compile("paused|journal"))
 
 
-def test_a_command_that_gets_no_answer_says_so(page, bunched):
-    page.goto(f"{bunched().url}/console")
+def test_a_command_that_gets_no_answer_says_so_until_it_is_seen_to_stand(page, bunched):
+    service = bunched()
+    page.goto(f"{service.url}/console")
     page.route("**/v1/commands", lambda route: route.abort())
     button(page, "Pause this route").click()
     expect(page.locator("#alerts")).to_contain_text('"Pause this route" got no answer')
+    command(service.http, "pause", route_id="R")
+    expect(page.locator("#alerts")).not_to_contain_text("no answer", timeout=10_000)
+
+
+def test_a_trip_past_midnight_is_listed_by_the_clock(page, serve, real_time):
+    service, real_time.now = serve(line_network(start_s=24 * 3600.0 + 2400)), EIGHT + 16 * 3600
+    page.goto(f"{service.url}/console")
+    button(page, "Cancel the 00:40").click()
+    confirm(page)
+    expect(page.locator("#commands strong")).to_have_text("Route R: the 00:40 cancelled")

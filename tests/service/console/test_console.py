@@ -7,7 +7,7 @@ from fastapi.responses import HTMLResponse
 from playwright.sync_api import expect
 
 from tests.browser import DESK
-from tests.networks import EIGHT, separate_network, two_way_network
+from tests.networks import EIGHT, corridor_network, separate_network, two_way_network
 from tests.reports import STEADY
 from tests.service.calls import command, post
 from tests.service.console.conftest import serving
@@ -17,17 +17,17 @@ from tests.service.test_terminals import REPORTS, bodies, cancel_u1
 from tests.unbunch.control.test_terminals import BLOCKS, EVEN, at
 from unbunch.control.decisions import WHY_SKIPPED, Reason, Status
 from unbunch.dispatch.limits_file import STREET
-from unbunch.network.model import Route
+from unbunch.network.model import Duty, Route
 from unbunch.pilot.plan import Group, Pair, Plan
 
 SCRIPT = "<script>alert(1)</script>"
 
 
-def test_a_bunch_is_shown_with_one_gap_ahead_and_both_are_labelled_in_its_panel(page, bunched):
+def test_a_bunch_is_shown_with_the_same_gap_on_its_card_and_in_its_panel(page, bunched):
     service = bunched()
     page.goto(f"{service.url}/console")
     follower, hold = card(page, "bus1"), f"{service.hold_s:.0f} s"
-    for words in ("Bunched 1:40, plan 5:00", "Leaves in", "at Stop 1", f"Hold {hold}"):
+    for words in ("Bunched 0:40, plan 5:00", "Leaves in", "at Stop 1", f"Hold {hold}"):
         expect(follower).to_contain_text(words)
     expect(follower).not_to_contain_text("ahead")
     expect(page.locator("#clock")).to_have_text("07:06:00")
@@ -35,8 +35,8 @@ def test_a_bunch_is_shown_with_one_gap_ahead_and_both_are_labelled_in_its_panel(
     expect(page.locator(".trail")).to_have_count(2)
     expect(page.locator(".bus.bunched .ring")).to_have_count(1)
     follower.click()
-    expect(page.locator("#bus-facts")).to_contain_text("Measured at that stopBunched 1:40")
-    expect(page.locator("#bus-facts")).to_contain_text("Before any holdShort gap of 0:40 ahead")
+    expect(page.locator("#bus-facts")).to_contain_text("Bunched 0:40, plan 5:00, behind bus0")
+    expect(page.locator("#bus-facts")).to_contain_text("Gaps0:40 ahead")
 
 
 def test_a_countdown_that_is_longer_than_its_hold_is_explained(page, phone, serve, real_time):
@@ -56,7 +56,7 @@ def test_a_countdown_that_is_longer_than_its_hold_is_explained(page, phone, serv
 def test_the_guard_that_left_no_hold_is_named_during_a_layover(page, serve, real_time):
     service = serve(model=STEADY)
     real_time.now = SEVEN - 70
-    assert post(service.http, [event(0, 0, -70, load=100)])[0]["adjusted_by"] == "layover"
+    assert post(service.http, [event(0, 0, -70, load=100)])[0]["reason"] == "full_bus"
     page.goto(f"{service.url}/console")
     expect(card(page, "bus0")).to_contain_text("No hold, as the bus is full")
 
@@ -93,8 +93,8 @@ def test_the_search_finds_buses_and_says_when_there_is_no_such_thing(page, serve
     page.get_by_label("Find a route").fill("999")
     expect(page.locator("#find-note")).to_have_text('No route or bus matches "999".')
     page.get_by_label("Find a route").fill("x123")
+    page.keyboard.press("Enter")  # Before the service has answered.
     expect(page.locator("#found-buses")).to_contain_text("Bus X1234")
-    page.keyboard.press("Enter")
     expect(page.locator("#bus-facts")).to_contain_text("At Stop 21")
     expect(page.locator("#route-name")).to_have_text("Route R2")
 
@@ -119,6 +119,47 @@ def test_a_busy_route_fits_a_desk_screen_with_its_names_whole(page, serve):
     assert {names[0], names[69]} <= set(labels.all_text_contents())
     left_px = page.locator(".direction").first.bounding_box()["x"]
     assert min(labels.evaluate_all("(all) => all.map((e) => e.getClientRects()[0].x)")) >= left_px
+
+
+def test_shadow_mode_marks_only_the_holds_that_it_kept_back(page, serve, real_time):
+    service, real_time.now = serve(model=STEADY), SEVEN + 60
+    post(service.http, [event(0)])
+    command(service.http, "start_shadow")
+    page.goto(f"{service.url}/console")
+    expect(card(page, "bus0")).to_contain_text("Shadow mode has ended the hold that was issued")
+    real_time.now = SEVEN + 160
+    post(service.http, [event(0, 2, 40)])
+    holds = ["07:02 · bus0 · 40 s, not issued", "07:01 · bus0 · 40 s"]
+    expect(page.locator("#holds strong")).to_have_text(holds)
+    command(service.http, "end_shadow")
+    real_time.now = SEVEN + 220
+    post(service.http, [event(0, 3, 40)])
+    expect(page.locator("#holds strong")).to_have_text(["07:03 · bus0 · 40 s", *holds])
+
+
+def test_a_coming_relief_and_a_shared_street_are_shown(page, serve):
+    network = corridor_network(stops=8)
+    trips = tuple(
+        replace(trip, block_id=trip.id, duty=Duty(reliefs=(5,))) for trip in network.trips
+    )
+    service = serve(replace(network, trips=trips), "events", "none")
+    other = event(9, 3, trip_id="Q0", time=EIGHT + 590)
+    post(service.http, [other, event(1, 3, time=EIGHT + 600)])
+    page.goto(f"{service.url}/console?route=R")
+    expect(card(page, "bus1")).to_contain_text("Relief at Stop 5 at 08:10, expected 1 min")
+    streets = page.get_by_label("Shared streets")
+    expect(streets).to_contain_text("Shared with Route Q, from Stop 0 to Stop 7")
+    expect(streets).to_contain_text("Route R bus bus1 is 0:10 behind Route Q bus bus9, plan 2:30")
+    page.locator(".other").dispatch_event("click")
+    expect(page.locator("#bus-facts")).to_contain_text("Route Q, the 08:02")
+
+
+def test_the_first_tab_offers_to_skip_to_the_route(page, bunched):
+    page.goto(f"{bunched().url}/console")
+    expect(page.locator(".card")).to_have_count(2)
+    for key in ("Tab", "Enter", "Tab"):
+        page.keyboard.press(key)
+    expect(button(page, "Pause this route")).to_be_focused()
 
 
 def test_focus_is_never_under_the_header(page, bunched):
@@ -218,8 +259,10 @@ def test_every_reason_that_a_bus_can_be_given_has_words_of_its_own(page, serve, 
         | {"status": Status.ADVISED if index < first_skipped else Status.SKIPPED}
         for index, reason in enumerate(reasons)
     ]
-    script = "(all) => import('/console/words.js').then((w) => all.map((one) => w.explain(one)))"
-    sentences = page.evaluate(script, [{"decision": decision} for decision in decisions])
+    script = (
+        "(all) => import('/console/words.js').then((w) => all.map((one) => w.adviceWords(one)))"
+    )
+    sentences = page.evaluate(script, [{"decision": d, "standing": True} for d in decisions])
     assert len(set(sentences)) == len(reasons)
     assert not any("_" in sentence for sentence in sentences)
 

@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 
 from tests.reports import STEADY
 from tests.service.calls import command, post
-from tests.service.console.screens import button, says
+from tests.service.console.screens import KEYS, all_keys, button, card, give_key, says
 from tests.service.line import SEVEN, bunched_pair, event, line
 from tests.service.test_terminals import REPORTS, bodies, cancel_u1
 from tests.unbunch.control.test_terminals import BLOCKS, EVEN
@@ -147,15 +147,17 @@ def test_a_guard_is_named_even_if_the_page_does_not_know_it(phone, serve, real_t
     def changed(**fields):
         def answer(route):
             body = route.fetch().json()
-            route.fulfill(json=body | {"decision": body["decision"] | fields})
+            route.fulfill(
+                json=body | {"leader_assumed": True, "decision": body["decision"] | fields}
+            )
 
-        phone.route("**/v1/advice?*", answer)
+        phone.route("**/v1/vehicle?*", answer)
 
     phone.goto(f"{service.url}/console")
     expect(phone.locator(".card", has_text="bus1")).to_contain_text("No hold, as the bus is full")
     phone.goto(f"{service.url}/driver?vehicle=bus1")
     expect(phone.locator("#note")).to_contain_text("No hold, as the bus is full")
-    changed(adjusted_by="icy_road", leader_assumed=True)
+    changed(reason="icy_road")
     expect(phone.locator("#note")).to_contain_text('changed by the rule "icy road"')
     expect(phone.locator("#gaps")).to_contain_text("(assumed from the timetable)")
     phone.unroute_all(behavior="ignoreErrors")
@@ -172,10 +174,12 @@ def test_the_console_says_when_a_neighbour_is_assumed(page, serve, real_time):
 def test_it_gives_the_time_of_an_early_departure_before_and_at_the_terminal(phone, serve):
     service = serve(BLOCKS, "events", EVEN, limits=STREET)
     cancel_u1(service.http)
-    post(service.http, bodies(REPORTS[:4]))
+    post(service.http, bodies(REPORTS[:3]))
     phone.goto(f"{service.url}/driver?vehicle=b2")
     says(phone, "Next trip")
     expect(phone.locator("#note")).to_have_text("Leave early, at 08:23:00. This may change")
+    post(service.http, bodies(REPORTS[3:4]))
+    expect(phone.locator("#order")).to_have_text("Layover")
     post(service.http, bodies(REPORTS[4:5]))
     expect(phone.locator("#order")).to_have_text("Layover")
     expect(phone.locator("#note")).to_have_text("Leave early, at 08:23:00")
@@ -209,13 +213,38 @@ def test_a_bus_that_is_out_or_cancelled_is_told_to_contact_control(phone, bunche
     with phone.expect_event("requestfailed"):
         service.stop()
     says(phone, "Contact control")
+    expect(phone.locator("#parts")).to_contain_text("No connection to the service")
 
 
 def test_a_mistyped_number_leads_to_the_bus_that_was_meant(phone, bunched):
-    phone.goto(f"{bunched().url}/driver?vehicle=+BUS1")
+    phone.goto(f"{bunched().url}/driver?vehicle=us1")
     says(phone, "Bus not found")
     phone.get_by_role("link", name="Is it bus1?").click()
     expect(phone.locator("#order")).to_have_text("Hold")
+
+
+def test_one_tap_tells_the_console_that_the_driver_has_seen_the_hold(page, phone, bunched):
+    service = bunched(access=all_keys())
+    phone.goto(f"{service.url}/driver?vehicle=%231")
+    give_key(phone, KEYS["driver"])
+    button(phone, "Got it").click()
+    expect(button(phone, "Control knows")).to_be_disabled()
+    page.goto(f"{service.url}/console")
+    expect(page.get_by_role("dialog")).to_contain_text("That key may not view buses")
+    give_key(page, KEYS["viewer"])
+    expect(card(page, "bus1")).to_contain_text("✓ Seen")
+    expect(card(page, "bus0")).not_to_contain_text("Seen")
+
+
+def test_on_its_side_a_phone_shows_the_stop_and_a_layover_names_no_guard(phone, serve, real_time):
+    service, real_time.now = serve(model=STEADY), SEVEN - 70
+    post(service.http, [event(0, 0, -70, load=100)])
+    phone.set_viewport_size({"width": 740, "height": 320})
+    phone.goto(f"{service.url}/driver?vehicle=bus0")
+    says(phone, "Layover", "1:10")
+    expect(phone.locator("#note")).to_have_text("Leave at 07:00:00")
+    for part in ("#countdown", "#stop", "#acknowledge"):
+        expect(phone.locator(part)).to_be_in_viewport(ratio=1)
 
 
 def test_it_sounds_and_vibrates_once_at_go_if_it_is_asked_to(phone, bunched, real_time):

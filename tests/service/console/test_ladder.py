@@ -14,6 +14,7 @@ from service.journal.opening import open_journal
 from tests.networks import (
     EIGHT,
     START_S,
+    corridor_network,
     line_network,
     loop_network,
     network_of,
@@ -64,17 +65,16 @@ def test_a_route_with_no_buses_shows_its_stops_in_each_direction(serve):
 
 def test_a_late_bus_has_a_gap_and_its_follower_is_bunched_and_held(start, real_time):
     http = start(clock="wall")
-    real_time.now = SEVEN + 660
-    left = [event(0, type="departure"), event(1, late_s=260, type="departure"), event(2)]
-    hold_s = post(http, left)[2]["hold_s"]
+    real_time.now = SEVEN + 710
+    hold_s = post(http, [event(0, 5, 0), event(1, late_s=310), event(2, late_s=50)])[2]["hold_s"]
     seen = buses(http)
-    assert (seen["bus0"]["headway_s"], seen["bus0"]["spacing"]) == (None, None)
-    assert (seen["bus1"]["headway_s"], seen["bus1"]["spacing"]) == (560, "gapped")
+    assert list(seen) == ["bus2", "bus1"]
+    assert (seen["bus1"]["headway_s"], seen["bus1"]["spacing"]) == (610, "gapped")
     assert (seen["bus2"]["leader_id"], seen["bus2"]["spacing"]) == ("bus1", "bunched")
-    assert seen["bus2"]["headway_s"] == pytest.approx(40 + hold_s, abs=0.1)
+    assert seen["bus2"]["headway_s"] == 40
     assert seen["bus2"]["decision"]["hold_s"] == hold_s > 0
     [route] = http.get("/v1/routes").json()["routes"]
-    assert (route["buses"], route["bunched"], route["gapped"]) == (3, 1, 1)
+    assert (route["buses"], route["bunched"], route["gapped"]) == (2, 1, 1)
 
 
 def test_a_bus_is_drawn_towards_its_next_stop_then_falls_silent_then_goes(start, real_time):
@@ -109,6 +109,44 @@ def test_a_branch_has_its_own_track_and_follows_buses_of_the_trunk(serve):
     assert direction["tracks"] == [[0, 1, 2, 3], [0, 1, 4]]
     branch = buses(http)["bus1"]
     assert (branch["track"], branch["leader_id"], branch["headway_s"]) == (1, "bus0", 150)
+
+
+def test_two_trips_that_are_timetabled_together_are_judged_by_the_usual_headway(start):
+    trips = trips_of(0, 12) + trips_of(0, 1, "X", START_S + 1470)
+    http = start("none", network=network_of([pattern(range(20))], trips))
+    post(http, [event(4, trip_id="X0", time=EIGHT + 1530), event(5, time=EIGHT + 1828)])
+    late = buses(http)["bus5"]
+    assert (late["headway_s"], late["spacing"]) == (298, "even")
+    assert late["target_s"] == pytest.approx(280, abs=30)
+
+
+def test_a_shared_street_shows_the_bunch_that_neither_route_has_alone(start):
+    http = start("none", network=corridor_network())
+    other = event(9, 3, trip_id="Q0", time=EIGHT + 470)
+    post(http, [event(0, 7, time=EIGHT + 420), other, event(1, 3, time=EIGHT + 480)])
+    [street] = directions(http)[0]["corridors"]
+    assert (street["rungs"], street["routes"]) == ([0, 19], ["Q"])
+    names = "vehicle_id", "own", "leader_id", "headway_s", "target_s", "spacing"
+    last = next(bus for bus in street["buses"] if bus["vehicle_id"] == "bus1")
+    assert [last[name] for name in names] == ["bus1", True, "bus9", 10, 150, "bunched"]
+    assert buses(http)["bus1"]["spacing"] == "even"
+
+
+@pytest.mark.parametrize("typed", ["Bus 1234", "#1234", " no. 01234 ", "BUS#1234", "y7", "Y7"])
+def test_a_bus_is_found_by_its_id_or_its_label_as_people_type_them(http, typed):
+    post(
+        http, [event(0, vehicle_id="y7"), event(1, vehicle_id="12345"), event(2, vehicle_id="y77")]
+    )
+    http.service.agency.labels["y7"] = "1234"
+    assert http.get("/v1/vehicle", params={"vehicle_id": typed}).json()["vehicle_id"] == "y7"
+    found = http.get("/v1/vehicles", params={"search": typed}).json()
+    assert (found["count"], found["vehicles"][0]["label"]) == (2, "1234")
+
+
+def test_a_name_that_fits_two_buses_is_not_guessed_at(http):
+    post(http, [event(0, vehicle_id="07"), event(1, vehicle_id="bus7")])
+    assert http.get("/v1/vehicle?vehicle_id=7").status_code == 404
+    assert http.get("/v1/vehicle?vehicle_id=07").json()["trip_id"] == "T0"
 
 
 def test_a_loop_has_its_first_stop_at_both_ends(serve):

@@ -61,3 +61,23 @@ def test_the_reporting_share_counts_only_trips_that_could_have_been_heard(start)
     # T4 to T8 were due over five minutes ago, and T5 is the one not heard.
     share = metric(http, "unbunch_reporting_share", fleet="live", route="R")
     assert share == 0.8
+
+
+def test_predictions_are_checked_as_they_come_true_beside_the_timetable_plus_delay(start):
+    """The bus leaves stop 1 on time, and then takes 100 s for each link of 60 s."""
+    http = start("none")
+    for stop in (1, 2, 3):
+        post(http, [event(0, stop, 40 * (stop - 1), type="departure")])
+    labels = {"fleet": "live", "predictor": "timetable_plus_delay"}
+
+    def checked(name, horizon):
+        return metric(http, f"unbunch_{name}_total", horizon=horizon, **labels)
+
+    # From stop 1, stop 2 was 40 s off and stop 3 was 80 s off. From stop 2, stop 3 was 40 s off.
+    assert [checked("predictions_checked", each) for each in ("0-3 min", "3-6 min")] == [2, 1]
+    assert [checked("prediction_error_seconds", each) for each in ("0-3 min", "3-6 min")] == [
+        80,
+        80,
+    ]
+    assert metric(http, "unbunch_predictions_accurate_total", **labels) == 3
+    assert metric(http, "unbunch_predictions_checked_total", predictor="unbunch") == 3

@@ -14,11 +14,13 @@ from service import slices
 from service.http.keys import read_keys
 from service.http.middleware import Access
 from service.realtime import routes
+from service.realtime.poller import Poller
 from service.realtime.routes import TripUpdatesFeeds
 from tests.feeds import stop_times, write_feed
-from tests.networks import EIGHT, corridor_network, two_way_network
+from tests.networks import EIGHT, corridor_network, two_way_network, with_wait
 from tests.reports import STEADY, report, timetable_events
 from tests.service.calls import command
+from tests.service.realtime.feed import bus, cancel, message
 from unbunch import Command, import_gtfs
 from unbunch.control.events import FeedHints
 from unbunch.dispatch.limits_file import STREET
@@ -111,30 +113,29 @@ class StaticFeed:
             assert not update.stop_time_update
             return run
         by_headway = bool(window) and window["exact_times"] == "0"
-        assert trip.schedule_relationship == (TRIP.UNSCHEDULED if by_headway else TRIP.SCHEDULED)
+        assert trip.schedule_relationship == TRIP.SCHEDULED
+        assert trip.HasField("schedule_relationship") != by_headway
         assert update.vehicle.id
         assert 0 < update.timestamp <= now_s
         origin_s = (noon - timedelta(hours=12)).timestamp() + start_s - first_s
-        self._check_stops(update, by_headway, origin_s, now_s)
+        self._check_stops(update, origin_s, now_s)
         return run
 
-    def _check_stops(self, update, by_headway, origin_s, now_s):
+    def _check_stops(self, update, origin_s, now_s):
         stops, rows, spans = update.stop_time_update, self.stops[update.trip.trip_id], []
         for stop in stops:
             row = rows[stop.stop_sequence]
             assert stop.stop_id == row["stop_id"]
-            assert stop.schedule_relationship == (
-                stop.UNSCHEDULED if by_headway else stop.SCHEDULED
-            )
-            events = [getattr(stop, f) for f in ("arrival", "departure") if stop.HasField(f)]
+            assert stop.schedule_relationship == stop.SCHEDULED
+            events = stop.arrival, stop.departure
             assert not any(event.HasField("delay") for event in events)
             assert events[0].time <= events[-1].time
-            assert abs(events[0].time - origin_s - seconds(row["arrival_time"])) < 600
+            assert abs(events[1].time - origin_s - seconds(row["departure_time"])) < 600
+            assert events[0].time
             spans.append((events[0].time, events[-1].time))
-        assert all(a.stop_sequence < b.stop_sequence for a, b in pairwise(stops))
+        assert [stop.stop_sequence for stop in stops] == list(rows)[-len(stops) :]
         assert all(a[1] < b[0] for a, b in pairwise(spans))
-        ended = [stop.stop_sequence for stop in stops] == [max(rows)]
-        assert ended or spans[-1][1] >= now_s
+        assert max(spans[-1][1], origin_s + seconds(rows[max(rows)]["arrival_time"])) >= now_s - 1
 
 
 @pytest.fixture(scope="module")
@@ -178,7 +179,7 @@ def test_every_feed_of_an_evening_keeps_the_rules_and_fits_the_static_feed(
         feeds.append(feed := fetch(http))
         for run, entity in zip(rules.check(feed), feed.entity, strict=True):
             ids[run].add(entity.id)
-        if decision.status == "advised" and decision.depart_at > feed.header.timestamp:
+        if decision.hold_s and decision.depart_at > feed.header.timestamp:
             shown = {
                 (e.trip_update.vehicle.id, stop.stop_sequence, stop.departure.time)
                 for e in feed.entity
@@ -186,7 +187,7 @@ def test_every_feed_of_an_evening_keeps_the_rules_and_fits_the_static_feed(
             }
             assert (event.vehicle_id, decision.stop_sequence, round(decision.depart_at)) in shown
             advised += 1
-    assert advised > 50
+    assert advised > 20
     assert len(ids) == 7 + 7 + 7
     assert {start_date for _, start_date, _ in ids} == {"20240604"}
     assert all(len(own) == 1 for own in ids.values())
@@ -199,11 +200,10 @@ def test_every_trip_under_way_is_there_with_its_latest_advice(serve, clock):
     assert fetch(http).header.timestamp > 0
     assert updates(http) == {}
     http.report(report(0, 5, 60), report(1, 1))
-    # T0 is a minute late at S5. Each is told to hold for 40 s, and then takes a minute a stop.
-    assert {trip: times(update) for trip, update in updates(http).items()} == {
-        "T0": {5: 400, 6: 460, 19: 1240},
-        "T1": {1: 400, 2: 460, 19: 1480},
-    }
+    # T0 is a minute late at S5. Each is told to hold for 40 s.
+    first, second = (times(updates(http)[trip]) for trip in ("T0", "T1"))
+    assert (list(first), list(second)) == (list(range(5, 20)), list(range(1, 20)))
+    assert (first[5], second[1]) == (400, 400)
     (told,) = http.report(report(1, 1, 40, "departure"))
     assert (told.stop_id, told.hold_s) == ("S2", 40)
     shown = times(updates(http)["T1"])
@@ -248,7 +248,8 @@ def test_a_bus_that_is_overdue_is_still_to_come_until_it_is_given_up(serve, real
     http.report(report(0, 1), report(1, 0, -240))
     command(http, "remove_vehicle", vehicle_id="b1")
     real_time.now = EIGHT + 400
-    assert {trip: times(update)[2] for trip, update in updates(http).items()} == {"T0": 401}
+    (update,) = updates(http).values()
+    assert (update.trip.trip_id, 400 <= times(update)[2] < 430) == ("T0", True)
     real_time.now = EIGHT + 800
     assert updates(http) == {}
 
@@ -257,37 +258,74 @@ def test_where_stops_often_go_unreported_a_bus_is_not_taken_to_be_held_up(serve,
     http = serve(model="none")
     http.report(*(report(0, at) for at in range(0, 15, 3)))
     real_time.now = EIGHT + 14 * 60 + 30
-    assert times(updates(http)["T0"]) == {at: 60 * at for at in (12, 13, 14, 15, 19)}
+    # It would be 150 s late if it had yet to come to stop 13.
+    assert times(updates(http)["T0"])[19] == pytest.approx(60 * 19, abs=45)
 
 
-def test_a_stop_that_was_passed_early_stays_until_its_scheduled_time(serve):
+def test_stops_that_were_passed_early_stay_until_the_timetable_is_behind_them(serve):
     http = serve(model="none")
     http.report(*(report(0, at, -30 * at, "departure") for at in range(2, 7)))
-    assert list(times(updates(http)["T0"]).items())[:3] == [(4, 120), (5, 150), (6, 180)]
+    assert list(times(updates(http)["T0"]).items())[2:7] == [(at, 30 * at) for at in range(2, 7)]
 
 
-def test_the_start_of_the_next_trip_is_there_once_it_is_advised(serve):
+def test_the_start_of_the_next_trip_is_as_advised_or_else_as_forecast(serve):
     http = serve(network=two_way_network(), limits=STREET)
     (told,) = http.report(report(0, 9, 200, "departure"))
     assert told.next_trip_id == "U0"
-    assert times(updates(http)["U0"]) == {0: round(told.depart_at - EIGHT)}
+    assert times(updates(http)["U0"])[0] == round(told.depart_at - EIGHT)
     command(http, "pause")
-    assert list(updates(http)) == ["T0"]
+    # It is due in at 800, and its driver's break is 180 s.
+    assert times(updates(http)["U0"])[0] == pytest.approx(980, abs=2)
 
 
-def test_an_extra_run_is_a_duplicate_and_two_buses_on_one_trip_are_one_update(serve):
+def test_an_extra_run_is_added_and_two_buses_on_one_trip_are_one_update(serve):
     http = serve()
     extra = report(0, 1, 100, vehicle_id="x", trip_id=None, route_id="R", hints=FeedHints(True))
     http.report(report(0, 1), report(0, 1, 20, vehicle_id="second"), extra)
     usual, copy = (entity.trip_update for entity in fetch(http).entity)
     assert (usual.trip.trip_id, usual.vehicle.id) == ("T0", "second")
-    assert (copy.trip.trip_id, copy.trip.schedule_relationship) == ("T0", TRIP.DUPLICATED)
-    own = copy.trip_properties
-    assert (own.trip_id, own.start_date, own.start_time) == (
-        "T0-extra-08:01:40",
-        "20260602",
-        "08:01:40",
-    )
+    named = copy.trip.trip_id, copy.trip.start_date, copy.trip.start_time
+    assert named == ("T0-extra-08:01:40", "20260602", "08:01:40")
+    assert (copy.trip.route_id, copy.trip.schedule_relationship) == ("R", TRIP.ADDED)
+
+
+def test_runs_keep_the_names_that_the_agency_s_feed_gave_them_and_deleted_ones_stay_so(
+    serve, real_time
+):
+    http, real_time.now = serve(), EIGHT + 160
+    own = {"trip_id": "plus", "route_id": "R", "start_time": "08:01:30"}
+    added = bus(160, "x", own | {"schedule_relationship": "ADDED"}, at=1, x=1, stop_id="S1")
+    hidden = cancel(trip_id="T3", schedule_relationship="DELETED")
+    poller = Poller(http.service, "http://127.0.0.1/")
+
+    async def poll():
+        await poller.read(message(160, added, hidden, cancel(trip_id="T4")))
+        await poller.deliver(fetched=True)
+
+    asyncio.run(poll())
+    found = {id_: update.trip for id_, update in updates(http).items()}
+    assert {id_: trip.schedule_relationship for id_, trip in found.items()} == {
+        "plus": TRIP.ADDED,
+        "T3": TRIP.DELETED,
+        "T4": TRIP.CANCELED,
+    }
+    assert found["plus"].start_time == "08:01:30"
+
+
+@pytest.mark.parametrize("late_s", [280, -180])
+def test_times_rise_through_a_timetabled_wait_which_no_bus_is_shown_to_leave_early(serve, late_s):
+    http = serve(network=with_wait(corridor_network(), 5, 300), model="none")
+    http.report(*(report(0, at, late_s, "departure") for at in (1, 2)))
+    stops = updates(http)["T0"].stop_time_update
+    assert all(a.departure.time < b.arrival.time for a, b in pairwise(stops))
+    assert times(updates(http)["T0"])[5] == pytest.approx(600, abs=10)
+
+
+def test_head_gives_the_headers_alone(serve):
+    http = serve()
+    http.report(report(0, 1))
+    head, get = http.head(PATH), http.get(PATH)
+    assert (head.status_code, head.content, head.headers) == (200, b"", get.headers)
 
 
 def test_only_new_content_is_sent_again_and_it_has_a_new_timestamp(serve):

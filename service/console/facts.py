@@ -1,0 +1,146 @@
+"""Puts the view's buses and runs into the JSON that all the pages share."""
+
+from datetime import date
+
+from typing_extensions import TypedDict
+
+from service.answers import Answer, answer_of, local_time
+from service.holding import HoldingService
+from unbunch.control.controller import Controller
+from unbunch.control.decisions import Decision
+from unbunch.control.view.records import BusView, Relief, RunView, Spacing
+from unbunch.network.model import Trip
+
+
+class RunId(TypedDict):
+    """The fields by which a command names one run of a trip."""
+
+    trip_id: str | None
+    service_date: date | None
+    start_time: str | None
+
+
+class AdviceFacts(TypedDict):
+    """A decision, and the name of its stop."""
+
+    decision: Answer | None
+    shadow_hold_s: float | None
+    advice_stop: str | None
+
+
+class ReliefFacts(TypedDict):
+    """Where a driver's work on the bus ends: `by_duties`, or else with its block."""
+
+    stop_name: str
+    scheduled_at: str
+    expected_at: str
+    by_duties: bool
+
+
+class BusFacts(AdviceFacts):
+    """A bus at the end of a trip is on its next. A silent one has no decision and no gaps.
+
+    A bus that is `standing` is at the stop of its advice, which it is to leave at `leaves_at`.
+    For any other, that is a forecast. The gaps are those at `gaps_stop`, before any hold, and
+    `target_s` is the usual headway there.
+    """
+
+    vehicle_id: str
+    label: str | None
+    trip_id: str
+    silent: bool
+    standing: bool
+    laying_over: bool
+    on_break: bool
+    timetabled_wait: bool
+    leaves_at: str | None
+    hold_withdrawn: bool
+    acknowledged_at: str | None
+    gaps_stop: str | None
+    headway_s: float | None
+    behind_s: float | None
+    target_s: float | None
+    leader_id: str | None
+    leader_assumed: bool
+    follower_assumed: bool
+    spacing: Spacing | None
+    relief: ReliefFacts | None
+
+
+class Describer:
+    """Of one fleet, at the moment when it is made."""
+
+    def __init__(self, service: HoldingService, simulation_id: str | None) -> None:
+        self._service, self._simulation_id = service, simulation_id
+        self.fleet: Controller = service.view(simulation_id)
+        self.view = self.fleet.view()
+        self.labels = service.agency.labels if simulation_id is None else {}
+
+    def time(self, time_s: float) -> str:
+        return local_time(time_s, self.fleet.schedule.zone)
+
+    def time_or_none(self, time_s: float | None) -> str | None:
+        return None if time_s is None else self.time(time_s)
+
+    def stop_name(self, trip: Trip, position: int) -> str:
+        network = self.fleet.network
+        return network.stops[network.patterns[trip.pattern].stops[position]].name
+
+    def route_name(self, trip: Trip) -> str:
+        network = self.fleet.network
+        return network.routes[network.patterns[trip.pattern].route].name
+
+    def advice(self, decision: Decision | None) -> AdviceFacts:
+        if decision is None:
+            return {"decision": None, "shadow_hold_s": None, "advice_stop": None}
+        stop = self.fleet.schedule.stop_index.get(decision.stop_id or "")
+        return {
+            "decision": answer_of(decision, self.fleet.schedule.zone),
+            "shadow_hold_s": decision.shadow_hold_s,
+            "advice_stop": None if stop is None else self.fleet.network.stops[stop].name,
+        }
+
+    def relief(self, relief: Relief | None) -> ReliefFacts | None:
+        if relief is None:
+            return None
+        return {
+            "stop_name": self.fleet.network.stops[relief.stop].name,
+            "scheduled_at": self.time(relief.scheduled_s),
+            "expected_at": self.time(relief.expected_s),
+            "by_duties": relief.by_duties,
+        }
+
+    def bus(self, bus: BusView) -> BusFacts:
+        gaps, seen_s = bus.gaps, self._service.acknowledged_s(bus.vehicle_id, self._simulation_id)
+        return {
+            **self.advice(bus.advice),
+            "vehicle_id": bus.vehicle_id,
+            "label": self.labels.get(bus.vehicle_id),
+            "trip_id": bus.run.trip.id,
+            "silent": bus.state == "silent",
+            "standing": bus.standing,
+            "laying_over": bus.wait is not None and bus.position == 0,
+            "on_break": bus.wait == "min_break",
+            "timetabled_wait": bus.wait is not None and bus.position > 0,
+            "leaves_at": self.time_or_none(bus.leaves_s),
+            "hold_withdrawn": bus.hold_withdrawn,
+            "acknowledged_at": self.time_or_none(seen_s if bus.advice else None),
+            "gaps_stop": self.stop_name(bus.run.trip, gaps.position) if gaps else None,
+            "headway_s": tenths(gaps.ahead_s) if gaps else None,
+            "behind_s": tenths(gaps.behind_s) if gaps else None,
+            "target_s": tenths(gaps.usual_s) if gaps else None,
+            "leader_id": gaps.leader_id if gaps else None,
+            "leader_assumed": gaps.leader_assumed if gaps else False,
+            "follower_assumed": gaps.follower_assumed if gaps else False,
+            "spacing": gaps.spacing if gaps else None,
+            "relief": self.relief(bus.relief),
+        }
+
+
+def run_id(run: RunView) -> RunId:
+    trip_id, service_date, start_time = run.name
+    return {"trip_id": trip_id, "service_date": service_date, "start_time": start_time}
+
+
+def tenths(seconds: float | None) -> float | None:
+    return None if seconds is None else round(seconds, 1)

@@ -1,0 +1,91 @@
+"""Measures the predictions for riders' apps as they come true, on a sample of the buses."""
+
+import random
+from dataclasses import dataclass, field
+from functools import partial
+from weakref import WeakKeyDictionary
+
+from prometheus_client import CollectorRegistry, Counter
+
+from unbunch.control.controller import Controller
+from unbunch.control.view.fleet import FleetView
+from unbunch.control.view.records import Prediction
+from unbunch.results.accuracy import FURTHEST_S, HORIZONS, horizon_of, timetable_plus_delay_s
+
+ROUND_S = 60.0
+BUSES_A_ROUND = 5
+"""Enough for an hour's mean to be steady, and too few to keep an answer waiting."""
+AWAITED_S = FURTHEST_S + 2 * ROUND_S
+PREDICTORS = ("unbunch", "timetable_plus_delay")
+
+
+@dataclass(slots=True)
+class _Sample:
+    made_s: float
+    prediction: Prediction
+    awaited: dict[int, tuple[float, float]]
+    """By position: when each of the PREDICTORS has the bus leave."""
+
+
+@dataclass(slots=True)
+class _Rounds:
+    last_s: float = 0.0
+    samples: list[_Sample] = field(default_factory=list)
+    draw: random.Random = field(default_factory=lambda: random.Random(0))
+
+
+class PredictionErrors:
+    """It judges departures, which the fleet keeps for every stop, whatever the feed reports."""
+
+    def __init__(self, registry: CollectorRegistry) -> None:
+        counter = partial(Counter, labelnames=["fleet", "predictor", "horizon"], registry=registry)
+        counters = (
+            counter("unbunch_predictions_checked", "Sampled predictions that have come true."),
+            counter("unbunch_prediction_error_seconds", "The sum of their absolute errors."),
+            counter("unbunch_predictions_accurate", "Those that the ETA score accepts."),
+        )
+        self._series = {
+            (fleet, predictor, horizon): [
+                each.labels(fleet, predictor, horizon.name) for each in counters
+            ]
+            for fleet in ("live", "simulation")
+            for predictor in PREDICTORS
+            for horizon in HORIZONS
+        }
+        self._rounds: WeakKeyDictionary[Controller, _Rounds] = WeakKeyDictionary()
+
+    def count(self, fleet: Controller, live: bool) -> None:
+        """After a batch of events. It does nothing until a round is due by the fleet's clock."""
+        rounds = self._rounds.get(fleet) or self._rounds.setdefault(fleet, _Rounds())
+        if (now_s := fleet.now()) is None or abs(now_s - rounds.last_s) < ROUND_S:
+            return
+        view, name = fleet.view(), "live" if live else "simulation"
+        for sample in rounds.samples:
+            self._check(view, sample, name)
+        kept = [one for one in rounds.samples if one.awaited and 0 < now_s - one.made_s < AWAITED_S]
+        ids = view.vehicle_ids()
+        drawn = rounds.draw.sample(ids, min(len(ids), BUSES_A_ROUND))
+        under_way = (one for id_ in drawn for one in view.predictions(id_) if one.position > 0)
+        rounds.last_s, rounds.samples = now_s, kept + [_sample(one, now_s) for one in under_way]
+
+    def _check(self, view: FleetView, sample: _Sample, fleet: str) -> None:
+        left_s = view.departures_s(sample.prediction.vehicle_id, sample.prediction.run)
+        for position in [each for each in sample.awaited if each < len(left_s)]:
+            times_s = sample.awaited.pop(position)
+            if horizon := horizon_of(left_s[position] - sample.made_s):
+                for predictor, time_s in zip(PREDICTORS, times_s, strict=True):
+                    checked, error, accurate = self._series[fleet, predictor, horizon]
+                    checked.inc()
+                    error.inc(abs(left_s[position] - time_s))
+                    accurate.inc(horizon.accepts(left_s[position] - time_s))
+
+
+def _sample(prediction: Prediction, now_s: float) -> _Sample:
+    calls = {call.position: call for call in prediction.calls}
+    delay_s = prediction.reported_s - calls[prediction.position].scheduled_s
+    awaited = {
+        position: (call.departure_s, timetable_plus_delay_s(call.scheduled_s, delay_s, now_s))
+        for position, call in calls.items()
+        if position > prediction.position and call.served
+    }
+    return _Sample(now_s, prediction, awaited)
