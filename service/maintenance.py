@@ -16,6 +16,7 @@ from service.fleets import Fleets, fingerprint_of
 from service.holding import HoldingService, file_warnings
 from service.http.keys import Key, read_keys
 from service.http.middleware import Access
+from service.journal import timetables
 from service.journal.entries import ReloadEntry
 from service.journal.store import Full
 from service.memory import building_tables, free_gradually
@@ -25,6 +26,7 @@ from unbunch.dispatch.limits_file import read_limits
 from unbunch.errors import JournalError, UnbunchError
 from unbunch.network.model import Network
 from unbunch.network.store import load_network
+from unbunch.network.versions import until_it_begins
 from unbunch.policies import Policy, load_policy
 
 TICK_S = 0.25
@@ -52,9 +54,9 @@ class Files:
     limits: str | Path | None = None
     keys: Path | None = None
 
-    def load(self) -> Loaded:
+    def load(self, network: Network) -> Loaded:
+        """The rest, for a network that has been made from this one's file."""
         keys = read_keys(self.keys) if self.keys else []
-        network = load_network(self.network)
         limits = OperatingRules() if self.limits is None else read_limits(self.limits, network)
         return Loaded(network, load_policy(self.model, network, self.embeddings), limits, keys)
 
@@ -86,6 +88,7 @@ class Reloader:
                 self._access.keys = keys
                 service.subscriptions.end_all()  # Or a withdrawn key would keep its stream.
             self._failure = None
+            await record_timetable(service)
             for warning in service.warnings():
                 log.warning(warning)
             served = {"network": service.live.network.name, "model": service.live.policy.label}
@@ -110,7 +113,10 @@ class Reloader:
         return keys, keeping.leftovers(old)
 
     def _load(self, days: Iterable[date]) -> tuple[Fleets, list[Key], list[str]]:
-        network, policy, limits, keys = self._files.load()
+        network, live = load_network(self._files.network), self._service.live
+        if today := live.today():
+            network = until_it_begins(live.network, network, today)
+        network, policy, limits, keys = self._files.load(network)
         template = self._service.controller_for(network, policy, limits)
         for day in days:
             template.schedule.service_day(day)
@@ -126,6 +132,17 @@ class Reloader:
             announce = await self._asked.get()
             with suppress(ApiError):  # It is in the log and among the warnings.
                 await self.reload("SIGHUP" if announce else "another replica", announce)
+
+
+async def record_timetable(service: HoldingService) -> None:
+    """Store the one that is served, unless it is the journal's latest."""
+    store, fleets = service.fleet_store, service.fleet_store.fleets
+    new = timetables.Served(fleets.fingerprint, fleets.entry_id.number)
+    with suppress(JournalError):  # `maintain_once` tries again.
+        served = timetables.served_in(await store.wait_for(store.journal.header))
+        if not served or served[-1].fingerprint != new.fingerprint:
+            body = await asyncio.to_thread(timetables.packed, fleets.live.network)
+            await store.wait_for(timetables.record, store.journal, new, body)
 
 
 async def build_days_ahead(service: HoldingService) -> None:
@@ -164,6 +181,9 @@ async def maintain_journal(service: HoldingService, retain_days: float) -> None:
 async def maintain_once(service: HoldingService, retain_days: float) -> None:
     fleet_store = service.fleet_store
     with suppress(Full):  # It must still be pruned.
-        service.pilots.refresh(await fleet_store.check())
+        service.pilots.refresh(header := await fleet_store.check())
+        known = (each.fingerprint for each in timetables.served_in(header))
+        if fleet_store.fleets.fingerprint not in known and not fleet_store.busy.locked():
+            await record_timetable(service)  # The journal was failing then, or has lost it.
     from_s = service.pilots.retain_from_s(service.real_time() - retain_days * 86_400)
     await fleet_store.compact(max(from_s, 0.0))

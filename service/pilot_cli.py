@@ -10,6 +10,8 @@ import typer
 
 from service.journal.opening import open_journal
 from service.journal.pilots import FollowedPlan, PilotLog
+from service.journal.runs import chosen_fleet
+from service.journal.timetables import journal_network
 from unbunch.diagnosis.headways import Thresholds, line_days
 from unbunch.diagnosis.options import ON_TIME, OnTime, on_time_window
 from unbunch.errors import PilotError
@@ -119,6 +121,7 @@ def report(
         span, cautions = _dates_followed(plan, PilotLog(journal).record_of(plan))
         if journal.header().get("clock") == "events":
             cautions.append(REHEARSAL)
+        loaded = journal_network(journal, loaded, chosen_fleet(journal, simulation))
     if exclude_dates:
         cautions.append(
             f"Left out on request: {', '.join(exclude_dates)}. The interval holds only if that "

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import socket
+import time
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
@@ -16,6 +17,7 @@ from service.holding import Clock, HoldingService
 from service.http.connections import LOOP, SILENT_S, drop_stalled, over_connections
 from service.http.middleware import Access
 from service.journal.opening import open_journal
+from service.journal.timetables import continued
 from service.maintenance import (
     MAX_RETAIN_DAYS,
     MIN_RETAIN_DAYS,
@@ -23,10 +25,12 @@ from service.maintenance import (
     Reloader,
     build_days_ahead,
     maintain_journal,
+    record_timetable,
     save_large_snapshots,
 )
 from service.memory import building_tables, collect_garbage, tune_interpreter
 from unbunch.errors import ServiceError
+from unbunch.network.store import load_network
 from unbunch.pilot.plan import read_plan
 
 SHUTDOWN_S = 5
@@ -79,11 +83,14 @@ def serve(files: Files, options: Options) -> None:
     starting = ExitStack()
     starting.enter_context(building_tables())
     plan = read_plan(options.pilot) if options.pilot else None
-    network, policy, limits, keys = files.load()
+    network, policy, limits, keys = files.load(load_network(files.network))
     guarded = bool(keys) or options.allow_anonymous
     with _listen(options.host, options.port, guarded) as listener:
         port = listener.getsockname()[1]
         with closing(open_journal(options.state or _default_state(port, options.clock))) as journal:
+            wall_s = time.time() if options.clock == "wall" else None
+            if (whole := continued(journal, network, wall_s)) is not network:
+                network, policy, limits, keys = files.load(whole)
             service = HoldingService(
                 network,
                 policy,
@@ -93,9 +100,10 @@ def serve(files: Files, options: Options) -> None:
                 shadow=options.shadow,
             )
             service.change_pilot(plan, options.end_pilot)
+            asyncio.run(record_timetable(service))
             if today := service.live.today():
                 service.live.schedule.service_day(today)  # The rest can be built while serving.
-            del network, policy  # A reload must be able to free them.
+            del network, whole, policy  # A reload must be able to free them.
             config = _config(service, files, Access(keys), options)
             for warning in service.warnings():
                 log.warning(warning)

@@ -10,8 +10,13 @@ import typer
 
 from service.journal import export
 from service.journal.opening import open_journal
+from service.journal.runs import chosen_fleet
 from service.journal.store import Gaps, Journal
+from service.journal.timetables import journal_network
 from unbunch.errors import JournalError
+from unbunch.visits.options import print_notes
+from unbunch.visits.records import RecordOptions, store_records
+from unbunch.visits.tides import write_package
 
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, help="Export a journal. Its service may be running."
@@ -29,9 +34,16 @@ Simulation = Annotated[
 
 @app.command()
 def visits(
-    state: State, out: Out, first: First = None, last: Last = None, simulation: Simulation = None
+    state: State,
+    out: Annotated[Path, typer.Option(help="A .csv file, or a folder for a TIDES package.")],
+    first: First = None,
+    last: Last = None,
+    simulation: Simulation = None,
 ) -> None:
     """TIDES stop visits, for `unbunch fit --visits`."""
+    if out.is_dir() or not out.suffix:
+        _export_package(state, out, _span(first, last), simulation)
+        return
     choice = export.visit_rows, simulation, *_span(first, last)
     _export(
         state,
@@ -65,6 +77,15 @@ def _span(first: datetime | None, last: datetime | None) -> tuple[date, date]:
     if first and last and first > last:
         raise JournalError("--from is after --until")
     return first.date() if first else date.min, last.date() if last else date.max
+
+
+def _export_package(state: str, out: Path, span: tuple[date, date], simulation: str | None) -> None:
+    with closing(open_journal(state, writing=False)) as journal:
+        network = journal_network(journal, None, chosen_fleet(journal, simulation))
+    records = store_records(state, network, RecordOptions((span,), simulation_id=simulation))
+    write_package(records, network, out)
+    print_notes(records.notes)
+    typer.echo(f"Wrote {records.notes.used:,} stop visits to {out}")
 
 
 def _export(

@@ -32,7 +32,7 @@ KEYS = ENTRIES, TURN, SNAPSHOT, HEADER, DAMAGED = [
     f"unbunch:{name}" for name in ("entries", "turn", "snapshot", "heading", "damaged")
 ]
 """Scripts get these, and then the key at which this service gathers a snapshot's parts."""
-PUSHER = "unbunch:pusher"
+PUSHER, TIMETABLES = "unbunch:pusher", "unbunch:timetables"
 _BUSY, _DIVERGED = 0, 1
 
 # A stream id is an EntryId, as NUMBER-STORED_US.
@@ -193,6 +193,15 @@ class RedisJournal:
 
     def drop_snapshot(self) -> None:
         self._call(self._redis.unlink, SNAPSHOT)
+
+    def timetable(self, name: str) -> bytes:
+        return bytes(self._call(self._redis.hget, TIMETABLES, name) or b"")
+
+    def save_timetable(self, name: str, body: bytes) -> None:
+        self._call(self._redis.hset, TIMETABLES, name, body)
+
+    def drop_timetable(self, name: str) -> None:
+        self._call(self._redis.hdel, TIMETABLES, name)
 
     def set_aside(self, name: str, body: bytes) -> None:
         self._call(self._redis.hset, DAMAGED, name, body)

@@ -42,6 +42,7 @@ CREATE TABLE IF NOT EXISTS snapshot (one INTEGER PRIMARY KEY, number INTEGER, bo
 CREATE TABLE IF NOT EXISTS snapshot_parts (
     number INTEGER, place INTEGER, body BLOB, PRIMARY KEY (number, place)
 );
+CREATE TABLE IF NOT EXISTS timetables (name TEXT PRIMARY KEY, body BLOB);
 CREATE TABLE IF NOT EXISTS damaged (name TEXT PRIMARY KEY, body BLOB);
 COMMIT;
 """
@@ -159,6 +160,16 @@ class SqliteJournal:
     def drop_snapshot(self) -> None:
         self._run("DELETE FROM snapshot")
 
+    def timetable(self, name: str) -> bytes:
+        found = self._run(f"SELECT {_BODY} FROM timetables WHERE name = ?", name)
+        return b"".join(body for (body,) in found)
+
+    def save_timetable(self, name: str, body: bytes) -> None:
+        self._run("INSERT OR REPLACE INTO timetables VALUES (?, ?)", name, body)
+
+    def drop_timetable(self, name: str) -> None:
+        self._run("DELETE FROM timetables WHERE name = ?", name)
+
     def set_aside(self, name: str, body: bytes) -> None:
         self._run("INSERT OR REPLACE INTO damaged VALUES (?, ?)", name, body)
 
@@ -275,6 +286,9 @@ class SqliteJournal:
         with suppress(JournalError):
             for (number,) in old._run("SELECT number FROM snapshot"):
                 self.save_snapshot(EntryId(number), old.snapshot() or b"")
+        with suppress(JournalError):
+            for (name,) in old._run("SELECT name FROM timetables"):
+                self.save_timetable(name, old.timetable(name))
         after = 0
         with suppress(JournalError):
             after = (old._run("SELECT min(number) FROM entries")[0][0] or 1) - 1

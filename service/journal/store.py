@@ -83,6 +83,13 @@ class Journal(Protocol):
 
     def drop_snapshot(self) -> None: ...
 
+    def timetable(self, name: str) -> bytes:
+        """Empty if there is none."""
+
+    def save_timetable(self, name: str, body: bytes) -> None: ...
+
+    def drop_timetable(self, name: str) -> None: ...
+
     def set_aside(self, name: str, body: bytes) -> None:
         """Keep a damaged record where nothing reads or prunes it."""
 

@@ -53,7 +53,10 @@ SERVABLE = _folder(BUNDLE, "{out}/model") | _folder(
         "limits.toml": starting("a limits file that Unbunch wrote", "# The rules that `unbunch "),
     }
 )
-TIDES = _folder({"stop_visits.csv": VISITS, "trips_performed.csv": TRIPS})
+PACKAGE = starting("a package that Unbunch wrote", r'\{\s*"name": "unbunch-visits"')
+TIDES = _folder(
+    {"stop_visits.csv": VISITS, "trips_performed.csv": TRIPS, "datapackage.json": PACKAGE}
+)
 
 WRITES: dict[str, Mapping[str, Kind]] = {
     "audit": _folder(
@@ -79,7 +82,7 @@ WRITES: dict[str, Mapping[str, Kind]] = {
     "fit": RESULTS | SERVABLE | _folder({"origin.json": json_with("a fit's origin", "holding")}),
     "journal commands": {"{out}": starting("an export of commands", "entry,stored_at,by,")},
     "journal decisions": {"{out}": starting("an export of decisions", "entry,stored_at,event_")},
-    "journal visits": {"{out}": VISITS},
+    "journal visits": {"{out}": VISITS} | TIDES,
     "network calibrate": {"{out}": NETWORK, "{stem}-check.html": PAGE},
     "network from-records": {"{out}": NETWORK},
     "network import": {"{out}": NETWORK},

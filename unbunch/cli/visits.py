@@ -50,6 +50,6 @@ def visits(
         raise FeedError(f"--out {out} is the folder of the records: name another")
     network = options.load_gtfs_or_network(source, route, strict)
     found = store_records(records, network, chosen)
-    (write_table if is_table else write_package)(found, network.timezone, out)
+    (write_table if is_table else write_package)(found, network, out)
     options.print_notes(found.notes)
     typer.echo(f"Wrote {found.notes.used:,} stop visits to {out}")

@@ -36,6 +36,14 @@ class JournalVisit(NamedTuple):
     departure_reported: bool | None = None
 
 
+class JournalCancellation(NamedTuple):
+    """A run that a dispatcher or the agency's feed cancelled, and nobody reinstated."""
+
+    service_date: date
+    trip_id: str
+    start_s: float | None
+
+
 def is_journal(source: str | Path) -> bool:
     if "://" in str(source):
         return True
@@ -46,13 +54,17 @@ def is_journal(source: str | Path) -> bool:
         return False
 
 
-def journal_visits(source: str | Path, simulation_id: str | None, kinds: pl.Schema) -> pl.DataFrame:
-    """Run by run. `kinds` has the types of the columns."""
+def read_journal(
+    source: str | Path, simulation_id: str | None, kinds: pl.Schema
+) -> tuple[pl.DataFrame, list[JournalCancellation]]:
+    """Its visits run by run, and its cancelled runs. `kinds` has the types of the columns."""
     if not (points := entry_points(group="unbunch.records", name="journal")):
         raise JournalError("this installation cannot read journals: install unbunch again")
-    read: Callable[[str, str | None], Iterator[JournalVisit]] = points["journal"].load()
-    visits, schema = read(str(source), simulation_id), {n: kinds[n] for n in JournalVisit._fields}
-    parts = [pl.DataFrame(schema=schema)]
-    while rows := list(islice(visits, PART_ROWS)):
-        parts.append(pl.DataFrame(rows, schema, orient="row"))
-    return pl.concat(parts).sort("service_date", "run_id", "stop_sequence")
+    read: Callable[..., Iterator[JournalVisit | JournalCancellation]] = points["journal"].load()
+    found, schema = read(str(source), simulation_id), {n: kinds[n] for n in JournalVisit._fields}
+    parts, cancelled = [pl.DataFrame(schema=schema)], list[JournalCancellation]()
+    while rows := list(islice(found, PART_ROWS)):
+        cancelled += (row for row in rows if isinstance(row, JournalCancellation))
+        visits = [row for row in rows if isinstance(row, JournalVisit)]
+        parts.append(pl.DataFrame(visits, schema, orient="row"))
+    return pl.concat(parts).sort("service_date", "run_id", "stop_sequence"), cancelled

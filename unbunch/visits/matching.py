@@ -249,7 +249,8 @@ def _with_runs(
 
 def _merge_reports(visits: pl.DataFrame, notes: Notes) -> pl.DataFrame:
     """Several reports of one visit become one, with their counts added."""
-    visit, counts = (*RUN, "trip", "position"), pl.col("boardings", "alightings")
+    counted = [name for name in visits.columns if name.endswith(("boardings", "alightings"))]
+    visit, counts = (*RUN, "trip", "position"), pl.col(counted)
     facts = pl.struct(*visit, "arrival", "departure", counts)
     visits = notes.keep(visits.sort("row"), facts.is_first_distinct(), "repeated")
     several = visits.select(visit).is_duplicated()
@@ -258,7 +259,7 @@ def _merge_reports(visits: pl.DataFrame, notes: Notes) -> pl.DataFrame:
         .sort(_TIME, "row")
         .group_by(visit)
         .agg(
-            pl.exclude("arrival", "departure", "boardings", "alightings", "dwell_s").last(),
+            pl.exclude("arrival", "departure", *counted, "dwell_s").last(),
             pl.col("arrival").min(),
             pl.col("departure").max(),
             pl.when(counts.count() > 0).then(counts.sum()),

@@ -16,7 +16,7 @@ from unbunch.visits.archive import Archive
 from unbunch.visits.averages import on_dates, read_averages, with_averages
 from unbunch.visits.cells import Reading
 from unbunch.visits.files import open_package
-from unbunch.visits.journal import is_journal, journal_visits
+from unbunch.visits.journal import is_journal, read_journal
 from unbunch.visits.matching import check_against_timetable, match_visits
 from unbunch.visits.notes import Notes
 from unbunch.visits.sources import counted, read_parts
@@ -55,6 +55,8 @@ COLUMNS = pl.Schema(
         "interpolated_over_s": pl.Float64,  # Between the positions that gave the departure.
         "boardings": pl.Float64,
         "alightings": pl.Float64,
+        "rear_boardings": pl.Float64,  # Of those two, the riders who did not use the front door.
+        "rear_alightings": pl.Float64,
         "averaged": pl.Boolean,  # The counts are the stop's averages.
         "departure_load": pl.Float64,
         # The rest are null unless a journal has them. The advice is the visit's latest.
@@ -80,6 +82,7 @@ UNMATCHED = pl.Schema(
         "written_arrival": pl.Float64,  # The records' own scheduled times.
         "written_departure": pl.Float64,
         **dict.fromkeys(("boardings", "alightings", "departure_load"), pl.Float64),
+        **dict.fromkeys(("rear_boardings", "rear_alightings"), pl.Float64),
     }
 )
 """What every kind of record gives, before it is matched to a network."""
@@ -216,9 +219,12 @@ def _read(
 ) -> tuple[Iterator[pl.DataFrame], pl.DataFrame]:
     """`UNMATCHED` in batches of whole days, and the cancelled runs."""
     days, names, trips = Spool(notes.name, "visits", MAX_VISITS_A_DAY), [], None
+    cancelled = CANCELLED.to_frame()
     if is_journal(path):
         notes.kind = "journal"
-        days.add(journal_visits(path, options.simulation_id, COLUMNS), pl.col("service_date"))
+        visits, runs = read_journal(path, options.simulation_id, COLUMNS)
+        days.add(visits, pl.col("service_date"))
+        cancelled = pl.DataFrame(runs, CANCELLED, orient="row")
     elif options.simulation_id:
         raise FeedError(f"--simulation chooses among a journal's fleets, and {notes.name} is none")
     else:
@@ -239,9 +245,9 @@ def _read(
             names.append(cancellations(trips, timezone))
     notes.read = days.rows.total() + notes.dropped.total()
 
-    cancelled = CANCELLED.to_frame()
     if names and network:
         cancelled = find_cancelled(pl.concat(names, how="diagonal_relaxed"), Schedule(network))
+    if len(cancelled):
         chosen = list(filter(options.wants, cancelled["service_date"].unique()))
         cancelled = cancelled.filter(pl.col("service_date").is_in(chosen))
         notes.remark(f"Trips that the records call cancelled: {len(cancelled):,}.")

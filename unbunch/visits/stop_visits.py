@@ -104,6 +104,8 @@ def _typed(cells: Cells) -> pl.DataFrame:
         departure_load=cells.numbers("departure_load"),
         boardings=_both_doors(cells, "boarding"),
         alightings=_both_doors(cells, "alighting"),
+        rear_boardings=_door(cells, "boarding_2"),
+        rear_alightings=_door(cells, "alighting_2"),
         empty=cells.matches("trip_type", OUT_OF_SERVICE),
     )
     if "advised_hold_s" not in cells.table.columns:
@@ -122,10 +124,14 @@ def _typed(cells: Cells) -> pl.DataFrame:
 
 
 def _both_doors(cells: Cells, kind: str) -> pl.Series:
-    """Counters that balance a trip's totals give fractions."""
-    front, rear = (cells.numbers(f"{kind}_{door}") for door in (1, 2))
-    front, rear = (door.set((door < 0).fill_null(False), None) for door in (front, rear))
+    front, rear = (_door(cells, f"{kind}_{door}") for door in (1, 2))
     return (front + rear).fill_null(front).fill_null(rear)
+
+
+def _door(cells: Cells, column: str) -> pl.Series:
+    """Counters that balance a trip's totals give fractions."""
+    riders = cells.numbers(column)
+    return riders.set((riders < 0).fill_null(False), None)
 
 
 def _usable(visits: pl.DataFrame, notes: Notes) -> pl.DataFrame:

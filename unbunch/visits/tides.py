@@ -1,21 +1,24 @@
 """Writes matched visits as TIDES: one `stop_visits` table, or a package with `trips_performed`."""
 
+import json
 from collections.abc import Iterable
 from pathlib import Path
 
 import polars as pl
 
 from unbunch.delimited import FORMULA_START
-from unbunch.files import replacing
+from unbunch.files import replacing, write_atomically
 from unbunch.network.calendar import day_start_s
+from unbunch.network.model import Network
 from unbunch.visits.records import StoredRecords
 
+SPECIFICATION = "https://raw.githubusercontent.com/TIDES-transit/TIDES/main/spec"
 _RUN = ("service_date", "run_id")
 
 
-def write_table(records: StoredRecords, timezone: str, path: Path) -> None:
+def write_table(records: StoredRecords, network: Network, path: Path) -> None:
     """`trip_id_scheduled` is added if any trip was run twice, and the advice if there is any."""
-    columns = _stop_visits(timezone)
+    columns = _stop_visits(timezone := network.timezone)
     runs = (part.select(*_RUN, "trip_id").unique().collect() for part in records.parts)
     if any(own.select("service_date", "trip_id").is_duplicated().any() for own in runs):
         columns["trip_id_scheduled"] = pl.col("trip_id")
@@ -34,13 +37,21 @@ def write_table(records: StoredRecords, timezone: str, path: Path) -> None:
     _write_parts((visits.lazy().select(**columns) for visits in batches), path)
 
 
-def write_package(records: StoredRecords, timezone: str, folder: Path) -> None:
+def write_package(records: StoredRecords, network: Network, folder: Path) -> None:
     """With no column that TIDES lacks."""
     names = "service_date", "trip_id_performed", "vehicle_id", "route_id", "direction_id"
-    trips = list[pl.DataFrame]()
+    trips, timezone = list[pl.DataFrame](), network.timezone
+    by_frequency = [index for index, trip in enumerate(network.trips) if trip.frequencies]
+    own_start = pl.col("start_s").is_not_null() & ~pl.col("trip").is_in(by_frequency)
+    added = pl.when(pl.col("extra") | own_start)
+    facts = {
+        "trip_id_scheduled": pl.col("trip_id"),
+        "trip_type": pl.lit("In service"),
+        "schedule_relationship": added.then(pl.lit("Added")).otherwise(pl.lit("Scheduled")),
+    }
 
     def stop_visits(visits: pl.DataFrame) -> pl.LazyFrame:
-        trips.append(visits.filter(order=1).select(*names, trip_id_scheduled="trip_id"))
+        trips.append(visits.filter(order=1).select(*names, **facts))
         return visits.lazy().select(**_stop_visits(timezone))
 
     batches = map(_with_performed_ids, records.batches())
@@ -53,6 +64,26 @@ def write_package(records: StoredRecords, timezone: str, folder: Path) -> None:
             [performed, cancelled.join(made, made.columns, "anti")], how="diagonal"
         )
     write_csv(performed.lazy(), folder / "trips_performed.csv")
+    write_atomically(folder / "datapackage.json", json.dumps(_descriptor(network), indent=2))
+
+
+def _descriptor(network: Network) -> dict[str, object]:
+    resources = [
+        {
+            "name": table,
+            "tides-table": table,
+            "path": f"{table}.csv",
+            "profile": "tabular-data-resource",
+            "schema": f"{SPECIFICATION}/{table}.schema.json",
+        }
+        for table in ("stop_visits", "trips_performed")
+    ]
+    return {
+        "name": "unbunch-visits",
+        "title": f"Stop visits of {network.name}",
+        "profile": f"{SPECIFICATION}/tides-datapackage-profile.json",
+        "resources": resources,
+    }
 
 
 def _cancelled(runs: pl.DataFrame, timezone: str) -> pl.DataFrame:
@@ -97,9 +128,11 @@ def _stop_visits(timezone: str) -> dict[str, pl.Expr]:
         "actual_arrival_time": _time("arrival", timezone),
         "actual_departure_time": _time("departure", timezone),
         "dwell": pl.col("dwell_s").round().cast(pl.Int64),
-        "boarding_1": count("boardings"),
-        "alighting_1": count("alightings"),
+        "boarding_1": count("boardings") - count("rear_boardings").fill_null(0),
+        "alighting_1": count("alightings") - count("rear_alightings").fill_null(0),
         "departure_load": count("departure_load"),
+        "boarding_2": count("rear_boardings"),
+        "alighting_2": count("rear_alightings"),
     }
 
 

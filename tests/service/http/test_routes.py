@@ -36,6 +36,7 @@ def test_a_vehicles_advice_follows_commands_and_grows_stale(start, real_time):
         "reported_at": "2019-09-03T07:01:00-05:00",
         "stale": False,
         "stop_name": "Stop 1",
+        "acknowledged_at": None,
         "decision": given,
     }
     real_time.now += 131
@@ -112,7 +113,7 @@ def service(tmp_path):
 
 def test_the_stream_carries_a_vehicles_decisions_and_every_command(service):
     with service.http.stream("GET", "/v1/advice/stream?vehicle_id=b1") as stream:
-        lines = (text for text in stream.iter_lines() if text)
+        lines = (text for text in stream.iter_lines() if text and not text.startswith("id:"))
         assert next(lines) == ": alive"
         service.client.handle([report(0, 1), report(1, 1)])
         command(service.http, "pause")

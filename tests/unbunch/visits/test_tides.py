@@ -1,5 +1,7 @@
 """`unbunch visits`, and the TIDES that it writes."""
 
+import json
+
 import polars as pl
 import pytest
 
@@ -34,10 +36,23 @@ def test_a_package_keeps_to_the_schemas(convert, tmp_path):
     convert("package")
     assert (tmp_path / "package/stop_visits.csv").read_text().splitlines()[-3] == (
         "2026-06-02,relief,2,2,'=1+1,S1,2026-06-02T08:01:00+00:00,"
-        "2026-06-02T08:01:45+00:00,2026-06-02T08:01:55+00:00,,2,,"
+        "2026-06-02T08:01:45+00:00,2026-06-02T08:01:55+00:00,,2,,,,"
     )
     trips = (tmp_path / "package/trips_performed.csv").read_text().splitlines()
-    assert (len(trips), trips[-1]) == (8, "2026-06-02,relief,'=1+1,R,0,T0")
+    assert (len(trips), trips[-1]) == (8, "2026-06-02,relief,'=1+1,R,0,T0,In service,Added")
+    assert trips[1].endswith("In service,Scheduled")
+    described = json.loads((tmp_path / "package/datapackage.json").read_text())
+    assert [each["path"] for each in described["resources"]] == [
+        "stop_visits.csv",
+        "trips_performed.csv",
+    ]
+
+
+def test_each_door_keeps_its_own_riders(convert, tmp_path):
+    doors = {"boarding_1": 3, "boarding_2": 2, "alighting_1": 0, "alighting_2": 4}
+    VISITS.with_columns(**doors).write_csv(tmp_path / "in.csv")
+    convert("out.csv")
+    assert pl.read_csv(tmp_path / "out.csv").select(*doors).unique().to_dicts() == [doors]
 
 
 @pytest.mark.parametrize("out", ["in.csv", ".", "network.json"])
