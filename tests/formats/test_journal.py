@@ -114,9 +114,10 @@ def test_a_service_carries_on_from_it(store, kind, change):
 
 @pytest.mark.parametrize("kind", ["sqlite", "redis"])
 def test_it_can_be_exported(store, kind, tmp_path):
-    state, out = store(kind), tmp_path / "table.csv"
+    state = store(kind)
 
     def export(table, columns, *options):
+        out = tmp_path / f"{table}.csv"
         with pytest.raises(SystemExit, match="0"):
             main(["journal", table, f"--state={state}", f"--out={out}", *options])
         rows = csv.DictReader(out.read_text().splitlines())
