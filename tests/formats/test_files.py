@@ -17,6 +17,8 @@ from unbunch.bundle.store import read_model
 from unbunch.core.network_index import RouteRules
 from unbunch.core.tables import Limits, Span
 from unbunch.embeddings.cache import read_cache
+from unbunch.network.layout import lay_out
+from unbunch.network.timetable import build_timetable
 from unbunch.results.comparison import compare
 
 BUNCHED = Situation(100, 500, 300, 300, 35, 70, 0.05, 0.3, route_id="7", stop_id="B")
@@ -49,6 +51,16 @@ def test_the_parts_of_a_network_still_refer_to_each_other():
     assert network.stops[pattern.stops[2]].name == "Café"
     assert trip.start_s + timing.departure_s[2] == 8 * 3600 + 7 * 60
     assert network.calendars[trip.calendar].removed == (date(2026, 7, 3),)
+
+
+def test_a_network_of_version_2_keeps_its_versions_duties_and_timed_transfers():
+    network = load_network(V2 / "network.json")
+    assert_kept(json.loads((V2 / "network.json").read_bytes()), to_jsonable_python(network))
+    july, august = (
+        build_timetable(network, lay_out(network), date(2024, month, 1)) for month in (7, 8)
+    )
+    assert (july.break_s.tolist(), august.break_s.tolist()) == ([0, 1800, 0, 0], [0, 0, 0, 0])
+    assert [(rule.to_trip_id, rule.change_s) for rule in network.timed_transfers] == [("t4", 90)]
 
 
 def test_an_actor_gets_its_features_its_embeddings_and_its_transforms():

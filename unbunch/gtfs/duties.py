@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from unbunch.delimited import MissingColumnError
 from unbunch.errors import FeedError
 from unbunch.gtfs.blocks import Blocks
 from unbunch.gtfs.feed import DUTIES, Feed
@@ -56,11 +57,18 @@ class _Found:
         self.breaks_s[position] = max(length_s, self.breaks_s.get(position, 0.0))
 
 
-def read_run_events(feed: Feed, all_trips: Table) -> Table:
+def read_run_events(feed: Feed, all_trips: Table) -> Table | None:
     """Sound runs only: with a row missing, a run would show a relief that is none."""
     required = [*_RUN, "event_sequence", "event_type", "trip_id", "start_time", "end_time"]
     optional = ["piece_id", "block_id", *(name for name in _ENDS if name not in required)]
-    table = feed.optional_table(DUTIES, "run", required, optional)
+    try:
+        table = feed.optional_table(DUTIES, "run", required, optional)
+    except MissingColumnError as error:
+        if feed.duties:
+            raise
+        # Version 1 of the standard has another file of this name.
+        feed.notes.add(f"drivers' duties are unknown, for want of TODS 2: {error}", DUTIES)
+        return None
     if table.frame.is_empty() and feed.duties:
         raise FeedError(f"{feed.duties} has no rows of {DUTIES}")
     run = pl.concat_str(pl.col(_RUN).fill_null(""), separator="\n")
@@ -85,9 +93,11 @@ def read_run_events(feed: Feed, all_trips: Table) -> Table:
     return replace(table, frame=table.frame.with_columns(public=public))
 
 
-def with_duties(network: Network, events: Table, all_trips: Table, blocks: Blocks) -> Network:
+def with_duties(
+    network: Network, events: Table | None, all_trips: Table, blocks: Blocks
+) -> Network:
     """Where a trip's duties differ from date to date, it has the reliefs and breaks of all."""
-    if events.frame.is_empty():
+    if events is None or events.frame.is_empty():
         return network
     trips = {trip.id: trip for trip in network.trips if not trip.frequencies}
     block_ids = dict(all_trips.frame.select("trip_id", "block_id").drop_nulls().iter_rows())
@@ -146,7 +156,7 @@ def _runs(events: Table, block_ids: Mapping[str, str]) -> Iterator[list[Work]]:
     for _, of_run in groupby(rows, key=lambda row: row["run"]):
         run: list[Work] = []
         for row in of_run:
-            start, end = Point(*map(row.get, _ENDS[:3])), Point(*map(row.get, _ENDS[3:]))
+            start, end = (Point(*(row[name] for name in at)) for at in (_ENDS[:3], _ENDS[3:]))
             if row["public"]:
                 block_id = block_ids.get(row["trip_id"], row["block_id"])
                 run.append(Work(row["trip_id"], block_id, row["piece_id"], start, end))

@@ -35,7 +35,8 @@ def misplaced_stop(
     for a, b in pairwise(range(len(stops))):
         link_m, link_s = distance_m[b] - distance_m[a], timing.arrival_s[b] - timing.departure_s[a]
         if link_m > min(max(FAR_M, IMPOSSIBLE_M_S * link_s), LONGEST_LINK_M):
-            middle = Stop("", "", *(median(s.lat_lon[axis] for s in stops) for axis in (0, 1)))
+            lat, lon = (median(s.lat_lon[axis] for s in stops) for axis in (0, 1))
+            middle = Stop("", "", lat, lon)
             near, far = sorted((a, b), key=lambda position: between_m(stops[position], middle))
             stop = stops[far]
             return far, (

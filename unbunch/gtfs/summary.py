@@ -121,7 +121,7 @@ def _found(network: Network) -> Iterator[str]:
 
 def _versions(dates: Sequence[tuple[Path, Sequence[Span]]]) -> Iterator[str]:
     yield "Dates of each version"
-    for path, spans in sorted(dates, key=lambda each: each[1]):
+    for path, spans in sorted(dates, key=lambda each: list(each[1])):
         yield f"{path}: {', '.join(f'{first} to {last}' for first, last in spans) or 'none'}"
 
 

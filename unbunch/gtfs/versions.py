@@ -50,7 +50,7 @@ def import_versions(
         raise FeedError("no feed is given")
     if len(paths) == 1:
         return Imported(*import_gtfs_with_notes(paths[0], routes, strict, duties), [])
-    networks, notes, timings = [], [], dict[Timing, Timing]()
+    networks, notes, timings = list[Network](), list[Note](), dict[Timing, Timing]()
     unknown = set(routes)
     for n, path in enumerate(paths, 1):
         absent: list[str] = []

@@ -120,7 +120,7 @@ def _demand(pattern: Pattern, old: Pattern, same: Mapping[int, int]) -> Demand:
     rides, old_rides = possible_rides(pattern), possible_rides(old)
 
     def by_position(values: Sequence[float], axis: int) -> tuple[float, ...]:
-        usable, was_usable = rides.any(axis=axis), old_rides.any(axis=axis)
+        usable, was_usable = rides.sum(axis=axis) > 0, old_rides.sum(axis=axis) > 0
         typical = float(np.median(np.array(values)[was_usable])) if was_usable.any() else 1.0
         return tuple(
             values[same[n]] if n in same and was_usable[same[n]] == use else typical * use

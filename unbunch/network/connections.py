@@ -122,6 +122,8 @@ def _meetings(
 
 def _most_specific(feeder: _Call, onward: _Call, rules: Rules) -> TimedTransfer | None:
     """As GTFS ranks them: one that names a trip comes before one that names two routes."""
-    sides = (((3, call.trip_id), (1, call.route), (0, None)) for call in (feeder, onward))
+    sides: list[list[tuple[int, Party]]] = [
+        [(3, call.trip_id), (1, call.route), (0, None)] for call in (feeder, onward)
+    ]
     found = [(a + b, rules[x, y]) for (a, x), (b, y) in product(*sides) if (x, y) in rules]
     return max(found, key=lambda each: each[0])[1] if found else None

@@ -203,7 +203,10 @@ class _Builder:
         self.trips.append(Trip(trip_id, pattern, timing, calendar, start_s, trip.block_id))
 
     def _add_headways(self, line: "_Line", runs: pl.DataFrame) -> None:
-        rows = [(tuple(s), *rest) for s, *rest in runs["stop_id", "service_date", "time_s"].rows()]
+        rows = [
+            (tuple(stops), day, s)
+            for stops, day, s in runs["stop_id", "service_date", "time_s"].rows()
+        ]
         patterns = infer_patterns(Counter(row[0] for row in rows))
         typical_s = {stops: line.typical_s(stops) for stops in patterns.values()}
         days = sorted(set(runs["service_date"]))

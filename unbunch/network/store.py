@@ -28,7 +28,11 @@ _LONG_LISTS: dict[str, tuple[TypeAdapter[Any], int]] = {
 }
 """With how many items are validated at a time. One call for all would take much memory, and would
 keep a reloading service's other threads waiting."""
-_NETWORK_SINCE_2 = {"feed_start": None, "timed_transfers": [], "stop_sequences_known": True}
+_NETWORK_SINCE_2: dict[str, object] = {
+    "feed_start": None,
+    "timed_transfers": [],
+    "stop_sequences_known": True,
+}
 """With their defaults, which are not written."""
 _ITEMS_SINCE_2: dict[str, dict[str, object]] = {
     "routes": {"direction_names": []},

@@ -120,6 +120,12 @@ def test_duties_of_another_feed_are_refused(tmp_path):
         import_gtfs(feed(tmp_path, RELIEF_IN_MID_TRIP.replace(",t", ",old")))
 
 
+def test_a_file_of_the_standards_first_version_is_named_and_does_not_stop_the_import(tmp_path):
+    network, notes = import_gtfs_with_notes(feed(tmp_path, run_events="run_event_id,piece_id\n1,2"))
+    assert not day_of(network).has_duty.any()
+    assert ["for want of TODS 2" in str(note) for note in notes] == [True]
+
+
 def test_a_bad_row_costs_its_run_and_invents_no_relief(tmp_path):
     path = feed(tmp_path, RELIEF_IN_MID_TRIP.replace("07:20", "soon"))
     with pytest.raises(FeedError, match=r"run_events\.txt, row 4: start_time 'soon'"):
