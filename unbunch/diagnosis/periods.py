@@ -115,9 +115,8 @@ def period_table(network: Network, dates: Iterable[date], periods: Periods) -> p
                 f"{days['service_date'].min()!s} to {days['service_date'].max()!s}"
             )
     parts = {hour: part for part in periods.hours for hour in range(*part)}
-    # A bus that starts at midnight may leave before it.
     hours = pl.DataFrame(
-        [(hour, *parts.get(max(hour, 0), (None, None))) for hour in range(-1, LAST_HOUR)],
+        [(hour, *parts.get(hour, (None, None))) for hour in range(LAST_HOUR)],
         dict.fromkeys(("hour", "from_hour", "until_hour"), pl.Int64),
         orient="row",
     )

@@ -7,6 +7,7 @@ import polars as pl
 
 from unbunch.diagnosis.absences import Evidence
 from unbunch.diagnosis.headways import Thresholds, to_cells, to_runs, with_terms
+from unbunch.diagnosis.periods import LAST_HOUR
 from unbunch.diagnosis.running import to_stretches
 
 OFTEN_RECORDED = 0.3
@@ -30,13 +31,15 @@ class Sums:
 
     def with_periods(self, periods: pl.DataFrame) -> "Sums":
         """With the columns of `period_table`."""
-        key = ["service_date", "hour"]
+
+        def joined(table: pl.DataFrame) -> pl.DataFrame:
+            # A bus that is due at midnight may leave before it.
+            within = table.with_columns(within=pl.col("hour").clip(0, LAST_HOUR - 1))
+            return within.join(periods.rename({"hour": "within"}), ["service_date", "within"])
+
         runs = self.runs.with_columns(hour=(pl.col("start_s") // 3600).cast(pl.Int64))
         return replace(
-            self,
-            cells=self.cells.join(periods, key, "left"),
-            runs=runs.join(periods, key, "left"),
-            stretches=self.stretches.join(periods, key, "left"),
+            self, cells=joined(self.cells), runs=joined(runs), stretches=joined(self.stretches)
         )
 
 

@@ -95,6 +95,10 @@ def find_headways(visits: VisitTable) -> Headways:
 
     by_time, timetabled = _in_order(spell, visits.time_s), by_timetable[~visits.extra[by_timetable]]
     actual_s = _gaps_s(by_time, spell, visits.time_s, visits.known)
+    # But a long one beside a bus that is hours from its time is a wrong clock or a wrong log-on.
+    far = np.abs(visits.time_s - due_s)[by_time] >= BREAK_S
+    beside = by_time[far | np.roll(far, 1)]
+    actual_s[beside[actual_s[beside] >= BREAK_S + visits.mean_headway_s[beside]]] = np.nan
     scheduled_s = _gaps_s(timetabled, spell, due_s, visits.known | np.isnan(visits.time_s))
     if visits.planned.all():
         return Headways(actual_s, scheduled_s, visits.mean_headway_s)

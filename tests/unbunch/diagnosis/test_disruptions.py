@@ -139,6 +139,12 @@ def test_with_no_timetable_the_yardstick_is_even_spacing_at_the_observed_frequen
     assert line.excess_wait_s == pytest.approx((400**2 + 200**2) / 1200 - 150)
 
 
+@pytest.mark.parametrize("hours", [-20, 5])
+def test_a_bus_with_a_wrong_clock_makes_no_gap_of_hours(diagnosed, hours):
+    line = diagnosed(stop_visits(LINE, lambda trip, at: 3600.0 * hours * (trip == "T11")))
+    assert (line.excess_wait_s, line.gap_share) == pytest.approx((0, 0), abs=1e-6)
+
+
 def test_an_arrival_is_judged_against_the_scheduled_arrival(diagnosed):
     network = with_timepoints(with_wait(LINE, 5, 240.0), 0, 5)
     table = stop_visits(network, lambda trip, at: -240.0 * (at == 5))
