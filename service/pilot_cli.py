@@ -24,6 +24,7 @@ from unbunch.pilot.report import PILOT_FILE, write_report
 from unbunch.results.report import REPORT_FILE
 from unbunch.terminal import printable
 from unbunch.visits import options as opt
+from unbunch.visits.journal import is_journal
 from unbunch.visits.records import read_records
 
 app = typer.Typer(
@@ -64,9 +65,13 @@ def plan_pilot(
         options = opt.record_options(
             dates=dates, exclude_dates=exclude_dates, column=column, local_times=local_times
         )
-        recorded = read_records(records, loaded, options)
+        served = loaded
+        if is_journal(records):
+            with closing(open_journal(records, writing=False)) as journal:
+                served = journal_network(journal, loaded, chosen_fleet(journal, None))
+        recorded = read_records(records, served, options)
         opt.print_notes(recorded.notes)
-        need = days_needed(line_days(recorded, loaded), groups, effect)
+        need = days_needed(line_days(recorded, served), groups, effect)
         needed = need.days
         _say(
             f"On {need.recorded_days} days, excess wait was {need.excess_wait_s:.0f} s, and varied "
@@ -115,13 +120,13 @@ def report(
     """Say whether holding helped. The service may be running."""
     thresholds = Thresholds(on_time_s=on_time_window(on_time))
     plan, loaded = read_plan(file), load_network(network)
-    if absent := set(plan.routes) - {route.id for route in loaded.routes}:
-        raise PilotError(f"the plan has route {min(absent)!r}, and network {loaded.name!r} has not")
     with closing(open_journal(state, writing=False)) as journal:
         span, cautions = _dates_followed(plan, PilotLog(journal).record_of(plan))
         if journal.header().get("clock") == "events":
             cautions.append(REHEARSAL)
         loaded = journal_network(journal, loaded, chosen_fleet(journal, simulation))
+    if absent := set(plan.routes) - {route.id for route in loaded.routes}:
+        raise PilotError(f"the plan has route {min(absent)!r}, and network {loaded.name!r} has not")
     if exclude_dates:
         cautions.append(
             f"Left out on request: {', '.join(exclude_dates)}. The interval holds only if that "

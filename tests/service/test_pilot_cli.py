@@ -1,5 +1,6 @@
 """A pilot from its plan to its report, on a line whose every other bus may run early."""
 
+import asyncio
 import json
 import random
 from contextlib import closing
@@ -11,6 +12,7 @@ import pytest
 
 from service.holding import HoldingService
 from service.journal.opening import open_journal
+from service.maintenance import record_timetable
 from tests.browser import browser  # noqa: F401
 from tests.handed_on import check_report
 from tests.networks import DAY, line_network, two_way_network
@@ -45,21 +47,22 @@ def run(tmp_path, monkeypatch, capsys):
     return run
 
 
-def serve(tmp_path, days, off_s=120.0, on_s=60.0, paused=(), end=False):
+def serve(tmp_path, days, off_s=120.0, on_s=60.0, paused=(), end=False, first=0, network=NETWORK):
     """Odd trips run `off_s` or `on_s` early, which gives an excess wait of its square over 600 s.
 
     Drivers leave as soon as they are ready.
     """
     plan = read_plan(tmp_path / "plan.json")
     with closing(open_journal("state.db")) as journal:
-        service = HoldingService(NETWORK, load_policy(STEADY, NETWORK), "events", journal=journal)
+        service = HoldingService(network, load_policy(STEADY, network), "events", journal=journal)
+        asyncio.run(record_timetable(service))
         service.change_pilot(plan)
-        for day in plan.dates[:days]:
+        for day in plan.dates[first:days]:
             service.command(Command("pause" if day in paused else "resume"), None, None)
             early_s = on_s if plan.arms["R", day] else off_s
             events = [
                 replace(event, time=event.time - early_s * (int(event.trip_id[1:]) % 2))
-                for event in timetable_events(NETWORK, day, ("ready", "departure"))
+                for event in timetable_events(network, day, ("ready", "departure"))
             ]
             service.handle(sorted(events, key=lambda event: event.time), None)
         service.change_pilot(None, end)
@@ -191,9 +194,23 @@ def test_another_plan_or_network_cannot_pass_for_the_one_that_was_followed(run, 
     (tmp_path / "plan.json").unlink()
     run(*PLAN, "--days=4")
     assert f"it followed {plan.id}" in run(*REPORT, code=1)
+    (tmp_path / "plan.json").unlink()
+    run(*PLAN, "--days=2")
     save_network(replace(NETWORK, routes=(Route("Q", "Q"),)), tmp_path / "network.json")
     assert "the plan has route 'R'" in run(*REPORT, code=1)
     assert not (tmp_path / "out").exists()
+
+
+def test_a_pilot_outlasts_a_change_of_feed(run, tmp_path):
+    """In the second week, so within every pair, the trips have new ids and run an hour later."""
+    trips = [replace(t, id=f"N{t.id[1:]}", start_s=t.start_s + 3600) for t in NETWORK.trips]
+    run(*PLAN, "--days=14")
+    serve(tmp_path, 7)
+    serve(tmp_path, 14, first=7, network=replace(NETWORK, trips=tuple(trips)))
+    run(*REPORT)
+    wait = findings(tmp_path)["excess_wait_s"]
+    assert (wait["pairs"], wait["on"], wait["off"]) == pytest.approx((7, 6, 24), abs=0.01)
+    assert "On 14 days" in run(*PLAN[:-1], "--out=next.json", "--records=state.db", "--effect=0.9")
 
 
 def test_records_give_the_length(run, tmp_path):

@@ -152,7 +152,7 @@ class Decision:
     stay: Stay | None = field(default=None, compare=False)
     """For a departure from a stop at which the model was asked. Compliance is measured from it."""
     limited_by: str | None = field(default=None, compare=False)
-    """The guard or limit that left no hold, where `adjusted_by` names a wait in its place."""
+    """Only in journals of 0.1.0, whose `reason` did not name every limit. It keeps their place."""
 
 
 Advisor = Callable[[Sequence[StopEvent]], Sequence[Decision]]
@@ -186,7 +186,6 @@ def withheld(decision: Decision, reason: Reason) -> Decision:
         hold_s=0.0,
         depart_at=decision.wait.until if kept and decision.wait else None,
         adjusted_by=decision.wait.name if kept and decision.wait else None,
-        limited_by=None,
         reserve=False,
         detail=WHY_SKIPPED[reason],
     )

@@ -56,8 +56,6 @@ def advised(
     # With no hold left, a wait is what sets the departure time.
     waits = advice.cause <= RESERVE or (obs.wait and advice.depart_at_s == obs.ready_s)
     decision.adjusted_by = WAITS[obs.wait] if waits else CAUSES[advice.cause]
-    if waits and advice.cause > RESERVE:
-        decision.limited_by = CAUSES[advice.cause]
     return decision
 
 
