@@ -16,6 +16,7 @@ from unbunch.positions.hindsight import follow_archived
 from unbunch.positions.matching import Sighting, TripMatcher
 from unbunch.positions.naming import VehicleNames, leaps
 from unbunch.positions.reports import checked_report
+from unbunch.visits.notes import Notes
 from unbunch.visits.positions import REPORT_COLUMNS
 from unbunch.visits.trip_names import NAME, by_start_times
 
@@ -174,3 +175,30 @@ def _run(first: Passage, schedule: Schedule) -> tuple[object, ...]:
     run_id = "_".join(filter(None, (trip_id, start_time, lap, vehicle_id)))
     line = route_id, first.track.candidate.pattern.direction_id
     return day, run_id, trip_id, vehicle_id, *line, start_seconds(start_time)
+
+
+def without_aliases(visits: pl.DataFrame, notes: Notes) -> pl.DataFrame:
+    """A bus that goes by another name for some stops seems silent, and a second bus to appear.
+
+    That one is dropped, if it kept pace with the first and was seen only during its silence.
+    """
+    run, trip = ["service_date", "run_id"], ["service_date", "trip_id", "start_s"]
+    over_s, left_s = pl.col("interpolated_over_s"), pl.col("departure")
+    named = visits.drop_nulls(["trip_id", "departure"])
+    shared = named.filter(pl.col("run_id").n_unique().over(trip) > 1).with_columns(
+        span_s=(left_s.max() - left_s.min()).over(run), stops=pl.len().over(run)
+    )
+    silence_s = pl.col("interpolated_over_s_right")
+    aliases = (
+        shared.join(shared, [*trip, "stop_sequence"], nulls_equal=True)
+        .filter(
+            pl.col("stops") < pl.col("stops_right"),
+            silence_s > pl.col("span_s") + over_s,
+            (left_s - pl.col("departure_right")).abs() < silence_s / 2,
+        )
+        .filter(pl.len().over(*run, "run_id_right") == pl.col("stops"))
+    )
+    if aliases.is_empty():
+        return visits
+    alias = pl.struct(run).is_in(aliases.select(run).to_struct().implode())
+    return notes.keep(visits, ~alias, "one bus under a second name")

@@ -258,3 +258,13 @@ def test_an_added_stop_in_tides_is_not_an_added_trip(tmp_path):
         schedule_relationship=pl.when(current_stop_sequence=4).then(pl.lit("Added")),
     )
     assert passed(saved(pings, tmp_path)) == PASSED
+
+
+@pytest.mark.parametrize(("renamed", "runs"), [(True, 1), (False, 2)])
+def test_a_bus_under_another_name_for_a_while_is_one_bus_but_a_second_beside_it_is_two(
+    renamed, runs, tmp_path
+):
+    first, on_the_way = POSITIONS.filter(trip_id="T0"), pl.col(STOPS[0]).is_in([3, 4])
+    other = first.filter(on_the_way).with_columns(vehicle_id=pl.lit("other"))
+    path = saved(pl.concat([first.remove(on_the_way & renamed), other]), tmp_path)
+    assert read_records(path, NETWORK).visits["run_id"].n_unique() == runs
