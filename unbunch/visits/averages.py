@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
+from functools import cache
 from pathlib import Path
 
 import polars as pl
@@ -67,7 +68,7 @@ def read_averages(path: Path, network: Network, notes: Notes) -> Averages:
             raise FeedError(f"{path.name} has no stops")
     (given,) = Reading(notes).convert(path.name, [pl.concat(parts)], typed)
     key = [name for name in ("route_id", "direction_id") if given[name].count()] + ["stop_id"]
-    stops = _pattern_stops(network, simulated_date(network))
+    stops = _pattern_stops(network, frozenset())
     listed = given.join(stops, key, "semi")
     if listed.is_empty():
         theirs, ours = (dict(each.select(key).row(0, named=True)) for each in (given, stops))
@@ -98,25 +99,29 @@ def on_dates(
     lines = {line_of[pattern] for pattern in counted["pattern"]}
     uncounted = [index for index, line in enumerate(line_of) if line not in lines]
     types = averages.rows["day_type"].drop_nulls().unique().sort().to_list()
-    simulated, found = simulated_date(network), dict[date, pl.DataFrame]()
+    by_type, key = len(types) > 1, ["pattern", "position"]
+    if by_type:
+        notes.remark(f"Each date took the rows of its own day_type in {averages.name}.")
+
+    @cache
+    def shared(running: frozenset[int], own: tuple[str, ...] | None) -> pl.DataFrame:
+        rows = averages.rows
+        rows = rows if own is None else rows.filter(pl.col("day_type").is_in(own))
+        riders = _shared(rows, averages.key, _pattern_stops(network, running))
+        return riders.filter(pl.col("pattern").is_in(uncounted))
 
     def on(day: date) -> pl.DataFrame:
-        if day not in found:
-            rows = averages.rows
-            if len(types) > 1:
-                rows = rows.filter(pl.col("day_type").is_in(_type_of(day, types, averages.name)))
-            riders = _shared(rows, averages.key, _pattern_stops(network, day))
-            found[day] = riders.filter(pl.col("pattern").is_in(uncounted))
-        return found[day]
+        own = tuple(_type_of(day, types, averages.name)) if by_type else None
+        return shared(calendars_on(network, day), own)
 
-    if len(types) > 1:
-        notes.remark(f"Each date took the rows of its own day_type in {averages.name}.")
-    # One day's totals say nothing of how many trips share them on another.
+    # Totals of no day_type are the simulated day's, but for the patterns that do not run on it.
+    simulated = on(simulated_date(network))
+    usual = simulated.clear() if by_type else simulated
     dated = (
-        on(day if len(types) > 1 else simulated).with_columns(service_date=day)
+        pl.concat([usual, on(day)]).unique(key, keep="first").with_columns(service_date=day)
         for day in notes.dates
     )
-    return on(simulated), pl.concat(dated)
+    return simulated, pl.concat(dated)
 
 
 def _type_of(day: date, types: Sequence[str], name: str) -> list[str]:
@@ -146,9 +151,9 @@ def _shared(rows: pl.DataFrame, key: list[str], stops: pl.DataFrame) -> pl.DataF
     return stops.select("pattern", "position", *counts)
 
 
-def _pattern_stops(network: Network, day: date) -> pl.DataFrame:
-    """With how many runs of the day take riders on there, and let them off."""
-    running, runs = calendars_on(network, day), Counter[int]()
+def _pattern_stops(network: Network, running: frozenset[int]) -> pl.DataFrame:
+    """With how many runs of those calendars take riders on there, and let them off."""
+    runs = Counter[int]()
     for trip in network.trips:
         runs[trip.pattern] += len(departures(trip)) * (trip.calendar in running)
     rows = [

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import polars as pl
 
+from unbunch.delimited import PART_ROWS
 from unbunch.errors import JournalError
-from unbunch.visits.tables import PART_ROWS
 
 
 class JournalVisit(NamedTuple):

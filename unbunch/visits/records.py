@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import date
+from functools import cache
 from pathlib import Path
 
 import polars as pl
@@ -22,6 +23,7 @@ from unbunch.visits.notes import Notes
 from unbunch.visits.sources import counted, read_parts
 from unbunch.visits.spool import Scratch, Spool
 from unbunch.visits.stop_visits import direction_ids, in_order
+from unbunch.visits.tracking import without_aliases
 from unbunch.visits.trip_names import CANCELLED, find_cancelled
 from unbunch.visits.trips_performed import cancellations, direction_number, read_trips_performed
 from unbunch.visits.unnamed_runs import name_runs
@@ -218,8 +220,7 @@ def _read(
     path: str | Path, network: Network | None, timezone: str, options: RecordOptions, notes: Notes
 ) -> tuple[Iterator[pl.DataFrame], pl.DataFrame]:
     """`UNMATCHED` in batches of whole days, and the cancelled runs."""
-    days, names, trips = Spool(notes.name, "visits", MAX_VISITS_A_DAY), [], None
-    cancelled = CANCELLED.to_frame()
+    days, trips = Spool(notes.name, "visits", MAX_VISITS_A_DAY), None
     if is_journal(path):
         notes.kind = "journal"
         visits, runs = read_journal(path, options.simulation_id, COLUMNS)
@@ -228,25 +229,9 @@ def _read(
     elif options.simulation_id:
         raise FeedError(f"--simulation chooses among a journal's fleets, and {notes.name} is none")
     else:
-        reading, archive = Reading(notes, timezone, options.local_times), None
-        with open_package(Path(path)) as package:
-            trips = read_trips_performed(package.trips, reading)
-            for part in read_parts(package.records, options.columns, reading, trips):
-                if notes.kind == "stop visits":
-                    days.add(part, pl.col("service_date"))
-                else:
-                    archive = archive or Archive(network, notes)
-                    archive.add(part)
-        if notes.kind == "vehicle positions":
-            archive = archive or Archive(network, notes)
-            archive.track(days, options.wants, options.pool, options.cache)
-            names += archive.cancellations
-        if trips is not None and trips["cancelled"].any():
-            names.append(cancellations(trips, timezone))
+        reading = Reading(notes, timezone, options.local_times, options.pool.workers)
+        trips, cancelled = _read_files(Path(path), network, options, reading, days)
     notes.read = days.rows.total() + notes.dropped.total()
-
-    if names and network:
-        cancelled = find_cancelled(pl.concat(names, how="diagonal_relaxed"), Schedule(network))
     if len(cancelled):
         chosen = list(filter(options.wants, cancelled["service_date"].unique()))
         cancelled = cancelled.filter(pl.col("service_date").is_in(chosen))
@@ -255,9 +240,33 @@ def _read(
     def ordered(visits: pl.DataFrame) -> pl.DataFrame:
         if notes.kind == "stop visits":
             return _with_columns(in_order(visits, trips, notes), UNMATCHED)
+        if notes.kind == "vehicle positions":
+            visits = without_aliases(visits, notes)
         return _with_columns(visits.sort("service_date", "run_id", "stop_sequence"), UNMATCHED)
 
     return map(ordered, counted(days.batches(), "Matching visits", days.rows.total())), cancelled
+
+
+def _read_files(
+    path: Path, network: Network | None, options: RecordOptions, reading: Reading, days: Spool
+) -> tuple[pl.DataFrame | None, pl.DataFrame]:
+    """Adds their visits to `days`. Gives any `trips_performed`, and the cancelled runs."""
+    notes, archive, names = reading.notes, cache(lambda: Archive(network, reading.notes)), []
+    with open_package(path) as package:
+        trips = read_trips_performed(package.trips, reading)
+        for part in read_parts(package.records, options.columns, reading, trips):
+            if notes.kind == "stop visits":
+                days.add(part, pl.col("service_date"))
+            else:
+                archive().add(part)
+    if notes.kind == "vehicle positions":
+        archive().track(days, options.wants, options.pool, options.cache)
+        names += archive().cancellations
+    if network and trips is not None and trips["cancelled"].any():
+        names.append(cancellations(trips, network.timezone))
+    if not (network and names):
+        return trips, CANCELLED.to_frame()
+    return trips, find_cancelled(pl.concat(names, how="diagonal_relaxed"), Schedule(network))
 
 
 def _named(
