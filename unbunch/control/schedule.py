@@ -102,7 +102,6 @@ class Schedule:
         self.network = network
         self.network_index = index_network(network, rules)
         self.line_of: list[int] = self.network_index.layout.line.tolist()
-        self.trip_index = {trip.id: index for index, trip in enumerate(network.trips)}
         self.trips = TripIndex(network)
         self.stop_index = {stop.id: index for index, stop in enumerate(network.stops)}
         self.route_patterns: dict[str, list[int]] = {route.id: [] for route in network.routes}

@@ -14,7 +14,7 @@ from service.journal.entries import BatchEntry, EntryId, read_snapshot
 from service.maintenance import build_days_ahead
 from tests.networks import DAY
 from unbunch import Controller
-from unbunch.control import runs, schedule
+from unbunch.control import day_plan, runs, schedule
 
 
 @pytest.fixture
@@ -128,7 +128,7 @@ def test_old_runs_that_are_removed_a_few_at_a_time_all_go(network, events, monke
 
 def test_a_coded_column_gives_back_more_distinct_values_than_two_bytes_can_name():
     values = np.arange(70_000) / 7
-    column = schedule._CodedColumn(70_001, 600.0)
+    column = day_plan._CodedColumn(70_001, 600.0)
     for visits in np.array_split(np.arange(70_000), 10):
         column[visits] = values[visits]
     assert column[:].tolist() == [*values.tolist(), 600.0]
