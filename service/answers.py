@@ -5,7 +5,7 @@ from datetime import datetime
 from functools import lru_cache
 from itertools import starmap
 from operator import attrgetter
-from typing import Any, cast
+from typing import Any, NotRequired, cast
 from zoneinfo import ZoneInfo
 
 import msgspec
@@ -61,12 +61,16 @@ class Answers(TypedDict):
     """One decision for each item of the request, in order."""
 
     decisions: list[Answer]
+    dry_run: NotRequired[bool]
+    """An empty fleet answered, so this is no advice for a driver."""
 
 
 class Standing(TypedDict):
     """The commands that are in force."""
 
     standing: list[Command]
+    dry_run: NotRequired[bool]
+    """An empty fleet obeyed, so none of these is in force."""
 
 
 # `repeat` stays behind, so that a retry gets the very same body.
@@ -83,8 +87,9 @@ def local_time(time_s: float, zone: ZoneInfo) -> str:
     return f"{clock}.{milliseconds:03}{offset}" if milliseconds else clock + offset
 
 
-def encode(decisions: Sequence[Decision], zone: ZoneInfo) -> bytes:
-    return msgspec.json.encode({"decisions": _on_the_wire(decisions, zone)})
+def encode(decisions: Sequence[Decision], zone: ZoneInfo, dry_run: bool = False) -> bytes:
+    answers = {"decisions": _on_the_wire(decisions, zone)}
+    return msgspec.json.encode({"dry_run": True, **answers} if dry_run else answers)
 
 
 def answer_of(decision: Decision, zone: ZoneInfo) -> Answer:

@@ -6,7 +6,7 @@ import signal
 import weakref
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from datetime import date, timedelta
 from pathlib import Path
 from typing import NamedTuple
@@ -23,7 +23,7 @@ from service.memory import building_tables, free_gradually
 from unbunch.control import keeping
 from unbunch.core.network_index import OperatingRules
 from unbunch.dispatch.limits_file import read_limits
-from unbunch.errors import JournalError, UnbunchError
+from unbunch.errors import JournalError, ServiceError, UnbunchError
 from unbunch.network.model import Network
 from unbunch.network.store import load_network
 from unbunch.network.versions import until_it_begins
@@ -59,6 +59,15 @@ class Files:
         keys = read_keys(self.keys) if self.keys else []
         limits = OperatingRules() if self.limits is None else read_limits(self.limits, network)
         return Loaded(network, load_policy(self.model, network, self.embeddings), limits, keys)
+
+    def refuse_stale_mounts(self) -> None:
+        """A container keeps the file that was mounted, even once another is renamed over it."""
+        for name in filter(None, astuple(self)):
+            if Path(name).is_file() and not Path(name).stat().st_nlink:
+                raise ServiceError(
+                    f"{name} was replaced outside the container, which still has the old file: "
+                    "restart the container, and from then on overwrite the file with `cp`"
+                )
 
 
 class Reloader:
@@ -113,6 +122,7 @@ class Reloader:
         return keys, keeping.leftovers(old)
 
     def _load(self, days: Iterable[date]) -> tuple[Fleets, list[Key], list[str]]:
+        self._files.refuse_stale_mounts()
         network, live = load_network(self._files.network), self._service.live
         if today := live.today():
             network = until_it_begins(live.network, network, today)

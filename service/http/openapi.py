@@ -84,9 +84,9 @@ def add_docs(app: FastAPI, service: HoldingService) -> None:
         for body, path in _PATHS.items():
             content = document["paths"][path]["post"]["requestBody"]["content"]
             content[JSON]["examples"] = examples.requests[body]
-        answer = {"decisions": [answer_of(each, service.zone) for each in examples.answer]}
+        decisions = [answer_of(each, service.zone) for each in examples.answer]
         responses = document["paths"][_PATHS[EventBatch]]["post"]["responses"]
-        responses["200"]["content"][JSON]["example"] = answer
+        responses["200"]["content"][JSON]["example"] = {"dry_run": True, "decisions": decisions}
         return to_json(document)
 
     @app.get("/openapi.json", include_in_schema=False)

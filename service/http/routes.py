@@ -74,7 +74,7 @@ def add_feed_routes(app: FastAPI, service: HoldingService) -> None:
             answered = try_events(service.live, batch.stop_events())
         else:
             answered = await batcher.handle(batch.stop_events(), batch.simulation_id)
-        return Response(encode(answered, service.zone), media_type=JSON)
+        return Response(encode(answered, service.zone, batch.dry_run), media_type=JSON)
 
     async def decisions(request: Request) -> Response:
         """Get holds for your own headways. Nothing is remembered."""
@@ -150,7 +150,7 @@ def dispatch_router(service: HoldingService, reload: Reload | None) -> APIRouter
         """Pause or shadow routes, cancel a trip, take a vehicle out, or undo any of these."""
         body = parse(await read_json(request), CommandBody)
         if body.dry_run:
-            return {"standing": try_command(service.live, body.command())}
+            return {"standing": try_command(service.live, body.command()), "dry_run": True}
         obey = partial(service.command, body.command(), body.simulation_id, _sender(request))
         return {"standing": await service.together(obey)}
 

@@ -89,3 +89,11 @@ def test_a_dry_run_refuses_a_command_that_would_be_refused(http):
     body = {"type": "pause", "route_id": "none such"}
     tried, sent = (http.post("/v1/commands", json=body | {"dry_run": dry}) for dry in (True, False))
     assert (tried.status_code, tried.json()) == (422, sent.json())
+
+
+@pytest.mark.parametrize(
+    ("path", "body"), [("/v1/events", {"events": [event()]}), ("/v1/commands", {"type": "pause"})]
+)
+def test_a_dry_runs_answer_cannot_pass_for_a_real_one(http, path, body):
+    assert http.post(path, json=body | {"dry_run": True}).json()["dry_run"]
+    assert "dry_run" not in http.post(path, json=body).json()

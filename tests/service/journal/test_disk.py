@@ -17,11 +17,12 @@ import httpx2
 import pytest
 
 from service.journal.opening import open_journal
-from service.maintenance import maintain_once
+from service.maintenance import Files, maintain_once
 from tests.service.calls import command, post
 from tests.service.line import event
 from tests.service.processes import PATIENCE_S, Service, eventually
 from tests.service.test_batching import together
+from unbunch import ServiceError
 
 
 def client(service):
@@ -186,3 +187,14 @@ def test_a_journal_on_read_only_storage_is_exported_whole(start, disk, tmp_path,
     out = tmp_path / "out.csv"
     _, printed = unbunch("journal", "decisions", "--state", disk / "journal", "--out", out)
     assert "Wrote 5 rows" in printed
+
+
+def test_a_reload_does_not_take_a_mounted_file_that_was_replaced_for_the_new_one(disk):
+    outside, inside = disk / "keys.toml", disk / "mounted.toml"
+    for path in outside, inside, disk / "new":
+        path.touch()
+    mount("--bind", outside, inside)
+    (files := Files("city", "none", keys=inside)).refuse_stale_mounts()
+    (disk / "new").replace(outside)
+    with pytest.raises(ServiceError, match="replaced outside the container"):
+        files.refuse_stale_mounts()
