@@ -16,7 +16,7 @@ from training.general.evolution import (
     evolve,
     gain_on_new_days,
 )
-from training.general.weights import linear_terms, read_weights, reading_embeddings
+from training.general.weights import TRAINED_INPUTS, read_weights, trained_weights
 from training.simulator.actor import Weights
 from training.simulator.simulation import Simulation
 from training.simulator.stage import StagedDay, stage_day
@@ -27,10 +27,8 @@ from unbunch.policies import ActorPolicy
 from unbunch.scenarios.day import TRAINING_SEEDS, draw_day
 
 FITTED = "fitted"
-STEPS = Settings(days=8, pairs=8, networks=1, sigma=0.06, sparse_sigma=0.05, learning_rate=0.005)
+STEPS = Settings(days=8, pairs=8, sigma=0.3, damping=0.05)
 """Wider than `general`'s: on few days, small changes drown in the luck of who catches which bus."""
-DENSE_LEARNING_RATE = 0.025
-"""Where most stops are control stops, a day has many decisions and gives a surer direction."""
 PARTLY_FOLLOWED = 0.25
 """The share of training days on which drivers ignore much of the advice."""
 FLOOR_SHARES = (0.5, 0.75, 1.0)
@@ -54,6 +52,7 @@ def adapt(
     network, stops = stage.scenario.network, stage.scenario.network_index.pattern_stops
     max_hold_s = max(stop.max_hold_s for stop in stops)
     assert general is not None
+    general = general.widened(TRAINED_INPUTS)
 
     def y_s(transforms: Transforms) -> float:
         actor = general, transforms, embeddings, max_hold_s, EARLIEST_S
@@ -69,11 +68,8 @@ def adapt(
 
     transforms = choose_transforms(start.transforms, max_hold_s, y_s)
     settings = replace(STEPS, generations=math.ceil(generations / ROUNDS), transforms=transforms)
-    if not stage.scenario.network_index.sparse:
-        settings = replace(settings, learning_rate=DENSE_LEARNING_RATE)
-    distribution = TrainingDistribution(
-        draw, linear_terms() & (~reading_embeddings() | bool(embeddings.any())), max_hold_s
-    )
+    trained = trained_weights(general, embeddings=bool(embeddings.any()))
+    distribution = TrainingDistribution(draw, trained, max_hold_s)
     weights, gains = train_in_rounds(general, settings, distribution, folder, on_generation)
     training = {"network": network.name, "warm_start": start.label, "gain_by_round": gains}
     return write_bundle(
@@ -103,9 +99,9 @@ def train_in_rounds(
         trained, _ = evolve(
             this_round,
             distribution,
+            weights,
             folder / f"round-{len(gains)}-{CHECKPOINT}",
             lambda done, _: on_generation(len(gains) * settings.generations + done),
-            weights,
         )
         days = TEST_DAYS * settings.generations
         gains.append(round(gain_on_new_days(this_round, distribution, weights, trained, days), 5))

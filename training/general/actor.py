@@ -6,25 +6,25 @@ from torch import Tensor, nn
 
 from training.export import export_actor
 from training.general.evolution import EARLIEST_S, LONGEST_S
-from training.simulator.actor import Weights
+from training.simulator.actor import HEADS, Weights
 from unbunch.core.features import UNIT_S
 
 
 class SmallActor(nn.Module):
-    """A linear term, which starts as the welfare rule, plus one hidden layer, times a gain."""
-
     def __init__(self, weights: Weights, max_hold_s: float = LONGEST_S) -> None:
         super().__init__()
         self.max_hold_s = max_hold_s
-        self.hidden, self.hidden_bias, self.output, self.linear, self.linear_bias, self.gain = (
-            nn.Parameter(torch.tensor(part)) for part in weights.widened(weights.inputs).parts
+        self.weight, self.bias, self.output = (
+            nn.Parameter(torch.tensor(np.ascontiguousarray(part)))
+            for part in (weights.rows[:, :-1].T, weights.rows[:, -1], weights.output)
         )
 
     def forward(self, features: Tensor) -> Tensor:
-        learned = torch.relu(features @ self.hidden + self.hidden_bias) @ self.output
-        hold_s = UNIT_S * (features @ self.linear + self.linear_bias + learned)
-        hold_s = hold_s * torch.relu(1.0 + features @ self.gain)
-        return hold_s.clamp(-EARLIEST_S, self.max_hold_s)
+        levels = torch.addmm(self.bias, features, self.weight)
+        linear, gain, floor, ceiling, hidden = levels.split([1] * HEADS + [len(self.output)], 1)
+        hold = (linear + torch.relu(hidden) @ self.output[:, None]) * torch.relu(gain)
+        hold_s = UNIT_S * torch.minimum(torch.maximum(hold, floor), ceiling)
+        return hold_s.clamp(-EARLIEST_S, self.max_hold_s).squeeze(1)
 
 
 def export_weights(weights: Weights, max_hold_s: float = LONGEST_S) -> bytes:

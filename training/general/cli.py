@@ -12,75 +12,90 @@ from rich.progress import Progress
 from training.checkpoint import CHECKPOINT
 from training.general import VOCABULARY_CACHE
 from training.general.actor import export_weights
-from training.general.distribution import drawn_distribution
-from training.general.evolution import EARLIEST_S, LONGEST_S, Settings, evolve
-from training.general.weights import linear_terms, read_weights
+from training.general.distribution import drawn_days
+from training.general.evolution import EARLIEST_S, LONGEST_S, Settings, TrainingDistribution, evolve
+from training.general.weights import TRAINED_INPUTS, read_weights, starting_weights, trained_weights
 from training.options import BundleFolder
 from unbunch.bundle.store import read_bundle, write_bundle
 from unbunch.embeddings.cache import read_cache
 from unbunch.errors import ModelError
+from unbunch.results.objective import describe_objective
 
 
 def general(
     out: BundleFolder = Path("runs/general"),
-    generations: Annotated[int, typer.Option(min=0, help="Of evolution.")] = Settings.generations,
     linear_generations: Annotated[
         int | None,
-        typer.Option(
-            min=0, help="Then these, for the linear terms alone. Default: a third as many."
-        ),
+        typer.Option(min=0, help="Of evolution, for the heads alone. Default: as --generations."),
     ] = None,
+    generations: Annotated[
+        int, typer.Option(min=0, help="Then these, with the hidden layer too.")
+    ] = Settings.generations,
     embedding_generations: Annotated[
         int, typer.Option(min=0, help="Then these, for the weights on stop embeddings alone.")
-    ] = 150,
-    networks: Annotated[int, typer.Option(min=1, help="How many to draw.")] = Settings.networks,
+    ] = 20,
+    networks: Annotated[int, typer.Option(min=1, help="How many to draw.")] = 800,
     seed: Annotated[int, typer.Option(min=0, help="The training seed.")] = Settings.seed,
     warm_start: Annotated[str | None, typer.Option(help="A bundle to start from.")] = None,
 ) -> None:
     """Train one small actor on randomly drawn networks. Run it again to resume."""
-    settings = Settings(generations=generations, networks=networks, seed=seed)
-    linear = generations // 3 if linear_generations is None else linear_generations
-    vocabulary, start = read_cache(VOCABULARY_CACHE), None
-    training: dict[str, Any] = {
-        "learner": "evolution strategies",
-        "linear_generations": linear,
-        "embedding_generations": embedding_generations,
-    }
+    vocabulary, weights = (
+        read_cache(VOCABULARY_CACHE),
+        starting_weights(np.random.default_rng(seed)),
+    )
+    training: dict[str, Any] = {"learner": "evolution strategies", "networks": networks}
     if warm_start:
         bundle = read_bundle(warm_start)
         start = read_weights(bundle)
         if start is None or bundle.manifest.basis not in (None, vocabulary.basis):
             raise ModelError(f"{warm_start} is not an actor of the kind that `train general` makes")
-        training["warm_start"] = bundle.manifest.training
+        weights, training["warm_start"] = start.widened(TRAINED_INPUTS), bundle.manifest.training
+
+    draw, rate = drawn_days(networks), Settings.learning_rate
+    first = Settings(
+        generations if linear_generations is None else linear_generations, seed=3 * seed
+    )
+    stages = {
+        "heads": (first, None, trained_weights(weights)),
+        "all": (
+            replace(first, generations=generations, seed=3 * seed + 1, learning_rate=rate / 2),
+            None,
+            trained_weights(weights, hidden=True),
+        ),
+        # What stops' roles can add is small, and these steps are too.
+        "embeddings": (
+            replace(
+                first, generations=embedding_generations, seed=3 * seed + 2, learning_rate=rate / 10
+            ),
+            vocabulary,
+            trained_weights(weights, heads=False, embeddings=True),
+        ),
+    }
+    curve: list[float] = []
     with Progress() as progress:
-        task = progress.add_task("Training", total=generations + linear + embedding_generations)
+        task = progress.add_task("Training", total=sum(s[0].generations for s in stages.values()))
 
-        def show(before: int, generation: int, change: float) -> None:
-            description = f"Y {np.expm1(change):+.1%}"
-            progress.update(task, completed=before + generation, description=description)
+        def show(generation: int, change: float) -> None:
+            description = f"Objective {np.expm1(change):+.1%}"
+            progress.update(task, completed=len(curve) + generation, description=description)
 
-        distribution, path = drawn_distribution(networks), out / CHECKPOINT
-        weights, curve = evolve(settings, distribution, path, partial(show, 0), start)
-        # Few weights, so their steps stand out from the luck of the days.
-        distribution = replace(distribution, trained=distribution.trained & linear_terms())
-        stage = replace(settings, generations=linear), distribution, out / "checkpoint-linear.npz"
-        weights, more = evolve(*stage, partial(show, generations), weights)
-        curve += more
-        distribution, path = drawn_distribution(networks, vocabulary), out / "checkpoint-roles.npz"
-        second = settings.for_embeddings(embedding_generations)
-        weights, more = evolve(
-            second, distribution, path, partial(show, generations + linear), weights
-        )
+        for name, (settings, roles, trained) in stages.items():
+            distribution = TrainingDistribution(partial(draw, vocabulary=roles), trained)
+            weights, more = evolve(
+                settings, distribution, weights, out / f"{name}-{CHECKPOINT}", show
+            )
+            curve += more
+            training[name] = settings.describe()
     write_bundle(
         out,
         export_weights(weights),
         name="general",
         features=weights.inputs,
-        transforms=settings.transforms,
+        transforms=first.transforms,
         max_hold_s=LONGEST_S,
         max_early_s=EARLIEST_S,
-        training=training | settings.describe(),
+        training=training | {"objective": describe_objective()},
         basis=vocabulary.basis,
     )
-    change = np.expm1(np.mean((curve + more)[-20:] or 0.0))
-    typer.echo(f"Wrote {out}. On its last training days, Y was {change:+.1%} from no control.")
+    change = np.expm1(np.mean(curve[-20:] or 0.0))
+    typer.echo(f"Wrote {out}. On its last days, the objective was {change:+.1%} from no control.")

@@ -1,5 +1,6 @@
 """Draws the made-up networks, operating rules, stops' roles and days that `general` trains on."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import date
 from functools import cache
@@ -7,40 +8,44 @@ from typing import cast
 
 import numpy as np
 
-from training.general.evolution import TrainingDistribution
-from training.general.weights import reading_embeddings
-from training.simulator.stage import Stage, StagedDay, set_stage, stage_day
-from unbunch.arrays import Singles
+from training.general.evolution import TrainingDay
+from training.simulator.stage import Stage, set_stage, stage_day
+from unbunch.arrays import Floats, Singles
 from unbunch.core.network_index import ControlStops, OperatingRules, RouteRules
-from unbunch.core.tables import Limits
+from unbunch.core.tables import NONE, PRIORITIES, Limits
 from unbunch.dispatch.limits_file import STREET
 from unbunch.embeddings.cache import Cache
 from unbunch.embeddings.tags import tags_id
 from unbunch.network.built_in.grid import Grid, Point, Service, build_network, junctions
 from unbunch.network.built_in.places import PLACES
-from unbunch.network.model import Holding, Network, Operations, Running, Study
+from unbunch.network.model import Break, Duty, Holding, Network, Operations, Running, Study
 from unbunch.scenarios.day import TRAINING_SEEDS, draw_day
 from unbunch.scenarios.scenario import EVENT_TYPES, Conditions, prepare_scenario
 
 START_S = 6 * 3600.0
 SPAN = 100
 """Junctions lie within this many blocks of the origin."""
+SHAPES = {
+    **{"line": 0.2, "long line": 0.16, "short turns": 0.12},
+    **{"branch": 0.12, "loop": 0.06, "corridor": 0.34},
+}
+SHUT_SHARE = 0.15
+"""Of days: riders cannot board a bus that is being held."""
 MISLABELLED = 1 / 3
 """The link from a stop's riders to its role is of our making, so this share get one at random."""
 
 
-def draw_network(seed: int) -> Network:
-    """A lone line, a long one with close stops, short turns, a loop, or a corridor of routes."""
+def draw_network(seed: int, shape: str | None = None) -> Network:
+    """One of the SHAPES. A long line has close stops, and a corridor has several routes."""
     random = np.random.default_rng([seed, 1])
-    shapes = {"line": 0.17, "long line": 0.15, "short turns": 0.13, "loop": 0.07, "corridor": 0.48}
-    shape = random.choice(list(shapes), p=list(shapes.values()))
+    shape = shape or str(random.choice(list(SHAPES), p=list(SHAPES.values())))
     paths = _draw_paths(shape, random)
     headway_s = _spread(random, 300, 750) if shape == "corridor" else _spread(random, 180, 750)
     if random.random() < 0.06:
         headway_s = random.uniform(750, 1300)
     service_s = float(np.clip(24 * headway_s, 9000, 12_600))
     capacity = int(random.integers(50, 91))
-    crowding = _spread(random, 0.3, 1.4)
+    crowding = _spread(random, 0.05, 0.3) if random.random() < 0.15 else _spread(random, 0.3, 1.4)
     peaks = tuple(random.lognormal(0.0, 0.25, 11).tolist())
     two_way = shape != "loop" and random.random() < (0.45 if shape == "corridor" else 0.8)
     block_m, speed_mps = random.uniform(230, 520), random.uniform(4.5, 8.0)
@@ -48,20 +53,17 @@ def draw_network(seed: int) -> Network:
         block_m = random.uniform(150, 300)
 
     services = []
-    for number, corners in enumerate(paths):
-        turn_back = shape == "short turns"
-        gap_s = 2 * headway_s if turn_back else headway_s * random.uniform(0.7, 1.35)
-        riders = capacity * crowding * random.uniform(0.7, 1.3) * (1.3 if block_m < 230 else 1.0)
-        for direction in range(1 + two_way):
-            offset_s = number * headway_s if turn_back else random.uniform(0, gap_s)
+    for direction in range(1 + two_way):
+        starts_s = _draw_starts(shape, len(paths), headway_s, service_s, random)
+        for number, corners in enumerate(paths):
+            riders = capacity * crowding * random.uniform(0.8, 1.2)
+            riders *= 1.3 if block_m < 230 else 1.0
             services.append(
                 Service(
-                    route="0" if turn_back else str(number),
+                    route=str(number) if shape == "corridor" else "0",
                     direction_id=direction,
                     corners=corners[::-1] if direction else corners,
-                    starts_s=np.arange(START_S + offset_s, START_S + service_s, gap_s)
-                    .round()
-                    .tolist(),
+                    starts_s=(START_S + starts_s[number]).round().tolist(),
                     riders_per_trip=tuple(riders * peak for peak in peaks),
                 )
             )
@@ -83,10 +85,12 @@ def draw_network(seed: int) -> Network:
     horizon_s = service_s + 2700.0 + float(blocks) * (1.3 * block_m / speed_mps + 40.0)
     study = Study(date(2026, 3, 3), START_S, horizon_s, demand_tail_s=600.0)
     network = build_network(f"drawn-{seed}", grid, services, _draw_operations(random), study)
-    if random.random() < 0.4:
+    if random.random() < 0.55:
         network = _off_timetable(network, block_m / speed_mps, random)
     if shape != "loop" and random.random() < 0.15:
         network = replace(network, trips=tuple(replace(t, block_id=None) for t in network.trips))
+    elif random.random() < 0.1:
+        network = with_duties(network, random)
     if random.random() < 0.15:
         chosen = random.random(len(network.stops)) < random.uniform(0.15, 0.5)
         control = {*np.flatnonzero(chosen).tolist(), *(p.stops[0] for p in network.patterns)}
@@ -94,24 +98,29 @@ def draw_network(seed: int) -> Network:
     return network
 
 
-def draw_rules(seed: int) -> OperatingRules:
+def draw_rules(seed: int, priority: int | None = None) -> OperatingRules:
     """None, the `street` rules, or others at every stop, at timepoints or at terminals only."""
     random = np.random.default_rng([seed, 3])
-    kinds = {"none": 0.3, "street": 0.3, "all": 0.08, "timepoints": 0.2, "terminals": 0.12}
+    kinds = {"none": 0.27, "street": 0.36, "all": 0.07, "timepoints": 0.2, "terminals": 0.1}
     kind = random.choice(list(kinds), p=list(kinds.values()))
-    if kind == "none":
-        return OperatingRules()
-    if kind == "street":
-        return STREET
-    limits = Limits(
-        min_hold_s=float(random.choice([0, 15, 30, 45], p=[0.2, 0.2, 0.45, 0.15])),
-        max_hold_s=float(round(_spread(random, 60, 150 if kind == "all" else 300))),
-        max_terminal_hold_s=float(round(random.uniform(120, 300))),
-        max_early_departure_s=float(random.choice([0, 60, 120, 180], p=[0.4, 0.15, 0.35, 0.1])),
-        min_break_s=float(random.choice([0, 120, 180, 300], p=[0.2, 0.25, 0.35, 0.2])),
-        max_trip_hold_s=float(random.choice([300, 600, 900], p=[0.2, 0.6, 0.2])),
-    )
-    return OperatingRules(defaults=RouteRules(limits, cast(ControlStops, str(kind))))
+    rules = STREET.defaults if kind == "street" else RouteRules()
+    if kind not in ("none", "street"):
+        limits = Limits(
+            min_hold_s=float(random.choice([0, 15, 30, 45], p=[0.2, 0.2, 0.45, 0.15])),
+            max_hold_s=float(round(_spread(random, 60, 150 if kind == "all" else 300))),
+            max_terminal_hold_s=float(round(random.uniform(120, 300))),
+            max_early_departure_s=float(random.choice([0, 60, 120, 180], p=[0.4, 0.15, 0.35, 0.1])),
+            min_break_s=float(random.choice([0, 120, 180, 300], p=[0.2, 0.25, 0.35, 0.2])),
+            max_trip_hold_s=float(random.choice([300, 600, 900], p=[0.2, 0.6, 0.2])),
+        )
+        rules = RouteRules(limits, cast(ControlStops, str(kind)))
+    drawn = int(random.choice(len(PRIORITIES), p=[0.3, 0.45, 0.25]))
+    limits = replace(rules.limits, priority=drawn if priority is None else priority)
+    if random.random() < 0.25:
+        limits = replace(limits, on_time_from_s=-60.0, on_time_until_s=300.0)
+    if random.random() < 0.7:  # A drawn day is so short that most trips are near a block's end.
+        limits = replace(limits, max_relief_lateness_s=NONE)
+    return OperatingRules(defaults=replace(rules, limits=limits))
 
 
 def draw_conditions(seed: int) -> Conditions:
@@ -119,9 +128,9 @@ def draw_conditions(seed: int) -> Conditions:
     random = np.random.default_rng([seed, 2])
     feeds = [("ready",), ("departure",), ("arrival",), EVENT_TYPES]
     conditions = Conditions(
-        demand=_spread(random, 0.7, 1.35),
+        demand=_spread(random, 0.15, 0.7) if random.random() < 0.1 else _spread(random, 0.7, 1.35),
         drained=True,
-        events=feeds[random.choice(len(feeds), p=[0.4, 0.12, 0.03, 0.45])],  # type: ignore[arg-type]
+        events=feeds[random.choice(len(feeds), p=[0.55, 0.13, 0.03, 0.29])],  # type: ignore[arg-type]
         loads=bool(random.random() < 0.75),
     )
     if random.random() < 0.3:
@@ -138,6 +147,37 @@ def draw_conditions(seed: int) -> Conditions:
     return conditions
 
 
+def _draw_starts(
+    shape: str, paths: int, headway_s: float, service_s: float, random: np.random.Generator
+) -> list[Floats]:
+    """For each path, from the start of service."""
+    if shape == "corridor":
+        gaps_s = headway_s * random.uniform(0.7, 1.35, paths)
+        return [np.arange(random.uniform(0, gap_s), service_s, gap_s) for gap_s in gaps_s]
+    starts_s = np.arange(random.uniform(0, headway_s), service_s, headway_s)
+    if random.random() < 0.1:  # A long gap.
+        first = random.integers(2, len(starts_s) - 3)
+        starts_s = np.delete(starts_s, slice(first, first + random.integers(1, 4)))
+    if paths == 1:
+        return [starts_s]
+    every = 2 if shape == "short turns" else random.integers(2, 5)
+    whole = np.arange(len(starts_s)) % every == 1
+    if shape == "branch" and random.random() < 0.5:  # It is timetabled just behind a short trip.
+        starts_s = starts_s - whole * (headway_s - random.uniform(60, 150))
+    return [starts_s[whole], starts_s[~whole]]
+
+
+def with_duties(network: Network, random: np.random.Generator) -> Network:
+    """Some trips have a relief on the way, and some a break at their end."""
+    trips = []
+    for trip in network.trips:
+        last, chance = len(network.patterns[trip.pattern].stops) - 1, random.random()
+        reliefs = (int(random.integers(1, last + 1)),) * (chance < 0.15)
+        breaks = (Break(last, float(random.integers(120, 420))),) * (chance > 0.8)
+        trips.append(replace(trip, duty=Duty(reliefs, breaks)))
+    return replace(network, trips=tuple(trips))
+
+
 def _draw_paths(shape: str, random: np.random.Generator) -> list[list[Point]]:
     def blocks(low: int, high: int) -> int:
         return int(random.integers(low, high + 1))
@@ -145,6 +185,9 @@ def _draw_paths(shape: str, random: np.random.Generator) -> list[list[Point]]:
     if shape == "loop":
         width, height = blocks(3, 12), blocks(2, 8)
         return [[(0, 0), (width, 0), (width, height), (0, height), (0, 0)]]
+    if shape == "branch":
+        fork = blocks(8, 25)
+        return [[(0, 0), (fork, 0), (fork, blocks(6, 30))], [(0, 0), (fork, 0)]]
     if shape != "corridor":
         length = (
             blocks(18, 45) if shape == "line" else blocks(46 if shape == "long line" else 30, 75)
@@ -154,7 +197,7 @@ def _draw_paths(shape: str, random: np.random.Generator) -> list[list[Point]]:
             return [whole]
         return [whole, [(blocks(0, length // 4), 0), (length - blocks(2, length // 3), 0)]]
     trunk, paths = blocks(8, 24), []
-    for _ in range(random.choice([2, 3, 4, 5], p=[0.4, 0.4, 0.15, 0.05])):
+    for _ in range(random.choice([2, 3, 4, 5], p=[0.5, 0.35, 0.1, 0.05])):
         join, leave = blocks(-3, trunk // 3), trunk - blocks(-3, trunk // 3)
         before, after = (blocks(-18, 18) for _ in range(2))
         paths.append([(join, before), (join, 0), (leave, 0), (leave, after)])
@@ -162,9 +205,9 @@ def _draw_paths(shape: str, random: np.random.Generator) -> list[list[Point]]:
 
 
 def _draw_operations(random: np.random.Generator) -> Operations:
-    """One network in five is calm, and half of those run like clockwork."""
+    """One network in five is calm, and half of those run like clockwork. Some start on time."""
     calm, clockwork = random.random() < 0.2, random.random() < 0.5
-    calmest = 0.2 if clockwork else 1.0
+    calmest, prompt = 0.2 if clockwork else 1.0, calm or random.random() < 0.15
     return Operations(
         door_s=random.uniform(1, 6),
         board_s=random.uniform(2, 4.5),
@@ -173,7 +216,7 @@ def _draw_operations(random: np.random.Generator) -> Operations:
         run_cv=calmest * random.uniform(0.04, 0.15) if calm else random.uniform(0.15, 0.6),
         run_correlation=random.uniform(0.0, 0.8),
         traffic_share=random.uniform(0.0, 0.4),
-        dispatch_sd_s=calmest * random.uniform(0, 20) if calm else random.uniform(20, 200),
+        dispatch_sd_s=calmest * random.uniform(0, 20) if prompt else random.uniform(20, 200),
         missed_trip_share=0.0 if calm else random.uniform(0.0, 0.05),
         transfer_share=random.uniform(0.0, 0.3),
     )
@@ -181,7 +224,7 @@ def _draw_operations(random: np.random.Generator) -> Operations:
 
 def _off_timetable(network: Network, link_s: float, random: np.random.Generator) -> Network:
     """Real timetables are too tight or too loose, and some drivers leave a terminal early."""
-    operations, factor = network.operations, random.uniform(0.88, 1.12)
+    operations, factor = network.operations, random.uniform(0.82, 1.2)
     delays_s = operations.dispatch_sd_s * (random.exponential(size=40) - random.uniform(0.0, 0.5))
     patterns = []
     for pattern in network.patterns:
@@ -243,11 +286,8 @@ def with_even_demand(network: Network) -> Network:
     return replace(network, patterns=tuple(patterns))
 
 
-def drawn_distribution(networks: int, vocabulary: Cache | None = None) -> TrainingDistribution:
-    """With a `vocabulary`, stops have roles and only the weights on their embeddings are trained.
-
-    Without, all the others are.
-    """
+def drawn_days(networks: int) -> Callable[..., TrainingDay]:
+    """With a vocabulary, a day's stops have roles. Each network is laid out once."""
 
     @cache
     def stage(network: int) -> Stage:
@@ -259,13 +299,13 @@ def drawn_distribution(networks: int, vocabulary: Cache | None = None) -> Traini
         known = stage(network).scenario
         return set_stage(prepare_scenario(with_even_demand(known.network), known.rules))
 
-    def draw(random: np.random.Generator) -> tuple[StagedDay, Singles | None]:
+    def draw(random: np.random.Generator, vocabulary: Cache | None = None) -> TrainingDay:
         network, seed = int(random.integers(networks)), TRAINING_SEEDS + int(random.integers(2**40))
         staged, embeddings = stage(network), None
         day = draw_day(staged.scenario, seed, draw_conditions(seed))
         if vocabulary:
             embeddings = draw_embeddings(staged.scenario.network, vocabulary, random)
             staged = assumed_stage(network) if random.random() < 0.5 else staged
-        return stage_day(staged, day), embeddings
+        return stage_day(staged, day, doors_shut=random.random() < SHUT_SHARE), embeddings
 
-    return TrainingDistribution(draw, reading_embeddings() == (vocabulary is not None))
+    return draw

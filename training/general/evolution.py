@@ -1,20 +1,24 @@
 """Trains the small actor by antithetic evolution strategies (Salimans et al., arXiv:1703.03864).
 
-Each pair of opposite perturbations runs on one and the same day, so the difference in Y between
-them owes nothing to the luck of riders or traffic. Every generation draws new days.
+Each pair of opposite perturbations runs on one and the same day, so the difference between them
+owes nothing to the luck of riders or traffic. Every generation draws new days.
+
+The features overlap, and some are rarely on. So weights are not perturbed one by one, but along
+the features' principal directions, scaled so that each changes the holds by as much as any other.
+Directions in which the features do not vary, as most do not on one route, are left out.
 """
 
 import hashlib
 import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from training.checkpoint import load_checkpoint, save_checkpoint
-from training.general.weights import TRAINED_INPUTS, perturbation_scale, starting_weights
 from training.simulator.actor import Weights
 from training.simulator.simulation import Simulation
 from training.simulator.stage import StagedDay
@@ -27,9 +31,11 @@ from unbunch.pool.local import cores
 LONGEST_S, EARLIEST_S = 300.0, 180.0
 """The longest hold that a new actor proposes, and its earliest departure."""
 LEAST_SPREAD = 0.002
-"""In log Y. A day's differences are scaled by their spread, so no wild day steers a step."""
-CLOCKWORK_GAIN = -5.0
-"""Fixed, so that punctual buses are left alone. Too few training days would teach it."""
+"""In the log objective. A day's differences are scaled by their spread, so no wild day steers."""
+REACH = (1.0, 1.0, 2.5, 3.0)
+"""How far each head is perturbed, beside the first. The bounds matter to few decisions."""
+SAMPLED_DAYS, SAMPLED_DECISIONS = 4, 200
+"""The directions come from so many generations' days, and so many decisions of each."""
 CHECKPOINT_EVERY = 10
 
 TRANSFORMS = Transforms(
@@ -42,24 +48,26 @@ TRANSFORMS = Transforms(
 )
 """No cut-off, since an all-day service needs control in the evening too."""
 
+TrainingDay = tuple[StagedDay, Singles | None]
+"""With its stops' embeddings."""
+
 
 @dataclass(frozen=True)
 class Settings:
-    generations: int = 800
-    days: int = 96
+    generations: int = 300
+    days: int = 48
     """Drawn for each generation."""
     pairs: int = 4
     """Of perturbations, on each day."""
-    networks: int = 1000
-    sigma: float = 0.02
-    """Wider changes bias the actor toward holding too little."""
-    sparse_sigma: float = 0.035
+    sigma: float = 0.2
+    """In minutes: how much a perturbation changes a hold. More biases the actor to hold less."""
+    sparse_sigma: float = 0.4
     """Where holds are few and long, a small change would drown in the luck of the day."""
-    instruction_cost: float = 0.001
-    """In log Y, for each hold a trip, where the rules have a shortest hold."""
-    learning_rate: float = 0.006
-    """Adam's, at the start. It falls to 0 along a cosine."""
-    weight_decay: float = 0.02
+    learning_rate: float = 0.12
+    """Adam's at the start, in the same unit. It falls to 0 along a cosine."""
+    damping: float = 0.01
+    """A direction whose features have less variance than this is left out."""
+    weight_decay: float = 0.01
     """Toward the starting weights."""
     seed: int = 0
     transforms: Transforms = field(default_factory=lambda: TRANSFORMS)
@@ -68,17 +76,12 @@ class Settings:
         """For a manifest, which has a place of its own for the transforms."""
         return {name: value for name, value in asdict(self).items() if name != "transforms"}
 
-    def for_embeddings(self, generations: int) -> "Settings":
-        """The last stage. What stops' roles can add is small, and its steps are too."""
-        return replace(self, generations=generations, learning_rate=self.learning_rate / 4)
-
 
 @dataclass(frozen=True)
 class TrainingDistribution:
     """What the actor practises on."""
 
-    draw: Callable[[np.random.Generator], tuple[StagedDay, Singles | None]]
-    """A day, and its stops' embeddings."""
+    draw: Callable[[np.random.Generator], TrainingDay]
     trained: Flags
     """By weight. The others stay as they start."""
     max_hold_s: float = LONGEST_S
@@ -87,38 +90,43 @@ class TrainingDistribution:
 def evolve(
     settings: Settings,
     distribution: TrainingDistribution,
+    start: Weights,
     checkpoint: Path,
     on_generation: Callable[[int, float], None] = lambda generation, change: None,
-    start: Weights | None = None,
 ) -> tuple[Weights, list[float]]:
-    """The trained weights, and each generation's mean change in log Y from no control."""
-    scale = perturbation_scale() * distribution.trained
-    start = start or starting_weights(np.random.default_rng(settings.seed))
-    start, clockwork = start.widened(TRAINED_INPUTS), TRAINED_INPUTS.index("clockwork")
-    start.parts.gain[clockwork], anchor = CLOCKWORK_GAIN, start.values
-    Weights(scale, TRAINED_INPUTS).parts.gain[clockwork] = 0.0
-    run = asdict(settings) | {"start": hashlib.sha256(anchor.tobytes()).hexdigest()[:12]}
+    """The trained weights, and each generation's change in the log objective from no control."""
+    if not settings.generations:
+        return start, []
+    run = asdict(settings) | {"start": hashlib.sha256(start.rows.tobytes()).hexdigest()[:12]}
     saved = load_checkpoint(checkpoint, run)
-    state = saved["state"] if saved else np.zeros((3, len(anchor)))
+    directions = saved["directions"] if saved else _directions(settings, distribution, start)
+    state = saved["state"] if saved else np.zeros((3, len(directions)))
     curve: list[float] = saved["curve"].tolist() if saved else []
-    offset, momentum, energy = state  # From the starting weights, and Adam's two moments.
+    offset, momentum, energy = state  # Along the directions, and Adam's two moments.
+
+    def moved(by: Floats) -> Weights:
+        rows = start.rows.copy()
+        rows[distribution.trained] += by.astype(np.float32) @ directions
+        return start._replace(rows=rows)
 
     def try_day(key: tuple[int, int]) -> tuple[Floats, float]:
         random = np.random.default_rng([settings.seed, *key])
-        day, embeddings = distribution.draw(random)
-        if not day.day.riders.count:
-            return np.zeros(len(scale)), 0.0
-
-        score = _objective(settings, distribution, day, embeddings)
-        sparse = day.stage.scenario.network_index.sparse
-        noise = random.standard_normal((settings.pairs, len(scale)))
-        sigma = settings.sparse_sigma if sparse else settings.sigma
-        tried = anchor + scale * (offset + sigma * np.stack([noise, -noise], axis=1))
-        log_y = np.array([[score(Weights(one, TRAINED_INPUTS)) for one in pair] for pair in tried])
-        difference = log_y[:, 0] - log_y[:, 1]
+        day = distribution.draw(random)
+        if not day[0].day.riders.count:
+            return np.zeros(len(offset)), 0.0
+        sparse = day[0].stage.scenario.network_index.sparse
+        noise = random.standard_normal((settings.pairs, len(offset)))
+        steps = (settings.sparse_sigma if sparse else settings.sigma) * np.stack([noise, -noise])
+        scores = np.array(
+            [
+                [_score(settings, distribution, day, moved(offset + step)) for step in side]
+                for side in steps
+            ]
+        )
+        difference = scores[0] - scores[1]
         difference /= math.hypot(np.sqrt(np.mean(difference**2)), LEAST_SPREAD)
-        unheld = math.log(Simulation(day).run_rule(DEFAULT_RULES["none"]).y_s)
-        return difference @ noise, float(log_y.mean()) - unheld
+        unheld = math.log(Simulation(day[0]).run_rule(DEFAULT_RULES["none"]).objective_s)
+        return difference @ noise, float(scores.mean()) - unheld
 
     # Threads suffice: the compiled simulator releases the interpreter's lock.
     with ThreadPoolExecutor(cores()) as pool:
@@ -135,39 +143,59 @@ def evolve(
                 raise TrainingError(f"training diverged in generation {step}")
             curve.append(float(np.mean(changes)))
             if step % CHECKPOINT_EVERY == 0 or step == settings.generations:
-                save_checkpoint(checkpoint, run, {"state": state, "curve": curve})
+                arrays = {"state": state, "curve": curve, "directions": directions}
+                save_checkpoint(checkpoint, run, arrays)
             on_generation(step, curve[-1])
-    return Weights((anchor + scale * offset).astype(np.float32), TRAINED_INPUTS), curve
+    return moved(offset), curve
+
+
+def _directions(settings: Settings, distribution: TrainingDistribution, start: Weights) -> Singles:
+    """A row for each, over the trained weights. A head's together move it by about its REACH."""
+    samples = []
+    for number in range(SAMPLED_DAYS * settings.days):
+        day = distribution.draw(np.random.default_rng([settings.seed, 2**31, number]))
+        samples.append(_run(settings, distribution, day, start, SAMPLED_DECISIONS).sample)
+    inputs = np.concatenate(samples, dtype=np.float64)
+    moments, blocks = inputs.T @ inputs / max(len(inputs), 1), []
+    for row, trained in enumerate(distribution.trained):
+        variance, axes = np.linalg.eigh(moments[np.ix_(trained, trained)])
+        kept = variance > settings.damping
+        reach = REACH[row] if row < len(REACH) else 1.0
+        scale = reach / np.sqrt((variance[kept] + settings.damping) * kept.sum())
+        blocks.append((axes[:, kept] * scale).T)
+    directions: Singles = block_diag(*blocks).astype(np.float32)
+    return directions
 
 
 def gain_on_new_days(
     settings: Settings, distribution: TrainingDistribution, old: Weights, new: Weights, days: int
 ) -> float:
-    """The mean fall in the objective, on days that `evolve` did not draw with these settings."""
+    """The mean fall in the log objective, on days that `evolve` did not draw."""
 
     def gain(number: int) -> float:
-        random = np.random.default_rng([settings.seed, settings.generations, number])
-        day, embeddings = distribution.draw(random)
-        score = _objective(settings, distribution, day, embeddings)
-        return score(old) - score(new) if day.day.riders.count else 0.0
+        day = distribution.draw(np.random.default_rng([settings.seed, 2**31 + 1, number]))
+        if not day[0].day.riders.count:
+            return 0.0
+        return _score(settings, distribution, day, old) - _score(settings, distribution, day, new)
 
     with ThreadPoolExecutor(cores()) as pool:
         return sum(pool.map(gain, range(days))) / max(days, 1)
 
 
-def _objective(
+def _score(
+    settings: Settings, distribution: TrainingDistribution, day: TrainingDay, weights: Weights
+) -> float:
+    return math.log(_run(settings, distribution, day, weights).objective_s)
+
+
+def _run(
     settings: Settings,
     distribution: TrainingDistribution,
-    day: StagedDay,
-    embeddings: Singles | None,
-) -> Callable[[Weights], float]:
-    """Log Y on one day, plus the cost of the instructions."""
-    instructs = any(limits.min_hold_s > 0 for limits in day.stage.scenario.network_index.limits)
-    cost = settings.instruction_cost * instructs / len(day.buses)
-
-    def score(weights: Weights) -> float:
-        actor = weights, settings.transforms, embeddings, distribution.max_hold_s, EARLIEST_S
-        simulation = Simulation(day).run_actor(*actor)
-        return math.log(simulation.y_s) + cost * simulation.holds
-
-    return score
+    day: TrainingDay,
+    weights: Weights,
+    sample: int = 0,
+) -> Simulation:
+    staged, embeddings = day
+    return Simulation(staged).run_actor(
+        weights, settings.transforms, embeddings, distribution.max_hold_s, EARLIEST_S, sample
+    )

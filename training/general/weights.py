@@ -1,10 +1,10 @@
-"""The small actor's weights: where training starts, how far each moves, and their ONNX file."""
+"""The small actor's weights: where training starts, which it moves, and their ONNX file."""
 
 import numpy as np
 import onnx
 from onnx.numpy_helper import to_array
 
-from training.simulator.actor import BASE_FEATURES, HIDDEN, Parts, Weights
+from training.simulator.actor import CEILING, FLOOR, GAIN, HEADS, LINEAR, Weights
 from unbunch.arrays import Flags, Singles
 from unbunch.bundle.inputs import EMBEDDING, INPUTS, POSITION, SPACING
 from unbunch.bundle.store import Bundle
@@ -13,45 +13,56 @@ from unbunch.policies import ActorPolicy
 
 TRAINED_INPUTS = tuple(name for name in INPUTS if name not in (*SPACING, POSITION))
 """What a new actor reads: every input that is cheap and means the same on any route."""
+UNITS = 8
+_CONDITIONS = ("regularity_first", "punctuality_first", "first_stop", "control_gap", "progress")
+READ_BY = {
+    GAIN: (
+        *_CONDITIONS,
+        *("log_headway", "load", "instability", "noise", "shared", "few_controls", "clockwork"),
+        *("longest_hold", "shortest_hold", "ignored_share", "distrust", "provisional", "loss"),
+        *("late_start_risk", "punctual_lateness", "timing_cost", "no_follower", "no_leader"),
+        *("follower_not_started", "rate_ahead", "trip_allowance_used"),
+    ),
+    FLOOR: (
+        *_CONDITIONS,
+        *("too_early", "gaining_time", "time_lost_ahead", "welfare", "load", "timing_cost"),
+        *("shortest_hold", "distrust", "punctual_earliness"),
+    ),
+    CEILING: (
+        *_CONDITIONS,
+        *("late_room", "past_saving", "time_lost_ahead", "welfare", "bunched_ahead", "noise"),
+        *("late_start_risk", "punctual_start_risk", "punctual_lateness", "timing_cost"),
+    ),
+}
+"""The heads that read only some inputs. Each weight left out makes the others train faster."""
 
 
 def starting_weights(random: np.random.Generator) -> Weights:
-    """The welfare rule, with hidden units that add almost nothing to it yet."""
-    weights = Weights.zeros(TRAINED_INPUTS)
-    parts, features = weights.parts, len(TRAINED_INPUTS) - len(EMBEDDING)
-    parts.hidden[:features] = random.normal(0.0, 0.2, (features, HIDDEN))
-    parts.output[:] = random.normal(0.0, 0.01, HIDDEN)
-    parts.linear[TRAINED_INPUTS.index("welfare")] = 0.7
-    parts.linear[TRAINED_INPUTS.index("no_follower")] = -1.0
+    """The welfare rule, kept near the window of punctuality, with hidden units that cancel out."""
+    weights = Weights.idle(TRAINED_INPUTS, UNITS)
+    rows, columns = weights.rows, weights.columns
+    rows[LINEAR, columns("welfare", "no_follower")] = 0.7, -1.0
+    rows[FLOOR, [*columns("too_early", "regularity_first"), -1]] = 1.0, -1.0, 0.5
+    rows[CEILING, [*columns("late_room", "regularity_first"), -1]] = 1.0, 3.0, 1.0
+    features = len(TRAINED_INPUTS) - len(EMBEDDING)
+    rows[HEADS:, :features] = random.normal(0.0, 0.1, (UNITS // 2, features)).repeat(2, axis=0)
+    weights.output[:] = np.tile([0.3, -0.3], UNITS // 2)
     return weights
 
 
-def perturbation_scale() -> Singles:
-    """Hidden weights act only through small output weights, so they move further.
-
-    So do the weights on features that are 0 for most buses.
-    """
-    scale = Weights.zeros(TRAINED_INPUTS)
-    scale.values[:] = 1.0
-    scale.parts.hidden[:] = scale.parts.hidden_bias[:] = 2.0
-    occasional = ~np.isin(TRAINED_INPUTS, BASE_FEATURES + EMBEDDING)
-    scale.parts.linear[occasional] = scale.parts.gain[occasional] = 3.0
-    return scale.values
-
-
-def reading_embeddings() -> Flags:
-    """The weights that multiply a stop's embedding, and so do nothing at a neutral stop."""
-    marks, rows = Weights.zeros(TRAINED_INPUTS), np.isin(TRAINED_INPUTS, EMBEDDING)
-    marks.parts.hidden[rows] = marks.parts.linear[rows] = marks.parts.gain[rows] = 1.0
-    return marks.values > 0
-
-
-def linear_terms() -> Flags:
-    """The weights of the linear term, of the gain, and on the hidden units' outputs."""
-    marks = Weights.zeros(TRAINED_INPUTS)
-    marks.parts.linear[:] = marks.parts.linear_bias[:] = marks.parts.gain[:] = 1.0
-    marks.parts.output[:] = 1.0
-    return marks.values > 0
+def trained_weights(
+    weights: Weights, *, heads: bool = True, hidden: bool = False, embeddings: bool = False
+) -> Flags:
+    """By weight. Those on a stop's embedding do nothing at a neutral stop, and are set apart."""
+    on_embedding = np.isin([*weights.inputs, ""], EMBEDDING)
+    marks = np.zeros(weights.rows.shape, np.bool_)
+    if heads:
+        marks[LINEAR] = ~on_embedding
+        for head, names in READ_BY.items():
+            marks[head] = np.isin([*weights.inputs, ""], [*names, ""])
+    marks[HEADS:] = hidden & ~on_embedding
+    marks[LINEAR] |= embeddings & on_embedding
+    return marks
 
 
 def compiled_actor(policy: ActorPolicy) -> tuple[Weights, Transforms, Singles, float, float] | None:
@@ -71,10 +82,18 @@ def compiled_actor(policy: ActorPolicy) -> tuple[Weights, Transforms, Singles, f
 def read_weights(bundle: Bundle) -> Weights | None:
     """From the ONNX file. None if the bundle holds another kind of actor."""
     stored = {t.name: to_array(t) for t in onnx.load_from_string(bundle.onnx).graph.initializer}
-    inputs = bundle.manifest.features
-    names = [name for name in Parts._fields if name != "gain" or name in stored]
-    if not set(inputs) <= set(TRAINED_INPUTS) or not stored.keys() >= set(names):
+    inputs, output = bundle.manifest.features, stored.get("output")
+    if output is None or output.ndim != 1 or not set(inputs) <= set(TRAINED_INPUTS):
         return None
-    values = np.concatenate([stored[name].ravel() for name in names]).astype(np.float32)
-    size = len(Weights.zeros(inputs).values) - len(inputs) * ("gain" not in stored)
-    return Weights(values, inputs) if len(values) == size else None
+    weights = Weights.idle(inputs, len(output))._replace(output=output)
+    rows = weights.rows
+    try:
+        if "hidden" in stored:  # As release 0.1.0 wrote it, with no floor or ceiling.
+            rows[LINEAR] = *stored["linear"], *stored["linear_bias"]
+            rows[GAIN, :-1] = stored.get("gain", 0.0)
+            rows[HEADS:, :-1], rows[HEADS:, -1] = stored["hidden"].T, stored["hidden_bias"]
+        else:
+            rows[:, :-1], rows[:, -1] = stored["weight"].T, stored["bias"]
+    except (KeyError, ValueError):
+        return None
+    return weights

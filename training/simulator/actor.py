@@ -1,25 +1,31 @@
-"""The small actor, compiled: a linear term plus one hidden layer, times a gain.
+"""The small actor, compiled. Its inputs are known by name, and its hold is, in minutes,
 
-Its inputs are known by name. The gain is 1 plus a second linear term, and lets one way of holding
-serve under rules that allow many short holds or a few long ones.
+    min(max((linear + hidden layer) × gain, floor), ceiling)
+
+where each of the four *heads* is linear in the inputs. The first evens the gaps. The gain lets one
+way of holding serve under rules that allow many short holds or a few long ones. The floor keeps a
+bus from running early, and the ceiling from being made late.
 """
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from unbunch.arrays import Singles
+from unbunch.arrays import Ints, Singles
 from unbunch.bundle.inputs import INPUTS
 from unbunch.core.features import FORMULAS, UNIT_S
 from unbunch.core.kernel import kernel
 from unbunch.core.observation import Observation
 
-HIDDEN = 32
+LINEAR, GAIN, FLOOR, CEILING = range(4)
+HEADS = 4
+UNBOUNDED = 1000.0
 WIDTH = len(INPUTS)
 """The compiled actor has every input, with no weight on those that a bundle does not name."""
-ROW = 16 * (WIDTH // 16 + 1)
-"""Its inputs, then a constant 1 for the biases, then zeros to fill whole vector registers."""
+ROW = 8 * ((WIDTH + 1) // 8 + 1)
+"""Its inputs, a constant 1 for the bias, and zeros to fill whole vector registers."""
 BASE_FEATURES = (
     *("welfare", "own_evening", "useful_evening", "load_cost", "forward_gap", "backward_gap"),
     *("leader_gap", "second_gap", "third_gap", "useful_forward_gap", "target_skew", "log_headway"),
@@ -34,56 +40,40 @@ _COLUMN = {name: column for column, name in enumerate(INPUTS)}
 Fill = Callable[[Observation, list[float]], None]
 
 
-class Parts(NamedTuple):
-    """Views into the vector. The torch module, and so the ONNX file, use the same names."""
-
-    hidden: Singles
-    """A row for each input."""
-    hidden_bias: Singles
-    output: Singles
-    linear: Singles
-    linear_bias: Singles
-    gain: Singles
-    """Empty for an actor without one."""
-
-
 class Weights(NamedTuple):
-    values: Singles
-    """The parts, one after another."""
+    rows: Singles
+    """One for each head and then each hidden unit: a weight for each input, and last the bias."""
+    output: Singles
+    """By hidden unit."""
     inputs: tuple[str, ...]
 
     @classmethod
-    def zeros(cls, inputs: Sequence[str]) -> "Weights":
-        return cls(
-            np.zeros((len(inputs) + 2) * HIDDEN + 2 * len(inputs) + 1, np.float32), tuple(inputs)
-        )
+    def idle(cls, inputs: Sequence[str], units: int = 0) -> "Weights":
+        """An actor that never holds, with a gain of 1 and no bounds."""
+        rows = np.zeros((HEADS + units, len(inputs) + 1), np.float32)
+        rows[:HEADS, -1] = 0.0, 1.0, -UNBOUNDED, UNBOUNDED
+        return cls(rows, np.zeros(units, np.float32), tuple(inputs))
 
-    @property
-    def parts(self) -> Parts:
-        width = len(self.inputs)
-        hidden, *others = np.split(
-            self.values, np.cumsum([width * HIDDEN, HIDDEN, HIDDEN, width, 1])
-        )
-        return Parts(hidden.reshape(width, HIDDEN), *others)
+    def columns(self, *names: str) -> list[int]:
+        return [self.inputs.index(name) for name in names]
 
     def widened(self, inputs: Sequence[str]) -> "Weights":
         """The same actor on more inputs, with no weight on the new ones."""
-        wider, rows = Weights.zeros(inputs), [inputs.index(name) for name in self.inputs]
-        old, new = self.parts, wider.parts
-        new.hidden[rows], new.linear[rows] = old.hidden, old.linear
-        new.hidden_bias[:], new.output[:] = old.hidden_bias, old.output
-        new.linear_bias[:] = old.linear_bias
-        new.gain[rows[: len(old.gain)]] = old.gain
-        return wider
+        wider = Weights.idle(inputs, len(self.output))
+        wider.rows[:, [*wider.columns(*self.inputs), -1]] = self.rows
+        return wider._replace(output=self.output)
 
     def compiled(self) -> Singles:
-        """A ROW for each hidden unit, the linear term and the gain, then the output weights."""
-        parts, columns = self.parts, [_COLUMN[name] for name in self.inputs]
-        rows = np.zeros((HIDDEN + 2, ROW), np.float32)
-        rows[:HIDDEN, columns], rows[:HIDDEN, WIDTH] = parts.hidden.T, parts.hidden_bias
-        rows[HIDDEN, columns], rows[HIDDEN, WIDTH] = parts.linear, parts.linear_bias[0]
-        rows[HIDDEN + 1, columns[: len(parts.gain)]], rows[HIDDEN + 1, WIDTH] = parts.gain, 1.0
-        return np.concatenate([rows.ravel(), parts.output], dtype=np.float32)
+        """Each row as a ROW, whose last place has a hidden unit's output weight."""
+        rows = np.zeros((len(self.rows), ROW), np.float32)
+        rows[:, compiled_columns(self.inputs)], rows[HEADS:, -1] = self.rows, self.output
+        return rows.ravel()
+
+
+@cache
+def compiled_columns(inputs: tuple[str, ...]) -> Ints:
+    """Where the compiled actor has these inputs, and then the bias."""
+    return np.array([*(_COLUMN[name] for name in inputs), WIDTH])
 
 
 def blank_inputs() -> Singles:
@@ -91,19 +81,24 @@ def blank_inputs() -> Singles:
 
 
 def propose_s(weights: Singles, inputs: list[float]) -> float:
-    """With its sizes fixed, and leave to reorder its sums, this compiles to vector instructions."""
-    total = np.float32(0.0)
-    for unit in range(HIDDEN + 2):
-        level = np.float32(0.0)
+    """With leave to reorder its sums, this compiles to vector instructions."""
+    zero = np.float32(0.0)
+    hold, gain, floor, ceiling = zero, zero, zero, zero
+    for row in range(len(weights) // ROW):
+        level = zero
         for column in range(ROW):
-            level += weights[unit * ROW + column] * inputs[column]
-        if unit < HIDDEN:
-            total += weights[(HIDDEN + 2) * ROW + unit] * max(level, np.float32(0.0))
-        elif unit == HIDDEN:
-            total += level
+            level += weights[row * ROW + column] * inputs[column]
+        if row >= HEADS:
+            hold += weights[row * ROW + ROW - 1] * max(level, zero)
+        elif row == LINEAR:
+            hold = level
+        elif row == GAIN:
+            gain = max(level, zero)
+        elif row == FLOOR:
+            floor = level
         else:
-            total *= max(level, np.float32(0.0))
-    return float(UNIT_S * total)
+            ceiling = level
+    return float(UNIT_S * min(max(hold * gain, floor), ceiling))
 
 
 def _filler(names: Sequence[str]) -> Fill:

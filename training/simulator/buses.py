@@ -26,13 +26,15 @@ def move_next_bus(world: World, fleet: Fleet) -> None:
     if bus.phase == ASKING:
         now_s, bus.phase = visit.ready_s, HOLDING
         until_s = _hold(world, fleet, index, now_s)
+        if clock.doors_shut and pattern_stop.platform != NONE:
+            pull_away(world, pattern_stop.stop, index)
         if until_s > now_s:
             replace_first(world, on_clock(world, until_s), index)
             return
     if pattern_stop.platform != NONE:
         board(world, fleet, pattern_stop.stop, now_s)
     if bus.phase == HOLDING:
-        if pattern_stop.platform != NONE:
+        if pattern_stop.platform != NONE and not clock.doors_shut:
             pull_away(world, pattern_stop.stop, index)
         visit.departure_s, visit.load = now_s, bus.load
         _report(world, fleet, index, DEPARTURE, now_s)

@@ -1,6 +1,6 @@
 """Takes a report through the same steps as the served controller, in compiled form."""
 
-from training.simulator.actor import WIDTH, fill_features, propose_s
+from training.simulator.actor import ROW, WIDTH, fill_features, propose_s
 from training.simulator.buses import instruct
 from training.simulator.world import LEARNER, RULE, Decider, World
 from unbunch.core.advice import EARLY, advise
@@ -58,7 +58,7 @@ def revise(world: World, fleet: Fleet, decider: Decider) -> None:
 
 
 @kernel
-def propose(fleet: Fleet, index: int, decider: Decider) -> float:
+def propose(fleet: Fleet, index: int, decider: Decider, decision: int) -> float:
     """The hold that a rule or the small actor wants. A learner is given only the features."""
     obs = decider.observation[0]
     if decider.spacing:
@@ -72,6 +72,10 @@ def propose(fleet: Fleet, index: int, decider: Decider) -> float:
         for dimension in range(DIMENSIONS):
             coordinate = decider.embeddings[DIMENSIONS * obs.stop + dimension]
             decider.inputs[WIDTH - DIMENSIONS + dimension] = coordinate
+    if len(decider.sample) and decision % decider.sample_every == 0:
+        first = decision // decider.sample_every * ROW
+        for column in range(min(ROW, len(decider.sample) - first)):
+            decider.sample[first + column] = decider.inputs[column]
     return clip(
         propose_s(decider.weights, decider.inputs), -decider.max_early_s, decider.max_hold_s
     )

@@ -39,7 +39,7 @@ def _advance(world: World, fleet: Fleet, decider: Decider, hold_s: float) -> boo
         else:
             deliver(world, fleet, decider)
         if clock.asking_run != NONE:
-            hold_s = propose(fleet, clock.asking_run, decider)
+            hold_s = propose(fleet, clock.asking_run, decider, clock.decisions)
             if decider.mode == LEARNER:
                 return True
 

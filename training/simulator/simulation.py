@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from training.simulator.actor import BASE_FEATURES, Weights, blank_inputs
+from training.simulator.actor import BASE_FEATURES, ROW, Weights, blank_inputs, compiled_columns
 from training.simulator.engine import advance
 from training.simulator.records import blank, clone, pack, unpack
 from training.simulator.stage import StagedDay
@@ -46,6 +46,8 @@ class Simulation:
         """With `spacing`, the observations that `ask` gives include it."""
         stage, day = staged.stage, staged.day
         self.staged = staged
+        self.sample: Singles = np.zeros((0, 0), np.float32)
+        """Some of the actor's inputs, as `run_actor` was asked for, each with a 1 at its end."""
         # Structured arrays stand where the kernels' annotations name lists of records.
         world: list[Any] = [
             clone(staged.clock),
@@ -83,15 +85,19 @@ class Simulation:
         embeddings: Singles | None = None,
         max_hold_s: float = MAX_HOLD_S,
         max_early_s: float = 0.0,
+        sample: int = 0,
     ) -> "Simulation":
-        """`embeddings` has a row for each stop."""
+        """`embeddings` has a row for each stop. The inputs of up to `sample` decisions are kept."""
         decider = _decider(
             ACTOR, weights=weights.compiled(), transforms=pack(Transforms, [transforms])
         )
         decider = decider._replace(max_hold_s=float(max_hold_s), max_early_s=float(max_early_s))
         if embeddings is not None:
             decider = decider._replace(embeddings=embeddings.astype(np.float32).ravel())
+        rows, every = np.zeros((sample, ROW), np.float32), len(self._world.reports) // (sample + 1)
+        decider = decider._replace(sample=rows.ravel(), sample_every=every + 1)
         advance(self._world, self._fleet, decider, 0.0)
+        self.sample = rows[rows.any(axis=1)][:, compiled_columns(weights.inputs)]
         return self
 
     def run_feed(self, advise: Advisor) -> "Simulation":
@@ -187,6 +193,8 @@ def _decider(mode: int, **given: Any) -> Decider:
         "observation": blank(Observation),
         "inputs": blank_inputs(),
         "embeddings": np.zeros(0, np.float32),
+        "sample": np.zeros(0, np.float32),
+        "sample_every": 1,
         "spacing": False,
     }
     return Decider(mode=mode, **(parts | given))

@@ -91,8 +91,13 @@ def set_stage(scenario: Scenario) -> Stage:
     return Stage(scenario, objective_for(scenario), fixed, *tables, first_drop.ravel(), next_drop)
 
 
-def stage_day(stage: Stage, day: Day, *, whole_seconds: bool = False) -> StagedDay:
-    """With `whole_seconds`, events fall on a 1 s clock as in SUMO, and so can coincide."""
+def stage_day(
+    stage: Stage, day: Day, *, whole_seconds: bool = False, doors_shut: bool = False
+) -> StagedDay:
+    """With `whole_seconds`, events fall on a 1 s clock as in SUMO, and so can coincide.
+
+    With `doors_shut`, riders who come during a hold wait for the next bus.
+    """
     network, timetable = stage.scenario.network, stage.scenario.timetable
     operations, riders = network.operations, day.riders
     clock = blank(
@@ -101,6 +106,7 @@ def stage_day(stage: Stage, day: Day, *, whole_seconds: bool = False) -> StagedD
         delay_s=day.conditions.event_delay_s,
         loads=day.conditions.loads,
         whole_seconds=whole_seconds,
+        doors_shut=doors_shut,
         stops=len(network.stops),
         door_s=operations.door_s,
         board_s=operations.board_s,

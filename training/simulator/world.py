@@ -127,6 +127,8 @@ class Clock:
     delay_s: float
     loads: bool
     whole_seconds: bool
+    doors_shut: bool
+    """Riders cannot board a bus that is being held."""
     stops: int
     door_s: float
     board_s: float
@@ -173,5 +175,8 @@ class Decider(NamedTuple):
     inputs: list[float]
     embeddings: Singles
     """By stop and dimension, flattened. Empty where all stops are neutral."""
+    sample: Singles
+    """Is filled with the inputs of one in `sample_every` of an actor's decisions, a ROW each."""
+    sample_every: int
     spacing: bool
     """Whether observations include it."""

@@ -92,6 +92,8 @@ def _observe(
         progress=PROGRESS,
         timetabled=given.lateness_s is not None,
         lateness_s=_or(given.lateness_s, 0.0),
+        next_lateness_s=_or(given.lateness_s, 0.0),
+        end_lateness_s=_or(given.lateness_s, 0.0),
         layover_s=SPARE_S,
         variance_s=VARIANCE_S,
         wait_weight=parameters.wait_weight,

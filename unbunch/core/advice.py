@@ -123,7 +123,10 @@ def advise(
     calibrated_s = calibrate_s(transforms, obs, proposal_s) if proposal_s > 0 else proposal_s
     change_s, cause = calibrated_s, POLICY
     if by_gaps and obs.trust < 1 and change_s != 0:
-        change_s, cause = obs.trust * change_s, UNHEARD
+        # An early bus can wait for its time without knowing its gaps.
+        sure_s = min(max(-obs.lateness_s, 0.0), max(change_s, 0.0))
+        if sure_s != change_s:
+            change_s, cause = sure_s + obs.trust * (change_s - sure_s), UNHEARD
     if obs.last_bus and change_s > limits.max_last_bus_hold_s:
         change_s, cause = limits.max_last_bus_hold_s, LAST_BUS
     least_s = reserve_s(transforms, obs)

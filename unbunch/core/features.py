@@ -10,6 +10,7 @@ from collections.abc import Callable
 from unbunch.core.kernel import clip, kernel
 from unbunch.core.observation import Observation
 from unbunch.core.rules import equalising_hold_s, load_cost_s
+from unbunch.core.tables import PUNCTUALITY, REGULARITY
 
 UNIT_S = 60.0
 MOST_SPACING = 4.0
@@ -293,6 +294,88 @@ def clockwork(obs: Observation) -> float:
     off_s = abs(obs.forward_headway_s - obs.forward_target_s)
     off_s += abs(obs.backward_headway_s - obs.backward_target_s)
     return max(1.0 - 5.0 * off_s / obs.mean_headway_s, 0.0) * max(1.0 - obs.variance_s / 4.0, 0.0)
+
+
+@feature
+def regularity_first(obs: Observation) -> float:
+    """1 where the route is judged on its gaps alone, as one with no timetable must be."""
+    return 1.0 if obs.priority == REGULARITY or not obs.timetabled else 0.0
+
+
+@feature
+def punctuality_first(obs: Observation) -> float:
+    return 1.0 if obs.priority == PUNCTUALITY and obs.timetabled else 0.0
+
+
+@kernel
+def _punctuality(obs: Observation) -> float:
+    """0, a half and 1 for the three priorities."""
+    return 0.5 * obs.priority * obs.timetabled
+
+
+@feature
+def too_early(obs: Observation) -> float:
+    """The hold that brings the bus into the window of punctuality. Below 0 if it is in."""
+    return clip((obs.on_time_from_s - obs.lateness_s) / UNIT_S, -5.0, 5.0)
+
+
+@feature
+def gaining_time(obs: Observation) -> float:
+    """How much earlier it will be by its next control stop."""
+    return clip((obs.lateness_s - obs.next_lateness_s) / UNIT_S, 0.0, 3.0)
+
+
+@feature
+def late_room(obs: Observation) -> float:
+    """The hold that would take the bus out of the window, here or later on its trip."""
+    lateness_s = max(obs.lateness_s, obs.next_lateness_s, obs.end_lateness_s)
+    return clip((obs.on_time_until_s - lateness_s) / UNIT_S, -2.0, 8.0)
+
+
+@feature
+def past_saving(obs: Observation) -> float:
+    """Rises once the bus is so late that it will be late at every stop, held or not."""
+    lateness_s = min(obs.lateness_s, obs.end_lateness_s)
+    return clip((lateness_s - obs.on_time_until_s) / 180.0, 0.0, 2.0)
+
+
+@feature
+def time_lost_ahead(obs: Observation) -> float:
+    """Whether the rest of the timetable is too tight or too loose."""
+    return clip((obs.end_lateness_s - obs.lateness_s) / 240.0, -2.0, 2.0)
+
+
+@feature
+def punctual_lateness(obs: Observation) -> float:
+    return _punctuality(obs) * lateness(obs)
+
+
+@feature
+def punctual_earliness(obs: Observation) -> float:
+    return _punctuality(obs) * clip(-obs.lateness_s / 120.0, 0.0, 3.0)
+
+
+@feature
+def punctual_start_risk(obs: Observation) -> float:
+    return _punctuality(obs) * late_start_risk(obs)
+
+
+@feature
+def punctual_progress(obs: Observation) -> float:
+    """Early in a trip, a hold makes the bus late at more timepoints."""
+    return _punctuality(obs) * progress(obs)
+
+
+@feature
+def timing_cost(obs: Observation) -> float:
+    """Rises with the share of the riders ahead who come by the timetable."""
+    coming = (obs.arrival_rate + obs.downstream_rate) * obs.mean_headway_s
+    return min(4.0 * obs.timing_riders / (coming + 1e-9), 3.0)
+
+
+@feature
+def branch_skew(obs: Observation) -> float:
+    return clip(obs.skew_s / obs.mean_headway_s, -2.0, 2.0)
 
 
 @feature

@@ -99,6 +99,9 @@ class Observation:
     by_frequency: bool = False
     lateness_s: float = 0.0
     """0 without a timetable."""
+    next_lateness_s: float = 0.0
+    """With no hold here: at the next control stop, and at the end of the trip."""
+    end_lateness_s: float = 0.0
     priority: int = BALANCED
     on_time_from_s: float = ON_TIME_S[0]
     on_time_until_s: float = ON_TIME_S[1]

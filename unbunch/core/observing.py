@@ -213,6 +213,11 @@ def _observe_trip(fleet: Fleet, run: Run, obs: Observation) -> None:
         obs.slack_s = spare_s - turnaround_s(fleet, run)
     control = run.last_position if here.next_control == NONE else here.next_control
     obs.next_control_s = driving_s(fleet, run, obs.position, control)
+    obs.next_lateness_s = obs.end_lateness_s = 0.0
+    if run.timetabled:
+        there_s = obs.ready_s + obs.next_control_s
+        obs.next_lateness_s = there_s - visits.scheduled_s[run.first_visit + control]
+        obs.end_lateness_s = end_s - visits.scheduled_s[run.first_visit + run.last_position]
     obs.relief_room_s = _relief_room_s(fleet, run, obs, end_s)
     obs.priority = limits.priority
     obs.on_time_from_s, obs.on_time_until_s = limits.on_time_from_s, limits.on_time_until_s

@@ -1,12 +1,10 @@
 """Choosing the transforms' constants, and training in rounds."""
 
-import numpy as np
 import pytest
 
-from tests.training.general.line import calm_line
+from tests.training.general.line import calm_line, holding
 from training.fit.learning import LEAST_GAIN, ROUNDS, choose_transforms, train_in_rounds
 from training.general.evolution import TRANSFORMS, Settings
-from training.general.weights import starting_weights
 
 
 def test_a_reserve_that_changes_nothing_is_left_off():
@@ -23,9 +21,8 @@ def test_a_reserve_that_lowers_y_is_kept():
 @pytest.mark.parametrize(("hold_min", "rounds"), [(0.8, ROUNDS), (-50.0, 1)])
 def test_training_goes_on_while_rounds_gain(tmp_path, hold_min, rounds):
     """An actor that holds every bus has much to learn. One far from ever holding learns nothing."""
-    start = starting_weights(np.random.default_rng(0))
-    start.parts.linear[:], start.parts.linear_bias[:] = 0.0, hold_min
-    settings, done = Settings(generations=2, days=2, pairs=4, learning_rate=0.005), []
+    start = holding(hold_min)
+    settings, done = Settings(generations=2, days=2, pairs=4, learning_rate=0.05), []
     _, gains = train_in_rounds(start, settings, calm_line(), tmp_path, done.append)
     assert done == list(range(1, 2 * rounds + 1))
     assert [gain >= LEAST_GAIN for gain in gains] == [hold_min > 0] * rounds

@@ -12,15 +12,14 @@ from unbunch.policies import load_policy
 
 
 def test_training_writes_a_bundle_that_serves_and_stays_near_its_warm_start(tmp_path):
-    options = ["--generations=1", "--embedding-generations=1", "--networks=1"]
+    options = ["--generations=1", "--embedding-generations=1", "--networks=2"]
     options += ["--warm-start=general", f"--out={tmp_path}"]
     with pytest.raises(SystemExit, match="0"):
         main(["train", "general", *options])
     assert load_policy(tmp_path, line_network()).label.startswith("general@")
     trained, start = (read_weights(read_bundle(name)) for name in (tmp_path, "general"))
-    moved = trained.values - start.widened(trained.inputs).values
-    # Adam's first step is its learning rate, 0.006, and a weight's scale is at most 3.
-    assert np.abs(moved).max() == pytest.approx(0.018, rel=0.01)
+    moved = np.abs(trained.rows - start.widened(trained.inputs).rows)
+    assert 0 < moved.max() < 0.5
 
 
 @pytest.mark.parametrize("batch", [1, 2, 300])

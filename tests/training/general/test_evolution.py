@@ -1,17 +1,19 @@
 import numpy as np
 import pytest
 
-from tests.training.general.line import calm_line
-from training.general.distribution import drawn_distribution
-from training.general.evolution import Settings, evolve
-from training.general.weights import starting_weights
+from tests.training.general.line import calm_line, holding
+from training.general.distribution import drawn_days
+from training.general.evolution import Settings, TrainingDistribution, evolve
+from training.general.weights import starting_weights, trained_weights
 from unbunch.errors import TrainingError
 
-SMALL = Settings(generations=12, days=2, pairs=2, networks=2)
+SMALL = Settings(generations=12, days=2, pairs=2)
 
 
 def run(settings, *others, **named):
-    return evolve(settings, drawn_distribution(settings.networks), *others, **named)
+    start = starting_weights(np.random.default_rng(0))
+    distribution = TrainingDistribution(drawn_days(2), trained_weights(start, hidden=True))
+    return evolve(settings, distribution, start, *others, **named)
 
 
 def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path):
@@ -25,23 +27,20 @@ def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path):
     redone = []
     resumed, same = run(SMALL, tmp_path / "broken.npz", lambda n, _: redone.append(n))
     assert redone == [11, 12]
-    assert np.array_equal(whole.values, resumed.values)
+    assert np.array_equal(whole.rows, resumed.rows)
     assert curve == same
 
 
 def test_it_learns_not_to_hold_every_bus(tmp_path):
-    start = starting_weights(np.random.default_rng(0))
-    start.parts.linear[:] = 0.0
-    start.parts.linear_bias[:] = 0.6
-    settings = Settings(generations=20, days=4, pairs=4, networks=1, learning_rate=0.02)
-    _, curve = evolve(settings, calm_line(), tmp_path / "run.npz", start=start)
+    settings = Settings(generations=20, days=4, pairs=4, learning_rate=0.3)
+    _, curve = evolve(settings, calm_line(), holding(0.6), tmp_path / "run.npz")
     assert curve[0] > 0.05
     assert curve[-1] < curve[0] / 3
 
 
 def test_a_checkpoint_from_other_settings_or_a_damaged_one_is_refused(tmp_path):
     path = tmp_path / "run.npz"
-    run(Settings(generations=1, days=1, pairs=1, networks=1), path)
+    run(Settings(generations=1, days=1, pairs=1), path)
     with pytest.raises(TrainingError, match="other settings"):
         run(SMALL, path)
     path.write_bytes(path.read_bytes()[:200])
