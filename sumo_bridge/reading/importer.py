@@ -182,8 +182,8 @@ def _flow_trips(flow: BusFlow, net: SumoNet) -> Iterator[FlowTrip]:
     """A stop with a new `tripId` begins a trip, unless that would leave one of a single stop."""
     planned, links = flow.planned_stops, net.links(flow)
     arrival_s, departure_s = _times_s(flow, [net.lead_in_s(flow), *(s for _, s in links)])
-    trip_ids = list(accumulate((stop.trip_id for stop in planned), lambda old, new: new or old))
-    lines = list(accumulate((stop.line for stop in planned), lambda old, new: new or old))
+    trip_ids = _carried_on([stop.trip_id for stop in planned])
+    lines = _carried_on([stop.line for stop in planned])
     firsts = [0]
     for at in range(2, len(planned) - 1):
         if trip_ids[at] != trip_ids[at - 1] and at - firsts[-1] >= 2:
@@ -204,6 +204,11 @@ def _flow_trips(flow: BusFlow, net: SumoNet) -> Iterator[FlowTrip]:
                 stop_sequence=tuple(range(1, end - first + 1)),
             ),
         )
+
+
+def _carried_on(names: list[str | None]) -> list[str | None]:
+    """What a stop sets stays set until another does."""
+    return list(accumulate(names, lambda old, new: new or old))
 
 
 def _times_s(flow: BusFlow, runs_s: list[float]) -> tuple[list[float], list[float]]:
