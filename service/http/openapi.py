@@ -67,9 +67,9 @@ def add_docs(app: FastAPI, service: HoldingService) -> None:
     @cache
     def schema() -> dict[str, Any]:
         document = app.openapi()
+        bodies: list[type[Body]] = [*_PATHS, AcknowledgementBody]
         _, schemas = models_json_schema(
-            [(body, "validation") for body in (*_PATHS, AcknowledgementBody)],
-            ref_template=_REFERENCE,
+            [(body, "validation") for body in bodies], ref_template=_REFERENCE
         )
         document["components"]["schemas"].update(schemas["$defs"])
         document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}

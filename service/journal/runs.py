@@ -151,7 +151,7 @@ def run_visits(run: list[Answered]) -> Iterator[JournalVisit]:
             *(at.service_date, performed, at.trip_id, at.start_s, vehicle_id, at.stop_id, sequence),
             *(arrival_s, departure_s, visit.load, visit.ready_s, visit.interpolated_over_s),
             *_advice(advice := latest.get(sequence)),
-            acknowledged=advice and acknowledged_s(run, advice) is not None,
+            acknowledged=acknowledged_s(run, advice) is not None if advice else None,
             departure_reported=visit.departure_s is not None,
         )
 

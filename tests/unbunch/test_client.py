@@ -25,6 +25,15 @@ def url(tmp_path_factory):
         yield url
 
 
+def test_the_client_acknowledges_advice_until_it_is_replaced(url):
+    with ServiceClient(url, "acknowledging") as client:
+        (advice,) = client.handle([StopEvent(**event(0, 1))])
+        client.acknowledge(advice)
+        client.handle([StopEvent(**event(0, 2))])
+        with pytest.raises(ServiceError, match="409: stop_id"):
+            client.acknowledge(advice)
+
+
 def test_the_client_gets_what_a_controller_gives(url):
     bodies = [
         event(run, stop, 250.25 * (run % 2), type=kind)
