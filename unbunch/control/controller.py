@@ -2,9 +2,10 @@
 
 import copy
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
+from itertools import chain
 from pathlib import Path
 from typing import Self
 
@@ -143,7 +144,11 @@ class Controller:
             route_id = schedule.route_of[pattern]
             if self.commands.is_paused(route_id) or self.commands.is_shadowed(route_id):
                 self.state.stop_holding(pattern)
-        return [new for at in by_line.values() for new in self._revise(at, NONE, now_s, given)]
+        # A run that is brought back keeps its own advice, until its gaps are seen to have changed.
+        undone = command.type in ("reinstate_trip", "return_vehicle")
+        kept = {tracked.index for tracked in registry.concerned(command)} if undone else ()
+        revised = (self._revise(at, NONE, now_s, given, kept) for at in by_line.values())
+        return list(chain.from_iterable(revised))
 
     def advice(self, vehicle_id: str) -> Decision | None:
         """The answer to a bus's latest report, as revised since, or withdrawn by a command."""
@@ -316,10 +321,17 @@ class Controller:
         return decision
 
     def _revise(
-        self, pattern: int, reporter: int, now_s: float, given: Sequence[Decision] | None
+        self,
+        pattern: int,
+        reporter: int,
+        now_s: float,
+        given: Sequence[Decision] | None,
+        kept: Container[int] = (),
     ) -> list[Decision]:
         revised = []
         for revision in self.state.revisions(pattern, reporter, now_s):
+            if revision.run in kept:
+                continue
             obs = revision.observation
             if given is None:
                 question = Question(obs, self.schedule.network_index.limits[obs.line])

@@ -149,6 +149,16 @@ def test_a_name_that_fits_two_buses_is_not_guessed_at(http):
     assert http.get("/v1/vehicle?vehicle_id=07").json()["trip_id"] == "T0"
 
 
+def test_a_trip_that_is_cancelled_and_reinstated_has_the_hold_that_it_had(start, real_time):
+    """Its leader turns out to have left 25 s later, which alone is too little for a revision."""
+    http, real_time.now = start("two-way:gain=2,threshold_s=0", "wall"), SEVEN + 360
+    hold_s = post(http, [event(0, late_s=20, type="departure"), event(1)])[-1]["hold_s"]
+    post(http, [event(0, late_s=45, type="departure")])
+    for order in ("cancel_trip", "reinstate_trip"):
+        command(http, order, trip_id="T1")
+    assert buses(http)["bus1"]["decision"]["hold_s"] == hold_s > 10
+
+
 def test_a_loop_has_its_first_stop_at_both_ends(serve):
     [direction] = directions(serve(loop_network(stops=3)).http)
     assert direction["loop"]
