@@ -208,7 +208,10 @@ def _flow_trips(flow: BusFlow, net: SumoNet) -> Iterator[FlowTrip]:
 
 def _carried_on(names: list[str | None]) -> list[str | None]:
     """What a stop sets stays set until another does."""
-    return list(accumulate(names, lambda old, new: new or old))
+    carried = names[:1]
+    for name in names[1:]:
+        carried.append(name or carried[-1])
+    return carried
 
 
 def _times_s(flow: BusFlow, runs_s: list[float]) -> tuple[list[float], list[float]]:
