@@ -1,19 +1,22 @@
-"""Keeps finished episodes, one file each, under a key of the inputs and code that decided them."""
+"""Keeps finished jobs, one file each, under a key of the inputs and code that decided them."""
 
 import ast
 import hashlib
 import io
 import json
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
+from typing import Any, Protocol, TypeVar
 from zipfile import BadZipFile
 
 import numpy as np
 
 from unbunch.files import write_atomically
+from unbunch.pool import Pool, run_jobs
 from unbunch.results.measures import Episode
 
 _ARRAYS = ("arrival_s", "departure_s", "hold_s")
@@ -37,6 +40,29 @@ def load_episode(cache: Path, key: str) -> Episode | None:
         return None
 
 
+class Keyed(Protocol):
+    @property
+    def key(self) -> str: ...
+
+
+Job = TypeVar("Job", bound=Keyed)
+
+
+def remembered(
+    work: Callable[[Job], Any], jobs: Sequence[Job], cache: Path, title: str, pool: Pool
+) -> list[Any]:
+    """Each job's result, which is plain JSON. Only one whose file is missing or damaged is run."""
+    results: dict[str, Any] = {}
+    for key in (keys := [job.key for job in jobs]):
+        with suppress(OSError, ValueError):
+            results[key] = json.loads((cache / f"{key}.json").read_bytes())
+    missing = {key: job for key, job in zip(keys, jobs, strict=True) if key not in results}
+    for job, result in run_jobs(work, list(missing.values()), title, pool):
+        write_atomically(cache / f"{job.key}.json", text := json.dumps(result))
+        results[job.key] = json.loads(text)
+    return [results[key] for key in keys]
+
+
 def cache_key(code: str, *inputs: object) -> str:
     """`code` is a `code_digest`, and `inputs` are plain JSON."""
     return hashlib.sha256(json.dumps([code, *inputs]).encode()).hexdigest()[:32]
@@ -46,11 +72,11 @@ def cache_key(code: str, *inputs: object) -> str:
 def code_digest(*modules: str, without: tuple[str, ...] = ()) -> str:
     """Of the source of `modules`, and of all of Unbunch that they import, directly or not.
 
-    Imports of the modules and packages in `without` are not followed. Nothing is imported, so a
-    simulator's extra need not be installed.
+    Imports of the modules and packages in `without` are not followed, nor are those of the pool,
+    which changes no result. Nothing is imported, so a simulator's extra need not be installed.
     """
     sources: dict[str, str] = {}
-    due, skipped = list(modules), tuple(f"{name}." for name in without)
+    due, skipped = list(modules), tuple(f"{name}." for name in (*without, "unbunch.pool"))
     while due:
         module = due.pop()
         if module in sources or f"{module}.".startswith(skipped):

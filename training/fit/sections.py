@@ -3,7 +3,7 @@
 from markupsafe import Markup
 
 from training.fit.demand_prior import is_even
-from training.fit.limits import LIMITS_FILE
+from training.fit.folder import LIMITS_FILE
 from training.fit.places import ControlStop
 from training.fit.savings import STOPS_SHOWN, STOPS_TRIED, RouteSaving, Savings
 from unbunch.core.network_index import OperatingRules

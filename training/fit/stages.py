@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 from rich.console import Console
 from rich.progress import Progress
@@ -29,16 +28,13 @@ from training.evaluation.specs import (
 from training.fit.learning import FITTED, STEPS, adapt
 from training.fit.savings import best_route_savings
 from training.tuning.search import RANGES, Search, run_searches, shortlist
-from unbunch.bundle.manifest import RuleManifest
-from unbunch.bundle.store import SHIPPED, Bundle, read_bundle, write_bundle, write_rule
+from unbunch.bundle.store import Bundle
 from unbunch.core.network_index import OperatingRules
-from unbunch.dispatch.cautions import FITTED_UNDER, settings_by_route
 from unbunch.network.model import Network
-from unbunch.policies import ActorPolicy, Policy, load_policy, rule_name
+from unbunch.policies import ActorPolicy, Policy, load_policy
 from unbunch.pool import Pool
 from unbunch.results.comparison import NO_CONTROL, OBJECTIVE, Comparison, Outcome
 from unbunch.results.measures import Episode
-from unbunch.results.objective import describe_objective
 from unbunch.results.summary import PARTIAL_COMPLIANCE
 from unbunch.results.verdict import standing
 from unbunch.scenarios.day import TUNING_SEEDS
@@ -195,27 +191,3 @@ def choose(comparison: Comparison) -> tuple[str, str]:
         return rule, "Holding would not help here, so the bundle never holds."
     evidence = standing(comparison.pair(FITTED, rule))
     return rule, f"The bundle holds {rival}, since no actor was clearly ahead of it. {evidence}"
-
-
-def write_choice(
-    folder: Path, model: str, why: str, network: Network, fitted: Bundle, rules: OperatingRules
-) -> None:
-    record: dict[str, Any] = {"chosen": why, FITTED_UNDER: settings_by_route(network, rules)}
-    record["objective"] = describe_objective()
-    if model not in NAMES:
-        rule = rule_name(model, network.holding.rules.get(model, {}))
-        write_rule(folder, RuleManifest(rule, {"network": network.name} | record))
-        return
-    bundle = fitted if model == FITTED else read_bundle(SHIPPED / model)
-    manifest = bundle.manifest
-    write_bundle(
-        folder,
-        bundle.onnx,
-        name=manifest.name,
-        features=manifest.features,
-        transforms=manifest.transforms,
-        max_hold_s=manifest.max_hold_s,
-        training=manifest.training | record,
-        basis=manifest.basis,
-        max_early_s=manifest.max_early_s,
-    )

@@ -3,26 +3,25 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from itertools import starmap
 from operator import attrgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from pydantic import TypeAdapter, ValidationError
 from scipy.optimize import minimize
 from scipy.stats import qmc
 
 from training.audit.calibration import Calibration
-from training.evaluation.cache import cache_key, code_digest
+from training.evaluation.cache import cache_key, code_digest, remembered
 from training.evaluation.fast import staged_days
 from training.evaluation.specs import EpisodeSpec, HashedNetwork
 from training.simulator.simulation import Simulation
 from training.simulator.stage import StagedDay
 from unbunch.arrays import Floats
 from unbunch.core.rules import DEFAULT_RULES, Rule
-from unbunch.files import write_atomically
 from unbunch.policies import rule_name
-from unbunch.pool import Pool, run_jobs
+from unbunch.pool import Pool
 
 Ranges = dict[str, tuple[float, float]]
 """By constant: its lowest and highest value."""
@@ -144,14 +143,11 @@ class Search:
     """To polish. Without one, the search tries the spread."""
 
     @property
-    def file_name(self) -> str:
+    def key(self) -> str:
         days = [(seed, asdict(conditions)) for seed, conditions in self.specs]
-        code = code_digest(__name__, without=("unbunch.pool",))
+        code = code_digest(__name__)
         inputs = self.hashed.key, asdict(self.calibration), self.rule, days, self.start
-        return cache_key(code, *inputs) + ".json"
-
-
-_CANDIDATES = TypeAdapter(list[Candidate])
+        return cache_key(code, *inputs)
 
 
 def run_searches(
@@ -177,13 +173,10 @@ def run_searches(
 def _run(
     searches: Sequence[Search], cache: Path, pool: Pool, title: str
 ) -> dict[str, list[Candidate]]:
-    tried = {search.rule: _cached(cache / search.file_name) for search in searches}
-    missing = [search for search in searches if not tried[search.rule]]
-    missing.sort(key=lambda search: -len(RANGES[search.rule]))  # The longest first.
-    for search, candidates in run_jobs(_try_candidates, missing, title, pool):
-        write_atomically(cache / search.file_name, _CANDIDATES.dump_json(candidates))
-        tried[search.rule] = candidates
-    return tried
+    ordered = sorted(searches, key=lambda search: -len(RANGES[search.rule]))  # The longest first.
+    tried = remembered(_try_candidates, ordered, cache, title, pool)
+    by_rule = {search.rule: own for search, own in zip(ordered, tried, strict=True)}
+    return {search.rule: list(starmap(Candidate, by_rule[search.rule])) for search in searches}
 
 
 def shortlist(tried: Sequence[Candidate], count: int) -> list[Candidate]:
@@ -226,13 +219,6 @@ def _try_candidates(search: Search) -> list[Candidate]:
         for rule in spread(search.rule, ranges):
             score(rule)
     return tried
-
-
-def _cached(path: Path) -> list[Candidate]:
-    try:
-        return _CANDIDATES.validate_json(path.read_bytes())
-    except (OSError, ValidationError):
-        return []
 
 
 def choose(

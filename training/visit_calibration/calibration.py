@@ -27,6 +27,8 @@ TRIP_TOLERANCE, LEAST_INSIDE = 0.05, 2 / 3
 class Calibrated:
     network: Network
     dates: list[date]
+    hours: list[int]
+    """Those of the service day in which a recorded trip starts."""
     notes: Notes
     holds_s: Floats
     """Our own, which were taken out of the times."""
@@ -124,6 +126,9 @@ def calibrate_network(network: Network, records: Records) -> Calibrated:
     return Calibrated(
         network=fit_network(days),
         dates=[day.scenario.timetable.day for day in days],
+        hours=sorted(
+            {int(s // 3600) for day in days for s in day.scenario.timetable.start_s[day.has_record]}
+        ),
         notes=notes,
         holds_s=held_s[held_s > 0],
         odd_links=int(joined(days, "odd").sum()),

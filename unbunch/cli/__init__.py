@@ -18,6 +18,7 @@ SUMMARIES = {
     "network": "Make a network file from a GTFS feed, and fit it to recorded visits.",
     "calibrate": "Fit run times, dwell and demand to recorded stop visits.",
     "diagnose": "Report where, when and why recorded buses bunch.",
+    "retime": "Hold, mend the timetable, or add a bus? Compare them, and write a new GTFS feed.",
     "fit": "From a GTFS feed to a checked controller and its report.",
     "serve": "Answer stop events with holds, over HTTP.",
     "pilot": "Plan a randomised trial on the street, and report whether holding helped.",
@@ -28,7 +29,7 @@ SUMMARIES = {
     "stops": "Make semantic embeddings of a network's stops.",
     "collect": "Record behaviour policies as an offline dataset.",
     "train": "Train an actor and export it as a bundle.",
-    "evaluate": "Compare models with no control, on the same simulated days.",
+    "evaluate": "Compare models with today's service, on the same simulated days.",
     "tune": "Tune the rules' constants for a network.",
     "audit": "Check the fast simulator against SUMO.",
 }

@@ -50,6 +50,7 @@ RESULTS = _report("results.json", json_with("a study's results", "simulator", "v
 SERVABLE = _folder(BUNDLE, "{out}/model") | _folder(
     {
         "network.json": NETWORK,
+        "origin.json": json_with("a fit's origin", "holding"),
         "limits.toml": starting("a limits file that Unbunch wrote", "# The rules that `unbunch "),
     }
 )
@@ -79,7 +80,7 @@ WRITES: dict[str, Mapping[str, Kind]] = {
         )
     },
     "evaluate": RESULTS,
-    "fit": RESULTS | SERVABLE | _folder({"origin.json": json_with("a fit's origin", "holding")}),
+    "fit": RESULTS | SERVABLE,
     "journal commands": {"{out}": starting("an export of commands", "entry,stored_at,by,")},
     "journal decisions": {"{out}": starting("an export of decisions", "entry,stored_at,event_")},
     "journal visits": {"{out}": VISITS} | TIDES,
@@ -88,6 +89,9 @@ WRITES: dict[str, Mapping[str, Kind]] = {
     "network import": {"{out}": NETWORK},
     "pilot plan": {"{out}": json_with("a pilot's plan", "id", "plan")},
     "pilot report": _report("pilot.json", json_with("a pilot's findings", "plan_id", "verdict")),
+    "retime": SERVABLE
+    | _report("options.json", json_with("a retiming's options", "recommended", "options"))
+    | _folder(dict.fromkeys(("gtfs.zip", "running_times.csv"), beside("options.json"))),
     "stops embed": {"{out}": EMBEDDINGS, "{out}.answers": starting("its answers", r"\n[0-9a-f]")},
     "stops vocabulary": {"{out}": EMBEDDINGS},
     "sumo build": _folder(
@@ -106,6 +110,7 @@ WRITES: dict[str, Mapping[str, Kind]] = {
 
 READS_FOLDER = {
     "fit": "--from",
+    "retime": "--from",
     "train dqn": "--warm-start",
     "train general": "--warm-start",
     "visits": "records",

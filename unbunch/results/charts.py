@@ -75,6 +75,8 @@ class Chart:
     plot: Plot
     paths: dict[str, str]
     """By CSS class, from back to front."""
+    labels: Sequence[tuple[str, float, float]] = ()
+    """Each text, and the values at which it is centred."""
 
 
 @dataclass(frozen=True)

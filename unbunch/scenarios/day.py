@@ -61,10 +61,23 @@ def draw_day(
     `missed` gives the runs that do not run, where those are known.
     """
     conditions = conditions or Conditions()
-    for_riders, for_buses, for_feed, for_radios = np.random.default_rng(seed).spawn(4)
+    for_riders, for_buses = np.random.default_rng(seed).spawn(2)
     disturbances = draw_disturbances(scenario, for_buses)
     if missed is not None:
         disturbances = replace(disturbances, missed=missed)
+    riders = draw_riders(scenario, conditions.demand, conditions.drained, for_riders)
+    return day_with(scenario, seed, conditions, riders, disturbances)
+
+
+def day_with(
+    scenario: Scenario,
+    seed: int,
+    conditions: Conditions,
+    riders: Riders,
+    disturbances: Disturbances,
+) -> Day:
+    """Draws only what the drivers follow and the feed reports."""
+    *_, for_feed, for_radios = np.random.default_rng(seed).spawn(4)
     timetable, missed = scenario.timetable, disturbances.missed
     next_run = np.where(missed | missed[timetable.next], NO_RUN, timetable.next)
     bus = np.arange(len(next_run))
@@ -76,7 +89,7 @@ def draw_day(
         scenario=scenario,
         conditions=conditions,
         seed=seed,
-        riders=draw_riders(scenario, conditions.demand, conditions.drained, for_riders),
+        riders=riders,
         disturbances=disturbances,
         complies=chances[:, 0] < conditions.compliance,
         reported=(chances[:, 1:] >= conditions.event_loss)

@@ -1,7 +1,7 @@
 """Draws a day's riders: where and when each starts, where they go, and where they change."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from unbunch.network.promises import timing_share
 from unbunch.network.timetable import LONGEST_HEADWAY_S
 from unbunch.scenarios.scenario import Scenario
 
-NO_LEG = -1
+NO_LEG = NO_VISIT = -1
 DRAIN_MARGIN_S = 600.0
 """With drained demand, riders come at least this long before their last scheduled bus."""
 TRANSFER_MARGIN_S = 1200.0
@@ -33,6 +33,8 @@ class Riders:
     walk_s: Floats
     pattern: Ints
     """Whose timetable brought it. It may ride another that serves its destination."""
+    timed_for: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+    """By journey: the visit that a rider who goes by the timetable comes for, or NO_VISIT."""
 
 
 def draw_riders(
@@ -80,7 +82,8 @@ def draw_riders(
     keep &= spare_s >= (DRAIN_MARGIN_S + TRANSFER_MARGIN_S if drained else -scenario.demand_tail_s)
 
     timed_s = np.minimum(_time_to_timetable(scenario, visit, start_s, random), np.floor(latest_s))
-    start_s = np.where(start_s == random_s, timed_s, start_s)  # A surge's riders stay in it.
+    timed = (start_s == random_s) & (start_s != timed_s)  # A surge's riders stay in it.
+    start_s = np.where(timed, timed_s, start_s)
 
     count, changes = len(origin), int(keep.sum())
     next_leg = np.full(count + changes, NO_LEG)
@@ -93,6 +96,7 @@ def draw_riders(
         next_leg=next_leg,
         walk_s=np.concatenate([np.zeros(count), walk_s[keep]]),
         pattern=layout.pattern[np.concatenate([origin, onward[keep]])],
+        timed_for=np.where(timed, visit, NO_VISIT),
     )
 
 

@@ -43,7 +43,7 @@ def keys(line=LINE):
     cache.code_digest.cache_clear()
     return {
         **{each.value: plan_jobs(line, each, ["welfare"], SPECS)[0].key for each in Simulator},
-        "search": Search(line, Calibration(), "welfare", SPECS).file_name,
+        "search": Search(line, Calibration(), "welfare", SPECS).key,
         "fit": training_key(line, load_policy("none", LINE.network), SPECS, 1),
     }
 

@@ -12,8 +12,9 @@ import pytest
 from tests.networks import line_network, network_of, pattern, separate_network, trips_of
 from tests.reports import report
 from tests.training.visit_calibration.records import as_imported, recorded_visits
-from training.fit.cli import on_date, with_boardings, with_holding
-from training.fit.earlier import read_fit
+from training.fit.folder import read_fit
+from training.fit.limits import with_holding
+from training.fit.source import on_date, with_boardings
 from unbunch import Controller, load_network
 from unbunch.core.network_index import RouteRules
 from unbunch.core.tables import Limits

@@ -6,7 +6,8 @@ import pytest
 
 from tests.bundles import constant_bundle
 from tests.networks import line_network
-from training.fit.stages import choose, effort_for, write_choice
+from training.fit.folder import Origin, Servable, write_folder
+from training.fit.stages import choose, effort_for
 from unbunch.bundle.store import read_bundle
 from unbunch.core.network_index import OperatingRules
 from unbunch.dispatch.cautions import changed_rules
@@ -49,14 +50,20 @@ def test_the_actor_is_chosen_only_if_it_passes_the_sign_test(welfare, fitted, ch
 
 
 def test_a_chosen_rule_replaces_an_actor_and_carries_its_constants(tmp_path):
-    actor, model = read_bundle(constant_bundle(tmp_path / "actor")), tmp_path / "model"
-    actor = replace(actor, manifest=replace(actor.manifest, max_early_s=120.0))
+    model = tmp_path / "model"
     tuned = line_network(holding=Holding(rules={"daganzo": {"gain": 0.25, "slack_s": 3.0}}))
-    write_choice(model, "fitted", "why", tuned, actor, STREET)
+    actor = load_policy(constant_bundle(tmp_path / "actor"), tuned)
+    early = replace(actor.bundle, manifest=replace(actor.bundle.manifest, max_early_s=120.0))
+
+    def write(policy):
+        write_folder(tmp_path, "fit", Servable(tuned, STREET, policy, "why"), Origin(tuned.holding))
+
+    write(replace(actor, bundle=early))
     assert read_bundle(model).manifest.max_early_s == 120
+    assert read_bundle(model).manifest.training["objective"]["instruction_cost"] > 0
     assert changed_rules(load_policy(model, tuned), tuned, OperatingRules())
     assert load_policy(model, line_network()).label.startswith("tiny@")
-    write_choice(model, "daganzo", "why", tuned, actor, STREET)
+    write(load_policy("daganzo", tuned))
     assert changed_rules(load_policy(model, tuned), tuned, OperatingRules())
     assert load_policy(model, line_network()).describe()["constants"] == {
         "gain": 0.25,

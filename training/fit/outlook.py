@@ -30,7 +30,7 @@ RACED_SHARE = 0.5
 
 
 @dataclass(frozen=True)
-class Forecast:
+class Outlook:
     days: int
     y_change: float
     """Of the default model, as a share of Y without control."""
@@ -52,7 +52,7 @@ class Forecast:
         return f"{stage}. Up to about {math.ceil(sum(later) / 60)} min left in the fast simulator."
 
 
-def forecast(stages: Stages, network: Network, compared: Sequence[EpisodeSpec]) -> Forecast:
+def look_ahead(stages: Stages, network: Network, compared: Sequence[EpisodeSpec]) -> Outlook:
     """It runs in this process, so the simulator is compiled once, before any worker needs it."""
     effort = stages.effort
     specs = stages.specs(TUNING_SEEDS, min(effort.tuning_blocks, MOST_BLOCKS))
@@ -76,7 +76,7 @@ def forecast(stages: Stages, network: Network, compared: Sequence[EpisodeSpec]) 
         + 2 * (len(RANGES) + STOPS_TRIED + 5) * effort.stop_days,
     }
     day_s = median(taken_s) / (stages.pool.workers or cores())
-    return Forecast(
+    return Outlook(
         days=len(days),
         y_change=y_s[1] / y_s[0] - 1.0 if y_s[0] else 0.0,
         excess_wait_s=(excess_s[0], excess_s[1]),

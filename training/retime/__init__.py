@@ -1,0 +1,1 @@
+"""Searches for a better timetable with the buses that the agency has."""
