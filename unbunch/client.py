@@ -76,7 +76,7 @@ class ServiceClient:
         return network_from(self._call("GET", "/v1/network", expect="trips"), self.url)
 
     def trip_updates(self) -> bytes:
-        """The GTFS-Realtime feed for riders' apps, as protobuf. It needs a viewer's key."""
+        """The GTFS-Realtime feed for riders' apps, as protobuf."""
         query = urlencode({"simulation_id": self.simulation_id} if self.simulation_id else {})
         return self._content("GET", f"/v1/gtfs-rt/trip-updates?{query}".rstrip("?"))
 

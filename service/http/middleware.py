@@ -20,7 +20,7 @@ OPEN_FOLDERS = ("/console/", "/docs/")
 STAFF: tuple[Role, ...] = ("viewer", "dispatcher")
 READERS: dict[str, tuple[Role, ...]] = {
     "/v1/access": (*STAFF, "feed", "driver"),
-    **dict.fromkeys(["/v1/model", "/v1/network"], (*STAFF, "feed")),
+    **dict.fromkeys(["/v1/model", "/v1/network", "/v1/gtfs-rt/trip-updates"], (*STAFF, "feed")),
     **dict.fromkeys(["/v1/advice", "/v1/vehicle", "/v1/vehicles"], (*STAFF, "driver")),
 }
 """Staff read the rest."""

@@ -8,8 +8,9 @@ from weakref import WeakKeyDictionary
 from prometheus_client import CollectorRegistry, Counter
 
 from unbunch.control.controller import Controller
+from unbunch.control.schedule import Schedule
 from unbunch.control.view.fleet import FleetView
-from unbunch.control.view.records import Prediction
+from unbunch.control.view.records import Prediction, RunView
 from unbunch.results.accuracy import FURTHEST_S, HORIZONS, horizon_of, timetable_plus_delay_s
 
 ROUND_S = 60.0
@@ -22,7 +23,8 @@ PREDICTORS = ("unbunch", "timetable_plus_delay")
 @dataclass(slots=True)
 class _Sample:
     made_s: float
-    prediction: Prediction
+    vehicle_id: str
+    run: RunView
     awaited: dict[int, tuple[float, float]]
     """By position: when each of the PREDICTORS has the bus leave."""
 
@@ -66,10 +68,11 @@ class PredictionErrors:
         ids = view.vehicle_ids()
         drawn = rounds.draw.sample(ids, min(len(ids), BUSES_A_ROUND))
         under_way = (one for id_ in drawn for one in view.predictions(id_) if one.position > 0)
-        rounds.last_s, rounds.samples = now_s, kept + [_sample(one, now_s) for one in under_way]
+        rounds.samples = kept + [_sample(fleet.schedule, one, now_s) for one in under_way]
+        rounds.last_s = now_s
 
     def _check(self, view: FleetView, sample: _Sample, fleet: str) -> None:
-        left_s = view.departures_s(sample.prediction.vehicle_id, sample.prediction.run)
+        left_s = view.departures_s(sample.vehicle_id, sample.run)
         for position in [each for each in sample.awaited if each < len(left_s)]:
             times_s = sample.awaited.pop(position)
             if horizon := horizon_of(left_s[position] - sample.made_s):
@@ -80,12 +83,15 @@ class PredictionErrors:
                     accurate.inc(horizon.accepts(left_s[position] - time_s))
 
 
-def _sample(prediction: Prediction, now_s: float) -> _Sample:
-    calls = {call.position: call for call in prediction.calls}
-    delay_s = prediction.reported_s - calls[prediction.position].scheduled_s
+def _sample(schedule: Schedule, prediction: Prediction, now_s: float) -> _Sample:
+    due_s = [prediction.run.start_s + s for s in schedule.timing(prediction.run.trip).departure_s]
+    delay_s = prediction.reported_s - due_s[prediction.position]
     awaited = {
-        position: (call.departure_s, timetable_plus_delay_s(call.scheduled_s, delay_s, now_s))
-        for position, call in calls.items()
-        if position > prediction.position and call.served
+        call.position: (
+            call.shown_departure_s,
+            timetable_plus_delay_s(due_s[call.position], delay_s, now_s),
+        )
+        for call in prediction.calls
+        if call.position > prediction.position and call.served
     }
-    return _Sample(now_s, prediction, awaited)
+    return _Sample(now_s, prediction.vehicle_id, prediction.run, awaited)

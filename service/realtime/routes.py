@@ -18,7 +18,7 @@ from unbunch.network.calendar import day_start_s, service_span
 PATH = "/v1/gtfs-rt/trip-updates"
 SMALL_FLEET = 200
 """With no more buses and cancelled trips than this, the feed is built again for every poll."""
-REUSE_S_EACH = 0.001
+REUSE_S_EACH = 0.002
 """A larger feed is reused this long for each, several times what it takes to build."""
 MAX_REUSE_S = 15.0
 MAX_AHEAD_S = 5

@@ -85,7 +85,9 @@ def _describe(
 
 def _whole_seconds(prediction: Prediction) -> list[tuple[int, int]]:
     """Times must rise from stop to stop. Those on each side of the bus's stop give way to it."""
-    times_s = [(round(call.arrival_s), round(call.departure_s)) for call in prediction.calls]
+    times_s = [
+        (round(call.shown_arrival_s), round(call.shown_departure_s)) for call in prediction.calls
+    ]
     here = max(prediction.position - prediction.calls[0].position, 0)
     for n in range(here - 1, -1, -1):
         left_s = min(times_s[n][1], times_s[n + 1][0] - 1)

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from unbunch.control.runs import RunRegistry
 from unbunch.control.view.buses import is_on_the_road
-from unbunch.control.view.records import Call, Prediction
+from unbunch.control.view.records import Prediction
 from unbunch.control.view.runs import next_run, run_view
-from unbunch.core.forecast import is_lost, walk
+from unbunch.core.forecast import Call, is_lost, walk
 from unbunch.core.tables import Fleet, Run
 
 
@@ -19,21 +19,19 @@ def predictions_of(registry: RunRegistry, vehicle_id: str, now_s: float) -> Iter
         return
     for tracked in (bus.current, next_run(registry, bus.current)):
         if tracked and not tracked.run.withdrawn:
-            scheduled_s, first = fleet.visits.scheduled_s, tracked.run.first_visit
-            calls = [
-                Call(at, scheduled_s[first + at], min(arrival_s, departure_s), departure_s, served)
-                for at, _, _, served, arrival_s, departure_s in walk(fleet, tracked.run, now_s)
-            ]
-            if _is_awaited(tracked.run, calls[-1], now_s):
-                calls[:0] = _passed_early(fleet, tracked.run, min(calls[0].arrival_s, now_s))
-                view = run_view(registry, tracked)
-                yield Prediction(vehicle_id, bus.time_s, view, tracked.run.position, calls)
+            run, calls = tracked.run, list(walk(fleet, tracked.run, now_s))
+            if _is_awaited(fleet, run, calls[-1], now_s):
+                calls[:0] = _passed_early(fleet, run, min(calls[0].arrival_s, now_s))
+                yield Prediction(
+                    vehicle_id, bus.time_s, run_view(registry, tracked), run.position, calls
+                )
 
 
-def _is_awaited(run: Run, last: Call, now_s: float) -> bool:
+def _is_awaited(fleet: Fleet, run: Run, last: Call, now_s: float) -> bool:
     """A trip that ended early stays while riders' apps would still expect it."""
-    under_way = run.position < run.last_position and last.arrival_s >= now_s
-    return under_way or (run.timetabled and last.scheduled_s > now_s)
+    under_way = run.position < run.last_position and last.shown_arrival_s >= now_s
+    due_s = fleet.visits.scheduled_s[run.first_visit + run.last_position]
+    return under_way or (run.timetabled and due_s > now_s)
 
 
 def _passed_early(fleet: Fleet, run: Run, until_s: float) -> list[Call]:
@@ -44,6 +42,5 @@ def _passed_early(fleet: Fleet, run: Run, until_s: float) -> list[Call]:
         if visits.scheduled_s[visit] < until_s:
             break
         until_s = min(visits.left_s[visit], until_s)
-        served = not visits.skipped[visit]
-        calls.append(Call(position, visits.scheduled_s[visit], until_s, until_s, served))
+        calls.append(Call(position, until_s, until_s, not visits.skipped[visit], until_s, until_s))
     return calls[::-1]

@@ -5,6 +5,7 @@ from datetime import date
 from typing import Literal, NamedTuple
 
 from unbunch.control.decisions import Decision
+from unbunch.core.forecast import Call
 from unbunch.dispatch.commands import RunName
 from unbunch.network.model import Trip
 
@@ -106,19 +107,9 @@ class Start:
     relief: Relief | None = None
 
 
-class Call(NamedTuple):
-    """A run at one stop."""
-
-    position: int
-    scheduled_s: float
-    arrival_s: float
-    departure_s: float
-    served: bool = True
-
-
 @dataclass(frozen=True, slots=True)
 class Prediction:
-    """A run's times as riders are to be given them."""
+    """A run's calls, whose `shown` times are for riders."""
 
     vehicle_id: str
     reported_s: float
