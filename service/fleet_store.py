@@ -10,12 +10,12 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import aclosing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from functools import partial
+from math import inf
 from typing import NamedTuple, ParamSpec, TypeVar
 
 from service.fleets import Fleets, fingerprint_of
-from service.forking import CAN_FORK, made_in_a_copy
 from service.journal.entries import (
     BatchEntry,
     CommandEntry,
@@ -25,7 +25,6 @@ from service.journal.entries import (
     ReloadEntry,
     Row,
     pack,
-    pack_in_pieces,
     read_entry,
 )
 from service.journal.losses import WAITING, Losses, loss_header
@@ -52,13 +51,6 @@ from unbunch.errors import JournalError
 RETRY_S = 0.25
 """After a failure, requests are refused for this long without trying the journal."""
 START_ATTEMPTS = 3
-SNAPSHOT_EVENTS = 20_000
-RECORDS_PER_EVENT = 30
-"""Larger fleets are saved less often, so that snapshots cost each event the same."""
-SNAPSHOT_S = 3600.0
-"""A quiet fleet is saved too, since only entries before the snapshot can be pruned."""
-SAVED_AT_ONCE = 30_000
-"""Records: some 30 ms of work. A larger fleet is saved while requests are answered."""
 RECOVERY = "the service"
 """Stands for a key's name in the pause that follows a loss."""
 
@@ -100,7 +92,7 @@ class FleetStore:
         """They may have folded entries that `on_entry` was not called for."""
         self._clock, self._real_time = clock, real_time
         self._cautions: list[str] = []
-        self._invalid = True
+        self.invalid = True
         """The fleets may differ from the journal."""
         self._known: tuple[EntryId, dict[Command, Origin]] = EntryId(), {}
         """The last entry and the standing commands, from when they did not."""
@@ -108,31 +100,30 @@ class FleetStore:
         self._appended: list[_Appended] = []
         """Entries whose work the fleets show, and that are not yet stored."""
         self._gathering = False
-        self._settled = asyncio.Lock()
+        self.settled = asyncio.Lock()
         """Held while the journal is waited for, so that nobody reads what is not yet stored."""
         self.busy = asyncio.Lock()
         """Held through a reload or a large snapshot, each of which takes much memory."""
-        self._saved_at = time.monotonic()
         self._start()
 
     def current(self) -> Fleets:
         """The fleets. Other replicas' entries are in them as of the last turn or `catch_up`."""
         if self.failure:
             raise type(self.failure)(str(self.failure))
-        if self._invalid:
+        if self.invalid:
             raise JournalError("the fleets have yet to be rebuilt")
         return self.fleets
 
     async def catch_up(self) -> None:
-        async with self._settled:
+        async with self.settled:
             await self._await_entries(turn=False)
 
     def take_turn(self) -> Fleets:
         """The fleets, up to date and to be changed. It ends with `append` or `end_turn`."""
         if not self._gathering:
             self._refuse_while_resting()
-            with self._noting_failure():
-                if self.failure or self._invalid:
+            with self.noting_failure():
+                if self.failure or self.invalid:
                     self._recover()
                 if self.journal.shared:
                     self._follow(turn=True)
@@ -143,7 +134,7 @@ class FleetStore:
 
         It must take no more turns once it has invalidated the fleets.
         """
-        async with self._settled:
+        async with self.settled:
             await self._await_entries(turn=True)
             self._gathering = True
             try:
@@ -182,9 +173,9 @@ class FleetStore:
 
         Gives its header.
         """
-        async with self._settled:
+        async with self.settled:
             await self._await_entries(turn=False)
-            with self._noting_failure():
+            with self.noting_failure():
                 if not self.journal.shared:
                     self._follow(turn=False)
                 if "clock" not in (header := await self.wait_for(self.journal.header)):
@@ -196,37 +187,9 @@ class FleetStore:
         return self.losses.warnings(self._real_time()) + self._cautions
 
     def invalidate(self) -> None:
-        if not self._invalid:
+        if not self.invalid:
             self._known = self.fleets.entry_id, self.fleets.live.commands.origins
-        self._invalid = True
-
-    async def compact(self, retain_from_s: float) -> None:
-        """Prune, and save a snapshot if one is due and no request would wait long for it."""
-        async with self._settled:
-            with suppress(Full):  # Then it needs both.
-                self.current()
-            with self._noting_failure():
-                await self.wait_for(self.journal.prune, round(retain_from_s * 1e6))
-                if self.failure or (self._snapshot_is_due() and not self._is_large()):
-                    await self._save_whole()
-
-    async def save(self) -> None:
-        async with self._settled:
-            await self._save_whole()
-
-    async def save_if_large(self) -> None:
-        """The snapshots that `compact` leaves."""
-        async with self.busy:
-            async with self._settled:
-                pass  # The copy must not be made while an entry is being stored.
-            if self.failure or self._invalid or not (self._snapshot_is_due() and self._is_large()):
-                return
-            with self._noting_failure():
-                try:
-                    await self._save_in_parts(self.fleets)
-                except OSError as error:
-                    log.warning("answers wait for this snapshot", extra={"cause": str(error)})
-                    await self.save()
+        self.invalid = True
 
     async def prepare(self, new: Fleets) -> None:
         """Empty fleets for another model or timetable. Then `adopt` them, with no await between."""
@@ -244,7 +207,7 @@ class FleetStore:
         else:
             at_once(self._fold_the_rest(new))
             keeping.pass_answers(self.fleets.live, new.live)
-            new.unsaved, self._saved_at = new.unsaved or 1, -SNAPSHOT_S
+            new.unsaved, new.saved_at = new.unsaved or 1, -inf
         self.fleets = new
         self.on_new_fleets()
 
@@ -252,40 +215,6 @@ class FleetStore:
         for entry_id, entry in entries_after(self.journal, fleets.entry_id.number):
             yield from fleets.fold_in_steps(entry_id, entry)
             yield
-
-    def _snapshot_is_due(self) -> bool:
-        unsaved = self.fleets.unsaved
-        if unsaved and time.monotonic() - self._saved_at >= SNAPSHOT_S:
-            return True
-        return unsaved >= max(SNAPSHOT_EVENTS, self.fleets.records() // RECORDS_PER_EVENT)
-
-    def _is_large(self) -> bool:
-        return CAN_FORK and self.fleets.records() > SAVED_AT_ONCE
-
-    async def _save_whole(self) -> None:
-        fleets = self.fleets
-        if fleets.unsaved and not self._invalid:
-            body = pack(fleets.snapshot())
-            await self.wait_for(self.journal.save_snapshot, fleets.entry_id, body)
-        fleets.unsaved, self._saved_at = 0, time.monotonic()
-
-    async def _save_in_parts(self, fleets: Fleets) -> None:
-        """The first part is stored last, since that is what replaces the snapshot before."""
-        entry_id, unsaved, first, place = fleets.entry_id, fleets.unsaved, b"", 0
-        async with aclosing(made_in_a_copy(lambda: pack_in_pieces(fleets.snapshot()))) as parts:
-            async for part in parts:
-                if self._has_moved_on(fleets, unsaved):
-                    return
-                if first:
-                    await self.wait_for(self.journal.save_part, entry_id, place := place + 1, part)
-                first = first or part
-        if not self._has_moved_on(fleets, unsaved):
-            fleets.unsaved, self._saved_at = fleets.unsaved - unsaved, time.monotonic()
-            await self.wait_for(self.journal.save_snapshot, entry_id, first, place)
-
-    def _has_moved_on(self, fleets: Fleets, unsaved: int) -> bool:
-        """Whether they have been thrown away or saved, since they had that much unsaved."""
-        return self._invalid or fleets is not self.fleets or fleets.unsaved < unsaved
 
     def _start(self) -> None:
         """Repairing the store, or another replica's doing so, may spoil an attempt."""
@@ -305,7 +234,7 @@ class FleetStore:
         check_clock(self.journal, self._clock)
         with suppress(Full):  # It can be read, and is pruned only once it has been.
             self._write_header()  # There is no use in rebuilding until the journal works.
-        if self._invalid:
+        if self.invalid:
             self._rebuild()
         self._write_header()
         self.losses.take(self.journal.header())
@@ -328,7 +257,7 @@ class FleetStore:
             # Or the next start would do the same again.
             self.journal.save_snapshot(fleets.entry_id, pack(fleets.snapshot()))
             fleets.unsaved = 0
-        self._invalid = False
+        self.invalid = False
         self.on_new_fleets()
 
     def _record_loss(self, found: Findings) -> None:
@@ -370,7 +299,7 @@ class FleetStore:
         for each in appended:
             header |= _header_for(each.entry_id, each.entry)
         try:
-            with self._noting_failure():
+            with self.noting_failure():
                 yield partial(self.journal.append, rows, header) if rows else self.journal.end_turn
         except BaseException:
             if rows:
@@ -385,8 +314,8 @@ class FleetStore:
 
     async def _await_entries(self, turn: bool) -> None:
         self._refuse_while_resting()
-        with self._noting_failure():
-            if self.failure or self._invalid:
+        with self.noting_failure():
+            if self.failure or self.invalid:
                 await self.wait_for(self.journal.ping)  # A recovery keeps the event loop.
                 self._recover()
             try:
@@ -426,7 +355,7 @@ class FleetStore:
             raise type(self.failure)(str(self.failure))
 
     @contextmanager
-    def _noting_failure(self) -> Iterator[None]:
+    def noting_failure(self) -> Iterator[None]:
         try:
             yield
         except JournalError as error:

@@ -1,5 +1,6 @@
 """The live fleet and the simulated ones, as a fold over a journal's entries."""
 
+import time
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields
@@ -96,6 +97,7 @@ class Fleets:
         """When the last usable event was stored."""
         self.unsaved = 0
         """The events and commands that a restart would have to fold in again."""
+        self.saved_at = time.monotonic()
 
     def use(self, simulation_id: str | None, at_s: float) -> Controller:
         return self.live if simulation_id is None else self.simulations.use(simulation_id, at_s)
@@ -165,7 +167,7 @@ class Fleets:
         self.acknowledgements = other.acknowledgements
         self.entry_id = other.entry_id
         self.last_event_s = other.last_event_s
-        self.unsaved = other.unsaved
+        self.unsaved, self.saved_at = other.unsaved, other.saved_at
 
     def _each(self) -> Iterator[tuple[str | None, Controller, float]]:
         yield None, self.live, 0.0

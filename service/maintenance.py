@@ -11,6 +11,7 @@ from datetime import date, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
+from service import snapshots
 from service.errors import ApiError, Problem, unavailable
 from service.fleets import Fleets, fingerprint_of
 from service.holding import HoldingService, file_warnings
@@ -173,7 +174,7 @@ async def save_large_snapshots(service: HoldingService) -> None:
     while True:
         await asyncio.sleep(TICK_S)
         with suppress(JournalError):  # It is logged, and tried again next time.
-            await service.fleet_store.save_if_large()
+            await snapshots.save_if_large(service.fleet_store)
 
 
 async def maintain_journal(service: HoldingService, retain_days: float) -> None:
@@ -185,7 +186,7 @@ async def maintain_journal(service: HoldingService, retain_days: float) -> None:
                 await maintain_once(service, retain_days)
     finally:
         with suppress(JournalError):  # A snapshot only makes the next start quicker.
-            await service.fleet_store.save()
+            await snapshots.save(service.fleet_store)
 
 
 async def maintain_once(service: HoldingService, retain_days: float) -> None:
@@ -196,4 +197,4 @@ async def maintain_once(service: HoldingService, retain_days: float) -> None:
         if fleet_store.fleets.fingerprint not in known and not fleet_store.busy.locked():
             await record_timetable(service)  # The journal was failing then, or has lost it.
     from_s = service.pilots.retain_from_s(service.real_time() - retain_days * 86_400)
-    await fleet_store.compact(max(from_s, 0.0))
+    await snapshots.compact(fleet_store, max(from_s, 0.0))

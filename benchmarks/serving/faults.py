@@ -25,7 +25,7 @@ from typing import Annotated, Any, NamedTuple
 import typer
 
 from benchmarks.serving.fleet import day_events, fleet_network
-from service import fleet_store, forking, maintenance
+from service import forking, maintenance, snapshots
 from service.journal.entries import BatchEntry, CommandEntry
 from service.journal.opening import open_journal
 from service.journal.store import Gaps, entries_after
@@ -70,8 +70,8 @@ def free_port() -> int:
 
 def serve(options: list[str], in_parts: bool) -> None:
     logging.disable(logging.ERROR)
-    fleet_store.SNAPSHOT_EVENTS, fleet_store.RECORDS_PER_EVENT = SNAPSHOT_EVENTS, 10**9
-    fleet_store.SAVED_AT_ONCE, forking.PART_BYTES = 0 if in_parts else 10**9, 1 << 17
+    snapshots.SNAPSHOT_EVENTS, snapshots.RECORDS_PER_EVENT = SNAPSHOT_EVENTS, 10**9
+    snapshots.SAVED_AT_ONCE, forking.PART_BYTES = 0 if in_parts else 10**9, 1 << 17
     maintenance.TICK_S = 0.03
     unbunch(["serve", *options])
 

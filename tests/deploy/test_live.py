@@ -18,6 +18,7 @@ from tests.deploy.monitoring import QUERIES, RULES, Prometheus, selectors
 from tests.deploy.stack import LIVE, LOOPBACK, REDIS, Stack
 from tests.networks import DAILY, line_network
 from tests.service.processes import eventually
+from tests.service.receiver import SECRET, Receiver
 from unbunch.network.store import save_network
 
 KEYS = {role: f"the-{role}-key-of-this-test" for role in ("feed", "dispatcher", "viewer")}
@@ -94,8 +95,9 @@ def live(compose, program, files, feed_url, tmp_path_factory):
     polling = {"UNBUNCH_GTFS_RT": feed_url, "UNBUNCH_GTFS_RT_HEADER": "X-Token: feed-token"}
     polling["UNBUNCH_GTFS_RT_TRIPS"] = feed_url
     polling["UNBUNCH_GTFS_RT_HEADER"] += "\nX-App: a name with spaces"
-    containers = compose(LIVE, REDIS, **files, **polling, UNBUNCH_GTFS_RT_INTERVAL="1")
-    with Stack(containers, tmp_path_factory.mktemp("stack")) as stack:
+    pushing = {"UNBUNCH_WEBHOOK": (receiver := Receiver()).url, "UNBUNCH_WEBHOOK_SECRET": SECRET}
+    containers = compose(LIVE, REDIS, **files, **polling, **pushing, UNBUNCH_GTFS_RT_INTERVAL="1")
+    with receiver, Stack(containers, tmp_path_factory.mktemp("stack")) as stack:
         stack.start_prometheus("prometheus-replicas", program)
         stack.start_redis(program)
         stack.start_services(*REPLICAS)
@@ -106,7 +108,12 @@ def live(compose, program, files, feed_url, tmp_path_factory):
                 if stop == 11:
                     call(stack, "replica-1", "dispatcher", "/v1/commands", {"type": "pause"})
                 prometheus.await_scrape(targets=2)
-            yield SimpleNamespace(stack=stack, prometheus=prometheus, query=prometheus.values)
+            yield SimpleNamespace(
+                stack=stack,
+                prometheus=prometheus,
+                query=prometheus.values,
+                pushed=receiver.messages,
+            )
 
 
 @pytest.mark.parametrize("title", QUERIES)
@@ -143,6 +150,13 @@ def test_the_dashboard_counts_the_shared_fleet_once(live):
     assert paused["metric"] == {"route": "R"}
     assert live.query("sum(unbunch_decisions_total)") == [3 + 2 * 3 * 2]
     assert live.query("sum(unbunch_commands_total)") == [4 + 1]
+
+
+def test_the_replicas_push_each_command_once(live):
+    delivered = 'sum(unbunch_webhook_messages_total{outcome="delivered"})'
+    eventually(lambda: live.query(delivered) == [len(live.pushed)])
+    commands = (each["data"]["type"] for each in live.pushed if each["event"] == "command")
+    assert list(commands) == ["cancel_trip"] * 4 + ["pause"]
 
 
 def test_no_alert_has_cause_to_fire(live):

@@ -13,11 +13,11 @@ from tests.service.processes import free_port
 from unbunch.client import ServiceClient
 from unbunch.network.store import save_network
 
-# The demo has no wall clock and no feed to poll. test_live.py runs every query.
+# The demo has no wall clock, feed to poll or webhook. test_live.py runs every query.
 DEMO_QUERIES = {
     title: query
     for title, query in QUERIES.items()
-    if "unbunch_feed_" not in query and "unbunch_trips_scheduled" not in query
+    if not any(f"unbunch_{name}" in query for name in ("feed_", "webhook_", "trips_scheduled"))
 }
 
 

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from service import subscriptions
+from service import snapshots, subscriptions
 from service.journal.opening import open_journal
 from service.messages import Position
 from tests.service.calls import command, post, server_events
@@ -87,9 +87,9 @@ def test_a_reader_is_told_when_the_journal_lacks_what_it_missed(http, start, rea
     for run in 1, 2:
         real_time.now += 10
         post(http, [event(run)])
-    asyncio.run(http.service.fleet_store.save())
+    asyncio.run(snapshots.save(http.service.fleet_store))
     if fault == "pruned":
-        asyncio.run(http.service.fleet_store.compact(real_time.now - 15))
+        asyncio.run(snapshots.compact(http.service.fleet_store, real_time.now - 15))
     told = [(kind, data.get("vehicle_id")) for _, kind, data in heard(http, last_id)]
     assert told == [("gap", None), ("decision", "bus1"), ("decision", "bus2")]
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pytest
 
+from service import snapshots
 from tests.service.calls import post
 from tests.service.journal.test_revisions import CLOSE_BEHIND
 from tests.service.line import bunched_pair, event, line
@@ -54,7 +55,7 @@ def test_it_outlasts_a_restart(start, reopen, restart):
     post(http := start(journal=reopen()), bunched_pair())
     before = acknowledge(http).json()["acknowledged_at"]
     if restart != "killed":
-        asyncio.run(http.service.fleet_store.save())
+        asyncio.run(snapshots.save(http.service.fleet_store))
     network = replace(line(), name="next") if restart == "new timetable" else line()
     assert acknowledged_at(start(journal=reopen(), network=network)) == before
 

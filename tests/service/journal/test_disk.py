@@ -16,6 +16,7 @@ from dataclasses import asdict
 import httpx2
 import pytest
 
+from service import snapshots
 from service.journal.opening import open_journal
 from service.maintenance import Files, maintain_once
 from tests.service.calls import command, post
@@ -156,7 +157,7 @@ def test_a_full_disk_is_pruned_and_serves_again(
 
     http = start(network=network, journal=(journal := open_journal(str(disk / "journal"))))
     assert {send(batch) for batch in range(100)} == {200}
-    asyncio.run(http.service.fleet_store.save())
+    asyncio.run(snapshots.save(http.service.fleet_store))
     asyncio.run(maintain_once(http.service, 1))
     journal.close()
     if restarted:

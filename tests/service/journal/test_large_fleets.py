@@ -8,7 +8,7 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
-from service import fleet_store, forking
+from service import forking, snapshots
 from service.fleets import FOLDED_AT_ONCE, Fleets
 from service.journal.entries import BatchEntry, EntryId, read_snapshot
 from service.maintenance import build_days_ahead
@@ -19,8 +19,8 @@ from unbunch.control import day_plan, runs, schedule
 
 @pytest.fixture
 def large(monkeypatch):
-    monkeypatch.setattr(fleet_store, "SAVED_AT_ONCE", 0)
-    monkeypatch.setattr(fleet_store, "SNAPSHOT_EVENTS", 50)
+    monkeypatch.setattr(snapshots, "SAVED_AT_ONCE", 0)
+    monkeypatch.setattr(snapshots, "SNAPSHOT_EVENTS", 50)
     monkeypatch.setattr(forking, "PART_BYTES", 4096)
 
 
@@ -34,7 +34,7 @@ def test_a_snapshot_saved_while_events_come_is_of_the_moment_that_it_began(
     service = start(network=network, journal=reopen()).service
 
     async def save_during(sent):
-        saving = asyncio.create_task(service.fleet_store.save_if_large())
+        saving = asyncio.create_task(snapshots.save_if_large(service.fleet_store))
         for event in sent:
             await asyncio.sleep(0)
             service.handle([event], None)
@@ -58,11 +58,11 @@ def test_a_snapshot_saved_while_events_come_is_of_the_moment_that_it_began(
 def test_a_snapshot_that_is_left_unfinished_leaves_the_one_before(start, reopen, network, events):
     service = start(network=network, journal=reopen()).service
     service.handle(events[:50], None)
-    asyncio.run(service.fleet_store.save())
+    asyncio.run(snapshots.save(service.fleet_store))
     service.handle(events[50:60], None)
     service.fleet_store.journal.save_part(service.fleet_store.fleets.entry_id, 1, b"a part")
     assert saved_number(service) == 1
-    asyncio.run(service.fleet_store.save())
+    asyncio.run(snapshots.save(service.fleet_store))
     assert saved_number(service) == 2
 
 
@@ -72,7 +72,7 @@ def test_a_snapshot_is_still_saved_if_the_copy_fails(start, network, events, lar
         Fleets, "snapshot", lambda self: snapshot(self if forking.os.getpid() == pid else None)
     )
     service.handle(events[:100], None)
-    asyncio.run(service.fleet_store.save_if_large())
+    asyncio.run(snapshots.save_if_large(service.fleet_store))
     assert saved_number(service) == 1
 
 

@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from redis import Redis
 
-from service import fleet_store, recovery
+from service import fleet_store, recovery, snapshots
 from service.journal.entries import CommandEntry, Damaged, pack, read_entry
 from service.journal.opening import open_journal
 from service.journal.redis import DAMAGED, ENTRIES, SNAPSHOT, check_settings
@@ -175,8 +175,8 @@ def test_a_replica_whose_last_entry_was_pruned_has_lost_nothing(start, redis, re
     post(idle, [event(0)])
     real_time.now += 1000
     post(writer, [event(1)])
-    asyncio.run(writer.service.fleet_store.save())
-    asyncio.run(writer.service.fleet_store.compact(real_time.now))
+    asyncio.run(snapshots.save(writer.service.fleet_store))
+    asyncio.run(snapshots.compact(writer.service.fleet_store, real_time.now))
     assert not waits(idle)
     assert said(idle) == ""
 
@@ -189,7 +189,7 @@ def test_a_damaged_snapshot_is_rebuilt_from_the_entries_and_kept_aside(
     http, (leader, follower) = start(journal=reopen()), bunched_pair()
     command(http, "remove_vehicle", vehicle_id="broken")
     post(http, [leader])
-    asyncio.run(http.service.fleet_store.save())
+    asyncio.run(snapshots.save(http.service.fleet_store))
     faults.damage_snapshot()
     damaged = reopen().snapshot()
 
@@ -207,8 +207,8 @@ def test_a_damaged_snapshot_whose_entries_were_pruned_waits_for_a_dispatcher(
     http = start(journal=reopen())
     command(http, "pause", route_id="R")
     post(http, [event(0)])
-    asyncio.run(http.service.fleet_store.save())
-    asyncio.run(http.service.fleet_store.compact(real_time.now + 1))
+    asyncio.run(snapshots.save(http.service.fleet_store))
+    asyncio.run(snapshots.compact(http.service.fleet_store, real_time.now + 1))
     faults.damage_snapshot()
     http = start(journal=reopen())
     assert waits(http)
@@ -247,7 +247,7 @@ def test_evicted_entries_leave_the_snapshot_to_start_from(
 ):
     http = start(journal=reopen())
     (answer,) = post(http, [event(0)])
-    asyncio.run(http.service.fleet_store.save())
+    asyncio.run(snapshots.save(http.service.fleet_store))
     if command_after_snapshot:
         command(http, "pause", route_id="R")
     faults.delete_entries(1, 2)

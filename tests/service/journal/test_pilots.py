@@ -6,6 +6,7 @@ from datetime import date
 import pytest
 from redis import Redis
 
+from service import snapshots
 from service.holding import HoldingService
 from service.journal.opening import open_journal
 from service.journal.store import rows_after
@@ -118,7 +119,7 @@ def test_nothing_of_a_pilot_is_pruned_until_the_usual_time_after_it_is_ended(ser
 
     def kept_after(days):
         ask(service, days)
-        asyncio.run(service.fleet_store.save())
+        asyncio.run(snapshots.save(service.fleet_store))
         asyncio.run(maintain_once(service, 1))
         return [entry_id.number for entry_id, _ in rows_after(service.fleet_store.journal, 0)]
 

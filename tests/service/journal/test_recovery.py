@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 
-from service import fleet_store
+from service import fleet_store, snapshots
 from service.journal.opening import open_journal
 from service.journal.store import rows_after
 from tests import networks
@@ -41,7 +41,7 @@ def test_a_restart_restores_fleet_commands_and_answers_without_the_model(
         batch = events[first : first + 10]
         assert service.handle(batch, simulation_id) == unbroken.handle(batch)
         if first + 10 == saved_at:
-            asyncio.run(service.fleet_store.save())
+            asyncio.run(snapshots.save(service.fleet_store))
 
     with monkeypatch.context() as patch:
         patch.delattr(RulePolicy, "answer")
@@ -67,7 +67,7 @@ def test_a_restart_with_another_timetable_keeps_buses_commands_and_answers(start
     service = start(STEADY, network=networks.line_network(), journal=reopen()).service
     service.command(Command("remove_vehicle", vehicle_id="b8"), None, None)
     (given,) = service.handle([report(0, 5)], None)
-    asyncio.run(service.fleet_store.save())
+    asyncio.run(snapshots.save(service.fleet_store))
     service.command(Command("remove_vehicle", vehicle_id="b9"), None, None)
 
     service = start(STEADY, network=networks.corridor_network(stops=9), journal=reopen()).service
@@ -101,22 +101,22 @@ def test_old_entries_are_pruned_but_not_the_orders_that_they_gave(start, reopen,
         post(http, [event(run)])
 
     def kept(from_s):
-        asyncio.run(http.service.fleet_store.compact(from_s))
+        asyncio.run(snapshots.compact(http.service.fleet_store, from_s))
         return [mark.number for mark, _ in rows_after(http.service.fleet_store.journal, 0)]
 
     assert kept(real_time.now) == [1, 2, 3, 4, 5]  # No snapshot holds them yet.
-    asyncio.run(http.service.fleet_store.save())
+    asyncio.run(snapshots.save(http.service.fleet_store))
     assert kept(real_time.now - 1500) == [4, 5]
     assert kept(real_time.now + 1) == [5]
     assert post(start(journal=reopen()), [event(4)])[0]["reason"] == "paused"
 
 
 def test_a_snapshot_is_saved_once_enough_has_happened(start, network, events, monkeypatch):
-    monkeypatch.setattr(fleet_store, "SNAPSHOT_EVENTS", 200)
+    monkeypatch.setattr(snapshots, "SNAPSHOT_EVENTS", 200)
     service, saved = start(network=network).service, []
     for batch in events[:150], events[150:300]:
         service.handle(batch, None)
-        asyncio.run(service.fleet_store.compact(0))
+        asyncio.run(snapshots.compact(service.fleet_store, 0))
         saved.append(service.fleet_store.journal.snapshot() is not None)
     assert saved == [False, True]
 

@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from service import snapshots
 from service.journal.opening import open_journal
 from tests import networks
 from tests.reports import report
@@ -63,7 +64,7 @@ def test_a_commands_revision_outlasts_a_restart(start, reopen, monkeypatch, stop
     revised = service.live.advice("b1")
     assert revised.hold_s < first.hold_s
     if saved:
-        asyncio.run(service.fleet_store.save())
+        asyncio.run(snapshots.save(service.fleet_store))
     monkeypatch.delattr(RulePolicy, "answer")
     service = start(network=networks.line_network(stops), journal=reopen()).service
     assert service.live.advice("b1") == revised

@@ -7,6 +7,7 @@ from datetime import timedelta
 
 import pytest
 
+from service import snapshots
 from service.http.middleware import Access
 from service.journal.timetables import continued, journal_network, served_in
 from service.maintenance import Files, Reloader, maintain_once, record_timetable
@@ -94,7 +95,7 @@ def test_a_timetable_goes_once_its_entries_have_been_pruned(service, reload, rea
     reload(renumbered())
     real_time.now += 2 * 86_400
     drive(service, 2, "N")
-    asyncio.run(service.fleet_store.save())
+    asyncio.run(snapshots.save(service.fleet_store))
     asyncio.run(maintain_once(service, 1))
     assert journal.timetable(old.fingerprint)
     reload(replace(renumbered(), name="third"))

@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from service import snapshots
 from service.holding import HoldingService
 from service.journal import trip_holds
 from tests import networks
@@ -40,7 +41,7 @@ def test_a_trip_keeps_what_is_left_of_its_limit(reopen, change, reached, saved):
     for stop in range(3, reached, 4):
         service.handle([report(0, stop, 85)], None)
     if saved:
-        asyncio.run(service.fleet_store.save())
+        asyncio.run(snapshots.save(service.fleet_store))
     (decision,) = serve(STEADY, *CHANGES[change]).handle([report(0, reached, 85)], None)
     assert (decision.hold_s, decision.adjusted_by) == (pytest.approx(15), "max_trip_hold")
 

@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 from google.transit import gtfs_realtime_pb2 as pb
 
+from service import snapshots
 from service.holding import HoldingService
 from service.journal.sqlite import SqliteJournal
 from service.realtime.poller import Poller, TripsPoller
@@ -166,7 +167,7 @@ def test_after_a_restart_the_feeds_cancellations_are_still_its_own(feed, tmp_pat
         agency.dispatch("reinstate_trip", "T3")
         agency.dispatch("cancel_trip", "T4")
         if snapshot:
-            asyncio.run(agency.service.fleet_store.save())
+            asyncio.run(snapshots.save(agency.service.fleet_store))
     with closing(SqliteJournal(tmp_path / "state.db")) as journal:
         agency = Agency(feed, journal=journal)
         assert agency.publish(cancel(trip_id="T2"), cancel(trip_id="T3")) == ["T2", "T4"]
