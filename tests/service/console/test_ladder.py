@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from service import slices
+from service import slices, snapshots
 from service.console.route_counts import RouteCountCache
 from service.console.stop_order import merge_stop_order
 from service.journal.opening import open_journal
@@ -216,7 +216,7 @@ def test_a_bus_that_kept_reporting_is_where_it_last_did_also_after_a_restart(
     command(http, order, **subject)
     real_time.now = SEVEN + 660
     post(http, [event(0, 3, 480)])
-    asyncio.run(http.service.fleet_store.save())
+    asyncio.run(snapshots.save(http.service.fleet_store))
     http.service.fleet_store.journal.close()
     http, names = restart(), ("out_of_service", "silent", "rung", "reported_ago_s")
     assert [buses(http)["bus0"][name] for name in names] == [True, False, 3, 0]
@@ -233,7 +233,7 @@ def test_who_gave_a_command_and_when_outlasts_a_restart_and_a_second_giving(
 
     service = restart().service
     service.command(Command("remove_vehicle", vehicle_id="b"), None, "Ana")
-    asyncio.run(service.fleet_store.save())
+    asyncio.run(snapshots.save(service.fleet_store))
     real_time.now += 60
     service.command(Command("remove_vehicle", vehicle_id="b"), None, "Bo")
     service.command(Command("cancel_trip", trip_id="T3"), None, "Bo")
