@@ -19,7 +19,7 @@ from unbunch.embeddings.cache import read_cache
 from unbunch.network.model import Network
 from unbunch.network.store import save_network
 from unbunch.results.statistics import estimate
-from unbunch.visits.stop_visits import read_visits
+from unbunch.visits.records import read_stop_visits
 
 CONNECTING_STREETS = {
     *("Austin", "Central", "Laramie", "Cicero", "Pulaski", "Homan", "Kedzie", "California"),
@@ -54,7 +54,7 @@ def squared_errors(network: Network, counted: dict[str, float]) -> Floats:
 
 def main(folder: Path, out: Path = Path("runs/demand-prior")) -> None:
     alone = import_gtfs(folder / "gtfs.zip")
-    visits = read_visits(folder / "stop_visits.csv", alone.timezone)
+    visits, _ = read_stop_visits(folder / "stop_visits.csv", alone.timezone)
     counted = dict(visits.group_by("stop_id").agg(pl.col("boardings").mean()).drop_nulls().rows())
     even = squared_errors(alone, counted)
     rows = [f"| {len(even)} stops | Tags | RMS error | Change in squared error (95% interval) |"]

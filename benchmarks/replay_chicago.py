@@ -15,8 +15,8 @@ import typer
 from unbunch.client import ServiceClient
 from unbunch.control.events import EventType
 from unbunch.launch import running_service
+from unbunch.visits.records import read_stop_visits
 from unbunch.visits.replay import Summary, recorded_events, replay
-from unbunch.visits.stop_visits import read_visits
 
 MIN_ADVISED_SHARE = 0.95
 MODES: dict[str, tuple[EventType | None, bool]] = {
@@ -39,7 +39,7 @@ def passes(summary: Summary) -> bool:
 
 def main(folder: Path, model: str = "general") -> None:
     """FOLDER holds gtfs.zip and stop_visits.csv."""
-    visits = read_visits(folder / "stop_visits.csv")
+    visits, _ = read_stop_visits(folder / "stop_visits.csv", "America/Chicago")
     summaries = {}
     with TemporaryDirectory() as scratch:
         network = Path(scratch, "network.json")

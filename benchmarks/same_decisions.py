@@ -19,8 +19,8 @@ from unbunch import Controller, StopEvent, import_gtfs, load_network
 from unbunch.network.store import save_network
 from unbunch.scenarios.day import draw_day
 from unbunch.scenarios.scenario import prepare_scenario
+from unbunch.visits.records import read_stop_visits
 from unbunch.visits.replay import recorded_events
-from unbunch.visits.stop_visits import read_visits
 
 LIMITS = """[defaults]
 max_stop_hold_s = 40
@@ -78,7 +78,8 @@ def record(folder: Path, chicago: Path) -> None:
 
     Simulation(stage_day(set_stage(scenario), draw_day(scenario, 1))).run_feed(advise)
     save_network(import_gtfs(chicago / "gtfs.zip"), folder / "chicago.json")
-    visits = recorded_events(read_visits(chicago / "stop_visits.csv")).drop("mid_route")
+    recorded, _ = read_stop_visits(chicago / "stop_visits.csv", "America/Chicago")
+    visits = recorded_events(recorded).drop("mid_route")
     for name, events in {"city": city, "chicago": visits.to_dicts()}.items():
         (folder / f"{name}-events.json").write_text(json.dumps(events, default=str))
     for path, decisions in decide(folder):

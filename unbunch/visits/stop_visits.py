@@ -3,15 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
 
 import polars as pl
 
 from unbunch.errors import FeedError
 from unbunch.visits.cells import Cells, Reading
-from unbunch.visits.files import plain_file
 from unbunch.visits.notes import Notes
-from unbunch.visits.tables import Layout, Table, open_table
+from unbunch.visits.tables import Layout, Table
 from unbunch.visits.trips_performed import OUT_OF_SERVICE, RUN
 
 ADVICE_COLUMNS = (
@@ -50,13 +48,6 @@ STOP_VISITS = Layout.of(
     "advice_acknowledged",
 )
 _COUNTS = re.compile(r"board|alight|(^|_)(ons?|offs?)[0-9]*($|_[0-9]+$|_front|_rear|_back|_door)")
-
-
-def read_visits(path: Path, timezone: str | None = None) -> pl.DataFrame:
-    """One file's visits as they are written, with no network to match them to."""
-    reading = Reading(Notes(path.name), timezone)
-    with open_table(plain_file(path), [STOP_VISITS], reading.notes) as table:
-        return in_order(pl.concat(table_visits(table, STOP_VISITS, reading)), None, reading.notes)
 
 
 def table_visits(table: Table, layout: Layout, reading: Reading) -> Iterator[pl.DataFrame]:

@@ -10,6 +10,7 @@ from tests import networks
 from tests.networks import EIGHT
 from tests.reports import STEADY, report
 from tests.training.visit_calibration.records import as_imported, recorded_visits
+from tests.written_visits import visits_as_written
 from training.visit_calibration.calibration import calibrate_network
 from training.visit_calibration.matching import record_days
 from unbunch import Command
@@ -17,7 +18,6 @@ from unbunch.cli import main
 from unbunch.core.network_index import index_network
 from unbunch.visits.records import read_records
 from unbunch.visits.replay import recorded_events, replay
-from unbunch.visits.stop_visits import read_visits
 
 
 def run(*words):
@@ -71,7 +71,7 @@ def test_visits_name_the_run_that_was_matched_and_hold_only_reported_times(
     service.handle([arrival, ready, left, left, held], None)
     export("visits")
     columns = "trip_id", "stop_id", "stop_sequence", "arrival", "departure", "departure_load"
-    assert read_visits(tmp_path / "visits.csv").select(columns).rows() == [
+    assert visits_as_written(tmp_path / "visits.csv").select(columns).rows() == [
         ("T1", "S1", 2, EIGHT + 352, EIGHT + 401, 12),
         ("T1", "S2", 3, EIGHT + 465, None, None),
     ]
@@ -82,7 +82,7 @@ def test_exported_visits_calibrate_as_the_recorded_ones_do(start, export, tmp_pa
     visits = recorded_visits(2).drop("boarding_1", "alighting_1")
     visits.with_columns(pl.col("^actual.*$").cast(pl.Int64)).write_csv(recorded)
     service = start("none", network=network, journal=open_journal(str(tmp_path / "j"))).service
-    events = recorded_events(read_visits(recorded, network.timezone))
+    events = recorded_events(visits_as_written(recorded, network.timezone))
     replay(events, lambda batch: service.handle(batch, None))
     export("visits")
     direct, exported, journalled = (
@@ -117,7 +117,7 @@ def test_a_journal_and_its_export_give_each_visits_advice(start, state, export, 
 def test_an_id_stays_text_in_a_spreadsheet_and_comes_back_whole(service, export, tmp_path):
     service.handle([report(0, 1, vehicle_id="=1+1")], None)
     assert export("visits")[0]["vehicle_id"] == export("decisions")[0]["vehicle_id"] == "'=1+1"
-    assert read_visits(tmp_path / "visits.csv")["vehicle_id"].to_list() == ["=1+1"]
+    assert visits_as_written(tmp_path / "visits.csv")["vehicle_id"].to_list() == ["=1+1"]
 
 
 def test_dates_and_simulations_can_be_chosen(service, export, tmp_path, capsys):

@@ -5,10 +5,10 @@ from dataclasses import replace
 import pytest
 
 from tests.reports import timetable_events
+from tests.written_visits import visits_as_written
 from unbunch import Controller, Reason, Status, StopEvent, import_gtfs
 from unbunch.network.calendar import busiest_weekday
 from unbunch.visits.replay import recorded_events
-from unbunch.visits.stop_visits import read_visits
 
 
 @pytest.mark.parametrize(
@@ -30,7 +30,7 @@ def test_a_feed_answers_events_made_from_its_own_timetable(shared_data, feed):
 @pytest.mark.parametrize("only", ["arrival", "ready", "departure"])
 def test_three_chicago_mornings_are_served_from_one_type_of_event(shared_data, only):
     folder = shared_data / "cta-route20"
-    table = recorded_events(read_visits(folder / "stop_visits.csv"), only)
+    table = recorded_events(visits_as_written(folder / "stop_visits.csv"), only)
     events = [StopEvent(**row) for row in table.drop("mid_route").to_dicts()]
     decisions = Controller(import_gtfs(folder / "gtfs.zip"), "welfare").handle(events)
     served = [d.status for d, mid in zip(decisions, table["mid_route"], strict=True) if mid]

@@ -3,10 +3,10 @@
 import pytest
 from rich.console import Console
 
+from tests.written_visits import visits_as_written
 from unbunch.control.decisions import Decision, Reason, Status
 from unbunch.errors import FeedError
 from unbunch.visits.replay import Summary, print_summary, recorded_events
-from unbunch.visits.stop_visits import read_visits
 
 T = 1_567_500_000
 HEADER = (
@@ -28,7 +28,7 @@ def visits(tmp_path):
     ]
     lines = [",".join(map(str, ["2019-09-03", *row])) for row in rows]
     (tmp_path / "visits.csv").write_text("\n".join([HEADER, *lines]))
-    return read_visits(tmp_path / "visits.csv")
+    return visits_as_written(tmp_path / "visits.csv")
 
 
 def test_events_come_in_time_order_and_an_arrival_has_the_previous_stops_load(visits):

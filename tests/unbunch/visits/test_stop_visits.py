@@ -3,10 +3,10 @@ from datetime import UTC, date, datetime, time, timedelta
 import polars as pl
 import pytest
 
+from tests.written_visits import visits_as_written
 from unbunch import delimited
 from unbunch.errors import FeedError
 from unbunch.visits import tables
-from unbunch.visits.stop_visits import read_visits
 
 VISIT = {
     "service_date": "2019-09-23",
@@ -26,7 +26,7 @@ def read(tmp_path):
     def read(*changes, timezone="America/Chicago"):
         path = tmp_path / "visits.csv"
         pl.DataFrame([VISIT | change for change in changes]).write_csv(path)
-        return read_visits(path, timezone)
+        return visits_as_written(path, timezone)
 
     return read
 
@@ -48,6 +48,7 @@ def test_a_visit_keeps_its_ids_as_text(read):
         "departure_load": 41,
         "boardings": None,
         "alightings": None,
+        **dict.fromkeys(("rear_boardings", "rear_alightings")),
     }
 
 
@@ -144,7 +145,7 @@ def test_typed_parquet_reads_as_the_csv_does(read, tmp_path):
         "departure_load": 41,
     }
     pl.DataFrame([VISIT | typed]).write_parquet(tmp_path / "visits.parquet")
-    from_parquet = read_visits(tmp_path / "visits.parquet").drop("row")
+    from_parquet = visits_as_written(tmp_path / "visits.parquet").drop("row")
     assert from_parquet.to_dicts() == read({"stop_id": "417"}).drop("row").to_dicts()
 
 
@@ -163,7 +164,7 @@ def test_an_unusable_file_is_refused(tmp_path, monkeypatch, content, cause):
     if content:
         (tmp_path / "visits").write_bytes(content)
     with pytest.raises(FeedError, match=cause):
-        read_visits(tmp_path / "visits")
+        visits_as_written(tmp_path / "visits")
 
 
 @pytest.mark.parametrize(
@@ -192,7 +193,7 @@ def test_ids_lose_their_decimals_only_where_the_whole_column_was_saved_so(read, 
 )
 def test_a_typed_time_is_read_as_what_it_is(tmp_path, written, later_s):
     pl.DataFrame([VISIT | {"actual_arrival_time": written}]).write_parquet(tmp_path / "visits")
-    (arrival,) = read_visits(tmp_path / "visits", "America/Chicago")["arrival"]
+    (arrival,) = visits_as_written(tmp_path / "visits", "America/Chicago")["arrival"]
     assert arrival - ARRIVAL == pytest.approx(later_s, abs=1e-4)
 
 
