@@ -53,6 +53,8 @@ class Measures:
     gap_share: float = 0.0
     bus_hours: float = 0.0
     """Between terminals. A wait at one is left out: it uses up layover that is paid for anyway."""
+    relief_late_s: float | None = None
+    """The mean, where a driver is relieved or a block ends. An early bus counts as on time."""
 
 
 def measure(scenario: Scenario, trace: Trace) -> Measures:
@@ -72,6 +74,7 @@ def measure(scenario: Scenario, trace: Trace) -> Measures:
     network = scenario.network
     capacity = np.array([network.routes[pattern.route].capacity for pattern in network.patterns])
     full = trace.load >= capacity[timetable.pattern[timetable.run]]
+    relief_late_s = (trace.arrival_s - timetable.arrival_s)[timetable.relief]
     return Measures(
         y_s=ledger.y_s(end_s, network.holding.wait_weight),
         wait_s=ledger.waiting_s(end_s) / max(started, 1),
@@ -93,6 +96,7 @@ def measure(scenario: Scenario, trace: Trace) -> Measures:
         bunched_share=figures["bunched_share"] or 0.0,
         gap_share=figures["gap_share"] or 0.0,
         bus_hours=float(driven_s[driven_s > 0].sum()) / 3600,
+        relief_late_s=_mean(relief_late_s.clip(0.0)) if len(relief_late_s) else None,
     )
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tests.networks import line_network, loop_network
+from tests.networks import line_network, loop_network, two_way_network
 from unbunch.core.network_index import OperatingRules, RouteRules
 from unbunch.core.tables import Limits
 from unbunch.results.measures import measure, service_figures, tally_day
@@ -83,3 +83,10 @@ def test_a_route_is_on_time_by_its_own_window():
     scenario = prepare_scenario(line_network(3, 4), OperatingRules({"R": RouteRules(limits)}))
     left_s = scenario.timetable.departure_s + np.repeat([-61, -60, 300, 301], 3)
     assert service_figures(tally_day(scenario, left_s))["on_time_share"] == 0.5
+
+
+def test_lateness_at_reliefs_is_that_at_the_end_of_each_block():
+    """The runs are T0, T1, U0 and U1, and each U ends a block."""
+    network = two_way_network(trips=2)
+    assert measured(network, late_s=[[900], [900], [240], [-60]]).relief_late_s == 120
+    assert measured(line_network()).relief_late_s is None
