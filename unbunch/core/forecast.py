@@ -29,6 +29,12 @@ kernel(dwell_s)
 
 
 @kernel
+def end_position(run: Run) -> int:
+    """Where its bus leaves it."""
+    return run.last_position - run.cut_stops
+
+
+@kernel
 def planned_s(fleet: Fleet, run: Run, start: int, end: int) -> float:
     scheduled_s, first = fleet.visits.scheduled_s, run.first_visit
     return scheduled_s[first + end] - scheduled_s[first + start]
@@ -72,8 +78,13 @@ def able_from_s(fleet: Fleet, run: Run, start: int, left_s: float, end: int) -> 
 def earliest_s(fleet: Fleet, run: Run, position: int) -> float:
     """The time that the bus must keep at a position, if any."""
     visit = run.first_visit + position
-    keeps = position == 0 or fleet.visits.last_wait[visit] == position
-    if keeps and run.timetabled and not fleet.visits.skipped[visit]:
+    keeps = position == run.joins_at or fleet.visits.last_wait[visit] == position
+    if (
+        keeps
+        and run.timetabled
+        and not fleet.visits.skipped[visit]
+        and position < end_position(run)
+    ):
         return fleet.visits.scheduled_s[visit]
     return -NEVER
 
@@ -88,7 +99,7 @@ def told_s(fleet: Fleet, run: Run, position: int) -> float:
 @kernel
 def is_standing(run: Run) -> bool:
     """Whether a bus that has been seen is still at its stop, since it would report leaving."""
-    return run.kind != DEPARTURE and run.reports_leaving and run.position < run.last_position
+    return run.kind != DEPARTURE and run.reports_leaving and run.position < end_position(run)
 
 
 @kernel
@@ -120,7 +131,7 @@ def _unreached(fleet: Fleet, run: Run) -> int:
     unreached = next_served(fleet, run) + (
         UNSEEN_STOPS if fleet.lines[run.line].loss > LOSSY else 0
     )
-    return unreached + (unreached == run.last_position and not reports_its_end(fleet, run))
+    return unreached + (unreached == end_position(run) and not reports_its_end(fleet, run))
 
 
 @kernel
@@ -174,23 +185,22 @@ def is_lost(fleet: Fleet, run: Run, now_s: float) -> bool:
 @kernel
 def _is_awaited(fleet: Fleet, run: Run) -> bool:
     position = next_served(fleet, run)
-    return position < run.last_position or (
-        position == run.last_position and reports_its_end(fleet, run)
-    )
+    end = end_position(run)
+    return position < end or (position == end and reports_its_end(fleet, run))
 
 
 @kernel
 def is_finished(run: Run) -> bool:
     """Many feeds never report the last stop."""
-    return run.position >= run.last_position - 1
+    return run.position >= end_position(run) - 1
 
 
 @kernel
 def ends_s(fleet: Fleet, run: Run, now_s: float) -> float:
     """When a run that has been seen came to its last stop, or will. A lost one went on unheard."""
-    if run.position == run.last_position:
+    if run.position >= end_position(run):
         return run.arrived_s
-    return able_s(fleet, run, run.last_position, -NEVER if is_lost(fleet, run, now_s) else now_s)
+    return able_s(fleet, run, end_position(run), -NEVER if is_lost(fleet, run, now_s) else now_s)
 
 
 @kernel
@@ -223,12 +233,18 @@ def turned_s(fleet: Fleet, run: Run, now_s: float) -> float:
 
 
 @kernel
+def begins_s(fleet: Fleet, run: Run) -> float:
+    """When the timetable has a run leave the position where it begins."""
+    return fleet.visits.scheduled_s[run.first_visit + run.joins_at] if run.joins_at else run.start_s
+
+
+@kernel
 def due_s(fleet: Fleet, run: Run, now_s: float) -> float:
     """When a run that has not been seen should start, given where its bus is."""
     if not has_bus(fleet, run):
-        return run.start_s
-    advised = run.plan_position == 0 and run.plan_s > -NEVER
-    return max(run.plan_s if advised else run.start_s, turned_s(fleet, run, now_s))
+        return begins_s(fleet, run)
+    advised = run.plan_position == run.joins_at and run.plan_s > -NEVER
+    return max(run.plan_s if advised else begins_s(fleet, run), turned_s(fleet, run, now_s))
 
 
 @kernel
@@ -241,16 +257,17 @@ def likely_hold_s(fleet: Fleet, run: Run, position: int) -> float:
 @kernel
 def able_unseen_s(fleet: Fleet, run: Run, position: int, start_s: float) -> float:
     """For a run that is ready to start at `start_s`."""
-    if position == 0:
+    first = run.joins_at
+    if position <= first:
         return start_s
-    return able_from_s(fleet, run, 0, start_s + likely_hold_s(fleet, run, 0), position)
+    return able_from_s(fleet, run, first, start_s + likely_hold_s(fleet, run, first), position)
 
 
 def ready_s(fleet: Fleet, run: Run, position: int, now_s: float) -> float:
     """When any run will be ready at a position that it has yet to come to."""
     if run.position != NONE:
         time_s = able_s(fleet, run, position, now_s)
-    elif position > 0:
+    elif position > run.joins_at:
         time_s = able_unseen_s(fleet, run, position, max(due_s(fleet, run, now_s), now_s))
     else:
         time_s = max(
@@ -289,16 +306,18 @@ def walk(fleet: Fleet, run: Run, now_s: float) -> Iterator[Call]:
     """
     visit, skipped = run.first_visit, fleet.visits.skipped
     if run.position == NONE:
-        start, unreached = 0, NONE
+        start, unreached = run.joins_at, NONE
         shown_s = arrival_s = max(due_s(fleet, run, now_s), now_s)
-        departure_s = shown_s + likely_hold_s(fleet, run, 0)
+        departure_s = shown_s + likely_hold_s(fleet, run, start)
         if has_bus(fleet, run):
             arrival_s = ends_s(fleet, fleet.runs[run.previous], now_s)
+        for position in range(start):
+            yield Call(position, arrival_s, arrival_s, False, arrival_s, arrival_s)
     else:
         start, unreached = run.position, _unreached(fleet, run)
         arrival_s = run.arrived_s
         shown_s = departure_s = max(left_s(fleet, run, now_s), arrival_s)
-        if start == run.last_position:
+        if start >= end_position(run):
             shown_s = departure_s = arrival_s
     yield Call(start, arrival_s, departure_s, not skipped[visit + start], arrival_s, shown_s)
 

@@ -1,6 +1,6 @@
 """Takes a bus from one run to its next: its driver's break, and the riders who stay aboard."""
 
-from unbunch.core.forecast import break_s, ends_s, planned_s
+from unbunch.core.forecast import break_s, end_position, ends_s, planned_s
 from unbunch.core.kernel import kernel
 from unbunch.core.tables import ARRIVAL, NEVER, NONE, Fleet, Run
 
@@ -12,8 +12,10 @@ def hand_over(fleet: Fleet, old: int, new: int, position: int, kind: int, time_s
     before.closed = True
     if before.position == NONE:
         return
-    ended = before.position == before.last_position
-    fleet.lines[before.line].ends_heard = int(ended or (kind == ARRIVAL and position == 0))
+    ended = before.position >= end_position(before)
+    fleet.lines[before.line].ends_heard = int(
+        ended or (kind == ARRIVAL and position == after.joins_at)
+    )
     if break_s(fleet, before) > 0:
         # Many feeds report the end of a trip as the next one's first arrival. The bus may have
         # been laying over unheard, or its last link was slow. In doubt, the break is the longer.

@@ -5,6 +5,7 @@ from unbunch.core.forecast import (
     break_s,
     driving_s,
     earliest_s,
+    end_position,
     is_finished,
     onward_s,
     turnaround_s,
@@ -29,15 +30,44 @@ from unbunch.core.tables import (
     Run,
     Span,
 )
+from unbunch.network.layout import NO_PLATFORM
+
+
+@kernel
+def _takes_riders(fleet: Fleet, run: Run, position: int) -> bool:
+    boards = fleet.pattern_stops[run.first_pattern_stop + position].platform != NO_PLATFORM
+    served = not fleet.visits.skipped[run.first_visit + position]
+    return boards and served and position < end_position(run)
+
+
+@kernel
+def is_control(fleet: Fleet, run: Run, position: int) -> bool:
+    """A skipped control stop's hold moves to the next open stop, or with none, to the last."""
+    stops, first = fleet.pattern_stops, run.first_pattern_stop
+    if not run.diverted:
+        return stops[first + position].control
+    if not _takes_riders(fleet, run, position):
+        return False
+    start, end = position, position + 1
+    while start > 0 and not _takes_riders(fleet, run, start - 1):
+        start -= 1
+    while end < end_position(run) and not _takes_riders(fleet, run, end):
+        end += 1
+    control = False
+    for at in range(start, end if end == end_position(run) else position + 1):
+        control = control or stops[first + at].control
+    return control
 
 
 @kernel
 def next_control(fleet: Fleet, run: Run, position: int) -> int:
     """The first control stop after a position that the run serves, or NONE."""
-    while True:
-        position = fleet.pattern_stops[run.first_pattern_stop + position].next_control
-        if position == NONE or not fleet.visits.skipped[run.first_visit + position]:
-            return position
+    if not run.diverted:
+        return fleet.pattern_stops[run.first_pattern_stop + position].next_control
+    for later in range(position + 1, end_position(run)):
+        if is_control(fleet, run, later):
+            return later
+    return NONE
 
 
 @kernel
@@ -48,10 +78,10 @@ def wait_target(fleet: Fleet, run: Run) -> int:
     """
     if run.kind != DEPARTURE:
         return run.position if run.wait != NO_WAIT else NONE
-    if not run.timetabled or run.position == run.last_position:
+    if not run.timetabled or run.position >= end_position(run):
         return NONE
     control, found = next_control(fleet, run, run.position), NONE
-    before = run.last_position if control == NONE else control
+    before = end_position(run) if control == NONE else control
     wait = fleet.visits.last_wait[run.first_visit + before - 1]
     while wait > run.position:
         found = found if fleet.visits.skipped[run.first_visit + wait] else wait
@@ -66,9 +96,7 @@ def advice_target(fleet: Fleet, index: int) -> tuple[int, int]:
     With no control stop left, under terminal dispatch it is the start of the bus's next run.
     """
     run = fleet.runs[index]
-    here = fleet.pattern_stops[run.first_pattern_stop + run.position]
-    served = not fleet.visits.skipped[run.first_visit + run.position]
-    if run.kind != DEPARTURE and here.control and served:
+    if run.kind != DEPARTURE and is_control(fleet, run, run.position):
         return index, run.position
     if wait_target(fleet, run) != NONE:
         return index, NONE
@@ -80,8 +108,7 @@ def advice_target(fleet: Fleet, index: int) -> tuple[int, int]:
     onward = fleet.runs[run.next]
     awaited = onward.position == NONE and not onward.closed and onward.previous == index
     soon = onward.start_s <= run.reported_s + LOOKAHEAD_S
-    control = fleet.pattern_stops[onward.first_pattern_stop].control
-    control = control and not fleet.visits.skipped[onward.first_visit]
+    control = is_control(fleet, onward, 0)
     if awaited and soon and control and fleet.limits[onward.line].terminal_dispatch:
         return run.next, 0
     return index, NONE

@@ -318,13 +318,20 @@ class Run:
     """If it ends after this, its bus will be late at a relief on a later trip."""
     clock_offset_s: float = 0.0
     """Added to a time, it gives the local clock's, give or take whole days."""
+    # What dispatchers have changed
+    diverted: bool = False
+    """It skips some of its stops."""
+    joins_at: int = 0
+    """The position where it begins, if its bus has been turned short on the trip before."""
+    cut_stops: int = 0
+    """How many stops before the last it ends, if it is turned short."""
     # What has been seen of it
     listed: bool = False
     next_listed: int = NONE
     closed: bool = False
     """Its bus has moved on to another run, or it is withdrawn."""
     withdrawn: bool = False
-    """It is cancelled, or its bus was taken out of service before the end."""
+    """It is cancelled or has no bus, or its bus was taken out of service before the end."""
     first_report_s: float = NEVER
     position: int = NONE
     kind: int = ARRIVAL

@@ -8,7 +8,7 @@ the timetable.
 
 from typing import NamedTuple
 
-from unbunch.core.forecast import able_from_s, due_s, is_finished, is_silent, told_s
+from unbunch.core.forecast import able_from_s, begins_s, due_s, is_finished, is_silent, told_s
 from unbunch.core.kernel import clip, kernel
 from unbunch.core.tables import FORGET_S, GHOST_S, NEVER, NONE, Fleet, Run
 
@@ -64,7 +64,9 @@ def find_unheard(
                 if run.circling and _laps_behind(fleet, run):
                     continue
                 unheard += recent and now_s > start_s + GHOST_S
-                offset_s = visits.scheduled_s[visit] + (start_s - run.start_s) - scheduled_s
+                offset_s = (
+                    visits.scheduled_s[visit] + (start_s - begins_s(fleet, run)) - scheduled_s
+                )
                 if abs(offset_s) < NEAR * visits.mean_headway_s[visit] and run.previous != NONE:
                     before = fleet.runs[run.previous]  # Its bus was not heard on that trip either.
                     without_radio |= before.position == NONE and not before.withdrawn
