@@ -15,6 +15,7 @@ from unbunch.network.model import (
     Pattern,
     Route,
     Stop,
+    TimedTransfer,
     Timing,
     Trip,
 )
@@ -96,6 +97,20 @@ def separate_network(routes=4, stops=10, trips=12, **changes):
     patterns = [pattern(range(r * stops, (r + 1) * stops), route=r) for r in range(routes)]
     runs = [trip for r in range(routes) for trip in trips_of(r, trips, f"R{r}-")]
     return network_of(patterns, runs, routes=[f"R{r}" for r in range(routes)], **changes)
+
+
+def hub_network(trips=4, headway_s=3600.0, position=0, riders=30.0, **changes):
+    """Fn of route F runs from S0 to S5, where Tn of route R is timed to leave 2 minutes later.
+
+    S5 is at this `position` among R's six stops. Its others are from S6 on. F0 is due at 08:05.
+    """
+    stops = [6, 7, 8, 9, 10]
+    stops.insert(position, 5)
+    patterns = [pattern(range(6), route=1, riders=riders), pattern(stops, riders=riders)]
+    start_s = START_S + (7 - position) * LINK_S
+    runs = trips_of(0, trips, "F", START_S, headway_s) + trips_of(1, trips, "T", start_s, headway_s)
+    timed = (TimedTransfer(5, 5, from_route=1, to_route=0),)
+    return network_of(patterns, runs, routes=("R", "F"), timed_transfers=timed, **changes)
 
 
 def with_wait(network, position, wait_s):

@@ -1,8 +1,9 @@
 """Turns a network's timed transfers into one day's connections between runs."""
 
 from bisect import bisect_left
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple
 
@@ -11,6 +12,10 @@ from unbunch.network.model import Network, TimedTransfer, Trip
 
 LONGEST_CONNECTION_S = 3600.0
 """A bus that is due out later than this after another is due in is not timed to meet it."""
+LEAST_CHANGE_S = 20.0
+"""To get off one bus and on to another, where the timetable leaves that long."""
+CHANGING_SHARE = 0.3
+"""Of the riders who alight at a timed transfer, those who go on by it. Assumed."""
 
 Party = str | int | None
 """Whom a rule names on one side: a trip by its id, a route by its index, or any bus."""
@@ -26,6 +31,50 @@ class Connection(NamedTuple):
     onward_visit: int
     change_s: float
     """The least time from the feeder's arrival to the onward departure. The timetable allows it."""
+
+
+@dataclass(slots=True)
+class Feeder:
+    """A connection, as its onward run sees it."""
+
+    run: int
+    position: int
+    onward_position: int
+    change_s: float
+    share: float
+    """Of the feeder's riders who alight there, those who change to this run."""
+
+
+class Meetings(NamedTuple):
+    """A day's connections, by run. A run that has none is left out."""
+
+    feeders: Mapping[int, list[Feeder]]
+    """In order of onward position."""
+    onward: Mapping[int, list[int]]
+    """The runs that wait for it, or for the trip that its bus has just made."""
+
+
+def index_connections(
+    connections: Sequence[Connection], first_visit: Ints, following: Ints
+) -> Meetings:
+    feeders, onward = defaultdict[int, list[Feeder]](list), defaultdict[int, dict[int, None]](dict)
+    choices = Counter(each.feeder_visit for each in connections)
+    for each in connections:
+        feeders[each.onward_run].append(
+            Feeder(
+                run=each.feeder_run,
+                position=each.feeder_visit - int(first_visit[each.feeder_run]),
+                onward_position=each.onward_visit - int(first_visit[each.onward_run]),
+                change_s=each.change_s,
+                share=CHANGING_SHARE / choices[each.feeder_visit],
+            )
+        )
+        onward[each.feeder_run][each.onward_run] = None
+        # Many feeds report the end of a trip as the start of the next.
+        ends = each.feeder_visit + 1 == first_visit[each.feeder_run + 1]
+        if ends and (after := int(following[each.feeder_run])) >= 0:
+            onward[after][each.onward_run] = None
+    return Meetings(dict(feeders), {run: list(runs) for run, runs in onward.items()})
 
 
 class _Call(NamedTuple):
@@ -62,6 +111,7 @@ def find_connections(
             for onward, rule in _meetings(feeder, departures[ends[1]], own):
                 if onward.run != following[feeder.run]:
                     change_s = walks_s.get(ends, 0.0) if rule.change_s is None else rule.change_s
+                    change_s = max(change_s, LEAST_CHANGE_S)
                     found.append(
                         Connection(
                             feeder_run=feeder.run,

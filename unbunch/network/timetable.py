@@ -13,7 +13,7 @@ import numpy as np
 
 from unbunch.arrays import Flags, Floats, Ints
 from unbunch.network.calendar import calendars_on, day_start_s, departures
-from unbunch.network.connections import Connection, find_connections
+from unbunch.network.connections import Connection, Meetings, find_connections, index_connections
 from unbunch.network.demand import riders_per_trip
 from unbunch.network.distances import between_m
 from unbunch.network.layout import NO_PLATFORM, Layout
@@ -85,6 +85,10 @@ class Timetable:
     """The driver's scheduled break there, or 0."""
     connections: tuple[Connection, ...]
     """The day's timed transfers, in order of onward visit."""
+
+    @cached_property
+    def meetings(self) -> Meetings:
+        return index_connections(self.connections, self.first_visit, self.next)
 
     # By visit too, but made on demand: they would double what a large service holds.
     @cached_property

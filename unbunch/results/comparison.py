@@ -143,7 +143,17 @@ RELIEFS = Column(
     "How late buses are, on average, where a driver is relieved or a duty ends.",
     scale=1 / 60,
 )
-SERVICE_COLUMNS = (HOLDS_PER_TRIP, BUNCHED, GAPS, ON_TIME, LATE_STARTS, RELIEFS, TRIP, BUS_HOURS)
+MISSED = Column(
+    "missed_connections",
+    "Missed connections",
+    "Missed\nconn.",
+    1,
+    "In a day: timed transfers at which the bus left before its feeder's riders could change.",
+)
+SERVICE_COLUMNS = (
+    *(HOLDS_PER_TRIP, BUNCHED, GAPS, ON_TIME, LATE_STARTS),
+    *(MISSED, RELIEFS, TRIP, BUS_HOURS),
+)
 """Each is compared only where every result has it: older files and frequency-based lines do not."""
 
 

@@ -55,6 +55,8 @@ class Measures:
     """Between terminals. A wait at one is left out: it uses up layover that is paid for anyway."""
     relief_late_s: float | None = None
     """The mean, where a driver is relieved or a block ends. An early bus counts as on time."""
+    missed_connections: int | None = None
+    """Timed transfers that left before the feeder's riders could change. None with no such pair."""
 
 
 def measure(scenario: Scenario, trace: Trace) -> Measures:
@@ -97,6 +99,20 @@ def measure(scenario: Scenario, trace: Trace) -> Measures:
         gap_share=figures["gap_share"] or 0.0,
         bus_hours=float(driven_s[driven_s > 0].sum()) / 3600,
         relief_late_s=_mean(relief_late_s.clip(0.0)) if len(relief_late_s) else None,
+        missed_connections=_missed_connections(scenario, trace),
+    )
+
+
+def _missed_connections(scenario: Scenario, trace: Trace) -> int | None:
+    """Of those for which both buses came."""
+    if not (connections := scenario.timetable.connections):
+        return None
+    return sum(
+        bool(
+            trace.departure_s[each.onward_visit]
+            < trace.arrival_s[each.feeder_visit] + each.change_s
+        )
+        for each in connections
     )
 
 

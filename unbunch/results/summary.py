@@ -12,6 +12,7 @@ from unbunch.results.comparison import (
     GAPS,
     HOLDS_PER_TRIP,
     LATE_STARTS,
+    MISSED,
     ON_TIME,
     RELIEFS,
     RIDE,
@@ -73,6 +74,7 @@ GROUPS = {
         PUNCTUAL,
         Measure(BUNCHED, "Bunched buses", "%", BUNCHED.meaning),
         Measure(GAPS, "Gaps", "%", GAPS.meaning),
+        Measure(MISSED, "Missed connections", "", MISSED.meaning),
     ),
     "Aboard, and for the operator": (
         ABOARD,

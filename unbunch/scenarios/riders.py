@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
-from unbunch.arrays import Floats, Ints
+from unbunch.arrays import Flags, Floats, Ints
+from unbunch.network.connections import CHANGING_SHARE
 from unbunch.network.layout import NO_PLATFORM
 from unbunch.network.promises import timing_share
 from unbunch.network.timetable import LONGEST_HEADWAY_S
@@ -35,6 +37,18 @@ class Riders:
     """Whose timetable brought it. It may ride another that serves its destination."""
     timed_for: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
     """By journey: the visit that a rider who goes by the timetable comes for, or NO_VISIT."""
+
+
+class _SecondLegs(NamedTuple):
+    """The riders who change, and the pattern stops where they board again and alight."""
+
+    rider: Ints
+    onward: Ints
+    final: Ints
+    walk_s: Floats
+
+    def where(self, kept: Flags) -> "_SecondLegs":
+        return _SecondLegs._make(column[kept] for column in self)
 
 
 def draw_riders(
@@ -85,17 +99,25 @@ def draw_riders(
     timed = (start_s == random_s) & (start_s != timed_s)  # A surge's riders stay in it.
     start_s = np.where(timed, timed_s, start_s)
 
-    count, changes = len(origin), int(keep.sum())
+    legs = _SecondLegs(rider[keep], onward[keep], final[keep], walk_s[keep])
+    if timetable.connections:
+        alights = np.where(destination > origin, visit + destination - origin, NO_VISIT)
+        met = _draw_connections(scenario, alights, boarding, drained, random)
+        met = met.where(~direct[layout.pattern[origin[met.rider]], layout.stop[met.final]])
+        others = legs.where(~np.isin(legs.rider, met.rider))
+        legs = _SecondLegs(*map(np.concatenate, zip(others, met, strict=True)))
+
+    count, changes = len(origin), len(legs.rider)
     next_leg = np.full(count + changes, NO_LEG)
-    next_leg[rider[keep]] = count + np.arange(changes)
+    next_leg[legs.rider] = count + np.arange(changes)
     return Riders(
         count=count,
-        origin=layout.stop[np.concatenate([origin, onward[keep]])],
-        destination=layout.stop[np.concatenate([destination, final[keep]])],
+        origin=layout.stop[np.concatenate([origin, legs.onward])],
+        destination=layout.stop[np.concatenate([destination, legs.final])],
         start_s=np.concatenate([start_s, np.full(changes, np.inf)]),
         next_leg=next_leg,
-        walk_s=np.concatenate([np.zeros(count), walk_s[keep]]),
-        pattern=layout.pattern[np.concatenate([origin, onward[keep]])],
+        walk_s=np.concatenate([np.zeros(count), legs.walk_s]),
+        pattern=layout.pattern[np.concatenate([origin, legs.onward])],
         timed_for=np.where(timed, visit, NO_VISIT),
     )
 
@@ -187,3 +209,26 @@ def _draw_changes(
             onward[here], walk_s[here] = pattern_stops[choice], times_s[choice]
     changing = onward >= 0
     return willing[changing], onward[changing], np.ceil(walk_s[changing])
+
+
+def _draw_connections(
+    scenario: Scenario, alights: Ints, boarding: Floats, drained: bool, random: np.random.Generator
+) -> _SecondLegs:
+    """Those who go on by a timed transfer. `alights` has the visit at which each rider gets off.
+
+    With drained demand none counts on a last bus, since only the horizon would price missing it.
+    """
+    timetable = scenario.timetable
+    connections = sorted(timetable.connections, key=lambda each: each.feeder_visit)
+    feeder_visit = np.array([each.feeder_visit for each in connections])
+    first, end = (np.searchsorted(feeder_visit, alights, side) for side in ("left", "right"))
+    rider = np.flatnonzero((first < end) & (random.random(len(alights)) < CHANGING_SHARE))
+    chosen = random.integers(first[rider], end[rider])
+    visit = np.array([each.onward_visit for each in connections])[chosen]
+    walk_s = np.ceil([each.change_s for each in connections])[chosen]
+    onward = timetable.pattern_stop[visit]
+    keep = (boarding[onward] > 0) & ~(drained & timetable.last_bus[visit])
+    rider, visit, onward, walk_s = (a[keep] for a in (rider, visit, onward, walk_s))
+    final = _draw_destinations(scenario, onward, random)
+    reached = (final > onward) | timetable.through[timetable.run[visit]]
+    return _SecondLegs(rider, onward, final, walk_s).where(reached)

@@ -56,14 +56,14 @@ def connections(network, day=date(2024, 3, 4)):
 @pytest.mark.parametrize(
     ("rules", "expected"),
     [
-        (["B,B,,,,,1,"], ["f1>n1 0", "f2>n3 0"]),
+        (["B,B,,,,,1,"], ["f1>n1 0", "f2>n3 20"]),
         (["B,B,f,n,,,1,120"], ["f1>n2 120", "f2>n3 120"]),
-        (["B,B,,,f1,n3,1,"], ["f1>n3 0"]),
-        (["S,S,,,,,1,"], ["f1>n1 0", "f1>x1 56", "f2>n3 0"]),
-        (["S,S,,,,,1,", "B,E,,,,,3,"], ["f1>n1 0", "f2>n3 0"]),
+        (["B,B,,,f1,n3,1,"], ["f1>n3 20"]),
+        (["S,S,,,,,1,"], ["f1>n1 0", "f1>x1 56", "f2>n3 20"]),
+        (["S,S,,,,,1,", "B,E,,,,,3,"], ["f1>n1 0", "f2>n3 20"]),
         (["B,B,f,n,,,1,", "B,B,,,f2,,0,"], ["f1>n1 0"]),
-        (["B,B,,,,,3,", "B,B,f,n,,,1,"], ["f1>n1 0", "f2>n3 0"]),
-        (["B,B,f,f,,,1,"], ["f1>f3 0", "f2>f3 0"]),
+        (["B,B,,,,,3,", "B,B,f,n,,,1,"], ["f1>n1 0", "f2>n3 20"]),
+        (["B,B,f,f,,,1,"], ["f1>f3 20", "f2>f3 20"]),
         (["B,B,,,,,2,60"], []),
     ],
 )
@@ -86,5 +86,5 @@ def test_a_timed_transfer_holds_on_the_dates_of_its_own_version(tmp_path):
             feed(tmp_path / "b", "B,B,,,f1,n2,1,", calendar=later),
         ]
     )
-    assert connections(network, date(2024, 5, 31)) == ["f1>n3 0"]
-    assert connections(network, date(2024, 6, 3)) == ["f1>n2 0"]
+    assert connections(network, date(2024, 5, 31)) == ["f1>n3 20"]
+    assert connections(network, date(2024, 6, 3)) == ["f1>n2 20"]

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tests.networks import line_network, loop_network, two_way_network
+from tests.networks import hub_network, line_network, loop_network, two_way_network
 from unbunch.core.network_index import OperatingRules, RouteRules
 from unbunch.core.tables import Limits
 from unbunch.results.measures import measure, service_figures, tally_day
@@ -90,3 +90,10 @@ def test_lateness_at_reliefs_is_that_at_the_end_of_each_block():
     network = two_way_network(trips=2)
     assert measured(network, late_s=[[900], [900], [240], [-60]]).relief_late_s == 120
     assert measured(line_network()).relief_late_s is None
+
+
+def test_a_connection_is_missed_if_riders_have_under_20_s_to_change():
+    # Feeders and onward buses take turns, with 120 s between. The last feeder does not run.
+    late_s = [[100], [0], [101], [0], [300], [200], [np.nan], [0]]
+    assert measured(hub_network(), late_s).missed_connections == 1
+    assert measured(line_network()).missed_connections is None

@@ -3,8 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from tests.networks import START_S, line_network
-from unbunch.network.model import Frequency, Trip
+from tests.networks import START_S, hub_network, line_network
+from unbunch.network.model import Frequency, Operations, Trip
 from unbunch.scenarios.day import draw_day
 from unbunch.scenarios.scenario import Conditions, prepare_scenario
 
@@ -39,3 +39,18 @@ def test_drained_riders_come_ten_minutes_before_the_last_bus_even_by_the_timetab
     scenario = prepare_scenario(line_network(stops=2, trips=3, headway_s=1800.0, riders=100.0))
     riders = draw_day(scenario, 1, Conditions(drained=True)).riders
     assert riders.start_s.max() == START_S + 2 * 1800 - 600
+
+
+@pytest.mark.parametrize(("drained", "share"), [(False, 0.3), (True, 0.3 * 3 / 4)])
+def test_three_in_ten_riders_who_alight_at_a_timed_transfer_go_on_by_it(drained, share):
+    network = hub_network(riders=3000.0, operations=Operations(transfer_share=0.0))
+    riders, plain = (
+        draw_day(prepare_scenario(each), 1, Conditions(drained=drained)).riders
+        for each in (network, replace(network, timed_transfers=()))
+    )
+    first, second = slice(riders.count), slice(riders.count, None)
+    assert np.array_equal(riders.start_s[first], plain.start_s)
+    fed, changes = plain.destination == 5, riders.next_leg[first] >= 0
+    assert (changes[fed].mean(), changes[~fed].sum()) == pytest.approx((share, 0), abs=0.025)
+    assert (set(riders.origin[second]), set(riders.walk_s[second])) == ({5}, {20})
+    assert set(riders.destination[second]) == {6, 7, 8, 9, 10}
