@@ -217,14 +217,12 @@ def _print_accuracy(summary: Summary, console: Console) -> None:
         why = summary.unjudged or "no bus came to a stop within 15 minutes of a prediction"
         console.print(f"The predictions for riders' apps were not checked: {why}", markup=False)
         return
-    table = _table(["Predictions"], ["Mean error", "ETA score", *(each.name for each in HORIZONS)])
-    for name, accuracy in summary.accuracy.items():
-        errors = (
-            f"{accuracy.error_s[each] / count:.0f} s" if count else "-"
-            for each in HORIZONS
-            for count in [accuracy.predictions[each]]
-        )
-        table.add_row(name, f"{accuracy.mean_error_s:.0f} s", f"{accuracy.eta_score:.1%}", *errors)
+    table, scored = _table(["Predictions"], list(summary.accuracy)), summary.accuracy.values()
+    for horizon in (each for each in HORIZONS if each in summary.accuracy[OURS].predictions):
+        errors_s = (each.error_s[horizon] / each.predictions[horizon] for each in scored)
+        table.add_row(f"Error, {horizon.name} ahead", *(f"{each:.0f} s" for each in errors_s))
+    table.add_row("Mean error", *(f"{each.mean_error_s:.0f} s" for each in scored))
+    table.add_row("ETA score", *(f"{each.eta_score:.1%}" for each in scored))
     console.print(table)
     checked = summary.accuracy[OURS].predictions.total()
     console.print(f"{checked:,} predicted arrivals were checked against the records.")

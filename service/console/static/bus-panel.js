@@ -137,7 +137,8 @@ function adviceFacts(bus, clock) {
     ["Driver", acknowledgedAt && `Saw this advice at ${timeOf(acknowledgedAt)}`],
   ];
   if (!isAdvised(decision)) return facts;
-  const cut = isHold(Math.abs(decision.calibrated_s - decision.hold_s)) && decision.calibrated_s > 0;
+  const cut =
+    isHold(Math.abs(decision.calibrated_s - decision.hold_s)) && decision.calibrated_s > 0;
   const elsewhere = !bus.standing && (decision.next_trip_id || bus.advice_stop !== bus.gaps_stop);
   const place = decision.next_trip_id ? "On its next trip" : "Further on";
   const gaps =

@@ -91,7 +91,8 @@ export function adviceNow(bus, clock) {
 /** What the card's chip leaves unsaid. */
 function neighbours(bus) {
   if (bus.gaps_stop === null) return [];
-  const behind = `${capital(gapWords(bus.behind_s, "behind", bus.follower_assumed))}.`;
+  const gap = gapWords(bus.behind_s, "behind", bus.follower_assumed);
+  const behind = bus.behind_s === null ? `${capital(gap)}.` : `Next bus ${gap}.`;
   return [behind, ...(bus.leader_assumed ? [ASSUMED_AHEAD] : [])];
 }
 

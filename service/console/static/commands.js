@@ -44,11 +44,13 @@ export class Commands {
   review({ commands }) {
     if (!this.#failed?.unanswered) return;
     const { type, ...about } = this.#failed.command;
-    const isAbout = ({ command }) => JSON.stringify(subject(command)) === JSON.stringify(subject(about));
+    const named = JSON.stringify(subject(about));
+    const isAbout = ({ command }) => JSON.stringify(subject(command)) === named;
     const types = commands.filter(isAbout).map(({ command }) => command.type);
     const undoes = Object.keys(UNDO).find((given) => UNDO[given][0] === type);
-    const obeyed = types.includes(type) || (type !== "cancel_trip" && undoes && !types.includes(undoes));
-    if (obeyed) this.#failed = null;
+    // A cancellation also undoes a reinstatement, but always stands itself.
+    const lifted = undoes && type !== "cancel_trip" && !types.includes(undoes);
+    if (types.includes(type) || lifted) this.#failed = null;
   }
 
   /**
@@ -66,7 +68,13 @@ export class Commands {
   /** A button for each offer that is not null. One keeps its place, and so the focus, when undone. */
   offerAll(parent, offers) {
     const update = (button, offer) => this.offer(button, offer ?? { text: "", command: null });
-    syncChildren(parent, offers, (_, place) => place, () => html("button"), update);
+    syncChildren(
+      parent,
+      offers,
+      (_, place) => place,
+      () => html("button"),
+      update,
+    );
   }
 
   async #give(command, name) {

@@ -13,7 +13,13 @@ export function drawCorridors(list, { corridors, stops }) {
     const [from, to] = rungs.map((rung) => stops[rung].name);
     setText(item.firstChild, `Shared with ${routeList(routes)}, from ${from} to ${to}`);
     const uneven = buses.filter(({ spacing }) => ["bunched", "gapped"].includes(spacing));
-    syncChildren(item.lastChild, uneven, (bus) => bus.vehicle_id, () => html("li"), drawBus);
+    syncChildren(
+      item.lastChild,
+      uneven,
+      (bus) => bus.vehicle_id,
+      () => html("li"),
+      drawBus,
+    );
   };
   const busy = corridors.filter(({ buses }) => buses.length > 0);
   syncChildren(list, busy, ({ rungs }) => String(rungs), create, update);

@@ -61,6 +61,6 @@ function details(departure, clock) {
     said.push(taken ? "Break taken" : `Break until ${timeOf(breakUntil)}`);
   }
   if (decision) said.push(adviceWords({ ...departure, advice_stop: null }));
-  if (departure.relief) said.push(reliefWords(departure.relief));
+  if (departure.relief?.by_duties) said.push(reliefWords(departure.relief));
   return said;
 }

@@ -30,7 +30,10 @@ export function drawHolds(list, ladder, clock) {
   };
   const update = (item, { vehicleId, stop, agoS, holdS, issued }) => {
     const time = clock.face(clock.nowMs - agoS * 1000).slice(0, 5);
-    setText(item.firstChild, `${time} · ${vehicleId} · ${holdLength(holdS)}${issued ? "" : ", not issued"}`);
+    setText(
+      item.firstChild,
+      `${time} · ${vehicleId} · ${holdLength(holdS)}${issued ? "" : ", not issued"}`,
+    );
     setText(item.lastChild, stop);
   };
   syncChildren(list, latest.slice(0, LISTED), (_, place) => place, create, update);

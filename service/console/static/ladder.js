@@ -51,10 +51,7 @@ export function drawDirection(section, direction, clock, roomPx) {
   const ends = [...new Set(tracks.map((track) => stops[track.at(-1)].name))].join(" / ");
   const towards = `${direction.loop ? "Loop from" : "To"} ${ends}`;
   setText(part(".towards"), towards);
-  setText(
-    part("small"),
-    `${count(buses.length, "bus", "buses")} · headways before any hold`,
-  );
+  setText(part("small"), `${count(buses.length, "bus", "buses")} · headways before any hold`);
 
   const plot = part(".plot");
   const narrow = plot.clientWidth < NARROWEST_PX;
@@ -112,7 +109,10 @@ function frame(direction, { x, y, trackX, step, namesPx }) {
     const at = (n) => ({ x: namesPx - NAME_GAP_PX, y: topY + n * LINE_PX });
     const spans = lines.map((line, n) => shape("tspan", at(n), line));
     const name = shape("text", { "text-anchor": "end" }, spans);
-    return [shape("line", { class: "grid", x1: namesPx, x2: x(0), y1: y(rung), y2: y(rung) }), name];
+    return [
+      shape("line", { class: "grid", x1: namesPx, x2: x(0), y1: y(rung), y2: y(rung) }),
+      name,
+    ];
   });
   const rails = tracks.flatMap((rungs, track) => [
     ...rungs.slice(1).map((rung, link) => {
@@ -136,7 +136,9 @@ function timeTicks({ x, height }, clock) {
   const everyS = TICK_S * ([1, 2].find((ticks) => x(0) - x(ticks * TICK_S) >= 40) ?? 3);
   const marks = [label(0, "now")];
   for (let agoS = (clock.localMs(clock.nowMs) / 1000) % everyS; agoS < HISTORY_S; agoS += everyS) {
-    marks.push(shape("path", { class: "grid", d: `M${x(agoS)} ${MARGIN_PX}V${height - MARGIN_PX}` }));
+    marks.push(
+      shape("path", { class: "grid", d: `M${x(agoS)} ${MARGIN_PX}V${height - MARGIN_PX}` }),
+    );
     const time = clock.face(clock.nowMs - agoS * 1000 + 500).slice(0, 5);
     if (x(0) - x(agoS) > 32) marks.push(label(agoS, time));
   }
@@ -162,7 +164,10 @@ function holdMarks(direction, { x, y }) {
     // Its area follows the hold, so that many short ones do not hide the paths.
     const r = Math.min(0.45 * Math.sqrt(holdS), 5);
     const mark = shape("circle", { class: "held", cx: x(agoS), cy: y(rung), r });
-    return titled(mark, `${vehicleId}: hold of ${holdLength(holdS)} at ${stop}${issued ? "" : ", not issued"}`);
+    return titled(
+      mark,
+      `${vehicleId}: hold of ${holdLength(holdS)} at ${stop}${issued ? "" : ", not issued"}`,
+    );
   });
 }
 

@@ -54,7 +54,9 @@ export function chooseSign({ bus, out, failure }, clock) {
 
 function whyControl(bus, out) {
   if (out) return "This bus is out of service.";
-  return bus.cancelled ? "This trip is cancelled." : "Your next trip is cancelled. Finish this one.";
+  return bus.cancelled
+    ? "This trip is cancelled."
+    : "Your next trip is cancelled. Finish this one.";
 }
 
 /** A bus that is still there after its time grows later. */

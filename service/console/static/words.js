@@ -22,6 +22,7 @@ const GUARDS = new Map([
   ["max_trip_hold", "cut by the limit for one trip"],
   ["max_lateness", "cut by the limit on lateness"],
   ["min_layover", "cut by the driver's layover"],
+  ["max_relief_lateness", "cut so as not to delay the driver's relief"],
   ["min_hold", "as it would be under the shortest hold"],
   ["full_bus", "as the bus is full"],
   ["last_bus", "as this is the last bus of the day"],
@@ -82,7 +83,7 @@ export const onTheClock = (time) =>
 export function reliefWords(relief) {
   const { stop_name: stop, scheduled_at: dueAt, expected_at: expectedAt } = relief;
   const what = relief.by_duties ? "Relief" : "Block ends";
-  return `${what} at ${stop} at ${minuteOf(dueAt)}, expected ${lateness(expectedAt, dueAt)}`;
+  return `${what} at ${stop}, due ${minuteOf(dueAt)}, expected ${minuteOf(expectedAt)}`;
 }
 
 /** A shorter hold would be shown as 0:00. */

@@ -146,7 +146,7 @@ def test_a_coming_relief_and_a_shared_street_are_shown(page, serve):
     other = event(9, 3, trip_id="Q0", time=EIGHT + 590)
     post(service.http, [other, event(1, 3, time=EIGHT + 600)])
     page.goto(f"{service.url}/console?route=R")
-    expect(card(page, "bus1")).to_contain_text("Relief at Stop 5 at 08:10, expected 1 min")
+    expect(card(page, "bus1")).to_contain_text("Relief at Stop 5, due 08:10, expected 08:11")
     streets = page.get_by_label("Shared streets")
     expect(streets).to_contain_text("Shared with Route Q, from Stop 0 to Stop 7")
     expect(streets).to_contain_text("Route R bus bus1 is 0:10 behind Route Q bus bus9, plan 2:30")

@@ -32,6 +32,9 @@ def test_it_gives_its_console_and_is_slowed_from_a_time_of_day(
     code, said = unbunch("replay", visits_file, "--url", serve(clock="events").url, *watching)
     assert (code, slept_s) == (0, [0, 3, 3])
     assert re.findall("Console: (.*)", said) == opened
+    # The bus keeps to the timetable. Stops 1, 2 and 3 each have those after them predicted.
+    assert re.search(r"Mean error +\d+ s +0 s", said)
+    assert "6 predicted arrivals were checked" in said
     page.goto(*opened)
     expect(card(page, "1234")).to_contain_text("at Stop 4")
 
