@@ -16,7 +16,7 @@ from training.fit.folder import Origin, Servable, serve_command, write_folder
 from training.fit.learning import FITTED
 from training.fit.limits import HoldingOptions, leave_unadvised
 from training.fit.outlook import COMPARING, TRAINING, TUNING, look_ahead
-from training.fit.places import compare_places, control_stops_by_line
+from training.fit.places import PLACES, control_stops_by_line, plan_places
 from training.fit.savings import find_savings
 from training.fit.sections import (
     ASSUMED,
@@ -151,13 +151,22 @@ def _report(
     network, scenario = chosen.network, prepare_scenario(chosen.network, chosen.rules)
     later = range(specs[-1].seed + 1, specs[-1].seed + 1 + stages.effort.stop_days)
     savings = find_savings(scenario, chosen.policy, later, conditions)
-    sections, partly_followed = [], []
+    sections, partly_followed = [], list[Episode]()
     if choice.name != NO_CONTROL:
         held = [episode for episode in choice.episodes if episode.result["model"] == choice.name]
-        places = compare_places(stages, network, choice.model, specs)
+        fewer = [
+            EpisodeSpec(seed, replace(level, compliance=PARTIAL_COMPLIANCE))
+            for seed, level in specs
+            if level.compliance > PARTIAL_COMPLIANCE
+        ]
+        jobs = [stages.plan(network, [choice.model], simulator, fewer)]
+        jobs += plan_places(stages, network, choice.model, specs)
+        partly_followed, *by_place = stages.run(jobs, "Other drivers and control stops")
+        places = {
+            title: compare([episode.result for episode in episodes])
+            for title, episodes in zip(PLACES.values(), by_place, strict=True)
+        }
         sections.append(places_section(places, control_stops_by_line(scenario, held)))
-        if conditions.compliance > PARTIAL_COMPLIANCE:
-            partly_followed = stages.run_partly_followed(network, choice.model, simulator, specs)
     sections += [
         planning_section(network, chosen.rules, chosen.why, savings),
         assumptions_section(network, origin.boardings_given, limits),

@@ -1,6 +1,5 @@
 """Adapts `general` to one network: first its transforms' constants, then its weights."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -14,10 +13,8 @@ from training.general.evolution import (
     Settings,
     TrainingDistribution,
     evolve,
-    gain_on_new_days,
 )
 from training.general.weights import TRAINED_INPUTS, read_weights, trained_weights
-from training.simulator.actor import Weights
 from training.simulator.simulation import Simulation
 from training.simulator.stage import StagedDay, stage_day
 from unbunch.arrays import Singles
@@ -27,17 +24,12 @@ from unbunch.policies import ActorPolicy
 from unbunch.scenarios.day import TRAINING_SEEDS, draw_day
 
 FITTED = "fitted"
-STEPS = Settings(days=8, pairs=8, sigma=0.3, damping=0.05)
-"""Wider than `general`'s: on few days, small changes drown in the luck of who catches which bus."""
+STEPS = Settings(days=4, pairs=3, sigma=0.3, sparse_sigma=0.5, learning_rate=0.08, damping=0.05)
+"""Few directions and wide steps: on few days, small changes drown in the luck of who catches which
+bus."""
 PARTLY_FOLLOWED = 0.25
 """The share of training days on which drivers ignore much of the advice."""
 FLOOR_SHARES = (0.5, 0.75, 1.0)
-ROUNDS = 4
-"""Training's generations are split among these. Each starts from the last one's weights."""
-TEST_DAYS = 4
-"""New days on which a round's weights meet the last one's, for each of its generations."""
-LEAST_GAIN = 0.001
-"""In log Y. After a round that gains less, training has levelled off."""
 
 
 def adapt(
@@ -54,9 +46,9 @@ def adapt(
     assert general is not None
     general = general.widened(TRAINED_INPUTS)
 
-    def y_s(transforms: Transforms) -> float:
+    def objective_s(transforms: Transforms) -> float:
         actor = general, transforms, embeddings, max_hold_s, EARLIEST_S
-        return sum(Simulation(day).run_actor(*actor).y_s for day in tuning)
+        return sum(Simulation(day).run_actor(*actor).objective_s for day in tuning)
 
     def draw(random: np.random.Generator) -> tuple[StagedDay, Singles]:
         conditions = tuning[int(random.integers(len(tuning)))].day.conditions
@@ -66,12 +58,14 @@ def adapt(
         seed = TRAINING_SEEDS + int(random.integers(2**40))
         return stage_day(stage, draw_day(stage.scenario, seed, conditions)), embeddings
 
-    transforms = choose_transforms(start.transforms, max_hold_s, y_s)
-    settings = replace(STEPS, generations=math.ceil(generations / ROUNDS), transforms=transforms)
+    transforms = choose_transforms(start.transforms, max_hold_s, objective_s)
+    settings = replace(STEPS, generations=generations, transforms=transforms)
     trained = trained_weights(general, embeddings=bool(embeddings.any()))
     distribution = TrainingDistribution(draw, trained, max_hold_s)
-    weights, gains = train_in_rounds(general, settings, distribution, folder, on_generation)
-    training = {"network": network.name, "warm_start": start.label, "gain_by_round": gains}
+    weights, _ = evolve(
+        settings, distribution, general, folder / CHECKPOINT, lambda done, _: on_generation(done)
+    )
+    training = {"network": network.name, "warm_start": start.label}
     return write_bundle(
         folder,
         export_weights(weights, max_hold_s),
@@ -85,35 +79,11 @@ def adapt(
     )
 
 
-def train_in_rounds(
-    weights: Weights,
-    settings: Settings,
-    distribution: TrainingDistribution,
-    folder: Path,
-    on_generation: Callable[[int], None],
-) -> tuple[Weights, list[float]]:
-    """The weights, and each round's gain in log Y. A round that loses is discarded."""
-    gains: list[float] = []
-    while len(gains) < ROUNDS and min(gains, default=LEAST_GAIN) >= LEAST_GAIN:
-        this_round = replace(settings, seed=len(gains))
-        trained, _ = evolve(
-            this_round,
-            distribution,
-            weights,
-            folder / f"round-{len(gains)}-{CHECKPOINT}",
-            lambda done, _: on_generation(len(gains) * settings.generations + done),
-        )
-        days = TEST_DAYS * settings.generations
-        gains.append(round(gain_on_new_days(this_round, distribution, weights, trained, days), 5))
-        weights = trained if gains[-1] >= 0 else weights
-    return weights, gains
-
-
 def choose_transforms(
-    start: Transforms, max_hold_s: float, y_s: Callable[[Transforms], float]
+    start: Transforms, max_hold_s: float, score: Callable[[Transforms], float]
 ) -> Transforms:
-    """First the floor, then the reserve, which must lower `y_s` to be kept."""
+    """First the floor, then the reserve, which must lower `score` to be kept."""
     bare = replace(start, balance_cap_s=max_hold_s, reserve_s=0.0, parent_reserve_s=0.0)
-    floored = min((replace(bare, floor_share=share) for share in FLOOR_SHARES), key=y_s)
+    floored = min((replace(bare, floor_share=share) for share in FLOOR_SHARES), key=score)
     reserved = replace(floored, reserve_s=start.reserve_s, parent_reserve_s=start.parent_reserve_s)
-    return min(floored, reserved, key=y_s)
+    return min(floored, reserved, key=score)

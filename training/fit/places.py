@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from training.evaluation.jobs import Job
 from training.evaluation.specs import EpisodeSpec, Simulator
 from training.fit.stages import Stages
 from unbunch.core.network_index import ControlStops, OperatingRules
 from unbunch.network.model import Network, Stop
 from unbunch.results.charts import busiest_patterns, line_name
-from unbunch.results.comparison import NO_CONTROL, Comparison, compare
+from unbunch.results.comparison import NO_CONTROL
 from unbunch.results.measures import Episode
 from unbunch.results.objective import COUNTED_HOLD_S
 from unbunch.scenarios.scenario import Scenario
@@ -29,16 +30,16 @@ class ControlStop:
     """Of the line's departures from it, those that were held or sent early."""
 
 
-def compare_places(
+def plan_places(
     stages: Stages, network: Network, model: str, specs: Sequence[EpisodeSpec]
-) -> dict[str, Comparison]:
-    """Each has its own baseline, since dispatch from terminals can link a bus's trips."""
-    found = {}
-    for place, title in PLACES.items():
-        there = replace(stages, rules=rules_holding_at(network, stages.rules, place))
-        episodes = there.run(network, [NO_CONTROL, model], Simulator.FAST, specs, title)
-        found[title] = compare([episode.result for episode in episodes])
-    return found
+) -> list[list[Job]]:
+    """For each of PLACES, at the usual demand.
+
+    Each has its own baseline, since dispatch from terminals can link a bus's trips.
+    """
+    usual = [spec for spec in specs if spec.conditions.demand == 1]
+    there = (replace(stages, rules=rules_holding_at(network, stages.rules, p)) for p in PLACES)
+    return [each.plan(network, [NO_CONTROL, model], Simulator.FAST, usual) for each in there]
 
 
 def rules_holding_at(

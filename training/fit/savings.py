@@ -16,7 +16,7 @@ from unbunch.results.statistics import Estimate, estimate
 from unbunch.scenarios.day import Day, draw_day
 from unbunch.scenarios.scenario import Conditions, Scenario, prepare_scenario
 
-STOPS_TRIED, STOPS_SHOWN = 12, 5
+STOPS_TRIED, STOPS_SHOWN = 8, 5
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,8 @@ class RouteSaving:
     waiting_min: float
     riding_min: float
     weighted_min: Estimate
+    objective_min: Estimate
+    """With what its change of punctuality is worth."""
     added_trip_s: float
     held_s: float
     """On each trip. An early departure counts by its size."""
@@ -36,7 +38,7 @@ class RouteSaving:
 
     @property
     def helps(self) -> bool:
-        return (self.weighted_min.low or 0.0) > 0
+        return (self.objective_min.low or 0.0) > 0
 
 
 @dataclass(frozen=True)
@@ -86,8 +88,8 @@ def best_route_savings(
         _run_days(stage, days, policy)[0]
         for policy in (load_policy("none", scenario.network), *policies)
     )
-    savings = (_route_savings(scenario, before, each) for each in after)
-    return max(savings, key=lambda each: each[1].mean)[0]
+    savings = (_route_savings(scenario, before, each)[0] for each in after)
+    return max(savings, key=lambda routes: sum(route.objective_min.mean for route in routes))
 
 
 def _route_savings(
@@ -97,6 +99,8 @@ def _route_savings(
     network = scenario.network
     waiting_min, riding_min = ((before - after)[:, :, column] / 60 for column in (1, 2))
     weighted_min = network.holding.wait_weight * waiting_min + riding_min
+    cost_min = before[:, :, 1:3].sum(axis=1) @ [network.holding.wait_weight, 1.0] / 60
+    objective_min = weighted_min + cost_min[:, None] * (before - after)[:, :, 5]
     assumed = {p.route for p in network.patterns if p.demand.source == "assumed"}
     routes = [
         RouteSaving(
@@ -105,6 +109,7 @@ def _route_savings(
             waiting_min=float(waiting_min[:, n].mean()),
             riding_min=float(riding_min[:, n].mean()),
             weighted_min=estimate(weighted_min[:, n]),
+            objective_min=estimate(objective_min[:, n]),
             added_trip_s=float((after - before)[:, n, 3].mean()),
             held_s=float(after[:, n, 4].mean()),
             assumed=n in assumed,
@@ -138,7 +143,10 @@ def _run_days(stage: Stage, days: Sequence[Day], policy: Policy) -> tuple[Floats
 
 
 def _by_route(stage: Stage, day: Day, policy: Policy) -> tuple[Floats, Floats]:
-    """By route: boardings, waiting, riding, and a trip's time and holds. Then holds by visit."""
+    """By route: boardings, waiting, riding, a trip's time and holds, and the cost of lateness.
+
+    Then holds by visit.
+    """
     scenario, staged = stage.scenario, stage_day(stage, day)
     network, first = scenario.network, scenario.timetable.first_visit
     trace = run_fast(staged, policy)
@@ -147,10 +155,12 @@ def _by_route(stage: Stage, day: Day, policy: Policy) -> tuple[Floats, Floats]:
     trip_s = trace.arrival_s[first[1:] - 1] - trace.departure_s[first[:-1]]
     hold_s = np.abs(np.nan_to_num(trace.hold_s))
     held_s = np.add.reduceat(hold_s, first[:-1])
-    table = np.zeros((len(network.routes), 5))
+    table = np.zeros((len(network.routes), 6))
+    lateness = stage.objective.lateness(trace.departure_s)
+    of_judged = of_run[scenario.timetable.run[stage.objective.judged]]
     for n in np.unique(of_run):
         ledger, ran = trace.ledger.of(of_leg == n), (of_run == n) & ~np.isnan(trip_s)
         times_s = ledger.waiting_s(scenario.end_s), ledger.riding_s(scenario.end_s)
         by_trip_s = (each[ran].sum() / max(ran.sum(), 1) for each in (trip_s, held_s))
-        table[n] = len(ledger.start_s), *times_s, *by_trip_s
+        table[n] = len(ledger.start_s), *times_s, *by_trip_s, lateness[of_judged == n].sum()
     return table, hold_s

@@ -81,8 +81,9 @@ def findings(network: Network, rules: OperatingRules, savings: Savings) -> list[
         size = f"{'saves' if saved.mean > 0 else 'costs'} {abs(saved.mean):,.0f}"
         chance = ", which could be chance" * ((saved.low or 0.0) <= 0 <= (saved.high or 0.0))
         found.append(
-            f"It {size} weighted rider-minutes a day{assumed}{chance}: "
-            f"waiting changes by {-waiting_min:+z,.0f} minutes, and riding by {-riding_min:+z,.0f}."
+            f"Against the same rules with no holding, it {size} weighted rider-minutes a day"
+            f"{assumed}{chance}: waiting changes by {-waiting_min:+z,.0f} minutes, and riding by "
+            f"{-riding_min:+z,.0f}."
         )
     if unadvised := _unadvised(network, rules, savings):
         names = "; ".join(route_name(network, route) for route in unadvised)
@@ -130,10 +131,10 @@ def assumptions_section(network: Network, boardings_given: bool, limits: str | N
         f"{operations.alight_s:g} s an alighting rider.",
         "Buses": f"Each carries {capacities} riders, and {operations.missed_trip_share:.1%} of "
         "trips are missed. Drivers do not make up for a hold by driving faster.",
-        "No control": "No dispatcher steps in. Drivers keep to a wait that is in the timetable, "
-        "but do not wait out an early arrival elsewhere. A late bus starts its next trip late, so "
-        "a loop with no layover can stay bunched all day. If your staff already space the buses, "
-        "you will save less.",
+        "Today's service": "No dispatcher steps in. Drivers keep to a wait that is in the "
+        "timetable, but do not wait out an early arrival elsewhere. A late bus starts its next "
+        "trip late, so a loop with no layover can stay bunched all day. If your staff already "
+        "space the buses, you will save less.",
         "Control stops": f"{len(holding.control_stops)} chosen ones."
         if holding.control_stops
         else "Every stop with pick-up but a trip's last.",

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
+from itertools import chain, islice
 from pathlib import Path
 
 from rich.console import Console
@@ -18,6 +19,7 @@ from training.evaluation.episodes import (
     run_episodes,
 )
 from training.evaluation.fast import staged_days
+from training.evaluation.jobs import Job
 from training.evaluation.specs import (
     EpisodeSpec,
     HashedNetwork,
@@ -35,19 +37,18 @@ from unbunch.policies import ActorPolicy, Policy, load_policy
 from unbunch.pool import Pool
 from unbunch.results.comparison import NO_CONTROL, OBJECTIVE, Comparison, Outcome
 from unbunch.results.measures import Episode
-from unbunch.results.summary import PARTIAL_COMPLIANCE
 from unbunch.results.verdict import standing
 from unbunch.scenarios.day import TUNING_SEEDS
 from unbunch.scenarios.options import DEMAND_LEVELS
 from unbunch.scenarios.scenario import Conditions, Scenario
 
-RULES_TRIED = 600
+RULES_TRIED = 800
 """About how many sets of constants the five searches score."""
 RULE_LOST = 0.01
-"""A rule that a first search leaves this far behind the best, as a share of Y, is not refined."""
-TUNING_VISITS = 100e6
-TRAINING_VISITS = 150e6
-STOP_VISITS = 10e6
+"""A rule that a first search leaves this far behind the best, as a share, is not refined."""
+TUNING_VISITS = 80e6
+TRAINING_VISITS = 40e6
+STOP_VISITS = 3e6
 """Simulated stop visits for each stage."""
 DENSE_SHARE = 0.4
 """Of those, where most stops are control stops: a day then has twice the decisions to learn from,
@@ -75,9 +76,9 @@ def effort_for(scenario: Scenario, factor: float) -> Effort:
         return max(round(factor * min(affordable, most)), least)
 
     return Effort(
-        tuning_blocks=count(TUNING_VISITS, RULES_TRIED * len(DEMAND_LEVELS), 1, 20),
-        generations=count(TRAINING_VISITS, 2 * STEPS.days * STEPS.pairs, 1, 400),
-        stop_days=count(STOP_VISITS, 15, 6, 120),
+        tuning_blocks=count(TUNING_VISITS, RULES_TRIED * len(DEMAND_LEVELS), 1, 8),
+        generations=count(TRAINING_VISITS, 2 * STEPS.days * STEPS.pairs, 1, 200),
+        stop_days=count(STOP_VISITS, 12, 6, 30),
     )
 
 
@@ -132,35 +133,27 @@ class Stages:
     ) -> list[Episode]:
         models = [NO_CONTROL, *RANGES, START, str(fitted.path.resolve())]
         today = plan_today(hash_network(network, self.rules), simulator, specs)
-        episodes = self.run(network, models, simulator, specs, "Episodes")
-        return episodes + run_episodes(today, self.cache, "Today's service", self.pool)
+        [episodes] = self.run([self.plan(network, models, simulator, specs) + today], "Episodes")
+        return episodes
 
-    def run_partly_followed(
-        self, network: Network, model: str, simulator: Simulator, specs: Sequence[EpisodeSpec]
-    ) -> list[Episode]:
-        days = [
-            EpisodeSpec(seed, replace(level, compliance=PARTIAL_COMPLIANCE))
-            for seed, level in specs
-        ]
-        return self.run(network, [model], simulator, days, f"{PARTIAL_COMPLIANCE:.0%} compliance")
-
-    def run(
+    def plan(
         self,
         network: Network,
         models: Sequence[str],
         simulator: Simulator,
         specs: Sequence[EpisodeSpec],
-        title: str,
-    ) -> list[Episode]:
+    ) -> list[Job]:
         """A model that is given by an absolute path is the fitted actor, and is named so."""
         hashed = hash_network(network, self.rules)
         jobs = plan_jobs(hashed, simulator, models, specs, None, self.embeddings)
         return [
-            replace(each, result=each.result | {"model": FITTED})
-            if Path(each.result["model"]).is_absolute()
-            else each
-            for each in run_episodes(jobs, self.cache, title, self.pool)
+            replace(job, model=FITTED) if Path(job.model).is_absolute() else job for job in jobs
         ]
+
+    def run(self, batches: Sequence[list[Job]], title: str) -> list[list[Episode]]:
+        """All together, since starting the workers takes as long as a hundred episodes."""
+        episodes = iter(run_episodes(list(chain(*batches)), self.cache, title, self.pool))
+        return [list(islice(episodes, len(batch))) for batch in batches]
 
 
 def training_key(

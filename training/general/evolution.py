@@ -167,21 +167,6 @@ def _directions(settings: Settings, distribution: TrainingDistribution, start: W
     return directions
 
 
-def gain_on_new_days(
-    settings: Settings, distribution: TrainingDistribution, old: Weights, new: Weights, days: int
-) -> float:
-    """The mean fall in the log objective, on days that `evolve` did not draw."""
-
-    def gain(number: int) -> float:
-        day = distribution.draw(np.random.default_rng([settings.seed, 2**31 + 1, number]))
-        if not day[0].day.riders.count:
-            return 0.0
-        return _score(settings, distribution, day, old) - _score(settings, distribution, day, new)
-
-    with ThreadPoolExecutor(cores()) as pool:
-        return sum(pool.map(gain, range(days))) / max(days, 1)
-
-
 def _score(
     settings: Settings, distribution: TrainingDistribution, day: TrainingDay, weights: Weights
 ) -> float:

@@ -136,41 +136,39 @@ def _explain(
     results: Mapping[str, Result], comparison: Comparison, chosen: Result
 ) -> tuple[str, list[str]]:
     today, name = results[TODAY], chosen.option.name
-    before = comparison.means[TODAY]
 
-    def effect(result: Result, against: Result = today) -> str:
-        pair = comparison.pair(result.option.name, against.option.name)
+    def figures(name: str) -> str:
+        wait, on_time = (m.show(comparison.means[name][m.column.key]) for m in (WAITING, PUNCTUAL))
+        return f"the average rider waits {wait}, and {on_time} of departures are on time"
+
+    def effect(name: str) -> str:
+        pair = comparison.pair(name, TODAY)
         wait, on_time = (change_in(measure, comparison, pair) for measure in (WAITING, PUNCTUAL))
         return f"riders wait {wait.words} and {on_time.after} of departures are on time"
 
-    reasons = [
-        f"Today the average rider waits {WAITING.show(before['wait_s'])}, and "
-        f"{PUNCTUAL.show(before['on_time_share'])} of departures are on time, with {today.buses} "
-        f"buses and {today.trips} trips."
-    ]
+    reasons = [f"Today {figures(TODAY)}, with {today.buses} buses and {today.trips} trips."]
     if name == TODAY:
         headline = "Change nothing"
         reasons.append(f"No option with these buses is clearly {WORTH_IT:.0%} better than that.")
     elif name == HOLDING:
         headline = "Hold the buses, and keep the timetable"
-        reasons.append(f"With holding, {effect(chosen)}. A new timetable adds little to that.")
+        reasons.append(f"With holding, {effect(name)}. A new timetable adds little to that.")
     else:
         headline = "Mend the timetable, and " + (
             "hold the buses" if chosen.option.holds else "do not hold the buses"
         )
         extra = chosen.bus_hours / today.bus_hours - 1
         reasons.append(
-            f"With the new timetable{' and holding' * chosen.option.holds}, {effect(chosen)}. "
+            f"With the new timetable{' and holding' * chosen.option.holds}, {effect(name)}. "
             f"It takes {chosen.buses} buses, {chosen.trips} trips and "
             f"{abs(extra):.1%} {'more' if extra > 0 else 'fewer'} bus-hours, and leaves time for "
             "every driver's break. The drivers' duties must be cut again."
         )
     if name == BOTH and SAME_HOURS in results:
-        reasons.append(f"With no more bus-hours, {effect(results[SAME_HOURS])}.")
-    if BOTH in results:
-        reasons += [
-            f"Against both, one bus {word} means that {effect(results[other], results[BOTH])}."
-            for other, word in ((ONE_MORE, "more"), (ONE_FEWER, "fewer"))
-            if other in results
-        ]
+        reasons.append(f"With no more bus-hours, {effect(SAME_HOURS)}.")
+    reasons += [
+        f"With one bus {word}, a new timetable and holding, {figures(other)}."
+        for other, word in ((ONE_MORE, "more"), (ONE_FEWER, "fewer"))
+        if other in results
+    ]
     return headline, reasons

@@ -44,12 +44,17 @@ class Objective:
 
     def value_s(self, y_s: float, departure_s: Floats, hold_s: Floats) -> float:
         """The arrays are by the timetable's visits, and NaN where no bus came."""
+        holds = np.count_nonzero(np.abs(hold_s[self.instructed]) >= COUNTED_HOLD_S)
+        lateness = float(self.lateness(departure_s).sum())
+        return y_s * math.exp(lateness + INSTRUCTION_COST * holds / self.trips)
+
+    def lateness(self, departure_s: Floats) -> Floats:
+        """Each judged visit's part in the cost of lateness, as a share of Y."""
         left_s = departure_s[self.judged]
         beyond_s = np.maximum(self.free_from_s - left_s, left_s - self.free_until_s)
-        costs = (self.cost * np.clip(beyond_s / (2 * EDGE_S), 0.0, 1.0))[~np.isnan(left_s)]
-        holds = np.count_nonzero(np.abs(hold_s[self.instructed]) >= COUNTED_HOLD_S)
-        lateness = float(costs.sum()) / max(len(costs), 1)
-        return y_s * math.exp(lateness + INSTRUCTION_COST * holds / self.trips)
+        off = np.minimum(np.fmax(beyond_s / (2 * EDGE_S), 0.0), 1.0)
+        shares: Floats = self.cost * off / max(np.count_nonzero(~np.isnan(left_s)), 1)
+        return shares
 
 
 def objective_for(scenario: Scenario) -> Objective:

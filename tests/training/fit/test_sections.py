@@ -25,7 +25,7 @@ def test_a_fits_report_can_be_handed_on(tmp_path, browser):  # noqa: F811
         for result in results_of(model, y_s, blocks=6, demands=(1.0,))
     ]
     saved = Estimate(12_345.0, 10_000.0, 14_690.0)
-    route = RouteSaving(0, 23_456.0, 9_000.0, -5_655.0, saved, 120.0, 95.0, assumed=True)
+    route = RouteSaving(0, 23_456.0, 9_000.0, -5_655.0, saved, saved, 120.0, 95.0, assumed=True)
     cv = np.linspace(0.2, 0.8, 20)
     line = LineCheck(0, np.arange(20) * 500.0, cv, cv - 0.15, cv - 0.05, cv + 0.1)
     stops = [("Route R", [ControlStop(stop, 0.25) for stop in network.stops])]
