@@ -51,8 +51,9 @@ def neighbours(
             if reached >= position:
                 time_s = left_s[visit]
                 if reached == position:
-                    stands = time_s <= now_s and is_standing(run) and not run.closed
-                    stands = stands and not is_silent(fleet, run, now_s)
+                    # After long enough, it is likelier to have lost its radio than to be there.
+                    overdue = 0 <= now_s - time_s <= fleet.limits[run.line].silent_after_s
+                    stands = overdue and is_standing(run) and not run.closed
                     time_s = now_s if stands else time_s
                     stays = time_s > at_s or (stands and time_s == at_s)
                     if stays and _came_later(run, runs[own], turn_s):
