@@ -1,7 +1,7 @@
 """Decisions and times as callers get them: in answers, streams and exports."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import date, datetime
 from functools import lru_cache
 from itertools import starmap
 from operator import attrgetter
@@ -13,7 +13,7 @@ from pydantic import ConfigDict, with_config
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
 from unbunch.control.decisions import Decision
-from unbunch.dispatch.commands import Command
+from unbunch.dispatch.commands import Command, CommandType, FeedName
 
 
 @with_config(ConfigDict(use_attribute_docstrings=True))
@@ -65,10 +65,32 @@ class Answers(TypedDict):
     """An empty fleet answered, so this is no advice for a driver."""
 
 
+@with_config(ConfigDict(use_attribute_docstrings=True))
+class GivenCommand(TypedDict):
+    """A command as it was obeyed, with the date of its trip filled in."""
+
+    type: CommandType
+    route_id: str | None
+    trip_id: str | None
+    service_date: date | None
+    start_time: str | None
+    vehicle_id: str | None
+    source: FeedName | None
+    """The agency's feed that cancels the trip or skips its stops. Null: a dispatcher."""
+    overrules: FeedName | None
+    """The feed that has cancelled the trip which a dispatcher reinstates."""
+    direction_id: int | None
+    stop_id: str | None
+    stop_ids: Sequence[str] | None
+    hold_s: float | None
+    note: str | None
+    until: str | None
+
+
 class Standing(TypedDict):
     """The commands that are in force."""
 
-    standing: list[Command]
+    standing: list[GivenCommand]
     dry_run: NotRequired[bool]
     """An empty fleet obeyed, so none of these is in force."""
 
@@ -94,6 +116,12 @@ def encode(decisions: Sequence[Decision], zone: ZoneInfo, dry_run: bool = False)
 
 def answer_of(decision: Decision, zone: ZoneInfo) -> Answer:
     return cast(Answer, msgspec.structs.asdict(_on_the_wire([decision], zone)[0]))
+
+
+def command_of(command: Command, zone: ZoneInfo) -> GivenCommand:
+    given = {name: getattr(command, name) for name in GivenCommand.__annotations__}
+    until = None if command.until is None else local_time(command.until, zone)
+    return cast(GivenCommand, given | {"until": until})
 
 
 def _on_the_wire(decisions: Sequence[Decision], zone: ZoneInfo) -> list[Any]:

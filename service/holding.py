@@ -226,6 +226,7 @@ class HoldingService:
         except JournalError:
             raise unavailable() from None
         if simulation_id is None:
+            fleets.live.keep_time()
             return fleets.live
         if held := fleets.simulations.held.get(simulation_id):
             return held[0]

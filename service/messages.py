@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic_core import to_json
 
-from service.answers import answer_of
+from service.answers import answer_of, command_of
 from service.fleet_store import FleetStore
 from service.journal.entries import (
     BatchEntry,
@@ -71,7 +71,11 @@ class Message:
         """As JSON, which is made once for all readers."""
         if not self._data:
             item = self.item
-            shown = answer_of(item, zone) if isinstance(item, Decision) else item
+            shown = (
+                answer_of(item, zone)
+                if isinstance(item, Decision)
+                else item and command_of(item, zone)
+            )
             self._data = to_json(shown or {}, inf_nan_mode="null")
         return self._data
 

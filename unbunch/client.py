@@ -3,8 +3,8 @@
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import fields
-from datetime import datetime
+from dataclasses import asdict, fields
+from datetime import date, datetime
 from typing import Any, Self
 from urllib.parse import urlencode
 
@@ -13,6 +13,7 @@ from pydantic_core import from_json, to_json
 
 from unbunch.control.decisions import Decision, Reason, Status
 from unbunch.control.events import StopEvent
+from unbunch.dispatch.commands import Command
 from unbunch.errors import ServiceError
 from unbunch.network.model import Network
 from unbunch.network.store import network_from
@@ -25,6 +26,8 @@ TRY_AGAIN = (429, 502, 503)
 
 _EVENT_FIELDS = tuple(field.name for field in fields(StopEvent) if field.name != "hints")
 _DECISION_FIELDS = frozenset(field.name for field in fields(Decision))
+_COMMAND_FIELDS = frozenset(field.name for field in fields(Command))
+_FILLED_IN = ("overrules", "found")
 
 
 class ServiceClient:
@@ -61,6 +64,14 @@ class ServiceClient:
             answer = self._call("POST", "/v1/events", body, expect="decisions")
             decisions += map(_decision, answer["decisions"])
         return decisions
+
+    def command(self, command: Command) -> list[Command]:
+        """Gives the commands that then stand. A refusal's ServiceError names the cause."""
+        given = {name: value for name, value in asdict(command).items() if value is not None}
+        given = {name: value for name, value in given.items() if name not in _FILLED_IN}
+        body = to_json(given | {"simulation_id": self.simulation_id}, fallback=_number)
+        answer = self._call("POST", "/v1/commands", body, expect="standing")
+        return list(map(_command, answer["standing"]))
 
     def acknowledge(self, advice: Decision) -> None:
         """Its driver has seen it. Raises ServiceError if the bus has had other advice since."""
@@ -171,6 +182,15 @@ def _decision(answer: dict[str, Any]) -> Decision:
     if known.get("revised"):
         known["revised"] = tuple(map(_decision, known["revised"]))
     return Decision(**known)
+
+
+def _command(given: dict[str, Any]) -> Command:
+    known = {name: value for name, value in given.items() if name in _COMMAND_FIELDS}
+    if known["service_date"] is not None:
+        known["service_date"] = date.fromisoformat(known["service_date"])
+    if known["until"] is not None:
+        known["until"] = datetime.fromisoformat(known["until"]).timestamp()
+    return Command(**known)
 
 
 def _cause(content: bytes) -> str:

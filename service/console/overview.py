@@ -87,7 +87,7 @@ def overview(
         "now": describe.time_or_none(now_s),
         "silent_s": None if now_s is None or heard_s is None else max(now_s - heard_s, 0.0),
         "stale_s": STALE_S,
-        "paused": None in controller.commands.paused,
+        "paused": controller.commands.is_paused(None),
         "waiting": (losses.waiting or None) if controller is service.live else None,
         # A loss matters here only while the service waits for a dispatcher.
         "warnings": [each for each in service.warnings() if each not in losses.warnings(real_s)],

@@ -4,6 +4,7 @@ import heapq
 
 from typing_extensions import TypedDict
 
+from service.answers import GivenCommand, command_of
 from service.console.facts import Describer
 from unbunch.dispatch.commands import Command, Origin
 from unbunch.network.calendar import gtfs_time
@@ -18,7 +19,7 @@ class StandingCommand(TypedDict):
     `reported_at` are of its last report.
     """
 
-    command: Command
+    command: GivenCommand
     by: str | None
     at: str | None
     route_id: str | None
@@ -43,7 +44,7 @@ def _rank(standing: tuple[Command, Origin]) -> tuple[bool, bool, float]:
 def _standing(describe: Describer, command: Command, origin: Origin) -> StandingCommand:
     schedule = describe.fleet.schedule
     described: StandingCommand = {
-        "command": command,
+        "command": command_of(command, schedule.zone),
         "by": origin.by,
         "at": describe.time_or_none(origin.at_s),
         "route_id": command.route_id,

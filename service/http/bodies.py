@@ -20,12 +20,15 @@ from typing_extensions import TypedDict
 
 from service.errors import ApiError, Problem, malformed
 from unbunch.client import MAX_BATCH
+from unbunch.control.command_checks import MAX_NOTE_LENGTH
 from unbunch.control.events import EventType, Situation, StopEvent
+from unbunch.core.tables import LONGEST_HOLD_S
 from unbunch.dispatch.commands import Command, CommandType
 
 JSON = "application/json"
 MAX_BODY_BYTES = 2 * 1024 * 1024
 MAX_ID_LENGTH = 256
+MAX_STOPS = 2000
 MAX_TIME_S = 1e11
 """The year 5138. Any time after 1973, written in milliseconds, is larger."""
 YEARS = range(1970, 5138)
@@ -214,18 +217,31 @@ class CommandBody(Body):
 
     type: CommandType
     route_id: Id | None = None
-    """For a pause or shadow mode. Without it, every route."""
+    """For a pause, shadow mode or closed stops. Without it, every route."""
+    direction_id: Direction | None = None
+    """With `route_id`, for a pause of one direction."""
     trip_id: Id | None = None
     service_date: ServiceDate | None = None
     """Without it, the trip's next run, or one that was due to end in the last two hours."""
     start_time: StartTime | None = None
     """Needed for a `frequencies.txt` trip."""
     vehicle_id: Id | None = None
+    stop_id: Id | None = None
+    """Where a short turn ends the vehicle's trip."""
+    stop_ids: list[Id] | None = Field(None, max_length=MAX_STOPS)
+    """To close or to open."""
+    hold_s: float | None = Field(None, gt=0, le=LONGEST_HOLD_S)
+    """From now for a vehicle that stands at a stop, and else from when it is ready at its next."""
+    note: str | None = Field(None, max_length=MAX_NOTE_LENGTH)
+    until: Time | None = None
+    """When the command ends by itself. ISO 8601 with an offset, or POSIX seconds."""
     simulation_id: Id | None = None
     dry_run: bool = False
     """An empty fleet obeys, and nothing is kept."""
     source: Unset = None
     overrules: Unset = None
+    stop_sequences: Unset = None
+    found: Unset = None
 
     def command(self) -> Command:
         return Command(**{name: value for name, value in self if name not in _NOT_IN_COMMAND})

@@ -11,7 +11,7 @@ from fastapi.routing import APIRoute
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from typing_extensions import TypedDict
 
-from service.answers import Answer, Standing, answer_of, encode, local_time
+from service.answers import Answer, Standing, answer_of, command_of, encode, local_time
 from service.batching import RequestBatcher
 from service.errors import ApiError, Problem, Problems, unknown_vehicle
 from service.holding import Clock, HoldingService
@@ -29,6 +29,7 @@ from service.http.keys import Role
 from service.http.openapi import described
 from service.messages import Position
 from service.slices import in_slices
+from unbunch.dispatch.commands import Command
 from unbunch.network.store import network_json
 
 Reload = Callable[[str | None], Awaitable[None]]
@@ -145,19 +146,22 @@ def dispatch_router(service: HoldingService, reload: Reload | None) -> APIRouter
     """What a dispatcher calls."""
     router = APIRouter(tags=["dispatch"])
 
+    def listed(commands: list[Command]) -> Standing:
+        return {"standing": [command_of(each, service.zone) for each in commands]}
+
     @router.post("/v1/commands", **described(CommandBody))
     async def command(request: Request) -> Standing:
-        """Pause or shadow routes, cancel a trip, take a vehicle out, or undo any of these."""
+        """Pause holding, close stops, cancel a trip, direct a vehicle, or undo any of these."""
         body = parse(await read_json(request), CommandBody)
         if body.dry_run:
-            return {"standing": try_command(service.live, body.command()), "dry_run": True}
+            return {**listed(try_command(service.live, body.command())), "dry_run": True}
         obey = partial(service.command, body.command(), body.simulation_id, _sender(request))
-        return {"standing": await service.together(obey)}
+        return listed(await service.together(obey))
 
     @router.get("/v1/commands", responses={404: {"model": Problems}})
     async def standing(simulation_id: str | None = None) -> Standing:
         """The commands that stand."""
-        return {"standing": service.view(simulation_id).commands.standing()}
+        return listed(service.view(simulation_id).commands.standing())
 
     if reload:
 

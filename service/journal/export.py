@@ -6,12 +6,11 @@ import logging
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import astuple, fields
 from datetime import date, datetime
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from service.answers import local_time
+from service.answers import GivenCommand, command_of, local_time
 from service.journal.entries import (
     CommandEntry,
     ReloadEntry,
@@ -29,7 +28,7 @@ from service.journal.runs import (
 from service.journal.store import Gaps, Journal, checked_header, entries_after
 from unbunch.control.schedule import start_seconds
 from unbunch.delimited import FORMULA_START
-from unbunch.dispatch.commands import ActiveCommands, Command
+from unbunch.dispatch.commands import ActiveCommands
 from unbunch.errors import JournalError
 from unbunch.files import replacing
 from unbunch.visits.journal import JournalCancellation, JournalVisit
@@ -83,7 +82,7 @@ DECISION_COLUMNS = (
     "cause_id",
     "acknowledged_at",
 )
-COMMAND_COLUMNS = ("entry", "stored_at", "by", "simulation_id", *(f.name for f in fields(Command)))
+COMMAND_COLUMNS = ("entry", "stored_at", "by", "simulation_id", *GivenCommand.__annotations__)
 _FORMULA = re.compile(FORMULA_START)
 Rows = Iterator[Sequence[object]]
 
@@ -196,11 +195,16 @@ def run_rows(
 def command_rows(journal: Journal, gaps: Gaps) -> Rows:
     zone = _zone(journal)
     for entry_id, entry in entries_after(journal, gaps=gaps):
-        when = entry_id.number, local_time(entry_id.stored_s, zone)
+        cells: dict[str, object]
         if isinstance(entry, CommandEntry):
-            yield *when, entry.by, entry.simulation_id, *astuple(entry.command)
+            cells = {**command_of(entry.command, zone), "simulation_id": entry.simulation_id}
+            cells["stop_ids"] = ";".join(entry.command.stop_ids or ())
         elif isinstance(entry, ReloadEntry):
-            yield *when, entry.by, None, "reload", *(None for _ in fields(Command)[1:])
+            cells = {"type": "reload"}
+        else:
+            continue
+        cells |= {"entry": entry_id.number, "stored_at": _time(entry_id.stored_s, zone)}
+        yield [(cells | {"by": entry.by}).get(column) for column in COMMAND_COLUMNS]
 
 
 def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> int:

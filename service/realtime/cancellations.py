@@ -66,7 +66,7 @@ class FeedCancellations:
 
     def _obey(self, listed: set[RunName]) -> Steps[None]:
         commands, now_s = self._service.view(None).commands, self._service.real_time()
-        standing = commands.cancelled_by.get(self._feed, set())
+        standing = set(commands.cancelled_by[self._feed])
         differing = listed.difference(commands.overruled) ^ standing
         since_s = {run: self._differing_since_s.get(run, now_s) for run in differing}
         self._differing_since_s = since_s

@@ -83,7 +83,7 @@ class TripUpdatesFeeds:
     def _withholding(self, fleet: Controller) -> object:
         """All that decides whose advice is issued, and what dispatchers have done to the runs."""
         plan = self._service.pilots.plan
-        given = frozenset(each for each in fleet.commands.origins if each.source is None)
+        given = frozenset((each, each.found) for each in fleet.commands.origins if not each.source)
         return id(fleet), plan and plan.id, given
 
 

@@ -13,7 +13,7 @@ from service.agency import AgencyNames
 from service.slices import Steps
 from unbunch.control.controller import Controller
 from unbunch.control.schedule import Schedule, start_seconds
-from unbunch.control.view.records import Prediction
+from unbunch.control.view.records import Prediction, RunView
 from unbunch.core.tables import DAY_S, NONE
 from unbunch.dispatch.commands import RunName
 from unbunch.network.calendar import day_start_s, gtfs_time
@@ -40,6 +40,10 @@ def entities(fleet: Controller, now_s: int, agency: AgencyNames) -> Steps[bytes]
             id_, rank = message.entity[0].id, (prediction.position != NONE, prediction.reported_s)
             if id_ not in ranks or ranks[id_] < rank:
                 ranks[id_], found[id_] = rank, message.SerializePartialToString()
+        yield
+    for diverted in fleet.view().diverted():
+        if (id_ := _entity_id(*diverted.name)) not in found:
+            found[id_] = _only_skipped(fleet.schedule, diverted)
         yield
     for run in sorted(fleet.commands.cancelled, key=repr):
         if trip := _cancelled(fleet.schedule, run, now_s, agency):
@@ -81,6 +85,18 @@ def _describe(
             stop.arrival.time, stop.departure.time = times_s
         else:
             stop.schedule_relationship = stop.SKIPPED
+
+
+def _only_skipped(schedule: Schedule, run: RunView) -> bytes:
+    """For a run with no forecast: its bus is not yet known, or has turned short and left it."""
+    stops, pattern = schedule.network.stops, schedule.network.patterns[run.trip.pattern].stops
+    sequences = schedule.timing(run.trip).stop_sequence
+    update = pb.TripUpdate(trip=_descriptor(schedule, run.trip, run.name))
+    for at in run.skipped:
+        named = {"stop_sequence": sequences[at], "stop_id": stops[pattern[at]].id}
+        update.stop_time_update.add(**named, schedule_relationship="SKIPPED")
+    message = pb.FeedMessage(entity=[{"id": _entity_id(*run.name), "trip_update": update}])
+    return bytes(message.SerializePartialToString())
 
 
 def _whole_seconds(prediction: Prediction) -> list[tuple[int, int]]:

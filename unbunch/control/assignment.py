@@ -3,7 +3,7 @@
 from unbunch.control.clocks import JUMP_S
 from unbunch.control.events import KINDS, StopEvent
 from unbunch.control.runs import Bus, Match, RunRegistry, TrackedRun
-from unbunch.core.forecast import planned_s
+from unbunch.core.forecast import end_position, planned_s
 from unbunch.core.handover import assume_break, hand_over
 from unbunch.core.tables import LOST_S, NEVER, NONE, Fleet
 from unbunch.network.promises import EARLY_GAP_S
@@ -58,6 +58,8 @@ def _take(
         tracked = unseen[0] if free else registry.add(match.scheduled, match.extra_start_s)
     tracked.vehicle_id = event.vehicle_id
     tracked.run.closed = tracked.run.withdrawn = False
+    if tracked.run.diverted:
+        registry.divert(tracked, match.position)
     _set_guessed(registry.fleet, tracked, event, match)
     return tracked
 
@@ -118,7 +120,7 @@ def _was_mistaken(
     Left standing, the wrong run's passages would make the bus its own leader.
     """
     before, after = old.run, new.run
-    if before.position >= before.last_position:
+    if before.position >= end_position(before):
         return False
     half_trip_s = planned_s(fleet, before, 0, before.last_position) / 2
     elapsed_s = time_s - before.reported_s

@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
-from itertools import chain
 from pathlib import Path
 from typing import Self
 
@@ -14,7 +13,8 @@ from unbunch.control.command_checks import checked
 from unbunch.control.decisions import Decision, Reason, Status, lapsed, withheld
 from unbunch.control.events import FeedHints, Situation, StopEvent
 from unbunch.control.matching import Unusable
-from unbunch.control.outcomes import advised, skipped
+from unbunch.control.outcomes import advised, unasked
+from unbunch.control.preview import GapChange, gap_changes
 from unbunch.control.reporting import reporting_shares
 from unbunch.control.retries import Identity, identity
 from unbunch.control.runs import TRACKED_S
@@ -30,6 +30,8 @@ from unbunch.dispatch.limits_file import read_limits
 from unbunch.network.model import Network
 from unbunch.network.store import load_network
 from unbunch.policies import Answer, Policy, Question, load_policy
+
+_ABOUT_ITS_ADVICE = ("hold_vehicle", "release_vehicle", "pause", "resume")
 
 
 @dataclass(slots=True)
@@ -120,43 +122,63 @@ class Controller:
         return command
 
     def check(self, command: Command) -> Command:
-        return checked(command, self.schedule, self.state.commands, self.now())
+        self.keep_time()
+        return checked(command, self.state.registry, self.now())
+
+    def preview(self, command: Command) -> list[GapChange]:
+        """What a command would do to the gaps. Nothing changes. Raises CommandError."""
+        return gap_changes(self.state.registry, self.check(command), self.now() or 0.0)
+
+    def keep_time(self) -> None:
+        """End the commands whose `until` has come. Advice, views and events see to this."""
+        self.state.end_commands(self.now())
 
     def obey(
         self, command: Command, wall_s: float | None = None, given: Sequence[Decision] | None = None
     ) -> list[Decision]:
-        """Carry out a checked command, and give the waiting buses' revised advice.
+        """Carry out a checked command, and give the new advice that it leads to.
 
         With `given`, the advice that it led to before, the model is not asked.
         """
-        registry, schedule = self.state.registry, self.schedule
-        self.state.obey(command)
         now_s = self.now() if wall_s is None or self._clock is None else wall_s
+        self.state.end_commands(now_s)
+        changed, schedule = self.state.obey(command), self.schedule
         if now_s is None:
             return []
-        if command.trip_id or command.vehicle_id:
-            patterns = [tracked.run.pattern for tracked in registry.concerned(command)]
+        if command.trip_id or command.vehicle_id or command.stop_ids:
+            patterns = [tracked.run.pattern for tracked in changed]
         else:
             routes = enumerate(schedule.route_of)
             patterns = [at for at, route_id in routes if command.route_id in (None, route_id)]
         by_line = {schedule.line_of[pattern]: pattern for pattern in patterns}
-        for pattern in by_line.values():
-            route_id = schedule.route_of[pattern]
-            if self.commands.is_paused(route_id) or self.commands.is_shadowed(route_id):
-                self.state.stop_holding(pattern)
+        for at in by_line.values():
+            route_id, direction_id = schedule.route_of[at], self.network.patterns[at].direction_id
+            if self.commands.is_paused(route_id, direction_id) or self.commands.is_shadowed(
+                route_id
+            ):
+                self.state.stop_holding(at)
         # A run that is brought back keeps its own advice, until its gaps are seen to have changed.
         undone = command.type in ("reinstate_trip", "return_vehicle")
-        kept = {tracked.index for tracked in registry.concerned(command)} if undone else ()
-        revised = (self._revise(at, NONE, now_s, given, kept) for at in by_line.values())
-        return list(chain.from_iterable(revised))
+        kept = {tracked.index for tracked in changed if undone}
+        named = command.vehicle_id if command.type in _ABOUT_ITS_ADVICE else None
+        advice = []
+        for step in self.state.outdated(() if undone else changed, named, now_s):
+            advice += self._advise_again(step, given)
+            kept.add(step.advised_run)
+        for at in by_line.values():
+            advice += self._revise(at, NONE, now_s, given, kept)
+        return advice
 
     def advice(self, vehicle_id: str) -> Decision | None:
         """The answer to a bus's latest report, as revised since, or withdrawn by a command."""
+        self.keep_time()
         registry = self.state.registry
         if not (bus := registry.buses.get(vehicle_id)) or not (decision := bus.advice):
             return None
         if vehicle_id in registry.commands.vehicles_out:
             return withheld(decision, Reason.VEHICLE_OUT)
+        if registry.is_uncovered(bus.current):
+            return withheld(decision, Reason.REASSIGNED)
         if registry.is_withdrawn(bus.current):
             return withheld(decision, Reason.TRIP_CANCELLED)
         if decision.next_trip_id and (onward := registry.tracked_runs.get(bus.current.run.next)):
@@ -164,10 +186,10 @@ class Controller:
                 return withheld(decision, Reason.TRIP_CANCELLED)
             if onward.vehicle_id not in (None, vehicle_id):
                 return withheld(replace(decision, wait=None), Reason.LAST_STOP)
-        commands, route_id = registry.commands, decision.route_id
         lifted = {
-            Reason.PAUSED: not commands.is_paused(route_id),
-            Reason.SHADOW: not self.is_shadowed(route_id, _service_date(decision)),
+            Reason.PAUSED: not self._is_paused(decision),
+            Reason.SHADOW: not self.is_shadowed(decision.route_id, _service_date(decision)),
+            Reason.REASSIGNED: True,
         }
         if lifted.get(decision.reason):
             decision = lapsed(decision)
@@ -175,10 +197,12 @@ class Controller:
 
     def view(self) -> FleetView:
         """Its buses as they now stand, with their gaps, forecasts and advice."""
+        self.keep_time()
         return FleetView(self.state, self.advice, self.now() or 0.0)
 
     def decide(self, situations: Iterable[Situation]) -> list[Decision]:
         """Answer callers who have their own headways. Of the fleet, only its commands are read."""
+        self.keep_time()
         given, now_s = list(situations), self.now()
         questions = [question_of(one, self.schedule, now_s) for one in given]
         answers = (
@@ -193,7 +217,11 @@ class Controller:
                 self.policy.label, obs, answer, one.vehicle_id, route_id, one.stop_id, None
             )
             chosen = route_id and one.stop_id and self.limits.of(route_id).control_stops is not None
-            if chosen and (route_id, one.stop_id) not in self.schedule.control_stops:
+            if one.stop_id and self.commands.closures_of(route_id, one.stop_id):
+                decisions.append(withheld(decision, Reason.STOP_CLOSED))
+            elif self.commands.is_paused(route_id, one.direction_id):
+                decisions.append(withheld(decision, Reason.PAUSED))
+            elif chosen and (route_id, one.stop_id) not in self.schedule.control_stops:
                 decisions.append(withheld(decision, Reason.NOT_CONTROL_STOP))
             else:
                 decisions.append(self._issued(decision))
@@ -266,7 +294,7 @@ class Controller:
                 wave = self._answer(wave, decisions, given)
             step = state.apply(event, match)
             if step.observation is None:
-                decision = skipped(self.policy.label, step) if given is None else given[place]
+                decision = unasked(self.policy.label, step) if given is None else given[place]
                 state.record(step, decision)
                 decisions[place] = self._conclude(step, key, decision, given is None)
                 continue
@@ -348,6 +376,18 @@ class Controller:
             revised.append(decision)
         return revised
 
+    def _advise_again(self, step: Step, given: Sequence[Decision] | None) -> list[Decision]:
+        """A bus that has not reported anew. A replay may have no advice for it."""
+        if given is not None:
+            found = [each for each in given if each.vehicle_id == step.event.vehicle_id][:1]
+        elif step.observation is None:
+            found = [unasked(self.policy.label, step)]
+        else:
+            found = self._decide_wave(_Wave([(0, step, step.observation)]))
+        for decision in found:
+            self.state.record(step, decision)
+        return found
+
     def _decide_wave(self, wave: _Wave) -> list[Decision]:
         counts = UNCOUNTED
         if self.state.ridership:
@@ -381,13 +421,22 @@ class Controller:
         commands, route_id = self.state.commands, decision.route_id
         if decision.vehicle_id in commands.vehicles_out:
             return withheld(decision, Reason.VEHICLE_OUT)
-        if commands.is_paused(route_id):
+        if decision.reason is Reason.DISPATCHER:
+            return decision
+        if commands.paused and self._is_paused(decision):
             return withheld(decision, Reason.PAUSED)
         if decision.reason is Reason.OUTSIDE_HOURS:
             return withheld(decision, Reason.OUTSIDE_HOURS)
         if self.is_shadowed(route_id, _service_date(decision)):
             return withheld(decision, Reason.SHADOW)
         return decision
+
+    def _is_paused(self, decision: Decision) -> bool:
+        at, commands = decision.reported, self.commands
+        trip = at and self.schedule.trip_on(decision.next_trip_id or at.trip_id, at.service_date)
+        direction_id = self.schedule.direction_of(trip) if trip else None
+        on_its_line = commands.is_paused(decision.route_id, direction_id)
+        return on_its_line or commands.is_vehicle_paused(decision.vehicle_id)
 
     def _reject(self, event: StopEvent, fault: Unusable) -> Decision:
         route_id = event.route_id if event.route_id in self.schedule.route_patterns else None

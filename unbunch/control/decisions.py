@@ -59,6 +59,8 @@ class Reason(OpenEnum):
     UNHEARD_BUSES = "unheard_buses"
     """Shortened, since buses that do not report may be filling the gaps."""
     EARLY_DEPARTURE = "early_departure"
+    DISPATCHER = "dispatcher"
+    """A dispatcher's own hold, which takes the place of the model's."""
     # Skipped
     LAST_STOP = "last_stop"
     NOT_CONTROL_STOP = "not_control_stop"
@@ -72,6 +74,8 @@ class Reason(OpenEnum):
     """The advice was computed and recorded, but is not issued."""
     TRIP_CANCELLED = "trip_cancelled"
     VEHICLE_OUT = "vehicle_out"
+    STOP_CLOSED = "stop_closed"
+    REASSIGNED = "reassigned"
     # Rejected
     UNKNOWN_TRIP = "unknown_trip"
     UNKNOWN_ROUTE = "unknown_route"
@@ -169,6 +173,8 @@ WHY_SKIPPED = {
     Reason.SHADOW: "in shadow mode, advice is recorded and not issued",
     Reason.TRIP_CANCELLED: "this trip is cancelled",
     Reason.VEHICLE_OUT: "a dispatcher has taken this vehicle out of service",
+    Reason.STOP_CLOSED: "this stop is closed",
+    Reason.REASSIGNED: "a dispatcher has assigned this vehicle to another trip",
 }
 
 
@@ -178,7 +184,7 @@ def withheld(decision: Decision, reason: Reason) -> Decision:
         decision = replace(decision, shadow_hold_s=decision.hold_s, shadow_reason=decision.reason)
     else:
         decision = replace(decision, proposal_s=None, calibrated_s=None)
-    kept = reason not in (Reason.VEHICLE_OUT, Reason.TRIP_CANCELLED)
+    kept = reason not in (Reason.VEHICLE_OUT, Reason.TRIP_CANCELLED, Reason.REASSIGNED)
     return replace(
         decision,
         status=Status.SKIPPED,

@@ -7,7 +7,8 @@ from typing import Literal, NamedTuple
 from unbunch.core.tables import ARRIVAL, DEPARTURE, READY
 
 EventType = Literal["arrival", "ready", "departure"]
-KINDS = {"arrival": ARRIVAL, "ready": READY, "departure": DEPARTURE}
+KINDS: dict[EventType, int] = {"arrival": ARRIVAL, "ready": READY, "departure": DEPARTURE}
+EVENT_TYPES = {kind: type_ for type_, kind in KINDS.items()}
 
 
 class FeedHints(NamedTuple):

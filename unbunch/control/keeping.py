@@ -44,10 +44,11 @@ def folded_until_s(fleet: Controller) -> float | None:
 
 
 def restore_commands(fleet: Controller, commands: Mapping[Command, Origin]) -> None:
-    """They were checked when they were given."""
+    """To a fleet that has no runs yet. They were checked when they were given."""
     for command, origin in commands.items():
-        fleet.state.registry.obey(command)
+        fleet.commands.take(command)
         fleet.commands.note_origin(command, origin)
+    fleet.state.registry.plan()
 
 
 def restore_revisions(fleet: Controller, revised: Iterable[Decision], now_s: float) -> None:

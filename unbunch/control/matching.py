@@ -144,7 +144,7 @@ def _roll_over(registry: RunRegistry, event: StopEvent, match: Match) -> Match:
     elif match.guessed:
         following = claim_run(registry, event, [(match.trip, 0)])
     else:
-        following = match_scheduled(registry, event, match.scheduled.after, 0)
+        following = match_scheduled(registry, event, registry.blocks.after(match.scheduled), 0)
     following.rolled_over = True
     return following
 
@@ -228,6 +228,8 @@ def claim_run(registry: RunRegistry, event: StopEvent, candidates: list[Candidat
             f"the route calls more than once at {stop_named(event)}: "
             "give trip_id, or direction_id and stop_id with stop_sequence",
         )
+    if assigned := _assigned_run(registry, event, candidates):
+        return assigned
     free: list[tuple[float, Match]] = []
     models: list[tuple[float, Match]] = []
     for trip, position in candidates:
@@ -250,6 +252,22 @@ def claim_run(registry: RunRegistry, event: StopEvent, candidates: list[Candidat
     _, match = min(free if free and not _is_extra(event) else models, key=lambda option: option[0])
     match.guessed = True
     return match
+
+
+def _assigned_run(
+    registry: RunRegistry, event: StopEvent, candidates: list[Candidate]
+) -> Match | None:
+    """One that a dispatcher has given the bus, and that is due or under way."""
+    for scheduled, vehicle_id in registry.blocks.assigned.items():
+        due = scheduled.start_s - PLAUSIBLE_S <= event.time <= scheduled.end_s + PLAUSIBLE_S
+        pattern = registry.schedule.network.trips[scheduled.trip].pattern
+        positions = [at for trip, at in candidates if trip.pattern == pattern]
+        begun = any(each.vehicle_id == vehicle_id for each in registry.at(scheduled))
+        if vehicle_id == event.vehicle_id and due and positions and not begun:
+            match = match_scheduled(registry, event, scheduled, positions[0])
+            match.guessed = True
+            return match
+    return None
 
 
 def _is_extra(event: StopEvent) -> bool:

@@ -59,8 +59,25 @@ def advised(
     return decision
 
 
-def skipped(model: str, step: Step) -> Decision:
+def unasked(model: str, step: Step) -> Decision:
+    """The model has no say: there is nothing to advise, or a dispatcher holds the bus."""
     names = step.event.vehicle_id, step.route_id, step.stop_id, step.stop_sequence
+    if hold := step.hold:
+        return Decision(
+            Status.ADVISED,
+            Reason.DISPATCHER,
+            model,
+            *names,
+            provisional=step.provisional,
+            hold_s=hold.hold_s,
+            depart_at=hold.leaves_s,
+            followed=step.followed,
+            reported=step.reported,
+            adjusted_by=Reason.DISPATCHER.value,
+            next_trip_id=step.next_trip_id,
+            ready_at=hold.leaves_s - hold.hold_s,
+            stay=step.stay,
+        )
     return Decision(
         Status.SKIPPED,
         step.reason,

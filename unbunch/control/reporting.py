@@ -31,6 +31,6 @@ def reporting_shares(registry: RunRegistry, now_s: float) -> Iterator[tuple[str,
             for date in dates
             for day in [registry.line_day(line, date)]
             for each in day.starting(day.plan.by_line.get(line, []), from_s, until_s)
-            if not registry.is_cancelled(each)
+            if not registry.is_cancelled(each) and each not in registry.blocks.uncovered
         ]
         yield route_id, sum(heard) / len(heard) if len(heard) >= FEWEST_TRIPS else None

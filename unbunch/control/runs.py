@@ -2,21 +2,23 @@
 
 from array import array
 from collections import defaultdict, deque
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from datetime import date
 
 import msgspec
 
+from unbunch.control.blocks import Blocks, plan_blocks
 from unbunch.control.decisions import Decision
+from unbunch.control.diversions import Turn, closed_positions, join_position, planned_turns
 from unbunch.control.packing import untracked
 from unbunch.control.schedule import Schedule, ScheduledRun, ServiceDay
-from unbunch.core.forecast import is_finished
+from unbunch.core.forecast import end_position, is_finished
 from unbunch.core.headways import POSTDATED_S
 from unbunch.core.listing import list_run, unlist_run
 from unbunch.core.network_index import empty_fleet
 from unbunch.core.run_records import run_records
-from unbunch.core.tables import DAY_S, FORGET_S, LOOKAHEAD_S, NEVER, NONE, Run, Visits
+from unbunch.core.tables import DAY_S, DEPARTURE, FORGET_S, LOOKAHEAD_S, NEVER, NONE, Run, Visits
 from unbunch.dispatch.commands import ActiveCommands, Command
 from unbunch.network.model import Trip
 from unbunch.network.timetable import NO_RUN
@@ -82,6 +84,8 @@ class RunRegistry:
     def __init__(self, schedule: Schedule) -> None:
         self.schedule = schedule
         self.commands = ActiveCommands()
+        self.blocks = Blocks()
+        self.turns: list[Turn] = []
         self.fleet = empty_fleet(schedule.network_index)
         self.buses: dict[str, Bus] = {}
         self.tracked_runs: dict[int, TrackedRun] = {}
@@ -115,12 +119,16 @@ class RunRegistry:
         )
 
     def is_cancelled(self, scheduled: ScheduledRun) -> bool:
-        cancelled = self.commands.cancelled
-        return bool(cancelled) and self.schedule.run_name(scheduled) in cancelled
+        some = any(self.commands.cancelled_by.values())
+        return some and self.commands.is_cancelled(self.schedule.run_name(scheduled))
+
+    def is_uncovered(self, tracked: TrackedRun) -> bool:
+        uncovered = self.blocks.uncovered
+        return bool(uncovered) and not tracked.extra and tracked.scheduled in uncovered
 
     def is_withdrawn(self, tracked: TrackedRun) -> bool:
-        """Whether the run is cancelled, or a dispatcher has taken its bus out."""
-        out = tracked.vehicle_id in self.commands.vehicles_out
+        """Whether the run is cancelled, or a dispatcher has taken its bus out or off it."""
+        out = tracked.vehicle_id in self.commands.vehicles_out or self.is_uncovered(tracked)
         return out or (not tracked.extra and self.is_cancelled(tracked.scheduled))
 
     def rename(self, old_id: str, new_id: str) -> None:
@@ -171,14 +179,14 @@ class RunRegistry:
             run.next_start_s = run.later_relief_s = NEVER
             run.last_relief, run.has_duty, run.duty_break_s = NONE, False, 0.0
         else:
-            run.closed = run.withdrawn = self.is_cancelled(scheduled)
+            run.closed = run.withdrawn = self.is_withdrawn(tracked)
             self._link(scheduled)
-            self._link(scheduled.after)
+        self.divert(tracked)
         return tracked
 
     def add_previous(self, tracked: TrackedRun) -> None:
         """The run before it in its block, whose driver may be due a break."""
-        before = tracked.scheduled.before
+        before = self.blocks.before(tracked.scheduled)
         breaks = self.fleet.limits[tracked.run.line].min_break_s > 0 or tracked.run.has_duty
         if breaks and not tracked.extra and before.run != NO_RUN and not self.at(before):
             self.add(before)
@@ -200,27 +208,98 @@ class RunRegistry:
         if not tracked.extra:
             self._by_scheduled_run.setdefault(tracked.scheduled, []).append(tracked)
 
-    def obey(self, command: Command) -> None:
-        """A withdrawn run is nobody's leader or follower, unless it had finished."""
+    def obey(self, command: Command, lift: bool = False) -> list[TrackedRun]:
+        """Or `lift` one that stands. Gives the runs that it may have changed."""
         concerned = self.concerned(command)
-        before = list(map(self.is_withdrawn, concerned))
-        self.commands.take(command)
-        for tracked, was_withdrawn in zip(concerned, before, strict=True):
-            run, bus = tracked.run, self.buses.get(tracked.vehicle_id or "")
-            moved_on = bus is not None and bus.current is not tracked
-            if self.is_withdrawn(tracked):
-                run.closed = True
-                run.withdrawn = run.position == NONE or not (moved_on or is_finished(run))
-            elif was_withdrawn:
-                run.closed, run.withdrawn = moved_on, False
+        withdrawn = set(filter(self.is_withdrawn, concerned))
+        (self.commands.lift if lift else self.commands.take)(command)
+        if command.vehicle_id is not None:
+            return self.replan(concerned, withdrawn)
+        for tracked in concerned:
+            self._settle(tracked, tracked in withdrawn)
+        return concerned
 
     def concerned(self, command: Command) -> list[TrackedRun]:
-        """The runs of the trip or the vehicle that a command names."""
-        if command.vehicle_id is None:
+        """The runs of the vehicle, the stops or the trip that a command names."""
+        runs = self.tracked_runs
+        if command.vehicle_id is not None:
+            own = [each for each in runs.values() if each.vehicle_id == command.vehicle_id]
+            onward = (runs[each.run.next] for each in own if each.run.next != NONE)
+            return own + [each for each in onward if each.vehicle_id is None]
+        if command.trip_id is not None or command.stop_ids is None:
             return list(self._by_trip.get(command.trip_id or "", ()))
-        return [
-            each for each in self.tracked_runs.values() if each.vehicle_id == command.vehicle_id
-        ]
+        schedule, stop_ids = self.schedule, set(command.stop_ids)
+        patterns = {
+            pattern
+            for pattern, positions in enumerate(schedule.stop_positions)
+            if command.route_id in (None, schedule.route_of[pattern])
+            and not stop_ids.isdisjoint(positions)
+        }
+        return [each for each in runs.values() if each.run.pattern in patterns]
+
+    def plan(self) -> None:
+        """Work out the blocks and the short turns, and leave the runs as they are."""
+        self.turns = planned_turns(self.schedule, self.commands)
+        self.blocks = plan_blocks(self.schedule, self.commands, self._is_made)
+
+    def replan(
+        self, concerned: Iterable[TrackedRun] = (), withdrawn: Container[TrackedRun] = ()
+    ) -> list[TrackedRun]:
+        """The same, and bring the runs into line. Of those `concerned`, some were `withdrawn`."""
+        before, changed = self.blocks, dict.fromkeys(concerned)
+        self.plan()
+        differing = self.blocks.differing(before)
+        changed |= dict.fromkeys(each for run in differing for each in self.at(run))
+        for tracked in changed:
+            self._settle(tracked, tracked in withdrawn or tracked.scheduled in before.uncovered)
+        for scheduled in differing:
+            self._link(scheduled)
+        return list(changed)
+
+    def closed_positions(self, tracked: TrackedRun) -> set[int]:
+        shift_s = tracked.shift_s if tracked.extra else None
+        return closed_positions(self.schedule, self.commands, tracked.scheduled, shift_s)
+
+    def divert(self, tracked: TrackedRun, first_heard_at: int = NONE) -> None:
+        """Mark the stops that a run will skip. What it has passed stays as it was."""
+        run, skipped, scheduled = tracked.run, self.fleet.visits.skipped, tracked.scheduled
+        if not (run.diverted or self.turns or self.commands.closed or self.commands.skipping):
+            return
+        run.cut_stops, run.joins_at = 0, 0 if run.position == NONE else run.joins_at
+        for turn in (each for each in self.turns if tracked.vehicle_id in (None, each.vehicle_id)):
+            if (turn.run, turn.extra) == (scheduled, tracked.extra):
+                run.cut_stops = run.last_position - turn.position
+            elif run.position == NONE and self.blocks.before(scheduled) == turn.run:
+                joins_at = join_position(self.schedule, turn, scheduled)
+                run.joins_at = 0 if NONE < first_heard_at < joins_at else joins_at
+        closed, first = self.closed_positions(tracked), run.first_visit
+        for at in range(max(run.position + (run.kind == DEPARTURE), 0), run.last_position + 1):
+            skipped[first + at] = at in closed or not run.joins_at <= at <= end_position(run)
+        run.diverted = any(skipped[first : first + run.last_position + 1])
+
+    def _settle(self, tracked: TrackedRun, was_withdrawn: bool) -> None:
+        """A withdrawn run is nobody's leader or follower, unless it had finished."""
+        run, bus = tracked.run, self.buses.get(tracked.vehicle_id or "")
+        moved_on = bus is not None and bus.current is not tracked
+        if not moved_on:
+            self.divert(tracked)
+        if self.is_withdrawn(tracked):
+            run.closed = True
+            run.withdrawn = run.position == NONE or not (moved_on or is_finished(run))
+        elif was_withdrawn:
+            run.closed, run.withdrawn = moved_on, False
+
+    def _is_made(self, scheduled: ScheduledRun) -> bool:
+        """A bus that is assigned another run may go on naming this one until it leaves."""
+        for tracked in self.at(scheduled):
+            run, assignments = tracked.run, self.commands.assignments_of(tracked.vehicle_id)
+            if run.position == NONE or tracked.vehicle_id in self.commands.vehicles_out:
+                continue
+            given_up = (each.found.gives_up for each in assignments if each.found)
+            left = run.position > 0 or run.kind == DEPARTURE
+            if left or self.schedule.run_name(scheduled) not in given_up:
+                return True
+        return False
 
     def reported_runs(self, lines: Iterable[int]) -> list[TrackedRun]:
         """Those that a bus has reported on."""
@@ -243,13 +322,14 @@ class RunRegistry:
             if not self._by_scheduled_run[tracked.scheduled]:
                 del self._by_scheduled_run[tracked.scheduled]
             self._link(tracked.scheduled)
-            self._link(tracked.scheduled.after)
 
     def withdraw(self, tracked: TrackedRun) -> None:
         """No bus was really on this run, so it is still to come."""
         self.remove(tracked)
         if not tracked.extra and not self.at(tracked.scheduled):
             self.add(tracked.scheduled)
+        if self.commands.vehicles_out or self.commands.assigned:
+            self.replan()
 
     def expire(self, now_s: float) -> bool:
         """Forget what is old, and what a wrong clock dated far ahead. False if there is more."""
@@ -265,6 +345,7 @@ class RunRegistry:
             key: day for key, day in self.stand_ins.items() if abs(day.origin_s - now_s) < 3 * DAY_S
         }
         self.commands.forget_before(self.schedule.nearest_date(now_s, 3 * DAY_S))
+        self.replan()
         for steps in self.steps.values():
             if any(not from_s <= step * STEP_S <= until_s for step in steps):
                 steps.clear()
@@ -279,10 +360,20 @@ class RunRegistry:
         return end_s
 
     def _link(self, scheduled: ScheduledRun) -> None:
-        """Join a run to the one before it in its block."""
-        if scheduled.run != NO_RUN:
-            before, after = self.at(scheduled.before), self.at(scheduled)
+        """Join a run to those before and after it in its block."""
+        blocks = self.blocks
+        for first, then in (
+            (blocks.before(scheduled), scheduled),
+            (scheduled, blocks.after(scheduled)),
+        ):
+            before, after = self.at(first), self.at(then)
             for tracked in after:
-                tracked.run.previous = before[0].index if before else NONE
+                tracked.run.previous = _index_among(before)
             for tracked in before:
-                tracked.run.next = after[0].index if after else NONE
+                tracked.run.next = _index_among(after)
+                tracked.run.next_start_s = NEVER if then.run == NO_RUN else then.start_s
+
+
+def _index_among(runs: list[TrackedRun]) -> int:
+    """Of the first, unless its bus has been replaced."""
+    return min(runs, key=lambda tracked: tracked.run.withdrawn).index if runs else NONE

@@ -84,6 +84,10 @@ class ScheduledRun(NamedTuple):
         return self.day.origin_s + self.day.plan.start_s[self.run]
 
     @property
+    def end_s(self) -> float:
+        return self.day.origin_s + float(self.day.plan.timetable.end_s[self.run])
+
+    @property
     def trip(self) -> int:
         return int(self.day.plan.timetable.trip[self.run])
 
@@ -271,6 +275,16 @@ class Schedule:
         trip = self.network.trips[scheduled.trip]
         start_time = gtfs_time(scheduled.day.plan.start_s[scheduled.run])
         return trip.id, scheduled.day.date, start_time if trip.frequencies else None
+
+    def run_named(self, name: RunName | None) -> ScheduledRun | None:
+        """None if the timetable has no such run."""
+        trip_id, on, start_time = name or (None, None, None)
+        if on is None or (index := self.trips.find(trip_id, on)) is None:
+            return None
+        trip = self.network.trips[index]
+        day, start_s = self.service_day(on, trip.calendar), start_seconds(start_time)
+        runs = day.plan.by_trip.get(index)
+        return day.nearest(runs, day.origin_s + (start_s or trip.start_s)) if runs else None
 
     def runs_under_way(self, time_s: float) -> int:
         """How many buses the timetable has on the road."""

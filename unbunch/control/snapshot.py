@@ -210,3 +210,4 @@ def _restore_registry(registry: RunRegistry, saved: _Registry) -> None:
         (line, day[0]): schedule.day_running(*day) for line, day in saved.stand_ins
     }
     registry.next_run = saved.next_run
+    registry.plan()

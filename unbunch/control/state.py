@@ -13,15 +13,16 @@ from typing import NamedTuple
 from unbunch.control.assignment import assign_run, is_history
 from unbunch.control.clocks import JUMP_S, LONG_JUMP_S, MAX_QUORUM, EventsClock, WallClock
 from unbunch.control.decisions import Decision, Reason, Reported, Wait, lapsed, withheld
-from unbunch.control.events import KINDS, StopEvent
+from unbunch.control.events import EVENT_TYPES, KINDS, StopEvent
 from unbunch.control.hold_checks import CHECKED_HOLD_S, RecentHolds, Stay, departure_error_s
 from unbunch.control.matching import Unusable, match_event
+from unbunch.control.orders import Hold, forget_advice, is_carried_out, is_over, place_hold
 from unbunch.control.regularity import Regularity
 from unbunch.control.retries import Answers
 from unbunch.control.ridership_estimate import RidershipEstimate
 from unbunch.control.runs import KEEP_S, STEP_S, Match, RunRegistry, TrackedRun
 from unbunch.control.schedule import Schedule
-from unbunch.core.forecast import earliest_s
+from unbunch.core.forecast import earliest_s, end_position
 from unbunch.core.gaps import observe_spacing
 from unbunch.core.links import withdraw_advice
 from unbunch.core.network_index import utc_offset_s
@@ -39,7 +40,7 @@ from unbunch.core.tables import (
     WAITS,
 )
 from unbunch.core.tracking import record_advice, record_report
-from unbunch.dispatch.commands import Command
+from unbunch.dispatch.commands import UNDO, Command
 from unbunch.network.model import Trip
 
 MAX_VEHICLES = 20_000
@@ -73,6 +74,7 @@ class Step:
     """At a stop where the bus is not advised."""
     provisional: bool = False
     """The bus has yet to come to that stop."""
+    hold: Hold | None = None
 
     @property
     def followed(self) -> bool | None:
@@ -130,6 +132,7 @@ class FleetState:
             self.set_aside = {
                 id_: kept for id_, kept in self.set_aside.items() if abs(kept.time - now_s) < KEEP_S
             }
+            self._end_past_commands(now_s)
             self.expired_at_s = now_s
         if not 0 <= event.time < LATEST_S:
             raise Unusable(Reason.TIME_FAR_FROM_CLOCK, "its time is not in POSIX seconds")
@@ -146,7 +149,8 @@ class FleetState:
             vouched = now_s is not None and self._bears_out_jump(event, match, now_s)
             if objection := clock.objection(event, vouched, self._count_buses):
                 raise Unusable(Reason.TIME_FAR_FROM_CLOCK, objection)
-        return match
+        # Only now, or a bus with a wrong clock could end them.
+        return match_event(registry, event) if self.end_commands(clock.now_s) else match
 
     def apply(self, event: StopEvent, match: Match) -> Step:
         if event.vehicle_id in self.commands.vehicles_out:
@@ -166,15 +170,71 @@ class FleetState:
         step.reported = self._reported(match)
         return step
 
-    def obey(self, command: Command) -> None:
-        """A bus that a command brings back is put where it has since reported from."""
-        self.registry.obey(command)
-        if command.type == "reinstate_trip":
+    def obey(self, command: Command, lift: bool = False) -> list[TrackedRun]:
+        """A bus that a command brings back is put where it has since reported from.
+
+        With `lift`, the command stands and is ended. Gives the runs that it may have changed.
+        """
+        changed = self.registry.obey(command, lift)
+        type_ = UNDO.get(command.type) if lift else command.type
+        if type_ == "reinstate_trip":
             for event in list(self.set_aside.values()):
                 if event.trip_id in (command.trip_id, None):
                     self._take_back(event)
-        elif command.type == "return_vehicle" and command.vehicle_id in self.set_aside:
+        elif type_ == "return_vehicle" and command.vehicle_id in self.set_aside:
             self._take_back(self.set_aside[command.vehicle_id])
+        return changed
+
+    def end_commands(self, now_s: float | None) -> bool:
+        """Those whose `until` has come. Gives whether there were any."""
+        if now_s is None or now_s < self.commands.next_end_s:
+            return False
+        ended = self.commands.ended(now_s)
+        for command in ended:
+            self.obey(command, lift=True)
+        return bool(ended)
+
+    def _end_past_commands(self, now_s: float) -> None:
+        """A vehicle stays out of service, but leaves no more trips without a bus."""
+        commands, registry = self.commands, self.registry
+        for table in commands.held, commands.turned, commands.assigned:
+            for command in [each for each in table.values() if is_over(registry, each, now_s)]:
+                registry.obey(command, lift=True)
+        for command in list(commands.vehicles_out.values()):
+            if command.found and is_over(registry, command, now_s):
+                commands.amend(command, found=None)
+
+    def outdated(
+        self, changed: Iterable[TrackedRun], vehicle_id: str | None, now_s: float
+    ) -> Iterator[Step]:
+        """After a command, the buses whose advice must be for another stop, or by another hand.
+
+        `vehicle_id` is one that needs new advice in any case. Record each before taking the next.
+        """
+        registry = self.registry
+        held = (
+            each.current for id_ in self.commands.held if (each := registry.buses.get(id_ or ""))
+        )
+        for tracked in dict.fromkeys((*changed, *held)):
+            id_, run = tracked.vehicle_id or "", tracked.run
+            bus = registry.buses.get(id_)
+            if not bus or bus.current is not tracked or not (told := bus.advice) or run.closed:
+                continue
+            if id_ in self.set_aside or not registry.is_on(tracked, id_):
+                continue
+            self._list_next_run(tracked, now_s)
+            event = StopEvent(EVENT_TYPES[run.kind], now_s, id_)
+            step = self._question(event, tracked)
+            asked = step.observation is not None or step.hold is not None
+            now = step.stop_sequence, step.next_trip_id, asked
+            was = told.stop_sequence, told.next_trip_id, told.ready_at is not None
+            if now != was or id_ == vehicle_id:
+                forget_advice(registry, tracked)
+                step = self._question(event, tracked)
+                about = registry.tracked_runs[run.next] if step.next_trip_id else tracked
+                (position,) = self._schedule.positions(about.trip, None, step.stop_sequence)
+                step.reported = self._reported(Match(about.scheduled, about.trip, position, about))
+                yield step
 
     def _set_aside(self, event: StopEvent, match: Match, reason: Reason) -> Step:
         kept = self.set_aside.get(event.vehicle_id)
@@ -222,16 +282,16 @@ class FleetState:
         """Record those that `revisions` does not find again, under another timetable or limits."""
         for decision in given:
             bus = self.registry.buses.get(decision.vehicle_id or "")
-            if not bus or bus.advice is decision:
+            if not bus or bus.advice is decision or decision.forward_target_s is None:
                 continue
             on, obs, fleet = bus.current, Observation(), self.registry.fleet
             if self.registry.is_on(on, decision.vehicle_id or ""):
                 index, position = (
                     advice_target(fleet, on.index)
-                    if decision.next_trip_id
+                    if decision.provisional
                     else (on.index, on.run.position)
                 )
-                if position == NONE:
+                if position in (NONE, on.run.last_position if index == on.index else NONE):
                     continue
                 observe(fleet, index, position, now_s, obs)
                 revision = self._revision(on, self.registry.tracked_runs[index], obs)
@@ -257,10 +317,10 @@ class FleetState:
                 tracked.unissued |= {obs.position}
             elif tracked.unissued and decision.hold_s:
                 tracked.unissued -= {obs.position}
-            if decision.reason in _OFF_FOR_THE_LINE:
-                self.stop_holding(self.registry.fleet.runs[index].pattern)
-            else:
+            if decision.reason not in _OFF_FOR_THE_LINE:
                 self.registry.fleet.lines[obs.line].holding = True
+            elif not self.commands.is_vehicle_paused(decision.vehicle_id):
+                self.stop_holding(self.registry.fleet.runs[index].pattern)
             record_advice(self.registry.fleet, index, obs, depart_at_s, hold_s)
 
     def stop_holding(self, pattern: int) -> None:
@@ -325,10 +385,35 @@ class FleetState:
             self.ridership.note_passage(
                 run, position if before == NONE else min(before + 1, position)
             )
+        if self.commands:
+            self._follow_commands(event.vehicle_id, tracked)
         if stale:
             return self._skip(event, match, Reason.STALE)
         if fleet.limits[run.line].terminal_dispatch:
             self._list_next_run(tracked, event.time)
+        step = self._question(event, tracked)
+        if (obs := step.observation) is None or step.next_trip_id is not None:
+            return step
+        # A forecast headway is counted only for a feed that gives nothing better.
+        if obs.position > tracked.measured and (position > before or obs.position == position):
+            tracked.measured = obs.position
+            self.regularity.count(step.route_id, obs)
+        return step
+
+    def _follow_commands(self, vehicle_id: str, tracked: TrackedRun) -> None:
+        """A report may show that a run has a bus after all, or that a command is carried out."""
+        registry = self.registry
+        if registry.is_uncovered(tracked):
+            registry.replan([tracked])
+        for command in self.commands.held.get(vehicle_id), self.commands.turned.get(vehicle_id):
+            if command and is_carried_out(registry, command):
+                registry.obey(command, lift=True)
+
+    def _question(self, event: StopEvent, tracked: TrackedRun) -> Step:
+        """What is to be decided for a bus, where it last reported."""
+        registry, fleet = self.registry, self.registry.fleet
+        if self.commands and (ordered := self._ordered(event, tracked)):
+            return ordered
         index, asked = advice_target(fleet, tracked.index)
         if asked == NONE:
             return self._unadvised(event, tracked)
@@ -342,11 +427,21 @@ class FleetState:
         step.run, step.advised_run, step.observation = tracked.index, index, obs
         if advised is not tracked:
             step.next_trip_id = advised.trip.id
-            return step
-        # A forecast headway is counted only for a feed that gives nothing better.
-        if asked > tracked.measured and (position > before or asked == position):
-            tracked.measured = asked
-            self.regularity.count(step.route_id, obs)
+        return step
+
+    def _ordered(self, event: StopEvent, tracked: TrackedRun) -> Step | None:
+        """For a bus that a dispatcher holds, or has taken off its trip."""
+        command = self.commands.held.get(event.vehicle_id)
+        if self.registry.is_uncovered(tracked):
+            step = self._step(event, tracked.trip, tracked.run.position)
+            step.reason = Reason.REASSIGNED
+        elif hold := command and place_hold(self.registry, command, event.time):
+            step = self._step(event, hold.tracked.trip, hold.position)
+            step.hold, step.provisional = hold, hold.position > hold.tracked.run.position
+            step.next_trip_id = None if hold.tracked is tracked else hold.tracked.trip.id
+        else:
+            return None
+        step.run = tracked.index
         return step
 
     def _unadvised(self, event: StopEvent, tracked: TrackedRun) -> Step:
@@ -355,8 +450,10 @@ class FleetState:
         position = max(wait_target(fleet, run), run.position)
         step = self._step(event, tracked.trip, position)
         step.run, step.provisional = tracked.index, position > run.position
-        ended = run.position + (run.kind == DEPARTURE) >= run.last_position
+        ended = run.position + (run.kind == DEPARTURE) >= end_position(run)
         step.reason = Reason.LAST_STOP if ended else Reason.NOT_CONTROL_STOP
+        if not ended and fleet.visits.skipped[run.first_visit + position]:
+            step.reason = Reason.STOP_CLOSED
         if step.provisional:
             step.wait = wait_of(TIMETABLED_WAIT, earliest_s(fleet, run, position))
         else:
@@ -366,7 +463,7 @@ class FleetState:
     def _list_next_run(self, tracked: TrackedRun, time_s: float) -> None:
         """It may be on another line, whose runs and common lines its advice needs."""
         if tracked.run.next_start_s <= time_s + LOOKAHEAD_S:
-            onward = tracked.scheduled.after
+            onward = self.registry.blocks.after(tracked.scheduled)
             pattern = onward.day.plan.timetable.pattern[onward.run]
             for line in self._schedule.watched_lines[self._schedule.line_of[pattern]]:
                 self.registry.list_scheduled(line, time_s)

@@ -15,7 +15,7 @@ from tests.reports import STEADY, report, timetable_events
 from tests.service.calls import command, metric, post
 from tests.service.line import event, line
 from tests.service.processes import Service, eventually
-from unbunch import Controller
+from unbunch import Command, Controller
 from unbunch.client import ServiceClient
 from unbunch.network.store import save_network
 
@@ -160,7 +160,7 @@ def test_timetables_are_reloaded_under_load_without_losing_a_request_or_a_bus(se
             answers += [service.client.handle([e])[0] for e in events[80 * part : 80 * part + 80]]
             assert reloaded.result().json()["network"] == str(stops)
     unbroken = Controller(networks.line_network(), f"{tmp_path / 'model'}:raw")
-    unbroken.state.commands.vehicles_out.add("bus3")
+    unbroken.command(Command("remove_vehicle", vehicle_id="bus3"))
     expected = unbroken.handle(events)
     assert [(d.reason, d.forward_headway_s, d.backward_headway_s) for d in answers] == [
         (d.reason, d.forward_headway_s, d.backward_headway_s) for d in expected

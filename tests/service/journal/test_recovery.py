@@ -71,7 +71,7 @@ def test_a_restart_with_another_timetable_keeps_buses_commands_and_answers(start
     service.command(Command("remove_vehicle", vehicle_id="b9"), None, None)
 
     service = start(STEADY, network=networks.corridor_network(stops=9), journal=reopen()).service
-    assert service.live.state.commands.vehicles_out == {"b8", "b9"}
+    assert service.live.commands.vehicles_out.keys() == {"b8", "b9"}
     assert service.handle([report(0, 5)], None) == [replace(given, repeat=True)]
     assert service.handle([report(1, 5)], None)[0].forward_headway_s == 260
 

@@ -121,7 +121,7 @@ def test_a_departure_tells_whether_the_hold_was_followed(fleet, left_s, followed
     ("command", "field"),
     [
         (Command("pause", "X"), "route_id"),
-        (Command("pause", vehicle_id="b0"), "vehicle_id"),
+        (Command("start_shadow", vehicle_id="b0"), "vehicle_id"),
         (Command("remove_vehicle"), "vehicle_id"),
         (Command("cancel_trip", trip_id="junk"), "trip_id"),
         (Command("cancel_trip", trip_id="T0"), "service_date"),

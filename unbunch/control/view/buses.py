@@ -11,7 +11,16 @@ from unbunch.control.state import FleetState
 from unbunch.control.view.gaps import gaps_of
 from unbunch.control.view.records import BusState, BusView
 from unbunch.control.view.runs import call_at, coming_relief, next_run, run_view, scheduled_view
-from unbunch.core.forecast import driving_s, due_s, ends_s, is_silent, left_s, reports_its_end
+from unbunch.core.forecast import (
+    driving_s,
+    due_s,
+    end_position,
+    ends_s,
+    is_silent,
+    left_s,
+    next_served,
+    reports_its_end,
+)
 from unbunch.core.tables import DEPARTURE, NONE, WAITS, Fleet, Run
 
 FURTHEST = 0.9
@@ -22,8 +31,8 @@ AdviceOf = Callable[[str], Decision | None]
 
 def has_ended(fleet: Fleet, run: Run, now_s: float) -> bool:
     """Where the feed never reports the last stop, a bus is taken to be there once it is due."""
-    if run.position != run.last_position - 1:
-        return run.position == run.last_position
+    if run.position != end_position(run) - 1:
+        return run.position >= end_position(run)
     return not reports_its_end(fleet, run) and now_s > ends_s(fleet, run, now_s)
 
 
@@ -39,7 +48,7 @@ def state_of(registry: RunRegistry, reported: TrackedRun, now_s: float) -> BusSt
     if reported.vehicle_id in registry.commands.vehicles_out:
         return "out_of_service"
     if registry.is_withdrawn(tracked):
-        return "cancelled"
+        return "reassigned" if registry.is_uncovered(tracked) else "cancelled"
     if tracked is not reported:  # It has nothing to report until its next trip is due.
         silent_s = due_s(fleet, tracked.run, now_s) + fleet.limits[tracked.run.line].silent_after_s
         return "silent" if now_s > silent_s else "running"
@@ -58,10 +67,10 @@ def is_on_the_road(registry: RunRegistry, reported: TrackedRun, now_s: float) ->
 
 
 def progress_of(fleet: Fleet, run: Run, now_s: float) -> float:
-    if not 0 <= run.position < run.last_position:
+    if not 0 <= run.position < end_position(run):
         return 0.0
-    gone_s = left_s(fleet, run, now_s)
-    link_s = max(driving_s(fleet, run, run.position, run.position + 1), 1.0)
+    gone_s, coming = left_s(fleet, run, now_s), min(next_served(fleet, run), run.last_position)
+    link_s = max(driving_s(fleet, run, run.position, coming), 1.0)
     return min(max(now_s - gone_s, 0.0) / link_s, FURTHEST)
 
 
@@ -84,7 +93,7 @@ def bus_view(
         vehicle_id=vehicle_id,
         state=condition,
         run=run_view(registry, tracked),
-        position=max(tracked.run.position, 0),
+        position=tracked.run.joins_at if tracked.run.position == NONE else tracked.run.position,
         reported_s=bus.time_s,
         advice=advice,
         on_the_road=is_on_the_road(registry, reported, now_s),
@@ -143,7 +152,7 @@ def _forecast_s(registry: RunRegistry, about: TrackedRun, advice: Decision, now_
 def _wait(run: Run, advice: Decision | None) -> str | None:
     """For a bus that is standing."""
     named = advice.wait.name if advice and advice.wait else WAITS[run.wait]
-    return named or ("layover" if run.position <= 0 and run.timetabled else None)
+    return named or ("layover" if run.position <= run.joins_at and run.timetabled else None)
 
 
 def _was_issued(registry: RunRegistry, view: BusView, tracked: TrackedRun) -> bool:

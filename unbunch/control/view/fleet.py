@@ -27,7 +27,7 @@ from unbunch.control.view.records import (
     Start,
     Trail,
 )
-from unbunch.control.view.runs import has_its_bus, run_view
+from unbunch.control.view.runs import has_its_bus, run_view, scheduled_view
 from unbunch.control.view.starts import next_starts, start_of, unfinished_runs
 from unbunch.core.tables import DEPARTURE, GHOST_S, NONE
 from unbunch.core.unheard import LEAST_TRUST, find_unheard, trust
@@ -88,6 +88,39 @@ class FleetView:
         runs = [run for line in lines for run in unfinished_runs(registry, line, now_s)]
         runs.sort(key=lambda scheduled: scheduled.start_s)
         return [start_of(registry, scheduled, self._advice_of, now_s) for scheduled in runs]
+
+    def uncovered(self) -> list[Start]:
+        """The unfinished runs that commands have left with no bus, in order of start."""
+        registry, now_s = self._registry, self.now_s
+        return [
+            start_of(registry, run, self._advice_of, now_s)
+            for run in sorted(registry.blocks.uncovered, key=lambda run: run.start_s)
+            if run.end_s > now_s
+            and not registry.is_cancelled(run)
+            and all(each.run.withdrawn for each in registry.at(run))
+        ]
+
+    def assigned(self, vehicle_id: str) -> RunView | None:
+        """The next run that a dispatcher has given a bus, until the bus reports on it."""
+        registry = self._registry
+        runs = [
+            run
+            for run, id_ in registry.blocks.assigned.items()
+            if id_ == vehicle_id and run.end_s > self.now_s
+            if all(each.vehicle_id != vehicle_id for each in registry.at(run))
+        ]
+        return scheduled_view(registry, min(runs, key=lambda run: run.start_s)) if runs else None
+
+    def diverted(self) -> list[RunView]:
+        """The timetable's runs that skip a stop at which riders may still expect them."""
+        registry, visits = self._registry, self._registry.fleet.visits
+        return [
+            view
+            for tracked in registry.tracked_runs.values()
+            if tracked.run.diverted and tracked.run.timetabled and not tracked.extra
+            for view in [run_view(registry, tracked)]
+            if visits.scheduled_s[tracked.run.first_visit + view.skipped[-1]] > self.now_s - GHOST_S
+        ]
 
     def predictions(self, vehicle_id: str) -> list[Prediction]:
         return list(predictions_of(self._registry, vehicle_id, self.now_s))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from unbunch.control.runs import RunRegistry, TrackedRun
 from unbunch.control.view.records import CorridorBus, Gaps, Spacing
 from unbunch.core.advice import FREQUENT_HEADWAY_S
-from unbunch.core.forecast import ready_s
+from unbunch.core.forecast import end_position, next_served, ready_s
 from unbunch.core.gaps import observe_own_line
 from unbunch.core.headways import neighbours
 from unbunch.core.observation import Observation
@@ -47,8 +47,8 @@ def _observe(fleet: Fleet, tracked: TrackedRun, now_s: float) -> Observation:
 
 def _measured_at(fleet: Fleet, run: Run) -> int:
     """Where nobody boards, as at the end of a trip, buses have no headway."""
-    position = 0 if run.position == NONE else run.position + (run.kind == DEPARTURE)
-    position = min(position, run.last_position)
+    coming = run.position == NONE or run.kind == DEPARTURE
+    position = min(next_served(fleet, run) if coming else run.position, end_position(run))
     while position > 0 and _platform(fleet, run, position) == NO_PLATFORM:
         position -= 1
     return position
@@ -93,7 +93,7 @@ def on_corridor(
     position = _measured_at(fleet, run)
     platform = _platform(fleet, run, position)
     at = next((n for n, each in enumerate(corridor.platforms) if platform in each), None)
-    if at is None or position < run.position or (at == 0 and position > run.position):
+    if at is None or not 0 <= position - run.position <= 1 or (at == 0 and position > run.position):
         return None
     at_s = _ready_s(fleet, run, position, now_s)
     turn_s = run.turn_s if position == run.position else at_s

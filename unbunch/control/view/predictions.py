@@ -6,7 +6,7 @@ from unbunch.control.runs import RunRegistry
 from unbunch.control.view.buses import is_on_the_road
 from unbunch.control.view.records import Prediction
 from unbunch.control.view.runs import next_run, run_view
-from unbunch.core.forecast import Call, is_lost, walk
+from unbunch.core.forecast import Call, end_position, is_lost, walk
 from unbunch.core.tables import Fleet, Run
 
 
@@ -29,7 +29,7 @@ def predictions_of(registry: RunRegistry, vehicle_id: str, now_s: float) -> Iter
 
 def _is_awaited(fleet: Fleet, run: Run, last: Call, now_s: float) -> bool:
     """A trip that ended early stays while riders' apps would still expect it."""
-    under_way = run.position < run.last_position and last.shown_arrival_s >= now_s
+    under_way = run.position < end_position(run) and last.shown_arrival_s >= now_s
     due_s = fleet.visits.scheduled_s[run.first_visit + run.last_position]
     return under_way or (run.timetabled and due_s > now_s)
 

@@ -9,9 +9,19 @@ from unbunch.core.forecast import Call
 from unbunch.dispatch.commands import RunName
 from unbunch.network.model import Trip
 
-BusState = Literal["running", "ended", "silent", "out_of_service", "cancelled"]
-"""`running` includes a layover. A bus has `ended` at its last stop, with no next trip in sight."""
-StartState = Literal["no_bus", "inbound", "silent", "at_terminal", "under_way", "bus_out"]
+BusState = Literal["running", "ended", "silent", "out_of_service", "cancelled", "reassigned"]
+"""`running` includes a layover. A bus has `ended` at its last stop, with no next trip in sight.
+A `reassigned` one still names the trip that it has been taken off."""
+StartState = Literal[
+    "no_bus",
+    "inbound",
+    "silent",
+    "at_terminal",
+    "under_way",
+    "bus_out",
+    "bus_reassigned",
+    "assigned",
+]
 Spacing = Literal["bunched", "even", "gapped"]
 
 
@@ -31,6 +41,12 @@ class RunView:
     cancelled: bool
     start_time: str | None = None
     """As its bus's events give it."""
+    skipped: tuple[int, ...] = ()
+    """The positions that it does not serve."""
+    joins_at: int = 0
+    """Where it begins, if its bus is turned short on the trip before."""
+    turns_at: int | None = None
+    """Where it ends, if it is turned short."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,9 +1,11 @@
 """Describes a run, and finds the one that a bus is really on."""
 
+from dataclasses import replace
+
 from unbunch.control.runs import RunRegistry, TrackedRun
 from unbunch.control.schedule import ScheduledRun
 from unbunch.control.view.records import Relief, RunView
-from unbunch.core.forecast import Call, walk
+from unbunch.core.forecast import Call, end_position, walk
 from unbunch.core.tables import DEPARTURE, NONE, Fleet, Run
 
 
@@ -12,8 +14,16 @@ def scheduled_view(registry: RunRegistry, scheduled: ScheduledRun) -> RunView:
 
 
 def run_view(registry: RunRegistry, tracked: TrackedRun) -> RunView:
-    start_s = tracked.run.start_s
-    return _view(registry, tracked.scheduled, start_s, tracked.extra, tracked.start_time)
+    run, skipped = tracked.run, registry.fleet.visits.skipped
+    view = _view(registry, tracked.scheduled, run.start_s, tracked.extra, tracked.start_time)
+    if not run.diverted:
+        return view
+    return replace(
+        view,
+        skipped=tuple(at for at in range(run.last_position + 1) if skipped[run.first_visit + at]),
+        joins_at=run.joins_at,
+        turns_at=end_position(run) if run.cut_stops else None,
+    )
 
 
 def _view(
@@ -46,7 +56,7 @@ def has_its_bus(registry: RunRegistry, tracked: TrackedRun) -> bool:
 
 
 def next_run(registry: RunRegistry, tracked: TrackedRun) -> TrackedRun | None:
-    """The one that the timetable gives its bus, if that is listed and no other bus has taken it."""
+    """The one that its bus is to make next, if that is listed and no other bus has taken it."""
     onward = registry.tracked_runs.get(tracked.run.next)
     awaited = onward and onward.run.position == NONE and onward.run.previous == tracked.index
     return onward if awaited and tracked.run.timetabled else None

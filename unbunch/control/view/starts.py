@@ -7,8 +7,15 @@ from unbunch.control.runs import RunRegistry, TrackedRun
 from unbunch.control.schedule import ScheduledRun
 from unbunch.control.view.buses import AdviceOf, state_of
 from unbunch.control.view.records import Start
-from unbunch.control.view.runs import call_at, coming_relief, has_its_bus, next_run, scheduled_view
-from unbunch.core.forecast import break_s, ends_s, left_s, turnaround_s
+from unbunch.control.view.runs import (
+    call_at,
+    coming_relief,
+    has_its_bus,
+    next_run,
+    run_view,
+    scheduled_view,
+)
+from unbunch.core.forecast import break_s, end_position, ends_s, left_s, turnaround_s
 from unbunch.core.tables import DEPARTURE, GHOST_S, LOOKAHEAD_S, NONE, READY, Fleet, Run
 from unbunch.network.timetable import NO_RUN
 
@@ -24,9 +31,9 @@ def unfinished_runs(registry: RunRegistry, line: int, now_s: float) -> Iterator[
         day = registry.line_day(line, date)
         for scheduled in day.starting(day.plan.by_line.get(line, []), from_s, float("inf")):
             if tracked := _with_bus(registry, scheduled):
-                if tracked.run.position < tracked.run.last_position:
+                if tracked.run.position < end_position(tracked.run):
                     yield scheduled
-            elif day.origin_s + day.plan.timetable.end_s[scheduled.run] > now_s:
+            elif scheduled.end_s > now_s:
                 yield scheduled
 
 
@@ -59,9 +66,21 @@ def start_of(
         _with_bus(registry, scheduled),
         Start(scheduled_view(registry, scheduled), "no_bus"),
     )
-    if not own and any(each.run.position != NONE for each in registry.at(scheduled)):
+    blocks, listed = registry.blocks, registry.at(scheduled)
+    if listed:
+        start = replace(start, run=run_view(registry, own or listed[0]))
+    if former := blocks.uncovered.get(scheduled):
+        out = former in registry.commands.vehicles_out
+        return replace(start, state="bus_out" if out else "bus_reassigned", vehicle_id=former)
+    on, assigned = (
+        own or _with_bus(registry, blocks.before(scheduled)),
+        blocks.assigned.get(scheduled),
+    )
+    if assigned and assigned not in (each.vehicle_id for each in (on, *listed) if each):
+        return replace(start, state="assigned", vehicle_id=assigned)
+    if not own and any(each.run.position != NONE for each in listed):
         return replace(start, state="under_way")  # Its bus has left it.
-    if (on := own or _with_bus(registry, scheduled.before)) is None:
+    if on is None:
         return start
     vehicle_id, state = on.vehicle_id or "", state_of(registry, on, now_s)
     if state == "out_of_service":
@@ -93,7 +112,7 @@ def _at_stand(registry: RunRegistry, start: Start, own: TrackedRun, now_s: float
 def _coming(registry: RunRegistry, start: Start, before: TrackedRun, now_s: float) -> Start:
     """For a bus that still names the trip before."""
     fleet, run, onward = registry.fleet, before.run, next_run(registry, before)
-    arrived = run.position == run.last_position
+    arrived = run.position >= end_position(run)
     arrives_s = ends_s(fleet, run, now_s)
     # A trip that is over half an hour off is not listed yet, and so has no forecast.
     unlisted_s = max(arrives_s + turnaround_s(fleet, run), start.run.start_s)
@@ -112,7 +131,8 @@ def _coming(registry: RunRegistry, start: Start, before: TrackedRun, now_s: floa
 def _with_bus(registry: RunRegistry, scheduled: ScheduledRun) -> TrackedRun | None:
     """The run, if a bus is on it now."""
     listed = registry.at(scheduled) if scheduled.run != NO_RUN else ()
-    return next((tracked for tracked in listed if has_its_bus(registry, tracked)), None)
+    with_bus = (tracked for tracked in listed if has_its_bus(registry, tracked))
+    return min(with_bus, key=lambda tracked: tracked.run.withdrawn, default=None)
 
 
 def _has_left(fleet: Fleet, run: Run, now_s: float) -> bool:
