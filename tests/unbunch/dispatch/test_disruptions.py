@@ -221,7 +221,7 @@ def test_an_assigned_bus_that_names_no_trip_is_taken_to_be_on_that_one(fleet):
 def test_two_buses_swap_their_trips_back(fleet):
     give(fleet, "assign_vehicle", vehicle_id="b1", trip_id="U0")
     assert uncovered(fleet) == [("U1", "bus_reassigned"), ("V1", "bus_reassigned")]
-    assert calls(fleet, "b1", "U0")[0] == 900 + fleet.network.min_layover_s
+    assert calls(fleet, "b1", "U0")[0] == 900 + 60  # It is in at 08:15, and turns round.
     assert fleet.view().bus("b0").next_run is None
     give(fleet, "assign_vehicle", vehicle_id="b0", trip_id="U1")
     assert (uncovered(fleet), calls(fleet, "b0", "U1")[0]) == ([], 300 + BACK_S)
