@@ -55,9 +55,10 @@ def test_exports_put_the_advice_with_the_next_trip_and_the_visit_with_its_own(se
     post(http, bodies(REPORTS))
 
     def export(table):
+        out = tmp_path / f"{table}.csv"
         with pytest.raises(SystemExit, match="0"):
-            main(["journal", table, f"--state={tmp_path / 'j'}", f"--out={tmp_path / 'out.csv'}"])
-        rows = csv.DictReader((tmp_path / "out.csv").read_text().splitlines())
+            main(["journal", table, f"--state={tmp_path / 'j'}", f"--out={out}"])
+        rows = csv.DictReader(out.read_text().splitlines())
         return [row for row in rows if row["vehicle_id"] == "b2"]
 
     rows = [row for row in export("decisions") if row["stop_id"] == "S10"]
