@@ -13,7 +13,7 @@ from sumo_bridge.driving.avl import AvlChannel
 from unbunch.core.driver import advance_s, leave_s, ready_from_s
 from unbunch.core.tables import ARRIVAL, DEPARTURE, NEVER, READY
 from unbunch.scenarios.day import Day
-from unbunch.scenarios.drivers import aims_s, turnarounds_s
+from unbunch.scenarios.drivers import aims_s, longest_holds_s, turnarounds_s
 
 
 @dataclass(slots=True)
@@ -75,8 +75,7 @@ class Fleet:
         """By visit."""
         self._aims_s: list[float] = np.ceil(aims_s(day)).tolist()
         self._breaks_s = day.scenario.records[1].break_s
-        stops = day.scenario.network_index.pattern_stops
-        self._max_hold_s = [math.floor(stops[at].max_hold_s) for at in timetable.pattern_stop]
+        self._max_hold_s: list[float] = np.floor(longest_holds_s(day.scenario)).tolist()
         self._standing: dict[str, Bus] = {}
 
     def follow(self, now_s: float) -> None:

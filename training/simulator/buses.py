@@ -80,9 +80,8 @@ def _hold(world: World, fleet: Fleet, index: int, now_s: float) -> float:
     """When a bus that is ready leaves. Its hold is how much later that is than with no advice."""
     bus, run = world.buses[index], fleet.runs[index]
     visit = world.visits[run.first_visit + bus.position]
-    max_hold_s = fleet.pattern_stops[run.first_pattern_stop + bus.position].max_hold_s
     aim_s = on_clock(world, visit.aim_s) if visit.aim_s > -NEVER else visit.aim_s
-    until_s = max(leave_s(visit.ready_s, aim_s, visit.instructed_s, max_hold_s), now_s)
+    until_s = max(leave_s(visit.ready_s, aim_s, visit.instructed_s, visit.longest_s), now_s)
     sooner_s = bus.advance_s if bus.position == 0 else 0.0
     visit.hold_s = until_s - max(visit.ready_s + sooner_s, aim_s)
     return until_s

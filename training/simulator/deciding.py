@@ -4,6 +4,7 @@ from training.simulator.actor import ROW, WIDTH, fill_features, propose_s
 from training.simulator.buses import instruct
 from training.simulator.world import LEARNER, RULE, Decider, World
 from unbunch.core.advice import EARLY, advise
+from unbunch.core.connections import plan_waits
 from unbunch.core.driver import NO_INSTRUCTION
 from unbunch.core.forecast import earliest_s
 from unbunch.core.gaps import observe_spacing
@@ -18,8 +19,8 @@ from unbunch.embeddings.basis import DIMENSIONS
 
 
 @kernel
-def deliver(world: World, fleet: Fleet, decider: Decider) -> None:
-    """Give the controller the oldest undelivered report, and observe the bus if it needs advice."""
+def deliver(world: World, fleet: Fleet) -> int:
+    """Give the controller the oldest undelivered report. Gives its run."""
     clock = world.clock[0]
     report = world.reports[clock.delivered]
     clock.delivered += 1
@@ -32,19 +33,48 @@ def deliver(world: World, fleet: Fleet, decider: Decider) -> None:
         assume_break(fleet, report.run, report.time_s)
     vehicle.reporting_run = report.run
     record_report(fleet, report.run, report.position, report.kind, report.time_s, report.load, NONE)
-    pattern, clock.reported_s = fleet.runs[report.run].pattern, report.time_s
-    if mark_waiting(fleet, pattern, report.run, report.time_s):
-        clock.revising_pattern = pattern
-    index, position = advice_target(fleet, report.run)
+    run, clock.reported_s = fleet.runs[report.run], report.time_s
+    if run.connects:
+        _plan_waits(world, fleet, report.run)
+        if run.next != NONE:
+            _plan_waits(world, fleet, run.next)
+        clock.next_onward = world.buses[report.run].first_onward
+        clock.end_onward = world.buses[report.run].end_onward
+    if mark_waiting(fleet, run.pattern, report.run, report.time_s):
+        clock.revising_pattern = run.pattern
+    return report.run
+
+
+@kernel
+def review_onward(world: World, fleet: Fleet) -> int:
+    """Look at the next run that may wait for the last report's bus. Gives whom to tell, or NONE."""
+    clock = world.clock[0]
+    clock.next_onward += 1
+    return _plan_waits(world, fleet, world.onward[clock.next_onward - 1])
+
+
+@kernel
+def _plan_waits(world: World, fleet: Fleet, index: int) -> int:
+    bus, now_s = world.buses[index], world.clock[0].reported_s
+    return plan_waits(fleet, index, world.feeders, bus.first_feeder, bus.end_feeder, now_s, True)
+
+
+@kernel
+def tell(world: World, fleet: Fleet, decider: Decider, reporter: int) -> None:
+    """Observe a run's bus if its latest report asks for advice, or else tell it of any wait."""
+    clock = world.clock[0]
+    index, position = advice_target(fleet, reporter)
     if position != NONE:
-        observe(fleet, index, position, report.time_s, decider.observation[0])
+        observe(fleet, index, position, clock.reported_s, decider.observation[0])
         clock.asking_run = index
         return
+    index, position = wait_target(fleet, reporter)
     run = fleet.runs[index]
-    position = wait_target(fleet, run)
     if position != NONE:
         until_s = run.ready_s if position == run.position else earliest_s(fleet, run, position)
         instruct(world, fleet, index, position, until_s)
+    elif run.connects:  # A wait for a feeder may have been called off.
+        instruct(world, fleet, index, run.position, NO_INSTRUCTION)
 
 
 @kernel

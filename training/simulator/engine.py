@@ -11,10 +11,11 @@ from numba.extending import register_jitable
 
 from training.simulator.actor import propose_s
 from training.simulator.buses import follow_instructions, move_next_bus, on_clock
-from training.simulator.deciding import answer, deliver, propose, revise
+from training.simulator.deciding import answer, deliver, propose, review_onward, revise, tell
 from training.simulator.heap import push
 from training.simulator.pointers import allow_columns, pointers
 from training.simulator.world import FEED, LEARNER, Decider, World
+from unbunch.core.connections import plan_waits
 from unbunch.core.kernel import KERNELS, kernel
 from unbunch.core.listing import list_run
 from unbunch.core.observation import Observation
@@ -30,14 +31,19 @@ def _advance(world: World, fleet: Fleet, decider: Decider, hold_s: float) -> boo
     while True:
         if clock.asking_run != NONE:
             answer(world, fleet, decider, hold_s)
-        if clock.revising_pattern != NONE:
+        told = NONE
+        if clock.next_onward < clock.end_onward:
+            told = review_onward(world, fleet)
+        elif clock.revising_pattern != NONE:
             revise(world, fleet, decider)
         elif not _run_to_report(world, fleet):
             return False
         elif decider.mode == FEED:
             return True
         else:
-            deliver(world, fleet, decider)
+            told = deliver(world, fleet)
+        if told != NONE:
+            tell(world, fleet, decider, told)
         if clock.asking_run != NONE:
             hold_s = propose(fleet, clock.asking_run, decider, clock.decisions)
             if decider.mode == LEARNER:
@@ -74,7 +80,8 @@ def _compile() -> Callable[[Any, Any, Any, float], bool]:
     allow_columns({*vars(Visits()), *vars(Links())})
     options = {"error_model": "numpy", "forceinline": True}
     for function in KERNELS:
-        register_jitable(**options)(function)
+        # This one is large and seldom called, so copies of it would only slow the compiling.
+        register_jitable(**options | {"forceinline": function is not plan_waits})(function)
     register_jitable(**options, fastmath=True)(propose_s)
 
     # Numba's cache checks only this file, but its key covers what a function closes over.

@@ -57,6 +57,8 @@ class Simulation:
             blank(Instruction, 0),
             stage.first_drop,
             stage.next_drop,
+            stage.feeders,
+            stage.onward,
         ]
         fleet: list[Any] = [
             *stage.fixed,

@@ -1,6 +1,7 @@
 """Sets a drawn day out as the arrays that the compiled loop works on."""
 
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from training.simulator.records import Records, blank, pack, pack_columns
 from training.simulator.world import Bus, Clock, Leg, SimulatedVisit, StopQueue
-from unbunch.arrays import Ints
+from unbunch.arrays import Floats, Ints
 from unbunch.core.network_index import empty_fleet, utc_offset_s
 from unbunch.core.tables import (
     NONE,
@@ -22,9 +23,10 @@ from unbunch.core.tables import (
     Run,
     Span,
 )
+from unbunch.network.connections import Feeder
 from unbunch.results.objective import Objective, objective_for
 from unbunch.scenarios.day import Day
-from unbunch.scenarios.drivers import aims_s
+from unbunch.scenarios.drivers import aims_s, longest_holds_s
 from unbunch.scenarios.scenario import Scenario
 
 
@@ -41,6 +43,12 @@ class Stage:
     visits: Records
     first_drop: Any
     next_drop: Any
+    longest_s: Floats
+    feeders: Records
+    onward: Ints
+    feeder_edges: Ints
+    """By run, with one more at the end: its first row in `feeders`, and in `onward`."""
+    onward_edges: Ints
 
 
 @dataclass(frozen=True)
@@ -87,8 +95,24 @@ def set_stage(scenario: Scenario) -> Stage:
     )
     empty = empty_fleet(network_index)
     active_runs, links = pack(ActiveRuns, empty.active_runs), pack_columns(vars(empty.links))
-    tables = active_runs, links, packed, pack_columns(vars(visits))
-    return Stage(scenario, objective_for(scenario), fixed, *tables, first_drop.ravel(), next_drop)
+    feeders = [timetable.meetings.feeders.get(run, []) for run in range(len(runs))]
+    onward = [timetable.meetings.onward.get(run, []) for run in range(len(runs))]
+    return Stage(
+        scenario=scenario,
+        objective=objective_for(scenario),
+        fixed=fixed,
+        active_runs=active_runs,
+        links=links,
+        runs=packed,
+        visits=pack_columns(vars(visits)),
+        first_drop=first_drop.ravel(),
+        next_drop=next_drop,
+        longest_s=longest_holds_s(scenario),
+        feeders=pack(Feeder, list(chain(*feeders))),
+        onward=np.fromiter(chain(*onward), np.int64),
+        feeder_edges=np.cumsum([0, *map(len, feeders)]),
+        onward_edges=np.cumsum([0, *map(len, onward)]),
+    )
 
 
 def stage_day(
@@ -123,12 +147,17 @@ def stage_day(
         pulls_out=(day.bus == np.arange(len(day.bus))) & ~day.disturbances.missed,
         through=through,
         carries_on=through & np.array([p.loop for p in network.patterns])[timetable.pattern],
+        first_feeder=stage.feeder_edges[:-1],
+        end_feeder=stage.feeder_edges[1:],
+        first_onward=stage.onward_edges[:-1],
+        end_onward=stage.onward_edges[1:],
     )
     visits = blank(
         SimulatedVisit,
         len(timetable.run),
         run_s=day.disturbances.run_s,
         aim_s=aims_s(day),
+        longest_s=stage.longest_s,
         complies=day.complies,
         reported=day.reported @ (1 << np.arange(3)),
     )

@@ -10,6 +10,7 @@ from unbunch.core.observation import Observation
 from unbunch.core.rules import Rule
 from unbunch.core.tables import NEVER, NONE
 from unbunch.core.transforms import Transforms
+from unbunch.network.connections import Feeder
 
 DRIVING, BOARDING, ASKING, HOLDING = range(4)
 """What a bus is doing. Its next event ends that."""
@@ -31,6 +32,11 @@ class Bus:
     through: bool
     carries_on: bool
     """Riders may stay aboard into its next run."""
+    first_feeder: int
+    """Its rows in the world's `feeders`, and in `onward`."""
+    end_feeder: int
+    first_onward: int
+    end_onward: int
     position: int = 0
     phase: int = DRIVING
     load: int = 0
@@ -54,6 +60,8 @@ class SimulatedVisit:
     run_s: float
     aim_s: float
     """The time that the driver waits for, if told nothing."""
+    longest_s: float
+    """Beyond that, on advice."""
     complies: bool
     reported: int
     """One bit for each type of event that reaches the controller."""
@@ -143,6 +151,9 @@ class Clock:
     revising_pattern: int = NONE
     """Its line has waiting buses to look at again, after the report at `reported_s`."""
     reported_s: float = 0.0
+    next_onward: int = 0
+    """The runs that may be waiting for that report's bus, and have yet to be looked at."""
+    end_onward: int = 0
     decisions: int = 0
 
 
@@ -159,6 +170,9 @@ class World(NamedTuple):
     """By pattern and stop, flattened: the first position where riders can alight there."""
     next_drop: list[int]
     """By call: the next position at the same stop."""
+    feeders: list[Feeder]
+    onward: list[int]
+    """The runs that wait for another at a timed transfer."""
 
 
 class Decider(NamedTuple):

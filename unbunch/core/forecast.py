@@ -14,7 +14,16 @@ from math import sqrt
 from typing import NamedTuple
 
 from unbunch.core.kernel import kernel
-from unbunch.core.tables import DEPARTURE, NEVER, NONE, Fleet, Run
+from unbunch.core.tables import (
+    CONNECTION,
+    DEPARTURE,
+    LAYOVER,
+    NEVER,
+    NONE,
+    TIMETABLED_WAIT,
+    Fleet,
+    Run,
+)
 from unbunch.network.running import dwell_s
 
 LOSSY = 0.03
@@ -68,8 +77,8 @@ def able_from_s(fleet: Fleet, run: Run, start: int, left_s: float, end: int) -> 
     while wait > start:
         if not visits.skipped[visit + wait]:
             held_s = holds_s[stop + wait] - (replaced_s if wait <= planned else 0.0)
-            kept_s = visits.scheduled_s[visit + wait] + held_s + onward_s(fleet, run, wait, end)
-            time_s = max(time_s, kept_s)
+            kept_s = visits.scheduled_s[visit + wait] + visits.connection_s[visit + wait]
+            time_s = max(time_s, kept_s + held_s + onward_s(fleet, run, wait, end))
         wait = visits.last_wait[visit + wait - 1]
     return time_s - holds_s[stop + end]
 
@@ -85,8 +94,16 @@ def earliest_s(fleet: Fleet, run: Run, position: int) -> float:
         and not fleet.visits.skipped[visit]
         and position < end_position(run)
     ):
-        return fleet.visits.scheduled_s[visit]
+        return fleet.visits.scheduled_s[visit] + fleet.visits.connection_s[visit]
     return -NEVER
+
+
+@kernel
+def wait_kind(fleet: Fleet, run: Run, position: int) -> int:
+    """Why the bus must keep that time."""
+    if fleet.visits.connection_s[run.first_visit + position] > 0:
+        return CONNECTION
+    return LAYOVER if position == 0 else TIMETABLED_WAIT
 
 
 @kernel
@@ -241,10 +258,11 @@ def begins_s(fleet: Fleet, run: Run) -> float:
 @kernel
 def due_s(fleet: Fleet, run: Run, now_s: float) -> float:
     """When a run that has not been seen should start, given where its bus is."""
+    start_s = begins_s(fleet, run) + fleet.visits.connection_s[run.first_visit + run.joins_at]
     if not has_bus(fleet, run):
-        return begins_s(fleet, run)
+        return start_s
     advised = run.plan_position == run.joins_at and run.plan_s > -NEVER
-    return max(run.plan_s if advised else begins_s(fleet, run), turned_s(fleet, run, now_s))
+    return max(run.plan_s if advised else start_s, turned_s(fleet, run, now_s))
 
 
 @kernel
@@ -319,6 +337,8 @@ def walk(fleet: Fleet, run: Run, now_s: float) -> Iterator[Call]:
         shown_s = departure_s = max(left_s(fleet, run, now_s), arrival_s)
         if start >= end_position(run):
             shown_s = departure_s = arrival_s
+    if run.release_s < shown_s and (run.position == NONE or run.kind != DEPARTURE):
+        shown_s = min(max(run.release_s, arrival_s, now_s), shown_s)
     yield Call(start, arrival_s, departure_s, not skipped[visit + start], arrival_s, shown_s)
 
     spread = SOONER**2 * fleet.lines[run.line].spread_s

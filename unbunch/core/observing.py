@@ -10,6 +10,7 @@ from unbunch.core.forecast import (
     onward_s,
     turnaround_s,
     turned_s,
+    wait_kind,
 )
 from unbunch.core.gaps import observe_common_lines, observe_own_line
 from unbunch.core.kernel import clip, kernel, total
@@ -24,7 +25,6 @@ from unbunch.core.tables import (
     NO_WAIT,
     NONE,
     RELIEF_LATENESS_S,
-    TIMETABLED_WAIT,
     Fleet,
     Limits,
     Run,
@@ -71,7 +71,7 @@ def next_control(fleet: Fleet, run: Run, position: int) -> int:
 
 
 @kernel
-def wait_target(fleet: Fleet, run: Run) -> int:
+def _next_wait(fleet: Fleet, run: Run) -> int:
     """Where a bus must be told to keep its time before it can be advised, or NONE.
 
     After a departure that is the next such stop, since a feed may report nothing until it leaves.
@@ -98,20 +98,43 @@ def advice_target(fleet: Fleet, index: int) -> tuple[int, int]:
     run = fleet.runs[index]
     if run.kind != DEPARTURE and is_control(fleet, run, run.position):
         return index, run.position
-    if wait_target(fleet, run) != NONE:
+    if _next_wait(fleet, run) != NONE:
         return index, NONE
     position = next_control(fleet, run, run.position)
     if position != NONE:
         return index, position if run.kind == DEPARTURE else NONE
+    if _next_is_due(fleet, index):
+        onward = fleet.runs[run.next]
+        if fleet.limits[onward.line].terminal_dispatch and is_control(fleet, onward, 0):
+            return run.next, 0
+    return index, NONE
+
+
+@kernel
+def wait_target(fleet: Fleet, index: int) -> tuple[int, int]:
+    """With no `advice_target`: the run and stop whose wait the bus is told of. That may be NONE.
+
+    With none left on its run, it is the start of its next, if that is a timed transfer.
+    """
+    run = fleet.runs[index]
+    position = _next_wait(fleet, run)
+    if position == NONE and run.connects and _next_is_due(fleet, index):
+        onward = fleet.runs[run.next]
+        meets = onward.starts_at_connection and earliest_s(fleet, onward, 0) > -NEVER
+        if meets and next_control(fleet, run, run.position) == NONE:
+            return run.next, 0
+    return index, position
+
+
+@kernel
+def _next_is_due(fleet: Fleet, index: int) -> bool:
+    """Whether a run's bus is soon to start another, which no bus has taken."""
+    run = fleet.runs[index]
     if run.next == NONE or not run.timetabled:
-        return index, NONE
+        return False
     onward = fleet.runs[run.next]
     awaited = onward.position == NONE and not onward.closed and onward.previous == index
-    soon = onward.start_s <= run.reported_s + LOOKAHEAD_S
-    control = is_control(fleet, onward, 0)
-    if awaited and soon and control and fleet.limits[onward.line].terminal_dispatch:
-        return run.next, 0
-    return index, NONE
+    return awaited and onward.start_s <= run.reported_s + LOOKAHEAD_S
 
 
 @kernel
@@ -165,22 +188,22 @@ def _countdown_s(run: Run, obs: Observation) -> float:
 def _observe_readiness(fleet: Fleet, run: Run, obs: Observation) -> float:
     """When the bus will be ready. Gives when it could leave, but for the timetable."""
     visit = run.first_visit + obs.position
-    scheduled_s = fleet.visits.scheduled_s[visit]
     obs.ready_s, obs.wait, obs.standing = run.ready_s, run.wait, not obs.provisional
     if run.position == NONE:
         before = fleet.runs[run.previous]
         free_s = max(turned_s(fleet, run, obs.now_s), obs.now_s)
-        obs.ready_s, obs.standing = max(free_s, scheduled_s), is_finished(before)
+        kept_s = fleet.visits.scheduled_s[visit] + fleet.visits.connection_s[visit]
+        obs.ready_s, obs.standing = max(free_s, kept_s), is_finished(before)
         on_break = before.position == before.last_position and break_s(fleet, before) > 0
-        obs.wait = LAYOVER if scheduled_s > free_s else BREAK if on_break else NO_WAIT
+        obs.wait = BREAK if on_break else NO_WAIT
+        if kept_s > free_s:
+            obs.wait = wait_kind(fleet, run, obs.position)
         return free_s
     if obs.provisional:
         free_s = able_s(fleet, run, obs.position, obs.now_s)
         kept_s = earliest_s(fleet, run, obs.position)
-        obs.ready_s, obs.wait = (
-            max(free_s, kept_s),
-            TIMETABLED_WAIT if kept_s >= free_s else NO_WAIT,
-        )
+        obs.ready_s = max(free_s, kept_s)
+        obs.wait = wait_kind(fleet, run, obs.position) if kept_s >= free_s else NO_WAIT
     return run.able_s
 
 

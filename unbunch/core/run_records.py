@@ -60,6 +60,10 @@ def run_records(
         last_relief=visits.relief.tobytes().rfind(1),
         later_relief_s=min(origin_s + _later_relief_s(tables, timetable, index), NEVER),
     )
+    if timetable.connections:
+        feeders, onward = timetable.meetings
+        run.connects = index in feeders or index in onward or int(following) in feeders
+        run.starts_at_connection = index in feeders and feeders[index][0].onward_position == 0
     if run.through and network.patterns[pattern].loop:
         run.longest_break_s = float(timetable.start_s[following] - timetable.end_s[index])
     return run, visits
@@ -82,6 +86,9 @@ def _visits(
     keeping_s = KEEPING_SHARE * tables.limits[tables.layout.line[pattern]].timetable_headway_s
     waits = (missed_s > keeping_s) & (stops.timepoint | (wait_s > 0))
     waits = (waits | (wait_s >= TIMETABLED_WAIT_S) | (break_s > 0)) & timetable.timetabled[index]
+    feeders = timetable.meetings.feeders.get(index, ())
+    for feeder in feeders:
+        waits[feeder.onward_position] = True
     waits[0] = waits[-1] = False
 
     columns = {
@@ -104,7 +111,7 @@ def _visits(
     for name, values in columns.items():
         code = getattr(visits, name).typecode
         setattr(visits, name, array(code, values.astype(code).tobytes()))
-    return visits, bool(missed_s[0] > min(keeping_s, EARLY_GAP_S))
+    return visits, bool(feeders or missed_s[0] > min(keeping_s, EARLY_GAP_S))
 
 
 def _expected_s(

@@ -28,8 +28,8 @@ RELIEF_LATENESS_S = 180.0
 
 ARRIVAL, READY, DEPARTURE = 0, 1, 2
 
-NO_WAIT, LAYOVER, TIMETABLED_WAIT, BREAK = range(4)
-WAITS = (None, "layover", "timetabled_wait", "min_break")
+NO_WAIT, LAYOVER, TIMETABLED_WAIT, BREAK, CONNECTION = range(5)
+WAITS = (None, "layover", "timetabled_wait", "min_break", "connection")
 """Why a bus may not leave yet, whatever the model says."""
 
 REGULARITY, BALANCED, PUNCTUALITY = range(3)
@@ -68,6 +68,7 @@ class Limits:
     meal_break_from_s: float = setting(1200.0, off=inf)
     max_relief_lateness_s: float = setting(NONE, off=inf)
     """NONE: RELIEF_LATENESS_S on a trip whose duty is known, and off on the others."""
+    max_transfer_hold_s: float = setting(180.0, most=LONGEST_HOLD_S, off=0.0)
     silent_after_s: float = setting(180.0, least=30.0, most=FORGET_S)
     lost_after_s: float = setting(LOST_S, least=30.0, most=FORGET_S)
     bunched_share: float = setting(BUNCHED_SHARE, least=0.01, most=0.99)
@@ -244,6 +245,8 @@ class Visits(Columns):
         self.last_bus = array("b", [False]) * count
         self.skipped = array("b", [False]) * count
         """The bus will not serve the stop."""
+        self.connection_s = array("f", [0.0]) * count
+        """How long after its scheduled time the bus is to wait for a feeder's riders."""
         self.left_s = array("d", [0.0]) * count
         """Once the run has come this far: reported, or else advised, or else interpolated."""
         self.held_s = array("d", [0.0]) * count
@@ -313,6 +316,9 @@ class Run:
     """The layover before it. NEVER for a scheduled break, or a change of driver."""
     keeps_time: bool = False
     """Somewhere on its way, riders go by the timetable."""
+    connects: bool = False
+    """Its reports bear on a timed transfer."""
+    starts_at_connection: bool = False
     last_relief: int = NONE
     later_relief_s: float = NEVER
     """If it ends after this, its bus will be late at a relief on a later trip."""
@@ -359,6 +365,8 @@ class Run:
     ready_s: float = 0.0
     wait: int = NO_WAIT
     """What puts `ready_s` later than the bus could leave."""
+    release_s: float = NEVER
+    """If it stands waiting for a feeder, the soonest that the feeder is likely to free it."""
     deadline_s: float = NEVER
     """Holds never stack: no advice for this visit goes past this."""
     hold_from_s: float = NEVER

@@ -3,7 +3,14 @@
 from math import sqrt
 
 from unbunch.core.compliance import CHECKED_HOLD_S, has_followed
-from unbunch.core.forecast import able_from_s, driving_s, earliest_s, planned_s, usual_dwell_s
+from unbunch.core.forecast import (
+    able_from_s,
+    driving_s,
+    earliest_s,
+    planned_s,
+    usual_dwell_s,
+    wait_kind,
+)
 from unbunch.core.kernel import clip, kernel
 from unbunch.core.links import FASTEST_PACE, forget, learn_dwell, learn_hold, learn_stretch
 from unbunch.core.listing import drop_old_runs, list_run
@@ -14,13 +21,11 @@ from unbunch.core.tables import (
     BREAK,
     DEPARTURE,
     FORGET_S,
-    LAYOVER,
     LINE_MEMORY,
     NEVER,
     NO_WAIT,
     NONE,
     READY,
-    TIMETABLED_WAIT,
     Fleet,
     Line,
     Run,
@@ -80,14 +85,14 @@ def record_report(
     elif kind == DEPARTURE and (advanced or run.kind != DEPARTURE):
         _leave(fleet, run, time_s, not advanced)
     run.kind, run.reported_s = kind, time_s
-    _set_readiness(fleet, run)
+    set_readiness(fleet, run)
     if finishing:
         drop_old_runs(fleet, run.pattern, time_s)
     return True
 
 
 @kernel
-def _set_readiness(fleet: Fleet, run: Run) -> None:
+def set_readiness(fleet: Fleet, run: Run) -> None:
     """When the bus is able and ready to leave, by its latest report."""
     position, kind, time_s = run.position, run.kind, run.reported_s
     kept_s = earliest_s(fleet, run, position)
@@ -97,7 +102,7 @@ def _set_readiness(fleet: Fleet, run: Run) -> None:
         if run.rested_s > run.able_s:
             run.able_s, run.wait = run.rested_s, BREAK
         if kept_s > run.able_s:
-            run.wait = LAYOVER if position == 0 else TIMETABLED_WAIT
+            run.wait = wait_kind(fleet, run, position)
     run.ready_s = max(run.able_s, kept_s)
     if kind == READY:
         max_hold_s = fleet.pattern_stops[run.first_pattern_stop + position].max_hold_s
@@ -160,14 +165,15 @@ def _unheard_departure_s(fleet: Fleet, run: Run, position: int, kind: int, time_
 def _end_boarding(fleet: Fleet, run: Run, time_s: float, arrived: bool) -> None:
     """The bus is able to leave, or has left with no hold. `arrived`: its arrival was reported."""
     visit = run.first_visit + run.position
+    connection_s = fleet.visits.connection_s[visit]
     if (
-        time_s >= earliest_s(fleet, run, run.position)
+        time_s + connection_s >= earliest_s(fleet, run, run.position)
         and fleet.visits.last_wait[visit] == run.position
     ):
         # It may have waited for its time, which says nothing about the road.
         if arrived:
             _time_stretch(fleet, run, run.able_s)
-        elif run.forecast_s > fleet.visits.scheduled_s[visit]:
+        elif run.forecast_s > fleet.visits.scheduled_s[visit] + connection_s:
             _time_stretch(fleet, run, time_s)
         run.untimed_from = NONE
         return

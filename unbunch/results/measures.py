@@ -107,11 +107,9 @@ def _missed_connections(scenario: Scenario, trace: Trace) -> int | None:
     """Of those for which both buses came."""
     if not (connections := scenario.timetable.connections):
         return None
+    came_s, left_s = trace.arrival_s, trace.departure_s
     return sum(
-        bool(
-            trace.departure_s[each.onward_visit]
-            < trace.arrival_s[each.feeder_visit] + each.change_s
-        )
+        bool(left_s[each.onward_visit] < came_s[each.feeder_visit] + each.change_s)
         for each in connections
     )
 

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from unbunch.arrays import Floats
-from unbunch.control.decisions import Decision
+from unbunch.control.decisions import Decision, Reason
 from unbunch.core.advice import CAUSES, EARLY
 from unbunch.core.driver import NO_INSTRUCTION
 from unbunch.core.forecast import turnaround_s
 from unbunch.core.network_index import empty_fleet
 from unbunch.core.tables import NEVER, WAITS
 from unbunch.scenarios.day import Day
+from unbunch.scenarios.scenario import Scenario
 
 _BINDING = {*filter(None, WAITS), CAUSES[EARLY]}
 
@@ -20,7 +21,7 @@ class Drivers:
     """Knows which run each vehicle last reported on."""
 
     def __init__(self, day: Day) -> None:
-        self._timetable = day.scenario.timetable
+        self._timetable, (self._runs, _) = day.scenario.timetable, day.scenario.records
         self._run_of: dict[str | None, int] = {}
 
     def instructions(self, run: int, decision: Decision) -> Iterator[tuple[int, int, float]]:
@@ -28,8 +29,11 @@ class Drivers:
         self._run_of[decision.vehicle_id] = run
         for each in (decision, *(decision.revised or ())):
             own = run if each is decision else self._run_of.get(each.vehicle_id)
-            # Advice that is withheld takes back any that was given for that stop.
-            if own is not None and (each.depart_at, each.forward_target_s) != (None, None):
+            if own is None:
+                continue
+            # Withheld advice takes back any for that stop, and so does the end of a wait there.
+            freed = self._runs[own].connects and each.reason is Reason.NOT_CONTROL_STOP
+            if freed or (each.depart_at, each.forward_target_s) != (None, None):
                 own = int(self._timetable.next[own]) if each.next_trip_id else own
                 position = self._timetable.timing[own].stop_sequence.index(each.stop_sequence)
                 if each.depart_at is not None and (each.hold_s > 0 or each.adjusted_by in _BINDING):
@@ -47,6 +51,16 @@ def aims_s(day: Day) -> Floats:
         day.disturbances.dispatch_s, 0.0
     )
     return aim_s
+
+
+def longest_holds_s(scenario: Scenario) -> Floats:
+    """By visit: the most that advice can keep a driver, with any wait for a feeder."""
+    tables, timetable = scenario.network_index, scenario.timetable
+    longest_s = np.array([stop.max_hold_s for stop in tables.pattern_stops])[timetable.pattern_stop]
+    for run, visit in {(each.onward_run, each.onward_visit) for each in timetable.connections}:
+        line = tables.layout.line[timetable.pattern[run]]
+        longest_s[visit] += tables.limits[line].max_transfer_hold_s
+    return longest_s
 
 
 def turnarounds_s(day: Day) -> list[float]:
