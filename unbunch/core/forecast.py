@@ -2,8 +2,8 @@
 
 A bus drives each link in the time that its timetable or the calibration expects, plus what
 `links.py` has learned there, at its own pace. It makes the holds that it has been advised, and
-elsewhere those that buses have lately made. It keeps its waits and breaks. And it is never where
-it would have been heard from, but has not been.
+elsewhere those that buses have lately made. It takes its breaks, and keeps its waits if its line's
+buses have been doing so. And it is never where it would have been heard from, but has not been.
 
 Three times at a stop follow from each other: the bus is *able* to leave once its riders are on,
 *ready* once any wait is over too, and *leaves* after any hold.
@@ -65,6 +65,12 @@ def driving_s(fleet: Fleet, run: Run, start: int, end: int) -> float:
 
 
 @kernel
+def keeps_waits(fleet: Fleet, run: Run) -> bool:
+    """Whether the bus can be expected to wait for its time in mid-trip, as it is told to."""
+    return run.timetabled and fleet.lines[run.line].keeping >= 0.5
+
+
+@kernel
 def able_from_s(fleet: Fleet, run: Run, start: int, left_s: float, end: int) -> float:
     """When a bus that leaves `start` at `left_s` is able to leave a later position."""
     visits, visit = fleet.visits, run.first_visit
@@ -73,7 +79,7 @@ def able_from_s(fleet: Fleet, run: Run, start: int, left_s: float, end: int) -> 
     if start < planned < end:  # Advice takes the place of the likely hold.
         replaced_s = holds_s[stop + planned]
         time_s = max(time_s - replaced_s, run.plan_s + onward_s(fleet, run, planned, end))
-    wait = visits.last_wait[visit + end - 1] if run.timetabled else NONE
+    wait = visits.last_wait[visit + end - 1] if keeps_waits(fleet, run) else NONE
     while wait > start:
         if not visits.skipped[visit + wait]:
             held_s = holds_s[stop + wait] - (replaced_s if wait <= planned else 0.0)
@@ -110,7 +116,8 @@ def wait_kind(fleet: Fleet, run: Run, position: int) -> int:
 def told_s(fleet: Fleet, run: Run, position: int) -> float:
     """The time before which a wait or advice keeps the bus at a position that it is coming to."""
     advised_s = run.plan_s if position == run.plan_position else -NEVER
-    return max(advised_s, earliest_s(fleet, run, position)) if position else advised_s
+    waits = position > 0 and keeps_waits(fleet, run)
+    return max(advised_s, earliest_s(fleet, run, position)) if waits else advised_s
 
 
 @kernel
@@ -123,6 +130,8 @@ def is_standing(run: Run) -> bool:
 def left_s(fleet: Fleet, run: Run, now_s: float) -> float:
     """When a bus left the stop that it last reported from, or will."""
     time_s = fleet.visits.left_s[run.first_visit + run.position]
+    if run.wait == TIMETABLED_WAIT and time_s == run.ready_s and not keeps_waits(fleet, run):
+        time_s = run.able_s
     return now_s if now_s > time_s and is_standing(run) else time_s
 
 

@@ -198,6 +198,8 @@ class Line:
     """Whether the latest visit to end did so with a report."""
     ends_heard: int = NONE
     """1 if the latest bus to start another trip had reported coming to its terminal, else 0."""
+    keeping: float = 1.0
+    """Of its latest buses that were early at a timetabled wait, the share that kept it."""
     holding: bool = False
     """Whether its latest advice was issued."""
     loss: float = 0.0

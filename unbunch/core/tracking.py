@@ -33,6 +33,8 @@ from unbunch.core.tables import (
 from unbunch.network.running import dwell_s
 
 COMPLIANCE_MEMORY = 0.96
+KEPT_WITHIN_S, KEEPING_WEIGHT = 30.0, 0.3
+"""Once two buses running have left a wait over so much early, the forecast ignores waits."""
 SURE = 2.5
 """A bus that comes this many standard deviations too soon has not made its hold."""
 MAX_LOAD_RATIO = 2.0
@@ -189,6 +191,9 @@ def _leave(fleet: Fleet, run: Run, time_s: float, seen: bool) -> None:
     if told_s >= CHECKED_HOLD_S and run.hold_from_s < NEVER:
         followed = has_followed(told_s, time_s - run.hold_from_s)
         line.compliance += (1.0 - COMPLIANCE_MEMORY) * (followed - line.compliance)
+    kept_s = earliest_s(fleet, run, run.position) - KEPT_WITHIN_S
+    if run.position > 0 and min(run.able_s if seen else run.forecast_s, time_s) < kept_s:
+        line.keeping += KEEPING_WEIGHT * ((time_s >= kept_s) - line.keeping)
     held_s = _end_hold(fleet, run, time_s)
     if held_s > 0 and seen:
         _time_stretch(fleet, run, run.able_s)

@@ -186,3 +186,11 @@ def test_a_walk_agrees_with_the_decisions_forecast_and_never_runs_backwards(seed
                 hold_s = tables.links.hold_s[run.first_pattern_stop + call.position]
                 ready = ready_s(tables, run, call.position, now_s)
                 assert call.departure_s == pytest.approx(ready + hold_s, abs=0.01)
+
+
+def test_where_drivers_leave_their_waits_early_the_forecast_does_too_and_the_advice_does_not():
+    fleet = Controller(networks.with_wait(LINE, 5, 300), "none")
+    events = [report(trip, at, type="departure") for trip in range(3) for at in range(6)]
+    fleet.handle(sorted(events[:-1], key=lambda event: event.time))
+    assert calls(fleet, 2, 840)[5].shown_departure_s == EIGHT + 900
+    assert send(fleet, report(2, 5)).depart_at == EIGHT + 1200
