@@ -12,6 +12,7 @@ from unbunch.network.model import (
     Demand,
     Frequency,
     Network,
+    Operations,
     Pattern,
     Route,
     Stop,
@@ -111,6 +112,24 @@ def hub_network(trips=4, headway_s=3600.0, position=0, riders=30.0, **changes):
     runs = trips_of(0, trips, "F", START_S, headway_s) + trips_of(1, trips, "T", start_s, headway_s)
     timed = (TimedTransfer(5, 5, from_route=1, to_route=0),)
     return network_of(patterns, runs, routes=("R", "F"), timed_transfers=timed, **changes)
+
+
+def pulse_network(trips=8, headway_s=600.0):
+    """Erratic buses of R and F meet at their terminal S5, and F's at S2 feed R's at S8 before."""
+    ways = (10, 9, 8, 7, 6, 5), (0, 1, 2, 3, 4, 5)
+    patterns, runs = [], []
+    for route, stops in enumerate(ways):
+        for way, start_s in enumerate((START_S - 30 * route, START_S + 400)):
+            own = trips_of(len(patterns), trips, "TUFG"[len(patterns)], start_s, headway_s)
+            runs += [replace(trip, block_id=f"{route}-{trip.id[1:]}") for trip in own]
+            patterns.append(pattern(stops[:: 1 - 2 * way], route, direction_id=way))
+    return network_of(
+        patterns,
+        runs,
+        routes=("R", "F"),
+        timed_transfers=(TimedTransfer(5, 5), TimedTransfer(2, 8, from_route=1, to_route=0)),
+        operations=Operations(run_cv=0.5, dispatch_sd_s=90.0, min_layover_s=30.0),
+    )
 
 
 def with_wait(network, position, wait_s):

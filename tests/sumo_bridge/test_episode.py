@@ -12,6 +12,7 @@ from sumo_bridge.episode import run_day
 from tests.networks import (
     START_S,
     corridor_network,
+    hub_network,
     line_network,
     loop_network,
     network_of,
@@ -50,6 +51,22 @@ def always_hold(hold_s, heard=None):
         ]
 
     return advise
+
+
+@pytest.mark.parametrize("position", [0, 2])
+def test_riders_off_a_late_feeder_catch_the_last_bus_only_with_advice(position):
+    steady = Operations(run_cv=0.0, dispatch_sd_s=0.0, missed_trip_share=0.0, transfer_share=0.0)
+    network = hub_network(trips=1, position=position, riders=50.0, operations=steady)
+    day = day_of(network)
+    late = replace(day.disturbances, dispatch_s=np.array([200.0, 0.0]))
+    day, changing = replace(day, disturbances=late), len(day.riders.origin) - day.riders.count
+    unadvised, advised = (
+        measure(day.scenario, run_day(day, advise).trace)
+        for advise in (None, Controller(network, "none").handle)
+    )
+    assert (unadvised.missed_connections, advised.missed_connections) == (1, 0)
+    assert (unadvised.unfinished, advised.unfinished) == (changing, 0)
+    assert changing > 0
 
 
 def test_holds_and_ledger_agree_with_sumos_own_files(tmp_path):

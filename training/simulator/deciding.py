@@ -3,14 +3,15 @@
 from training.simulator.actor import ROW, WIDTH, fill_features, propose_s
 from training.simulator.buses import instruct
 from training.simulator.world import LEARNER, RULE, Decider, World
-from unbunch.core.advice import EARLY, advise
+from unbunch.core.advice import EARLY, OUTSIDE_HOURS, advise
 from unbunch.core.connections import plan_waits
 from unbunch.core.driver import NO_INSTRUCTION
 from unbunch.core.forecast import earliest_s
 from unbunch.core.gaps import observe_spacing
 from unbunch.core.handover import assume_break, hand_over
 from unbunch.core.kernel import clip, kernel
-from unbunch.core.observing import advice_target, observe, wait_target
+from unbunch.core.links import set_holding
+from unbunch.core.observing import advice_target, observe, told_wait
 from unbunch.core.revision import mark_waiting, next_revision
 from unbunch.core.rules import SCHEDULE, rule_hold_s
 from unbunch.core.tables import ARRIVAL, NO_WAIT, NONE, Fleet
@@ -68,7 +69,7 @@ def tell(world: World, fleet: Fleet, decider: Decider, reporter: int) -> None:
         observe(fleet, index, position, clock.reported_s, decider.observation[0])
         clock.asking_run = index
         return
-    index, position = wait_target(fleet, reporter)
+    index, position = told_wait(fleet, reporter)
     run = fleet.runs[index]
     if position != NONE:
         until_s = run.ready_s if position == run.position else earliest_s(fleet, run, position)
@@ -116,6 +117,8 @@ def answer(world: World, fleet: Fleet, decider: Decider, proposal_s: float) -> N
     clock, obs = world.clock[0], decider.observation[0]
     by_gaps = decider.rule[0].kind != SCHEDULE
     advice = advise(fleet.limits[obs.line], decider.transforms[0], obs, proposal_s, by_gaps)
+    pattern = fleet.runs[clock.asking_run].pattern
+    set_holding(fleet, fleet.lines[obs.line], pattern, advice.cause != OUTSIDE_HOURS)
     record_advice(fleet, clock.asking_run, obs, advice.depart_at_s, advice.hold_s)
     binding = advice.hold_s > 0 or advice.cause == EARLY or obs.wait != NO_WAIT
     instructed_s = advice.depart_at_s if binding else NO_INSTRUCTION

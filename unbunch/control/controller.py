@@ -38,7 +38,8 @@ _ABOUT_ITS_ADVICE = ("hold_vehicle", "release_vehicle", "pause", "resume")
 class _Wave:
     """Events that await the model, none of which depends on another's decision.
 
-    For a joint policy, they are the events of one instant.
+    An actor's call costs as much as a quarter of an event, however many rows it has. For a joint
+    policy, they are the events of one instant.
     """
 
     steps: list[tuple[int, Step, Observation]] = field(default_factory=list)
@@ -163,6 +164,9 @@ class Controller:
         named = command.vehicle_id if command.type in _ABOUT_ITS_ADVICE else None
         advice = []
         for step in self.state.outdated(() if undone else changed, named, now_s):
+            advice += self._advise_again(step, given)
+            kept.add(step.advised_run)
+        for step in self.state.changed_waits(NONE, now_s, self.is_shadowed):
             advice += self._advise_again(step, given)
             kept.add(step.advised_run)
         for at in by_line.values():
@@ -292,7 +296,7 @@ class Controller:
             line = self.schedule.line_of[match.trip.pattern]
             if not joint and not wave.lines.isdisjoint(self.schedule.line_dependencies[line]):
                 wave = self._answer(wave, decisions, given)
-            step = state.apply(event, match)
+            step = state.apply(event, match, self.is_shadowed)
             if step.observation is None:
                 decision = unasked(self.policy.label, step) if given is None else given[place]
                 state.record(step, decision)
@@ -340,7 +344,11 @@ class Controller:
         if tracked := self.state.registry.tracked_runs.get(step.run):
             given = None if live else decision.revised or ()
             now_s = max(step.event.time, step.now_s)
-            revised = self._revise(tracked.run.pattern, step.run, now_s, given)
+            revised: list[Decision] = []
+            if tracked.run.connects:
+                for waiting in self.state.changed_waits(step.run, now_s, self.is_shadowed):
+                    revised += self._advise_again(waiting, given)
+            revised += self._revise(tracked.run.pattern, step.run, now_s, given)
             if revised and live:
                 decision = replace(decision, revised=tuple(revised))
             elif given:
@@ -357,23 +365,9 @@ class Controller:
         kept: Container[int] = (),
     ) -> list[Decision]:
         revised = []
-        for revision in self.state.revisions(pattern, reporter, now_s):
-            if revision.run in kept:
-                continue
-            obs = revision.observation
-            if given is None:
-                question = Question(obs, self.schedule.network_index.limits[obs.line])
-                counts = self.state.ridership.count(now_s) if self.state.ridership else UNCOUNTED
-                (answer,) = self.policy.answer([question], counts)
-                decision = advised(self.policy.label, obs, answer, *revision[2:7])
-                decision.reported = revision.reported
-                decision = self._issued(decision)
-            elif same := [each for each in given if each.vehicle_id == revision.vehicle_id]:
-                decision = same[0]
-            else:
-                continue
-            self.state.record_revision(revision, decision)
-            revised.append(decision)
+        for step in self.state.revisions(pattern, reporter, now_s):
+            if step.advised_run not in kept:
+                revised += self._advise_again(step, given)
         return revised
 
     def _advise_again(self, step: Step, given: Sequence[Decision] | None) -> list[Decision]:

@@ -90,5 +90,6 @@ def unasked(model: str, step: Step) -> Decision:
         depart_at=step.wait.until if step.wait else None,
         adjusted_by=step.wait.name if step.wait else None,
         wait=step.wait,
+        next_trip_id=step.next_trip_id,
         stay=step.stay,
     )

@@ -177,6 +177,7 @@ class RunRegistry:
         if tracked.extra:
             run.service_start_s -= shift_s
             run.next_start_s = run.later_relief_s = NEVER
+            run.connects = run.starts_at_connection = False
             run.last_relief, run.has_duty, run.duty_break_s = NONE, False, 0.0
         else:
             run.closed = run.withdrawn = self.is_withdrawn(tracked)

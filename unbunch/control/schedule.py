@@ -121,7 +121,10 @@ class Schedule:
                 self.stop_positions[index].setdefault(network.stops[stop].id, []).append(position)
 
         self.watched_lines = _watched_lines(self.network_index)
-        self.line_dependencies = _line_dependencies(self.network_index, self.watched_lines)
+        self.met_lines = _met_lines(self.network_index, self.watched_lines)
+        self.line_dependencies = _line_dependencies(
+            self.network_index, self.watched_lines, self.met_lines
+        )
         self.zone = ZoneInfo(network.timezone)
         starts_s = [start_s for trip in network.trips for start_s, _ in departures(trip)]
         self._first_s, self._last_s = min(starts_s, default=0.0), max(starts_s, default=0.0)
@@ -356,10 +359,34 @@ def _watched_lines(network_index: NetworkIndex) -> list[tuple[int, ...]]:
     return [tuple(sorted(each)) for each in watched]
 
 
-def _line_dependencies(
+def _met_lines(
     network_index: NetworkIndex, watched: list[tuple[int, ...]]
+) -> dict[int, tuple[int, ...]]:
+    """For a line with timed transfers: those that they join, with the lines that those watch."""
+    network, lines_at = network_index.network, defaultdict[int, set[int]](set)
+    if not network.timed_transfers:
+        return {}
+    for pattern, line in zip(network.patterns, network_index.layout.line.tolist(), strict=True):
+        for stop in pattern.stops:
+            lines_at[stop].add(line)
+    routes = [route for route, _ in network_index.layout.lines]
+    feeding = defaultdict[int, set[int]](set)
+    for rule in network.timed_transfers:
+        own = {line for line in lines_at[rule.from_stop] if rule.from_route in (None, routes[line])}
+        for line in lines_at[rule.to_stop] if rule.waits else ():
+            if rule.to_route in (None, routes[line]):
+                feeding[line] |= own
+    met = defaultdict[int, set[int]](set)
+    for onward, feeders in feeding.items():
+        for line in (onward, *feeders):
+            met[line].update(watched[onward], feeders)
+    return {line: tuple(sorted(others)) for line, others in met.items()}
+
+
+def _line_dependencies(
+    network_index: NetworkIndex, watched: list[tuple[int, ...]], met: Mapping[int, tuple[int, ...]]
 ) -> list[frozenset[int]]:
-    """The watched lines, and those in their blocks, where a hold delays the bus's next trip."""
+    """The watched and met lines, and those in their blocks, where a hold delays the next trip."""
     blocks: defaultdict[str | int, set[int]] = defaultdict(set)
     for trip in network_index.network.trips:
         if trip.block_id is not None:
@@ -372,9 +399,10 @@ def _line_dependencies(
     for block in set(map(frozenset, blocks.values())):
         for line in block:
             interlined[line] |= block
-    needed = [set[int]().union(*(interlined[line] for line in lines)) for lines in watched]
+    read = [(*lines, *met.get(line, ())) for line, lines in enumerate(watched)]
+    needed = [set[int]().union(*(interlined[line] for line in lines)) for lines in read]
     # An event may be answered with advice for the bus's next trip.
-    if any(limits.terminal_dispatch for limits in network_index.limits):
+    if met or any(limits.terminal_dispatch for limits in network_index.limits):
         needed = [set[int]().union(*(needed[line] for line in lines)) for lines in interlined]
     for line, others in enumerate([set(each) for each in needed]):
         for other in others:  # Both ways, since a line's advice is revised after its events.

@@ -38,6 +38,7 @@ class _TrackedRun(msgspec.Struct, array_like=True):
     unissued: frozenset[int]
     held_s: dict[int, float]
     """By position, where the run has been held."""
+    connection_s: dict[int, float]
     skipped: list[int]
     run: bytes
     left_s: bytes | None
@@ -122,6 +123,7 @@ def _dump_registry(registry: RunRegistry) -> _Registry:
             tracked.measured,
             tracked.unissued,
             _marked(registry.fleet.visits.held_s, tracked.run),
+            _marked(registry.fleet.visits.connection_s, tracked.run),
             list(_marked(registry.fleet.visits.skipped, tracked.run)),
             _RUNS.pack(tracked.run),
             _left_times(registry, tracked.run) if index in registry.tracked_runs else None,
@@ -195,6 +197,8 @@ def _restore_registry(registry: RunRegistry, saved: _Registry) -> None:
             visits.left_s[: len(left_s)] = left_s
             for position, held_s in each.held_s.items():
                 visits.held_s[position] = held_s
+            for position, wait_s in each.connection_s.items():
+                visits.connection_s[position] = wait_s
             for position in each.skipped:
                 visits.skipped[position] = True
             registry.enter(tracked, visits)

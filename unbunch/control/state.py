@@ -8,10 +8,10 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import NamedTuple
 
 from unbunch.control.assignment import assign_run, is_history
 from unbunch.control.clocks import JUMP_S, LONG_JUMP_S, MAX_QUORUM, EventsClock, WallClock
+from unbunch.control.connections import IsShadowed, list_met_runs, onward_runs, review_waits
 from unbunch.control.decisions import Decision, Reason, Reported, Wait, lapsed, withheld
 from unbunch.control.events import EVENT_TYPES, KINDS, StopEvent
 from unbunch.control.hold_checks import CHECKED_HOLD_S, RecentHolds, Stay, departure_error_s
@@ -22,12 +22,12 @@ from unbunch.control.retries import Answers
 from unbunch.control.ridership_estimate import RidershipEstimate
 from unbunch.control.runs import KEEP_S, STEP_S, Match, RunRegistry, TrackedRun
 from unbunch.control.schedule import Schedule
-from unbunch.core.forecast import earliest_s, end_position
+from unbunch.core.forecast import earliest_s, end_position, wait_kind
 from unbunch.core.gaps import observe_spacing
-from unbunch.core.links import withdraw_advice
+from unbunch.core.links import set_holding
 from unbunch.core.network_index import utc_offset_s
 from unbunch.core.observation import Observation
-from unbunch.core.observing import advice_target, observe, wait_target
+from unbunch.core.observing import advice_target, observe, told_wait
 from unbunch.core.revision import mark_waiting, next_revision
 from unbunch.core.tables import (
     DAY_S,
@@ -36,7 +36,6 @@ from unbunch.core.tables import (
     NEVER,
     NONE,
     READY,
-    TIMETABLED_WAIT,
     WAITS,
 )
 from unbunch.core.tracking import record_advice, record_report
@@ -79,19 +78,6 @@ class Step:
     @property
     def followed(self) -> bool | None:
         return self.stay.passed if self.stay and self.stay.hold_s >= CHECKED_HOLD_S else None
-
-
-class Revision(NamedTuple):
-    """A waiting bus whose advice is to be worked out again."""
-
-    run: int
-    observation: Observation
-    vehicle_id: str
-    route_id: str
-    stop_id: str
-    stop_sequence: int
-    next_trip_id: str | None
-    reported: Reported
 
 
 class FleetState:
@@ -152,14 +138,15 @@ class FleetState:
         # Only now, or a bus with a wrong clock could end them.
         return match_event(registry, event) if self.end_commands(clock.now_s) else match
 
-    def apply(self, event: StopEvent, match: Match) -> Step:
+    def apply(self, event: StopEvent, match: Match, is_shadowed: IsShadowed | None = None) -> Step:
+        """With no `is_shadowed`, the bus's waits for feeders are left as they are."""
         if event.vehicle_id in self.commands.vehicles_out:
             return self._set_aside(event, match, Reason.VEHICLE_OUT)
         extra = match.tracked.extra if match.tracked else match.extra_start_s is not None
         if not extra and self.registry.is_cancelled(match.scheduled):
             return self._set_aside(event, match, Reason.TRIP_CANCELLED)
         stay = self._stay(event, match) if event.type == "departure" else None
-        step = self._track(event, match)
+        step = self._track(event, match, is_shadowed)
         if not step.history:
             step.stay = stay
             self.set_aside.pop(event.vehicle_id, None)
@@ -223,18 +210,37 @@ class FleetState:
             if id_ in self.set_aside or not registry.is_on(tracked, id_):
                 continue
             self._list_next_run(tracked, now_s)
-            event = StopEvent(EVENT_TYPES[run.kind], now_s, id_)
-            step = self._question(event, tracked)
+            step = self._question(_repeated(tracked, now_s), tracked)
             asked = step.observation is not None or step.hold is not None
             now = step.stop_sequence, step.next_trip_id, asked
             was = told.stop_sequence, told.next_trip_id, told.ready_at is not None
             if now != was or id_ == vehicle_id:
                 forget_advice(registry, tracked)
-                step = self._question(event, tracked)
-                about = registry.tracked_runs[run.next] if step.next_trip_id else tracked
-                (position,) = self._schedule.positions(about.trip, None, step.stop_sequence)
-                step.reported = self._reported(Match(about.scheduled, about.trip, position, about))
-                yield step
+                yield self._ask_again(tracked, now_s)
+
+    def changed_waits(self, reporter: int, now_s: float, is_shadowed: IsShadowed) -> Iterator[Step]:
+        """The buses whose wait for a feeder a run's report has changed, or with NONE a command.
+
+        Record each before taking the next.
+        """
+        registry = self.registry
+        runs = (
+            [each for each in registry.tracked_runs.values() if each.run.connects]
+            if reporter == NONE
+            else onward_runs(registry, registry.tracked_runs[reporter])
+        )
+        for onward in runs:
+            on = review_waits(registry, onward, now_s, is_shadowed)
+            bus = registry.buses.get(on.vehicle_id or "") if on else None
+            if bus and bus.current is on:
+                yield self._ask_again(bus.current, now_s)
+
+    def _ask_again(self, tracked: TrackedRun, now_s: float) -> Step:
+        step = self._question(_repeated(tracked, now_s), tracked)
+        about = self.registry.tracked_runs[tracked.run.next] if step.next_trip_id else tracked
+        (position,) = self._schedule.positions(about.trip, None, step.stop_sequence)
+        step.reported = self._reported(Match(about.scheduled, about.trip, position, about))
+        return step
 
     def _set_aside(self, event: StopEvent, match: Match, reason: Reason) -> Step:
         kept = self.set_aside.get(event.vehicle_id)
@@ -262,7 +268,7 @@ class FleetState:
         if bus and not step.history:
             bus.advice = replace(decision, revised=None) if decision.revised else decision
 
-    def revisions(self, pattern: int, reporter: int, now_s: float) -> Iterator[Revision]:
+    def revisions(self, pattern: int, reporter: int, now_s: float) -> Iterator[Step]:
         """After a run's report, or with NONE a command. Record each before taking the next."""
         registry = self.registry
         if not mark_waiting(registry.fleet, pattern, reporter, now_s):
@@ -296,17 +302,17 @@ class FleetState:
                 observe(fleet, index, position, now_s, obs)
                 revision = self._revision(on, self.registry.tracked_runs[index], obs)
                 if revision.stop_id == decision.stop_id:
-                    self.record_revision(revision, decision)
+                    self.record(revision, decision)
 
-    def _revision(self, on: TrackedRun, tracked: TrackedRun, obs: Observation) -> Revision:
+    def _revision(self, on: TrackedRun, tracked: TrackedRun, obs: Observation) -> Step:
         """For the bus that is `on` a run, about that run or its next."""
-        names = on.vehicle_id or "", *self._names(tracked.trip, obs.position)
-        at = self._reported(Match(tracked.scheduled, tracked.trip, obs.position, tracked))
-        return Revision(tracked.index, obs, *names, None if on is tracked else tracked.trip.id, at)
-
-    def record_revision(self, revision: Revision, decision: Decision) -> None:
-        self._record_advice(revision.run, revision.observation, decision)
-        self.registry.buses[revision.vehicle_id].advice = decision
+        step = self._step(_repeated(on, obs.now_s), tracked.trip, obs.position)
+        step.run, step.advised_run, step.observation = on.index, tracked.index, obs
+        step.next_trip_id = None if on is tracked else tracked.trip.id
+        step.reported = self._reported(
+            Match(tracked.scheduled, tracked.trip, obs.position, tracked)
+        )
+        return step
 
     def _record_advice(self, index: int, obs: Observation, decision: Decision) -> None:
         if tracked := self.registry.tracked_runs.get(index):
@@ -325,10 +331,8 @@ class FleetState:
 
     def stop_holding(self, pattern: int) -> None:
         """The buses of a pattern's line are not told their holds, so the forecast expects none."""
-        line = self.registry.fleet.lines[self._schedule.line_of[pattern]]
-        if line.holding:
-            line.holding = False
-            withdraw_advice(self.registry.fleet, pattern)
+        fleet = self.registry.fleet
+        set_holding(fleet, fleet.lines[self._schedule.line_of[pattern]], pattern, False)
 
     def _reported(self, match: Match) -> Reported:
         network, trip, day = self._schedule.network, match.trip, match.scheduled.day
@@ -359,7 +363,7 @@ class FleetState:
         error_s = departure_error_s(event.time, event.interpolated_over_s)
         return Stay(decision.hold_s, event.time - ready_s, error_s, run.kind == READY)
 
-    def _track(self, event: StopEvent, match: Match) -> Step:
+    def _track(self, event: StopEvent, match: Match, is_shadowed: IsShadowed | None) -> Step:
         registry, position, kind = self.registry, match.position, KINDS[event.type]
         fleet, stale = registry.fleet, self.clock.is_stale(event.time)
         counts = _count(event.load), _count(event.waiting)
@@ -389,8 +393,12 @@ class FleetState:
             self._follow_commands(event.vehicle_id, tracked)
         if stale:
             return self._skip(event, match, Reason.STALE)
-        if fleet.limits[run.line].terminal_dispatch:
+        if fleet.limits[run.line].terminal_dispatch or run.connects:
             self._list_next_run(tracked, event.time)
+        if run.connects and is_shadowed:
+            list_met_runs(registry, tracked, event.time)
+            for each in filter(None, (tracked, registry.tracked_runs.get(run.next))):
+                review_waits(registry, each, event.time, is_shadowed)
         step = self._question(event, tracked)
         if (obs := step.observation) is None or step.next_trip_id is not None:
             return step
@@ -447,15 +455,19 @@ class FleetState:
     def _unadvised(self, event: StopEvent, tracked: TrackedRun) -> Step:
         """With no control stop to ask about, a bus is told of its wait: here, or the next."""
         fleet, run = self.registry.fleet, tracked.run
-        position = max(wait_target(fleet, run), run.position)
-        step = self._step(event, tracked.trip, position)
-        step.run, step.provisional = tracked.index, position > run.position
+        index, position = told_wait(fleet, tracked.index)
+        about = self.registry.tracked_runs[index]
+        position = max(position, about.run.position)
+        step = self._step(event, about.trip, position)
+        step.run, step.provisional = tracked.index, position > about.run.position
+        step.next_trip_id = None if about is tracked else about.trip.id
         ended = run.position + (run.kind == DEPARTURE) >= end_position(run)
         step.reason = Reason.LAST_STOP if ended else Reason.NOT_CONTROL_STOP
-        if not ended and fleet.visits.skipped[run.first_visit + position]:
+        if not ended and fleet.visits.skipped[about.run.first_visit + position]:
             step.reason = Reason.STOP_CLOSED
         if step.provisional:
-            step.wait = wait_of(TIMETABLED_WAIT, earliest_s(fleet, run, position))
+            until_s = earliest_s(fleet, about.run, position)
+            step.wait = wait_of(wait_kind(fleet, about.run, position), until_s)
         else:
             step.wait = wait_of(run.wait, run.ready_s)
         return step
@@ -507,6 +519,11 @@ class FleetState:
         step = self._step(event, match.trip, match.position)
         step.reason = reason
         return step
+
+
+def _repeated(tracked: TrackedRun, now_s: float) -> StopEvent:
+    """A bus is advised anew as if it had sent its latest report again."""
+    return StopEvent(EVENT_TYPES[tracked.run.kind], now_s, tracked.vehicle_id or "")
 
 
 def wait_of(wait: int, until: float) -> Wait | None:

@@ -27,14 +27,14 @@ from unbunch.core.forecast import (
 )
 from unbunch.core.headways import service_is_over
 from unbunch.core.kernel import clip, kernel
-from unbunch.core.observing import advice_target, wait_target
+from unbunch.core.observing import advice_target, told_wait
 from unbunch.core.revision import UNCHANGED
 from unbunch.core.tables import DEPARTURE, LOOKAHEAD_S, NEVER, NONE, Fleet, Run
 from unbunch.core.tracking import set_readiness
 from unbunch.network.connections import Feeder
 
 SPARE_S = 15.0
-"""Beyond the time to change, for the last rider to get off."""
+"""Beyond the time to change, and that for all the feeder's riders to get off."""
 LAST_MARGIN_S = 90.0
 """A last bus allows for its feeder being this much later than forecast."""
 CLOSE_S = 300.0
@@ -74,7 +74,8 @@ def plan_waits(
 def wait_for(fleet: Fleet, index: int, feeder: Feeder, now_s: float) -> tuple[float, float]:
     """Until when a run waits for one feeder, and when it would be freed if that came as forecast.
 
-    Both are -NEVER if it does not wait.
+    Both are -NEVER if it does not wait. A bus that is not the last weighs the wait for the next,
+    which those who change are spared, against the time that those aboard lose.
     """
     run, position = fleet.runs[index], feeder.onward_position
     visit, longest_s = run.first_visit + position, fleet.limits[run.line].max_transfer_hold_s
@@ -88,7 +89,9 @@ def wait_for(fleet: Fleet, index: int, feeder: Feeder, now_s: float) -> tuple[fl
     platform = fleet.pattern_stops[run.first_pattern_stop + position].platform
     last = fleet.visits.last_bus[visit] != 0 or service_is_over(fleet, index, platform)
 
-    until_s = changed_s + SPARE_S
+    there = fleet.pattern_stops[bringing.first_pattern_stop + feeder.position]
+    alighting = bringing.riders * fleet.lines[bringing.line].demand * there.alighting
+    until_s = changed_s + alighting * fleet.parameters[0].alight_s + SPARE_S
     if last and heard and changed_s + CLOSE_S > free_s and _is_at(fleet, run, position):
         until_s = latest_s  # The feeder's report ends the wait, and its silence does not.
     elif changed_s <= free_s:
@@ -100,22 +103,13 @@ def wait_for(fleet: Fleet, index: int, feeder: Feeder, now_s: float) -> tuple[fl
     until_s = min(until_s, latest_s)
     if not last:
         silent = coming and bringing.position != NONE and is_silent(fleet, bringing, now_s)
-        wait_s = until_s - max(free_s, now_s)
-        if silent or changed_s > latest_s or not _is_worth(fleet, run, feeder, until_s, wait_s):
+        next_bus_s = fleet.visits.scheduled_s[visit] + fleet.visits.backward_target_s[visit]
+        spared_s = max(feeder.share * alighting, 1.0) * (next_bus_s - until_s)
+        lost_s = run.load * max(until_s - max(free_s, now_s), 0.0)
+        worth = run.load < run.capacity and fleet.parameters[0].wait_weight * spared_s > lost_s
+        if silent or changed_s > latest_s or not worth:
             return -NEVER, -NEVER
     return until_s, clip(changed_s, free_s, until_s)
-
-
-@kernel
-def _is_worth(fleet: Fleet, run: Run, feeder: Feeder, until_s: float, wait_s: float) -> bool:
-    """Whether those who change are spared more waiting for the next bus than those aboard lose."""
-    bringing, visit = fleet.runs[feeder.run], run.first_visit + feeder.onward_position
-    there = fleet.pattern_stops[bringing.first_pattern_stop + feeder.position]
-    alighting = bringing.riders * fleet.lines[bringing.line].demand * there.alighting
-    next_bus_s = fleet.visits.scheduled_s[visit] + fleet.visits.backward_target_s[visit]
-    saved_s = max(feeder.share * alighting, 1.0) * (next_bus_s - until_s)
-    lost_s = run.load * max(wait_s, 0.0)
-    return run.load < run.capacity and fleet.parameters[0].wait_weight * saved_s > lost_s
 
 
 @kernel
@@ -216,7 +210,7 @@ def _bus_to_tell(fleet: Fleet, index: int, position: int) -> int:
         on = run.previous
     about, at = advice_target(fleet, on)
     if at == NONE:
-        about, at = wait_target(fleet, on)
+        about, at = told_wait(fleet, on)
     if (about != index or at != position) and run.position != position:
         return NONE
     run.mark = UNCHANGED

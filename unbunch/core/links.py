@@ -171,8 +171,11 @@ def forget(fleet: Fleet, pattern: int, traffic: bool) -> None:
 
 
 @kernel
-def withdraw_advice(fleet: Fleet, pattern: int) -> None:
-    """A line's buses are not being told their holds, so none is to be expected."""
+def set_holding(fleet: Fleet, line: Line, pattern: int, holding: bool) -> None:
+    """Whether a pattern's line is being told its holds. If not, none is to be expected."""
+    stopped, line.holding = line.holding and not holding, holding
+    if not stopped:
+        return
     forget(fleet, pattern, False)
     on = pattern
     while True:

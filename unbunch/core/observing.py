@@ -71,7 +71,7 @@ def next_control(fleet: Fleet, run: Run, position: int) -> int:
 
 
 @kernel
-def _next_wait(fleet: Fleet, run: Run) -> int:
+def wait_target(fleet: Fleet, run: Run) -> int:
     """Where a bus must be told to keep its time before it can be advised, or NONE.
 
     After a departure that is the next such stop, since a feed may report nothing until it leaves.
@@ -98,7 +98,7 @@ def advice_target(fleet: Fleet, index: int) -> tuple[int, int]:
     run = fleet.runs[index]
     if run.kind != DEPARTURE and is_control(fleet, run, run.position):
         return index, run.position
-    if _next_wait(fleet, run) != NONE:
+    if wait_target(fleet, run) != NONE:
         return index, NONE
     position = next_control(fleet, run, run.position)
     if position != NONE:
@@ -111,13 +111,13 @@ def advice_target(fleet: Fleet, index: int) -> tuple[int, int]:
 
 
 @kernel
-def wait_target(fleet: Fleet, index: int) -> tuple[int, int]:
+def told_wait(fleet: Fleet, index: int) -> tuple[int, int]:
     """With no `advice_target`: the run and stop whose wait the bus is told of. That may be NONE.
 
     With none left on its run, it is the start of its next, if that is a timed transfer.
     """
     run = fleet.runs[index]
-    position = _next_wait(fleet, run)
+    position = wait_target(fleet, run)
     if position == NONE and run.connects and _next_is_due(fleet, index):
         onward = fleet.runs[run.next]
         meets = onward.starts_at_connection and earliest_s(fleet, onward, 0) > -NEVER

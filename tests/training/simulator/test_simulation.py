@@ -7,10 +7,12 @@ import pytest
 from tests.networks import (
     START_S,
     corridor_network,
+    hub_network,
     line_network,
     loop_network,
     network_of,
     pattern,
+    pulse_network,
     trips_of,
     two_way_network,
 )
@@ -113,6 +115,23 @@ def test_a_transfer_is_released_only_once_the_rider_has_alighted():
     assert times(hold(by_hand(network, [(-10, 0, 1, 2)]), 60))[1] == (127, 384, 447)
 
 
+@pytest.mark.parametrize("kind", EVENT_TYPES)
+def test_a_rider_makes_a_timed_transfer_off_a_late_feeder(kind):
+    # The feeder starts 200 s late, and comes in about 100 s after the onward bus is due out.
+    network = replace(hub_network(trips=2, position=2), operations=CLOCKWORK)
+    day = by_hand(network, [(-10, 0, 5, 10)]).staged.day
+    late = replace(day.disturbances, dispatch_s=np.array([200.0, 0, 0, 0]))
+    reported = np.broadcast_to(np.equal(EVENT_TYPES, kind), day.reported.shape)
+    late_day = stage_day(
+        set_stage(day.scenario), replace(day, disturbances=late, reported=reported)
+    )
+    unadvised, advised = Simulation(late_day).run_rule(NONE), hold(Simulation(late_day))
+    (_, (came_s, next_bus_s, _)), (_, (_, boarded_s, _)) = times(unadvised), times(advised)
+    assert (boarded_s, next_bus_s // 3600) == (came_s, 1)
+    missed = [measure(day.scenario, each.trace).missed_connections for each in (unadvised, advised)]
+    assert missed == [1, 0]
+
+
 def test_a_rider_stays_aboard_past_the_start_of_a_loop():
     ((_, board_s, alight_s),) = times(hold(by_hand(loop_network(), [(0, 14, 1)])))
     assert (board_s, alight_s) == (14 * 64 + 4, 14 * 64 + 7 + 64 + 60)
@@ -155,6 +174,7 @@ NETWORKS = {
     "blocks": two_way_network,
     "loop": loop_network,
     "corridor": corridor_network,
+    "timed transfers": pulse_network,
     "drawn": lambda: draw_network(11),
 }
 FEEDS = [
@@ -163,6 +183,12 @@ FEEDS = [
     {"loads": False, "event_loss": 0.15, "event_delay_s": 30, "compliance": 0.7},
     {"reporting": 0.5},
 ]
+
+
+def comparable(obs, origin_s):
+    """The service has a clock of its own, and its own numbers for the runs."""
+    times = {"ready_s": obs.ready_s - origin_s, "now_s": obs.now_s - origin_s}
+    return astuple(replace(obs, leader=obs.leader >= 0, follower=obs.follower >= 0, **times))
 
 
 STREET = BUILT_IN["street"]
@@ -208,11 +234,8 @@ def test_its_events_give_the_controller_the_same_observations_and_holds(
     assert compiled.pop() is None
     origin_s = day.stage.scenario.timetable.day_start_s
     np.testing.assert_allclose(
-        [
-            astuple(replace(o, ready_s=o.ready_s - origin_s, now_s=o.now_s - origin_s))
-            for o in served
-        ],
-        [astuple(seen) for seen in compiled],
+        [comparable(seen, origin_s) for seen in served],
+        [comparable(seen, 0.0) for seen in compiled],
         atol=1e-3,
     )
     fed = Simulation(day).run_feed(Controller(network, limits=controller.limits).handle).trace

@@ -8,6 +8,7 @@ from unbunch.control.decisions import Decision, Reason, Status
 from unbunch.control.matching import Unusable, match_event
 from unbunch.control.runs import TRACKED_S, RunRegistry, TrackedRun
 from unbunch.control.state import FleetState
+from unbunch.control.view.connections import awaited_by, waits_for
 from unbunch.control.view.gaps import gaps_of
 from unbunch.control.view.records import BusState, BusView
 from unbunch.control.view.runs import call_at, coming_relief, next_run, run_view, scheduled_view
@@ -140,6 +141,8 @@ def _running(
         hold_withdrawn=issued,
         gaps=gaps_of(registry, tracked, now_s),
         relief=coming_relief(registry, tracked, now_s),
+        waits_for=waits_for(registry, (tracked, onward), now_s),
+        awaited_by=awaited_by(registry, tracked, now_s),
     )
 
 

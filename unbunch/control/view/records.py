@@ -78,6 +78,18 @@ class Relief(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
+class Connection:
+    """A timed transfer at which the onward bus is to wait for the feeder's riders."""
+
+    feeder: RunView
+    onward: RunView
+    onward_position: int
+    arrives_s: float
+    """When the feeder came in, or will."""
+    until_s: float
+
+
+@dataclass(frozen=True, slots=True)
 class BusView:
     """A bus that has come to the end of a trip is on its next, whichever of the two it names."""
 
@@ -105,6 +117,9 @@ class BusView:
     """Its driver had been given the hold that shadow mode is keeping back."""
     gaps: Gaps | None = None
     relief: Relief | None = None
+    waits_for: tuple[Connection, ...] = ()
+    """On its trip or its next."""
+    awaited_by: tuple[Connection, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
