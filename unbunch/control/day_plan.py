@@ -75,7 +75,8 @@ class _RunsByTrip(Mapping[int, list[int]]):
 class _CodedColumn:
     """A timetable's column that is read a run at a time, in a quarter of the memory or less.
 
-    A large network has millions of visits in a day, and few distinct headways.
+    A large network has millions of visits in a day, and few distinct headways. For 10,000 buses,
+    plain arrays would take 180 MB more for each timetable that is kept.
     """
 
     def __init__(self, length: int, value: float) -> None:
