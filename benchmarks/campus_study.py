@@ -24,7 +24,8 @@ from training.evaluation.specs import (
     scenario_of,
 )
 from training.simulator.simulation import Simulation
-from training.tuning.search import polish, spread
+from training.simulator.stage import StagedDay
+from training.tuning.search import search_rule
 from unbunch.core.rules import Rule
 from unbunch.embeddings.cache import BUILT_IN_CACHES, read_cache, write_cache
 from unbunch.network.model import Network
@@ -57,11 +58,11 @@ def rules(hashed: HashedNetwork) -> dict[str, list[Model]]:
     scenario, days = scenario_of(hashed), staged_days(hashed, specs, Calibration())
 
     def tuned(name: str, **fixed: float) -> str:
-        def headway_cv(rule: Rule) -> float:
-            traces = (Simulation(day).run_rule(replace(rule, **fixed)).trace for day in days)
-            return float(np.mean([measure(scenario, trace).headway_cv for trace in traces]))
+        def headway_cv(day: StagedDay, rule: Rule) -> float:
+            trace = Simulation(day).run_rule(replace(rule, **fixed)).trace
+            return measure(scenario, trace).headway_cv
 
-        best = polish(min(spread(name, RANGES[name]), key=headway_cv), headway_cv, RANGES[name])
+        best, _ = search_rule(name, days, headway_cv, RANGES[name])[0]
         return rule_name(name, {each: getattr(best, each) for each in RANGES[name]} | fixed)
 
     models = {

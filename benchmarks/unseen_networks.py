@@ -14,7 +14,7 @@ from training.general.distribution import draw_conditions, draw_network, draw_ru
 from training.general.weights import compiled_actor
 from training.simulator.simulation import Simulation
 from training.simulator.stage import StagedDay, set_stage, stage_day
-from training.tuning.search import RANGES, Race, mean_objective_s, polish, spread
+from training.tuning.search import RANGES, mean_objective_s, search_rule
 from unbunch import import_gtfs
 from unbunch.core.rules import DEFAULT_RULES
 from unbunch.dispatch.limits_file import STREET
@@ -34,10 +34,8 @@ def compare(
 
     tuning_days, days = draw(TUNING_SEEDS + first, tuning), draw(first, fresh)
     scores_s = {"none": mean_objective_s(days, DEFAULT_RULES["none"])}
-    for name, ranges in RANGES.items():
-        race = Race(tuning_days)
-        tuned = polish(min(spread(name, ranges), key=race), race, ranges)
-        scores_s[name] = mean_objective_s(days, tuned)
+    for name in RANGES:
+        scores_s[name] = mean_objective_s(days, search_rule(name, tuning_days)[0][0])
     scores_s["best rule"] = min(scores_s[name] for name in RANGES)
     actor = compiled_actor(load_policy(model, scenario.network))
     scores_s[model] = float(

@@ -26,8 +26,6 @@ from unbunch.scenarios.day import TUNING_SEEDS
 
 TUNING, TRAINING, COMPARING = "Tuning the rules", "Training the actor", "Comparing"
 MOST_BLOCKS = 5
-RACED_SHARE = 0.5
-"""About this share of tuning's days is run, since candidates that have lost are given up."""
 
 
 @dataclass(frozen=True)
@@ -69,7 +67,7 @@ def look_ahead(stages: Stages, network: Network, compared: Sequence[EpisodeSpec]
     score_s, wait_s = np.reshape(found, (2, len(specs), 2)).mean(axis=1).T.tolist()
 
     days_to_run = {
-        TUNING: RACED_SHARE * RULES_TRIED * len(stages.specs(0, effort.tuning_blocks)),
+        TUNING: RULES_TRIED * len(stages.specs(0, effort.tuning_blocks)),
         TRAINING: effort.generations * 2 * STEPS.days * (STEPS.pairs + 1),
         # An episode is drawn, measured and stored, which takes about as long again.
         COMPARING: 2 * (len(RANGES) + 5 + len(PLACES)) * len(compared)

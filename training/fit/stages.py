@@ -29,7 +29,7 @@ from training.evaluation.specs import (
 )
 from training.fit.learning import FITTED, STEPS, adapt
 from training.fit.savings import best_route_savings
-from training.tuning.search import RANGES, Search, run_searches, shortlist
+from training.tuning.search import RANGES, Search, run_searches
 from unbunch.bundle.store import Bundle
 from unbunch.core.network_index import OperatingRules
 from unbunch.network.model import Network
@@ -42,11 +42,9 @@ from unbunch.scenarios.day import TUNING_SEEDS
 from unbunch.scenarios.options import DEMAND_LEVELS
 from unbunch.scenarios.scenario import Conditions, Scenario
 
-RULES_TRIED = 800
-"""About how many sets of constants the five searches score."""
-RULE_LOST = 0.01
-"""A rule that a first search leaves this far behind the best, as a share, is not refined."""
-TUNING_VISITS = 80e6
+RULES_TRIED = 140
+"""The five searches together run each tuning day about this often."""
+TUNING_VISITS = 20e6
 TRAINING_VISITS = 40e6
 STOP_VISITS = 3e6
 """Simulated stop visits for each stage."""
@@ -98,8 +96,8 @@ class Stages:
         hashed = hash_network(network, self.rules)
         specs = self.specs(TUNING_SEEDS, self.effort.tuning_blocks)
         searches = [Search(hashed, Calibration(), rule, tuple(specs)) for rule in RANGES]
-        tried = run_searches(searches, self.cache, self.pool, RULE_LOST)
-        rules = {rule: shortlist(tried[rule], 1)[0].constants for rule in RANGES}
+        tried = run_searches(searches, self.cache, self.pool)
+        rules = {rule: tried[rule][0].constants for rule in RANGES}
         return replace(network, holding=replace(network.holding, rules=rules))
 
     def train(self, network: Network) -> Bundle:

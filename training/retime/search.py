@@ -10,8 +10,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
-from scipy.stats import qmc
 
+from training.cross_entropy import CrossEntropy
 from training.evaluation.cache import remembered
 from training.retime.plan import Plan, dimensions, period_middles_s, plan_at
 from training.retime.study import Option, Study
@@ -24,9 +24,6 @@ ROUNDS = ((30, 1), (20, 2), (16, 3), (5, 8))
 FEWEST_PLANS = 2
 VISITS = 50_000
 """Simulated for each plan in the first round, on between 3 and 16 days."""
-ELITE_SHARE = 0.25
-LEAST_SPREAD = 0.07
-"""Of a range, so that a lucky round does not end the search."""
 
 
 @dataclass(frozen=True)
@@ -45,10 +42,10 @@ def search_plans(
     study: Study, options: Sequence[Option], effort: float, cache: Path, pool: Pool
 ) -> dict[Option, Plan]:
     """Without the options for which no plan could be run. Finished trials are not run again."""
-    timetable, random = study.service.scenario.timetable, np.random.default_rng(0)
+    timetable = study.service.scenario.timetable
     middles_s, seed = period_middles_s(timetable.start_s), TUNING_SEEDS
     days = np.clip(VISITS / len(timetable.run), 3, 16) * math.sqrt(effort)
-    ranked = {option: np.zeros((0, dimensions(middles_s))) for option in options}
+    searches = {option: CrossEntropy(dimensions(middles_s)) for option in options}
 
     def plan(option: Option, point: Floats) -> Plan:
         assert option.resources
@@ -59,28 +56,19 @@ def search_plans(
         points = {}
         for option in options:
             count = max(round(plans * option.effort * math.sqrt(effort)), FEWEST_PLANS)
-            last = number == len(ROUNDS)
-            points[option] = (
-                ranked[option][:count] if last else _draw(ranked[option], count, random)
-            )
+            points[option] = _next_points(searches[option], count, last=number == len(ROUNDS))
         trials = [Trial(study, o, plan(o, point), seeds) for o in options for point in points[o]]
         title = f"Timetables, round {number} of {len(ROUNDS)}"
         scores = iter(remembered(_score_s, trials, cache, title, pool))
         for option, tried in points.items():
-            own = np.array([next(scores) for _ in tried], dtype=np.float64)
-            ranked[option] = tried[np.argsort(own)[: np.count_nonzero(~np.isnan(own))]]
-    return {option: plan(option, best[0]) for option, best in ranked.items() if len(best)}
+            searches[option].learn(tried, np.array([next(scores) for _ in tried], dtype=np.float64))
+    return {o: plan(o, search.ranked[0]) for o, search in searches.items() if len(search.ranked)}
 
 
-def _draw(ranked: Floats, count: int, random: np.random.Generator) -> Floats:
-    """Around the best so far, and with the best two. With none yet, evenly over all the ranges."""
-    size = ranked.shape[1]
-    if not len(ranked):
-        return np.vstack([np.full(size, 0.5), qmc.Halton(size, rng=random).random(count - 1)])
-    elite = ranked[: max(round(ELITE_SHARE * len(ranked)), 3)]
-    spread = np.hypot(elite.std(axis=0), LEAST_SPREAD)
-    drawn = elite.mean(axis=0) + spread * random.standard_normal((count, size))
-    return np.vstack([ranked[:2], elite.mean(axis=0), drawn.clip(0.0, 1.0)])[:count]
+def _next_points(search: CrossEntropy, count: int, last: bool) -> Floats:
+    """The mean and the best two are tried as they are: a plan near a good one may lose a trip."""
+    kept = search.ranked if last else search.ranked[:2]
+    return np.vstack([search.mean, kept, search.draw(count)])[:count]
 
 
 def _score_s(trial: Trial) -> float | None:

@@ -83,7 +83,8 @@ def tune(
     make_folder(cache)
 
     specs, pool = tuple(block_specs(TUNING_SEEDS, blocks, levels)), Pool(workers, ray)
-    tried = run_searches([Search(hashed, fitted, name, specs) for name in rules], cache, pool)
+    rivals = 2 * candidates if simulator is Simulator.SUMO else 0
+    tried = run_searches([Search(hashed, fitted, r, specs, rivals) for r in rules], cache, pool)
     listed = [shortlist(tried[name], candidates) for name in rules]
     chosen, sumo = [each[0] for each in listed], dict[str, float]()
     if simulator is Simulator.SUMO:

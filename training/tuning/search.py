@@ -1,18 +1,17 @@
 """Searches a rule's constants in the fast simulator, shortlists them, and chooses in SUMO."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from itertools import starmap
-from operator import attrgetter
+from itertools import cycle, islice, starmap
+from operator import itemgetter
 from pathlib import Path
+from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.stats import qmc
 
 from training.audit.calibration import Calibration
+from training.cross_entropy import CrossEntropy
 from training.evaluation.cache import cache_key, code_digest, remembered
 from training.evaluation.fast import staged_days
 from training.evaluation.specs import EpisodeSpec, HashedNetwork
@@ -51,39 +50,43 @@ RANGES: dict[str, Ranges] = {
         **LATENESS,
     },
 }
-SPREAD = 32
-"""Candidates spread over the ranges, for each constant beyond the first."""
-POLISH = 25
-"""Steps of Nelder-Mead from the best of those, for each constant."""
+ROUNDS = ((32, 1), *[(20, 1)] * 3, *[(20, 2)] * 5)
+"""The sets of constants that each tries, and a factor on its days."""
+DAYS_SHARE = 1 / 12
+"""Of the tuning days, which the rounds take in turn."""
 NEAR = 0.005
 """A candidate is near the best if it loses no more than this share of the objective."""
-LOST = 0.005
-FEWEST_DAYS = 2
-"""From this many days on, a candidate is given up once it is surely behind by that share."""
 
 
-def spread(name: str, ranges: Ranges) -> list[Rule]:
-    """The defaults, constants that never hold, and an even cover of the ranges."""
-    default = DEFAULT_RULES[name]
+def objective_s(day: StagedDay, rule: Rule) -> float:
+    return Simulation(day).run_rule(rule).objective_s
+
+
+def search_rule(
+    name: str,
+    days: Sequence[StagedDay],
+    score: Callable[[StagedDay, Rule], float] = objective_s,
+    ranges: Ranges | None = None,
+    rivals: int = 0,
+) -> list[tuple[Rule, float]]:
+    """The finalists with their mean scores on all the days, the lowest first.
+
+    They are what the search found, the rule's defaults, constants that never hold, and as many
+    `rivals` from the search's rounds.
+    """
+    default, ranges = DEFAULT_RULES[name], ranges or RANGES[name]
+    search, turn, leaders = CrossEntropy(len(ranges)), cycle(days), list[Floats]()
+    for count, factor in ROUNDS:
+        these = list(islice(turn, min(factor * max(round(DAYS_SHARE * len(days)), 1), len(days))))
+        points = search.draw(count)
+        rules = (_rule_at(default, ranges, point) for point in points)
+        search.learn(points, np.array([fmean(score(d, rule) for d in these) for rule in rules]))
+        leaders[:0] = search.ranked[:2]
     zeros = {key: min(max(0.0, low), high) for key, (low, high) in ranges.items()}
-    idle = _with_constants(default, zeros)
-    points = qmc.Halton(len(ranges), rng=0).random(SPREAD * (len(ranges) - 1))
-    return [default, idle, *(_rule_at(default, ranges, point) for point in points)]
-
-
-def polish(start: Rule, score: Callable[[Rule], float], ranges: Ranges) -> Rule:
-    point = np.array([(getattr(start, key) - lo) / (hi - lo) for key, (lo, hi) in ranges.items()])
-    point = point.clip(0.0, 1.0)  # By default, lateness has no limit.
-    steps = np.diag(np.where(point < 0.5, 0.1, -0.1))
-    options = {"maxfev": POLISH * len(ranges), "initial_simplex": [point, *(point + steps)]}
-    found = minimize(
-        lambda tried: score(_rule_at(start, ranges, tried)),
-        point,
-        method="Nelder-Mead",
-        bounds=[(0.0, 1.0)] * len(ranges),
-        options=options,
-    )
-    return _rule_at(start, ranges, found.x)
+    finalists = [default, _with_constants(default, zeros)]
+    finalists += [_rule_at(default, ranges, point) for point in (search.mean, *leaders[:rivals])]
+    scored = [(rule, fmean(score(day, rule) for day in days)) for rule in finalists]
+    return sorted(scored, key=itemgetter(1))
 
 
 def _rule_at(rule: Rule, ranges: Ranges, point: Floats) -> Rule:
@@ -98,28 +101,7 @@ def _with_constants(rule: Rule, constants: Mapping[str, Any]) -> Rule:
 
 
 def mean_objective_s(days: Sequence[StagedDay], rule: Rule) -> float:
-    return float(np.mean([Simulation(day).run_rule(rule).objective_s for day in days]))
-
-
-class Race:
-    """Scores rules by the mean objective, estimated from fewer days for one that has lost."""
-
-    def __init__(self, days: Sequence[StagedDay]) -> None:
-        self._days = days
-        self._best_s: Floats | None = None
-
-    def __call__(self, rule: Rule) -> float:
-        scores_s, best_s = np.zeros(len(self._days)), self._best_s
-        for done, day in enumerate(self._days, 1):
-            scores_s[done - 1] = Simulation(day).run_rule(rule).objective_s
-            if best_s is not None and done >= FEWEST_DAYS:
-                behind_s = scores_s[:done] - best_s[:done]
-                doubt_s = 3.0 * behind_s.std(ddof=1) / np.sqrt(done)
-                if behind_s.mean() - doubt_s > LOST * best_s.mean():
-                    return float(best_s.mean() + behind_s.mean())
-        if best_s is None or scores_s.mean() < best_s.mean():
-            self._best_s = scores_s
-        return float(scores_s.mean())
+    return fmean(objective_s(day, rule) for day in days)
 
 
 class Candidate(NamedTuple):
@@ -139,44 +121,23 @@ class Search:
     calibration: Calibration
     rule: str
     specs: tuple[EpisodeSpec, ...]
-    start: Candidate | None = None
-    """To polish. Without one, the search tries the spread."""
+    rivals: int = 0
 
     @property
     def key(self) -> str:
         days = [(seed, asdict(conditions)) for seed, conditions in self.specs]
         code = code_digest(__name__)
-        inputs = self.hashed.key, asdict(self.calibration), self.rule, days, self.start
+        inputs = self.hashed.key, asdict(self.calibration), self.rule, days, self.rivals
         return cache_key(code, *inputs)
 
 
-def run_searches(
-    searches: Sequence[Search], cache: Path, pool: Pool, most_behind: float = math.inf
-) -> dict[str, list[Candidate]]:
-    """By rule: every candidate that was tried. A finished search is not run again.
-
-    A rule is not polished if its spread leaves it over `most_behind` from the best, as a share of
-    the objective without control.
-    """
-    tried = _run(searches, cache, pool, "Rules searched")
-    best = {rule: min(each, key=attrgetter("change")) for rule, each in tried.items()}
-    cutoff = min(each.change for each in best.values()) + most_behind
-    contenders = [
-        replace(search, start=best[search.rule])
-        for search in searches
-        if best[search.rule].change <= cutoff
-    ]
-    polished = _run(contenders, cache, pool, "Rules refined")
-    return {rule: each + polished.get(rule, []) for rule, each in tried.items()}
-
-
-def _run(
-    searches: Sequence[Search], cache: Path, pool: Pool, title: str
-) -> dict[str, list[Candidate]]:
-    ordered = sorted(searches, key=lambda search: -len(RANGES[search.rule]))  # The longest first.
-    tried = remembered(_try_candidates, ordered, cache, title, pool)
-    by_rule = {search.rule: own for search, own in zip(ordered, tried, strict=True)}
-    return {search.rule: list(starmap(Candidate, by_rule[search.rule])) for search in searches}
+def run_searches(searches: Sequence[Search], cache: Path, pool: Pool) -> dict[str, list[Candidate]]:
+    """By rule: its finalists, the best first. A finished search is not run again."""
+    found = remembered(_try_candidates, searches, cache, "Rules searched", pool)
+    return {
+        search.rule: list(starmap(Candidate, own))
+        for search, own in zip(searches, found, strict=True)
+    }
 
 
 def shortlist(tried: Sequence[Candidate], count: int) -> list[Candidate]:
@@ -202,23 +163,15 @@ def _scaled(
 
 def _try_candidates(search: Search) -> list[Candidate]:
     days = staged_days(search.hashed, search.specs, search.calibration)
-    unheld_s, tried = mean_objective_s(days, DEFAULT_RULES["none"]), list[Candidate]()
-
-    race = Race(days)
-
-    def score(rule: Rule) -> float:
-        change = race(rule) / unheld_s - 1.0 if unheld_s else 0.0
-        constants = {name: getattr(rule, name) for name in RANGES[search.rule]}
-        tried.append(Candidate(search.rule, constants, change))
-        return change
-
-    ranges = RANGES[search.rule]
-    if search.start:
-        polish(_with_constants(DEFAULT_RULES[search.rule], search.start.constants), score, ranges)
-    else:
-        for rule in spread(search.rule, ranges):
-            score(rule)
-    return tried
+    unheld_s, names = mean_objective_s(days, DEFAULT_RULES["none"]), RANGES[search.rule]
+    return [
+        Candidate(
+            search.rule,
+            {name: getattr(rule, name) for name in names},
+            score_s / unheld_s - 1.0 if unheld_s else 0.0,
+        )
+        for rule, score_s in search_rule(search.rule, days, rivals=search.rivals)
+    ]
 
 
 def choose(

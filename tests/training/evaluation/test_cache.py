@@ -20,7 +20,7 @@ from training.fit.stages import training_key
 from training.general.evolution import evolve
 from training.h2o.cli import h2o
 from training.simulator.simulation import Simulation
-from training.tuning.search import Search, polish
+from training.tuning.search import Search, search_rule
 from unbunch import Controller
 from unbunch.core.network_index import OperatingRules, RouteRules
 from unbunch.core.rules import Rule
@@ -83,7 +83,7 @@ def edit(copy, definition):
         (Simulation, IN_FAST_SIMULATOR),
         (calibrate, IN_FAST_SIMULATOR),
         (run_day, {"sumo"}),
-        (polish, {"search"}),
+        (search_rule, {"search"}),
         (adapt, {"fit"}),
         (evolve, {"fit"}),
     ],
