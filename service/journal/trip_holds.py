@@ -16,6 +16,7 @@ from service.slices import Steps
 from unbunch.control.controller import Controller
 from unbunch.control.decisions import Decision, Reason, Reported
 from unbunch.control.keeping import KEEP_S, StopName, restore_holds, vehicle_ids
+from unbunch.core.kernel import clip
 from unbunch.core.tables import DAY_S
 
 BUSES_AT_ONCE = 50
@@ -28,8 +29,11 @@ class _Advice(msgspec.Struct, gc=False):
     stop: StopName
     hold_s: float
     issued: bool
-    ready_s: float | None
-    """When the hold began. None where it was provisional."""
+    provisional: bool
+    ready_s: float
+    """When the hold began, or was expected to."""
+    boarded: bool
+    """It answered a `ready`."""
 
 
 @dataclass(slots=True)
@@ -40,6 +44,8 @@ class _Trip:
     earliest_s: float
     advice: list[_Advice] = field(default_factory=list)
     """Newest first."""
+    left_s: dict[StopName, float] = field(default_factory=dict)
+    """The departures that were reported."""
 
 
 def restore_trip_holds(fleet: Controller, journal: Journal, until: int) -> Steps[None]:
@@ -57,7 +63,7 @@ def restore_trip_holds(fleet: Controller, journal: Journal, until: int) -> Steps
             continue
         if entry.simulation_id is not None or (now_s := entry.now_s) is None:
             continue
-        for time_s, decision in reversed(_advice_in(entry, now_s)):
+        for time_s, type_, decision in reversed(_advice_in(entry, now_s)):
             if decision.next_trip_id:  # It is no hold on the trip that the bus is on.
                 continue
             vehicle_id, at = decision.vehicle_id or "", decision.reported
@@ -67,8 +73,10 @@ def restore_trip_holds(fleet: Controller, journal: Journal, until: int) -> Steps
                     unread.remove(vehicle_id)
                     continue
                 trip.earliest_s = time_s
+                if type_ == "departure":
+                    trip.left_s[at.stop_id, at.stop_sequence] = time_s
                 if decision.forward_target_s is not None:  # The model was asked.
-                    trip.advice.append(_advice_of(decision, time_s))
+                    trip.advice.append(_advice_of(decision, time_s, type_))
         latest_s, checked_s = latest_s or now_s, checked_s or now_s
         if now_s < checked_s - KEEP_S / 10:
             checked_s = now_s
@@ -85,31 +93,44 @@ def restore_trip_holds(fleet: Controller, journal: Journal, until: int) -> Steps
             yield
 
 
-def _advice_of(decision: Decision, time_s: float) -> _Advice:
-    ready_s = None if decision.provisional else (decision.depart_at or time_s) - decision.hold_s
+def _advice_of(decision: Decision, time_s: float, type_: str | None) -> _Advice:
+    stop, issued = (decision.stop_id, decision.stop_sequence), decision.hold_s > 0
+    ready_s = (decision.depart_at or time_s) - decision.hold_s
     hold_s = decision.shadow_hold_s or decision.hold_s
-    return _Advice((decision.stop_id, decision.stop_sequence), hold_s, decision.hold_s > 0, ready_s)
+    return _Advice(stop, hold_s, issued, decision.provisional, ready_s, type_ == "ready")
 
 
-def _advice_in(entry: BatchEntry | CommandEntry, now_s: float) -> list[tuple[float, Decision]]:
+def _advice_in(
+    entry: BatchEntry | CommandEntry, now_s: float
+) -> list[tuple[float, str | None, Decision]]:
+    """Each with its time and the type of its event. A revision has no type."""
     if isinstance(entry, CommandEntry):
-        return [(now_s, decision) for decision in entry.revisions()]
+        return [(now_s, None, decision) for decision in entry.revisions()]
     return [
-        (event.time, each)
+        (event.time, event.type if each is decision else None, each)
         for event, decision in zip(*entry.unpack(), strict=True)
         for each in (decision, *(decision.revised or ()))
     ]
 
 
 def _holds_s(trip: _Trip) -> dict[StopName, float]:
-    """By stop: the latest hold, and what the bus had stood of an earlier one when that began."""
+    """By stop: the latest hold, and what the bus had stood of an earlier one when that began.
+
+    As in `unbunch/core/tracking.py`, boarding is no hold, and nor is what a departure cut short.
+    """
     held_s: dict[StopName, float] = {}
     began_s: dict[StopName, float] = {}
-    for stop, hold_s, issued, ready_s in map(msgspec.structs.astuple, reversed(trip.advice)):
-        stood_s = 0.0
-        if ready_s is not None:
-            stood_s = min(max(ready_s - began_s.get(stop, inf), 0.0), held_s.get(stop, 0.0))
-            if issued:
-                began_s[stop] = min(ready_s, began_s.get(stop, inf))
-        held_s[stop] = stood_s + hold_s
+    boarded = set[StopName]()
+    for advice in reversed(trip.advice):
+        stop, stood_s, room_s = advice.stop, 0.0, inf
+        if advice.boarded and stop not in boarded:
+            boarded.add(stop)
+            began_s.pop(stop, None)
+        if not advice.provisional:
+            stood_s = clip(advice.ready_s - began_s.get(stop, inf), 0.0, held_s.get(stop, 0.0))
+            if advice.issued:
+                began_s[stop] = min(advice.ready_s, began_s.get(stop, inf))
+        if advice.issued:
+            room_s = max(trip.left_s.get(stop, inf) - advice.ready_s + stood_s, 0.0)
+        held_s[stop] = min(stood_s + advice.hold_s, room_s)
     return held_s

@@ -46,6 +46,24 @@ def test_a_trip_keeps_what_is_left_of_its_limit(reopen, change, reached, saved):
     assert (decision.hold_s, decision.adjusted_by) == (pytest.approx(15), "max_trip_hold")
 
 
+@pytest.mark.parametrize(
+    ("reports", "held_s"),
+    [
+        ([(0, "ready"), (10, "departure")], 10),
+        ([(0, "ready"), (55, "departure")], 40),
+        ([(0, "arrival"), (80, "ready")], 40),
+        ([(0, "arrival"), (80, "ready"), (95, "ready"), (110, "departure")], 30),
+    ],
+)
+def test_only_what_a_bus_stood_on_advice_is_restored(start, reopen, reports, held_s):
+    service = start(STEADY, network=networks.line_network(), journal=reopen()).service
+    service.handle([report(0, 2, *each) for each in reports], None)
+    service = start(STEADY, network=networks.line_network(trips=13), journal=reopen()).service
+    registry = service.live.state.registry
+    first = registry.buses["b0"].current.run.first_visit
+    assert registry.fleet.visits.held_s[first + 2] == held_s
+
+
 def test_the_journal_is_read_no_further_back_than_the_trips_under_way(start):
     service = start(STEADY, network=networks.two_way_network()).service
     for stop in range(10):
