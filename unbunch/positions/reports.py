@@ -12,7 +12,6 @@ from unbunch.core.tracking import MAX_LOAD_RATIO
 from unbunch.positions.messages import (
     EXTRA,
     NOT_RUNNING,
-    parse_message,
     read_id,
     read_time_s,
     trip_name,
@@ -92,12 +91,8 @@ def outcomes_of(dropped: Counter[str]) -> Counter[Outcome]:
     return Counter(DROPPED[cause] for cause in dropped.elements())
 
 
-def read_feed(content: bytes, now_s: float | None = None) -> FeedSnapshot:
-    """`now_s` stands in where the feed gives no time at all. Raises FeedError."""
-    return read_positions(parse_message(content), now_s)
-
-
 def read_positions(message: pb.FeedMessage, now_s: float | None) -> FeedSnapshot:
+    """`now_s` stands in where the feed gives no time at all."""
     entities = [each for each in message.entity if each.HasField("vehicle") and not each.is_deleted]
     feed_s = read_time_s(message.header.timestamp)
     if feed_s is None:

@@ -8,6 +8,8 @@ from types import SimpleNamespace
 from google.transit import gtfs_realtime_pb2 as pb
 
 from tests.networks import EIGHT
+from unbunch.positions.messages import parse_message
+from unbunch.positions.reports import read_positions
 
 STOP_DEGREES = 0.0036
 
@@ -77,3 +79,7 @@ def feed_server():
         finally:
             closing.set()
             server.shutdown()
+
+
+def read_feed(content, now_s=None):
+    return read_positions(parse_message(content), now_s)

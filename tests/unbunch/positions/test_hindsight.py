@@ -5,11 +5,10 @@ import math
 import pytest
 
 from tests.networks import EIGHT, line_network, loop_network
-from tests.service.realtime.feed import bus, message
+from tests.service.realtime.feed import bus, message, read_feed
 from unbunch.control.schedule import Schedule
 from unbunch.positions.hindsight import follow_archived
 from unbunch.positions.matching import TripMatcher
-from unbunch.positions.reports import read_feed
 from unbunch.positions.tracker import Tracker
 
 LINE = Schedule(line_network(stops=12))

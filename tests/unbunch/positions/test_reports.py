@@ -7,10 +7,9 @@ import pytest
 from google.transit import gtfs_realtime_pb2 as pb
 
 from tests.networks import EIGHT
-from tests.service.realtime.feed import bus, message
+from tests.service.realtime.feed import bus, message, read_feed
 from unbunch.errors import FeedError
 from unbunch.positions import messages
-from unbunch.positions.reports import read_feed
 
 
 def read(position):

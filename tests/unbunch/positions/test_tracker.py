@@ -17,12 +17,11 @@ from tests.networks import (
     trips_of,
     two_way_network,
 )
-from tests.service.realtime.feed import bus, message
+from tests.service.realtime.feed import bus, message, read_feed
 from unbunch.control.controller import Controller
 from unbunch.control.decisions import Status
 from unbunch.control.schedule import Schedule
 from unbunch.positions import tracker
-from unbunch.positions.reports import read_feed
 from unbunch.positions.tracker import Tracker
 
 LINE, TWO_WAY = Schedule(line_network()), Schedule(two_way_network())
