@@ -192,24 +192,29 @@ class FleetStore:
         self.invalid = True
 
     async def prepare(self, new: Fleets) -> None:
-        """Empty fleets for another model or timetable. Then `adopt` them, with no await between."""
+        """Empty fleets for another model or timetable, which are then to be adopted."""
         await self.catch_up()
         old = self.fleets
         if new.fingerprint != old.fingerprint:
             keeping.keep_no_answers(new.live)
             standing = dict(old.live.commands.origins)
-            await in_slices(refold(new, self.journal, standing, old.entry_id.number, Gaps()))
-            await in_slices(self._fold_the_rest(new))
+            await self._meanwhile(refold(new, self.journal, standing, old.entry_id.number, Gaps()))
+            await self._meanwhile(self._fold_the_rest(new))
 
-    def adopt(self, new: Fleets) -> None:
-        if new.fingerprint == self.fleets.fingerprint:
-            new.take_over(self.fleets)
-        else:
-            at_once(self._fold_the_rest(new))
-            keeping.pass_answers(self.fleets.live, new.live)
-            new.unsaved, new.saved_at = new.unsaved or 1, -inf
-        self.fleets = new
-        self.on_new_fleets()
+    async def adopt(self, new: Fleets) -> None:
+        async with self.settled:
+            if new.fingerprint == self.fleets.fingerprint:
+                new.take_over(self.fleets)
+            else:
+                await self.wait_for(at_once, self._fold_the_rest(new))
+                keeping.pass_answers(self.fleets.live, new.live)
+                new.unsaved, new.saved_at = new.unsaved or 1, -inf
+            self.fleets = new
+            self.on_new_fleets()
+
+    async def _meanwhile(self, steps: Steps[None]) -> None:
+        """Work on fleets that nobody else has. Any step may have to wait for a journal's server."""
+        await (asyncio.to_thread(at_once, steps) if self.journal.shared else in_slices(steps))
 
     def _fold_the_rest(self, fleets: Fleets) -> Steps[None]:
         for entry_id, entry in entries_after(self.journal, fleets.entry_id.number):

@@ -94,9 +94,9 @@ class HoldingService:
         controller.pilot_withholds = self.pilots.withholds
         return controller
 
-    def adopt(self, fleets: Fleets, warnings: list[str]) -> None:
+    async def adopt(self, fleets: Fleets, warnings: list[str]) -> None:
         """Fleets that the store has prepared for new files, and the `file_warnings` of those."""
-        self.fleet_store.adopt(fleets)
+        await self.fleet_store.adopt(fleets)
         self._file_warnings = warnings
 
     def change_pilot(self, plan: Plan | None, end: bool = False) -> None:

@@ -119,7 +119,7 @@ class Reloader:
         else:
             await fleet_store.catch_up()
         old = service.live
-        service.adopt(fleets, warnings)
+        await service.adopt(fleets, warnings)
         return keys, keeping.leftovers(old)
 
     def _load(self, days: Iterable[date]) -> tuple[Fleets, list[Key], list[str]]:

@@ -4,6 +4,7 @@ import asyncio
 import csv
 from dataclasses import replace
 from datetime import timedelta
+from threading import get_ident
 
 import pytest
 
@@ -119,3 +120,14 @@ def test_a_package_spans_timetables_and_says_what_was_cancelled(
         "NT0": "Scheduled",
         "T1": "Canceled",
     }
+
+
+@pytest.mark.parametrize("state", ["redis"], indirect=True)
+def test_a_reload_leaves_the_event_loop_free_while_it_reads_redis(service, reload, monkeypatch):
+    drive(service, 0)
+    journal, threads = service.fleet_store.journal, set()
+    call = journal._call
+    monkeypatch.setattr(journal, "_call", lambda *given: threads.add(get_ident()) or call(*given))
+    reload(renumbered())
+    assert threads
+    assert get_ident() not in threads
