@@ -24,6 +24,9 @@ POLL_S = 120.0
 """Buses that share a name are told apart over this much time at once."""
 MAX_BUS_REPORTS = 500_000
 """Under one name in a day."""
+FEWEST_TOGETHER, FLIPPING_SHARE = 3, 0.25
+"""Two names on a trip are one bus, if at so many stops their times differ on average by less than
+this share of the time between a name's reports."""
 _RUNS = pl.Schema(
     {
         "service_date": pl.Date,
@@ -180,7 +183,8 @@ def _run(first: Passage, schedule: Schedule) -> tuple[object, ...]:
 def without_aliases(visits: pl.DataFrame, notes: Notes) -> pl.DataFrame:
     """A bus that goes by another name for some stops seems silent, and a second bus to appear.
 
-    That one is dropped, if it kept pace with the first and was seen only during its silence.
+    That one is dropped, if it kept pace with the first and was seen only during its silence. A
+    name that flips at every report makes two buses that stay closer than their reports can show.
     """
     run, trip = ["service_date", "run_id"], ["service_date", "trip_id", "start_s"]
     over_s, left_s = pl.col("interpolated_over_s"), pl.col("departure")
@@ -188,15 +192,15 @@ def without_aliases(visits: pl.DataFrame, notes: Notes) -> pl.DataFrame:
     shared = named.filter(pl.col("run_id").n_unique().over(trip) > 1).with_columns(
         span_s=(left_s.max() - left_s.min()).over(run), stops=pl.len().over(run)
     )
-    silence_s = pl.col("interpolated_over_s_right")
-    aliases = (
-        shared.join(shared, [*trip, "stop_sequence"], nulls_equal=True)
-        .filter(
-            pl.col("stops") < pl.col("stops_right"),
-            silence_s > pl.col("span_s") + over_s,
-            (left_s - pl.col("departure_right")).abs() < silence_s / 2,
-        )
-        .filter(pl.len().over(*run, "run_id_right") == pl.col("stops"))
+    silence_s, stops, pair = pl.col("interpolated_over_s_right"), pl.col("stops"), "run_id_right"
+    apart_s, together = (left_s - pl.col("departure_right")).abs(), pl.len()
+    lesser = stops < pl.col("stops_right")
+    in_silence = lesser & (silence_s > pl.col("span_s") + over_s) & (apart_s < silence_s / 2)
+    lesser |= (stops == pl.col("stops_right")) & (pl.col("run_id") > pl.col(pair))
+    flipping = (together >= FEWEST_TOGETHER) & (2 * together > stops) & lesser
+    flipping &= apart_s.mean() < FLIPPING_SHARE * over_s.median()
+    aliases = shared.join(shared, [*trip, "stop_sequence"], nulls_equal=True).filter(
+        ((in_silence.sum() == stops) | flipping).over(*run, pair)
     )
     if aliases.is_empty():
         return visits

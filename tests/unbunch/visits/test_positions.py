@@ -268,3 +268,15 @@ def test_a_bus_under_another_name_for_a_while_is_one_bus_but_a_second_beside_it_
     other = first.filter(on_the_way).with_columns(vehicle_id=pl.lit("other"))
     path = saved(pl.concat([first.remove(on_the_way & renamed), other]), tmp_path)
     assert read_records(path, NETWORK).visits["run_id"].n_unique() == runs
+
+
+@pytest.mark.parametrize(("behind_s", "runs"), [(0, 1), (45, 2)])
+def test_a_name_that_flips_at_every_report_is_one_bus(behind_s, runs, tmp_path):
+    first = POSITIONS.filter(trip_id="T0").drop(STOPS)
+    other = first.with_columns(
+        pl.col("timestamp") + 20 + behind_s,
+        pl.col("longitude") + STOP_DEGREES / 3,
+        vehicle_id=pl.lit("other"),
+    )
+    visits = read_records(saved(pl.concat([first, other]), tmp_path), NETWORK).visits
+    assert visits["run_id"].n_unique() == runs
