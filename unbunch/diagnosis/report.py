@@ -29,7 +29,7 @@ from unbunch.network.model import Network
 from unbunch.results.charts import line_name
 from unbunch.results.headways import LATE_START_S
 from unbunch.results.report import REPORT_FILE, render
-from unbunch.visits.notes import Notes
+from unbunch.visits.notes import UNNAMED, Notes
 from unbunch.visits.records import Records, StoredRecords
 from unbunch.visits.spool import Scratch
 
@@ -80,6 +80,10 @@ class Diagnosis:
     @property
     def lines(self) -> list[LineDiagnosis]:
         return [line for route in self.routes for line, _ in route.lines]
+
+    @property
+    def unnamed_warning(self) -> str | None:
+        return UNNAMED if UNNAMED in self.notes.remarks else None
 
     @property
     def misfit_warning(self) -> str | None:

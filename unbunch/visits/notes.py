@@ -12,6 +12,11 @@ ROUNDED = (
     "Every time is rounded to the minute. That makes headways and run times look more uneven "
     "than they are, and hides dwells: export the times with their seconds."
 )
+UNNAMED = (
+    "Most runs have neither a trip id nor a vehicle id, so a very late bus can pass for the next "
+    "trip. Excess wait and lateness then come out too low, excess wait by about a sixth on "
+    "Chicago's records: export either id."
+)
 FEWEST_ROUNDED = 10
 """With fewer times than this, all may be on the minute by chance."""
 

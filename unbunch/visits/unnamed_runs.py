@@ -19,7 +19,7 @@ import polars as pl
 from unbunch.control.schedule import Schedule, ScheduledRun
 from unbunch.network.model import Network, Timing
 from unbunch.visits.misfit import FARTHEST_S
-from unbunch.visits.notes import Notes
+from unbunch.visits.notes import UNNAMED, Notes
 
 LATE_S, EARLY_S = 180.0, 75.0
 """How far buses usually start from their time, on each side."""
@@ -91,6 +91,9 @@ def name_runs(visits: pl.DataFrame, network: Network, notes: Notes) -> pl.DataFr
             "Some runs name only a route. Each was given a near trip that no other bus ran, or "
             "else taken as an extra run, so lateness and missed trips are guesses."
         )
+        no_bus = runs["vehicle_id"].fill_null(runs["run_id"]) == runs["run_id"]
+        if 2 * no_bus.sum() > visits.n_unique(key):
+            notes.remark(UNNAMED)
     schema = {"day": pl.Date, "trip": pl.String, "start": pl.Float64}
     chosen = pl.DataFrame([each or (None,) * 3 for each in found], schema, orient="row")
     chosen = runs.select(key).hstack(chosen)

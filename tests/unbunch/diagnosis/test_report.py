@@ -143,6 +143,15 @@ def test_one_trip_is_too_few(diagnosed):
         diagnosed(lambda trip, position: 0.0 if trip == "T3" else None)
 
 
+@pytest.mark.parametrize("dropped", [[], ["vehicle_id"]])
+def test_records_with_no_trips_and_no_vehicles_are_said_to_flatter(dropped, tmp_path):
+    table = stop_visits(LINE).drop("trip_id_scheduled", *dropped)
+    table = table.with_columns(pl.col("trip_id_performed") + "p", route_id=pl.lit("R"))
+    write_diagnosis(tmp_path, diagnose(read_back(table, LINE, tmp_path), LINE))
+    caution = 'role="note">Most runs have neither a trip id nor a vehicle id'
+    assert (caution in (tmp_path / "report.html").read_text()) == bool(dropped)
+
+
 def test_the_command_writes_its_files_with_the_thresholds_given(tmp_path):
     save_network(LINE, tmp_path / "network.json")
     stop_visits(LINE, late_starts).write_csv(tmp_path / "visits.csv")
