@@ -9,13 +9,16 @@ from unbunch.control.view.records import Start, StartState
 class Departure(AdviceFacts):
     """One run. `expected_at` is when it will leave, with any advice.
 
-    `silent` is for a bus that should make it but has stopped reporting, and `bus_out` for one that
-    a dispatcher has taken out of service.
+    `silent` is for a bus that should make it but has stopped reporting, `bus_out` for one that a
+    dispatcher has taken out of service, and `bus_reassigned` for one given another trip. The bus
+    of an `assigned` run is not yet on its way. After a short turn, a run `begins_at` a later stop.
     """
 
     run: RunId
+    route_id: str
     origin: str
     destination: str
+    begins_at: str | None
     scheduled_at: str
     timetabled: bool
     cancelled: bool
@@ -42,8 +45,10 @@ def departure(describe: Describer, start: Start) -> Departure:
     return {
         **describe.advice(start.advice),
         "run": run_id(run),
+        "route_id": run.route_id,
         "origin": describe.stop_name(run.trip, 0),
-        "destination": describe.stop_name(run.trip, -1),
+        "destination": describe.stop_name(run.trip, run.turns_at or -1),
+        "begins_at": describe.stop_name(run.trip, run.joins_at) if run.joins_at else None,
         "scheduled_at": describe.time(run.start_s),
         "timetabled": run.timetabled,
         "cancelled": run.cancelled,

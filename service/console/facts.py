@@ -1,6 +1,7 @@
 """Puts the view's buses and runs into the JSON that all the pages share."""
 
 from datetime import date
+from math import inf
 
 from typing_extensions import TypedDict
 
@@ -37,12 +38,24 @@ class ReliefFacts(TypedDict):
     by_duties: bool
 
 
+class TripFacts(TypedDict):
+    """`run` is null for a trip that cannot be cancelled: it is over, or not in the timetable."""
+
+    trip_id: str
+    run: RunId | None
+    origin: str
+    destination: str
+    starts_at: str
+    cancelled: bool
+
+
 class BusFacts(AdviceFacts):
     """A bus at the end of a trip is on its next. A silent one has no decision and no gaps.
 
     A bus that is `standing` is at the stop of its advice, which it is to leave at `leaves_at`.
     For any other, that is a forecast. The gaps are those at `gaps_stop`, before any hold, and
-    `target_s` is the usual headway there.
+    `target_s` is the usual headway there. `closed_stops` are the names of those that it has yet
+    to pass. A bus that is `reassigned` still names the trip that it was taken off.
     """
 
     vehicle_id: str
@@ -65,6 +78,11 @@ class BusFacts(AdviceFacts):
     follower_assumed: bool
     spacing: Spacing | None
     relief: ReliefFacts | None
+    paused: bool
+    closed_stops: list[str]
+    turns_at: str | None
+    assigned: TripFacts | None
+    reassigned: bool
 
 
 class Describer:
@@ -86,6 +104,21 @@ class Describer:
         network = self.fleet.network
         return network.stops[network.patterns[trip.pattern].stops[position]].name
 
+    def name_of(self, stop_id: str) -> str:
+        """The id itself, of a stop that has left the timetable."""
+        stop = self.fleet.schedule.stop_index.get(stop_id)
+        return stop_id if stop is None else self.fleet.network.stops[stop].name
+
+    def trip(self, run: RunView, over: bool = False) -> TripFacts:
+        return {
+            "trip_id": run.trip.id,
+            "run": None if run.extra or (over and not run.cancelled) else run_id(run),
+            "origin": self.stop_name(run.trip, 0),
+            "destination": self.stop_name(run.trip, run.turns_at or -1),
+            "starts_at": self.time(run.start_s),
+            "cancelled": run.cancelled,
+        }
+
     def route_name(self, trip: Trip) -> str:
         network = self.fleet.network
         return network.routes[network.patterns[trip.pattern].route].name
@@ -93,11 +126,10 @@ class Describer:
     def advice(self, decision: Decision | None) -> AdviceFacts:
         if decision is None:
             return {"decision": None, "shadow_hold_s": None, "advice_stop": None}
-        stop = self.fleet.schedule.stop_index.get(decision.stop_id or "")
         return {
             "decision": answer_of(decision, self.fleet.schedule.zone),
             "shadow_hold_s": decision.shadow_hold_s,
-            "advice_stop": None if stop is None else self.fleet.network.stops[stop].name,
+            "advice_stop": decision.stop_id and self.name_of(decision.stop_id),
         }
 
     def relief(self, relief: Relief | None) -> ReliefFacts | None:
@@ -112,6 +144,8 @@ class Describer:
 
     def bus(self, bus: BusView) -> BusFacts:
         gaps, seen_s = bus.gaps, self._service.acknowledged_s(bus.vehicle_id, self._simulation_id)
+        run, assigned = bus.run, self.view.assigned(bus.vehicle_id)
+        closed = (at for at in run.skipped if bus.position < at < (run.turns_at or inf))
         return {
             **self.advice(bus.advice),
             "vehicle_id": bus.vehicle_id,
@@ -134,6 +168,11 @@ class Describer:
             "follower_assumed": gaps.follower_assumed if gaps else False,
             "spacing": gaps.spacing if gaps else None,
             "relief": self.relief(bus.relief),
+            "paused": self.fleet.commands.is_vehicle_paused(bus.vehicle_id),
+            "closed_stops": [self.stop_name(run.trip, at) for at in closed],
+            "turns_at": self.stop_name(run.trip, run.turns_at) if run.turns_at else None,
+            "assigned": assigned and self.trip(assigned),
+            "reassigned": bus.state == "reassigned",
         }
 
 

@@ -17,6 +17,7 @@ NEXT_DEPARTURES = 5
 class LadderStop(TypedDict):
     stop_id: str
     name: str
+    closed: bool
 
 
 class LadderBus(BusFacts):
@@ -102,6 +103,7 @@ def _direction(describe: Describer, route_id: str, line: int, corridors: ByLine)
     placed = [
         _bus(describe, bus, at, order.rungs[at]) for bus, at in zip(buses, tracks, strict=True)
     ]
+    closed = _closed_stops(describe, route_id, buses)
     current = {(bus.vehicle_id, bus.run.name) for bus in buses}
     paths = (
         _trail(trail, (trail.vehicle_id, trail.run.name) in current, rungs, view.now_s)
@@ -112,8 +114,8 @@ def _direction(describe: Describer, route_id: str, line: int, corridors: ByLine)
         "direction_id": network.patterns[shown[0]].direction_id,
         "loop": network.patterns[shown[0]].loop,
         "stops": [
-            {"stop_id": network.stops[stop].id, "name": network.stops[stop].name}
-            for stop in order.stops
+            {"stop_id": stop.id, "name": stop.name, "closed": stop.id in closed}
+            for stop in (network.stops[index] for index in order.stops)
         ],
         "tracks": [list(rungs) for rungs in order.rungs],
         "buses": sorted(placed, key=lambda bus: (bus["place"], bus["headway_s"] or 0.0)),
@@ -121,6 +123,14 @@ def _direction(describe: Describer, route_id: str, line: int, corridors: ByLine)
         "departures": [departure(describe, one) for one in view.next_starts(line, NEXT_DEPARTURES)],
         "corridors": list(shared_streets(describe, route_id, corridors.get(line, ()), order.stops)),
     }
+
+
+def _closed_stops(describe: Describer, route_id: str, buses: list[records.BusView]) -> set[str]:
+    """By a dispatcher, or by the agency's feed for a trip that is under way."""
+    commands = describe.fleet.commands
+    by_feed = filter(None, (commands.skipping.get(bus.run.name) for bus in buses))
+    closed = {stop_id for on, stop_id in commands.closed if on in (None, route_id)}
+    return closed.union(*(each.stop_ids or () for each in by_feed))
 
 
 def _bus(describe: Describer, bus: records.BusView, track: int, rungs: Sequence[int]) -> LadderBus:

@@ -7,6 +7,7 @@ from typing import Literal
 
 from typing_extensions import TypedDict
 
+from service.console.departures import Departure, departure
 from service.console.facts import Describer
 from service.console.standing import StandingCommand, standing_commands
 from service.holding import Clock, HoldingService
@@ -17,6 +18,7 @@ from unbunch.network.model import Route
 from unbunch.pilot.plan import Plan
 
 SIMULATIONS_LISTED = 3
+UNCOVERED_LISTED = 50
 
 
 class RouteSummary(TypedDict):
@@ -54,6 +56,7 @@ class Overview(TypedDict):
 
     `waiting` says what the journal lost, while that keeps everything paused. `commands` are up
     to 500 of the `command_count` in force. `simulations` are the ones that were used last.
+    `uncovered` are the first 50 of the `uncovered_count` trips that commands have left with no bus.
     """
 
     network: str
@@ -69,6 +72,8 @@ class Overview(TypedDict):
     routes: list[RouteSummary]
     commands: list[StandingCommand]
     command_count: int
+    uncovered: list[Departure]
+    uncovered_count: int
     simulations: list[str]
 
 
@@ -79,6 +84,7 @@ def overview(
     now_s, heard_s = controller.now(), describe.view.last_heard_s()
     plan, today, real_s = service.pilots.plan, controller.today(), service.real_time()
     simulations = service.fleet_store.fleets.simulations
+    uncovered = describe.view.uncovered()
     dates = describe.view.service_dates() if plan else {}
     return {
         "network": controller.network.name,
@@ -98,6 +104,8 @@ def overview(
         ],
         "commands": standing_commands(describe),
         "command_count": len(controller.commands.origins),
+        "uncovered": [departure(describe, start) for start in uncovered[:UNCOVERED_LISTED]],
+        "uncovered_count": len(uncovered),
         "simulations": list(islice(reversed(simulations.held), SIMULATIONS_LISTED)),
     }
 

@@ -3,7 +3,7 @@
 from typing import Annotated, Any
 
 import segno
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Query, Request, Response
 from pydantic_core import to_json
 from typing_extensions import TypedDict
 
@@ -13,11 +13,13 @@ from service.console.facts import Describer
 from service.console.ladder import Ladder, ladder
 from service.console.overview import Overview, overview
 from service.console.pages import start_page, static_file
+from service.console.previews import Preview, preview
 from service.console.route_counts import RouteCountCache
 from service.console.vehicles import FoundVehicles, Vehicle, find_vehicles, vehicle
 from service.errors import ApiError, Problem, Problems
 from service.holding import HoldingService
-from service.http.bodies import MAX_ID_LENGTH
+from service.http.bodies import MAX_ID_LENGTH, CommandBody, parse, read_json
+from service.http.openapi import described
 
 MAX_ADDRESS_LENGTH = 1000
 """A phone cannot read a denser code from a screen."""
@@ -90,6 +92,12 @@ def console_router(service: HoldingService) -> APIRouter:
     async def vehicles(search: Id, simulation_id: OptionalId = None) -> Response:
         """The buses whose id or label holds some text."""
         return _fresh(find_vehicles(Describer(service, simulation_id), search))
+
+    @router.post("/v1/commands/preview", **described(CommandBody))
+    async def preview_command(request: Request) -> Preview:
+        """The gaps that a command about a trip or a vehicle would leave. Nothing changes."""
+        body = parse(await read_json(request), CommandBody)
+        return preview(Describer(service, body.simulation_id), body.command())
 
     @router.get("/v1/qr-code")
     def qr_code(address: Address) -> QrCode:  # Not async: it is slow, and reads no fleet.

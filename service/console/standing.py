@@ -16,7 +16,7 @@ class StandingCommand(TypedDict):
     """`by` names a key or a feed. `route_id` is also that of a trip, or of a bus that reports.
 
     For a trip, `stop_name` and `starts` say where and when it starts. For a bus, `stop_name` and
-    `reported_at` are of its last report.
+    `reported_at` are of its last report. `stop_names` are of the stops that the command names.
     """
 
     command: GivenCommand
@@ -26,6 +26,7 @@ class StandingCommand(TypedDict):
     stop_name: str | None
     starts: str | None
     reported_at: str | None
+    stop_names: list[str]
 
 
 def standing_commands(describe: Describer) -> list[StandingCommand]:
@@ -51,6 +52,9 @@ def _standing(describe: Describer, command: Command, origin: Origin) -> Standing
         "stop_name": None,
         "starts": None,
         "reported_at": None,
+        "stop_names": [
+            describe.name_of(id_) for id_ in command.stop_ids or [command.stop_id] if id_
+        ],
     }
     if command.service_date and (trip := schedule.trip_on(command.trip_id, command.service_date)):
         described["route_id"] = schedule.route_of[trip.pattern]

@@ -5,32 +5,26 @@ import re
 
 from typing_extensions import TypedDict
 
-from service.console.facts import BusFacts, Describer, RunId, run_id
+from service.console.facts import BusFacts, Describer, TripFacts
 from service.errors import ApiError, Problem
 from service.holding import Clock
 from unbunch.control.decisions import WHY_SKIPPED, Reason
-from unbunch.control.view.records import BusView, RunView
+from unbunch.control.view.records import BusView
 
 MOST_FOUND = 8
 _BEFORE_A_NUMBER = re.compile(r"(?:(?:bus|coach|vehicle|number|no|nr)(?![^\W\d])|[\s#№.:_-])*0*")
 
 
-class TripFacts(TypedDict):
-    """`run` is null for a trip that cannot be cancelled: it is over, or not in the timetable."""
-
-    trip_id: str
-    run: RunId | None
-    origin: str
-    destination: str
-    starts_at: str
-    cancelled: bool
+class StopAhead(TypedDict):
+    stop_id: str
+    name: str
 
 
 class Vehicle(BusFacts, TripFacts):
     """A bus and its trip. Its advice is `stale` when it is too old to act on.
 
     `scheduled_at` is the timetable's time for the departure from a terminal that the bus is
-    waiting for, or that its advice is about.
+    waiting for, or that its advice is about. It could turn short at `stops_ahead`.
     """
 
     now: str
@@ -43,6 +37,7 @@ class Vehicle(BusFacts, TripFacts):
     out_of_service: bool
     scheduled_at: str | None
     next_trip: TripFacts | None
+    stops_ahead: list[StopAhead]
 
 
 class FoundVehicle(TypedDict):
@@ -70,7 +65,7 @@ def vehicle(describe: Describer, name: str, clock: Clock) -> Vehicle:
         raise ApiError(404, Problem(loc=["query", "vehicle_id"], msg=message, type=kind))
     return {
         **describe.bus(bus),
-        **_trip(describe, bus.run, over=_has_ended(describe, bus)),
+        **describe.trip(bus.run, over=_has_ended(describe, bus)),
         "now": describe.time(describe.view.now_s),
         "clock": clock,
         "stale": bus.stale,
@@ -80,7 +75,8 @@ def vehicle(describe: Describer, name: str, clock: Clock) -> Vehicle:
         "reported_at": describe.time(bus.reported_s),
         "out_of_service": bus.state == "out_of_service",
         "scheduled_at": describe.time_or_none(_timetabled_start_s(bus)),
-        "next_trip": _trip(describe, bus.next_run) if bus.next_run else None,
+        "next_trip": describe.trip(bus.next_run) if bus.next_run else None,
+        "stops_ahead": _stops_ahead(describe, bus),
     }
 
 
@@ -128,15 +124,14 @@ def _meant(describe: Describer, name: str) -> str:
     return found[0] if len(found) == 1 else name
 
 
-def _trip(describe: Describer, run: RunView, over: bool = False) -> TripFacts:
-    return {
-        "trip_id": run.trip.id,
-        "run": None if run.extra or (over and not run.cancelled) else run_id(run),
-        "origin": describe.stop_name(run.trip, 0),
-        "destination": describe.stop_name(run.trip, -1),
-        "starts_at": describe.time(run.start_s),
-        "cancelled": run.cancelled,
-    }
+def _stops_ahead(describe: Describer, bus: BusView) -> list[StopAhead]:
+    network, run = describe.fleet.network, bus.run
+    first = max(bus.position + (not bus.standing), run.joins_at + 1)
+    return [
+        {"stop_id": network.stops[stop].id, "name": network.stops[stop].name}
+        for at, stop in enumerate(network.patterns[run.trip.pattern].stops[:-1])
+        if at >= first and at not in run.skipped
+    ]
 
 
 def _has_ended(describe: Describer, bus: BusView) -> bool:

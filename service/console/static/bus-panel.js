@@ -15,6 +15,7 @@ import {
   isHold,
   labelledBus,
   minuteOf,
+  orderWords,
   reliefWords,
   routeTitle,
   timeOf,
@@ -106,8 +107,28 @@ function busCommands(vehicleId, bus, out) {
     const { verb, command, question } = tripCommand(trip, trip.starts_at);
     return { text: `${verb} ${which}`, command, question };
   };
+  const plain = (words, given) => ({ text: words, command: { type: given, vehicle_id: vehicleId } });
+  const running = bus !== null && !out && !isWithdrawn(bus);
+  const hold = {
+    ...plain("Hold", "hold_vehicle"),
+    question: `Hold ${busTitle(vehicleId)}`,
+    fields: [{ kind: "minutes", name: "hold_s", label: "Minutes" }],
+  };
+  const options = (bus?.stops_ahead ?? []).map((stop) => [stop.stop_id, stop.name]);
+  const turn = {
+    ...plain("Turn short", "short_turn"),
+    question: `Turn ${busTitle(vehicleId)} short`,
+    fields: [{ kind: "choice", name: "stop_id", label: "Last stop", options }],
+  };
+  const held = bus?.decision?.reason === "dispatcher";
+  const directing = [
+    held ? plain("Release", "release_vehicle") : hold,
+    bus?.turns_at ? plain("End its short turn", "end_short_turn") : options.length ? turn : null,
+    bus?.paused ? plain("Resume its advice", "resume") : plain("Pause its advice", "pause"),
+  ];
   return [
-    { text, command: { type, vehicle_id: vehicleId } },
+    ...directing.map((offer) => (running ? offer : null)),
+    plain(text, type),
     onTrip(bus, "its trip"),
     onTrip(bus?.next_trip, "its next trip"),
   ];
@@ -121,6 +142,7 @@ function tripFacts(bus, clock) {
   return [
     ["Trip", `${routeTitle(bus.route_name || bus.route_id)}, the ${words(bus)}`],
     ["Next trip", bus.next_trip && `The ${words(bus.next_trip)}`],
+    ["Orders", orderWords(bus).join(" ")],
     ["Relief", bus.relief && reliefWords(bus.relief)],
     ["Last report", `At ${bus.stop_name}, ${ago} ago`],
   ];

@@ -9,6 +9,7 @@ import {
   gapWords,
   isHold,
   minutes,
+  orderWords,
   reliefWords,
   waitName,
   whyAdjusted,
@@ -18,7 +19,7 @@ import {
 const RELIEF_SHOWN_S = 1200;
 const ASSUMED_AHEAD = "Allows for a bus ahead (assumed from the timetable).";
 
-export const isWithdrawn = (bus) => bus.out_of_service || bus.cancelled;
+export const isWithdrawn = (bus) => bus.out_of_service || bus.cancelled || bus.reassigned;
 
 export function busState(bus) {
   return bus.silent || isWithdrawn(bus) ? "silent" : (bus.spacing ?? "even");
@@ -47,8 +48,10 @@ export function drawCards(list, direction, clock, roomPx) {
     const why = card.querySelector(".why");
     const relieved = bus.relief && clock.secondsUntil(bus.relief.expected_at) < RELIEF_SHOWN_S;
     const relief = relieved ? [`${reliefWords(bus.relief)}.`] : [];
-    setText(why, [adviceNow(bus, clock), ...neighbours(bus), ...relief].join(" "));
-    why.classList.toggle("quiet", isQuiet(bus) && !(relieved && bus.relief.by_duties));
+    const orders = orderWords({ ...bus, closed_stops: [] });
+    setText(why, [...orders, adviceNow(bus, clock), ...neighbours(bus), ...relief].join(" "));
+    const notable = orders.length > 0 || (relieved && bus.relief.by_duties);
+    why.classList.toggle("quiet", isQuiet(bus) && !notable);
     setChip(card, "seen", bus.acknowledged_at ? "✓ Seen" : "", "good");
   };
   syncChildren(list, direction.buses, (bus) => bus.vehicle_id, create, update);
@@ -97,6 +100,7 @@ function neighbours(bus) {
 }
 
 export function headway(bus) {
+  if (bus.reassigned) return ["Given another trip", "silent"];
   if (isWithdrawn(bus)) return [bus.cancelled ? "Trip cancelled" : "Out of service", "silent"];
   if (bus.silent) return [`Silent for ${duration(bus.reported_ago_s)}`, "silent"];
   if (bus.gaps_stop === null) return ["Trip ended", "even"];

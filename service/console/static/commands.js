@@ -1,18 +1,29 @@
 // Sends a dispatcher's commands, asking first where one is wide, and lists those in force.
 
 import { Refused, post } from "./api.js";
+import { askAbout } from "./command-form.js";
 import { byId, fromTemplate, html, setText, syncChildren } from "./dom.js";
-import { busTitle, duration, minuteOf, onTheClock } from "./words.js";
+import { busTitle, duration, minuteOf, minutes, onTheClock, stopList } from "./words.js";
 
 const FAILURE_SHOWN_MS = 30_000;
 const DAY_MS = 86_400_000;
 
-const QUESTIONS = {
+const NO_OFFER = { text: "", command: null };
+const SUBJECT = [
+  ...["route_id", "direction_id", "trip_id", "service_date", "start_time"],
+  ...["vehicle_id", "stop_ids"],
+];
+
+const CONSEQUENCES = {
   pause: "No bus on any route will be held until holding is resumed.",
   resume: "Every route will be advised again, also those that were paused one by one.",
   start_shadow: "Advice on every route will be worked out and recorded, but given to no driver.",
   end_shadow: "Drivers will get advice again, also on routes put in shadow mode one by one.",
   cancel_trip: "Its driver is told to contact control, and riders' apps show it as cancelled.",
+  close_stops: "No bus is advised at them, and riders' apps show them as skipped.",
+  hold_vehicle: "Where it stands, or else at its next stop. No limit shortens the hold.",
+  short_turn: "Its trip ends there, and its trip back begins across the street.",
+  assign_vehicle: "The bus takes over this trip and the rest of its block.",
 };
 const UNDO = {
   pause: ["resume", "Resume"],
@@ -20,18 +31,23 @@ const UNDO = {
   cancel_trip: ["reinstate_trip", "Reinstate"],
   reinstate_trip: ["cancel_trip", "Cancel"],
   remove_vehicle: ["return_vehicle", "Return"],
+  close_stops: ["open_stops", "Open"],
+  hold_vehicle: ["release_vehicle", "Release"],
+  short_turn: ["end_short_turn", "End"],
+  assign_vehicle: ["unassign_vehicle", "Unassign"],
 };
 
 export class Commands {
   /** Whether this page's key may give commands. */
   allowed = false;
   #afterwards;
+  #clock;
   #sending = false;
   /** The last command, if it may not have been obeyed. */
   #failed = null;
 
-  constructor(afterwards) {
-    this.#afterwards = afterwards;
+  constructor(afterwards, clock) {
+    [this.#afterwards, this.#clock] = [afterwards, clock];
   }
 
   /** Why the last command may not have been obeyed. */
@@ -44,8 +60,7 @@ export class Commands {
   review({ commands }) {
     if (!this.#failed?.unanswered) return;
     const { type, ...about } = this.#failed.command;
-    const named = JSON.stringify(subject(about));
-    const isAbout = ({ command }) => JSON.stringify(subject(command)) === named;
+    const isAbout = ({ command }) => isSame(command, about);
     const types = commands.filter(isAbout).map(({ command }) => command.type);
     const undoes = Object.keys(UNDO).find((given) => UNDO[given][0] === type);
     // A cancellation also undoes a reinstatement, but always stands itself.
@@ -55,19 +70,19 @@ export class Commands {
 
   /**
    * Makes a button give a command, or hides it if that is null. `name` says in full what it does,
-   * and `question` is what is asked first, where a command needs that.
+   * and `question` is what is asked first, where a command is wide or needs its `fields` filled in.
    */
-  offer(button, { text, command, name = text, question = name }) {
+  offer(button, { text, command, name = text, question = name, fields }) {
     button.hidden = !this.allowed || command === null;
     setText(button, text);
     button.ariaLabel = name;
     // By a double click's second half, the button may say the opposite, or be another's.
-    button.onclick = (event) => event.detail <= 1 && this.#give(command, question);
+    button.onclick = (event) => event.detail <= 1 && this.#give(command, question, fields);
   }
 
   /** A button for each offer that is not null. One keeps its place, and so the focus, when undone. */
   offerAll(parent, offers) {
-    const update = (button, offer) => this.offer(button, offer ?? { text: "", command: null });
+    const update = (button, offer) => this.offer(button, offer ?? NO_OFFER);
     syncChildren(
       parent,
       offers,
@@ -77,9 +92,13 @@ export class Commands {
     );
   }
 
-  async #give(command, name) {
-    const wide = Object.keys(command).length === 1 || command.type === "cancel_trip";
-    if (this.#sending || (wide && !(await confirmed(name, QUESTIONS[command.type])))) return;
+  async #give(offered, name, fields) {
+    if (this.#sending) return;
+    const { type } = offered;
+    const asks = fields || Object.keys(offered).length === 1 || type === "cancel_trip";
+    const form = { question: name, consequence: CONSEQUENCES[type], fields, lasts: type in UNDO };
+    const command = asks ? await askAbout({ ...form, command: offered }, this.#clock) : offered;
+    if (command === null) return;
     this.#sending = true;
     this.#failed = await post("v1/commands", command).then(
       () => null,
@@ -95,21 +114,24 @@ export class Commands {
     this.#afterwards();
   }
 
-  /** The two buttons that pause and shadow a route, or every route if `routeId` is null. */
-  offerForRoutes(buttons, routeId, overview) {
-    const stands = (type, id) =>
-      overview.commands.some(({ command }) => command.type === type && command.route_id === id);
-    const [what, scope] =
-      routeId === null ? ["all routes", {}] : ["this route", { route_id: routeId }];
-    const toggle = (type, starting, ending) => {
-      const [given, text] = stands(type, routeId) ? [UNDO[type][0], ending] : [type, starting];
-      const overridden = routeId !== null && stands(type, null);
-      return overridden ? null : { text: `${text} ${what}`, command: { type: given, ...scope } };
-    };
+  /** The buttons that pause and shadow a ladder's route and close its stops. Null: every route. */
+  offerForRoutes(buttons, ladder, overview) {
+    const [what, scope] = ladder ? ["this route", { route_id: ladder.route_id }] : ["all routes"];
+    const words = (verb) => ({ text: `${verb} ${what}` });
     this.offerAll(buttons, [
-      toggle("pause", "Pause", "Resume"),
-      toggle("start_shadow", "Shadow", "End shadow on"),
+      toggle(overview, { type: "pause", ...scope }, words("Pause"), words("Resume")),
+      toggle(overview, { type: "start_shadow", ...scope }, words("Shadow"), words("End shadow on")),
+      ladder && detour(ladder),
     ]);
+  }
+
+  /** The button that pauses one of a route's two directions. */
+  offerForDirection(button, ladder, { direction_id: directionId, stops }, overview) {
+    const words = (text) => ({ text, name: `${text} buses to ${stops.at(-1).name}` });
+    const pause = { type: "pause", route_id: ladder.route_id, direction_id: directionId };
+    const oneOfTwo = directionId !== null && ladder.directions.length > 1;
+    const offer = oneOfTwo && toggle(overview, pause, words("Pause"), words("Resume"));
+    this.offer(button, offer || NO_OFFER);
   }
 
   drawList(overview, routeName, clock) {
@@ -124,12 +146,16 @@ export class Commands {
       setText(item.querySelector("strong"), what);
       setText(item.querySelector(".origin"), origin(standing, clock));
       setText(item.querySelector(".detail"), detail(standing, routeName, clock));
+      setText(item.querySelector(".note"), command.note ?? "");
       const [type, text] = UNDO[command.type];
-      const overridden = commands.some(
-        ({ command: other }) => command.route_id && other.type === command.type && !other.route_id,
-      );
-      const undo = overridden ? null : { type, ...subject(command) };
-      this.offer(item.querySelector("button"), { text, command: undo, name: `${text}: ${what}` });
+      const [undoing, editing] = item.querySelectorAll("button");
+      const fixed = isOverridden(overview, command) || (command.source && type === "open_stops");
+      const undo = fixed ? null : { type, ...subject(command) };
+      this.offer(undoing, { text, command: undo, name: `${text}: ${what}` });
+      // It is given again, which would start a hold again too.
+      const editable = !command.source && !["hold_vehicle", "reinstate_trip"].includes(command.type);
+      const edit = { text: "Note", name: `Change the note or the time it ends: ${what}` };
+      this.offer(editing, { ...edit, command: editable ? command : null, fields: [] });
     };
     const keyOf = ({ command }) => JSON.stringify(command);
     const list = byId("commands");
@@ -148,35 +174,81 @@ export function tripCommand({ run, origin, destination, cancelled }, startsAt) {
   return { verb, command: { type, ...run }, name, question };
 }
 
+/** What gives a trip another bus. */
+export function assignment({ run, origin, destination }, startsAt) {
+  const name = `Assign a bus to the ${minuteOf(startsAt)} from ${origin}`;
+  return {
+    text: "Assign",
+    name,
+    question: `${name} to ${destination} (trip ${run.trip_id})`,
+    command: { type: "assign_vehicle", ...run },
+    fields: [{ kind: "text", name: "vehicle_id", label: "Vehicle id" }],
+  };
+}
+
+/** What closes some of a route's stops. */
+function detour({ route_id: routeId, directions }) {
+  const options = directions.flatMap(({ stops }) =>
+    stops
+      .filter((stop) => !stop.closed)
+      .map((stop) => [stop.stop_id, `${stop.name} (${stop.stop_id}), to ${stops.at(-1).name}`]),
+  );
+  const routes = [
+    [routeId, "This route"],
+    [null, "Every route that calls there"],
+  ];
+  return {
+    text: "Detour",
+    question: "Close stops",
+    command: options.length ? { type: "close_stops", route_id: routeId } : null,
+    fields: [
+      { kind: "ticks", name: "stop_ids", label: "Stops", options },
+      { kind: "choice", name: "route_id", label: "For", options: routes },
+    ],
+  };
+}
+
 /** The fields by which a command names what it is about. */
 function subject(command) {
-  const names = ["route_id", "trip_id", "service_date", "start_time", "vehicle_id"];
   return Object.fromEntries(
-    names.flatMap((name) => (command[name] ? [[name, command[name]]] : [])),
+    SUBJECT.flatMap((name) => ((command[name] ?? null) === null ? [] : [[name, command[name]]])),
   );
 }
 
-function confirmed(name, consequence) {
-  const dialog = byId("confirm");
-  setText(dialog.querySelector("h2"), `${name}?`);
-  setText(dialog.querySelector("p"), consequence);
-  const [no, yes] = dialog.querySelectorAll("button");
-  no.onclick = (event) => event.detail <= 1 && dialog.close();
-  yes.onclick = (event) => event.detail <= 1 && dialog.close("yes");
-  dialog.returnValue = "";
-  dialog.showModal();
-  return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue === "yes")));
+const isSame = (one, other) => JSON.stringify(subject(one)) === JSON.stringify(subject(other));
+
+const stands = (overview, wanted) =>
+  overview.commands.some(({ command }) => command.type === wanted.type && isSame(command, wanted));
+
+/** Whether a wider pause or shadow mode stands, which has to be ended first. */
+function isOverridden(overview, { type, route_id: routeId, direction_id: directionId }) {
+  if (!routeId || !["pause", "start_shadow"].includes(type)) return false;
+  const oneWay = (directionId ?? null) !== null;
+  return stands(overview, { type }) || (oneWay && stands(overview, { type, route_id: routeId }));
 }
 
-function describe({ command, route_id: routeId, starts }, routeName) {
+/** A button that starts a pause or shadow mode, or ends it. */
+function toggle(overview, command, starting, ending) {
+  if (isOverridden(overview, command)) return null;
+  if (!stands(overview, command)) return { ...starting, command };
+  return { ...ending, command: { ...command, type: UNDO[command.type][0] } };
+}
+
+function describe({ command, route_id: routeId, starts, stop_names: names }, routeName) {
   const routes = routeId === null ? "All routes" : routeName(routeId);
   const trip = starts ? `${routes}: the ${onTheClock(starts)}` : `Trip ${command.trip_id}`;
+  const bus = command.vehicle_id && busTitle(command.vehicle_id);
+  const way = command.direction_id === null ? "" : ` in direction ${command.direction_id}`;
   return {
-    pause: `${routes} paused`,
+    pause: `${bus ?? routes} paused${way}`,
     start_shadow: `${routes} in shadow mode`,
     cancel_trip: `${trip} cancelled`,
     reinstate_trip: `${trip} kept running, against the agency's feed`,
-    remove_vehicle: `${busTitle(command.vehicle_id)} out of service`,
+    remove_vehicle: `${bus} out of service`,
+    close_stops: `${command.trip_id ? trip : routes}: ${stopList(names)} closed`,
+    hold_vehicle: `${bus} held for ${minutes(command.hold_s)}`,
+    short_turn: `${bus} turns short at ${names[0]}`,
+    assign_vehicle: `${trip} assigned to ${bus}`,
   }[command.type];
 }
 
@@ -185,7 +257,8 @@ function origin({ command, by, at }, clock) {
   if (at === null) return by || command.source ? `By ${who}` : "No record of who gave it, or when";
   const today = Math.floor(clock.localMs(clock.nowMs) / DAY_MS) * DAY_MS;
   const day = Date.parse(at.slice(0, 10)) === today ? "" : ` on ${at.slice(0, 10)}`;
-  return `By ${who} at ${minuteOf(at)}${day}`;
+  const until = command.until ? `, until ${minuteOf(command.until)}` : "";
+  return `By ${who} at ${minuteOf(at)}${day}${until}`;
 }
 
 function detail(standing, routeName, clock) {

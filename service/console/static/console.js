@@ -28,7 +28,7 @@ const NOTHING = {
 };
 
 const clock = new ServerClock();
-const commands = new Commands(refresh);
+const commands = new Commands(refresh, clock);
 const busPanel = new BusPanel();
 const known = { ...NOTHING };
 let pollsToOverview = 0;
@@ -124,12 +124,20 @@ function draw() {
   setText(byId("clock"), clock.face());
   commands.offerForRoutes(byId("all-commands"), null, overview);
   commands.drawList(overview, routeName, clock);
+  drawUncovered(overview);
   busPanel.draw(commands, clock);
   byId("open-route").hidden = !route;
   byId("no-route").hidden = Boolean(route);
   setText(byId("no-route-name"), route ? "" : `There is no route "${askedRouteId()}"`);
   drawHolds(byId("holds"), route ? ladder : { directions: [] }, clock);
   if (route) drawRoute(route, ladder);
+}
+
+function drawUncovered({ uncovered, uncovered_count: total }) {
+  byId("no-bus").hidden = total === 0;
+  setText(byId("no-bus-title"), `Trips with no bus (${total})`);
+  const named = (trip) => ({ ...trip, origin: `${trip.origin} (${routeName(trip.route_id)})` });
+  drawDepartures(byId("uncovered"), uncovered.map(named), commands, clock);
 }
 
 function drawSearch(chosen) {
@@ -158,7 +166,7 @@ function drawRoute(route, ladder) {
   const [state, tone] = routeState(route);
   setText(byId("route-state"), state || "Advising");
   byId("route-state").className = `chip ${tone}`;
-  commands.offerForRoutes(byId("route-commands"), route.route_id, known.overview);
+  commands.offerForRoutes(byId("route-commands"), ladder, known.overview);
   drawRouteNotices(route, ladder.compliance, known.overview.pilot);
   drawTrips(route);
 
@@ -174,6 +182,7 @@ function drawRoute(route, ladder) {
       clock,
       terminal,
     );
+    commands.offerForDirection(section.querySelector(".one-way"), ladder, direction, known.overview);
     drawCorridors(section.querySelector(".corridors"), direction);
     drawDirection(section, direction, clock, roomsPx[index]);
   };

@@ -1,6 +1,6 @@
 // Lists trips: each one's bus, the driver's break, the advice, and its cancellation.
 
-import { tripCommand } from "./commands.js";
+import { assignment, tripCommand } from "./commands.js";
 import { fromTemplate, setText, syncChildren } from "./dom.js";
 import { adviceWords, isEarly, lateness, minuteOf, reliefWords, timeOf } from "./words.js";
 
@@ -20,9 +20,13 @@ export function drawDepartures(list, departures, commands, clock, from = null) {
     part(".chip").className = `chip ${tone}`;
     const where = from === null ? [`${origin} to ${destination}. Trip ${run.trip_id}`] : [];
     if (from !== null && origin !== from) where.push(`From ${origin}`);
+    if (departure.begins_at) where.push(`Begins at ${departure.begins_at}, after a short turn`);
     setText(part(".detail"), [...where, ...details(departure, clock)].join(". "));
     const { verb, ...offer } = tripCommand(departure, departure.scheduled_at);
     commands.offer(part(".command"), { text: verb, ...offer });
+    const assign = assignment(departure, departure.scheduled_at);
+    const open = !cancelled && !["under_way", "assigned"].includes(departure.state);
+    commands.offer(part(".assign"), { ...assign, command: open ? assign.command : null });
   };
   const keyOf = ({ run }) => JSON.stringify(run);
   syncChildren(list, departures, keyOf, () => fromTemplate("departure"), update);
@@ -34,6 +38,8 @@ function status(departure, clock) {
   if (state === "under_way")
     return [departure.vehicle_id ? "Under way" : "Left by its bus", "even"];
   if (state === "bus_out") return ["Its bus is out of service", "bunched"];
+  if (state === "bus_reassigned") return ["Its bus has another trip", "bunched"];
+  if (state === "assigned") return ["Assigned", "planned"];
   if (state === "silent") return ["Its bus is silent", "silent"];
   if (state === "no_bus") {
     return clock.secondsUntil(scheduledAt) < 0

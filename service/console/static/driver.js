@@ -7,7 +7,7 @@ import { GoSignal } from "./go-signal.js";
 import { KeyPrompt } from "./key-prompt.js";
 import { currentKey, keyRefusal, onKeyChange } from "./keys.js";
 import { chooseSign } from "./sign.js";
-import { bothGaps, busTitle, isHold, labelledBus, routeTitle } from "./words.js";
+import { bothGaps, busTitle, isHold, labelledBus, orderWords, routeTitle } from "./words.js";
 
 const POLL_MS = 1000;
 const DRAW_MS = 200;
@@ -70,6 +70,7 @@ function draw() {
   const route = bus && routeTitle(bus.route_name || bus.route_id);
   setText(byId("vehicle"), bus ? labelledBus(bus) : busTitle(vehicleId));
   setText(byId("trip"), bus ? `${route} to ${bus.destination}` : "");
+  setText(byId("orders"), bus && !known.out ? orderWords(bus).join(" ") : "");
   const before = isHold(bus?.decision?.hold_s) ? " before the hold" : "";
   setText(byId("gaps"), sign.live && bus.gaps_stop ? `Gaps${before}: ${bothGaps(bus)}` : "");
   byId("key").hidden = currentKey() === null;

@@ -104,11 +104,12 @@ function heightsFor(stops, roomPx, cardsPx) {
 
 function frame(direction, { x, y, trackX, step, namesPx }) {
   const { stops, tracks } = direction;
+  const closed = (rung) => (stops[rung].closed ? "closed" : "");
   const names = namedRungs(direction, step, namesPx - NAME_GAP_PX).flatMap(({ rung, lines }) => {
     const topY = y(rung) + 4 - ((lines.length - 1) * LINE_PX) / 2;
     const at = (n) => ({ x: namesPx - NAME_GAP_PX, y: topY + n * LINE_PX });
     const spans = lines.map((line, n) => shape("tspan", at(n), line));
-    const name = shape("text", { "text-anchor": "end" }, spans);
+    const name = shape("text", { "text-anchor": "end", class: closed(rung) }, spans);
     return [
       shape("line", { class: "grid", x1: namesPx, x2: x(0), y1: y(rung), y2: y(rung) }),
       name,
@@ -121,8 +122,8 @@ function frame(direction, { x, y, trackX, step, namesPx }) {
     }),
     ...rungs.map((rung) =>
       titled(
-        shape("circle", { class: "stop", cx: trackX(track), cy: y(rung), r: 2.2 }),
-        stops[rung].name,
+        shape("circle", { class: `stop ${closed(rung)}`, cx: trackX(track), cy: y(rung), r: 2.2 }),
+        stops[rung].closed ? `${stops[rung].name}: closed` : stops[rung].name,
       ),
     ),
   ]);

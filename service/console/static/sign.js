@@ -37,6 +37,9 @@ export function chooseSign({ bus, out, failure }, clock) {
   if (failure?.status) return doubt("No advice", `The service says: ${failure.message}.`);
   if (failure === null && bus === null) return { order: "Connecting" };
   if (unreachable) return doubt("No connection", "The service cannot be reached.");
+  if (bus.reassigned) {
+    return { tone: "control", order: "Change trip", note: "Do not start this one." };
+  }
   if (bus.stale || clock.stillS > STILL_S) {
     const ageS = Math.max(-clock.secondsUntil(bus.reported_at), clock.stillS);
     return doubt("Data is stale", `This bus last reported ${duration(ageS)} ago.`);
@@ -81,8 +84,9 @@ function instruction(bus, clock) {
   }
   const held = isHold(decision?.hold_s);
   const guard = decision && whyAdjusted(decision);
+  const byControl = decision?.reason === "dispatcher" ? ". Control asks for this" : "";
   const note = (words) =>
-    guard ? `${words}. ${held ? "Short hold" : "No hold"}, ${guard}` : words;
+    guard ? `${words}. ${held ? "Short hold" : "No hold"}, ${guard}` : words + byControl;
   if (!bus.standing) {
     const order = held ? `Expect to hold ${holdLength(decision.hold_s)}` : "No hold expected";
     const provisional = note("Provisional, for the stop below");

@@ -12,6 +12,8 @@ const NO_ADVICE = {
   outside_hours: "it is outside the hours of holding",
   trip_cancelled: "its trip is cancelled",
   vehicle_out: "the bus is out of service",
+  stop_closed: "this stop is closed",
+  reassigned: "the bus is assigned to another trip",
   infrequent: "buses are so far apart here that riders go by the timetable",
 };
 
@@ -31,9 +33,10 @@ const GUARDS = new Map([
   ["unheard_buses", "as other buses are not reporting"],
 ]);
 /** These reasons cut no hold. */
-const UNGUARDED = ["policy", "reserve", "fallback", "early_departure"];
+const UNGUARDED = ["policy", "reserve", "fallback", "early_departure", "dispatcher"];
 
 const NOTES = {
+  dispatcher: ", by a dispatcher's order",
   reserve: ", raised to the reserve for a last bus",
   fallback: ", by the fallback rule as the model failed",
 };
@@ -84,6 +87,19 @@ export function reliefWords(relief) {
   const { stop_name: stop, scheduled_at: dueAt, expected_at: expectedAt } = relief;
   const what = relief.by_duties ? "Relief" : "Block ends";
   return `${what} at ${stop}, due ${minuteOf(dueAt)}, expected ${minuteOf(expectedAt)}`;
+}
+
+/** A long detour is named by its ends. */
+export const stopList = (names) =>
+  names.length > 3 ? `${names.length} stops from ${names[0]} to ${names.at(-1)}` : names.join(", ");
+
+/** What dispatchers have changed about a bus's way, as sentences. */
+export function orderWords({ closed_stops: closed, turns_at: turnsAt, assigned }) {
+  return [
+    closed.length > 0 && `Closed: ${stopList(closed)}.`,
+    turnsAt && `Turn short at ${turnsAt}.`,
+    assigned && `Assigned to the ${minuteOf(assigned.starts_at)} from ${assigned.origin}.`,
+  ].filter(Boolean);
 }
 
 /** A shorter hold would be shown as 0:00. */
