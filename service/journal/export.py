@@ -11,6 +11,7 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from service.answers import GivenCommand, command_of, local_time
+from service.journal.closures import CommandHistory
 from service.journal.entries import (
     CommandEntry,
     ReloadEntry,
@@ -28,10 +29,9 @@ from service.journal.runs import (
 from service.journal.store import Gaps, Journal, checked_header, entries_after
 from unbunch.control.schedule import start_seconds
 from unbunch.delimited import FORMULA_START
-from unbunch.dispatch.commands import ActiveCommands
 from unbunch.errors import JournalError
 from unbunch.files import replacing
-from unbunch.visits.journal import JournalCancellation, JournalVisit
+from unbunch.visits.journal import JournalCancellation, JournalRecord
 from unbunch.visits.stop_visits import ADVICE_COLUMNS
 
 VISIT_COLUMNS = (
@@ -89,16 +89,15 @@ Rows = Iterator[Sequence[object]]
 log = logging.getLogger(__name__)
 
 
-def journal_visits(
-    state: str, simulation_id: str | None
-) -> Iterator[JournalVisit | JournalCancellation]:
+def journal_visits(state: str, simulation_id: str | None) -> Iterator[JournalRecord]:
     """For the reader of recorded service, which finds this by its entry point."""
     with closing(open_journal(state, writing=False)) as journal:
         checked_header(journal)
-        fleet, commands = chosen_fleet(journal, simulation_id), ActiveCommands()
-        for run in runs_in(journal, fleet, gaps := Gaps(), commands.take):
+        history = CommandHistory(journal, fleet := chosen_fleet(journal, simulation_id))
+        for run in runs_in(journal, fleet, gaps := Gaps(), history.take):
             yield from run_visits(run)
-    for trip_id, day, start_time in sorted(commands.cancelled, key=repr):
+    yield from history.closures()
+    for trip_id, day, start_time in sorted(history.commands.cancelled, key=repr):
         if trip_id and day:
             yield JournalCancellation(day, trip_id, start_seconds(start_time))
     if gaps:

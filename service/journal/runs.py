@@ -17,7 +17,6 @@ from service.journal.entries import (
 from service.journal.store import Gaps, Journal, entries_after
 from unbunch.control.decisions import Decision, Reason, Reported, Status
 from unbunch.control.events import StopEvent
-from unbunch.dispatch.commands import Command
 from unbunch.errors import JournalError
 from unbunch.visits.journal import JournalVisit
 
@@ -101,7 +100,7 @@ def runs_in(
     journal: Journal,
     simulation_id: str | None,
     gaps: Gaps | None = None,
-    on_command: Callable[[Command], object] = lambda _: None,
+    on_command: Callable[[CommandEntry], object] = lambda _: None,
 ) -> Iterator[list[Answered]]:
     """Each bus's decisions on one run, in the order that they came. A rejected one is alone."""
     open_runs: OrderedDict[object, list[Answered]] = OrderedDict()
@@ -109,7 +108,7 @@ def runs_in(
         if isinstance(entry, ReloadEntry) or entry.simulation_id != simulation_id:
             continue
         if isinstance(entry, CommandEntry):
-            on_command(entry.command)
+            on_command(entry)
         for answered in _answered(entry_id, entry):
             if (at := answered.decision.reported) is None:
                 yield [answered]

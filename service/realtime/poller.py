@@ -1,4 +1,4 @@
-"""Polls an agency's feeds, and hands the service the stop events and cancellations in them."""
+"""Polls an agency's feeds, and hands the service their stop events and their changes to trips."""
 
 import asyncio
 import logging
@@ -10,10 +10,11 @@ from itertools import islice
 from typing import get_args
 
 import prometheus_client
+from google.transit import gtfs_realtime_pb2 as pb
 
 from service.errors import ApiError
 from service.holding import HoldingService
-from service.realtime.cancellations import FeedCancellations
+from service.realtime.feed_commands import FeedCommands
 from service.realtime.polling import FeedPoller, Poll
 from service.realtime.source import Source
 from service.slices import PAUSE_S
@@ -53,33 +54,37 @@ class TripsPoller(FeedPoller):
         )
         super().__init__(Source(url, headers), interval_s, polls)
         self._service = service
-        self.cancellations = FeedCancellations(service, "trip_updates")
+        self.commands = FeedCommands(service, "trip_updates")
         self._unfit: str | None = None
 
     async def read(self, content: bytes) -> None:
         message = await asyncio.to_thread(parse_message, content)
         if not message.HasField("header"):
             self._unfit = "it has no content"
-        elif message.entity and not any(each.HasField("trip_update") for each in message.entity):
+        elif message.entity and not any(map(_is_about_a_trip, message.entity)):
             # It says nothing of cancellations, so it withdraws none.
             deletes = all(each.is_deleted for each in message.entity)
             self._unfit = None if deletes else "it has no trip updates: check --gtfs-rt-trips"
         else:
             self._unfit = None
         if not self._unfit:
-            await self.cancellations.read(message)
+            await self.commands.read(message)
 
     def judge(self) -> tuple[Poll, str | None]:
         if self._unfit:
             return "empty", self._unfit
-        changes, now_s = self.cancellations.changes, self._service.live.now()
+        changes, now_s = self.commands.changes, self._service.live.now()
         if changes and changes.time_s and now_s and changes.time_s < now_s - STALE_S:
             return "stale", f"it is more than {STALE_S:.0f} s old"
         return "ok", None
 
     async def deliver(self, fetched: bool) -> None:
         if fetched:
-            await self.cancellations.deliver()
+            await self.commands.deliver()
+
+
+def _is_about_a_trip(entity: pb.FeedEntity) -> bool:
+    return bool(entity.HasField("trip_update") or entity.HasField("trip_modifications"))
 
 
 class Poller(FeedPoller):
@@ -100,7 +105,7 @@ class Poller(FeedPoller):
         super().__init__(source, interval_s, polls)
         self._service, self._trips = service, trips
         self._tracker = Tracker()
-        self._cancellations = FeedCancellations(service, "vehicle_positions")
+        self._commands = FeedCommands(service, "vehicle_positions")
         self._backlog: deque[StopEvent] = deque(maxlen=MAX_BACKLOG)
         self._refused = False
         self._snapshot = FeedSnapshot(None, [], Counter())
@@ -130,7 +135,7 @@ class Poller(FeedPoller):
         """In another thread, since a big feed takes long enough to hold up the answers."""
         wall_s = self._service.live.now() if self._service.clock == "wall" else None
         message = await asyncio.to_thread(parse_message, content)
-        await self._cancellations.read(message)
+        await self._commands.read(message)
         schedule, added = self._service.live.schedule, self._added_trips()
 
         def derive() -> tuple[FeedSnapshot, list[StopEvent], Counter[Outcome]]:
@@ -161,11 +166,11 @@ class Poller(FeedPoller):
 
     async def deliver(self, fetched: bool) -> None:
         if fetched:
-            await self._cancellations.deliver()
+            await self._commands.deliver()
         await self._hand_over_events()
 
     def _added_trips(self) -> dict[str, TripName]:
-        feeds = self._cancellations, *([self._trips.cancellations] if self._trips else [])
+        feeds = self._commands, *([self._trips.commands] if self._trips else [])
         return {id_: name for f in feeds if f.changes for id_, name in f.changes.added.items()}
 
     def _now_s(self) -> float:

@@ -242,19 +242,25 @@ def _with_closures(
     service: pl.DataFrame, closures: pl.DataFrame, timetables: Timetables, route_id: str
 ) -> pl.DataFrame:
     """Adds `closed`. A bus that was recorded at a closed stop did serve it."""
-    stops = timetables.network.stops
+    stops, trips = timetables.network.stops, timetables.network.trips
+    trip_ids = {trip: trips[trip].id for trip in service["trip"].unique()}
     index = {stops[stop].id: stop for stop in service["stop"].unique()}
     closures = closures.filter(pl.col("route_id").fill_null(route_id) == route_id).select(
+        "trip_id",
         "from_s",
         pl.col("until_s").fill_null(float("inf")),
         stop=pl.col("stop_id").replace_strict(index, default=None, return_dtype=pl.Int64),
     )
     passing = service.select(
-        "stop", "recorded", at_s=pl.col("origin_s") + pl.col("time_s"), row=pl.int_range(pl.len())
-    ).join(closures, "stop")
-    rows = passing.filter(~pl.col("recorded"), pl.col("at_s").is_between("from_s", "until_s"))[
-        "row"
-    ]
+        "stop",
+        "recorded",
+        trip_id=pl.col("trip").replace_strict(trip_ids, return_dtype=pl.String),
+        at_s=pl.col("origin_s") + pl.col("time_s"),
+        row=pl.int_range(pl.len()),
+    ).filter(~pl.col("recorded"))
+    to_all = closures.filter(pl.col("trip_id").is_null()).drop("trip_id")
+    met = pl.concat([passing.join(to_all, "stop"), passing.join(closures, ["stop", "trip_id"])])
+    rows = met.filter(pl.col("at_s").is_between("from_s", "until_s"))["row"]
     closed = pl.int_range(pl.len()).is_in(rows.implode())
     return service.with_columns(known=pl.col("known") & ~closed, closed=closed)
 

@@ -57,7 +57,7 @@ def trip_name(trip: pb.TripDescriptor) -> TripName:
         read_id(trip.route_id),
         trip.direction_id if trip.HasField("direction_id") and trip.direction_id < 2 else None,
         read_start_s(trip.start_time or detour.start_time),
-        _read_date(trip.start_date or detour.start_date),
+        read_date(trip.start_date or detour.start_date),
     )
 
 
@@ -78,7 +78,7 @@ def read_start_s(given: str | bytes) -> int | None:
     return None
 
 
-def _read_date(given: str | bytes) -> date | None:
+def read_date(given: str | bytes) -> date | None:
     with suppress(ValueError):
         text = read_id(given) or ""
         return date.fromisoformat(text) if _START_DATE.fullmatch(text) else None

@@ -91,7 +91,7 @@ def cancelled_runs(
     """The runs, and by cause the names that are dropped."""
     runs, dropped = set(), Counter[str]()
     for name in names:
-        found = _run(name, schedule, feed_s or now_s, now_s or feed_s)
+        found = find_run(name, schedule, feed_s or now_s, now_s or feed_s)
         if isinstance(found, str):
             dropped[found] += 1
         else:
@@ -99,7 +99,7 @@ def cancelled_runs(
     return runs, dropped
 
 
-def _run(
+def find_run(
     name: TripName, schedule: Schedule, feed_s: float | None, now_s: float | None
 ) -> RunName | str:
     """A missing date goes by the feed's time, or a frozen feed would cancel a trip every day."""

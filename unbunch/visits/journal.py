@@ -44,6 +44,19 @@ class JournalCancellation(NamedTuple):
     start_s: float | None
 
 
+class JournalClosure(NamedTuple):
+    """A span in which a stop was closed. The fields are the columns of `Records.closures`."""
+
+    stop_id: str
+    route_id: str | None
+    from_s: float
+    until_s: float
+    trip_id: str | None
+
+
+JournalRecord = JournalVisit | JournalCancellation | JournalClosure
+
+
 def is_journal(source: str | Path) -> bool:
     if "://" in str(source):
         return True
@@ -56,15 +69,17 @@ def is_journal(source: str | Path) -> bool:
 
 def read_journal(
     source: str | Path, simulation_id: str | None, kinds: pl.Schema
-) -> tuple[pl.DataFrame, list[JournalCancellation]]:
-    """Its visits run by run, and its cancelled runs. `kinds` has the types of the columns."""
+) -> tuple[pl.DataFrame, list[JournalCancellation], list[JournalClosure]]:
+    """Its visits run by run, its cancelled runs and its closures. `kinds` types the columns."""
     if not (points := entry_points(group="unbunch.records", name="journal")):
         raise JournalError("this installation cannot read journals: install unbunch again")
-    read: Callable[..., Iterator[JournalVisit | JournalCancellation]] = points["journal"].load()
+    read: Callable[..., Iterator[JournalRecord]] = points["journal"].load()
     found, schema = read(str(source), simulation_id), {n: kinds[n] for n in JournalVisit._fields}
     parts, cancelled = [pl.DataFrame(schema=schema)], list[JournalCancellation]()
+    closures = list[JournalClosure]()
     while rows := list(islice(found, PART_ROWS)):
         cancelled += (row for row in rows if isinstance(row, JournalCancellation))
+        closures += (row for row in rows if isinstance(row, JournalClosure))
         visits = [row for row in rows if isinstance(row, JournalVisit)]
         parts.append(pl.DataFrame(visits, schema, orient="row"))
-    return pl.concat(parts).sort("service_date", "run_id", "stop_sequence"), cancelled
+    return pl.concat(parts).sort("service_date", "run_id", "stop_sequence"), cancelled, closures

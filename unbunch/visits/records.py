@@ -89,7 +89,11 @@ UNMATCHED = pl.Schema(
 )
 """What every kind of record gives, before it is matched to a network."""
 CLOSURES = pl.Schema(
-    {"stop_id": pl.String, "route_id": pl.String, "from_s": pl.Float64, "until_s": pl.Float64}
+    {
+        **dict.fromkeys(("stop_id", "route_id"), pl.String),
+        **dict.fromkeys(("from_s", "until_s"), pl.Float64),
+        "trip_id": pl.String,
+    }
 )
 
 
@@ -128,7 +132,7 @@ class Records:
     cancelled: pl.DataFrame = field(default_factory=CANCELLED.to_frame)
     """The runs that the records call cancelled. One that was cut short has visits too."""
     closures: pl.DataFrame = field(default_factory=CLOSURES.to_frame)
-    """When stops were closed, to one route or to all."""
+    """When stops were closed, to one trip, to one route or to all."""
 
     def scan(self) -> pl.LazyFrame:
         """The visits, for a caller who takes some routes or dates at a time."""
@@ -175,7 +179,7 @@ def store_records(
     given = read_averages(options.averages, network, notes) if options.averages else None
     # The service has already matched a journal's visits, by rules that are less strict.
     any_date = options.any_date or is_journal(path)
-    batches, cancelled = _read(path, network, network.timezone, options, notes)
+    batches, cancelled, closures = _read(path, network, network.timezone, options, notes)
     parts, scratch = list[pl.LazyFrame](), Scratch()
     for visits in _matched(_named(batches, network, options, notes), network, notes, any_date):
         visits = _with_columns(visits.with_columns(averaged=False), COLUMNS).select(*COLUMNS)
@@ -194,14 +198,14 @@ def store_records(
     if given:
         averages, dated = on_dates(given, pl.concat(parts), network, notes)
         parts = [with_averages(part, dated) for part in parts]
-    return StoredRecords(parts, notes, averages, cancelled, CLOSURES.to_frame(), scratch)
+    return StoredRecords(parts, notes, averages, cancelled, closures, scratch)
 
 
 def read_unmatched(
     path: str | Path, network: Network, options: RecordOptions, notes: Notes
 ) -> pl.DataFrame:
     """The visits of the chosen dates, run by run, with their ids as they were written."""
-    batches, _ = _read(path, network, network.timezone, options, notes)
+    batches, *_ = _read(path, network, network.timezone, options, notes)
     return _held(_named(batches, network, options, notes), notes)
 
 
@@ -210,7 +214,7 @@ def read_stop_visits(
 ) -> tuple[pl.DataFrame, Notes]:
     """Stop visits with no network to match them to: `UNMATCHED`, in order along each run."""
     options, notes = options or RecordOptions(), Notes(Path(path).resolve().name)
-    batches, _ = _read(path, None, timezone, options, notes)
+    batches, *_ = _read(path, None, timezone, options, notes)
     visits = _held(_on_chosen_dates(batches, options, notes), notes)
     notes.used, notes.dates = len(visits), visits["service_date"].unique().sort().to_list()
     return visits.with_columns(direction_ids(visits)), notes
@@ -218,14 +222,18 @@ def read_stop_visits(
 
 def _read(
     path: str | Path, network: Network | None, timezone: str, options: RecordOptions, notes: Notes
-) -> tuple[Iterator[pl.DataFrame], pl.DataFrame]:
-    """`UNMATCHED` in batches of whole days, and the cancelled runs."""
+) -> tuple[Iterator[pl.DataFrame], pl.DataFrame, pl.DataFrame]:
+    """`UNMATCHED` in batches of whole days, the cancelled runs, and the closures."""
+    closures = CLOSURES.to_frame()
     days, trips = Spool(notes.name, "visits", MAX_VISITS_A_DAY), None
     if is_journal(path):
         notes.kind = "journal"
-        visits, runs = read_journal(path, options.simulation_id, COLUMNS)
+        visits, runs, spans = read_journal(path, options.simulation_id, COLUMNS)
         days.add(visits, pl.col("service_date"))
         cancelled = pl.DataFrame(runs, CANCELLED, orient="row")
+        closures = pl.DataFrame(spans, CLOSURES, orient="row")
+        if spans:
+            notes.remark(f"Stops that were closed for a time: {closures['stop_id'].n_unique():,}.")
     elif options.simulation_id:
         raise FeedError(f"--simulation chooses among a journal's fleets, and {notes.name} is none")
     else:
@@ -244,7 +252,8 @@ def _read(
             visits = without_aliases(visits, notes)
         return _with_columns(visits.sort("service_date", "run_id", "stop_sequence"), UNMATCHED)
 
-    return map(ordered, counted(days.batches(), "Matching visits", days.rows.total())), cancelled
+    batches = counted(days.batches(), "Matching visits", days.rows.total())
+    return map(ordered, batches), cancelled, closures
 
 
 def _read_files(

@@ -107,7 +107,8 @@ function busCommands(vehicleId, bus, out) {
     const { verb, command, question } = tripCommand(trip, trip.starts_at);
     return { text: `${verb} ${which}`, command, question };
   };
-  const plain = (words, given) => ({ text: words, command: { type: given, vehicle_id: vehicleId } });
+  const named = { vehicle_id: vehicleId };
+  const plain = (words, given) => ({ text: words, command: { type: given, ...named } });
   const running = bus !== null && !out && !isWithdrawn(bus);
   const hold = {
     ...plain("Hold", "hold_vehicle"),

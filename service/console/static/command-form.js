@@ -1,8 +1,8 @@
 // Asks before a command is given: for its details, a note and an end, with the gaps it would leave.
 
-import { Refused, post } from "./api.js";
+import { Refused, get, post } from "./api.js";
 import { byId, html, setText } from "./dom.js";
-import { minutes } from "./words.js";
+import { minuteOf, minutes } from "./words.js";
 
 const DAY_MS = 86_400_000;
 const TYPING_MS = 200;
@@ -23,7 +23,8 @@ const KINDS = {
   ticks({ name, label, options }) {
     const [group, list] = [html("fieldset"), html("div", "scrolls")];
     const boxes = options.map(([value, text]) => {
-      const [row, box] = [html("label", "tick", text), input({ type: "checkbox", value, required: false })];
+      const row = html("label", "tick", text);
+      const box = input({ type: "checkbox", value, required: false });
       row.prepend(box);
       list.append(row);
       return box;
@@ -58,13 +59,14 @@ export function askAbout({ command, question, consequence, fields = [], lasts },
   setText(byId("confirm-title"), `${question}?`);
   setText(byId("confirm-text"), consequence ?? "");
   byId("confirm-fields").replaceChildren(...made.map(([element]) => element));
-  [note.value, until.value] = [command.note ?? "", command.until?.slice(11, 16) ?? ""];
+  const endsAt = command.until ? minuteOf(command.until) : "";
+  [note.value, until.value] = [command.note ?? "", endsAt];
   until.parentElement.hidden = !lasts || clock.nowMs === null;
 
   const filled = () =>
     Object.assign(
       { ...command, note: note.value.trim() || null },
-      { until: until.value ? nextTimeS(until.value, clock) : null },
+      until.value !== endsAt && { until: until.value ? nextTimeS(until.value, clock) : null },
       ...made.map(([, read]) => read()),
     );
   let [typing, asked] = [null, 0];
@@ -92,9 +94,16 @@ export function askAbout({ command, question, consequence, fields = [], lasts },
     dialog.onclose = () => {
       clearTimeout(typing);
       asked += 1;
-      resolve(dialog.returnValue === "yes" ? filled() : null);
+      resolve(dialog.returnValue === "yes" ? withVehicleId(filled()) : null);
     };
   });
+}
+
+/** A bus is typed as people call it. One that has not reported is taken as it was typed. */
+async function withVehicleId(command) {
+  if (command.type !== "assign_vehicle") return command;
+  const bus = await get("v1/vehicle", { vehicle_id: command.vehicle_id }).catch(() => command);
+  return { ...command, vehicle_id: bus.vehicle_id };
 }
 
 /** POSIX seconds at which the network's clock next shows HH:MM. */
@@ -105,7 +114,7 @@ function nextTimeS(face, clock) {
 
 async function gapLines(command) {
   try {
-    const { changes } = await post("v1/commands/preview", command);
+    const { changes } = await post("v1/commands/preview", await withVehicleId(command));
     const said = changes.length ? changes.map(gapChange) : ["No gap would change."];
     return said.map((words) => html("li", "", words));
   } catch (error) {

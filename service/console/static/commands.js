@@ -153,7 +153,7 @@ export class Commands {
       const undo = fixed ? null : { type, ...subject(command) };
       this.offer(undoing, { text, command: undo, name: `${text}: ${what}` });
       // It is given again, which would start a hold again too.
-      const editable = !command.source && !["hold_vehicle", "reinstate_trip"].includes(command.type);
+      const editable = !command.source && !command.overrules && command.type !== "hold_vehicle";
       const edit = { text: "Note", name: `Change the note or the time it ends: ${what}` };
       this.offer(editing, { ...edit, command: editable ? command : null, fields: [] });
     };
@@ -256,9 +256,9 @@ function origin({ command, by, at }, clock) {
   const who = command.source ? "the agency's feed" : (by ?? "someone with no key");
   if (at === null) return by || command.source ? `By ${who}` : "No record of who gave it, or when";
   const today = Math.floor(clock.localMs(clock.nowMs) / DAY_MS) * DAY_MS;
-  const day = Date.parse(at.slice(0, 10)) === today ? "" : ` on ${at.slice(0, 10)}`;
-  const until = command.until ? `, until ${minuteOf(command.until)}` : "";
-  return `By ${who} at ${minuteOf(at)}${day}${until}`;
+  const when = (time) =>
+    minuteOf(time) + (Date.parse(time.slice(0, 10)) === today ? "" : ` on ${time.slice(0, 10)}`);
+  return `By ${who} at ${when(at)}${command.until ? `, until ${when(command.until)}` : ""}`;
 }
 
 function detail(standing, routeName, clock) {

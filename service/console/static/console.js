@@ -182,7 +182,8 @@ function drawRoute(route, ladder) {
       clock,
       terminal,
     );
-    commands.offerForDirection(section.querySelector(".one-way"), ladder, direction, known.overview);
+    const oneWay = section.querySelector(".one-way");
+    commands.offerForDirection(oneWay, ladder, direction, known.overview);
     drawCorridors(section.querySelector(".corridors"), direction);
     drawDirection(section, direction, clock, roomsPx[index]);
   };

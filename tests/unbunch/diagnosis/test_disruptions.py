@@ -64,7 +64,8 @@ def test_a_trip_cancelled_on_its_way_is_missed_from_there(diagnosed):
 def test_a_closed_stop_is_neither_missed_nor_unrecorded(diagnosed):
     table = stop_visits(LINE, lambda trip, at: None if at > 3 and trip in ("T4", "T5") else 0.0)
     spans = [
-        (f"S{at}", None, EIGHT + 1100 + 60 * at, EIGHT + 1600 + 60 * at) for at in range(4, 12)
+        (f"S{at}", None, EIGHT + 1100 + 60 * at, EIGHT + 1600 + 60 * at, None)
+        for at in range(4, 12)
     ]
     line = diagnosed(table, closures=pl.DataFrame(spans, CLOSURES, orient="row"))
     records = line.completeness
