@@ -131,6 +131,8 @@ def _roll_over(registry: RunRegistry, event: StopEvent, match: Match) -> Match:
     through = match.scheduled.day.plan.timetable.through[match.scheduled.run]
     if not through or (match.guessed and not pattern.loop):
         return match
+    if registry.blocks.after(match.scheduled) != match.scheduled.after:
+        return match  # A dispatcher has given its bus other work.
     bus = registry.buses.get(event.vehicle_id)
     if (
         bus
@@ -144,7 +146,7 @@ def _roll_over(registry: RunRegistry, event: StopEvent, match: Match) -> Match:
     elif match.guessed:
         following = claim_run(registry, event, [(match.trip, 0)])
     else:
-        following = match_scheduled(registry, event, registry.blocks.after(match.scheduled), 0)
+        following = match_scheduled(registry, event, match.scheduled.after, 0)
     following.rolled_over = True
     return following
 

@@ -1,4 +1,4 @@
-"""Carries out a dispatcher's hold, and finds the commands about a bus that are spent."""
+"""Carries out a dispatcher's hold, and ends the commands about a bus that are spent."""
 
 from math import inf
 from typing import NamedTuple
@@ -59,7 +59,27 @@ def forget_advice(registry: RunRegistry, reported: TrackedRun) -> None:
         each.plan_position, each.waits_until_s, each.advised_s = NONE, -NEVER, 0.0
 
 
-def is_carried_out(registry: RunRegistry, command: Command) -> bool:
+def follow_report(registry: RunRegistry, tracked: TrackedRun) -> None:
+    """A report may show that a run has a bus after all, or that a command is carried out."""
+    if registry.is_uncovered(tracked):
+        registry.replan([tracked])
+    for table in registry.commands.held, registry.commands.turned:
+        if (command := table.get(tracked.vehicle_id)) and _is_carried_out(registry, command):
+            registry.obey(command, lift=True)
+
+
+def end_past_commands(registry: RunRegistry, now_s: float) -> None:
+    """A vehicle stays out of service, but leaves no more trips without a bus."""
+    commands = registry.commands
+    for table in commands.held, commands.turned, commands.assigned:
+        for command in [each for each in table.values() if _is_over(registry, each, now_s)]:
+            registry.obey(command, lift=True)
+    for command in list(commands.vehicles_out.values()):
+        if command.found and _is_over(registry, command, now_s):
+            commands.amend(command, found=None)
+
+
+def _is_carried_out(registry: RunRegistry, command: Command) -> bool:
     """Whether a bus has left the stop of its hold, or the run that it was turned short on."""
     bus, found = registry.buses.get(command.vehicle_id or ""), command.found or Found()
     if bus is None:
@@ -70,7 +90,7 @@ def is_carried_out(registry: RunRegistry, command: Command) -> bool:
     return bus.previous is not None and _is_about(registry, found, bus.previous)
 
 
-def is_over(registry: RunRegistry, command: Command, now_s: float) -> bool:
+def _is_over(registry: RunRegistry, command: Command, now_s: float) -> bool:
     """Whether the runs that a command about a bus has changed are long past."""
     found, schedule = command.found or Found(), registry.schedule
     if found.leaves_s:

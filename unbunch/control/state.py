@@ -16,7 +16,7 @@ from unbunch.control.decisions import Decision, Reason, Reported, Wait, lapsed, 
 from unbunch.control.events import EVENT_TYPES, KINDS, StopEvent
 from unbunch.control.hold_checks import CHECKED_HOLD_S, RecentHolds, Stay, departure_error_s
 from unbunch.control.matching import Unusable, match_event
-from unbunch.control.orders import Hold, forget_advice, is_carried_out, is_over, place_hold
+from unbunch.control.orders import Hold, end_past_commands, follow_report, forget_advice, place_hold
 from unbunch.control.regularity import Regularity
 from unbunch.control.retries import Answers
 from unbunch.control.ridership_estimate import RidershipEstimate
@@ -118,7 +118,7 @@ class FleetState:
             self.set_aside = {
                 id_: kept for id_, kept in self.set_aside.items() if abs(kept.time - now_s) < KEEP_S
             }
-            self._end_past_commands(now_s)
+            end_past_commands(registry, now_s)
             self.expired_at_s = now_s
         if not 0 <= event.time < LATEST_S:
             raise Unusable(Reason.TIME_FAR_FROM_CLOCK, "its time is not in POSIX seconds")
@@ -180,16 +180,6 @@ class FleetState:
         for command in ended:
             self.obey(command, lift=True)
         return bool(ended)
-
-    def _end_past_commands(self, now_s: float) -> None:
-        """A vehicle stays out of service, but leaves no more trips without a bus."""
-        commands, registry = self.commands, self.registry
-        for table in commands.held, commands.turned, commands.assigned:
-            for command in [each for each in table.values() if is_over(registry, each, now_s)]:
-                registry.obey(command, lift=True)
-        for command in list(commands.vehicles_out.values()):
-            if command.found and is_over(registry, command, now_s):
-                commands.amend(command, found=None)
 
     def outdated(
         self, changed: Iterable[TrackedRun], vehicle_id: str | None, now_s: float
@@ -288,7 +278,11 @@ class FleetState:
         """Record those that `revisions` does not find again, under another timetable or limits."""
         for decision in given:
             bus = self.registry.buses.get(decision.vehicle_id or "")
-            if not bus or bus.advice is decision or decision.forward_target_s is None:
+            if not bus or bus.advice is decision:
+                continue
+            if decision.forward_target_s is None:  # The model had no say in it.
+                bus.advice = decision
+                self._ordered(_repeated(bus.current, now_s), bus.current)
                 continue
             on, obs, fleet = bus.current, Observation(), self.registry.fleet
             if self.registry.is_on(on, decision.vehicle_id or ""):
@@ -390,7 +384,7 @@ class FleetState:
                 run, position if before == NONE else min(before + 1, position)
             )
         if self.commands:
-            self._follow_commands(event.vehicle_id, tracked)
+            follow_report(registry, tracked)
         if stale:
             return self._skip(event, match, Reason.STALE)
         if fleet.limits[run.line].terminal_dispatch or run.connects:
@@ -407,15 +401,6 @@ class FleetState:
             tracked.measured = obs.position
             self.regularity.count(step.route_id, obs)
         return step
-
-    def _follow_commands(self, vehicle_id: str, tracked: TrackedRun) -> None:
-        """A report may show that a run has a bus after all, or that a command is carried out."""
-        registry = self.registry
-        if registry.is_uncovered(tracked):
-            registry.replan([tracked])
-        for command in self.commands.held.get(vehicle_id), self.commands.turned.get(vehicle_id):
-            if command and is_carried_out(registry, command):
-                registry.obey(command, lift=True)
 
     def _question(self, event: StopEvent, tracked: TrackedRun) -> Step:
         """What is to be decided for a bus, where it last reported."""
@@ -439,7 +424,8 @@ class FleetState:
 
     def _ordered(self, event: StopEvent, tracked: TrackedRun) -> Step | None:
         """For a bus that a dispatcher holds, or has taken off its trip."""
-        command = self.commands.held.get(event.vehicle_id)
+        if command := self.commands.held.get(event.vehicle_id):
+            self._list_next_run(tracked, event.time)
         if self.registry.is_uncovered(tracked):
             step = self._step(event, tracked.trip, tracked.run.position)
             step.reason = Reason.REASSIGNED

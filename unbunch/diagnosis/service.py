@@ -161,7 +161,7 @@ def _with_records(
         recorded=time_s.is_not_null(),
         arrived_late_s=pl.when(arrived_only).then(arrival - pl.col("due_arrival_s")),
     )
-    used = "arrival", "departure", "ready", "due_arrival_s", "run_id", "scheduled_run", "trip"
+    used = "arrival", "departure", "ready", "due_arrival_s", "run_id", "scheduled_run"
     return service.drop(used).sort("run", "position")
 
 

@@ -1,4 +1,4 @@
-"""A disrupted day's commands through restarts, on two replicas, in the export and in a diagnosis."""
+"""A disrupted day's commands through restarts, on two replicas, in the export and a diagnosis."""
 
 import asyncio
 import csv
@@ -128,7 +128,7 @@ def test_a_diagnosis_takes_no_closed_stop_for_a_missed_bus(start, tmp_path):
     by_feed = Command("close_stops", None, "T8", DAY, source="trip_updates", stop_ids=["S2"])
     commands = {
         (3, 1): Command("close_stops", stop_ids=["S5", "S6"], until=EIGHT + 1950),
-        (5, 3): Command("open_stops", stop_ids=["S5"]),
+        (5, 7): Command("open_stops", stop_ids=["S5"]),
         (7, 0): replace(by_feed, stop_sequences=(3,)),
     }
     closed = {(3, 5), (3, 6), (4, 5), (4, 6), (5, 6), (8, 2)}
