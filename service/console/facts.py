@@ -171,7 +171,7 @@ class Describer:
             "paused": self.fleet.commands.is_vehicle_paused(bus.vehicle_id),
             "closed_stops": [self.stop_name(run.trip, at) for at in closed],
             "turns_at": self.stop_name(run.trip, run.turns_at) if run.turns_at else None,
-            "assigned": assigned and self.trip(assigned),
+            "assigned": self.trip(assigned) if assigned else None,
             "reassigned": bus.state == "reassigned",
         }
 

@@ -44,6 +44,7 @@ def _rank(standing: tuple[Command, Origin]) -> tuple[bool, bool, float]:
 
 def _standing(describe: Describer, command: Command, origin: Origin) -> StandingCommand:
     schedule = describe.fleet.schedule
+    stop_ids = *(command.stop_ids or ()), command.stop_id
     described: StandingCommand = {
         "command": command_of(command, schedule.zone),
         "by": origin.by,
@@ -52,9 +53,7 @@ def _standing(describe: Describer, command: Command, origin: Origin) -> Standing
         "stop_name": None,
         "starts": None,
         "reported_at": None,
-        "stop_names": [
-            describe.name_of(id_) for id_ in command.stop_ids or [command.stop_id] if id_
-        ],
+        "stop_names": [describe.name_of(id_) for id_ in stop_ids if id_],
     }
     if command.service_date and (trip := schedule.trip_on(command.trip_id, command.service_date)):
         described["route_id"] = schedule.route_of[trip.pattern]

@@ -44,7 +44,7 @@ def gap_behind_u1_s(day):
     return next(
         told.backward_headway_s
         for event, told in day.answers
-        if (event.type, event.trip_id) == ("ready", "U1")
+        if (event.type, event.trip_id) == ("departure", "U1")
     )
 
 

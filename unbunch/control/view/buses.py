@@ -99,7 +99,7 @@ def bus_view(
         advice=advice,
         on_the_road=is_on_the_road(registry, reported, now_s),
         stale=now_s > bus.time_s + STALE_S,
-        next_run=onward and run_view(registry, onward),
+        next_run=run_view(registry, onward) if onward else None,
     )
     if condition == "silent":
         return replace(view, progress=progress_of(registry.fleet, tracked.run, now_s))
