@@ -81,7 +81,7 @@ class _CodedColumn:
 
     def __init__(self, length: int, value: float) -> None:
         self._codes = np.zeros(length, np.uint8)
-        self._code_of, self._values = {value: 0}, [value]
+        self._code_of, self._values = {value: 0}, array("d", [value])
         self._last: tuple[Floats, Ints] | None = None
 
     def __setitem__(self, visits: Ints, values: Floats) -> None:
@@ -95,4 +95,4 @@ class _CodedColumn:
         self._codes[visits] = self._last[1]
 
     def __getitem__(self, visits: slice) -> Floats:
-        return np.array([self._values[code] for code in self._codes[visits].tolist()])
+        return np.frombuffer(self._values).take(self._codes[visits])

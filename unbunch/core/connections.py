@@ -213,5 +213,5 @@ def _bus_to_tell(fleet: Fleet, index: int, position: int) -> int:
         about, at = told_wait(fleet, on)
     if (about != index or at != position) and run.position != position:
         return NONE
-    run.mark = UNCHANGED
+    run.mark = UNCHANGED  # Its gaps are looked at with its wait.
     return on

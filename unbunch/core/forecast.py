@@ -79,8 +79,8 @@ def able_from_s(fleet: Fleet, run: Run, start: int, left_s: float, end: int) -> 
     if start < planned < end:  # Advice takes the place of the likely hold.
         replaced_s = holds_s[stop + planned]
         time_s = max(time_s - replaced_s, run.plan_s + onward_s(fleet, run, planned, end))
-    wait = visits.last_wait[visit + end - 1] if keeps_waits(fleet, run) else NONE
-    while wait > start:
+    wait = visits.last_wait[visit + end - 1]
+    while wait > start and keeps_waits(fleet, run):
         if not visits.skipped[visit + wait]:
             held_s = holds_s[stop + wait] - (replaced_s if wait <= planned else 0.0)
             kept_s = visits.scheduled_s[visit + wait] + visits.connection_s[visit + wait]
@@ -116,8 +116,8 @@ def wait_kind(fleet: Fleet, run: Run, position: int) -> int:
 def told_s(fleet: Fleet, run: Run, position: int) -> float:
     """The time before which a wait or advice keeps the bus at a position that it is coming to."""
     advised_s = run.plan_s if position == run.plan_position else -NEVER
-    waits = position > 0 and keeps_waits(fleet, run)
-    return max(advised_s, earliest_s(fleet, run, position)) if waits else advised_s
+    kept_s = earliest_s(fleet, run, position)
+    return kept_s if kept_s > advised_s and position > 0 and keeps_waits(fleet, run) else advised_s
 
 
 @kernel
@@ -195,17 +195,15 @@ def is_overdue(fleet: Fleet, run: Run, now_s: float, by_s: float) -> bool:
 @kernel
 def is_silent(fleet: Fleet, run: Run, now_s: float) -> bool:
     """Whether a bus should have been heard from by now. It may have lost its radio."""
-    return _is_awaited(fleet, run) and is_overdue(
-        fleet, run, now_s, fleet.limits[run.line].silent_after_s
-    )
+    after_s = fleet.limits[run.line].silent_after_s
+    return is_overdue(fleet, run, now_s, after_s) and _is_awaited(fleet, run)
 
 
 @kernel
 def is_lost(fleet: Fleet, run: Run, now_s: float) -> bool:
     """Whether it has been silent for so long that nothing is forecast from its last report."""
-    return _is_awaited(fleet, run) and is_overdue(
-        fleet, run, now_s, fleet.limits[run.line].lost_after_s
-    )
+    after_s = fleet.limits[run.line].lost_after_s
+    return is_overdue(fleet, run, now_s, after_s) and _is_awaited(fleet, run)
 
 
 @kernel
@@ -265,13 +263,18 @@ def begins_s(fleet: Fleet, run: Run) -> float:
 
 
 @kernel
+def told_start_s(fleet: Fleet, run: Run) -> float:
+    """When a run that has not been seen is to start, if its bus is there in time."""
+    if run.plan_position == run.joins_at and run.plan_s > -NEVER and has_bus(fleet, run):
+        return run.plan_s
+    return begins_s(fleet, run) + fleet.visits.connection_s[run.first_visit + run.joins_at]
+
+
+@kernel
 def due_s(fleet: Fleet, run: Run, now_s: float) -> float:
-    """When a run that has not been seen should start, given where its bus is."""
-    start_s = begins_s(fleet, run) + fleet.visits.connection_s[run.first_visit + run.joins_at]
-    if not has_bus(fleet, run):
-        return start_s
-    advised = run.plan_position == run.joins_at and run.plan_s > -NEVER
-    return max(run.plan_s if advised else start_s, turned_s(fleet, run, now_s))
+    """When it should start, given where its bus is."""
+    start_s = told_start_s(fleet, run)
+    return max(start_s, turned_s(fleet, run, now_s)) if has_bus(fleet, run) else start_s
 
 
 @kernel

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -39,6 +39,8 @@ MIN_COMMON_SHARE = 0.05
 LOAD_AHEAD_STOPS = 4
 SCHEDULED_BUSES, OBSERVED_BUSES = 2.0, 30.0
 """How many buses a link's time counts as: the timetable's, and a calibration's."""
+CLOCK_CHANGE_S = 900.0
+"""Clocks are changed only on the quarter-hour."""
 
 ControlStops = Literal["all", "timepoints", "terminals"]
 
@@ -187,6 +189,11 @@ def _active_runs(layout: Layout) -> list[ActiveRuns]:
 
 
 def utc_offset_s(zone: ZoneInfo, time_s: float) -> float:
+    return _offset_from_s(zone, time_s - time_s % CLOCK_CHANGE_S)
+
+
+@lru_cache(64)
+def _offset_from_s(zone: ZoneInfo, time_s: float) -> float:
     offset = datetime.fromtimestamp(time_s, zone).utcoffset()
     return offset.total_seconds() if offset else 0.0
 

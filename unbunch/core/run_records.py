@@ -1,6 +1,5 @@
 """Makes the records of a run about to be tracked, with what it promises riders and its driver."""
 
-from array import array
 from collections.abc import Callable
 from typing import Any
 
@@ -109,8 +108,8 @@ def _visits(
         columns["timing"] = _sum_ahead(gathered * timing_share(forward_s))
     visits = Visits(len(waits))
     for name, values in columns.items():
-        code = getattr(visits, name).typecode
-        setattr(visits, name, array(code, values.astype(code).tobytes()))
+        column = getattr(visits, name)
+        np.frombuffer(column, column.typecode)[:] = values
     return visits, bool(feeders or missed_s[0] > min(keeping_s, EARLY_GAP_S))
 
 

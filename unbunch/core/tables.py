@@ -256,9 +256,9 @@ class Visits(Columns):
 
     def put(self, first: int, others: "Visits") -> None:
         """In place of those from `first` on, which may be the end."""
-        span = slice(first, first + len(others))
+        span, given = slice(first, first + len(others.left_s)), vars(others)
         for name, column in vars(self).items():
-            column[span] = getattr(others, name)
+            column[span] = given[name]
 
 
 class Links(Columns):

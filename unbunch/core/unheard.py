@@ -8,7 +8,15 @@ the timetable.
 
 from typing import NamedTuple
 
-from unbunch.core.forecast import able_from_s, begins_s, due_s, is_finished, is_silent, told_s
+from unbunch.core.forecast import (
+    able_from_s,
+    begins_s,
+    due_s,
+    is_finished,
+    is_silent,
+    told_s,
+    told_start_s,
+)
 from unbunch.core.kernel import clip, kernel
 from unbunch.core.tables import FORGET_S, GHOST_S, NEVER, NONE, Fleet, Run
 
@@ -58,6 +66,8 @@ def find_unheard(
             if index == own or run.withdrawn or visits.skipped[visit]:
                 continue
             if run.position == NONE:
+                if now_s <= told_start_s(fleet, run):  # Most are, and need no forecast.
+                    continue
                 start_s = due_s(fleet, run, now_s)
                 if now_s <= start_s or now_s > visits.scheduled_s[visit] + FORGET_S:
                     continue
