@@ -20,7 +20,7 @@ from unbunch.dispatch.commands import Command, CommandType, FeedName
 class Answer(TypedDict):
     """One decision. The driver follows `depart_at`. Unless advised, `hold_s` is 0.
 
-    A skipped decision has a `depart_at` while a layover or a timetabled wait lasts.
+    A skipped decision has a `depart_at` while a layover or any other wait lasts.
     """
 
     status: str
@@ -54,7 +54,7 @@ class Answer(TypedDict):
     next_trip_id: str | None
     """Set when the advice, with its route and stop, is for the start of the bus's next trip."""
     revised: "list[Answer] | None"
-    """New advice for other, waiting buses, whose gaps this event changed."""
+    """New advice for other buses, whose gaps or wait for a feeder this event changed."""
 
 
 class Answers(TypedDict):

@@ -9,7 +9,7 @@ from service.answers import Answer, answer_of, local_time
 from service.holding import HoldingService
 from unbunch.control.controller import Controller
 from unbunch.control.decisions import Decision
-from unbunch.control.view.records import BusView, Relief, RunView, Spacing
+from unbunch.control.view.records import BusView, Connection, Relief, RunView, Spacing
 from unbunch.network.model import Trip
 
 
@@ -36,6 +36,16 @@ class ReliefFacts(TypedDict):
     scheduled_at: str
     expected_at: str
     by_duties: bool
+
+
+class ConnectionFacts(TypedDict):
+    """A timed transfer at which a bus of one route is to wait for a feeder of another."""
+
+    stop_name: str
+    route_name: str
+    feeder_route_name: str
+    feeder_at: str
+    until: str
 
 
 class TripFacts(TypedDict):
@@ -66,6 +76,7 @@ class BusFacts(AdviceFacts):
     laying_over: bool
     on_break: bool
     timetabled_wait: bool
+    connecting: bool
     leaves_at: str | None
     hold_withdrawn: bool
     acknowledged_at: str | None
@@ -83,6 +94,8 @@ class BusFacts(AdviceFacts):
     turns_at: str | None
     assigned: TripFacts | None
     reassigned: bool
+    waits_for: list[ConnectionFacts]
+    awaited_by: list[ConnectionFacts]
 
 
 class Describer:
@@ -142,6 +155,15 @@ class Describer:
             "by_duties": relief.by_duties,
         }
 
+    def connection(self, connection: Connection) -> ConnectionFacts:
+        return {
+            "stop_name": self.stop_name(connection.onward.trip, connection.onward_position),
+            "route_name": self.route_name(connection.onward.trip),
+            "feeder_route_name": self.route_name(connection.feeder.trip),
+            "feeder_at": self.time(connection.arrives_s),
+            "until": self.time(connection.until_s),
+        }
+
     def bus(self, bus: BusView) -> BusFacts:
         gaps, seen_s = bus.gaps, self._service.acknowledged_s(bus.vehicle_id, self._simulation_id)
         run, assigned = bus.run, self.view.assigned(bus.vehicle_id)
@@ -156,6 +178,7 @@ class Describer:
             "laying_over": bus.wait is not None and bus.position == 0,
             "on_break": bus.wait == "min_break",
             "timetabled_wait": bus.wait is not None and bus.position > 0,
+            "connecting": bus.wait == "connection",
             "leaves_at": self.time_or_none(bus.leaves_s),
             "hold_withdrawn": bus.hold_withdrawn,
             "acknowledged_at": self.time_or_none(seen_s if bus.advice else None),
@@ -173,6 +196,8 @@ class Describer:
             "turns_at": self.stop_name(run.trip, run.turns_at) if run.turns_at else None,
             "assigned": self.trip(assigned) if assigned else None,
             "reassigned": bus.state == "reassigned",
+            "waits_for": list(map(self.connection, bus.waits_for)),
+            "awaited_by": list(map(self.connection, bus.awaited_by)),
         }
 
 

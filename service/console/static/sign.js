@@ -78,6 +78,10 @@ function instruction(bus, clock) {
   if (!bus.standing && decision.next_trip_id && decision.depart_at) {
     return { tone: "planned", order: "Next trip", note: `${leave()}. This may change`, asks: true };
   }
+  if (!bus.standing && decision.adjusted_by === "connection") {
+    const note = `Leave at ${timeOf(decision.depart_at)}. This may change`;
+    return { tone: "planned", order: "Expect to wait", note, asks: true };
+  }
   if (!wait && decision.status !== "advised") {
     const note = `${capital(whyNoAdvice(decision))}. ${AS_USUAL}`;
     return { order: "No hold", note, mayLeave: true };

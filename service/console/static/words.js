@@ -93,12 +93,21 @@ export function reliefWords(relief) {
 export const stopList = (names) =>
   names.length > 3 ? `${names.length} stops from ${names[0]} to ${names.at(-1)}` : names.join(", ");
 
-/** What dispatchers have changed about a bus's way, as sentences. */
-export function orderWords({ closed_stops: closed, turns_at: turnsAt, assigned }) {
+const waitingWords = ({ stop_name: stop, feeder_route_name: route, feeder_at: feederAt }) =>
+  `Wait at ${stop} for riders from ${routeTitle(route)}, in at ${minuteOf(feederAt)}.`;
+
+const awaitedWords = ({ stop_name: stop, route_name: route, until }) =>
+  `${routeTitle(route)} waits at ${stop} for this bus's riders until ${timeOf(until)}.`;
+
+/** What dispatchers and timed transfers have changed about a bus's way, as sentences. */
+export function orderWords(bus) {
+  const { closed_stops: closed, turns_at: turnsAt, assigned } = bus;
   return [
     closed.length > 0 && `Closed: ${stopList(closed)}.`,
     turnsAt && `Turn short at ${turnsAt}.`,
     assigned && `Assigned to the ${minuteOf(assigned.starts_at)} from ${assigned.origin}.`,
+    ...bus.waits_for.map(waitingWords),
+    ...bus.awaited_by.map(awaitedWords),
   ].filter(Boolean);
 }
 
@@ -121,6 +130,7 @@ export function whyAdjusted({ status, reason }) {
 export function waitName(bus) {
   if (!bus.standing || bus.leaves_at === null) return null;
   if (bus.on_break) return "Break";
+  if (bus.connecting) return "Wait for connection";
   return bus.laying_over ? "Layover" : bus.timetabled_wait ? "Timetabled wait" : null;
 }
 
@@ -128,7 +138,8 @@ export function waitName(bus) {
 export function beforeHold(bus, leftS) {
   const beforeS = leftS - bus.decision.hold_s;
   if (beforeS < 1) return null;
-  return `${minutes(beforeS)} of ${waitName(bus)?.toLowerCase() ?? "boarding"}`;
+  const cause = bus.connecting ? "waiting for a connection" : waitName(bus)?.toLowerCase();
+  return `${minutes(beforeS)} of ${cause ?? "boarding"}`;
 }
 
 /** The advice and any limit that changed it. `leftS` is its countdown, if it has one. */

@@ -13,6 +13,7 @@ from tests.service.calls import command, post
 from tests.service.console.screens import KEYS, all_keys, button, card, give_key, says
 from tests.service.line import SEVEN, bunched_pair, event, line
 from tests.service.test_terminals import REPORTS, bodies, cancel_u1
+from tests.unbunch.control.test_connections import DUE_OUT, MID_ROUTE, feeder, onward
 from tests.unbunch.control.test_terminals import BLOCKS, EVEN
 from unbunch.core.network_index import OperatingRules, RouteRules
 from unbunch.dispatch.limits_file import STREET
@@ -127,6 +128,31 @@ def test_a_timetabled_wait_is_counted_down_at_any_stop(phone, serve, real_time, 
     says(phone, "Timetabled wait", "10:00")
     phone.goto(f"{service.url}/console")
     expect(phone.locator(".card")).to_contain_text("Timetabled wait 10:00")
+
+
+def test_both_drivers_are_told_of_a_wait_for_a_late_feeder(page, phone, serve, real_time):
+    service = serve(MID_ROUTE)
+
+    def report(sent):
+        real_time.now = sent.time
+        names = "type", "time", "vehicle_id", "trip_id", "stop_id"
+        post(service.http, [{name: getattr(sent, name) for name in names}])
+
+    report(feeder(3, 140))
+    report(onward(DUE_OUT - 60, "departure", stop="S7"))
+    phone.goto(f"{service.url}/driver?vehicle=t")
+    says(phone, "Expect to wait")
+    report(onward(DUE_OUT - 20))
+    report(feeder(5, 140))
+    expect(phone.locator("#order")).to_have_text("Wait for connection")
+    expect(phone.locator("#note")).to_have_text("Leave at 08:07:55")
+    expect(phone.locator("#orders")).to_have_text(
+        "Wait at Stop 5 for riders from Route F, in at 08:07."
+    )
+    page.goto(f"{service.url}/driver?vehicle=f")
+    expect(page.locator("#orders")).to_have_text(
+        "Route R waits at Stop 5 for this bus's riders until 08:07:55."
+    )
 
 
 def test_a_hold_ends_when_its_leader_is_taken_out(phone, serve, real_time):

@@ -100,6 +100,7 @@ def bus_view(
         on_the_road=is_on_the_road(registry, reported, now_s),
         stale=now_s > bus.time_s + STALE_S,
         next_run=run_view(registry, onward) if onward else None,
+        awaited_by=awaited_by(registry, reported, now_s),
     )
     if condition == "silent":
         return replace(view, progress=progress_of(registry.fleet, tracked.run, now_s))
@@ -142,7 +143,6 @@ def _running(
         gaps=gaps_of(registry, tracked, now_s),
         relief=coming_relief(registry, tracked, now_s),
         waits_for=waits_for(registry, (tracked, onward), now_s),
-        awaited_by=awaited_by(registry, tracked, now_s),
     )
 
 
