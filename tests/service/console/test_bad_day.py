@@ -102,6 +102,7 @@ def test_commands_keep_advice_right_and_riders_better_off(page, serve, real_time
     assert advised_with_a_follower_that_is_not_there(idle)
     # U1 leaves after the breakdown, and before there is a spare for U2. U3 is 10 minutes behind.
     assert gap_behind_u1_s(told) > 550 > gap_behind_u1_s(untold)
-    waited = [each.vehicle_id for _, each in told.answers if each.adjusted_by == "connection"]
-    assert (set(waited), told.stranded) == ({"b7"}, 0)
+    advice = (each for _, first in told.answers for each in (first, *(first.revised or ())))
+    waited = {each.vehicle_id for each in advice if each.adjusted_by == "connection"}
+    assert (waited, told.stranded) == ({"b7"}, 0)
     assert mean(told.journeys_s) < mean(idle.journeys_s)
