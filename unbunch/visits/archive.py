@@ -1,18 +1,16 @@
-"""Works through an archive of positions day by day, on every core, and remembers finished days.
+"""Works through an archive of positions day by day, on every core.
 
 A large day is shared out by bus. Sharing by route would lose the end of every trip after which
 the bus changes route, since only its next report shows that it got there.
 """
 
 import gc
-import json
 import pickle
 from collections import Counter
-from collections.abc import Callable, Iterable
-from datetime import date, timedelta
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import date
 from functools import cached_property, lru_cache
-from hashlib import sha256
-from pathlib import Path
+from itertools import groupby
 from statistics import median
 from typing import NamedTuple
 
@@ -22,19 +20,19 @@ from unbunch.control.schedule import DAY_CHANGES_S, Schedule
 from unbunch.control.state import LATEST_S
 from unbunch.delimited import with_known_ids
 from unbunch.errors import FeedError
-from unbunch.files import replacing
+from unbunch.network.calendar import ONE_DAY
 from unbunch.network.model import Network
-from unbunch.network.store import network_json
 from unbunch.pool import Pool, run_jobs
-from unbunch.pool.cluster import release
 from unbunch.positions.following import FORGET_S
+from unbunch.positions.messages import TripName
 from unbunch.positions.reports import DROPPED
 from unbunch.visits.matching import sequence_shift
 from unbunch.visits.notes import FEWEST_ROUNDED, Notes
 from unbunch.visits.positions import REPORT_COLUMNS
+from unbunch.visits.remembered import Ledger, Memory
 from unbunch.visits.spool import Spool
 from unbunch.visits.tracking import Tracked, track
-from unbunch.visits.trip_names import NAME
+from unbunch.visits.trip_names import NAME, named_at
 
 MAX_A_DAY = 30_000_000
 FEW_POSITIONS = 100_000
@@ -63,137 +61,162 @@ class _Share(NamedTuple):
     shares: int
 
 
+Reader = Callable[[Sequence[int], Notes], Iterable[pl.DataFrame]]
+"""Gives the positions of some of the files, as `Archive.add` takes them."""
+
+
 class Archive:
-    def __init__(self, network: Network | None, notes: Notes) -> None:
+    """`stamps` are those of its files. With a `ledger`, some were read by an earlier run."""
+
+    def __init__(
+        self,
+        network: Network | None,
+        notes: Notes,
+        stamps: Sequence[str],
+        ledger: Ledger | None = None,
+    ) -> None:
         if network is None or not network.located:
             raise FeedError(
                 f"{notes.name} holds positions, which become visits only on a network whose stops "
                 "have coordinates: import a GTFS feed"
             )
-        self.cancellations = list[pl.DataFrame]()
-        """For `find_cancelled`."""
-        self._network, self._notes = network, notes
+        self._network, self._notes, self._stamps = network, notes, stamps
+        self._ledger = ledger or Ledger()
+        self._unread = [n for n, stamp in enumerate(stamps) if stamp in self._ledger.files]
         self._spool = Spool(notes.name, "positions", MAX_A_DAY)
-        self._days, self._counts, self._total = Counter[date](), Counter[str](), 0
         self._ours = {
             "trip_id": pl.Series([trip.id for trip in network.trips]),
             "route_id": pl.Series([route.id for route in network.routes]),
             "stop_id": pl.Series([stop.id for stop in network.stops]),
         }
-        self._theirs: dict[str, str] = {}
-        """By column, its first id."""
-        self._matched, self._directed = set[str](), False
-        self._shift: int | None = None
-        self._times_s = pl.Series(dtype=pl.Float64)
-        """Those furthest past the minute."""
 
     @cached_property
     def _schedule(self) -> Schedule:
         return Schedule(self._network)
 
+    @property
+    def cancelled(self) -> list[tuple[TripName, float | None]]:
+        return self._ledger.cancelled
+
     def add(self, positions: pl.DataFrame) -> None:
-        """They have `PART_COLUMNS`."""
-        self._total += len(positions)
+        """They have `PART_COLUMNS`, and the index of their `file`."""
+        ledger = self._ledger
+        if (positions := self._usable(positions, ledger)).is_empty():
+            return
+        if ledger.shift is None and positions["stop_sequence"].count():
+            ledger.shift = sequence_shift(positions, self._network, self._notes)
+            if ledger.shift:
+                ledger.finished.clear()
+        times_s = pl.concat([pl.Series(ledger.times_s, dtype=pl.Float64), positions["time_s"]])
+        ledger.times_s = times_s.top_k_by(times_s % 60, FEWEST_ROUNDED).to_list()
+        for file, day, own, count in self._set_aside(positions).iter_rows():
+            ledger.files.setdefault(self._stamps[file], set()).add(day)
+            ledger.finished.pop(day, None)
+            ledger.days.update({day: count} if own else {})
+
+    def _usable(self, positions: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:
+        def keep(positions: pl.DataFrame, good: pl.Expr, cause: str) -> pl.DataFrame:
+            kept = positions.filter(good)
+            ledger.unused[cause] += len(positions) - len(kept)
+            return kept
+
+        ledger.total += len(positions)
         positions = positions.with_columns(
-            *(self._known_ids(positions[column]) for column in self._ours),
+            *(self._known_ids(positions[column], ledger) for column in self._ours),
             pl.when(pl.col("time_s").is_between(0, LATEST_S, "none")).then("time_s"),
         )
-        if len(cancelled := positions.filter("cancelled")):
-            hour = pl.col("time_s") // 3600
-            self.cancellations.append(cancelled.group_by(*NAME, hour=hour).agg(pl.min("time_s")))
-        positions = self._keep(positions, pl.col("time_s").is_not_null(), "bad_time")
+        hourly = positions.filter("cancelled").group_by(*NAME, hour=pl.col("time_s") // 3600)
+        ledger.cancelled += named_at(hourly.agg(pl.min("time_s")))
+        positions = keep(positions, pl.col("time_s").is_not_null(), "bad_time")
         running = pl.col("vehicle_id").is_not_null() & ~pl.col("cancelled")
-        positions = self._keep(
-            self._keep(positions, running, "unusable"), ~pl.col("empty"), "empty"
-        )
-        self._directed |= bool(positions["direction_id"].count() + positions["start_s"].count())
+        positions = keep(keep(positions, running, "unusable"), ~pl.col("empty"), "empty")
+        ledger.directed |= bool(positions["direction_id"].count() + positions["start_s"].count())
         ours = (pl.col(c).is_in(self._ours[c].implode()) for c in ("trip_id", "route_id"))
-        positions = self._keep(
-            positions, pl.any_horizontal(ours).fill_null(False), "not_in_network"
-        )
-        if len(positions):
-            self._set_aside(positions.select(*REPORT_COLUMNS))
+        positions = keep(positions, pl.any_horizontal(ours).fill_null(False), "not_in_network")
+        return positions.select(*REPORT_COLUMNS, "file")
 
-    def _keep(self, positions: pl.DataFrame, good: pl.Expr, cause: str) -> pl.DataFrame:
-        kept = positions.filter(good)
-        self._counts[cause] += len(positions) - len(kept)
-        return kept
-
-    def _known_ids(self, ids: pl.Series) -> pl.Series:
+    def _known_ids(self, ids: pl.Series, ledger: Ledger) -> pl.Series:
         if not ids.count():
             return ids
         ours, written = self._ours[ids.name], ids.drop_nulls().unique()
-        self._theirs.setdefault(ids.name, ids.drop_nulls()[0])
+        ledger.first_ids.setdefault(ids.name, ids.drop_nulls()[0])
         if not written.is_in(ours.implode()).all():
             ids = ids.replace(written, meant := with_known_ids(written, ours.to_list()))
             written = meant
         if written.is_in(ours.implode()).any():
-            self._matched.add(ids.name)
+            ledger.matched.add(ids.name)
         return ids
 
-    def _set_aside(self, positions: pl.DataFrame) -> None:
-        if self._shift is None and positions["stop_sequence"].count():
-            self._shift = sequence_shift(positions, self._network, self._notes)
-        times_s = pl.concat([self._times_s, positions["time_s"]])
-        self._times_s = times_s.top_k_by(times_s % 60, FEWEST_ROUNDED)
+    def _set_aside(self, positions: pl.DataFrame) -> pl.DataFrame:
+        """Gives how many went to each day, by `file`, `day` and whether they are its `own`."""
 
-        def day_at(later_s: float) -> pl.Series:
-            moments_ms = ((positions["time_s"] + later_s - DAY_CHANGES_S) * 1000).cast(pl.Int64)
+        def day_at(later_s: float) -> pl.Expr:
+            moments_ms = ((pl.col("time_s") + later_s - DAY_CHANGES_S) * 1000).cast(pl.Int64)
             moments = moments_ms.cast(pl.Datetime("ms", "UTC"))
             return moments.dt.convert_time_zone(self._network.timezone).dt.date()
 
-        days = day_at(0)
-        self._days.update(dict(days.value_counts().rows()))
-        self._spool.add(positions.with_columns(own=True), days)
-        for other in day_at(BEFORE_S), day_at(-AFTER_S):
-            near = other != days
-            self._spool.add(positions.filter(near).with_columns(own=False), other.filter(near))
+        own = positions.with_columns(day=day_at(0), own=True)
+        near = (
+            own.filter(other != pl.col("day")).with_columns(day=other, own=False)
+            for other in (day_at(BEFORE_S), day_at(-AFTER_S))
+        )
+        dated = pl.concat([own, *near])
+        self._spool.add(dated.drop("day"), dated["day"])
+        return dated.group_by("file", "day", "own").len()
 
     def track(
-        self, visits: Spool, wanted: Callable[[date], bool], pool: Pool, cache: Path | None
+        self,
+        visits: Spool,
+        wanted: Callable[[date], bool],
+        pool: Pool,
+        memory: Memory | None,
+        read: Reader,
     ) -> None:
         """Adds to `visits` those of the `wanted` service dates, and of some days beside them."""
+        ledger, notes = self._ledger, self._notes
+        ledger.remarks, ledger.faults = list(notes.remarks), dict(notes.faults)
         self._check_ids()
-        shares = []
-        for day, rows in sorted(self._days.items()):
-            if any(wanted(day + timedelta(days)) for days in (-1, 0, 1)):
-                count = min(-(-rows // SHARE_ROWS), MOST_SHARES)
-                shares += [_Share(day, index, count) for index in range(count)]
-            else:
-                self._counts["other_dates"] += rows
-        if self._days and not shares:
+        days = [
+            day for day in sorted(ledger.days) if any(wanted(day + n * ONE_DAY) for n in (-1, 0, 1))
+        ]
+        if ledger.days and not days:
             raise FeedError(
-                f"none of the dates in {self._notes.name} is left: it runs from "
-                f"{min(self._days)} to {max(self._days)}"
+                f"none of the dates in {notes.name} is left: it runs from "
+                f"{min(ledger.days)} to {max(ledger.days)}"
             )
-        intervals_s = []
-        for share, tracked in self._tracked(shares, pool, cache):
-            visits.add(tracked.visits, pl.col("service_date").fill_null(share.day))
+        chosen, intervals_s = sum(ledger.days[day] for day in days), []
+        counts = ledger.unused + Counter(other_dates=ledger.days.total() - chosen)
+        memory = memory if chosen > FEW_POSITIONS else None
+        for day, tracked in self._tracked(days, pool, memory, read):
+            visits.add(tracked.visits, pl.col("service_date").fill_null(day))
             for cause, count in tracked.counts.items():
-                self._counts[DROPPED.get(cause, cause)] += count
+                counts[DROPPED.get(cause, cause)] += count
             intervals_s += [tracked.interval_s] if tracked.interval_s else []
-        self._notes.resolution_s = median(intervals_s or [1.0])
-        self._notes.check_rounding(self._times_s)
-        self._account(bool(visits.rows))
+        if memory:
+            ledger.files = {stamp: ledger.files.get(stamp, set()) for stamp in self._stamps}
+            memory.keep_ledger(ledger)
+        notes.resolution_s = median(intervals_s or [1.0])
+        notes.check_rounding(pl.Series(ledger.times_s, dtype=pl.Float64))
+        self._account(+counts, bool(visits.rows))
 
     def _check_ids(self) -> None:
         """Raises if the trips are not the feed's, and nothing else says which they are."""
-        name = self._notes.name
-        if self._total == self._counts["bad_time"] + self._counts["unusable"]:
+        name, ledger = self._notes.name, self._ledger
+        if ledger.total == ledger.unused["bad_time"] + ledger.unused["unusable"]:
             raise FeedError(f"{name} has no position with a vehicle and a time")
-        named = [column for column in self._ours if column in self._theirs]
+        named = [column for column in self._ours if column in ledger.first_ids]
         if not {"trip_id", "route_id"} & set(named):
             raise FeedError(
                 f"{name} names no trip and no route, so its buses cannot be placed. It needs a "
                 "column trip_id_scheduled, trip_id_performed or route_id"
             )
-        by_route = self._directed and "route_id" in self._matched
+        by_route = ledger.directed and "route_id" in ledger.matched
         for column in named:
-            if column in self._matched:
+            if column in ledger.matched:
                 continue
             spellings = (
                 f"{column} in {name} is in the network: its ids are like "
-                f"{self._theirs[column]!r}, and the feed's like {self._ours[column][0]!r}"
+                f"{ledger.first_ids[column]!r}, and the feed's like {self._ours[column][0]!r}"
             )
             if column == named[0] and not by_route:
                 raise FeedError(
@@ -204,7 +227,7 @@ class Archive:
     def _positions(self, share: _Share) -> pl.DataFrame:
         """As `track` takes them. A bus with no name goes by its trip's."""
         bus = pl.when("anonymous").then(pl.coalesce("trip_id", "route_id")).otherwise("vehicle_id")
-        sequence = pl.col("stop_sequence").cast(pl.Int64) + (self._shift or 0)
+        sequence = pl.col("stop_sequence").cast(pl.Int64) + (self._ledger.shift or 0)
         time_s = pl.col("time_s")
         stretch = ((pl.col("bus") != pl.col("bus").shift()) | (time_s.diff() > FORGET_S)).cum_sum()
         return (
@@ -212,26 +235,36 @@ class Archive:
             .with_columns(sequence.cast(pl.UInt32, strict=False), bus=bus)
             .filter(pl.col("bus").hash() % share.shares == share.number)
             .collect()
-            .sort("bus", "time_s", maintain_order=True)
+            .sort("bus", "time_s", "file", maintain_order=True)
+            .drop("file")
             .filter(pl.col("own").any().over(stretch.fill_null(0)))
         )
 
     def _tracked(
-        self, shares: list[_Share], pool: Pool, cache: Path | None
-    ) -> Iterable[tuple[_Share, Tracked]]:
-        if self._days.total() - self._counts["other_dates"] <= FEW_POSITIONS:
-            yield from ((share, track(self._positions(share), self._schedule)) for share in shares)
+        self, days: list[date], pool: Pool, memory: Memory | None, read: Reader
+    ) -> Iterator[tuple[date, Tracked]]:
+        ledger, due = self._ledger, set(days)
+        for day in days:
+            kept = [memory and memory.recall(name) for name in ledger.finished.get(day, ())]
+            if kept and all(kept):
+                due.remove(day)
+                yield from ((day, tracked) for tracked in filter(None, kept))
+        needed = [n for n in self._unread if due & ledger.files[self._stamps[n]]]
+        for positions in read(needed, Notes(self._notes.name, self._notes.kind)):
+            self._set_aside(self._usable(positions, Ledger()))  # They have been counted.
+
+        sizes = {day: min(-(-ledger.days[day] // SHARE_ROWS), MOST_SHARES) for day in sorted(due)}
+        shares = [_Share(day, n, size) for day, size in sizes.items() for n in range(size)]
+        if sum(ledger.days[day] for day in days) <= FEW_POSITIONS:
+            yield from ((each.day, track(self._positions(each), self._schedule)) for each in shares)
             return
-        network, paths, known = pickle.dumps(self._network), {}, {}
-        if cache:
-            setting = sha256(network_json(self._network) + f"{release()} {pl.__version__}".encode())
+        network, names, known = pickle.dumps(self._network), {}, {}
 
         def load(share: _Share) -> tuple[bytes, pl.DataFrame] | None:
             positions = self._positions(share)
-            if cache:
-                key = sha256(setting.digest() + positions.hash_rows().to_numpy().tobytes())
-                paths[share] = cache / f"{share.day}-{key.hexdigest()[:32]}.parquet"
-                if remembered := _recall(paths[share]):
+            if memory:
+                names[share] = memory.name(share.day, positions)
+                if remembered := memory.recall(names[share]):
                     known[share] = remembered
                     return None
             return network, positions
@@ -240,14 +273,16 @@ class Archive:
         for share, tracked in run_jobs(_work, shares, "Tracking buses", pool, load):
             if tracked:
                 tracked_days.add(share.day)
-                if cache:
-                    _remember(paths[share], tracked)
-            yield share, tracked or known.pop(share)
-        if days := len({share.day for share in shares} - tracked_days):
-            self._notes.remark(f"Days that an earlier run had finished: {days:,}.")
+                if memory:
+                    memory.keep(names[share], tracked)
+            yield share.day, tracked or known.pop(share)
+        for day, own in groupby(names, lambda share: share.day):
+            ledger.finished[day] = [names[share] for share in own]
+        if finished := len(days) - len(tracked_days):
+            self._notes.remark(f"Days that an earlier run had finished: {finished:,}.")
 
-    def _account(self, any_visit: bool) -> None:
-        notes, counts = self._notes, +self._counts
+    def _account(self, counts: Counter[str], any_visit: bool) -> None:
+        notes, total = self._notes, self._ledger.total
         if again := counts.pop("passed_twice", 0):
             notes.dropped["passed twice on one trip"] += again
         if renamed := counts.pop("renamed", 0):
@@ -268,7 +303,7 @@ class Archive:
                 "zone is right: if local times are marked Z or UTC, give --local-times"
             )
         notes.remark(
-            f"Visits were derived from {self._total - counts.total():,} of {self._total:,} "
+            f"Visits were derived from {total - counts.total():,} of {total:,} "
             f"positions, about {notes.resolution_s:.0f} s apart. "
             f"Positions not used: {unused or 'none'}."
         )
@@ -287,24 +322,3 @@ def _work(job: tuple[bytes, pl.DataFrame] | None) -> Tracked | None:
 @lru_cache(1)
 def _schedule(network: bytes) -> Schedule:
     return Schedule(pickle.loads(network))
-
-
-def _remember(path: Path, tracked: Tracked) -> None:
-    with replacing(path) as file:
-        facts = json.dumps([tracked.counts, tracked.interval_s, _checksum(tracked.visits)])
-        tracked.visits.write_parquet(file, metadata={"tracked": facts})
-
-
-def _recall(path: Path) -> Tracked | None:
-    """None if it is missing or damaged: either way it is tracked again."""
-    try:
-        content = path.read_bytes()
-        counts, interval_s, checksum = json.loads(pl.read_parquet_metadata(content)["tracked"])
-        visits = pl.read_parquet(content)
-    except (OSError, ValueError, KeyError, pl.exceptions.PolarsError, pl.exceptions.PanicException):
-        return None
-    return Tracked(visits, counts, interval_s) if checksum == _checksum(visits) else None
-
-
-def _checksum(rows: pl.DataFrame) -> str:
-    return sha256(rows.hash_rows().to_numpy().tobytes()).hexdigest()

@@ -20,22 +20,22 @@ FEW_FILES = 1000
 
 
 def feed_positions(
-    files: Sequence[File], notes: Notes, workers: int | None
+    files: Sequence[File], chosen: Sequence[int], notes: Notes, workers: int | None
 ) -> Iterator[pl.DataFrame]:
-    """With `PART_COLUMNS`, in the files' order. A file that cannot be read is noted."""
+    """With `PART_COLUMNS` and their `file`, in order. One that cannot be read is noted."""
 
-    def load(first: int) -> list[tuple[str, bytes]]:
+    def load(first: int) -> list[tuple[int, str, bytes]]:
         contents = []
-        for file in files[first : first + JOB_FILES]:
+        for index in chosen[first : first + JOB_FILES]:
             try:
-                with file.open() as data:
-                    contents.append((file.name, data.read(MAX_MESSAGE_BYTES)))
+                with (file := files[index]).open() as data:
+                    contents.append((index, file.name, data.read(MAX_MESSAGE_BYTES)))
             except FeedError as error:
                 notes.fault("files", 1, f"{file.name}: {error}")
         return contents
 
-    firsts, due, early = range(0, len(files), JOB_FILES), 0, {}
-    for first, read in run_locally(_read, firsts, workers if len(files) > FEW_FILES else 1, load):
+    firsts, due, early = range(0, len(chosen), JOB_FILES), 0, {}
+    for first, read in run_locally(_read, firsts, workers if len(chosen) > FEW_FILES else 1, load):
         early[first] = read
         while due in early:
             (positions, faults), due = early.pop(due), due + JOB_FILES
@@ -47,10 +47,11 @@ def feed_positions(
         raise FeedError(example)
 
 
-def _read(contents: list[tuple[str, bytes]]) -> tuple[pl.DataFrame, list[str]]:
+def _read(contents: list[tuple[int, str, bytes]]) -> tuple[pl.DataFrame, list[str]]:
     """The positions, and the faults. A report that the next message repeats is read once."""
     rows, before, faults = list[tuple[object, ...]](), set[tuple[object, ...]](), []
-    for name, content in contents:
+    files = list[int]()
+    for index, name, content in contents:
         try:
             message = parse_message(content)
         except FeedError as error:
@@ -64,7 +65,9 @@ def _read(contents: list[tuple[str, bytes]]) -> tuple[pl.DataFrame, list[str]]:
         listed = list(map(_row, snapshot.reports))
         rows += [row for row in listed if row not in before]
         before = set(listed)
-    return pl.DataFrame(rows, PART_COLUMNS, orient="row"), faults
+        files += [index] * (len(rows) - len(files))
+    positions = pl.DataFrame(rows, PART_COLUMNS, orient="row")
+    return positions.with_columns(file=pl.Series(files, dtype=pl.Int32)), faults
 
 
 def _busless(time_s: float | None, cancelled: TripName | None = None) -> tuple[object, ...]:

@@ -4,7 +4,7 @@ import gzip
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -23,6 +23,16 @@ class File:
     open_packed: Callable[[], IO[bytes]]
     path: Path | None = None
     """None inside a zip."""
+    member: zipfile.ZipInfo | None = None
+
+    def stamp(self) -> str:
+        """It changes whenever the content does."""
+        if self.member:
+            return ascii((self.member.filename, self.member.file_size, self.member.CRC))
+        with suppress(OSError):  # Reading it will say what is wrong.
+            if self.path and (stat := self.path.stat()):
+                return ascii((str(self.path), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns))
+        return ""
 
     def has_suffix(self, suffixes: tuple[str, ...]) -> bool:
         return self.name.lower().removesuffix(".gz").endswith(suffixes)
@@ -76,7 +86,10 @@ def _members(path: Path, stack: ExitStack) -> list[File]:
     if any(member.flag_bits & 1 for member in archive.infolist()):
         raise FeedError(f"{path.name} has a password: unpack it first")
     names = sorted(member.filename for member in archive.infolist() if not member.is_dir())
-    return [File(Path(name).name, partial(archive.open, name)) for name in names]
+    return [
+        File(Path(name).name, partial(archive.open, name), member=archive.getinfo(name))
+        for name in names
+    ]
 
 
 def _package(name: str, files: list[File]) -> Package:

@@ -1,7 +1,7 @@
 """The one reader of recorded service: stop visits, vehicle positions or a journal."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cache
 from pathlib import Path
@@ -20,11 +20,12 @@ from unbunch.visits.files import open_package
 from unbunch.visits.journal import is_journal, read_journal
 from unbunch.visits.matching import check_against_timetable, match_visits
 from unbunch.visits.notes import Notes
+from unbunch.visits.remembered import Memory
 from unbunch.visits.sources import counted, read_parts
 from unbunch.visits.spool import Scratch, Spool
 from unbunch.visits.stop_visits import direction_ids, in_order
 from unbunch.visits.tracking import without_aliases
-from unbunch.visits.trip_names import CANCELLED, find_cancelled
+from unbunch.visits.trip_names import CANCELLED, find_cancelled, named_at
 from unbunch.visits.trips_performed import cancellations, direction_number, read_trips_performed
 from unbunch.visits.unnamed_runs import name_runs
 
@@ -260,22 +261,40 @@ def _read_files(
     path: Path, network: Network | None, options: RecordOptions, reading: Reading, days: Spool
 ) -> tuple[pl.DataFrame | None, pl.DataFrame]:
     """Adds their visits to `days`. Gives any `trips_performed`, and the cancelled runs."""
-    notes, archive, names = reading.notes, cache(lambda: Archive(network, reading.notes)), []
+    notes, names, memory = reading.notes, [], None
     with open_package(path) as package:
         trips = read_trips_performed(package.trips, reading)
-        for part in read_parts(package.records, options.columns, reading, trips):
+
+        def read(chosen: Sequence[int], notes: Notes) -> Iterator[pl.DataFrame]:
+            given = options.columns, replace(reading, notes=notes), trips
+            return read_parts(package.records, chosen, *given) if chosen else iter(())
+
+        stamps = [file.stamp() for file in package.records]
+        if network and options.cache:
+            others = [file.stamp() for file in package.trips], notes.details()
+            how = repr((options.columns, options.local_times, others))
+            memory = Memory(options.cache, network, how)
+        if ledger := memory.ledger(set(stamps)) if memory else None:
+            notes.kind, notes.remarks, notes.faults = (
+                "vehicle positions",
+                ledger.remarks,
+                ledger.faults,
+            )
+        archive = cache(lambda: Archive(network, notes, stamps, ledger))
+        known = set(ledger.files if ledger else ())
+        for part in read([n for n, stamp in enumerate(stamps) if stamp not in known], notes):
             if notes.kind == "stop visits":
                 days.add(part, pl.col("service_date"))
             else:
                 archive().add(part)
-    if notes.kind == "vehicle positions":
-        archive().track(days, options.wants, options.pool, options.cache)
-        names += archive().cancellations
+        if notes.kind == "vehicle positions":
+            archive().track(days, options.wants, options.pool, memory, read)
+            names += archive().cancelled
     if network and trips is not None and trips["cancelled"].any():
-        names.append(cancellations(trips, network.timezone))
+        names += named_at(cancellations(trips, network.timezone))
     if not (network and names):
         return trips, CANCELLED.to_frame()
-    return trips, find_cancelled(pl.concat(names, how="diagonal_relaxed"), Schedule(network))
+    return trips, find_cancelled(names, Schedule(network))
 
 
 def _named(

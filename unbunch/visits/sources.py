@@ -19,14 +19,20 @@ from unbunch.visits.tables import open_table
 
 
 def read_parts(
-    files: Sequence[File], columns: Mapping[str, str], reading: Reading, trips: pl.DataFrame | None
+    files: Sequence[File],
+    chosen: Sequence[int],
+    columns: Mapping[str, str],
+    reading: Reading,
+    trips: pl.DataFrame | None,
 ) -> Iterator[pl.DataFrame]:
     """Of the one kind that it gives `reading.notes`. `columns` are the user's own names.
 
-    Small files make one part together.
+    Only the `chosen` files are read, and small ones make one part together. Positions have the
+    index of their `file`.
     """
     waiting, rows = list[pl.DataFrame](), 0
-    for part in counted(_parts(files, columns, reading, trips), f"Reading {reading.notes.name}"):
+    parts = _parts(files, chosen, columns, reading, trips)
+    for part in counted(parts, f"Reading {reading.notes.name}"):
         waiting.append(part)
         if (rows := rows + len(part)) >= PART_ROWS // 4:
             yield pl.concat(waiting, how="diagonal", rechunk=True)
@@ -51,7 +57,11 @@ def counted(
 
 
 def _parts(
-    files: Sequence[File], columns: Mapping[str, str], reading: Reading, trips: pl.DataFrame | None
+    files: Sequence[File],
+    chosen: Sequence[int],
+    columns: Mapping[str, str],
+    reading: Reading,
+    trips: pl.DataFrame | None,
 ) -> Iterator[pl.DataFrame]:
     given = {column_name(name): column_name(theirs) for name, theirs in columns.items()}
     known = dict.fromkeys([*STOP_VISITS.names, *POSITIONS.names])
@@ -61,23 +71,24 @@ def _parts(
     notes = reading.notes
     if files[0].has_suffix(FEED_SUFFIXES):
         notes.kind = "vehicle positions"
-        yield from feed_positions(files, notes, reading.workers)
+        yield from feed_positions(files, chosen, notes, reading.workers)
         return
-    for file in files:
-        with open_table(file, layouts, notes) as table:
+    for index in chosen:
+        with open_table(file := files[index], layouts, notes) as table:
             found = of_visits.found_in(table.header)
             timed = "actual_arrival_time" in found or "actual_departure_time" in found
             kind: Kind = "stop visits"
             if not timed and not of_positions.missing_from(table.header):
-                kind, parts = (
-                    "vehicle positions",
-                    table_positions(table, of_positions, reading, trips),
+                kind, number = "vehicle positions", pl.lit(index, pl.Int32)
+                positions = table_positions(table, of_positions, reading, trips)
+                parts: Iterator[pl.DataFrame] = (
+                    each.with_columns(file=number) for each in positions
                 )
             elif absent := of_visits.missing_from(table.header):
                 raise FeedError(f"{file.name} has no column {', '.join(absent)}")
             else:
                 parts = table_visits(table, of_visits, reading)
-            if file is not files[0] and kind != notes.kind:
+            if (index != chosen[0] or len(chosen) < len(files)) and kind != notes.kind:
                 raise FeedError(f"{notes.name} holds both stop visits and positions: name one kind")
             notes.kind = kind
             yield from parts

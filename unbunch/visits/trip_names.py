@@ -1,6 +1,7 @@
 """Finds which of the timetable's trips some records mean, where they name it in several ways."""
 
 from collections import Counter
+from collections.abc import Iterable
 
 import polars as pl
 
@@ -17,12 +18,19 @@ EXACT_SHARE = 0.8
 """Some feeds give the time at which a bus really started. Few of those are exactly a trip's."""
 
 
-def find_cancelled(names: pl.DataFrame, schedule: Schedule) -> pl.DataFrame:
-    """`CANCELLED`, from the columns `NAME` and the `time_s` at which each was given."""
-    found = set[RunName]()
+def named_at(names: pl.DataFrame) -> list[tuple[TripName, float | None]]:
+    """From the columns `NAME`, and the `time_s` at which each was given."""
     direction_id = pl.when(pl.col("direction_id").is_in([0, 1])).then("direction_id")
-    for *fields, time_s in names.with_columns(direction_id).select(*NAME, "time_s").iter_rows():
-        name = TripName(*fields)
+    rows = names.with_columns(direction_id).select(*NAME, "time_s").iter_rows()
+    return [(TripName(*fields), time_s) for *fields, time_s in rows]
+
+
+def find_cancelled(
+    names: Iterable[tuple[TripName, float | None]], schedule: Schedule
+) -> pl.DataFrame:
+    """Gives `CANCELLED`."""
+    found = set[RunName]()
+    for name, time_s in names:
         # Where id and start disagree, a start that is exactly a trip's is believed first.
         tries = name, name._replace(trip_id=None), name._replace(start_s=None)
         runs = (cancelled_runs([each], schedule, time_s, None)[0] for each in tries)

@@ -9,7 +9,7 @@ from tests.networks import EIGHT, line_network, network_of, pattern, trips_of
 from tests.service.realtime.feed import bus, message
 from tests.unbunch.visits.test_positions import NETWORK, POSITIONS, REPORTS, passed, saved
 from unbunch.pool import Pool
-from unbunch.visits import archive, feed_files, spool
+from unbunch.visits import archive, feed_files, files, remembered, spool
 from unbunch.visits.options import record_options
 from unbunch.visits.records import RecordOptions, read_records
 
@@ -77,8 +77,51 @@ def test_only_days_whose_positions_network_or_code_have_changed_are_tracked_agai
     for path in options.cache.iterdir():
         path.write_bytes(path.read_bytes()[:-9])
     assert days_tracked(on_days(1)) == 1
-    monkeypatch.setattr(archive, "release", lambda: "another")
+    monkeypatch.setattr(remembered, "release", lambda: "another")
     assert days_tracked(on_days(1)) == 1
+
+
+@pytest.mark.parametrize("kind", ["csv", "pb"])
+def test_only_the_files_of_days_that_have_new_ones_are_read_again(
+    kind, tmp_path, large, monkeypatch
+):
+    (folder := tmp_path / "archive").mkdir()
+    options, opened, open_file = RecordOptions(cache=tmp_path / "cache"), [], files.File.open
+    monkeypatch.setattr(
+        files.File, "open", lambda file: opened.append(file.name) or open_file(file)
+    )
+
+    def write(day, trip):
+        if kind == "csv":
+            rows = on_days(day + 1).tail(10).filter(trip_id=f"T{trip}")
+            rows = rows.with_columns(schedule_relationship=3 * ((day, trip) == (0, 2)))
+            rows.write_csv(folder / f"{day}{trip}.csv")
+            return
+        for _, link, after_s in (each for each in REPORTS if each[0] == trip):
+            at_s = after_s + 86_400 * day
+            report = bus(at_s, f"b{trip}", f"T{trip}", to=link + 1, x=link + 0.5)
+            report.trip.ClearField("start_date")
+            (folder / f"{day}{trip}{link}.pb").write_bytes(message(at_s, report))
+
+    def files_read():
+        opened.clear()
+        found, names = read_records(folder, NETWORK, options), {name[:2] for name in opened}
+        fresh = read_records(folder, NETWORK)
+        assert found.visits.equals(fresh.visits)
+        assert found.cancelled.equals(fresh.cancelled)
+        assert set(found.notes.lines()) >= set(fresh.notes.lines())
+        return names
+
+    for day, trip in (0, 0), (0, 2), (1, 2):
+        write(day, trip)
+    assert (files_read(), files_read()) == ({"00", "02", "12"}, set())
+    write(1, 0)
+    write(2, 0)
+    assert files_read() == {"10", "12", "20"}
+    next(options.cache.glob("2026-06-04*")).unlink()
+    assert files_read() == {"20"}
+    next(folder.glob("00*")).unlink()
+    assert files_read() >= {"02", "10", "12", "20"}
 
 
 def test_messages_that_two_workers_read_give_the_same_visits(tmp_path, monkeypatch):
