@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: install demo test bench lint constraints
+.PHONY: install demo test bench lint reference constraints
 
 install: .venv/.dev
 
@@ -26,6 +26,10 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# After a change to a command or a route: writes their pages of the manual.
+reference: .venv/.dev
+	$(BIN)/python -m docs.write_reference
+
 # After a change of dependencies: pins what is installed.
 constraints:
 	$(BIN)/pip freeze --exclude-editable | sed -E 's/^torch( @ |==).*/torch==2.13.0/' > constraints.txt
@@ -33,8 +37,9 @@ constraints:
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
+# With the fast simulator, for a machine that lacks SUMO's system libraries.
 .venv/.demo: pyproject.toml constraints.txt | $(BIN)/pip
-	$(PIP) --editable '.[sumo]'
+	$(PIP) --editable '.[sim,sumo]'
 	touch $@
 
 .venv/.bench: pyproject.toml constraints.txt | $(BIN)/pip

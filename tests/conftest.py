@@ -2,15 +2,22 @@
 
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+from tests.sumo import SkipOnImport, skip_without_sumo
 from unbunch.cli import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
+
+IN_CI = os.environ.get("CI") == "true"
+"""There, a test fails where it would be skipped for want of a program."""
+if not IN_CI:
+    sys.meta_path.insert(0, SkipOnImport())
 
 
 def pytest_collection_modifyitems(items):
@@ -35,11 +42,18 @@ def program():
         if path := shutil.which(name):
             return path
         message = f"{name} is not on the PATH (.ci/run installs it)"
-        if os.environ.get("CI") == "true":
+        if IN_CI:
             pytest.fail(message, pytrace=False)
         pytest.skip(message)
 
     return find
+
+
+@pytest.fixture(scope="session")
+def sumo():
+    """For a test that runs SUMO in another process. One that imports it is skipped anyway."""
+    if not IN_CI:
+        skip_without_sumo()
 
 
 @pytest.fixture

@@ -18,6 +18,8 @@ from unbunch.launch import running_service
 from unbunch.network.model import Operations
 from unbunch.network.store import load_network, save_network
 
+pytestmark = pytest.mark.usefixtures("sumo")
+
 SEED = "--seed=500000000"
 ODD_NAME = 'Fish & <Chips> "é"\x01'
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from training.simulator.actor import BASE_FEATURES, ROW, Weights, blank_inputs, compiled_columns
+from training.simulator.compiling import announce_compiling
 from training.simulator.engine import advance
 from training.simulator.records import blank, clone, pack, unpack
 from training.simulator.stage import StagedDay
@@ -37,6 +38,8 @@ from unbunch.scenarios.day import stop_event
 from unbunch.scenarios.drivers import Drivers
 
 _BASE_COLUMNS = [INPUTS.index(name) for name in BASE_FEATURES]
+
+announce_compiling(advance)
 
 
 class Simulation:

@@ -46,6 +46,9 @@ EXTRAS = {
 }
 """The modules that each extra brings."""
 
+SUMO_LIBRARIES = "libx11-6 libxext6 libxrender1 libgl1 libatomic1 libexpat1"
+"""SUMO links against these even when it opens no window."""
+
 NEEDS = {"audit": ("sim", "sumo"), "fit": ("train",), "stops": ("semantic",), "train": ("train",)}
 """The extras of commands for which the first missing module would not tell the whole story."""
 
@@ -136,17 +139,26 @@ def main(args: Sequence[str] | None = None) -> None:
         typer.main.get_command(app).main(args, prog_name="unbunch")
     except UnbunchError as error:
         _fail(str(error))
-    except ModuleNotFoundError as error:
-        module = (error.name or "").partition(".")[0]
-        if extras := _extras_for(module, words[0] if words else ""):
+    except ImportError as error:
+        if advice := what_to_install(error, words[0] if words else ""):
+            _fail(advice)
+        raise
+
+
+def what_to_install(error: ImportError, command: str) -> str | None:
+    """None where installing something would not help."""
+    module = (error.name or "").partition(".")[0]
+    if isinstance(error, ModuleNotFoundError):
+        if extras := _extras_for(module, command):
             # This environment's pip: another would look for a package of our name in the index.
             install = f"{shlex.quote(sys.executable)} -m pip install 'unbunch[{','.join(extras)}]'"
-            _fail(f"this command needs {module}: {install}")
-        raise
-    except ImportError as error:
-        if "cannot open shared object file" in str(error):
-            _fail(f"a system library is missing (docs/guides/install.md lists them): {error}")
-        raise
+            return f"{module} is not installed: {install}"
+    elif module == "_libsumo":
+        install = f"apt-get install {SUMO_LIBRARIES}"
+        return f"SUMO lacks a system library ({error}). On Debian or Ubuntu: {install}"
+    elif "cannot open shared object file" in str(error):
+        return f"a system library is missing: {error}"
+    return None
 
 
 def _hides_our_packages(folder: str) -> bool:

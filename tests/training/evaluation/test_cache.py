@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from sumo_bridge.episode import run_day
+from sumo_bridge.building.traffic import plan_vehicles
 from tests.networks import line_network
 from training.audit.calibration import Calibration, calibrate
 from training.dqn.cli import dqn
@@ -82,7 +82,7 @@ def edit(copy, definition):
         (draw_day, ALL),
         (Simulation, IN_FAST_SIMULATOR),
         (calibrate, IN_FAST_SIMULATOR),
-        (run_day, {"sumo"}),
+        (plan_vehicles, {"sumo"}),
         (search_rule, {"search"}),
         (adapt, {"fit"}),
         (evolve, {"fit"}),

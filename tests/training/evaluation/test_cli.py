@@ -60,6 +60,7 @@ def test_todays_service_has_no_break_and_is_judged_by_the_same_window(unbunch, t
     assert means["today"]["objective"] == means["today"]["y_s"] < means["none"]["y_s"]
 
 
+@pytest.mark.usefixtures("sumo")
 def test_sumo_needs_no_other_extra_and_a_shared_cache_keeps_each_commands_names(
     unbunch, line, tmp_path
 ):

@@ -77,6 +77,7 @@ def test_the_nodes_cannot_see_the_drivers_files(address):
     assert dict(run_jobs(os.listdir, ["."], "Jobs", Pool(ray=address))) == {".": []}
 
 
+@pytest.mark.usefixtures("sumo")
 def test_sumo_episodes_of_a_bundle_and_its_embeddings_equal_the_local_ones(both_ways):
     embedding_bundle(Path("model"))
     cache_file(Path("stops.json"), {stop.id: 1.0 for stop in LINE.stops})

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from sumo_bridge.episode import run_day
 from tests.networks import START_S, line_network, with_wait
 from training.simulator.simulation import Simulation
 from training.simulator.stage import set_stage, stage_day
@@ -24,6 +23,8 @@ def simulate(request):
         scenario = prepare_scenario(replace(network, operations=CLOCKWORK))
         day = draw_day(scenario, 0, Conditions(**conditions))
         if request.param == "sumo":
+            from sumo_bridge.episode import run_day
+
             return run_day(day, advise).trace
         return Simulation(stage_day(set_stage(scenario), day)).run_feed(advise).trace
 

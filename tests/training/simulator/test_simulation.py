@@ -181,8 +181,10 @@ FEEDS = [
     *({"events": (kind,)} for kind in EVENT_TYPES),
     {},
     {"loads": False, "event_loss": 0.15, "event_delay_s": 30, "compliance": 0.7},
-    {"reporting": 0.5},
+    {"reporting": 0.75},
 ]
+HALF_BLIND = {"reporting": 0.5}
+"""Holds are then cut to a fifth, and under `street` none would reach `min_hold_s`."""
 
 
 def comparable(obs, origin_s):
@@ -203,7 +205,11 @@ hours = ["06:20-08:40"]
 
 @pytest.mark.parametrize(
     ("feed", "limits"),
-    [*((feed, "[defaults]") for feed in FEEDS), ({}, LIMITS), *((feed, STREET) for feed in FEEDS)],
+    [
+        *((feed, "[defaults]") for feed in (*FEEDS, HALF_BLIND)),
+        ({}, LIMITS),
+        *((feed, STREET) for feed in FEEDS),
+    ],
     ids=lambda value: {LIMITS: "limits", STREET: "street"}.get(str(value), str(value)),
 )
 @pytest.mark.parametrize("shape", NETWORKS)
@@ -218,6 +224,8 @@ def test_its_events_give_the_controller_the_same_observations_and_holds(
         [],
     )
     day = staged(network, 1, controller.limits, **feed)
+    if "reporting" in feed:
+        assert 0 < day.day.reported.mean() < 1
     policy = controller.policy
 
     def answer(questions, counts):
@@ -248,7 +256,7 @@ def test_its_events_give_the_controller_the_same_observations_and_holds(
         manifest.max_early_s,
     )
     own = Simulation(day).run_actor(*actor).trace
-    assert np.nansum(abs(own.hold_s)) > 0 or "reporting" in feed
+    assert np.nansum(abs(own.hold_s)) > 0
     np.testing.assert_allclose(fed.hold_s, own.hold_s, atol=0.05)
 
 

@@ -8,7 +8,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from sumo_bridge.episode import run_day
 from tests.networks import two_way_network, with_timepoints
 from training.simulator.simulation import Simulation
 from training.simulator.stage import set_stage, stage_day
@@ -43,6 +42,8 @@ def return_trips(day):
 def simulate(request):
     def simulate(day, advise):
         if request.param == "sumo":
+            from sumo_bridge.episode import run_day
+
             return run_day(day, advise).trace
         simulation = Simulation(stage_day(set_stage(day.scenario), day))
         return simulation.run_feed(advise or (lambda events: [NO_ADVICE] * len(events))).trace
@@ -106,6 +107,8 @@ def test_a_trip_that_is_drawn_to_start_early_does_so(simulate):
 
 
 def test_sumos_buses_leave_when_advised_in_process_and_through_a_service(tmp_path):
+    from sumo_bridge.episode import run_day
+
     operations = replace(CLOCKWORK, run_cv=0.3)
     network = with_timepoints(two_way_network(7, 10, 420, operations=operations), 0, 3, 6)
     uneven = tuple(trip for trip in network.trips if trip.id[1:] not in "26")

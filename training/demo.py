@@ -1,4 +1,4 @@
-"""`unbunch demo`: one day in SUMO as the street runs today, and again with the live service."""
+"""`unbunch demo`: one simulated day as the street runs today, and again with the live service."""
 
 import math
 import multiprocessing
@@ -7,14 +7,18 @@ import sys
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
 
-from sumo_bridge.episode import SumoRun, run_day
+from training.audit.calibration import Calibration
+from training.evaluation.specs import Simulator, hash_network
+from unbunch.cli import what_to_install
 from unbunch.client import ServiceClient
 from unbunch.control.controller import Controller
 from unbunch.control.decisions import Advisor, Decision
@@ -23,6 +27,7 @@ from unbunch.errors import ModelError, ServiceError
 from unbunch.launch import running_service
 from unbunch.network.built_in import BUILT_IN
 from unbunch.network.store import load_network
+from unbunch.policies import load_policy
 from unbunch.results.comparison import NO_CONTROL
 from unbunch.results.measures import Episode, record_episode
 from unbunch.results.report import REPORT_FILE, write_results
@@ -62,8 +67,11 @@ def run_demo(
         ),
     ] = None,
     limits: options.Limits = None,
+    simulator: Annotated[
+        Simulator | None, typer.Option(help="Default: SUMO, if this machine can run it.")
+    ] = None,
 ) -> None:
-    """Start the service, run one day in SUMO with and without it, and compare the two.
+    """Start the service, simulate one day with and without it, and compare the two.
 
     A built-in scenario runs under --limits street unless you name others.
     """
@@ -73,11 +81,14 @@ def run_demo(
         raise typer.BadParameter("it sets the pace of --watch: add that", param_hint="--speed")
     if limits is None and scenario in BUILT_IN:  # A network file may have control stops of its own.
         limits = "street"
+    simulator = _simulator_at_hand(simulator)
+    in_sumo = simulator is Simulator.SUMO
+    run, where = (_in_sumo, "SUMO") if in_sumo else (_in_fast_simulator, "the fast simulator")
     network = load_network(scenario)
     day = draw_day(prepare_scenario(network, options.rules_from(limits, network)), seed, CONDITIONS)
     trips = len(day.scenario.timetable.start_s)
     under = f", under the limits of {limits}" if limits else ""
-    typer.echo(f"One day in SUMO: {trips:,} trips and {day.riders.count:,} riders{under}.")
+    typer.echo(f"One day in {where}: {trips:,} trips and {day.riders.count:,} riders{under}.")
     partial = draw_day(day.scenario, seed, replace(CONDITIONS, compliance=PARTIAL_COMPLIANCE))
     today = draw_day(prepare_scenario(network, todays_rules(day.scenario.rules)), seed, CONDITIONS)
 
@@ -92,11 +103,14 @@ def run_demo(
         with running_service(scenario, model, limits=limits) as url, ServiceClient(url) as client:
             progress.update(task, total=1, completed=1)
             days, models = (partial, day, today), (model, NO_CONTROL, TODAY)
-            others = workers.map(_run_without_service, days, models)
+            # The fast simulator runs these in a moment, once this process has compiled it.
+            others = workers.map(run, models, days) if in_sumo else map(run, models, days)
             advise: Advisor = client.handle
             if watch:
                 advise = _watched(advise, url, day, speed or WATCH_SPEED)
-            held = _recorded(model, day, _run_against(advise, day, progress))
+            task = progress.add_task("Buses held by the service", total=1.0)
+            held = run(model, day, _showing_progress(advise, day, progress, task))
+            progress.update(task, completed=1.0)
         title = f"The same day with no advice, and at {PARTIAL_COMPLIANCE:.0%} compliance"
         task = progress.add_task(title, total=None)
         partly_followed, unheld, as_today = others
@@ -106,7 +120,7 @@ def run_demo(
         out,
         day.scenario,
         [unheld, held, as_today],
-        simulator="sumo",
+        simulator=simulator,
         conditions=CONDITIONS,
         limits=limits,
         partly_followed=[partly_followed],
@@ -115,28 +129,59 @@ def run_demo(
     print_comparison(comparison)
     typer.echo(f"\nReport: {(out / REPORT_FILE).resolve().as_uri()}")
     typer.echo("For evidence, compare ten days at three demand levels:")
-    typer.echo(f"  {evidence_command(scenario, model, limits)}")
+    typer.echo(f"  {evidence_command(scenario, model, limits, simulator)}")
 
 
-def evidence_command(scenario: str, model: str, limits: str | None = None) -> str:
+def evidence_command(scenario: str, model: str, limits: str | None, simulator: Simulator) -> str:
     """It names the interpreter, because `make demo` does not put `unbunch` on the PATH."""
-    words = [sys.executable, "-m", "unbunch", "evaluate", scenario, "--simulator", "sumo"]
+    words = [sys.executable, "-m", "unbunch", "evaluate", scenario, "--simulator", simulator]
     words += ["--model", NO_CONTROL, "--model", model, "--blocks", "10", "--first-seed", "1"]
     words += ["--demand", "0.75", "--demand", "1", "--demand", "1.25", "--drained"]
     words += ["--limits", limits] if limits else []
     return shlex.join([*words, "--out", "runs/evidence"])
 
 
-def _run_without_service(day: Day, model: str) -> Episode:
-    """The service's controller in this process, which gives the same advice sooner."""
-    network, rules = day.scenario.network, day.scenario.rules
-    unadvised = model in (NO_CONTROL, TODAY)
-    advise = None if unadvised else Controller(network, model, limits=rules).handle
-    return _recorded(model, day, run_day(day, advise))
+def _simulator_at_hand(wanted: Simulator | None) -> Simulator:
+    """Each is an extra of its own, and SUMO needs system libraries too."""
+    if wanted is not Simulator.FAST:
+        try:
+            import_module("sumo_bridge.episode")
+        except ImportError as error:
+            advice = what_to_install(error, "demo")
+            if wanted or not advice or not find_spec("numba"):
+                raise
+            typer.echo(f"Using the fast simulator, because {advice}", err=True)
+        else:
+            return Simulator.SUMO
+    import_module("training.evaluation.fast")
+    return Simulator.FAST
 
 
-def _recorded(model: str, day: Day, run: SumoRun) -> Episode:
-    return record_episode(model, day, run.trace, teleports=run.teleports, unanswered=run.unanswered)
+def _in_sumo(model: str, day: Day, service: Advisor | None = None) -> Episode:
+    """With no `service`, its controller runs in this process, and gives the same advice sooner."""
+    from sumo_bridge.episode import run_day
+
+    if not service and model not in (NO_CONTROL, TODAY):
+        service = Controller(day.scenario.network, model, limits=day.scenario.rules).handle
+    run = run_day(day, service)
+    if run.unanswered:
+        raise ServiceError(
+            f"the service left {run.unanswered:,} events unanswered, so their buses went unheld "
+            f"and no report was written: {run.failure}"
+        )
+    return record_episode(model, day, run.trace, teleports=run.teleports)
+
+
+def _in_fast_simulator(model: str, day: Day, service: Advisor | None = None) -> Episode:
+    from training.evaluation.fast import run_fast, staged_day
+    from training.simulator.simulation import Simulation
+
+    network = day.scenario.network
+    staged = staged_day(hash_network(network, day.scenario.rules), day, Calibration())
+    if service:
+        return record_episode(model, day, Simulation(staged).run_feed(service).trace)
+    policy = load_policy(NO_CONTROL if model == TODAY else model, network)
+    return record_episode(model, day, run_fast(staged, policy))
 
 
 def _watched(advise: Advisor, url: str, day: Day, speed: int) -> Advisor:
@@ -148,8 +193,7 @@ def _watched(advise: Advisor, url: str, day: Day, speed: int) -> Advisor:
     return paced(advise, speed)
 
 
-def _run_against(service: Advisor, day: Day, progress: Progress) -> SumoRun:
-    task = progress.add_task("Buses held by the service", total=1.0)
+def _showing_progress(service: Advisor, day: Day, progress: Progress, task: TaskID) -> Advisor:
     scenario = day.scenario
 
     def advise(events: Sequence[StopEvent]) -> Sequence[Decision]:
@@ -157,11 +201,4 @@ def _run_against(service: Advisor, day: Day, progress: Progress) -> SumoRun:
         progress.update(task, completed=elapsed_s / (scenario.end_s - scenario.start_s))
         return service(events)
 
-    run = run_day(day, advise)
-    if run.unanswered:
-        raise ServiceError(
-            f"the service left {run.unanswered:,} events unanswered, so their buses went unheld "
-            f"and no report was written: {run.failure}"
-        )
-    progress.update(task, completed=1.0)
-    return run
+    return advise

@@ -1,6 +1,7 @@
-"""The demo, with real SUMO and a real service, on a tiny network."""
+"""The demo, with real simulators and a real service, on a tiny network."""
 
 import json
+import os
 import shlex
 import subprocess
 import sys
@@ -11,8 +12,8 @@ import httpx2
 import pytest
 import typer
 
-from sumo_bridge import demo
 from tests.networks import line_network
+from training import demo
 from unbunch.cli import main
 from unbunch.errors import ModelError, ServiceError
 from unbunch.launch import running_service
@@ -30,13 +31,14 @@ def network(tmp_path):
     return str(path)
 
 
+@pytest.mark.usefixtures("sumo")
 def test_the_demo_holds_buses_through_the_service_with_only_the_sumo_extra(network, tmp_path):
     command = [sys.executable, "-X", "importtime", "-m", "unbunch", "demo"]
     command += ["--scenario", network, "--model", MODEL, "--seed", str(TUNING_SEEDS)]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "libsumo" in imported
-    assert not imported & {"torch", "numba", "scipy", "training", "service"}
+    assert not imported & {"torch", "numba", "scipy", "service"}
 
     results = json.loads((tmp_path / "runs/demo/results.json").read_text())
     unheld, held, today = results["episodes"]
@@ -52,6 +54,31 @@ def test_the_demo_holds_buses_through_the_service_with_only_the_sumo_extra(netwo
     assert shlex.split(done.stdout.splitlines()[-1])[2:5] == ["unbunch", "evaluate", network]
 
 
+def test_without_sumos_libraries_the_demo_uses_the_fast_simulator_and_says_what_to_install(
+    network, tmp_path
+):
+    (tmp_path / "libGL.so.1").touch()  # The system's loader finds it first, and cannot load it.
+
+    def run(*options):
+        command = [sys.executable, "-m", "unbunch", "demo", "--scenario", network, "--model", MODEL]
+        broken = os.environ | {"LD_LIBRARY_PATH": str(tmp_path)}
+        done = subprocess.run(
+            [*command, *options], cwd=tmp_path, env=broken, capture_output=True, text=True
+        )
+        assert "SUMO lacks a system library" in done.stderr
+        assert "apt-get install libx11-6" in done.stderr
+        return done
+
+    assert run("--simulator", "sumo").returncode == 1
+    done = run("--seed", str(TUNING_SEEDS))
+    assert done.returncode == 0
+    assert "--simulator fast" in done.stdout.splitlines()[-1]
+    results = json.loads((tmp_path / "runs/demo/results.json").read_text())
+    unheld, held, _ = results["episodes"]
+    assert (results["simulator"], unheld["mean_hold_s"]) == ("fast", 0)
+    assert 0 < results["partial_compliance"]["means"][MODEL]["mean_hold_s"] < held["mean_hold_s"]
+
+
 def test_the_demo_gives_its_limits_to_the_service(network, tmp_path, capsys):
     (limits := tmp_path / "limits.toml").write_text("[defaults]\nmax_stop_hold_s = 3")
     demo.run_demo(network, MODEL, TUNING_SEEDS, tmp_path, limits=str(limits))
@@ -62,7 +89,7 @@ def test_the_demo_gives_its_limits_to_the_service(network, tmp_path, capsys):
 
 def test_the_command_for_evidence_runs(network, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    words = shlex.split(demo.evidence_command(network, MODEL))
+    words = shlex.split(demo.evidence_command(network, MODEL, None, "fast"))
     with pytest.raises(SystemExit) as stop:
         main([*words[3:], "--blocks", "1"])
     assert stop.value.code == 0
