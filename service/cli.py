@@ -12,11 +12,13 @@ app = typer.Typer(add_completion=False)
 @app.command()
 def serve(
     context: typer.Context,
-    network: Annotated[str, typer.Option(help="A built-in name, or a network file.")],
+    network: Annotated[str, typer.Option(help="A built-in scenario or a network file.")],
     model: Annotated[str, typer.Option(help="A bundle's name or path, or a rule.")] = "general",
     embeddings: Annotated[
         str | None,
-        typer.Option(help="From `unbunch stops embed`, or `none`. A built-in has its own."),
+        typer.Option(
+            help="From `unbunch stops embed`, or `none`. Default: a built-in scenario's own."
+        ),
     ] = None,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
@@ -31,7 +33,7 @@ def serve(
     retain_days: Annotated[float, typer.Option(help="How long the journal keeps entries.")] = 30.0,
     limits: Annotated[
         str | None,
-        typer.Option(metavar="NAME_OR_FILE", help="Built-in limits, or a TOML file of them."),
+        typer.Option(metavar="NAME_OR_FILE", help="Operating rules: street, or a limits file."),
     ] = None,
     shadow: Annotated[bool, typer.Option("--shadow", help="Record advice, issue none.")] = False,
     pilot: Annotated[

@@ -32,7 +32,7 @@ app = typer.Typer(
 )
 
 DATE = ["%Y-%m-%d", "%Y%m%d"]
-NETWORK_HELP = "A built-in name, or a network file."
+NETWORK_HELP = "A built-in scenario or a network file."
 REHEARSAL = (
     "The service ran with --clock events, as it does for simulated or replayed buses. If these "
     "were such, this is a rehearsal, and no evidence from the street."

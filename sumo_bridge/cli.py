@@ -82,7 +82,7 @@ def run(
     live: Annotated[
         bool, typer.Option("--live", help="Report as the service's live fleet, as real buses do.")
     ] = False,
-    model: Annotated[str | None, typer.Option(help="Or a model to run in this process.")] = None,
+    model: Annotated[str | None, typer.Option(help="A model to run, in place of --url.")] = None,
     embeddings: opt.Embeddings = None,
     limits: opt.Limits = None,
     seed: Seed = 1,

@@ -10,8 +10,10 @@ from functools import cache
 from pathlib import Path
 from pkgutil import resolve_name
 
+import pytest
 from markdown_it import MarkdownIt
 
+from docs import write_reference
 from tests.commands import command_flags
 
 ROOT = Path(__file__).parents[1]
@@ -116,6 +118,18 @@ def test_python_names_exist(monkeypatch):
 
 def test_command_lines_name_real_commands_and_their_own_flags():
     assert_all(in_code(COMMAND_LINE), is_a_command)
+
+
+@pytest.mark.parametrize("page", write_reference.PAGES, ids=lambda page: page.name)
+def test_a_page_written_from_the_code_is_current(page):
+    assert page.read_text(encoding="utf-8") == write_reference.PAGES[page](), "run `make reference`"
+
+
+def test_every_option_says_what_it_is_for():
+    commands = write_reference.all_commands().items()
+    assert [
+        (name, p.name) for name, command in commands for p in command.params if not p.help
+    ] == []
 
 
 def test_routes_and_metrics_are_the_services():

@@ -21,7 +21,7 @@ CalibrationFile = Annotated[
     Path | None,
     typer.Option("--calibration", help="The audit's calibration.json, for the fast simulator."),
 ]
-FirstSeed = Annotated[int, typer.Option("--first-seed", min=0, help="The first block's seed.")]
+FirstSeed = Annotated[int, typer.Option("--first-seed", min=0, help="The first day's seed.")]
 
 BundleFolder = Annotated[Path, typer.Option("--out", file_okay=False, help="The bundle's folder.")]
 Seed = Annotated[int, typer.Option("--seed", min=0, max=1000, help="The first training seed.")]

@@ -33,7 +33,7 @@ app = typer.Typer()
 def evaluate(
     scenario: options.ScenarioName,
     out: Annotated[Path, typer.Option(file_okay=False, help="The folder for the results.")],
-    simulator: Simulator = Simulator.FAST,
+    simulator: Annotated[Simulator, typer.Option(help="Where the days are run.")] = Simulator.FAST,
     model: Annotated[
         list[str] | None,
         typer.Option(
@@ -43,7 +43,7 @@ def evaluate(
     ] = None,
     embeddings: options.Embeddings = None,
     limits: options.Limits = None,
-    blocks: Annotated[int, typer.Option(min=1, max=10_000, help="How many seeds.")] = 10,
+    blocks: Annotated[int, typer.Option(min=1, max=10_000, help="Days to simulate.")] = 10,
     first_seed: FirstSeed = 1,
     trial: Annotated[
         bool, typer.Option("--trial", help="Confirm nothing, and allow tuning and training seeds.")

@@ -54,7 +54,10 @@ class Trial:
 
     simulator: Annotated[Simulator, typer.Option(help="Where to compare.")] = Simulator.FAST
     blocks: Annotated[
-        int | None, typer.Option(min=FEWEST_BLOCKS, max=1000, help="Default: 30, or 10 in SUMO.")
+        int | None,
+        typer.Option(
+            min=FEWEST_BLOCKS, max=1000, help="Days to compare on. Default: 30, or 10 in SUMO."
+        ),
     ] = None
     first_seed: FirstSeed = 1
 

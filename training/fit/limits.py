@@ -23,9 +23,12 @@ class HoldingOptions:
     control_stop: Annotated[list[str] | None, typer.Option(help="Hold only at these stop ids.")] = (
         None
     )
-    max_hold: Annotated[float | None, typer.Option(min=1, help="Seconds. Default: 60.")] = None
+    max_hold: Annotated[
+        float | None, typer.Option(min=1, help="The longest hold, in seconds. Default: 60.")
+    ] = None
     wait_weight: Annotated[
-        float | None, typer.Option(min=0.1, help="Of waiting, against riding. Default: 2.")
+        float | None,
+        typer.Option(min=0.1, help="The weight of waiting, against riding. Default: 2."),
     ] = None
 
     def apply(self, network: Network) -> tuple[Network, OperatingRules]:

@@ -38,7 +38,7 @@ class Source:
 
     timetable: Annotated[
         str | None,
-        typer.Argument(metavar="GTFS", help="A zip or folder, a network file or a built-in."),
+        typer.Argument(metavar="GTFS", help="A GTFS feed, a network file or a scenario."),
     ] = None
     earlier: Annotated[
         Path | None,
@@ -58,7 +58,10 @@ class Source:
     route: recorded.Routes = None
     date: Annotated[
         datetime | None,
-        typer.Option(formats=["%Y-%m-%d", "%Y%m%d"], help="Default: the busiest weekday."),
+        typer.Option(
+            formats=["%Y-%m-%d", "%Y%m%d"],
+            help="The timetable to simulate. Default: the busiest weekday.",
+        ),
     ] = None
     boardings: Annotated[
         list[str] | None,

@@ -62,7 +62,9 @@ def h2o(
     scenario: options.ScenarioName = "city",
     dataset: Annotated[Path, typer.Option(help="From `unbunch collect`.")] = Path("runs/dataset"),
     out: BundleFolder = Path("runs/h2o"),
-    preset: Preset = Preset.PER_TRIP,
+    preset: Annotated[
+        Preset, typer.Option(help="quick is a small paper, for trials.")
+    ] = Preset.PER_TRIP,
     seed: Seed = 0,
     seeds: Seeds = 1,
     online_only: Annotated[

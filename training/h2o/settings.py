@@ -1,4 +1,18 @@
-"""Every constant of the method, and the schedules that follow from them."""
+"""Every constant of the method, and the schedules that follow from them.
+
+Where the preset `paper` departs from arXiv:2609.39868, or the paper is silent:
+
+- The state's scales, the split of a large batch and the recorded policies' constants are ours.
+- The paper adds the hold to the dwell. Here a long dwell uses up some of it.
+- It is trained and tested on `arrival` events. The service also asks it on the others.
+- "No follower" means that the next bus is not on the road. `:scheduled` is the other reading.
+- Riders are drawn anew for each day and level, where the paper jitters one list.
+- The slot MLP has two layers, which gives the published 318,000 weights. Each head of the critic
+  takes the encoding and the action.
+- A hold of exactly 60 s is moved 0.03 s inside the range, where the hurdle's density is finite.
+- In the online stage Adam starts afresh, and actions are sampled with no transforms.
+- The ratio's classifiers have two layers of 128, and the last fifth of the days is held out.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Self

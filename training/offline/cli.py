@@ -30,8 +30,8 @@ def collect(
     out: Annotated[Path, typer.Option(file_okay=False, help="The dataset's folder.")] = Path(
         "runs/dataset"
     ),
-    simulator: Simulator = Simulator.SUMO,
-    blocks: Annotated[int, typer.Option(min=1, max=1000, help="How many seeds.")] = 10,
+    simulator: Annotated[Simulator, typer.Option(help="Where the days are run.")] = Simulator.SUMO,
+    blocks: Annotated[int, typer.Option(min=1, max=1000, help="Days to simulate.")] = 10,
     demand: options.Demands = None,
     limits: options.Limits = None,
     workers: Workers = None,

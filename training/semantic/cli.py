@@ -47,7 +47,7 @@ REMOTE = "endpoint:"
 
 @app.command()
 def embed(
-    network: Annotated[str, typer.Argument(help="A built-in name, or a network file.")],
+    network: Annotated[str, typer.Argument(help="A built-in scenario or a network file.")],
     out: Out,
     attributes: Annotated[
         Path | None, typer.Option(help="A CSV of stop_id and any columns that describe it.")

@@ -42,11 +42,11 @@ def tune(
         Simulator, typer.Option(help="Where the rules will be judged.")
     ] = Simulator.FAST,
     rule: Annotated[
-        list[str] | None, typer.Option(help="Repeat for several. Default: all five.")
+        list[str] | None, typer.Option(help="A rule to tune. Default: all five.")
     ] = None,
-    blocks: Annotated[int, typer.Option(min=1, max=1000, help="Seeds for the search.")] = 10,
+    blocks: Annotated[int, typer.Option(min=1, max=1000, help="Days to simulate.")] = 10,
     candidates: Annotated[int, typer.Option(min=1, help="For each rule, to run in SUMO.")] = 6,
-    sumo_days: Annotated[int, typer.Option(min=1, max=1000, help="For each candidate.")] = 3,
+    sumo_days: Annotated[int, typer.Option(min=1, max=1000, help="Days for each candidate.")] = 3,
     limits: options.Limits = None,
     demand: options.Demands = None,
     drained: options.Drained = False,

@@ -19,7 +19,7 @@ app = typer.Typer()
 
 @app.command()
 def calibrate(
-    network: Annotated[str, typer.Argument(help="A network file, or a built-in name.")],
+    network: Annotated[str, typer.Argument(help="A built-in scenario or a network file.")],
     records: options.RecordsPath,
     out: Annotated[Path, typer.Option(dir_okay=False, help="The network file to write.")],
     dates: options.Dates = None,

@@ -27,9 +27,7 @@ def _option(text: str, flag: str, metavar: str | None = None) -> object:
 
 GtfsOrNetwork = Annotated[
     str,
-    typer.Argument(
-        metavar="GTFS_OR_NETWORK", help="A zip or folder, a network file or a built-in."
-    ),
+    typer.Argument(metavar="GTFS_OR_NETWORK", help="A GTFS feed, a network file or a scenario."),
 ]
 RecordsPath = Annotated[str, typer.Argument(metavar="RECORDS", help=RECORDS_HELP)]
 Routes = Annotated[
