@@ -101,7 +101,7 @@ SEEDS = "--seed --seeds --workers --ray"
 COMMANDS = {
     "audit": f"{RUNS} --model --first-seed --calibration-days --demand --drained --cache",
     "collect": f"{RUNS} --simulator --demand --limits",
-    "demo": "--scenario --model --seed --out --watch --speed --limits",
+    "demo": "--scenario --model --seed --out --watch --speed --limits --simulator",
     "diagnose": f"{RECORDS} --out --route --bunched-share --bunched-s --gap-headways --gap-over-s "
     "--absent-trips --stop-averages --strict",
     "evaluate": f"{RUNS} {FEED} --simulator --model --embeddings --first-seed --trial --demand "
@@ -140,6 +140,7 @@ ROUTES = {
     "post /v1/events": "",
     "post /v1/decisions": "",
     "post /v1/commands": "",
+    "post /v1/commands/preview": "",
     "post /v1/reload": "",
     "get /v1/commands": "simulation_id",
     "get /v1/advice": "vehicle_id simulation_id",
