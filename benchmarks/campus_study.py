@@ -11,8 +11,8 @@ import typer
 from matplotlib.figure import Figure
 
 from training.audit.calibration import Calibration
-from training.dqn.learner import CONDITIONS, Run, train_run
-from training.dqn.settings import PRESETS, Inputs, Preset
+from training.dqn.learner import CONDITIONS, DqnRun, train_run
+from training.dqn.settings import PRESETS, Preset, StopInputs
 from training.evaluation.episodes import block_specs, plan_jobs
 from training.evaluation.fast import staged_days
 from training.evaluation.jobs import run_episode
@@ -84,14 +84,14 @@ def shuffled_cache(name: str, seed: int, out: Path) -> str:
     return str(path)
 
 
-def plan_runs(seed: int, out: Path) -> dict[tuple[str, str], Run]:
+def plan_runs(seed: int, out: Path) -> dict[tuple[str, str], DqnRun]:
     """By loop and row of the table. A warm start comes after the run that it starts from."""
     a, b = load_network("campus-a"), load_network("campus-b")
 
-    def run(network: Network, label: str, preset: Preset = Preset.TIME) -> Run:
-        inputs = Inputs(label) if label in list(Inputs) else Inputs.SEMANTIC
+    def run(network: Network, label: str, preset: Preset = Preset.TIME) -> DqnRun:
+        inputs = StopInputs(label) if label in list(StopInputs) else StopInputs.SEMANTIC
         settings = replace(PRESETS[preset], inputs=inputs, seed=seed)
-        return Run(network, settings, out / network.name / label / f"seed-{seed}")
+        return DqnRun(network, settings, out / network.name / label / f"seed-{seed}")
 
     semantic, shuffled = run(a, "semantic"), shuffled_cache(a.name, seed, out)
     return {
@@ -105,7 +105,7 @@ def plan_runs(seed: int, out: Path) -> dict[tuple[str, str], Run]:
     }
 
 
-def train(seeds: int, out: Path) -> dict[tuple[str, str], list[Run]]:
+def train(seeds: int, out: Path) -> dict[tuple[str, str], list[DqnRun]]:
     rows = defaultdict(list)
     for seed in range(seeds):
         for row, run in plan_runs(seed, out).items():
@@ -144,7 +144,7 @@ def _figure(seeds: Sequence[Sequence[Episode]], column: str, form: str) -> str:
     return f"{np.mean(means):{form}}{spread}"
 
 
-def plot_transfer(runs: Mapping[str, Sequence[Run]], path: Path) -> None:
+def plot_transfer(runs: Mapping[str, Sequence[DqnRun]], path: Path) -> None:
     figure = Figure((9, 3), layout="constrained")
     for axes, column in zip(figure.subplots(1, 2), ("headway_cv", "y_s"), strict=True):
         for name, row in runs.items():

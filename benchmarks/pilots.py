@@ -42,7 +42,7 @@ from unbunch.pilot.analysis import (
 from unbunch.pilot.findings import MEASURES
 from unbunch.pilot.plan import draw_plan, route_groups
 from unbunch.policies import load_policy
-from unbunch.positions.reports import Report
+from unbunch.positions.reports import PositionReport
 from unbunch.positions.tracker import Tracker
 from unbunch.scenarios.day import Day, draw_day
 from unbunch.scenarios.scenario import EVENT_TYPES, Conditions, scenario_on
@@ -145,7 +145,7 @@ def from_positions(events: list[StopEvent]) -> Iterator[StopEvent]:
             if track[0][0] <= now_s < track[-1][0] + POLL_S:
                 times_s, *places = np.transpose(track)
                 lat, lon = (float(np.interp(now_s, times_s, each)) for each in places)
-                reports.append(Report(vehicle_id, now_s, trip_id, point=(lat, lon)))
+                reports.append(PositionReport(vehicle_id, now_s, trip_id, point=(lat, lon)))
         yield from tracker.derive(schedule, reports, now_s)[0]
 
 

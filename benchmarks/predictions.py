@@ -33,7 +33,7 @@ from unbunch.network.model import Network
 from unbunch.network.store import save_network
 from unbunch.policies import load_policy
 from unbunch.results.accuracy import Accuracy
-from unbunch.visits.predictions import OURS, YARDSTICK, Judge, Passage
+from unbunch.visits.predictions import OURS, YARDSTICK, Judge, RecordedVisit
 from unbunch.visits.records import read_records
 from unbunch.visits.replay import recorded_events, replay
 
@@ -68,7 +68,9 @@ class TransitClock:
                 variance = self._variance(event.trip_id, step)
                 self._error[step] = variance * self._gain(step, variance)
 
-    def predict(self, event: StopEvent, last: Passage, to: Passage, now_s: float) -> float:
+    def predict(
+        self, event: StopEvent, last: RecordedVisit, to: RecordedVisit, now_s: float
+    ) -> float:
         trip = self._trips[last.trip_id]
         timing, stops = (
             self._network.timings[trip.timing],

@@ -16,7 +16,7 @@ from unbunch.client import ServiceClient
 from unbunch.control.events import EventType
 from unbunch.launch import running_service
 from unbunch.visits.records import read_stop_visits
-from unbunch.visits.replay import Summary, recorded_events, replay
+from unbunch.visits.replay import ReplaySummary, recorded_events, replay
 
 MIN_ADVISED_SHARE = 0.95
 MODES: dict[str, tuple[EventType | None, bool]] = {
@@ -28,7 +28,7 @@ MODES: dict[str, tuple[EventType | None, bool]] = {
 }
 
 
-def passes(summary: Summary) -> bool:
+def passes(summary: ReplaySummary) -> bool:
     bunched, gapped = summary.bunched, summary.gapped
     return (
         (summary.advised_share or 0) >= MIN_ADVISED_SHARE

@@ -40,7 +40,7 @@ from service.journal.store import (
     entries_after,
     start_writing,
 )
-from service.recovery import Findings, refold, restore
+from service.recovery import JournalFindings, refold, restore
 from service.slices import SLICE_S, Steps, at_once, in_slices
 from unbunch.control import keeping
 from unbunch.control.controller import Controller
@@ -265,7 +265,7 @@ class FleetStore:
         self.invalid = False
         self.on_new_fleets()
 
-    def _record_loss(self, found: Findings) -> None:
+    def _record_loss(self, found: JournalFindings) -> None:
         """The pause is stored first, so that a failure part of the way leaves no bus advised."""
         loss, fleets, now_s = "; ".join(found.faults), self.fleets, self._real_time()
         entries: list[Entry] = [BatchEntry.of(None, None, [], [])]

@@ -34,7 +34,7 @@ FOLDED_WHOLE_BYTES = 64_000_000
 
 
 @dataclass
-class Findings:
+class JournalFindings:
     faults: list[str] = field(default_factory=list)
     """In words."""
     command_in_doubt: bool = False
@@ -52,13 +52,13 @@ class Findings:
         self.command_in_doubt |= command_in_doubt
 
 
-def restore(fleets: Fleets, journal: Journal, known: EntryId) -> Findings:
+def restore(fleets: Fleets, journal: Journal, known: EntryId) -> JournalFindings:
     """Bring empty fleets up to the journal's end. The model is never asked.
 
     `known` is the last entry that this service had read or written, if it has been running.
     """
     # Read first, since other replicas may go on writing.
-    header, found = journal.header(), Findings()
+    header, found = journal.header(), JournalFindings()
     last_command = int(text) if (text := header.get(LAST_COMMAND, "")).isdecimal() else None
     last_number = max(journal.last_number(), last_command or 0)
     saved = _fold(fleets, journal, header.get("first_fingerprint"), found)
@@ -126,7 +126,7 @@ def refold(
 
 
 def _fold(
-    fleets: Fleets, journal: Journal, first_fingerprint: str | None, found: Findings
+    fleets: Fleets, journal: Journal, first_fingerprint: str | None, found: JournalFindings
 ) -> EntryId:
     """From the snapshot, if there is a whole one, and the entries after it. Gives its entry."""
     body, snapshot = journal.snapshot(), None

@@ -25,7 +25,7 @@ from sumo_bridge.building.traffic import plan_vehicles
 from sumo_bridge.driving.avl import AvlChannel
 from sumo_bridge.driving.coverage import Coverage, Shortfall
 from sumo_bridge.driving.dispatch import VehicleScheduler
-from sumo_bridge.driving.fleet import Bus, Fleet
+from sumo_bridge.driving.fleet import SumoBus, SumoFleet
 from sumo_bridge.driving.session import Launch, count_teleports, open_sumo
 from unbunch.control.decisions import Advisor
 from unbunch.errors import SumoError
@@ -65,7 +65,7 @@ def run_day(
                     f"SUMO has loaded another day: give it the {DRIVEN_CONFIG} that `unbunch sumo "
                     "build` writes for this scenario, seed, demand and number of cars"
                 )
-            fleet = Fleet(sumo, day, avl, stop_ids)
+            fleet = SumoFleet(sumo, day, avl, stop_ids)
             scheduler = VehicleScheduler(sumo, day, shared_files(scenario).roads, vehicles, fleet)
             for second in range(round(sumo.simulation.getTime()), math.floor(scenario.end_s) + 1):
                 scheduler.dispatch(second)
@@ -88,14 +88,14 @@ def run_config(
             raise SumoError(f"{config} has steps of {simulation.getDeltaT():g} s: the limit is 1 s")
         if missing := set(stop_ids) - set(sumo.busstop.getIDList()):
             raise SumoError(f"SUMO is not running {config}: it has no stop {min(missing)!r}")
-        fleet = Fleet(sumo, day, avl, stop_ids)
+        fleet = SumoFleet(sumo, day, avl, stop_ids)
         riders = RiderTracker(sumo, fleet)
         for run, trip in enumerate(scenario.timetable.trip.tolist()):
             vehicle = network.trips[trip].block_id or network.trips[trip].id
             if vehicle in fleet.buses:
                 fleet.buses[vehicle].later.append(run)
             else:
-                fleet.buses[vehicle] = Bus(vehicle, [run])
+                fleet.buses[vehicle] = SumoBus(vehicle, [run])
         coverage = Coverage(sumo, fleet)
         for second in range(math.floor(simulation.getTime()) + 1, math.floor(scenario.end_s) + 1):
             sumo.simulationStep(float(second))
@@ -107,12 +107,12 @@ def run_config(
     return replace(ran, shortfall=coverage.shortfall())
 
 
-def _finished_run(fleet: Fleet, avl: AvlChannel, ledger: Ledger, teleports: int) -> SumoRun:
+def _finished_run(fleet: SumoFleet, avl: AvlChannel, ledger: Ledger, teleports: int) -> SumoRun:
     trace = Trace(fleet.arrival_s, fleet.departure_s, fleet.hold_s, fleet.load, ledger)
     return SumoRun(trace, teleports, avl.unanswered, next(iter(avl.failures), None))
 
 
-def _ledger(riders: Riders, fleet: Fleet) -> Ledger:
+def _ledger(riders: Riders, fleet: SumoFleet) -> Ledger:
     """In the order of the day's legs."""
     board_s, alight_s = np.full((2, len(riders.origin)), np.inf)
     for column, by_person in ((board_s, fleet.boarded_s), (alight_s, fleet.alighted_s)):
@@ -132,7 +132,7 @@ class RiderTracker:
     It asks about a person only on boarding and at the end, so walkers cost nothing.
     """
 
-    def __init__(self, sumo: Any, fleet: Fleet) -> None:
+    def __init__(self, sumo: Any, fleet: SumoFleet) -> None:
         self._persons, self._fleet = sumo.person, fleet
         self._legs: defaultdict[str, list[tuple[float, bool]]] = defaultdict(list)
         """By person: when each wait began, and whether no ride follows that one."""

@@ -15,13 +15,13 @@ SHARES = (0.0, 0.5, 1.0)
 """Of the longest hold. The rule's own hold is tried too."""
 
 
-class Plan(NamedTuple):
+class BestHolds(NamedTuple):
     holds_s: list[float]
     """One for each observation of `Simulation.ask`."""
     y_s: float
 
 
-def search_holds(day: StagedDay, rule: Rule) -> Plan:
+def search_holds(day: StagedDay, rule: Rule) -> BestHolds:
     """Takes time in the square of the day's decisions."""
     simulation, holds_s = Simulation(day), list[float]()
     y_s, hold_s = Simulation(day).run_rule(rule).y_s, 0.0
@@ -31,4 +31,4 @@ def search_holds(day: StagedDay, rule: Rule) -> Plan:
             if (other_y_s := simulation.what_if(other_s, rule).y_s) < y_s:
                 y_s, hold_s = other_y_s, other_s
         holds_s.append(hold_s)
-    return Plan(holds_s, y_s)
+    return BestHolds(holds_s, y_s)

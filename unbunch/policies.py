@@ -41,7 +41,7 @@ class Question(NamedTuple):
     limits: Limits
 
 
-class Answer(NamedTuple):
+class ModelAnswer(NamedTuple):
     advice: Advice
     failure: str | None = None
     """Why the fallback rule answered in the actor's place."""
@@ -60,7 +60,7 @@ class Policy(Protocol):
 
     def answer(
         self, questions: Sequence[Question], counts: SystemCounts = UNCOUNTED
-    ) -> list[Answer]: ...
+    ) -> list[ModelAnswer]: ...
 
     def describe(self) -> dict[str, Any]: ...
 
@@ -76,7 +76,7 @@ class RulePolicy:
 
     def answer(
         self, questions: Sequence[Question], counts: SystemCounts = UNCOUNTED
-    ) -> list[Answer]:
+    ) -> list[ModelAnswer]:
         return [_by_rule(self.rule, question) for question in questions]
 
     def describe(self) -> dict[str, Any]:
@@ -107,7 +107,7 @@ class ActorPolicy:
 
     def answer(
         self, questions: Sequence[Question], counts: SystemCounts = UNCOUNTED
-    ) -> list[Answer]:
+    ) -> list[ModelAnswer]:
         if not questions:
             return []
         try:
@@ -126,13 +126,15 @@ class ActorPolicy:
             described["embeddings"] = self.stops.describe()
         return {"model": self.label, "kind": "actor", **described}
 
-    def _by_actor(self, question: Question, proposal_s: float) -> Answer:
+    def _by_actor(self, question: Question, proposal_s: float) -> ModelAnswer:
         if not math.isfinite(proposal_s):
             return _by_rule(self.fallback, question, f"the actor gave {proposal_s}")
         (obs, limits), manifest = question, self.bundle.manifest
         proposal_s = clip(proposal_s, -manifest.max_early_s, manifest.max_hold_s)
         advice = advise(limits, self.transforms, obs, proposal_s)
-        return Answer(advice, None, manifest.basis is not None and not self.stops.known[obs.stop])
+        return ModelAnswer(
+            advice, None, manifest.basis is not None and not self.stops.known[obs.stop]
+        )
 
 
 class BatchPolicy(ActorPolicy):
@@ -142,8 +144,8 @@ class BatchPolicy(ActorPolicy):
 
     def answer(
         self, questions: Sequence[Question], counts: SystemCounts = UNCOUNTED
-    ) -> list[Answer]:
-        answers: dict[int, Answer] = {}
+    ) -> list[ModelAnswer]:
+        answers: dict[int, ModelAnswer] = {}
         for batch in split_instant([obs for obs, _ in questions]):
             rows = batch_rows([questions[index].obs for index in batch], counts)
             for position, index in enumerate(batch):
@@ -156,11 +158,11 @@ class BatchPolicy(ActorPolicy):
         return [answers[index] for index in range(len(questions))]
 
 
-def _by_rule(rule: Rule, question: Question, failure: str | None = None) -> Answer:
+def _by_rule(rule: Rule, question: Question, failure: str | None = None) -> ModelAnswer:
     hold_s = rule_hold_s(rule, question.obs)
     if math.isnan(hold_s):  # Huge constants can overflow.
         hold_s = 0.0
-    return Answer(
+    return ModelAnswer(
         advise(question.limits, RAW, question.obs, hold_s, rule.kind != SCHEDULE), failure
     )
 

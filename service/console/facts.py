@@ -9,7 +9,7 @@ from service.answers import Answer, answer_of, local_time
 from service.holding import HoldingService
 from unbunch.control.controller import Controller
 from unbunch.control.decisions import Decision
-from unbunch.control.view.records import BusView, Connection, Relief, RunView, Spacing
+from unbunch.control.view.records import BusView, ConnectionWait, Relief, RunView, Spacing
 from unbunch.network.model import Trip
 
 
@@ -155,7 +155,7 @@ class Describer:
             "by_duties": relief.by_duties,
         }
 
-    def connection(self, connection: Connection) -> ConnectionFacts:
+    def connection(self, connection: ConnectionWait) -> ConnectionFacts:
         return {
             "stop_name": self.stop_name(connection.onward.trip, connection.onward_position),
             "route_name": self.route_name(connection.onward.trip),

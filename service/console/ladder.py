@@ -145,7 +145,7 @@ def _bus(describe: Describer, bus: records.BusView, track: int, rungs: Sequence[
     }
 
 
-def _trail(trail: records.Trail, current: bool, rungs: Sequence[int], now_s: float) -> Trail:
+def _trail(trail: records.RunTrail, current: bool, rungs: Sequence[int], now_s: float) -> Trail:
     recent = [each for each in trail.passages if now_s - each.left_s <= HISTORY_S]
     return {
         "vehicle_id": trail.vehicle_id,

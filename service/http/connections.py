@@ -46,18 +46,18 @@ _TOO_LARGE = ApiError(
 class GuardedLoop(Loop):
     def __init__(self) -> None:
         super().__init__()
-        self.connections: dict[object, Connection] = {}
+        self.connections: dict[object, HttpConnection] = {}
         """By the addresses of both ends, as an ASGI scope has them."""
 
     async def create_server(  # type: ignore[override]
         self, protocol_factory: Callable[[], asyncio.Protocol], *where: Any, **settings: Any
     ) -> Any:
         return await super().create_server(
-            lambda: Connection(protocol_factory()), *where, **settings
+            lambda: HttpConnection(protocol_factory()), *where, **settings
         )
 
 
-class Connection(asyncio.Protocol):
+class HttpConnection(asyncio.Protocol):
     def __init__(self, http: asyncio.Protocol) -> None:
         self._http = http
         self._loop = _running_loop()

@@ -16,7 +16,7 @@ from service.errors import ApiError
 from service.holding import HoldingService
 from service.realtime.feed_commands import FeedCommands
 from service.realtime.polling import FeedPoller, Poll
-from service.realtime.source import Source
+from service.realtime.source import FeedSource
 from service.slices import PAUSE_S
 from unbunch.control.clocks import STALE_S, TOO_NEW_S
 from unbunch.control.events import StopEvent
@@ -52,7 +52,7 @@ class TripsPoller(FeedPoller):
             ["outcome"],
             registry=service.metrics.registry,
         )
-        super().__init__(Source(url, headers), interval_s, polls)
+        super().__init__(FeedSource(url, headers), interval_s, polls)
         self._service = service
         self.commands = FeedCommands(service, "trip_updates")
         self._unfit: str | None = None
@@ -98,7 +98,7 @@ class Poller(FeedPoller):
         interval_s: float = 10.0,
         trips: TripsPoller | None = None,
     ) -> None:
-        source, registry = Source(url, headers), service.metrics.registry
+        source, registry = FeedSource(url, headers), service.metrics.registry
         polls = prometheus_client.Counter(
             "unbunch_feed_polls", "Polls of the GTFS-Realtime feed.", ["outcome"], registry=registry
         )

@@ -10,7 +10,7 @@ from typing import Literal, get_args
 import httpx2
 import prometheus_client
 
-from service.realtime.source import Download, Source, Throttled, open_client
+from service.realtime.source import Download, FeedSource, Throttled, open_client
 from unbunch.errors import FeedError, ServiceError
 
 Poll = Literal["ok", "unchanged", "stale", "empty", "throttled", "failed"]
@@ -25,7 +25,9 @@ log = logging.getLogger(__name__)
 class FeedPoller(ABC):
     title = "the GTFS-Realtime feed"
 
-    def __init__(self, source: Source, interval_s: float, polls: prometheus_client.Counter) -> None:
+    def __init__(
+        self, source: FeedSource, interval_s: float, polls: prometheus_client.Counter
+    ) -> None:
         if not 0 < interval_s <= MAX_INTERVAL_S:
             raise ServiceError(
                 f"the GTFS-Realtime interval must be above 0 and at most {MAX_INTERVAL_S:g} s"

@@ -31,7 +31,7 @@ class ProtobufResponse(Response):
 
 
 @dataclass(frozen=True, slots=True)
-class Feed:
+class PublishedFeed:
     timestamp_s: int
     entities: bytes
     unique: bool
@@ -47,10 +47,10 @@ class TripUpdatesFeeds:
 
     def __init__(self, service: HoldingService) -> None:
         self._service = service
-        self._feeds: dict[str | None, Feed] = {}
+        self._feeds: dict[str | None, PublishedFeed] = {}
         self._one_at_a_time = asyncio.Lock()
 
-    async def current(self, simulation_id: str | None) -> Feed:
+    async def current(self, simulation_id: str | None) -> PublishedFeed:
         async with self._one_at_a_time:
             fleet, feed = self._service.view(simulation_id), self._feeds.get(simulation_id)
             stale = feed is None or time.monotonic() >= feed.reuse_until_s
@@ -65,7 +65,7 @@ class TripUpdatesFeeds:
                 del self._feeds[next(id_ for id_ in self._feeds if id_ is not None)]
             return feed
 
-    async def _build(self, fleet: Controller, last: Feed | None) -> Feed:
+    async def _build(self, fleet: Controller, last: PublishedFeed | None) -> PublishedFeed:
         withholding = self._withholding(fleet)
         cancelled, now_s = frozenset(fleet.commands.cancelled), _now_s(fleet)
         agency = self._service.agency if fleet is self._service.live else AgencyNames()
@@ -78,7 +78,7 @@ class TripUpdatesFeeds:
         size = len(fleet.view().vehicle_ids()) + len(cancelled)
         reuse_s = 0.0 if size <= SMALL_FLEET else min(REUSE_S_EACH * size, MAX_REUSE_S)
         until_s = time.monotonic() + reuse_s
-        return Feed(timestamp_s, content, unique, withholding, cancelled, until_s)
+        return PublishedFeed(timestamp_s, content, unique, withholding, cancelled, until_s)
 
     def _withholding(self, fleet: Controller) -> object:
         """All that decides whose advice is issued, and what dispatchers have done to the runs."""

@@ -44,7 +44,7 @@ class Download:
     """Headers that ask for the feed only if it has changed since this one."""
 
 
-class Source:
+class FeedSource:
     def __init__(self, url: str, headers: str | Sequence[str]) -> None:
         if not (given := web_address(url)):
             raise ServiceError("the GTFS-Realtime URL must be like https://example.org/vehicles.pb")

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from sumo_bridge.driving.fleet import Bus, Fleet
+from sumo_bridge.driving.fleet import SumoBus, SumoFleet
 from sumo_bridge.driving.session import bus_stop_id, is_waypoint
 
 TRANSIT_CLASSES = ("bus", "coach", "tram", "rail_urban", "subway", "rail", "rail_electric")
@@ -38,12 +38,12 @@ class Shortfall:
 class Coverage:
     """Make it once `fleet` has its buses, and call `follow` after each of the fleet's."""
 
-    def __init__(self, sumo: Any, fleet: Fleet) -> None:
+    def __init__(self, sumo: Any, fleet: SumoFleet) -> None:
         self._vehicles, self._simulation, self._fleet = sumo.vehicle, sumo.simulation, fleet
         self._planned = dict(fleet.buses)
         self._runs = {vehicle: bus.runs + bus.later for vehicle, bus in fleet.buses.items()}
         self._awaited = set(fleet.buses)
-        self._unknown: dict[str, Bus] = {}
+        self._unknown: dict[str, SumoBus] = {}
         self._standing: set[str] = set()
         """At a stop that the fleet does not follow."""
         self._unadvised: defaultdict[str, set[str]] = defaultdict(set)
@@ -93,7 +93,7 @@ class Coverage:
         stop_id = bus_stop_id(vehicles, vehicle, index)
         if (bus := self._planned.get(vehicle)) is None:
             if stop_id or self._is_transit(vehicle):
-                self._unknown.setdefault(vehicle, Bus(vehicle, []))
+                self._unknown.setdefault(vehicle, SumoBus(vehicle, []))
                 self._unadvised[UNKNOWN if stop_id else NO_BUS_STOP].add(vehicle)
         elif not (over and stop_id == self._fleet.stop_ids[self._fleet.visits_of(bus)][-1]):
             cause = NO_BUS_STOP if not stop_id else TOO_SHORT if over else OFF_PLAN
@@ -103,7 +103,7 @@ class Coverage:
         aboard = self._vehicles.getPersonIDList(vehicle)
         bus = self._planned.get(vehicle) or self._unknown.get(vehicle)
         if bus is None and aboard and self._is_transit(vehicle):
-            bus = self._unknown[vehicle] = Bus(vehicle, [])
+            bus = self._unknown[vehicle] = SumoBus(vehicle, [])
         if bus is None:
             self._uncounted.update(aboard)
         elif aboard != bus.aboard:

@@ -6,7 +6,7 @@ from typing import Any
 
 from sumo_bridge.building.roads import Roads
 from sumo_bridge.building.traffic import ENDS, PlannedVehicle, day_speed_factors, line, runs_through
-from sumo_bridge.driving.fleet import Bus, Fleet
+from sumo_bridge.driving.fleet import SumoBus, SumoFleet
 from unbunch.core.tables import NEVER
 from unbunch.network.timetable import NO_RUN
 from unbunch.scenarios.day import Day
@@ -14,7 +14,7 @@ from unbunch.scenarios.day import Day
 
 class VehicleScheduler:
     def __init__(
-        self, sumo: Any, day: Day, roads: Roads, vehicles: list[PlannedVehicle], fleet: Fleet
+        self, sumo: Any, day: Day, roads: Roads, vehicles: list[PlannedVehicle], fleet: SumoFleet
     ) -> None:
         self._vehicles, self._day, self._fleet = sumo.vehicle, day, fleet
         self._factors: list[float] = day_speed_factors(day, roads).tolist()
@@ -44,12 +44,12 @@ class VehicleScheduler:
             self._vehicles.add(
                 planned.id, planned.route, planned.bus_type, line=line(planned.patterns[0]), **ENDS
             )
-            bus = self._fleet.buses[planned.id] = Bus(
+            bus = self._fleet.buses[planned.id] = SumoBus(
                 planned.id, list(planned.runs), rested_s=rested_s
             )
             bus.advance_s = max(planned.due_s - now_s, 0.0) if laid_over else 0.0
 
-    def _arrived(self, bus: Bus, now_s: float) -> None:
+    def _arrived(self, bus: SumoBus, now_s: float) -> None:
         day, run = self._day, bus.runs[0]
         if bus.last:
             onward = int(day.next_run[run])
@@ -63,7 +63,7 @@ class VehicleScheduler:
             self._vehicles.setLine(bus.vehicle, line(day.scenario.timetable.pattern[run]))
         self._wait(bus, now_s)
 
-    def _wait(self, bus: Bus, now_s: float) -> None:
+    def _wait(self, bus: SumoBus, now_s: float) -> None:
         """Keep a bus at its stop until it may be ready, which advice can bring forward."""
         earliest_s = max(self._fleet.earliest_s(bus), now_s)
         if bus.vehicle in self._waiting or (
@@ -73,7 +73,7 @@ class VehicleScheduler:
             self._waiting.add(bus.vehicle)
             bus.check_s = now_s
 
-    def _departed(self, bus: Bus, now_s: float) -> None:
+    def _departed(self, bus: SumoBus, now_s: float) -> None:
         """A bus that runs straight into another line's trip starts it once all are off."""
         self._waiting.discard(bus.vehicle)
         if bus.last and runs_through(self._day, bus.runs[0]):

@@ -17,7 +17,7 @@ from unbunch.scenarios.drivers import aims_s, longest_holds_s, turnarounds_s
 
 
 @dataclass(slots=True)
-class Bus:
+class SumoBus:
     """A SUMO vehicle that makes the given runs, one straight after another."""
 
     vehicle: str
@@ -42,7 +42,7 @@ class Bus:
     """When its hold ends, if it is held."""
 
 
-class Fleet:
+class SumoFleet:
     """SUMO shows what happened in a second only when that second is over.
 
     Reports carry the time at which they are observed. The arrays carry SUMO's own, 1 s earlier.
@@ -57,11 +57,11 @@ class Fleet:
         self.boarded_s: defaultdict[str, list[float]] = defaultdict(list)
         self.alighted_s: defaultdict[str, list[float]] = defaultdict(list)
         """By person, for each ride."""
-        self.buses: dict[str, Bus] = {}
+        self.buses: dict[str, SumoBus] = {}
         """By vehicle. Other vehicles are left alone."""
-        self.on_arrival: Callable[[Bus, float], None] = lambda bus, now_s: None
-        self.on_departure: Callable[[Bus, float], None] = lambda bus, now_s: None
-        self.on_advice: Callable[[Bus, float], None] = lambda bus, now_s: None
+        self.on_arrival: Callable[[SumoBus, float], None] = lambda bus, now_s: None
+        self.on_departure: Callable[[SumoBus, float], None] = lambda bus, now_s: None
+        self.on_advice: Callable[[SumoBus, float], None] = lambda bus, now_s: None
         """For a bus that stands, and is not yet ready."""
         self.on_boarding: Callable[[str], None] = lambda person: None
         self.turnaround_s = turnarounds_s(day)
@@ -76,7 +76,7 @@ class Fleet:
         self._aims_s: list[float] = np.ceil(aims_s(day)).tolist()
         self._breaks_s = day.scenario.records[1].break_s
         self._max_hold_s: list[float] = np.floor(longest_holds_s(day.scenario)).tolist()
-        self._standing: dict[str, Bus] = {}
+        self._standing: dict[str, SumoBus] = {}
 
     def follow(self, now_s: float) -> None:
         """Take in the second that has just ended, and hold the buses that are ready."""
@@ -118,7 +118,7 @@ class Fleet:
             self._standing.pop(vehicle, None)
             self.note_riders(bus, (), now_s)
 
-    def note_riders(self, bus: Bus, aboard: tuple[str, ...], now_s: float) -> None:
+    def note_riders(self, bus: SumoBus, aboard: tuple[str, ...], now_s: float) -> None:
         """Of a bus that is not at a stop of its trip, and so is not held."""
         bus.leave_s = None
         self._exchange(bus, aboard, now_s)
@@ -127,22 +127,22 @@ class Fleet:
         """At a stop of its trip."""
         return vehicle in self._standing
 
-    def visits_of(self, bus: Bus) -> slice:
+    def visits_of(self, bus: SumoBus) -> slice:
         """Those of its current run."""
         return self.visits_on(bus.runs[0])
 
     def visits_on(self, run: int) -> slice:
         return slice(self._first_visit[run], self._first_visit[run + 1])
 
-    def remaining_s(self, bus: Bus) -> float:
+    def remaining_s(self, bus: SumoBus) -> float:
         """Of its stop, as things stand. At 1 it leaves in the coming second."""
         return float(self._vehicles.getStops(bus.vehicle, 1)[0].duration)
 
-    def keep_until(self, bus: Bus, leave_s: float, now_s: float) -> None:
+    def keep_until(self, bus: SumoBus, leave_s: float, now_s: float) -> None:
         # At a stop that has begun, `duration` is the time remaining and `until` does nothing.
         self._vehicles.setStopParameter(bus.vehicle, 0, "duration", str(leave_s - now_s + 1))
 
-    def _hold(self, bus: Bus, now_s: float) -> None:
+    def _hold(self, bus: SumoBus, now_s: float) -> None:
         """Follow the latest advice, which may change a hold that has begun."""
         aim_s, instructed_s = self._aims_s[bus.visit], self._avl.instruction_s(bus.visit)
         until_s = leave_s(bus.ready_s, aim_s, instructed_s, self._max_hold_s[bus.visit])
@@ -153,7 +153,7 @@ class Fleet:
             bus.leave_s = until_s
             self.keep_until(bus, until_s, now_s)
 
-    def earliest_s(self, bus: Bus) -> float:
+    def earliest_s(self, bus: SumoBus) -> float:
         """The timetable, a break or advice keeps a bus from being ready before this."""
         aim_s = ready_from_s(self._aims_s[bus.visit], self._avl.instruction_s(bus.visit))
         return max(aim_s, bus.rested_s)
@@ -162,7 +162,7 @@ class Fleet:
         start_s = self._day.scenario.timetable.start_s[run]
         return advance_s(start_s, self._avl.instruction_s(self._first_visit[run]))
 
-    def _arrive(self, bus: Bus, now_s: float) -> None:
+    def _arrive(self, bus: SumoBus, now_s: float) -> None:
         run = bus.runs[0]
         first, end = self._first_visit[run], self._first_visit[run + 1]
         stop_id = self._vehicles.getStopParameter(bus.vehicle, 0, "busStop")
@@ -188,13 +188,13 @@ class Fleet:
         self._standing[bus.vehicle] = bus
         self.on_arrival(bus, now_s)
 
-    def _is_ready(self, bus: Bus, now_s: float) -> bool:
+    def _is_ready(self, bus: SumoBus, now_s: float) -> bool:
         """Each rider who gets on or off raises the time remaining above one step."""
         remaining_s = self.remaining_s(bus)
         bus.check_s = now_s + remaining_s - 1
         return remaining_s <= 1
 
-    def _exchange(self, bus: Bus, aboard: tuple[str, ...], now_s: float) -> None:
+    def _exchange(self, bus: SumoBus, aboard: tuple[str, ...], now_s: float) -> None:
         for person in _changed(bus.aboard, aboard):
             if person in aboard:
                 self.boarded_s[person].append(now_s - 1)
@@ -205,7 +205,7 @@ class Fleet:
         if bus.leave_s is not None:  # Or a rider who steps on as it ends would lengthen the hold.
             self.keep_until(bus, bus.leave_s, now_s)
 
-    def _depart(self, bus: Bus, now_s: float) -> None:
+    def _depart(self, bus: SumoBus, now_s: float) -> None:
         if not bus.last:
             self.departure_s[bus.visit], self.load[bus.visit] = now_s - 1, len(bus.aboard)
             self._avl.report(bus.runs[0], bus.position, DEPARTURE, now_s, len(bus.aboard))

@@ -105,7 +105,7 @@ def _dwell_profile(days: Sequence[StagedDay], runs: Sequence[Episode | Trace]) -
 
 
 @dataclass(frozen=True)
-class Check:
+class AuditCheck:
     """The fast simulator less SUMO."""
 
     model: str
@@ -121,7 +121,7 @@ class Check:
         return -self.tolerance <= self.low and self.high <= self.tolerance
 
 
-def audit_checks(sumo: Results, fast: Results) -> list[Check]:
+def audit_checks(sumo: Results, fast: Results) -> list[AuditCheck]:
     """Each simulator's results must hold every model, `none` included, on every day."""
     for_sumo, for_fast = np.random.default_rng(0).spawn(2)
     real, ours = _resampled(sumo, for_sumo), _resampled(fast, for_fast)
@@ -160,9 +160,11 @@ def _resampled(results: Results, random: np.random.Generator) -> dict[str, Means
     }
 
 
-def _check(model: str, measure: str, gap: Floats, reference: Floats, tolerance: float) -> Check:
+def _check(
+    model: str, measure: str, gap: Floats, reference: Floats, tolerance: float
+) -> AuditCheck:
     relative = measure not in ABSOLUTE
     if relative:  # A rule that holds in neither simulator agrees: 0 / 0 counts as 0.
         gap = gap / np.maximum(reference, 1e-9)
     low, high = np.quantile(gap[1:], [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2]).tolist()
-    return Check(model, measure, relative, float(gap[0]), low, high, tolerance)
+    return AuditCheck(model, measure, relative, float(gap[0]), low, high, tolerance)

@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from training.audit.agreement import CONFIDENCE, Check, audit_checks, fit_calibration
+from training.audit.agreement import CONFIDENCE, AuditCheck, audit_checks, fit_calibration
 from training.audit.calibration import Calibration, write_calibration
 from training.evaluation.episodes import (
     block_specs,
@@ -98,7 +98,7 @@ def audit(
         raise typer.Exit(1)
 
 
-def _print_audit(calibration: Calibration, checks: Sequence[Check]) -> None:
+def _print_audit(calibration: Calibration, checks: Sequence[AuditCheck]) -> None:
     console = Console(highlight=False)
     constants = " ".join(f"{name}={value:g}" for name, value in asdict(calibration).items())
     console.print(f"Calibration: {constants}")
@@ -114,7 +114,7 @@ def _print_audit(calibration: Calibration, checks: Sequence[Check]) -> None:
         console.print(f"{title}: {verdict}, {within} of {len(part)} intervals within tolerance")
 
 
-def _table(title: str, checks: Sequence[Check]) -> Table:
+def _table(title: str, checks: Sequence[AuditCheck]) -> Table:
     names = ("Measure", f"{CONFIDENCE:.0%} interval", "Tolerance", "")
     columns = (Column(name, no_wrap=True) for name in names)
     table = Table(Column("Model", overflow="fold"), *columns, title=title, box=box.SIMPLE)

@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from training.dqn.learner import Run, preset_of, read_sources, train_run
-from training.dqn.settings import PRESETS, Inputs, Preset, Settings
+from training.dqn.learner import DqnRun, preset_of, read_sources, train_run
+from training.dqn.settings import PRESETS, DqnSettings, Preset, StopInputs
 from training.options import BundleFolder, RayAddress, Seed, Seeds, Workers
 from training.seeds import DAYS_PER_SEED, seed_folders, train_seeds
 from unbunch.network.store import load_network
@@ -19,7 +19,9 @@ from unbunch.scenarios.options import Embeddings, ScenarioName
 def dqn(
     scenario: ScenarioName = "campus-a",
     out: BundleFolder = Path("runs/dqn"),
-    inputs: Annotated[Inputs, typer.Option(help="What it knows of a stop.")] = Settings.inputs,
+    inputs: Annotated[
+        StopInputs, typer.Option(help="What it knows of a stop.")
+    ] = DqnSettings.inputs,
     embeddings: Embeddings = None,
     days: Annotated[
         int | None,
@@ -40,7 +42,7 @@ def dqn(
     settings = PRESETS[preset or preset_of(warm_start)]
     settings = replace(settings, inputs=inputs, days=days or settings.days)
     runs = [
-        Run(network, replace(settings, seed=number), folder, embeddings, warm_start)
+        DqnRun(network, replace(settings, seed=number), folder, embeddings, warm_start)
         for number, folder in seed_folders(out, seed, seeds).items()
     ]
     train = partial(train_run, sources=read_sources(runs[0]))

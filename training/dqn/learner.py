@@ -21,7 +21,7 @@ from torch.nn.functional import huber_loss
 
 from training.checkpoint import CHECKPOINT, load_checkpoint, save_checkpoint
 from training.curves import Curves
-from training.dqn.settings import TIMES, Inputs, Preset, Settings
+from training.dqn.settings import TIMES, DqnSettings, Preset, StopInputs
 from training.evaluation.specs import hash_as_published, hash_network, scenario_of
 from training.export import export_actor
 from training.seeds import DAYS_PER_SEED
@@ -51,10 +51,10 @@ CHECK_EVERY, CHECK_DAYS = 5, 3
 
 
 class QNetwork(nn.Module):
-    def __init__(self, settings: Settings, stops: int) -> None:
+    def __init__(self, settings: DqnSettings, stops: int) -> None:
         """A stop's id is its position on the route, one-hot over `stops`."""
         super().__init__()
-        self.stops = stops if settings.inputs is Inputs.STOP_ID else 0
+        self.stops = stops if settings.inputs is StopInputs.STOP_ID else 0
         self.bus_width = len(settings.preset.features)
         width = self.bus_width + (self.stops or len(settings.inputs.features))
         self.layers = nn.Sequential(
@@ -95,7 +95,7 @@ def load_weights(network: QNetwork, bundle: Bundle) -> None:
         raise ModelError(f"{bundle.path} is not a DQN with these --inputs") from None
 
 
-def reward(before: Observation, hold_s: float, after: Observation, settings: Settings) -> float:
+def reward(before: Observation, hold_s: float, after: Observation, settings: DqnSettings) -> float:
     """A term for even gaps, a penalty for a new bunching, and a small cost of holding."""
     if settings.preset is Preset.PAPER:
         uneven = (abs(after.forward_spacing - 1.0) + abs(after.backward_spacing - 1.0)) / 2.0
@@ -118,7 +118,7 @@ def _bunched(observation: Observation) -> bool:
     )
 
 
-class Answer(NamedTuple):
+class ChosenAction(NamedTuple):
     observation: Observation
     state: Singles
     action: int
@@ -134,14 +134,14 @@ class Environment:
 
     stage: Stage
     embeddings: Singles
-    settings: Settings
+    settings: DqnSettings
 
     def run_day(self, seed: int, choose: Callable[[Singles], int]) -> tuple[Singles, Measures]:
         """A row for each transition: the action, the reward, the state and the next state."""
         scenario, features = self.stage.scenario, self.settings.features
         day = draw_day(scenario, seed, CONDITIONS)
         simulation = Simulation(stage_day(self.stage, day), spacing=True)
-        answers: defaultdict[int, list[Answer]] = defaultdict(list)
+        answers: defaultdict[int, list[ChosenAction]] = defaultdict(list)
         rows, action, inputs = [], 0, ActorInputs(features, self.embeddings)
         while observation := simulation.ask(HOLDS_S[action]):
             earlier = answers[int(day.bus[simulation.clock.asking_run])]
@@ -152,7 +152,7 @@ class Environment:
                     rows.append(np.concatenate([[chosen, gained], seen[0], state[0]]))
                 earlier.clear()
             action = choose(state)
-            earlier.append(Answer(observation, state, action))
+            earlier.append(ChosenAction(observation, state, action))
         transitions = np.array(rows, np.float32).reshape(len(rows), 2 + 2 * len(features))
         return transitions, measure(scenario, simulation.trace)
 
@@ -232,9 +232,9 @@ class Dqn:
 
 
 @dataclass(frozen=True)
-class Run:
+class DqnRun:
     network: Network
-    settings: Settings
+    settings: DqnSettings
     out: Path
     embeddings: str | None = None
     warm_start: str | None = None
@@ -253,12 +253,12 @@ def preset_of(warm_start: str | None) -> Preset:
     return Preset.TIME if set(TIMES) <= set(features) else Preset.PAPER
 
 
-def read_sources(run: Run) -> Sources:
+def read_sources(run: DqnRun) -> Sources:
     inputs, preset = run.settings.inputs, run.settings.preset
     start, cache = read_bundle(run.warm_start) if run.warm_start else None, None
     if start and start.manifest.features != run.settings.features:
         raise ModelError(f"{run.warm_start} is not a DQN with --preset {preset} --inputs {inputs}")
-    if inputs is Inputs.SEMANTIC:
+    if inputs is StopInputs.SEMANTIC:
         cache = find_cache(run.network, run.embeddings, start.manifest.basis if start else None)
         if cache is None:
             raise EmbeddingError("give --embeddings from `unbunch stops embed`, or other --inputs")
@@ -270,7 +270,7 @@ def read_sources(run: Run) -> Sources:
 
 
 def train_run(
-    run: Run, on_day: Callable[[int], object] = lambda day: None, sources: Sources | None = None
+    run: DqnRun, on_day: Callable[[int], object] = lambda day: None, sources: Sources | None = None
 ) -> dict[str, float]:
     """Gives the last point of the curves. A worker on another machine needs `sources`."""
     network, settings, (start, cache) = run.network, run.settings, sources or read_sources(run)

@@ -22,7 +22,7 @@ class Preset(StrEnum):
         return SPACING + TIMES if self is Preset.TIME else SPACING
 
 
-class Inputs(StrEnum):
+class StopInputs(StrEnum):
     """What the network knows of the stop."""
 
     SPACING = "spacing"
@@ -35,9 +35,9 @@ class Inputs(StrEnum):
 
 
 @dataclass(frozen=True)
-class Settings:
+class DqnSettings:
     preset: Preset = Preset.TIME
-    inputs: Inputs = Inputs.SEMANTIC
+    inputs: StopInputs = StopInputs.SEMANTIC
     seed: int = 0
     days: int = 60
     updates: int = 100
@@ -71,6 +71,6 @@ class Settings:
 
 
 PRESETS = {
-    Preset.TIME: Settings(),
-    Preset.PAPER: Settings(Preset.PAPER, days=45, updates=250, target_every=100, hold_cost=0.2),
+    Preset.TIME: DqnSettings(),
+    Preset.PAPER: DqnSettings(Preset.PAPER, days=45, updates=250, target_every=100, hold_cost=0.2),
 }

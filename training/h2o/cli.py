@@ -19,9 +19,15 @@ from training.export import export_actor
 from training.h2o.learner import Source, Trainer
 from training.h2o.networks import Deployed, Inputs, scales_of
 from training.h2o.rollout import OnlineEvents, SimulatedDays
-from training.h2o.settings import PRESETS, Settings, TripSettings
+from training.h2o.settings import PRESETS, H2oSettings, TripSettings
 from training.h2o.trips import OnlineTrips, episode_trips, feature_inputs, trip_transforms
-from training.offline.dataset import Dataset, Manifest, Plan, load_dataset, read_manifest
+from training.offline.dataset import (
+    Dataset,
+    DatasetManifest,
+    DatasetPlan,
+    load_dataset,
+    read_manifest,
+)
 from training.offline.trajectory import FEATURES, Replay, Trajectory, join
 from training.options import BundleFolder, CalibrationFile, RayAddress, Seed, Seeds, Workers
 from training.seeds import DAYS_PER_SEED, seed_folders, train_seeds
@@ -41,20 +47,20 @@ HELD_OUT_SHARE = 0.2
 """Of the dataset's blocks: those that the ratio diagnostic is validated on."""
 
 
-class Preset(StrEnum):
+class H2oPreset(StrEnum):
     PER_TRIP = "per-trip"
     PAPER = "paper"
     QUICK = "quick"
 
 
 @dataclass(frozen=True)
-class Run:
+class H2oRun:
     name: str
     hashed: HashedNetwork
     dataset: Dataset | None
     """None for the online-only control."""
     calibration: Calibration
-    settings: Settings
+    settings: H2oSettings
     out: Path
 
 
@@ -63,8 +69,8 @@ def h2o(
     dataset: Annotated[Path, typer.Option(help="From `unbunch collect`.")] = Path("runs/dataset"),
     out: BundleFolder = Path("runs/h2o"),
     preset: Annotated[
-        Preset, typer.Option(help="quick is a small paper, for trials.")
-    ] = Preset.PER_TRIP,
+        H2oPreset, typer.Option(help="quick is a small paper, for trials.")
+    ] = H2oPreset.PER_TRIP,
     seed: Seed = 0,
     seeds: Seeds = 1,
     online_only: Annotated[
@@ -84,7 +90,7 @@ def h2o(
         _check_limits(offline.manifest.plan, hashed, preset)
     name = re.sub(r"\W+", "-", f"{'sac' if online_only else 'h2o'} {hashed.network.name}")[:60]
     runs = [
-        Run(name, hashed, offline, fitted, replace(settings, seed=number), folder)
+        H2oRun(name, hashed, offline, fitted, replace(settings, seed=number), folder)
         for number, folder in seed_folders(out, seed, seeds).items()
     ]
     steps = settings.iql_updates + settings.events
@@ -92,7 +98,7 @@ def h2o(
         _report(run, diagnostic)
 
 
-def _report(run: Run, diagnostic: dict[str, Any]) -> None:
+def _report(run: H2oRun, diagnostic: dict[str, Any]) -> None:
     typer.echo(f"Wrote {run.out}, with its learning curves in curves.png.")
     for rows, score in diagnostic.items():
         typer.echo(
@@ -111,22 +117,23 @@ def open_dataset(folder: Path, hashed: HashedNetwork) -> Dataset:
     return load_dataset(folder, manifest)
 
 
-def _limits_for(preset: Preset, limits: str | None, network: Network) -> HashedNetwork:
-    if preset is Preset.PER_TRIP:
+def _limits_for(preset: H2oPreset, limits: str | None, network: Network) -> HashedNetwork:
+    if preset is H2oPreset.PER_TRIP:
         return hash_network(network, options.rules_from(limits, network))
     if limits not in (None, "published"):
         raise TrainingError(
-            f"the preset {preset} runs as published: for --limits {limits}, use {Preset.PER_TRIP}"
+            f"the preset {preset} runs as published: "
+            f"for --limits {limits}, use {H2oPreset.PER_TRIP}"
         )
     return hash_as_published(network)
 
 
-def _check_limits(plan: Plan, hashed: HashedNetwork, preset: Preset) -> None:
+def _check_limits(plan: DatasetPlan, hashed: HashedNetwork, preset: H2oPreset) -> None:
     """The guards change few holds, so a dataset with them is as good as one without."""
     network = hashed.network
     plain = None, hash_network(network).rules_digest, hash_as_published(network).rules_digest
     both_plain = plan.limits_sha256 in plain and hashed.rules_digest in plain
-    if preset is not Preset.PER_TRIP:
+    if preset is not H2oPreset.PER_TRIP:
         if network.holding.max_hold_s != MAX_HOLD_S:
             raise TrainingError(f"the published actions need a longest hold of {MAX_HOLD_S:g} s")
         if not both_plain:
@@ -141,7 +148,7 @@ def _check_limits(plan: Plan, hashed: HashedNetwork, preset: Preset) -> None:
         )
 
 
-def train_run(run: Run, on_step: Callable[[int], object] = lambda step: None) -> dict[str, Any]:
+def train_run(run: H2oRun, on_step: Callable[[int], object] = lambda step: None) -> dict[str, Any]:
     """Gives the ratio diagnostic, which is empty without two blocks of offline data."""
     torch.set_num_threads(1)  # Sums must not depend on the cores, or no run would resume exactly.
     scenario, settings = scenario_of(run.hashed), run.settings
@@ -187,21 +194,23 @@ def train_run(run: Run, on_step: Callable[[int], object] = lambda step: None) ->
     return diagnostic
 
 
-def _ratio_rows(manifest: Manifest, lengths: list[int]) -> int:
+def _ratio_rows(manifest: DatasetManifest, lengths: list[int]) -> int:
     """The transitions of the first blocks, given each episode's number of them."""
     seeds = manifest.plan.seeds
     kept = seeds[: int((1 - HELD_OUT_SHARE) * len(seeds))]
     return sum(n for entry, n in zip(manifest.episodes, lengths, strict=True) if entry.seed in kept)
 
 
-def _online(run: Run, first_seed: int) -> OnlineEvents | OnlineTrips:
+def _online(run: H2oRun, first_seed: int) -> OnlineEvents | OnlineTrips:
     days = SimulatedDays(scenario_of(run.hashed), run.calibration, first_seed)
     if isinstance(run.settings, TripSettings):
         return OnlineTrips(days.staged, run.settings)
     return OnlineEvents(days, run.settings)
 
 
-def _export(run: Run, actor: Deployed, played: Source, part: str, training: dict[str, Any]) -> None:
+def _export(
+    run: H2oRun, actor: Deployed, played: Source, part: str, training: dict[str, Any]
+) -> None:
     (replay, rows), network = played, run.hashed.network
     examples = replay.transitions(np.linspace(0, rows.stop - 1, 512).astype(int), SLOTS).state
     per_trip = isinstance(run.settings, TripSettings)

@@ -18,7 +18,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits, huber_loss
 from training.checkpoint import load_checkpoint, save_checkpoint
 from training.curves import Curves
 from training.h2o.networks import Agent, Critic, Hurdle, Inputs, head, tensor
-from training.h2o.settings import Settings
+from training.h2o.settings import H2oSettings
 from training.offline.trajectory import Replay, Transitions, join
 from training.torch_state import Parts, flatten, restore
 from unbunch.arrays import Floats, Singles
@@ -58,7 +58,7 @@ class Sample(NamedTuple):
     discount: Tensor
 
 
-def as_sample(agent: Agent, transitions: Transitions, settings: Settings) -> Sample:
+def as_sample(agent: Agent, transitions: Transitions, settings: H2oSettings) -> Sample:
     return Sample(
         state=agent.read(transitions.state),
         action=tensor(transitions.action),
@@ -91,7 +91,7 @@ def fit_critic(
     optimiser: torch.optim.Optimizer,
     sample: Sample,
     next_value: Tensor,
-    settings: Settings,
+    settings: H2oSettings,
 ) -> Figures:
     """Both heads toward r + discount × V(s'); then the target heads toward them."""
     q = agent.critic(sample.state, sample.action)
@@ -104,7 +104,7 @@ def fit_critic(
 class Iql:
     """The offline stage: implicit Q-learning (Kostrikov, Nair and Levine, arXiv:2110.06169)."""
 
-    def __init__(self, agent: Agent, offline: Replay, settings: Settings) -> None:
+    def __init__(self, agent: Agent, offline: Replay, settings: H2oSettings) -> None:
         self.agent, self.offline, self.settings = agent, offline, settings
         self.optimisers = {
             name: adam(getattr(agent, name).parameters(), settings.learning_rate)
@@ -141,7 +141,7 @@ class Iql:
 class Continuation:
     """The online stage: soft actor-critic in the fast simulator, kept near what IQL learned."""
 
-    def __init__(self, agent: Agent, offline: Replay, settings: Settings) -> None:
+    def __init__(self, agent: Agent, offline: Replay, settings: H2oSettings) -> None:
         self.agent, self.offline, self.settings = agent, offline, settings
         self.optimisers = {
             "critic": adam(agent.critic.parameters(), settings.learning_rate),
@@ -210,7 +210,7 @@ class RatioDiagnostic(nn.Module):
     minus that of one on (s, a).
     """
 
-    def __init__(self, inputs: Inputs, horizon_s: float, settings: Settings) -> None:
+    def __init__(self, inputs: Inputs, horizon_s: float, settings: H2oSettings) -> None:
         super().__init__()
         self.inputs, self.horizon_s, self.settings = inputs, horizon_s, settings
         self.before = head(inputs.flat_width + 1, settings.slot_width, 1)
@@ -277,7 +277,7 @@ class Trainer:
 
     def __init__(
         self,
-        settings: Settings,
+        settings: H2oSettings,
         inputs: Inputs,
         offline: Replay,
         ratio_rows: int = 0,

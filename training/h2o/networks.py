@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import logsigmoid
 
-from training.h2o.settings import Settings
+from training.h2o.settings import H2oSettings
 from unbunch.arrays import Singles
 from unbunch.bundle.batch import NO_HOLD, POSITION, PREFIX, RAW_WIDTH, SIZE, SLOT_WIDTH, SLOTS
 from unbunch.network.model import MAX_HOLD_S
@@ -44,7 +44,7 @@ class Inputs(Protocol):
     def read(self, raw: Tensor) -> Any:
         """What an `encoder` takes."""
 
-    def encoder(self, settings: Settings) -> nn.Module:
+    def encoder(self, settings: H2oSettings) -> nn.Module:
         """A new one, with `settings.width` outputs."""
 
 
@@ -61,7 +61,7 @@ class FeatureInputs:
     def read(self, raw: Tensor) -> Tensor:
         return raw
 
-    def encoder(self, settings: Settings) -> nn.Module:
+    def encoder(self, settings: H2oSettings) -> nn.Module:
         return LinearRelu(self.flat_width, settings.width)
 
 
@@ -84,7 +84,7 @@ class Scales:
     def read(self, raw: Tensor) -> "State":
         return read_state(raw, self)
 
-    def encoder(self, settings: Settings) -> nn.Module:
+    def encoder(self, settings: H2oSettings) -> nn.Module:
         return Encoder(self, settings)
 
 
@@ -216,7 +216,7 @@ def head(inputs: int, width: int, outputs: int) -> nn.Sequential:
 class Encoder(nn.Module):
     """One MLP for all slots, then five views of them, fused with the prefix."""
 
-    def __init__(self, scales: Scales, settings: Settings) -> None:
+    def __init__(self, scales: Scales, settings: H2oSettings) -> None:
         super().__init__()
         width = settings.slot_width
         self.slot = nn.Sequential(
@@ -244,7 +244,7 @@ class Encoder(nn.Module):
 
 
 class Actor(nn.Module):
-    def __init__(self, inputs: Inputs, settings: Settings) -> None:
+    def __init__(self, inputs: Inputs, settings: H2oSettings) -> None:
         super().__init__()
         self.encoder = inputs.encoder(settings)
         self.head = head(settings.width, settings.width, 3)
@@ -260,7 +260,7 @@ class Actor(nn.Module):
 
 
 class Critic(nn.Module):
-    def __init__(self, inputs: Inputs, settings: Settings) -> None:
+    def __init__(self, inputs: Inputs, settings: H2oSettings) -> None:
         super().__init__()
         self.encoder = inputs.encoder(settings)
         self.heads = nn.ModuleList(head(settings.width + 1, settings.width, 1) for _ in range(2))
@@ -282,7 +282,7 @@ class Critic(nn.Module):
 
 
 class Value(nn.Module):
-    def __init__(self, inputs: Inputs, settings: Settings) -> None:
+    def __init__(self, inputs: Inputs, settings: H2oSettings) -> None:
         super().__init__()
         self.encoder = inputs.encoder(settings)
         self.head = head(settings.width, settings.width, 1)
@@ -295,7 +295,7 @@ class Value(nn.Module):
 class Agent(nn.Module):
     """All that is learned, across both stages."""
 
-    def __init__(self, inputs: Inputs, settings: Settings) -> None:
+    def __init__(self, inputs: Inputs, settings: H2oSettings) -> None:
         super().__init__()
         torch.manual_seed(settings.seed)
         self.inputs = inputs

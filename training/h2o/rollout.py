@@ -8,7 +8,7 @@ import numpy as np
 from training.audit.calibration import Calibration, calibrate
 from training.h2o.learner import Source
 from training.h2o.networks import Agent
-from training.h2o.settings import Settings
+from training.h2o.settings import H2oSettings
 from training.offline.process import Batch, DecisionProcess, published_conditions
 from training.offline.trajectory import Trajectory
 from training.simulator.simulation import Simulation
@@ -78,7 +78,7 @@ class Rollout:
 class OnlineEvents:
     """The paper's online stage: an update follows each decision."""
 
-    def __init__(self, episodes: Episodes, settings: Settings) -> None:
+    def __init__(self, episodes: Episodes, settings: H2oSettings) -> None:
         self._episodes, self._settings = episodes, settings
         self._rollout = Rollout(settings.events)
 

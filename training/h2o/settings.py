@@ -21,7 +21,7 @@ import numpy as np
 
 
 @dataclass(frozen=True)
-class Settings:
+class H2oSettings:
     """The defaults are the published values."""
 
     seed: int = 0
@@ -78,7 +78,7 @@ class Settings:
 
 
 @dataclass(frozen=True)
-class TripSettings(Settings):
+class TripSettings(H2oSettings):
     """For transitions from a stop to the same trip's next. Its `events` count updates."""
 
     slot_width: int = 64
@@ -112,8 +112,8 @@ class TripSettings(Settings):
 
 PRESETS = {
     "per-trip": TripSettings(),
-    "paper": Settings(),
-    "quick": Settings(
+    "paper": H2oSettings(),
+    "quick": H2oSettings(
         slot_width=32,
         width=64,
         iql_updates=2_000,

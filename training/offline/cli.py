@@ -10,7 +10,7 @@ import typer
 from training.evaluation.episodes import demand_levels
 from training.evaluation.specs import Simulator, hash_network
 from training.offline.collection import check_integrity, collect_episodes
-from training.offline.dataset import Plan
+from training.offline.dataset import DatasetPlan
 from training.offline.recording import BEHAVIOURS
 from training.options import RayAddress, Workers
 from unbunch.errors import TrainingError
@@ -42,7 +42,7 @@ def collect(
     hashed = hash_network(network, options.rules_from(limits, network))
     seeds = tuple(range(TRAINING_SEEDS, TRAINING_SEEDS + blocks))
     demands = tuple(level.demand for level in demand_levels(Conditions(), demand))
-    plan = Plan(
+    plan = DatasetPlan(
         network.name,
         hashed.digest,
         simulator,

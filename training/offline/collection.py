@@ -12,8 +12,8 @@ from training.evaluation.specs import HashedNetwork, scenario_of
 from training.offline.conversion import has_follower
 from training.offline.dataset import (
     MANIFEST,
-    Manifest,
-    Plan,
+    DatasetManifest,
+    DatasetPlan,
     read_episode,
     read_manifest,
     write_episode,
@@ -33,7 +33,9 @@ EpisodeId = tuple[int, float, str]
 LEDGER_TOLERANCE_S = 1e-6
 
 
-def collect_episodes(hashed: HashedNetwork, plan: Plan, folder: Path, pool: Pool) -> Manifest:
+def collect_episodes(
+    hashed: HashedNetwork, plan: DatasetPlan, folder: Path, pool: Pool
+) -> DatasetManifest:
     """An episode that is in the manifest is never run or written again."""
     manifest = _begin(plan, folder)
     planned = list(product(plan.seeds, plan.demands, plan.behaviours))
@@ -47,9 +49,9 @@ def collect_episodes(hashed: HashedNetwork, plan: Plan, folder: Path, pool: Pool
     return manifest
 
 
-def _begin(plan: Plan, folder: Path) -> Manifest:
+def _begin(plan: DatasetPlan, folder: Path) -> DatasetManifest:
     if not (folder / MANIFEST).exists():
-        write_manifest(folder, Manifest(plan))
+        write_manifest(folder, DatasetManifest(plan))
     manifest = read_manifest(folder)
     if manifest.plan.limits_sha256 is None:
         raise TrainingError(
@@ -65,7 +67,9 @@ def _begin(plan: Plan, folder: Path) -> Manifest:
     return manifest
 
 
-def _record(hashed: HashedNetwork, plan: Plan, episode: EpisodeId) -> tuple[Trajectory, Account]:
+def _record(
+    hashed: HashedNetwork, plan: DatasetPlan, episode: EpisodeId
+) -> tuple[Trajectory, Account]:
     seed, demand, behaviour = episode
     day = draw_day(scenario_of(hashed), seed, published_conditions(demand))
     return record_day(day, behaviour, plan.simulator)
@@ -103,7 +107,7 @@ class Integrity:
         return faults if self.ledger_error_s <= LEDGER_TOLERANCE_S else [*faults, "ledger_error_s"]
 
 
-def check_integrity(folder: Path, manifest: Manifest) -> Integrity:
+def check_integrity(folder: Path, manifest: DatasetManifest) -> Integrity:
     counts, errors_s, largest = Counter[str](), [], 0
     for entry in manifest.episodes:
         trajectory, account = read_episode(folder, entry), entry.account

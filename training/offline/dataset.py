@@ -25,7 +25,7 @@ _OUTCOMES = ("cost_s", "elapsed_s", "terminal")
 
 
 @dataclass(frozen=True)
-class Plan:
+class DatasetPlan:
     """Everything that decides a dataset's content."""
 
     network: str
@@ -53,8 +53,8 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Manifest:
-    plan: Plan
+class DatasetManifest:
+    plan: DatasetPlan
     episodes: tuple[Entry, ...] = ()
 
     @property
@@ -70,7 +70,7 @@ class Manifest:
 class Dataset:
     """In memory and still compressed, to be sent to the learners."""
 
-    manifest: Manifest
+    manifest: DatasetManifest
     files: tuple[bytes, ...] = field(repr=False)
 
     def episodes(self) -> Iterator[Trajectory]:
@@ -87,7 +87,7 @@ class Dataset:
         return whole
 
 
-_MANIFEST = TypeAdapter(Manifest)
+_MANIFEST = TypeAdapter(DatasetManifest)
 
 
 def write_episode(
@@ -112,13 +112,13 @@ def read_episode(folder: Path, entry: Entry) -> Trajectory:
     return _decode(_read_checked(folder, entry))
 
 
-def write_manifest(folder: Path, manifest: Manifest) -> None:
+def write_manifest(folder: Path, manifest: DatasetManifest) -> None:
     fields = _MANIFEST.dump_python(manifest, mode="json", exclude_none=True)
     sealed = {"format_version": FORMAT_VERSION, "sha256": manifest.digest, **fields}
     write_atomically(folder / MANIFEST, json.dumps(sealed, indent=1) + "\n")
 
 
-def read_manifest(folder: Path) -> Manifest:
+def read_manifest(folder: Path) -> DatasetManifest:
     path = folder / MANIFEST
     try:
         fields = json.loads(_read(path))
@@ -134,7 +134,7 @@ def read_manifest(folder: Path) -> Manifest:
     return manifest
 
 
-def load_dataset(folder: Path, manifest: Manifest) -> Dataset:
+def load_dataset(folder: Path, manifest: DatasetManifest) -> Dataset:
     if len(manifest.episodes) < manifest.planned:
         raise TrainingError(
             f"{folder} has {len(manifest.episodes)} of its {manifest.planned} episodes: "

@@ -17,7 +17,7 @@ from unbunch.core.advice import advise
 from unbunch.core.observation import Observation
 from unbunch.core.tables import NONE
 from unbunch.core.transforms import RAW
-from unbunch.policies import Answer, Question
+from unbunch.policies import ModelAnswer, Question
 from unbunch.scenarios.day import Day
 from unbunch.scenarios.scenario import Conditions
 
@@ -59,8 +59,8 @@ class DecisionProcess:
 
     def answer(
         self, questions: Sequence[Question], counts: SystemCounts = UNCOUNTED
-    ) -> list[Answer]:
-        answers: dict[int, Answer] = {}
+    ) -> list[ModelAnswer]:
+        answers: dict[int, ModelAnswer] = {}
         for indices in split_instant([obs for obs, _ in questions]):
             members = [questions[index] for index in indices]
             vehicles = [self._vehicle_of(obs) for obs, _ in members]
@@ -69,7 +69,7 @@ class DecisionProcess:
             self._decide(batch)
             for index, action in zip(indices, batch.rows[:, ACTION].tolist(), strict=True):
                 obs, limits = questions[index]
-                answers[index] = Answer(advise(limits, RAW, obs, hold_of(action)))
+                answers[index] = ModelAnswer(advise(limits, RAW, obs, hold_of(action)))
         return [answers[index] for index in range(len(questions))]
 
     def describe(self) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from unbunch.scenarios.riders import NO_VISIT, Riders
 from unbunch.scenarios.scenario import Scenario
 
 
-class Replay:
+class ReplayedDays:
     """A new trip meets the luck of the one that it copies, on the mean times of its own hour."""
 
     def __init__(self, today: Scenario, retimed: Scenario, copied: Ints) -> None:

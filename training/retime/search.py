@@ -27,7 +27,7 @@ VISITS = 50_000
 
 
 @dataclass(frozen=True)
-class Trial:
+class PlanTrial:
     study: Study
     option: Option
     plan: Plan
@@ -57,7 +57,9 @@ def search_plans(
         for option in options:
             count = max(round(plans * option.effort * math.sqrt(effort)), FEWEST_PLANS)
             points[option] = _next_points(searches[option], count, last=number == len(ROUNDS))
-        trials = [Trial(study, o, plan(o, point), seeds) for o in options for point in points[o]]
+        trials = [
+            PlanTrial(study, o, plan(o, point), seeds) for o in options for point in points[o]
+        ]
         title = f"Timetables, round {number} of {len(ROUNDS)}"
         scores = iter(remembered(_score_s, trials, cache, title, pool))
         for option, tried in points.items():
@@ -71,7 +73,7 @@ def _next_points(search: CrossEntropy, count: int, last: bool) -> Floats:
     return np.vstack([search.mean, kept, search.draw(count)])[:count]
 
 
-def _score_s(trial: Trial) -> float | None:
+def _score_s(trial: PlanTrial) -> float | None:
     """The mean objective. None if the plan cannot be run."""
     if (retimed := trial.study.timetable(trial.option, trial.plan)) is None:
         return None

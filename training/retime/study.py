@@ -8,7 +8,7 @@ from training.evaluation.cache import cache_key, code_digest
 from training.evaluation.episodes import behaviour
 from training.evaluation.fast import run_fast
 from training.evaluation.specs import HashedNetwork, scenario_of
-from training.retime.days import Replay
+from training.retime.days import ReplayedDays
 from training.retime.plan import Plan
 from training.retime.running_times import RunningTimes
 from training.retime.service import Service, describe_service
@@ -82,7 +82,7 @@ class Study:
             set_stage(prepare_scenario(network, self.rules(option))),
             self.policy_of(option),
         )
-        replay = retimed and Replay(scenario_of(self.hashed), stage.scenario, retimed.copied)
+        replay = retimed and ReplayedDays(scenario_of(self.hashed), stage.scenario, retimed.copied)
         for number, seed in enumerate(seeds):
             day = _day(self.hashed, seed, self.conditions)
             if replay:

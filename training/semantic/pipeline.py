@@ -32,7 +32,7 @@ _NOT_YET = "", (0.0,) * DIMENSIONS
 
 
 @dataclass(frozen=True)
-class Question:
+class TagQuestion:
     family: str
     facts: tuple[str, ...]
     """The parts of the record that it is shown. Small models are led astray by the rest."""
@@ -48,7 +48,7 @@ class Question:
 
 
 QUESTIONS = (
-    Question(
+    TagQuestion(
         "place",
         ("name", "surroundings"),
         "Which category fits this place best",
@@ -64,25 +64,25 @@ QUESTIONS = (
             "road": "street",
         },
     ),
-    Question(
+    TagQuestion(
         "volume",
         (*DEMAND_FACTS, "service"),
         "How high is the foot traffic here",
         {"high": "busy", "low": "quiet"},
     ),
-    Question(
+    TagQuestion(
         "timing",
         DEMAND_FACTS,
         "Do people come here in sudden crowds",
         {"yes": "surges", "no": "steady"},
     ),
-    Question(
+    TagQuestion(
         "description",
         ("sources",),
         "Is there a description of the stop",
         {"yes": "described", "no": "missing"},
     ),
-    Question(
+    TagQuestion(
         "history",
         ("observations",),
         "How many bus visits were recorded",

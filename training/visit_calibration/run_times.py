@@ -26,7 +26,7 @@ FEWEST_STARTS = 10
 
 
 @dataclass(frozen=True)
-class Links:
+class LinkTimes:
     """The mean time to drive to each pattern stop, and how the recorded days differ from it."""
 
     run_s: Floats
@@ -38,7 +38,7 @@ class Links:
     residual_s: list[Floats]
 
 
-def fit_links(days: Sequence[RecordedDay], simulated: Scenario) -> Links:
+def fit_links(days: Sequence[RecordedDay], simulated: Scenario) -> LinkTimes:
     """Each mean leans on its link's at all hours, its line's at that hour, and the timetable.
 
     The scenarios must already have the fitted riders and dwell, and no fitted run times.
@@ -74,7 +74,7 @@ def fit_links(days: Sequence[RecordedDay], simulated: Scenario) -> Links:
     run_s[layout.position == 0] = 0.0
     ends = np.cumsum([len(day.time_s) for day in days])[:-1]
     mean_s = run_s[pattern_stop, hour]
-    return Links(run_s, link, np.split(mean_s, ends), np.split(driven_s - mean_s, ends))
+    return LinkTimes(run_s, link, np.split(mean_s, ends), np.split(driven_s - mean_s, ends))
 
 
 def _driven_s(day: RecordedDay) -> Floats:
@@ -106,7 +106,7 @@ def _hour(scenario: Scenario) -> Ints:
     return np.clip(scenario.timetable.arrival_s // 3600, 0, HOURS - 1).astype(int)
 
 
-def fit_run_cv(days: Sequence[RecordedDay], links: Links) -> tuple[float, Floats]:
+def fit_run_cv(days: Sequence[RecordedDay], links: LinkTimes) -> tuple[float, Floats]:
     """Over all links, and by pattern stop."""
     pattern_stop = np.concatenate([day.scenario.timetable.pattern_stop for day in days])
     squared = np.concatenate(list(map(_variance, days, links.mean_s, links.residual_s)))
@@ -137,7 +137,7 @@ def _variance(day: RecordedDay, mean_s: Floats, residual_s: Floats) -> Floats:
 
 
 def fit_correlations(
-    operations: Operations, days: Sequence[RecordedDay], links: Links
+    operations: Operations, days: Sequence[RecordedDay], links: LinkTimes
 ) -> Operations:
     """From the differences between one bus and the next, which are what change a headway."""
     apart = together = stretches = 0.0
@@ -165,7 +165,7 @@ def fit_correlations(
     )
 
 
-def _successive(days: Sequence[RecordedDay], links: Links) -> Iterator[tuple[Floats, Floats]]:
+def _successive(days: Sequence[RecordedDay], links: LinkTimes) -> Iterator[tuple[Floats, Floats]]:
     """For each pattern: the residuals of buses, and of the next, by pair and position."""
     pairs: dict[int, list[tuple[Floats, Floats]]] = {}
     for day, residual_s in zip(days, links.residual_s, strict=True):

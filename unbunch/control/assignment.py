@@ -2,7 +2,7 @@
 
 from unbunch.control.clocks import JUMP_S
 from unbunch.control.events import KINDS, StopEvent
-from unbunch.control.runs import Bus, Match, RunRegistry, TrackedRun
+from unbunch.control.runs import Match, RunRegistry, TrackedBus, TrackedRun
 from unbunch.core.forecast import end_position, planned_s
 from unbunch.core.handover import assume_break, hand_over
 from unbunch.core.tables import LOST_S, NEVER, NONE, Fleet
@@ -84,7 +84,7 @@ def _change_run(registry: RunRegistry, event: StopEvent, new: TrackedRun, positi
     if event.vehicle_id not in registry.buses and position == 0 and event.type == "arrival":
         registry.add_previous(new)
         assume_break(fleet, new.index, event.time)
-    bus = registry.buses.setdefault(event.vehicle_id, Bus(new, None, event.time))
+    bus = registry.buses.setdefault(event.vehicle_id, TrackedBus(new, None, event.time))
     old, bus.current = bus.current, new
     if old is new or not registry.is_on(old, event.vehicle_id):
         return NEVER

@@ -29,7 +29,7 @@ from unbunch.dispatch.commands import ActiveCommands, Command
 from unbunch.dispatch.limits_file import read_limits
 from unbunch.network.model import Network
 from unbunch.network.store import load_network
-from unbunch.policies import Answer, Policy, Question, load_policy
+from unbunch.policies import ModelAnswer, Policy, Question, load_policy
 
 _ABOUT_ITS_ADVICE = ("hold_vehicle", "release_vehicle", "pause", "resume")
 
@@ -398,12 +398,12 @@ class Controller:
             decisions.append(self._issued(decision))
         return decisions
 
-    def _by_instant(self, given: list[Situation], questions: list[Question]) -> list[Answer]:
+    def _by_instant(self, given: list[Situation], questions: list[Question]) -> list[ModelAnswer]:
         """Situations with the same `day_fraction` are one instant."""
         instants: defaultdict[float, list[int]] = defaultdict(list)
         for index in sorted(range(len(given)), key=lambda index: given[index].vehicle_id or ""):
             instants[given[index].day_fraction].append(index)
-        answers: dict[int, Answer] = {}
+        answers: dict[int, ModelAnswer] = {}
         for indices in instants.values():
             counts = _system_counts([given[index] for index in indices], UNCOUNTED)
             together = self.policy.answer([questions[index] for index in indices], counts)

@@ -55,7 +55,7 @@ def chance_of_passing(stay: Stay, unheld_s: Collection[float]) -> float | None:
     return chance if chance <= MAX_CHANCE else None
 
 
-class Compliance(NamedTuple):
+class RecentCompliance(NamedTuple):
     holds: int
     checked: int
     """Those of the holds that the feed is fine enough to check."""
@@ -63,7 +63,7 @@ class Compliance(NamedTuple):
     """Followed, beyond chance. None if no hold could be checked."""
 
 
-class Check(NamedTuple):
+class HoldCheck(NamedTuple):
     left_s: float
     passed: bool
     chance: float | None
@@ -74,10 +74,10 @@ class Check(NamedTuple):
 class RecentHolds:
     """How each route's latest holds ended."""
 
-    checks: dict[str, list[Check]] = field(default_factory=dict)
+    checks: dict[str, list[HoldCheck]] = field(default_factory=dict)
     unheld_s: dict[tuple[str, bool], list[float]] = field(default_factory=dict)
 
-    def count(self, route_id: str, time_s: float, stay: Stay) -> Check | None:
+    def count(self, route_id: str, time_s: float, stay: Stay) -> HoldCheck | None:
         """None for a visit with no hold that is long enough to check."""
         unheld_s = self.unheld_s.setdefault((route_id, stay.ready_reported), [])
         if stay.hold_s == 0:
@@ -86,16 +86,16 @@ class RecentHolds:
         if stay.hold_s < CHECKED_HOLD_S:
             return None
         checks = self.checks.setdefault(route_id, [])
-        checks.append(Check(time_s, stay.passed, chance_of_passing(stay, unheld_s)))
+        checks.append(HoldCheck(time_s, stay.passed, chance_of_passing(stay, unheld_s)))
         del checks[:-RECENT_HOLDS]
         return checks[-1]
 
-    def compliance(self, route_id: str, now_s: float) -> Compliance:
+    def compliance(self, route_id: str, now_s: float) -> RecentCompliance:
         checks = self.checks.get(route_id, ())
         recent = [each for each in checks if abs(now_s - each.left_s) < RECENT_S]
         checked = [(passed, chance) for _, passed, chance in recent if chance is not None]
         if not checked:
-            return Compliance(len(recent), 0, None)
+            return RecentCompliance(len(recent), 0, None)
         followed, by_chance = map(sum, zip(*checked, strict=True))
         share = max(followed - by_chance, 0.0) / (len(checked) - by_chance)
-        return Compliance(len(recent), len(checked), share)
+        return RecentCompliance(len(recent), len(checked), share)

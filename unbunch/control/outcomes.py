@@ -5,7 +5,7 @@ from unbunch.control.state import Step, wait_of
 from unbunch.core.advice import CAUSES, RESERVE
 from unbunch.core.observation import Observation
 from unbunch.core.tables import WAITS
-from unbunch.policies import Answer
+from unbunch.policies import ModelAnswer
 
 _REASONS = [Reason(cause) for cause in CAUSES]
 
@@ -13,7 +13,7 @@ _REASONS = [Reason(cause) for cause in CAUSES]
 def advised(
     model: str,
     obs: Observation,
-    answer: Answer,
+    answer: ModelAnswer,
     vehicle_id: str | None,
     route_id: str | None,
     stop_id: str | None,

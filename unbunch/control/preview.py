@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from unbunch.control.orders import place_hold
-from unbunch.control.runs import Bus, RunRegistry, TrackedRun
+from unbunch.control.runs import RunRegistry, TrackedBus, TrackedRun
 from unbunch.core.forecast import due_s, is_lost, walk
 from unbunch.core.listing import list_run
 from unbunch.core.tables import DEPARTURE, GHOST_S, NONE, Visits
@@ -72,7 +72,7 @@ def _excerpt(registry: RunRegistry, lines: set[int]) -> RunRegistry:
         list_run(other.fleet, index)
     for vehicle_id, bus in registry.buses.items():
         current = other.tracked_runs.get(bus.current.index, bus.current)
-        other.buses[vehicle_id] = Bus(current, None, bus.time_s)
+        other.buses[vehicle_id] = TrackedBus(current, None, bus.time_s)
     return other
 
 

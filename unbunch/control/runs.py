@@ -59,7 +59,7 @@ class TrackedRun(msgspec.Struct, eq=False, gc=False):
 
 
 @dataclass(slots=True)
-class Bus:
+class TrackedBus:
     current: TrackedRun
     previous: TrackedRun | None
     time_s: float
@@ -87,7 +87,7 @@ class RunRegistry:
         self.blocks = Blocks()
         self.turns: list[Turn] = []
         self.fleet = empty_fleet(schedule.network_index)
-        self.buses: dict[str, Bus] = {}
+        self.buses: dict[str, TrackedBus] = {}
         self.tracked_runs: dict[int, TrackedRun] = {}
         self.by_line: defaultdict[int, dict[int, TrackedRun]] = defaultdict(dict)
         self._by_scheduled_run: dict[ScheduledRun, list[TrackedRun]] = {}

@@ -15,7 +15,7 @@ import numpy as np
 from unbunch.control.hold_checks import RecentHolds
 from unbunch.control.packing import DECISIONS, EVENTS, Packing, encode
 from unbunch.control.retries import Identity
-from unbunch.control.runs import Bus, RunRegistry, TrackedRun, new_run
+from unbunch.control.runs import RunRegistry, TrackedBus, TrackedRun, new_run
 from unbunch.control.schedule import ScheduledRun, ServiceDay
 from unbunch.control.state import FleetState
 from unbunch.core.tables import ActiveRuns, Line, Links, Run, Visits
@@ -204,7 +204,9 @@ def _restore_registry(registry: RunRegistry, saved: _Registry) -> None:
             registry.enter(tracked, visits)
     for vehicle_id, (current, previous, time_s, advice) in saved.buses.items():
         decision = DECISIONS.unpack(advice) if advice else None
-        registry.buses[vehicle_id] = Bus(known[current], known.get(previous), time_s, decision)
+        registry.buses[vehicle_id] = TrackedBus(
+            known[current], known.get(previous), time_s, decision
+        )
     registry.fleet.active_runs[:], registry.fleet.lines[:] = saved.active_runs, saved.lines
     for name, column in vars(registry.fleet.links).items():
         column[:] = array(column.typecode, saved.links[name])

@@ -11,7 +11,7 @@ from unbunch.diagnosis.absences import MISSED, Evidence
 from unbunch.diagnosis.causes import Cause, HoldingAdvice, LineStop, Link
 from unbunch.diagnosis.headways import MEASURES, measure, measure_days
 from unbunch.diagnosis.heat import WorstStretch, heat_map, worst_stretch
-from unbunch.diagnosis.periods import Change, Period, Week, by_period, by_week, side_by_side
+from unbunch.diagnosis.periods import Period, PeriodChange, Week, by_period, by_week, side_by_side
 from unbunch.diagnosis.running import Layover, RunningTime, running_time
 from unbunch.diagnosis.scheduled import Timetables
 from unbunch.diagnosis.sums import Sums
@@ -111,7 +111,7 @@ class LineDiagnosis:
     worst_stretch: WorstStretch | None
     weeks: list[Week]
     periods: list[Period]
-    before_after: list[Change]
+    before_after: list[PeriodChange]
     yardstick: Literal["timetable", "even_spacing"]
     """What excess wait is measured against: the latter if no date had a timetable that fits."""
     misfit_dates: list[date]

@@ -70,7 +70,7 @@ class Period(Figures):
 
 
 @dataclass(frozen=True)
-class Change:
+class PeriodChange:
     """One day type and part of the day, or with no hours the whole day, on two sets of dates."""
 
     day_type: str
@@ -135,7 +135,7 @@ def by_period(cells: pl.DataFrame) -> list[Period]:
     return [Period(**row) for row in rows]
 
 
-def side_by_side(cells: pl.DataFrame) -> list[Change]:
+def side_by_side(cells: pl.DataFrame) -> list[PeriodChange]:
     """Like with like: each day type apart, as a whole day and then by its parts."""
     cells = cells.drop_nulls("side")
     whole_days = cells.with_columns(pl.lit(None, pl.Int64).alias(name) for name in PERIOD[1:])
@@ -144,5 +144,7 @@ def side_by_side(cells: pl.DataFrame) -> list[Change]:
     for (kind, from_hour, until_hour), both in found.group_by(PERIOD, maintain_order=True):
         rows = both.select(*Figures.__annotations__).iter_rows(named=True)
         sides = {side: Figures(**row) for side, row in zip(both["side"], rows, strict=True)}
-        changes.append(Change(kind, from_hour, until_hour, sides.get("before"), sides.get("after")))
+        changes.append(
+            PeriodChange(kind, from_hour, until_hour, sides.get("before"), sides.get("after"))
+        )
     return changes

@@ -40,7 +40,7 @@ def read_times(rows: pl.DataFrame, stop_times: Table) -> pl.DataFrame:
     return rows.join(starts.drop_nulls(), "trip_id")
 
 
-class Blocks:
+class FeedBlocks:
     """The whole feed's trips, in the blocks that have an imported one."""
 
     def __init__(self, rows: pl.DataFrame, calendars: Mapping[str, Calendar]) -> None:

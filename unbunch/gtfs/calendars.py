@@ -9,7 +9,7 @@ import polars as pl
 from unbunch.delimited import MissingColumnError
 from unbunch.errors import FeedError
 from unbunch.gtfs.feed import Feed
-from unbunch.gtfs.notes import Fault, Notes
+from unbunch.gtfs.notes import Fault, FeedNotes
 from unbunch.gtfs.table import Table, among
 from unbunch.network.calendar import ever_runs
 from unbunch.network.model import Calendar, Network
@@ -106,7 +106,7 @@ def read_feed_dates(feed: Feed) -> tuple[date | None, date | None]:
     return min(starts, default=None), max(ends, default=None)
 
 
-def note_lost_service(network: Network, notes: Notes) -> None:
+def note_lost_service(network: Network, notes: FeedNotes) -> None:
     trips = Counter(trip.calendar for trip in network.trips)
     for index, calendar in enumerate(network.calendars):
         name = f"{calendar.id} (trips: {trips[index]:,})"

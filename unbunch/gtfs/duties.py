@@ -10,7 +10,7 @@ import polars as pl
 
 from unbunch.delimited import MissingColumnError
 from unbunch.errors import FeedError
-from unbunch.gtfs.blocks import Blocks
+from unbunch.gtfs.blocks import FeedBlocks
 from unbunch.gtfs.feed import DUTIES, Feed
 from unbunch.gtfs.table import Table, among
 from unbunch.gtfs.trips import DAY_S
@@ -94,7 +94,7 @@ def read_run_events(feed: Feed, all_trips: Table) -> Table | None:
 
 
 def with_duties(
-    network: Network, events: Table | None, all_trips: Table, blocks: Blocks
+    network: Network, events: Table | None, all_trips: Table, blocks: FeedBlocks
 ) -> Network:
     """Where a trip's duties differ from date to date, it has the reliefs and breaks of all."""
     if events is None or events.frame.is_empty():
@@ -177,7 +177,7 @@ def _break_after_s(work: Work, after: Work) -> float:
     return float(max(after.start.time_s - work.end.time_s, 0))
 
 
-def _same_bus(work: Work, after: Work, blocks: Blocks) -> bool:
+def _same_bus(work: Work, after: Work, blocks: FeedBlocks) -> bool:
     """Whether the driver stays with the bus, from the end of one trip to the start of its next."""
     if after.start.mid_trip == MID_TRIP or work.block_id != after.block_id:
         return False

@@ -10,7 +10,7 @@ import polars as pl
 
 from unbunch.delimited import MISSING, Damage, read_table
 from unbunch.errors import FeedError
-from unbunch.gtfs.notes import Notes
+from unbunch.gtfs.notes import FeedNotes
 from unbunch.gtfs.table import Table, among
 
 MAX_UNPACKED_BYTES = 1_000_000_000
@@ -50,7 +50,7 @@ Chooser = Callable[[Sequence[PurePath]], Mapping[str, PurePath]]
 class Feed:
     """A feed's files, and the notes taken while reading them."""
 
-    def __init__(self, path: Path, notes: Notes, duties: Path | None = None) -> None:
+    def __init__(self, path: Path, notes: FeedNotes, duties: Path | None = None) -> None:
         """`duties` is `run_events.txt`, or a folder or zip with it, in place of the feed's own."""
         self.path, self.notes, self.duties = path, notes, duties
         self._found: dict[str, PurePath] = {}

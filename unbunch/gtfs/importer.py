@@ -5,15 +5,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from unbunch.errors import FeedError, NetworkError
-from unbunch.gtfs.blocks import Blocks, in_blocks_of, read_times
+from unbunch.gtfs.blocks import FeedBlocks, in_blocks_of, read_times
 from unbunch.gtfs.calendars import note_lost_service, read_calendars, read_feed_dates
 from unbunch.gtfs.connections import find_other_stops, with_connections
 from unbunch.gtfs.duties import read_run_events, with_duties
 from unbunch.gtfs.feed import Feed
-from unbunch.gtfs.notes import Note, Notes
+from unbunch.gtfs.notes import FeedNotes, Note
 from unbunch.gtfs.plausibility import note_far_from_zone
 from unbunch.gtfs.routes import read_routes
-from unbunch.gtfs.schedule import Schedule, build_schedule, find_loops
+from unbunch.gtfs.schedule import FeedSchedule, build_schedule, find_loops
 from unbunch.gtfs.stops import read_stop_table
 from unbunch.gtfs.table import Table, among
 from unbunch.gtfs.transfers import with_transfers
@@ -43,7 +43,7 @@ def import_gtfs_with_notes(
 
     Given `absent`, the feed need have only one of `routes`, and the rest are added to that list.
     """
-    feed = Feed(Path(path), Notes(strict), duties)
+    feed = Feed(Path(path), FeedNotes(strict), duties)
     found = read_routes(feed, routes, absent)
     stop_table, all_trips = read_stop_table(feed), read_trip_table(feed)
     trips = chosen_trips(all_trips, found)
@@ -61,7 +61,7 @@ def import_gtfs_with_notes(
     trips = trips.without(frequency_faults)
     stop_times = read_stop_time_table(feed)
     other_stops = find_other_stops(all_trips, stop_times, stop_table, found)
-    blocks = Blocks(read_times(in_blocks, stop_times), calendars)
+    blocks = FeedBlocks(read_times(in_blocks, stop_times), calendars)
     stop_times = of_chosen(stop_times)
     stop_times = timetabled_stops(stop_times, stop_table.frame["stop_id"], stop_table.faults)
     trips = trips.without(stop_times.faults).leave_out(
@@ -120,7 +120,7 @@ def _note_bad_trips(trips: Table, all_trips: Table) -> None:
     raise FeedError(f"stop_times.txt has no trip of two or more stops on the chosen routes{causes}")
 
 
-def _patterns(schedule: Schedule, routes: Mapping[str, Route]) -> tuple[Pattern, ...]:
+def _patterns(schedule: FeedSchedule, routes: Mapping[str, Route]) -> tuple[Pattern, ...]:
     loops = find_loops(schedule)
     route_index = {route_id: i for i, route_id in enumerate(routes)}
     # A route on which every time is exact singles out no stop.

@@ -52,7 +52,7 @@ def _listed(names: list[str]) -> str:
     return ", ".join(names[:MAX_NAMES]) + (f" and {more:,} more" if more > 0 else "")
 
 
-class Notes:
+class FeedNotes:
     """One note for each kind of fault in each file, however often it occurs."""
 
     def __init__(self, strict: bool) -> None:

@@ -6,7 +6,7 @@ from itertools import pairwise
 from statistics import median
 from zoneinfo import ZoneInfo
 
-from unbunch.gtfs.notes import Notes
+from unbunch.gtfs.notes import FeedNotes
 from unbunch.network.distances import between_m
 from unbunch.network.model import Network, Stop, Timing
 
@@ -64,7 +64,7 @@ def doubts(distance_m: Sequence[float], timing: Timing, bus: bool) -> Iterator[t
     yield from found.items()
 
 
-def note_far_from_zone(network: Network, notes: Notes) -> None:
+def note_far_from_zone(network: Network, notes: FeedNotes) -> None:
     """As when every longitude has lost its sign, which leaves all distances as they were."""
     if "/" not in network.timezone or network.timezone.startswith("Etc/"):
         return  # UTC and its like are of no place.

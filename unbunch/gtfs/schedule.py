@@ -38,7 +38,7 @@ class StopPattern(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Schedule:
+class FeedSchedule:
     """Trips, and in order the things that they refer to by index."""
 
     trips: list[Trip]
@@ -59,7 +59,7 @@ def build_schedule(
     stop_table: Table,
     frequencies: Mapping[str, tuple[Frequency, ...]],
     bus_routes: Collection[str],
-) -> Schedule:
+) -> FeedSchedule:
     stops, notes = stops_in(stop_table), stop_times.notes
     stop_patterns: dict[StopPattern, int] = {}
     exact: defaultdict[int, Counter[tuple[bool, ...]]] = defaultdict(Counter)
@@ -118,7 +118,7 @@ def build_schedule(
         )
     served = sorted({stop for each in stop_patterns for stop in each.stops})
     index = {stop: i for i, stop in enumerate(served)}
-    return Schedule(
+    return FeedSchedule(
         trips=trips,
         stops=[stops[stop] for stop in served],
         stop_patterns=[p._replace(stops=tuple(index[s] for s in p.stops)) for p in stop_patterns],
@@ -170,7 +170,7 @@ def _timing(
     return start_s, Timing(after_s[::2], after_s[1::2], tuple(trip["stop_sequence"])), repairs
 
 
-def find_loops(schedule: Schedule) -> set[int]:
+def find_loops(schedule: FeedSchedule) -> set[int]:
     """Patterns that end at their first stop, and run by frequency or mostly straight on."""
     stop_patterns = schedule.stop_patterns
     straight_on_lead: Counter[int] = Counter()

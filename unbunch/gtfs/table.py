@@ -7,7 +7,7 @@ from typing import Any, Self
 import polars as pl
 
 from unbunch.delimited import NOT_UTF8, Damage, cell_fault
-from unbunch.gtfs.notes import Fault, Notes
+from unbunch.gtfs.notes import Fault, FeedNotes
 from unbunch.network.checks import FIRST_DATE, MAX_TIME_S
 
 _TIME = r"^([0-9]{1,6}):([0-5][0-9])(?::([0-5][0-9])(?:\.0+)?)?\s*(?i:([ap])\.?m\.?)?$"
@@ -27,7 +27,7 @@ class Table:
     name: str
     frame: pl.DataFrame
     key: str
-    notes: Notes
+    notes: FeedNotes
     damage: Damage
     faults: Mapping[Any, Fault] = field(default_factory=dict)
     """The first of each key."""

@@ -11,7 +11,7 @@ import polars as pl
 
 from unbunch.errors import FeedError
 from unbunch.gtfs.feed import Feed
-from unbunch.gtfs.notes import Notes
+from unbunch.gtfs.notes import FeedNotes
 from unbunch.gtfs.table import Table, among
 from unbunch.network.checks import MAX_TIME_S
 from unbunch.network.distances import between_m, point_m
@@ -31,7 +31,7 @@ _FOR_SOME = "transfer rules for only some of a stop's trips or routes left out"
 _NO_FEEDER = "timed transfers from what is not imported left out (add the feeder with --route)"
 
 
-class Rule(NamedTuple):
+class TransferRule(NamedTuple):
     """A row of `transfers.txt`, with a station standing for each of its served stops."""
 
     from_stops: list[int]
@@ -70,7 +70,7 @@ def with_transfers(network: Network, feed: Feed, stop_table: Table) -> Network:
     )
 
 
-def _for_all_riders(rule: Rule, routes: Sequence[set[str]]) -> Iterator[tuple[int, int]]:
+def _for_all_riders(rule: TransferRule, routes: Sequence[set[str]]) -> Iterator[tuple[int, int]]:
     """The pairs of stops between which the rule holds whatever bus a rider takes."""
     if not (rule.from_trip_id or rule.to_trip_id):
         yield from product(
@@ -84,7 +84,7 @@ def _for_all_riders(rule: Rule, routes: Sequence[set[str]]) -> Iterator[tuple[in
 
 
 def _timed_transfers(
-    network: Network, rules: Sequence[Rule], notes: Notes
+    network: Network, rules: Sequence[TransferRule], notes: FeedNotes
 ) -> tuple[TimedTransfer, ...]:
     """With the other rules between the same stops, which are exceptions to them."""
     routes: dict[str | None, int | None] = {each.id: n for n, each in enumerate(network.routes)}
@@ -132,7 +132,7 @@ def _nearby(stops: Sequence[Stop], routes: Sequence[set[str]]) -> Iterator[tuple
         yield from ((a, b) for walk_m, b in closest if walk_m <= MAX_WALK_M)
 
 
-def _read_rules(feed: Feed, stop_table: Table, stops: Sequence[Stop]) -> Iterator[Rule]:
+def _read_rules(feed: Feed, stop_table: Table, stops: Sequence[Stop]) -> Iterator[TransferRule]:
     """The sound rows between served stops, the most specific last."""
     stations = dict(stop_table.frame.select("stop_id", "parent_station").iter_rows())
     members: defaultdict[str, list[int]] = defaultdict(list)
@@ -163,4 +163,4 @@ def _read_rules(feed: Feed, stop_table: Table, stops: Sequence[Stop]) -> Iterato
     rows = rows.unique([*_ENDS, *_ROUTES, *_TRIPS], keep="last").sort(*specific, "row")
     columns = rows.select(*_ENDS, *_ROUTES, *_TRIPS, "transfer_type", "min_transfer_time", "row")
     for origin, target, *rest in columns.iter_rows():
-        yield Rule(members[origin], members[target], *rest)
+        yield TransferRule(members[origin], members[target], *rest)

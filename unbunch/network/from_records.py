@@ -20,7 +20,7 @@ from unbunch.network.checks import MIN_HEADWAY_S, check_network
 from unbunch.network.distances import TYPICAL_SPEED_M_S
 from unbunch.network.model import Calendar, Frequency, Network, Pattern, Route, Stop, Timing, Trip
 from unbunch.network.recorded_patterns import Stops, infer_patterns, positions_on, runs_backwards
-from unbunch.network.recorded_trips import Call, RecordedTrip, add_unrecorded, whole_trips
+from unbunch.network.recorded_trips import RecordedTrip, ScheduledCall, add_unrecorded, whole_trips
 from unbunch.network.timetable import LONGEST_HEADWAY_S
 
 ELSEWHERE_S = 1200.0
@@ -169,7 +169,7 @@ class _Builder:
         alike = ["trip_id", "block_id", "stop_id", "arrival_s", "departure_s"]
         rows = runs.group_by(alike, maintain_order=True).agg("service_date").iter_rows()
         trips = whole_trips(
-            RecordedTrip(trip_id, block_id, list(map(Call, *columns)), set(days))
+            RecordedTrip(trip_id, block_id, list(map(ScheduledCall, *columns)), set(days))
             for trip_id, block_id, *columns, days in rows
         )
         self.notes["runs scheduled on a date with no record of them"] += add_unrecorded(trips)

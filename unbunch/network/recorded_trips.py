@@ -11,7 +11,7 @@ SAME_TIMETABLE = 0.7
 """Two dates have one timetable if this share of the trips of each are on the other."""
 
 
-class Call(NamedTuple):
+class ScheduledCall(NamedTuple):
     """A stop, with its scheduled times in the service day, or with neither."""
 
     stop_id: str
@@ -23,7 +23,7 @@ class Call(NamedTuple):
 class RecordedTrip:
     id: str
     block_id: str | None
-    calls: Sequence[Call]
+    calls: Sequence[ScheduledCall]
     dates: set[date]
 
     @property
@@ -46,14 +46,14 @@ def whole_trips(parts: Iterable[RecordedTrip]) -> list[RecordedTrip]:
     return [trip for trips in by_name.values() for trip in trips]
 
 
-def _merged(trip: RecordedTrip, part: RecordedTrip) -> Sequence[Call] | None:
+def _merged(trip: RecordedTrip, part: RecordedTrip) -> Sequence[ScheduledCall] | None:
     """None if they are not the same trip of the same timetable."""
     ours, theirs = set(trip.calls), set(part.calls)
     if theirs <= ours:
         return trip.calls
     if not (any(map(_is_timed, ours & theirs)) or trip.dates & part.dates):
         return None
-    calls: list[Call] = []
+    calls: list[ScheduledCall] = []
     matcher = SequenceMatcher(None, trip.stop_ids, part.stop_ids, autojunk=False)
     for kind, first, end, their_first, their_end in matcher.get_opcodes():
         own, other = trip.calls[first:end], part.calls[their_first:their_end]
@@ -70,7 +70,7 @@ def _merged(trip: RecordedTrip, part: RecordedTrip) -> Sequence[Call] | None:
     return calls if times_s == sorted(times_s) else None
 
 
-def _is_timed(call: Call) -> bool:
+def _is_timed(call: ScheduledCall) -> bool:
     return call.departure_s is not None
 
 

@@ -29,7 +29,7 @@ LOW_COMPLIANCE = 0.5
 DATES_NAMED = 6
 
 
-class Measure(NamedTuple):
+class PilotMeasure(NamedTuple):
     key: str
     name: str
     better: int
@@ -47,13 +47,13 @@ class Measure(NamedTuple):
 
 
 MEASURES = (
-    Measure(EXCESS_WAIT, "Excess wait", -1),
-    Measure("bunched_share", "Bunched headways", -1, 100.0, "%", " points"),
-    Measure("gap_share", "Gaps", -1, 100.0, "%", " points"),
-    Measure("headway_cv", "Headway CV", -1, 1.0, "", "", 2),
-    Measure("running_s", "Running time, end to end", -1, digits=0),
-    Measure("on_time_share", "On time", 1, 100.0, "%", " points"),
-    Measure("late_start_share", "Late starts", -1, 100.0, "%", " points"),
+    PilotMeasure(EXCESS_WAIT, "Excess wait", -1),
+    PilotMeasure("bunched_share", "Bunched headways", -1, 100.0, "%", " points"),
+    PilotMeasure("gap_share", "Gaps", -1, 100.0, "%", " points"),
+    PilotMeasure("headway_cv", "Headway CV", -1, 1.0, "", "", 2),
+    PilotMeasure("running_s", "Running time, end to end", -1, digits=0),
+    PilotMeasure("on_time_share", "On time", 1, 100.0, "%", " points"),
+    PilotMeasure("late_start_share", "Late starts", -1, 100.0, "%", " points"),
 )
 PUNCTUALITY = MEASURES[-2:]
 
@@ -70,7 +70,7 @@ class Held:
 
 
 @dataclass(frozen=True)
-class Findings:
+class PilotFindings:
     plan: Plan
     verdict: Verdict
     effects: dict[str, Effect]
@@ -117,7 +117,7 @@ class Findings:
         return list(steps[self.verdict](self))
 
 
-def _after_help(found: Findings) -> Iterator[str]:
+def _after_help(found: PilotFindings) -> Iterator[str]:
     running_s = found.effects["running_s"].difference or 0.0
     terminal_s = found.held.terminal_s_a_trip if found.held else 0.0
     yield (
@@ -132,7 +132,7 @@ def _after_help(found: Findings) -> Iterator[str]:
     yield "To advise on every day, restart the service with --end-pilot in place of --pilot."
 
 
-def _after_harm(found: Findings) -> Iterator[str]:
+def _after_harm(found: PilotFindings) -> Iterator[str]:
     yield "Stop advising: pause holding, or leave the service in shadow mode."
     yield (
         "Export the holds with `unbunch journal decisions`, and check that their gaps were real: "
@@ -141,7 +141,7 @@ def _after_harm(found: Findings) -> Iterator[str]:
     yield "Fit a model to this journal with `unbunch fit --visits`, and then draw a new plan."
 
 
-def _after_doubt(found: Findings) -> Iterator[str]:
+def _after_doubt(found: PilotFindings) -> Iterator[str]:
     wait, followed = found.effects[EXCESS_WAIT], found.compliance.overall.share
     if followed is not None and followed < LOW_COMPLIANCE:
         yield "Find out why drivers did not follow the holds. More days will not mend that."
@@ -165,7 +165,7 @@ def analyse(
     thresholds: Thresholds,
     cautions: Sequence[str],
     excluded: Sequence[tuple[date, date]],
-) -> Findings:
+) -> PilotFindings:
     """`records` are of the journal, less the `excluded` dates. `cautions` come before its own."""
     visits, last = (
         records.visits.filter(pl.col("route_id").is_in(plan.routes)),
@@ -201,7 +201,7 @@ def analyse(
     judged = (
         estimate_effect(paired, EXCESS_WAIT, EARLY_CONFIDENCE) if early else effects[EXCESS_WAIT]
     )
-    return Findings(
+    return PilotFindings(
         plan=plan,
         verdict=give_verdict(judged),
         effects=effects,

@@ -34,7 +34,7 @@ SATURDAY = 5
 
 
 @dataclass(frozen=True)
-class Pair:
+class DatePair:
     """Two like service dates."""
 
     on: date
@@ -44,7 +44,7 @@ class Pair:
 @dataclass(frozen=True)
 class Group:
     routes: tuple[str, ...]
-    pairs: tuple[Pair, ...]
+    pairs: tuple[DatePair, ...]
 
 
 @dataclass(frozen=True)
@@ -126,7 +126,7 @@ def draw_plan(
         paired = _pair_up([day for day in dates if service(day)], service)
         if not paired:
             raise PilotError(f"route {routes[0]!r} runs on fewer than 2 of the pilot's days")
-        pairs = (Pair(a, b) if coin.random() < 0.5 else Pair(b, a) for a, b in paired)
+        pairs = (DatePair(a, b) if coin.random() < 0.5 else DatePair(b, a) for a, b in paired)
         drawn.append(Group(routes, tuple(pairs)))
     return Plan(network.name, seed, tuple(drawn))
 

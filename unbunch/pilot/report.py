@@ -12,7 +12,7 @@ from unbunch.diagnosis.headways import Thresholds
 from unbunch.files import write_atomically
 from unbunch.network.model import Network
 from unbunch.pilot.analysis import EXCESS_WAIT
-from unbunch.pilot.findings import MEASURES, Findings
+from unbunch.pilot.findings import MEASURES, PilotFindings
 from unbunch.results.charts import Axis, Chart, Plot, round_axis
 from unbunch.results.comparison import LATE_STARTS
 from unbunch.results.report import REPORT_FILE, render
@@ -24,7 +24,11 @@ CHART_TICKS = 4
 
 
 def write_report(
-    folder: Path, findings: Findings, network: Network, thresholds: Thresholds, notes: Sequence[str]
+    folder: Path,
+    findings: PilotFindings,
+    network: Network,
+    thresholds: Thresholds,
+    notes: Sequence[str],
 ) -> None:
     """`notes` say how the journal was read."""
     plan, compliance = findings.plan, findings.compliance

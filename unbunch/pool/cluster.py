@@ -82,7 +82,7 @@ def run_on_cluster(
                 _report_loss(error, losses[index])
                 due.appendleft(index)
                 continue
-            if isinstance(sent, File):
+            if isinstance(sent, OutputFile):
                 write_atomically(sent.path, sent.content)
             else:
                 del running[stream]
@@ -175,7 +175,7 @@ class Resumable(Protocol):
     out: Path
 
 
-class File(NamedTuple):
+class OutputFile(NamedTuple):
     """For the driver to write."""
 
     path: Path
@@ -201,7 +201,7 @@ def require_release(wanted: str) -> None:
 
 def run_on_node(
     shared: Sequence[Any], index: int, checkpoint: bytes | None, loaded: bytes | None
-) -> Iterator[File | bytes]:
+) -> Iterator[OutputFile | bytes]:
     """Its files as they are written, and last its pickled result.
 
     `shared` holds the reference to all the jobs. Ray would copy a bare one's content for each.
@@ -223,7 +223,7 @@ def _unpack(reference: Any) -> Any:
 
 def _run_in_scratch(
     work: Callable[[Resumable], object], job: Resumable, checkpoint: bytes | None
-) -> Iterator[File | bytes]:
+) -> Iterator[OutputFile | bytes]:
     with TemporaryDirectory(prefix="unbunch-job-") as folder, ThreadPoolExecutor(1) as thread:
         here = replace(job, out=Path(folder))
         if checkpoint is not None:
@@ -234,7 +234,7 @@ def _run_in_scratch(
             stamps = _stamps(here.out)
             # In the order of writing, so that a bundle's manifest still comes after its actor.
             for path, _ in sorted(stamps.items() - sent.items(), key=lambda new: new[::-1]):
-                yield File(job.out / path.relative_to(here.out), path.read_bytes())
+                yield OutputFile(job.out / path.relative_to(here.out), path.read_bytes())
             sent = stamps
         try:
             result = working.result()

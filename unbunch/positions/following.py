@@ -22,7 +22,7 @@ from unbunch.positions.matching import (
     is_too_early,
     places,
 )
-from unbunch.positions.reports import Report
+from unbunch.positions.reports import PositionReport
 from unbunch.positions.stuck import Doubt, believed
 
 STANDING_MPS = 0.5
@@ -52,28 +52,28 @@ class Track:
 
 
 @dataclass(slots=True)
-class Bus:
+class FollowedBus:
     run: ReportedRun
-    report: Report
+    report: PositionReport
     """Its latest."""
     track: Track | None
-    anchor: Report
+    anchor: PositionReport
     """Where it last was under way, to be compared with a later report if it has no place."""
     used_up: int = NONE
     doubt: Doubt | None = None
 
 
-class Passage(NamedTuple):
+class StopCrossing(NamedTuple):
     """An arrival or a departure, which `report` showed to have followed `track`."""
 
     track: Track
     kind: EventType
     position: int
     time_s: float
-    report: Report
+    report: PositionReport
 
 
-def follow(bus: Bus | None, seen: Sighting) -> tuple[Bus, list[Passage], str]:
+def follow(bus: FollowedBus | None, seen: Sighting) -> tuple[FollowedBus, list[StopCrossing], str]:
     """The last is "used", "repeated", or the cause for which the report is dropped."""
     report, run, candidates = seen
     previous = doubt = position = None
@@ -103,7 +103,7 @@ def follow(bus: Bus | None, seen: Sighting) -> tuple[Bus, list[Passage], str]:
     return bus, passages, "impossible_move" if bus.track else "not_under_way"
 
 
-def _is_revised(track: Track, run: ReportedRun, report: Report) -> bool:
+def _is_revised(track: Track, run: ReportedRun, report: PositionReport) -> bool:
     """Some feeds correct the `start_time` of a run by frequency on the way. It keeps its first."""
     own, candidate = track.run, track.candidate
     if run.trip_id != own.trip_id or run.start_s is None or own.start_s is None:
@@ -116,14 +116,17 @@ def _is_revised(track: Track, run: ReportedRun, report: Report) -> bool:
 
 
 def _follow(
-    bus: Bus | None, report: Report, run: ReportedRun, candidates: list[CandidateTrip]
-) -> tuple[Bus, list[Passage]]:
+    bus: FollowedBus | None,
+    report: PositionReport,
+    run: ReportedRun,
+    candidates: list[CandidateTrip],
+) -> tuple[FollowedBus, list[StopCrossing]]:
     """Pick a bus up, move it on, or turn it at a terminal."""
     if bus is None:
-        return _pick_up(Bus(run, report, None, report), report, candidates)
+        return _pick_up(FollowedBus(run, report, None, report), report, candidates)
     track = bus.track
     if run != bus.run:
-        changed = Bus(run, report, None, report)
+        changed = FollowedBus(run, report, None, report)
         turned = _turn(changed, track, report, candidates) if track else None
         return turned or _pick_up(changed, report, candidates)
     if track and candidates[0] is not track.candidate:
@@ -153,14 +156,16 @@ def _follow(
     return replace(found, track=track, used_up=bus.used_up), []
 
 
-def _moved(bus: Bus, track: Track, place: Place, report: Report) -> tuple[Bus, list[Passage]]:
+def _moved(
+    bus: FollowedBus, track: Track, place: Place, report: PositionReport
+) -> tuple[FollowedBus, list[StopCrossing]]:
     track, passages = _move(track, place, report.time_s, report)
-    return Bus(bus.run, report, track, report, track.used_up), passages
+    return FollowedBus(bus.run, report, track, report, track.used_up), passages
 
 
 def _pick_up(
-    bus: Bus, report: Report, candidates: list[CandidateTrip]
-) -> tuple[Bus, list[Passage]]:
+    bus: FollowedBus, report: PositionReport, candidates: list[CandidateTrip]
+) -> tuple[FollowedBus, list[StopCrossing]]:
     """Place a bus at once if the report leaves no doubt, or else once it is seen to move on."""
     for candidate in candidates:
         if place := _certain_place(bus.run, candidate, report, alone=len(candidates) == 1):
@@ -190,12 +195,12 @@ def _pick_up(
     return _moved(bus, track, place, report)
 
 
-def _stop(report: Report) -> tuple[str | None, int | None]:
+def _stop(report: PositionReport) -> tuple[str | None, int | None]:
     return report.stop_id, report.stop_sequence
 
 
 def _certain_place(
-    run: ReportedRun, candidate: CandidateTrip, report: Report, alone: bool
+    run: ReportedRun, candidate: CandidateTrip, report: PositionReport, alone: bool
 ) -> Place | None:
     pattern = candidate.pattern
     if report.stop_sequence is not None and (alone or report.stop_id is not None):
@@ -214,8 +219,8 @@ def _certain_place(
 
 
 def _turn(
-    bus: Bus, old: Track, report: Report, candidates: list[CandidateTrip]
-) -> tuple[Bus, list[Passage]] | None:
+    bus: FollowedBus, old: Track, report: PositionReport, candidates: list[CandidateTrip]
+) -> tuple[FollowedBus, list[StopCrossing]] | None:
     """Finish the old run and start the next, if the bus has had time to pass the terminal."""
     ended, elapsed_s = old.candidate, report.time_s - old.time_s
     end = Place(ended.last, True, ended.pattern.distance_m[-1])
@@ -238,21 +243,23 @@ def _turn(
             bus, passages = _moved(bus, Track(bus.run, candidate, START, ended_s), place, report)
         else:
             # Drivers log on early, so coordinates alone may be those of a bus still coming in.
-            bus, passages = _pick_up(Bus(bus.run, report, None, report), report, candidates)
+            bus, passages = _pick_up(FollowedBus(bus.run, report, None, report), report, candidates)
         return bus, finishing + passages
     return None
 
 
-def _move(track: Track, place: Place, time_s: float, report: Report) -> tuple[Track, list[Passage]]:
+def _move(
+    track: Track, place: Place, time_s: float, report: PositionReport
+) -> tuple[Track, list[StopCrossing]]:
     """A departure for each stop left behind, and an arrival if the bus has reached another."""
     since = track.place
     passages = []
     for position in range(since.position, place.position):
         left_s = _left_s(track, position, place, time_s)
-        passages.append(Passage(track, "departure", position, left_s, report))
+        passages.append(StopCrossing(track, "departure", position, left_s, report))
     stayed = since.at_stop and place.position == since.position
     if place.at_stop and not stayed:
-        passages.append(Passage(track, "arrival", place.position, time_s, report))
+        passages.append(StopCrossing(track, "arrival", place.position, time_s, report))
     if report.speed_mps is None:
         still = stayed and place.along_m - since.along_m < STANDING_MPS * (time_s - track.time_s)
     else:

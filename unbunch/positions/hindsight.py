@@ -8,24 +8,24 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, groupby, takewhile
 from operator import attrgetter
 
-from unbunch.positions.following import FORGET_S, Bus, Passage, follow
+from unbunch.positions.following import FORGET_S, FollowedBus, StopCrossing, follow
 from unbunch.positions.matching import JITTER_M, Place, Sighting, places
-from unbunch.positions.reports import Report
+from unbunch.positions.reports import PositionReport
 
 MOST_STRAY = 3
 """Reports in a row."""
 LAYOVER_M = 1000.0
 """A bus that is back at its first stop from no further than this had not begun its trip."""
 
-_Step = tuple[Bus, list[Passage], str]
+_Step = tuple[FollowedBus, list[StopCrossing], str]
 """What `follow` gives."""
 
 
 def follow_archived(
     sightings: Sequence[Sighting],
-) -> tuple[list[Passage], list[tuple[Report, str]]]:
+) -> tuple[list[StopCrossing], list[tuple[PositionReport, str]]]:
     """From one bus's reports in order of time: its passages, and the unused reports with why."""
-    bus, passages, unused = None, list[Passage](), list[tuple[Report, str]]()
+    bus, passages, unused = None, list[StopCrossing](), list[tuple[PositionReport, str]]()
     for _, group in groupby(sightings, attrgetter("run")):
         steps = _steps(bus, own := list(group))
         refused = [at for at, step in enumerate(steps) if step[2] != "used"]
@@ -40,7 +40,7 @@ def follow_archived(
     return passages, unused
 
 
-def _steps(bus: Bus | None, sightings: list[Sighting]) -> list[_Step]:
+def _steps(bus: FollowedBus | None, sightings: list[Sighting]) -> list[_Step]:
     steps = []
     for seen in sightings:
         if bus and seen.report.time_s - bus.report.time_s > FORGET_S:

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from unbunch.control.schedule import Schedule
 from unbunch.network.calendar import day_start_s, gtfs_time
 from unbunch.network.model import Timing, Trip
-from unbunch.positions.reports import Report
+from unbunch.positions.reports import PositionReport
 
 DEGREE_M = 111_195.0
 
@@ -42,7 +42,7 @@ EARLY_S = 240.0
 
 
 @dataclass(frozen=True, slots=True)
-class StopPattern:
+class PatternPath:
     """A pattern's stops. Compared by value, so that it outlives a reload of the timetable."""
 
     route_id: str
@@ -58,7 +58,7 @@ class StopPattern:
 class CandidateTrip(NamedTuple):
     """A trip that a bus may be on: its stops, and its scheduled times at them."""
 
-    pattern: StopPattern
+    pattern: PatternPath
     timing: Timing
 
     @property
@@ -91,24 +91,24 @@ class ReportedRun(NamedTuple):
 
 
 class Sighting(NamedTuple):
-    report: Report
+    report: PositionReport
     run: ReportedRun
     candidates: list[CandidateTrip]
     """Most frequent first."""
 
 
-def is_too_early(run: ReportedRun, report: Report) -> bool:
+def is_too_early(run: ReportedRun, report: PositionReport) -> bool:
     return run.start_s is not None and report.time_s < run.start_s - EARLY_S
 
 
 class TripMatcher:
     def __init__(self, schedule: Schedule) -> None:
         self.schedule = schedule
-        self._patterns: dict[int, StopPattern] = {}
+        self._patterns: dict[int, PatternPath] = {}
         self._candidates: dict[tuple[int, int], CandidateTrip] = {}
         self._day_start_s = lru_cache(8)(partial(day_start_s, timezone=schedule.network.timezone))
 
-    def of(self, report: Report) -> Sighting | None:
+    def of(self, report: PositionReport) -> Sighting | None:
         """None: the bus is on no route of the network."""
         schedule = self.schedule
         if trip := self._trip(report):
@@ -121,7 +121,7 @@ class TripMatcher:
         run = ReportedRun(report.route_id, report.direction_id, extra=report.extra)
         return Sighting(report, run, candidates) if candidates else None
 
-    def _trip(self, report: Report) -> Trip | None:
+    def _trip(self, report: PositionReport) -> Trip | None:
         schedule = self.schedule
         if trip := schedule.trip_at(report.trip_id, report.time_s, report.start_date):
             return trip
@@ -130,7 +130,7 @@ class TripMatcher:
         day = schedule.date_of_run(report.time_s, report.start_s, report.start_date)
         return schedule.trip_starting(report.route_id, report.direction_id, report.start_s, day)
 
-    def _run(self, report: Report, trip: Trip) -> ReportedRun:
+    def _run(self, report: PositionReport, trip: Trip) -> ReportedRun:
         schedule = self.schedule
         route_id = schedule.route_of[trip.pattern]
         start_s = report.start_s if trip.frequencies else trip.start_s
@@ -149,7 +149,7 @@ class TripMatcher:
             planned = network.patterns[trip.pattern]
             stops = [network.stops[stop] for stop in planned.stops]
             points = tuple(stop.lat_lon for stop in stops)
-            self._patterns[trip.pattern] = StopPattern(
+            self._patterns[trip.pattern] = PatternPath(
                 self.schedule.route_of[trip.pattern],
                 planned.direction_id,
                 tuple(stop.id for stop in stops),
@@ -196,7 +196,7 @@ START = Place(0, False, 0.0)
 
 
 def places(
-    candidate: CandidateTrip, report: Report, from_m: float = 0.0, until_m: float = math.inf
+    candidate: CandidateTrip, report: PositionReport, from_m: float = 0.0, until_m: float = math.inf
 ) -> list[Place]:
     """Everywhere between two distances along the trip that the report could have come from."""
     pattern = candidate.pattern
@@ -212,7 +212,7 @@ def places(
     return [place for place in found if place.along_m <= until_m]
 
 
-def _is_at_terminal(pattern: StopPattern, position: int, report: Report) -> bool:
+def _is_at_terminal(pattern: PatternPath, position: int, report: PositionReport) -> bool:
     """Many feeds never call a bus stopped while it waits to begin its trip, or has ended it."""
     if report.point is None:
         return position == 0
@@ -220,7 +220,7 @@ def _is_at_terminal(pattern: StopPattern, position: int, report: Report) -> bool
     return apart_m(report.point, pattern.points[position]) < reach_m
 
 
-def stated_position(candidate: CandidateTrip, report: Report) -> int | None:
+def stated_position(candidate: CandidateTrip, report: PositionReport) -> int | None:
     """The stop that has the report's sequence, unless its `stop_id` is another's."""
     if report.stop_sequence is None:
         return None
@@ -230,12 +230,12 @@ def stated_position(candidate: CandidateTrip, report: Report) -> int | None:
     return at if known and report.stop_id in (None, candidate.pattern.stop_ids[at]) else None
 
 
-def is_near_link(pattern: StopPattern, position: int, point: Point) -> bool:
+def is_near_link(pattern: PatternPath, position: int, point: Point) -> bool:
     """Whether a bus there could be at a stop, or on its way from the one before."""
     return _is_near(*_onto_link(pattern, position, point))
 
 
-def _onto_link(pattern: StopPattern, position: int, point: Point) -> tuple[float, float, float]:
+def _onto_link(pattern: PatternPath, position: int, point: Point) -> tuple[float, float, float]:
     """How far along the link to a stop a point is (0 to 1), how far off it, and the link's length.
 
     Most of an archive's time is spent here, so `offset_m` is written out.
@@ -253,7 +253,7 @@ def _onto_link(pattern: StopPattern, position: int, point: Point) -> tuple[float
 
 
 def advance(
-    candidate: CandidateTrip, since: Place, report: Report, elapsed_s: float
+    candidate: CandidateTrip, since: Place, report: PositionReport, elapsed_s: float
 ) -> Place | None:
     """Where a bus has got to, never behind `since`. None if the report does not follow from it."""
     from_m, until_m = since.along_m - JITTER_M, since.along_m + TOP_SPEED_MPS * elapsed_s + LEAP_M
@@ -277,7 +277,7 @@ def advance(
     return best
 
 
-def _heading_for(pattern: StopPattern, position: int, report: Report) -> Place:
+def _heading_for(pattern: PatternPath, position: int, report: PositionReport) -> Place:
     """Coordinates say how far along the link it is. Buses are called stopped well before a stop."""
     share, borne_out, at_stop = 1.0 if report.stopped else 0.5, True, report.stopped
     if report.point is not None:
@@ -290,7 +290,9 @@ def _heading_for(pattern: StopPattern, position: int, report: Report) -> Place:
     return Place(position, at_stop, along_m, 0.0, True, borne_out)
 
 
-def _near(pattern: StopPattern, report: Report, from_m: float, until_m: float) -> Iterator[Place]:
+def _near(
+    pattern: PatternPath, report: PositionReport, from_m: float, until_m: float
+) -> Iterator[Place]:
     if report.point is None:
         return
     lat, lon = report.point
@@ -313,7 +315,7 @@ def _is_near(share: float, off_m: float, length_m: float) -> bool:
     return off_m <= OFF_ROUTE_M or (0 < share < 1 and off_m <= length_m / 2)
 
 
-def _on_link(pattern: StopPattern, position: int, along_m: float, misfit_m: float) -> Place:
+def _on_link(pattern: PatternPath, position: int, along_m: float, misfit_m: float) -> Place:
     from_m, to_m = pattern.distance_m[position - 1 : position + 1]
     reach_m = min(AT_TERMINAL_M if position == 1 else AT_STOP_M, (to_m - from_m) / 2)
     if along_m - from_m < reach_m:
@@ -321,5 +323,5 @@ def _on_link(pattern: StopPattern, position: int, along_m: float, misfit_m: floa
     return Place(position, to_m - along_m <= AT_STOP_M, along_m, misfit_m)
 
 
-def _along_m(pattern: StopPattern, position: int, share: float) -> float:
+def _along_m(pattern: PatternPath, position: int, share: float) -> float:
     return (1 - share) * pattern.distance_m[position - 1] + share * pattern.distance_m[position]

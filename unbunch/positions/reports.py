@@ -43,7 +43,7 @@ _RENUMBERED = (pb.TripDescriptor.NEW, pb.TripDescriptor.REPLACEMENT)
 
 # Read-only, but not frozen, which would take five times as long to make.
 @dataclass(slots=True, unsafe_hash=True)
-class Report:
+class PositionReport:
     """Where one vehicle was."""
 
     vehicle_id: str
@@ -78,7 +78,7 @@ class Report:
 @dataclass(frozen=True, slots=True)
 class FeedSnapshot:
     time_s: float | None
-    reports: list[Report]
+    reports: list[PositionReport]
     dropped: Counter[str]
     """By cause."""
 
@@ -114,7 +114,7 @@ def read_positions(message: pb.FeedMessage, now_s: float | None) -> FeedSnapshot
     return snapshot
 
 
-def _report(bus: pb.VehiclePosition, entity_id: str | None, time_s: float) -> Report | None:
+def _report(bus: pb.VehiclePosition, entity_id: str | None, time_s: float) -> PositionReport | None:
     trip, position, vehicle = bus.trip, bus.position, bus.vehicle
     label, plate = read_id(vehicle.label), read_id(vehicle.license_plate)
     name = read_id(vehicle.id) or label
@@ -173,10 +173,10 @@ def checked_report(
     load_share: float | None = None,
     label: str | None = None,
     entity_id: str | None = None,
-) -> Report:
+) -> PositionReport:
     """From the fields of a live feed or of an archive. A position of 0, 0 is none."""
     has_fix = abs(lat) <= 90 and abs(lon) <= 180 and (lat, lon) != (0, 0)
-    return Report(
+    return PositionReport(
         vehicle_id,
         time_s,
         trip_id,

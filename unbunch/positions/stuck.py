@@ -20,21 +20,21 @@ from unbunch.positions.matching import (
     places,
     stated_position,
 )
-from unbunch.positions.reports import Report
+from unbunch.positions.reports import PositionReport
 
 
 class Doubt(NamedTuple):
     """A stop sequence that the bus's coordinates do not bear out."""
 
     stop_sequence: int
-    since: Report
+    since: PositionReport
     """Where the bus was, for a later report to be compared with."""
     stuck: bool = False
 
 
 def believed(
-    seen: Sighting, previous: Report | None, doubt: Doubt | None, position: int | None
-) -> tuple[Report, Doubt | None]:
+    seen: Sighting, previous: PositionReport | None, doubt: Doubt | None, position: int | None
+) -> tuple[PositionReport, Doubt | None]:
     """The report, less its stop if that is not to be believed, and the doubt that remains.
 
     `position` is the stop that the bus is at or heading for, if it has a place on this run.
@@ -74,11 +74,13 @@ def believed(
     return bare if elsewhere else report, Doubt(sequence, since if since and still else bare)
 
 
-def _without_stop(report: Report) -> Report:
+def _without_stop(report: PositionReport) -> PositionReport:
     return replace(report, stop_id=None, stop_sequence=None, stopped=False)
 
 
-def _moves_on(candidate: CandidateTrip, stated: int, since: Report, report: Report) -> bool:
+def _moves_on(
+    candidate: CandidateTrip, stated: int, since: PositionReport, report: PositionReport
+) -> bool:
     return any(
         (place := advance(candidate, start, report, report.time_s - since.time_s))
         and place.along_m - start.along_m >= UNDER_WAY_M

@@ -7,10 +7,10 @@ from unbunch.control.clocks import TOO_NEW_S, TOO_OLD_S
 from unbunch.control.events import FeedHints, StopEvent
 from unbunch.control.schedule import Schedule
 from unbunch.control.state import LATEST_S, MAX_VEHICLES
-from unbunch.positions.following import FORGET_S, Bus, Passage, follow
+from unbunch.positions.following import FORGET_S, FollowedBus, StopCrossing, follow
 from unbunch.positions.matching import Sighting, TripMatcher
 from unbunch.positions.naming import VehicleNames
-from unbunch.positions.reports import Outcome, Report, outcomes_of
+from unbunch.positions.reports import Outcome, PositionReport, outcomes_of
 
 SAME_PASSAGE_S = 90.0
 """On a run with no name, a bus's events at one stop within this time are one event."""
@@ -18,7 +18,7 @@ SAME_PASSAGE_S = 90.0
 
 class Tracker:
     def __init__(self) -> None:
-        self._buses: dict[str, Bus] = {}
+        self._buses: dict[str, FollowedBus] = {}
         self._matcher: TripMatcher | None = None
         self._names = VehicleNames()
         self.dropped = Counter[str]()
@@ -28,7 +28,7 @@ class Tracker:
         return len(self._buses)
 
     def derive(
-        self, schedule: Schedule, reports: list[Report], now_s: float
+        self, schedule: Schedule, reports: list[PositionReport], now_s: float
     ) -> tuple[list[StopEvent], Counter[Outcome]]:
         """The events in order of time, and what became of the reports."""
         if self._matcher is None or self._matcher.schedule is not schedule:
@@ -69,7 +69,7 @@ class Tracker:
         return outcome
 
 
-def _event(passage: Passage) -> StopEvent:
+def _event(passage: StopCrossing) -> StopEvent:
     track, kind, position, time_s, report = passage
     run, pattern = track.run, track.candidate.pattern
     stop_id, sequence = pattern.stop_ids[position], track.candidate.timing.stop_sequence[position]

@@ -19,7 +19,7 @@ from unbunch.positions.messages import (
     read_time_s,
     trip_name,
 )
-from unbunch.positions.reports import Report
+from unbunch.positions.reports import PositionReport
 
 CAUSES = ("not_in_network", "no_such_run", "no_time", "other_day")
 """For which a cancellation is dropped."""
@@ -66,11 +66,11 @@ def read_changes(message: pb.FeedMessage, before: TripChanges | None = None) -> 
 
 
 def with_added_trips(
-    reports: list[Report], added: dict[str, TripName], schedule: Schedule
-) -> list[Report]:
+    reports: list[PositionReport], added: dict[str, TripName], schedule: Schedule
+) -> list[PositionReport]:
     """A position need give only an extra run's own id, which its trip update explains."""
 
-    def explained(report: Report) -> Report:
+    def explained(report: PositionReport) -> PositionReport:
         name = added.get(report.trip_id or "")
         if name is None or report.trip_id in schedule.trips:
             return report

@@ -90,7 +90,7 @@ class TimeSpace:
 
 
 @dataclass(frozen=True)
-class Regularity:
+class RegularityChart:
     """Headway CV along the busiest lines."""
 
     models: list[str]
@@ -212,7 +212,7 @@ def _diagram(scenario: Scenario, plot: Plot, km: Floats, visits: Ints, episode: 
 
 def regularity(
     comparison: Comparison, scenario: Scenario, episodes: Sequence[Episode]
-) -> Regularity:
+) -> RegularityChart:
     network, layout = scenario.network, scenario.network_index.layout
     ranked = sorted(comparison.against_baseline, key=lambda pair: pair.overall[OBJECTIVE.key].mean)
     names = [comparison.reference, *(pair.model for pair in ranked[:MOST_MODELS])]
@@ -229,7 +229,7 @@ def regularity(
         along = cv[:, layout.pattern == pattern]
         paths = {f"model m{n}": plot.lines([(km, row)]) for n, row in enumerate(along)}
         charts.append((title, Chart(plot, dict(reversed(paths.items())))))
-    return Regularity(names, charts, len(np.unique(layout.line[scenario.timetable.pattern])))
+    return RegularityChart(names, charts, len(np.unique(layout.line[scenario.timetable.pattern])))
 
 
 def cv_by_pattern_stop(

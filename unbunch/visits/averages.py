@@ -18,9 +18,9 @@ from unbunch.scenarios.scenario import simulated_date
 from unbunch.visits.cells import Cells, Reading
 from unbunch.visits.files import plain_file
 from unbunch.visits.notes import Notes
-from unbunch.visits.tables import Layout, open_table
+from unbunch.visits.tables import TableLayout, open_table
 
-AVERAGES = Layout.of(
+AVERAGES = TableLayout.of(
     ("stop_id", "boardings"),
     *("stop_id", "route_id", "direction_id"),
     "day_type day_type_name daytype day_of_week service_day day",

@@ -7,7 +7,7 @@ import polars as pl
 from unbunch.errors import FeedError
 from unbunch.pool.local import run_locally
 from unbunch.positions.messages import TripName, parse_message
-from unbunch.positions.reports import Report, read_positions
+from unbunch.positions.reports import PositionReport, read_positions
 from unbunch.positions.trip_changes import read_changes
 from unbunch.visits.files import File
 from unbunch.visits.notes import Notes
@@ -75,7 +75,7 @@ def _busless(time_s: float | None, cancelled: TripName | None = None) -> tuple[o
     return tuple(map((named | (cancelled._asdict() if cancelled else {})).get, PART_COLUMNS))
 
 
-def _row(report: Report) -> tuple[object, ...]:
+def _row(report: PositionReport) -> tuple[object, ...]:
     run = report.trip_id, report.route_id, report.direction_id, report.start_s, report.start_date
     place = report.stop_id, report.stop_sequence, report.stopped, *(report.point or (0.0, 0.0))
     rest = report.bearing, report.speed_mps, report.anonymous, report.extra

@@ -6,7 +6,7 @@ from functools import partial
 import polars as pl
 
 from unbunch.visits.cells import Cells, Reading
-from unbunch.visits.tables import Layout, Table
+from unbunch.visits.tables import RecordTable, TableLayout
 from unbunch.visits.trips_performed import CANCELLED, OUT_OF_SERVICE, direction_number
 
 REPORT_COLUMNS = pl.Schema(
@@ -45,7 +45,7 @@ def _flattened(*paths: str) -> str:
     )
 
 
-POSITIONS = Layout.of(
+POSITIONS = TableLayout.of(
     ("event_timestamp", "vehicle_id"),
     f"event_timestamp {_flattened('timestamp')} feed_timestamp",
     "feed_timestamp header.timestamp header_timestamp",
@@ -68,7 +68,7 @@ _EXTRA = r"(?i)^([168]([.,]0+)?|added|duplicated|new)$"
 
 
 def table_positions(
-    table: Table, layout: Layout, reading: Reading, trips: pl.DataFrame | None
+    table: RecordTable, layout: TableLayout, reading: Reading, trips: pl.DataFrame | None
 ) -> Iterator[pl.DataFrame]:
     """With `PART_COLUMNS`."""
     # There, `schedule_relationship` describes the stop: "Added" is no extra trip.

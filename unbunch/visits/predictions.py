@@ -15,7 +15,7 @@ YARDSTICK = "Timetable plus delay"
 LOOKED_BACK_S = 1800.0
 
 
-class Passage(NamedTuple):
+class RecordedVisit(NamedTuple):
     """A recorded visit. It `came_s` at its arrival, or else at its departure."""
 
     vehicle_id: str
@@ -26,11 +26,13 @@ class Passage(NamedTuple):
     came_s: float
 
 
-Predictor = Callable[[StopEvent, Passage, Passage, float], float]
+Predictor = Callable[[StopEvent, RecordedVisit, RecordedVisit, float], float]
 """From a bus's latest event and that event's visit: when it will come to a later one, as of now."""
 
 
-def _timetable_plus_delay(event: StopEvent, last: Passage, to: Passage, now_s: float) -> float:
+def _timetable_plus_delay(
+    event: StopEvent, last: RecordedVisit, to: RecordedVisit, now_s: float
+) -> float:
     return timetable_plus_delay_s(to.scheduled, event.time - last.scheduled, now_s)
 
 
@@ -39,7 +41,7 @@ class Judge:
 
     def __init__(self, visits: pl.DataFrame, rivals: Mapping[str, Predictor] | None = None) -> None:
         timed = visits.with_columns(came_s=pl.coalesce("arrival", "departure"))
-        self._visits = timed.select(Passage._fields).drop_nulls().sort("came_s")
+        self._visits = timed.select(RecordedVisit._fields).drop_nulls().sort("came_s")
         self._rivals = {YARDSTICK: _timetable_plus_delay, **(rivals or {})}
         self._latest: dict[str, StopEvent] = {}
         self.accuracy: defaultdict[str, Accuracy] = defaultdict(Accuracy)
@@ -71,11 +73,13 @@ class Judge:
                         predicted_s = predict(event, last, to, now_s)
                         self.accuracy[name].add(horizon, to.came_s - predicted_s)
 
-    def _passages_around(self, now_s: float) -> dict[tuple[str, str | None], dict[int, Passage]]:
+    def _passages_around(
+        self, now_s: float
+    ) -> dict[tuple[str, str | None], dict[int, RecordedVisit]]:
         """By vehicle and trip, and then by `stop_sequence`."""
         span_s = pl.Series([now_s - LOOKED_BACK_S, now_s + FURTHEST_S])
         first, end = self._visits["came_s"].search_sorted(span_s)
-        found = defaultdict[tuple[str, str | None], dict[int, Passage]](dict)
-        for passage in map(Passage._make, self._visits[first:end].iter_rows()):
+        found = defaultdict[tuple[str, str | None], dict[int, RecordedVisit]](dict)
+        for passage in map(RecordedVisit._make, self._visits[first:end].iter_rows()):
             found[passage.vehicle_id, passage.trip_id].setdefault(passage.stop_sequence, passage)
         return found

@@ -36,7 +36,7 @@ CAVEAT = (
 
 
 @dataclass
-class Advice:
+class HoldTotals:
     """Totals for one kind of bus."""
 
     events: int = 0
@@ -58,12 +58,12 @@ class Advice:
 
 
 @dataclass
-class Summary:
+class ReplaySummary:
     outcomes: Counter[tuple[Status, Reason]] = field(default_factory=Counter)
     mid_route: int = 0
     mid_route_advised: int = 0
-    bunched: Advice = field(default_factory=Advice)
-    gapped: Advice = field(default_factory=Advice)
+    bunched: HoldTotals = field(default_factory=HoldTotals)
+    gapped: HoldTotals = field(default_factory=HoldTotals)
     first_rejections: dict[Reason, str] = field(default_factory=dict)
     """The service's own words, the first time that it gave each reason."""
     accuracy: Mapping[str, Accuracy] = field(default_factory=dict)
@@ -136,13 +136,13 @@ def replay(
     progress: Callable[[int], object] = lambda _: None,
     watched_from_s: float = math.inf,
     judged: tuple[Judge, Callable[[], bytes]] | None = None,
-) -> Summary:
+) -> ReplaySummary:
     """Send `recorded_events` to a client's or a controller's `handle`.
 
     From `watched_from_s` on, the batches are small enough for the buses to move smoothly.
     `judged` is a judge of the predictions, and what fetches the TripUpdates feed for it.
     """
-    summary = Summary()
+    summary = ReplaySummary()
     for period in _between_polls(events) if judged else [events]:
         for batch in _batches(period, watched_from_s):
             sent = [StopEvent(**row) for row in batch.drop("mid_route").to_dicts()]
@@ -185,7 +185,7 @@ def _batches(events: pl.DataFrame, watched_from_s: float) -> Iterator[pl.DataFra
         yield from together.iter_slices(BATCH)
 
 
-def print_summary(summary: Summary, console: Console) -> None:
+def print_summary(summary: ReplaySummary, console: Console) -> None:
     total = summary.outcomes.total()
     outcomes = _table(["Status", "Reason"], ["Events", "Share"])
     for (status, reason), count in sorted(summary.outcomes.items()):
@@ -212,7 +212,7 @@ def print_summary(summary: Summary, console: Console) -> None:
     _print_accuracy(summary, console)
 
 
-def _print_accuracy(summary: Summary, console: Console) -> None:
+def _print_accuracy(summary: ReplaySummary, console: Console) -> None:
     if not summary.accuracy:
         why = summary.unjudged or "no bus came to a stop within 15 minutes of a prediction"
         console.print(f"The predictions for riders' apps were not checked: {why}", markup=False)

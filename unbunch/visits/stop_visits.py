@@ -9,7 +9,7 @@ import polars as pl
 from unbunch.errors import FeedError
 from unbunch.visits.cells import Cells, Reading
 from unbunch.visits.notes import Notes
-from unbunch.visits.tables import Layout, Table
+from unbunch.visits.tables import RecordTable, TableLayout
 from unbunch.visits.trips_performed import OUT_OF_SERVICE, RUN
 
 ADVICE_COLUMNS = (
@@ -21,7 +21,7 @@ ADVICE_COLUMNS = (
     "interpolated_over_s",
 )
 """What a journal's export adds to TIDES."""
-STOP_VISITS = Layout.of(
+STOP_VISITS = TableLayout.of(
     ("service_date", "trip_id_performed"),
     "service_date",
     "trip_id_performed trip_id",
@@ -50,7 +50,9 @@ STOP_VISITS = Layout.of(
 _COUNTS = re.compile(r"board|alight|(^|_)(ons?|offs?)[0-9]*($|_[0-9]+$|_front|_rear|_back|_door)")
 
 
-def table_visits(table: Table, layout: Layout, reading: Reading) -> Iterator[pl.DataFrame]:
+def table_visits(
+    table: RecordTable, layout: TableLayout, reading: Reading
+) -> Iterator[pl.DataFrame]:
     """The usable rows, in parts."""
     name, notes, filled = table.name, reading.notes, Counter[str]()
     used = layout.found_in(table.header).values()

@@ -42,7 +42,7 @@ _PARQUET_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     """The columns of one kind of table."""
 
     names: Mapping[str, Sequence[str]]
@@ -50,14 +50,14 @@ class Layout:
     required: Sequence[str]
 
     @classmethod
-    def of(cls, required: Sequence[str], *columns: str) -> "Layout":
+    def of(cls, required: Sequence[str], *columns: str) -> "TableLayout":
         """Each column is its names, with the standard one first and spaces between."""
         return cls({names[0]: names for names in map(str.split, columns)}, required)
 
-    def renamed(self, columns: Mapping[str, str]) -> "Layout":
+    def renamed(self, columns: Mapping[str, str]) -> "TableLayout":
         """With a user's own names for some columns, which must then be there."""
         given = {name: [theirs] for name, theirs in columns.items() if name in self.names}
-        return Layout({**self.names, **given}, list(dict.fromkeys([*self.required, *given])))
+        return TableLayout({**self.names, **given}, list(dict.fromkeys([*self.required, *given])))
 
     def found_in(self, header: Sequence[str]) -> dict[str, str]:
         """By standard name, the header's."""
@@ -73,13 +73,13 @@ class Layout:
 
 
 @dataclass(frozen=True)
-class Table:
+class RecordTable:
     name: str
     header: list[str]
     rows: Callable[[Sequence[str]], Iterator[pl.DataFrame]]
     """Gives those of the file's columns, and `row`. It can be called once."""
 
-    def parts(self, layout: Layout) -> Iterator[pl.DataFrame]:
+    def parts(self, layout: TableLayout) -> Iterator[pl.DataFrame]:
         """Some rows at a time, with the columns of the layout that the file has, and `row`.
 
         Text is null where it is blank or `NA`. Parquet's other columns keep their types.
@@ -102,7 +102,7 @@ def _ahead(parts: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
 
 
 @contextmanager
-def open_table(file: File, layouts: Sequence[Layout], notes: Notes) -> Iterator[Table]:
+def open_table(file: File, layouts: Sequence[TableLayout], notes: Notes) -> Iterator[RecordTable]:
     """Its header has what one of the layouts requires."""
 
     def missing_from(header: list[str]) -> list[str]:
@@ -116,7 +116,7 @@ def open_table(file: File, layouts: Sequence[Layout], notes: Notes) -> Iterator[
             text = stack.enter_context(io.TextIOWrapper(data, "utf-8-sig", "surrogateescape"))
             header = find_header(text, file.name, missing_from)
             rows = partial(_text_rows, data, text, file.name, header, notes)
-            yield Table(file.name, header.columns, rows)
+            yield RecordTable(file.name, header.columns, rows)
             return
         path = file.path if isinstance(data, io.BufferedReader) else None
         with _reading_parquet(file.name):
@@ -128,7 +128,7 @@ def open_table(file: File, layouts: Sequence[Layout], notes: Notes) -> Iterator[
             names = {column_name(column): column for column in source.collect_schema()}
         if absent := missing_from(list(names)):
             raise FeedError(f"{file.name} has no column {', '.join(absent)}")
-        yield Table(file.name, list(names), partial(_parquet_rows, source, file.name, names))
+        yield RecordTable(file.name, list(names), partial(_parquet_rows, source, file.name, names))
 
 
 def _check_size(name: str, rows: int = 0, size_bytes: int = 0) -> None:

@@ -11,7 +11,7 @@ import polars as pl
 
 from unbunch.control.schedule import Schedule, start_seconds
 from unbunch.errors import FeedError
-from unbunch.positions.following import FORGET_S, Passage
+from unbunch.positions.following import FORGET_S, StopCrossing
 from unbunch.positions.hindsight import follow_archived
 from unbunch.positions.matching import Sighting, TripMatcher
 from unbunch.positions.naming import VehicleNames, leaps
@@ -125,14 +125,14 @@ def _told_apart(sightings: list[Sighting]) -> list[list[Sighting]]:
 class _Pass:
     """One bus's way along one trip, until it changes trip, starts over or falls silent."""
 
-    first: Passage
-    latest: Passage
+    first: StopCrossing
+    latest: StopCrossing
     visits: list[tuple[str, int, float | None, float | None, float | None]] = field(
         default_factory=list
     )
     """`_STOPS`."""
 
-    def goes_on_with(self, passage: Passage, sequence: int) -> bool:
+    def goes_on_with(self, passage: StopCrossing, sequence: int) -> bool:
         track, before = passage.track, self.latest.track
         return (
             sequence >= self.visits[-1][1]
@@ -142,12 +142,12 @@ class _Pass:
         )
 
 
-def _name(passage: Passage) -> tuple[str | None, str | None, str, date | None]:
+def _name(passage: StopCrossing) -> tuple[str | None, str | None, str, date | None]:
     run = passage.track.run
     return None if run.extra else run.trip_id, run.start_time, run.route_id, run.service_date
 
 
-def _passes(passages: list[Passage]) -> list[_Pass]:
+def _passes(passages: list[StopCrossing]) -> list[_Pass]:
     passes = list[_Pass]()
     for passage in passages:
         track, kind, position, time_s, report = passage
@@ -167,7 +167,7 @@ def _passes(passages: list[Passage]) -> list[_Pass]:
     return passes
 
 
-def _run(first: Passage, schedule: Schedule) -> tuple[object, ...]:
+def _run(first: StopCrossing, schedule: Schedule) -> tuple[object, ...]:
     """`_RUNS`."""
     (trip_id, start_time, route_id, day), vehicle_id = _name(first), first.report.vehicle_id
     lap = None if day else f"run{first.time_s:.0f}"

@@ -8,9 +8,9 @@ import polars as pl
 from unbunch.network.calendar import day_start_s
 from unbunch.visits.cells import Cells, Reading
 from unbunch.visits.files import File
-from unbunch.visits.tables import Layout, open_table
+from unbunch.visits.tables import TableLayout, open_table
 
-TRIPS_PERFORMED = Layout.of(
+TRIPS_PERFORMED = TableLayout.of(
     ("service_date", "trip_id_performed"),
     *("service_date", "trip_id_performed", "trip_id_scheduled"),
     *("vehicle_id", "route_id", "direction_id", "block_id"),

@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 
 from training.dqn.learner import CONDITIONS, Dqn, Environment, QNetwork, load_weights
-from training.dqn.settings import Settings
+from training.dqn.settings import DqnSettings
 from training.simulator.simulation import Simulation
 from training.simulator.stage import set_stage, stage_day
 from unbunch import Controller, load_network
@@ -15,9 +15,9 @@ from unbunch.scenarios.scenario import prepare_scenario
 
 def test_the_served_dqn_holds_as_the_learner_does_and_keeps_buses_apart():
     controller = Controller("campus-a", "dqn-campus")
-    stage, q = set_stage(prepare_scenario(load_network("campus-a"))), QNetwork(Settings(), 0)
+    stage, q = set_stage(prepare_scenario(load_network("campus-a"))), QNetwork(DqnSettings(), 0)
     load_weights(q, controller.policy.bundle)
-    environment = Environment(stage, controller.policy.stops.vectors, Settings())
+    environment = Environment(stage, controller.policy.stops.vectors, DqnSettings())
     _, learned = environment.run_day(TUNING_SEEDS, Dqn(q, environment).greedy)
 
     day, proposals_s = stage_day(stage, draw_day(stage.scenario, TUNING_SEEDS, CONDITIONS)), set()

@@ -6,14 +6,14 @@ import torch
 
 from tests.networks import loop_network
 from training.dqn.learner import Dqn, Environment, QNetwork, reward
-from training.dqn.settings import Inputs, Preset, Settings
+from training.dqn.settings import DqnSettings, Preset, StopInputs
 from training.simulator.stage import set_stage
 from unbunch import load_network
 from unbunch.core.observation import Observation
 from unbunch.embeddings.cache import stop_table
 from unbunch.scenarios.scenario import prepare_scenario
 
-SHORT = Settings(Preset.PAPER, Inputs.SPACING, days=7, updates=5, batch=16)
+SHORT = DqnSettings(Preset.PAPER, StopInputs.SPACING, days=7, updates=5, batch=16)
 
 
 def learner(settings=SHORT):
@@ -28,7 +28,7 @@ def learner(settings=SHORT):
 def test_the_papers_reward_has_its_three_terms_and_charges_a_bunching_once():
     even = Observation(has_leader=True, forward_headway_s=300, mean_headway_s=300)
     bunched = replace(even, forward_headway_s=30, forward_spacing=0.1, backward_spacing=1.5)
-    settings = Settings(Preset.PAPER, bunching_penalty=2.0, hold_cost=0.3)
+    settings = DqnSettings(Preset.PAPER, bunching_penalty=2.0, hold_cost=0.3)
     assert reward(even, 20, even, settings) == pytest.approx(-0.1)
     assert reward(even, 0, bunched, settings) == pytest.approx(-2.7)
     assert reward(bunched, 0, bunched, settings) == pytest.approx(-0.7)
@@ -42,7 +42,7 @@ def test_the_reward_in_time_charges_unequal_headways_and_a_fleet_that_slows_even
             backward_headway_s=behind_s,
             mean_headway_s=300,
         )
-        return reward(Observation(), hold_s, after, Settings())
+        return reward(Observation(), hold_s, after, DqnSettings())
 
     assert gained(300, 300, 60) == pytest.approx(-0.05)
     assert gained(360, 360) == pytest.approx(-0.1 * 0.4)
@@ -69,7 +69,7 @@ def test_it_learns_that_a_costly_hold_pays_at_the_next_stop():
 
 
 def test_a_transition_follows_one_bus_to_its_next_stop():
-    transitions, _ = learner(replace(SHORT, inputs=Inputs.STOP_ID)).environment.run_day(
+    transitions, _ = learner(replace(SHORT, inputs=StopInputs.STOP_ID)).environment.run_day(
         1, lambda state: 1
     )
     assert len(transitions) > 20
@@ -79,7 +79,7 @@ def test_a_transition_follows_one_bus_to_its_next_stop():
 
 def test_a_bus_that_is_advised_again_is_charged_for_the_hold_that_it_keeps():
     stage = set_stage(prepare_scenario(load_network("campus-a")))
-    settings = Settings(inputs=Inputs.STOP_ID, hold_cost=3000.0)
+    settings = DqnSettings(inputs=StopInputs.STOP_ID, hold_cost=3000.0)
     environment = Environment(stage, stop_table(stage.scenario.network, None).vectors, settings)
     random = np.random.default_rng(0)
     transitions, _ = environment.run_day(1, lambda state: int(random.integers(1, 4)))

@@ -7,7 +7,7 @@ from tests.networks import EIGHT, corridor_network, line_network
 from tests.training.h2o import toy
 from training.h2o.settings import PRESETS
 from training.offline.dataset import (
-    Manifest,
+    DatasetManifest,
     read_episode,
     read_manifest,
     write_episode,
@@ -73,7 +73,7 @@ def test_a_dataset_of_version_1_trains_the_default_preset_and_holds_scale_to_the
         episode = entry.seed, entry.demand, entry.behaviour, bare, entry.account
         entries.append(write_episode(tmp_path / "old", *episode))
     write_manifest(
-        tmp_path / "old", Manifest(replace(new.plan, limits_sha256=None), tuple(entries))
+        tmp_path / "old", DatasetManifest(replace(new.plan, limits_sha256=None), tuple(entries))
     )
     assert train(folder, tmp_path, "--dataset", tmp_path / "old", "--limits=street") == 0
     assert "collected under other limits" in capsys.readouterr().err

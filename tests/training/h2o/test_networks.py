@@ -8,7 +8,7 @@ from scipy.integrate import quad
 from tests.training.h2o import toy
 from training.export import export_actor
 from training.h2o.networks import Actor, Agent, Deployed, Hurdle, Scales, canonical
-from training.h2o.settings import PRESETS, Settings
+from training.h2o.settings import PRESETS, H2oSettings
 from unbunch.bundle.actor import open_session
 from unbunch.bundle.batch import ACTION, raw_states
 
@@ -68,7 +68,7 @@ def test_the_paper_preset_makes_the_published_number_of_updates():
 @pytest.fixture
 def agent():
     """With weights large enough for every input to matter."""
-    agent = Agent(toy.SCALES, Settings(slot_width=16, width=32))
+    agent = Agent(toy.SCALES, H2oSettings(slot_width=16, width=32))
     with torch.no_grad():
         for weight in agent.parameters():
             weight.normal_(0, 0.25)

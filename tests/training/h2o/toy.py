@@ -11,12 +11,12 @@ import torch
 
 from training.h2o.networks import Deployed, Scales
 from training.h2o.rollout import Rollout
-from training.h2o.settings import Settings, TripSettings
+from training.h2o.settings import H2oSettings, TripSettings
 from unbunch.bundle.batch import ACTION, SystemCounts, batch_rows, hold_of, raw_states
 from unbunch.core.observation import Observation
 
 SCALES = Scales(services=2, stops=10, headway_s=300.0, waiting=100.0, aboard=100.0)
-SMALL = Settings(slot_width=16, width=32, critic_batch=64, actor_batch=64, polyak=0.05)
+SMALL = H2oSettings(slot_width=16, width=32, critic_batch=64, actor_batch=64, polyak=0.05)
 TINY = replace(
     SMALL, iql_updates=7, critic_from=4, actor_from=8, ramp_until=12, events=17, ratio_warm_up=2
 )

@@ -10,7 +10,7 @@ import pytest
 from tests.networks import DAILY, line_network, loop_network
 from tests.training.retime.routes import BUSES, interlined, shuttle
 from training.fit.folder import Origin
-from training.retime.days import Replay
+from training.retime.days import ReplayedDays
 from training.retime.plan import Plan, dimensions, plan_at
 from training.retime.publishing import with_new_day
 from training.retime.running_times import RunningTimes
@@ -167,7 +167,7 @@ def test_a_new_timetable_meets_the_same_riders_and_the_same_mean_running_times()
     assert set(mean_run_s(new)) == {0.0, 75.0, 60.0}
 
     day, other = (draw_day(today, seed, Conditions(drained=True)) for seed in (1, 2))
-    replayed = Replay(today, new, built.copied).of(day, other)
+    replayed = ReplayedDays(today, new, built.copied).of(day, other)
     assert np.array_equal(replayed.riders.start_s, day.riders.start_s)
     assert np.array_equal(replayed.disturbances.run_s[:11], day.disturbances.run_s[:11])
 
@@ -178,7 +178,7 @@ def test_riders_who_go_by_the_timetable_come_for_the_new_one():
     today, built = prepare_scenario(network, STREET), retimed(network, buses=1)
     new = prepare_scenario(built.network, STREET)
     day = draw_day(today, 1, Conditions(drained=True))
-    riders = Replay(today, new, built.copied).of(day, day).riders
+    riders = ReplayedDays(today, new, built.copied).of(day, day).riders
     first = (riders.origin == 0)[: riders.count] & (day.riders.timed_for >= 0)
     lead_s = np.subtract.outer(starts_s(built.network, 0), riders.start_s[: riders.count][first])
     assert first.sum() > 10

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from sumo_bridge.driving.fleet import Fleet
+from sumo_bridge.driving.fleet import SumoFleet
 from sumo_bridge.episode import run_day
 from tests.networks import DAY, EIGHT, START_S, line_network
 from training.visit_calibration.fitting import fit_network
@@ -39,7 +39,7 @@ def run_counted(day):
     """The day's trace, and its alightings by visit. A trace does not say who rode which bus."""
     run_of = {}
 
-    class CountingFleet(Fleet):
+    class CountingFleet(SumoFleet):
         def follow(self, now_s):
             super().follow(now_s)
             if now_s % 30 == 0:  # No ride is as short as this.
@@ -47,7 +47,7 @@ def run_counted(day):
                     run_of.update(dict.fromkeys(map(int, bus.aboard), bus.runs[0]))
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("sumo_bridge.episode.Fleet", CountingFleet)
+        patch.setattr("sumo_bridge.episode.SumoFleet", CountingFleet)
         trace = run_day(day, None).trace
     visit = [STOPS * run + day.riders.destination[rider] for rider, run in run_of.items()]
     return trace, np.bincount(visit, minlength=len(trace.load))

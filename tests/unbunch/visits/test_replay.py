@@ -6,7 +6,7 @@ from rich.console import Console
 from tests.written_visits import visits_as_written
 from unbunch.control.decisions import Decision, Reason, Status
 from unbunch.errors import FeedError
-from unbunch.visits.replay import Summary, print_summary, recorded_events
+from unbunch.visits.replay import ReplaySummary, print_summary, recorded_events
 
 T = 1_567_500_000
 HEADER = (
@@ -78,7 +78,7 @@ def advised(headway_s, proposal_s, hold_s):
 
 
 def test_means_are_over_advised_mid_route_events_by_headway():
-    summary = Summary()
+    summary = ReplaySummary()
     for decision in (
         advised(30, 50, 40),
         advised(74, 30, 10),
@@ -97,7 +97,7 @@ def test_means_are_over_advised_mid_route_events_by_headway():
 
 
 def test_an_id_from_the_file_is_shown_as_text():
-    summary = Summary()
+    summary = ReplaySummary()
     detail = "no trip [/bold]\x1b[2J"
     summary.add(Decision(Status.REJECTED, Reason.UNKNOWN_TRIP, "welfare", detail=detail), True)
     console = Console()

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
 
-from unbunch.control.hold_checks import Compliance
+from unbunch.control.hold_checks import RecentCompliance
 from unbunch.control.reporting import reporting_shares
 from unbunch.control.runs import TRACKED_S, TrackedRun
 from unbunch.control.state import FleetState
@@ -23,9 +23,9 @@ from unbunch.control.view.records import (
     Passage,
     Prediction,
     RouteCounts,
+    RunTrail,
     RunView,
     Start,
-    Trail,
 )
 from unbunch.control.view.runs import has_its_bus, run_view, scheduled_view
 from unbunch.control.view.starts import next_starts, start_of, unfinished_runs
@@ -64,7 +64,7 @@ class FleetView:
             if bus and bus.on_the_road and line_of[bus.run.trip.pattern] == line
         ]
 
-    def trails(self, line: int) -> list[Trail]:
+    def trails(self, line: int) -> list[RunTrail]:
         """Of the runs that have reported in the last 70 minutes."""
         return list(map(self._trail, self._registry.reported_runs([line])))
 
@@ -157,7 +157,7 @@ class FleetView:
     def headway_cv(self, route_id: str) -> float | None:
         return self._state.regularity.route_cv(route_id, self.now_s)
 
-    def compliance(self, route_id: str) -> Compliance:
+    def compliance(self, route_id: str) -> RecentCompliance:
         return self._state.recent_holds.compliance(route_id, self.now_s)
 
     def reporting_shares(self) -> Iterator[tuple[str, float | None]]:
@@ -193,14 +193,14 @@ class FleetView:
                 if state_of(self._registry, reported, self.now_s) == "running":
                     yield tracked
 
-    def _trail(self, tracked: TrackedRun) -> Trail:
+    def _trail(self, tracked: TrackedRun) -> RunTrail:
         visits, first = self._registry.fleet.visits, tracked.run.first_visit
         passages = [
             Passage(at, visits.left_s[first + at], visits.held_s[first + at], issued)
             for at in range(tracked.run.position + 1)
             for issued in [at not in tracked.unissued]
         ]
-        return Trail(tracked.vehicle_id, run_view(self._registry, tracked), passages)
+        return RunTrail(tracked.vehicle_id, run_view(self._registry, tracked), passages)
 
     def _hold_share(self, lines: list[int], running: list[TrackedRun]) -> float:
         if not running:

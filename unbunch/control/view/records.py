@@ -78,7 +78,7 @@ class Relief(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Connection:
+class ConnectionWait:
     """A timed transfer at which the onward bus is to wait for the feeder's riders."""
 
     feeder: RunView
@@ -117,9 +117,9 @@ class BusView:
     """Its driver had been given the hold that shadow mode is keeping back."""
     gaps: Gaps | None = None
     relief: Relief | None = None
-    waits_for: tuple[Connection, ...] = ()
+    waits_for: tuple[ConnectionWait, ...] = ()
     """On its trip or its next."""
-    awaited_by: tuple[Connection, ...] = ()
+    awaited_by: tuple[ConnectionWait, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -159,7 +159,7 @@ class Passage(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Trail:
+class RunTrail:
     """The stops that a run has come to."""
 
     vehicle_id: str | None

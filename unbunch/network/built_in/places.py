@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Place:
+class PlaceKind:
     boarding: float
     """Relative to an ordinary stop, as is `alighting`."""
     alighting: float
@@ -18,7 +18,7 @@ class Place:
 
 
 PLACES = {
-    "housing": Place(
+    "housing": PlaceKind(
         2.2,
         0.6,
         (
@@ -29,7 +29,7 @@ PLACES = {
             ("Linden Towers", "High-rise homes for 1,200 residents"),
         ),
     ),
-    "education": Place(
+    "education": PlaceKind(
         1.8,
         2.2,
         (
@@ -41,7 +41,7 @@ PLACES = {
         ),
         surge_share=0.7,
     ),
-    "station": Place(
+    "station": PlaceKind(
         3.5,
         3.0,
         (
@@ -52,7 +52,7 @@ PLACES = {
         ),
         surge_share=0.5,
     ),
-    "parking": Place(
+    "parking": PlaceKind(
         1.6,
         0.3,
         (
@@ -62,7 +62,7 @@ PLACES = {
             ("Ring Road P+R", "Motorists park here and take the bus into town"),
         ),
     ),
-    "work": Place(
+    "work": PlaceKind(
         0.5,
         1.6,
         (
@@ -72,7 +72,7 @@ PLACES = {
             ("Foundry Road", "Factories and warehouses; workers alight here"),
         ),
     ),
-    "shopping": Place(
+    "shopping": PlaceKind(
         1.2,
         1.3,
         (
@@ -82,7 +82,7 @@ PLACES = {
             ("High Street", "A row of retail stores"),
         ),
     ),
-    "health": Place(
+    "health": PlaceKind(
         0.7,
         1.1,
         (
@@ -92,7 +92,7 @@ PLACES = {
             ("Cancer Center", "Treatment wards with appointments all day"),
         ),
     ),
-    "leisure": Place(
+    "leisure": PlaceKind(
         0.3,
         0.4,
         (
@@ -102,7 +102,7 @@ PLACES = {
             ("Boathouse", "Lakeside park with an occasional walker"),
         ),
     ),
-    "street": Place(
+    "street": PlaceKind(
         0.3,
         0.3,
         (
