@@ -24,7 +24,7 @@ from unbunch.pilot.report import PILOT_FILE, write_report
 from unbunch.results.report import REPORT_FILE
 from unbunch.terminal import printable
 from unbunch.visits import options as opt
-from unbunch.visits.journal import is_journal
+from unbunch.visits.journal import served_network
 from unbunch.visits.records import read_records
 
 app = typer.Typer(
@@ -65,10 +65,7 @@ def plan_pilot(
         options = opt.record_options(
             dates=dates, exclude_dates=exclude_dates, column=column, local_times=local_times
         )
-        served = loaded
-        if is_journal(records):
-            with closing(open_journal(records, writing=False)) as journal:
-                served = journal_network(journal, loaded, chosen_fleet(journal, None))
+        served = served_network(records, loaded, None)
         recorded = read_records(records, served, options)
         opt.print_notes(recorded.notes)
         need = days_needed(line_days(recorded, served), groups, effect)

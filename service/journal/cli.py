@@ -10,9 +10,8 @@ import typer
 
 from service.journal import export
 from service.journal.opening import open_journal
-from service.journal.runs import chosen_fleet
 from service.journal.store import Gaps, Journal
-from service.journal.timetables import journal_network
+from service.journal.timetables import stored_network
 from unbunch.errors import JournalError
 from unbunch.visits.options import print_notes
 from unbunch.visits.records import RecordOptions, store_records
@@ -80,8 +79,7 @@ def _span(first: datetime | None, last: datetime | None) -> tuple[date, date]:
 
 
 def _export_package(state: str, out: Path, span: tuple[date, date], simulation: str | None) -> None:
-    with closing(open_journal(state, writing=False)) as journal:
-        network = journal_network(journal, None, chosen_fleet(journal, simulation))
+    network = stored_network(state, None, simulation)
     records = store_records(state, network, RecordOptions((span,), simulation_id=simulation))
     write_package(records, network, out)
     print_notes(records.notes)

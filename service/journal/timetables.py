@@ -4,7 +4,8 @@ import json
 import zlib
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
+from contextlib import closing
 from datetime import date, datetime
 from itertools import pairwise
 from typing import NamedTuple
@@ -13,13 +14,15 @@ from zoneinfo import ZoneInfo
 import msgspec
 
 from service.journal.entries import BatchEntry
-from service.journal.store import Journal, entries_after, entries_backwards
+from service.journal.opening import open_journal
+from service.journal.runs import chosen_fleet
+from service.journal.store import Journal, checked_header, entries_after, entries_backwards
 from unbunch.control.schedule import DAY_CHANGES_S
 from unbunch.errors import JournalError, NetworkError
 from unbunch.network.calendar import ONE_DAY, effective_date, joined
 from unbunch.network.model import Network, Span
 from unbunch.network.store import network_from, network_json
-from unbunch.network.versions import Version, combine, until_it_begins
+from unbunch.network.versions import Version, combine, on_routes, until_it_begins
 
 HEADER_KEY = "timetables"
 
@@ -75,7 +78,8 @@ def continued(journal: Journal, loaded: Network, now_s: float | None) -> Network
 def journal_network(journal: Journal, given: Network | None, simulation_id: str | None) -> Network:
     """One network, in which each date has the timetable that most of its events came under.
 
-    `given` stands for a timetable that was not stored, and for one that has the same trips.
+    `given` stands for a timetable that was not stored, and for one that has the same trips on its
+    routes. Only those routes are kept.
     """
     served, versions = served_in(journal.header()), list[Version]()
     for place, spans in _dates_served(journal, served, simulation_id).items():
@@ -85,12 +89,20 @@ def journal_network(journal: Journal, given: Network | None, simulation_id: str 
                 f"the journal {journal.name} lacks a timetable that it ran under: "
                 "give one to `unbunch visits`"
             )
-        if given and _has_same_trips(network, given):
-            network = given
-        if versions and _has_same_trips(network, versions[-1].network):
+        if given:
+            network = on_routes(network, {route.id for route in given.routes})
+            network = given if not network.trips or _trips(network) == _trips(given) else network
+        if versions and _trips(network) == _trips(versions[-1].network):
             spans += versions.pop().spans
         versions.append(Version(network, joined(spans)))
     return combine(versions) if len(versions) > 1 else versions[0].network
+
+
+def stored_network(state: str, given: Network | None, simulation_id: str | None) -> Network:
+    """For the reader of recorded service too, which finds this by its entry point."""
+    with closing(open_journal(state, writing=False)) as journal:
+        checked_header(journal)
+        return journal_network(journal, given, chosen_fleet(journal, simulation_id))
 
 
 def _dates_served(
@@ -111,8 +123,12 @@ def _dates_served(
     return spans
 
 
-def _has_same_trips(one: Network, other: Network) -> bool:
-    return (one.trips, one.timings, one.calendars) == (other.trips, other.timings, other.calendars)
+def _trips(network: Network) -> set[Hashable]:
+    timings, calendars = network.timings, network.calendars
+    return {
+        (trip.id, trip.start_s, trip.frequencies, timings[trip.timing], calendars[trip.calendar])
+        for trip in network.trips
+    }
 
 
 def _service_date(time_s: float, timezone: str) -> date:

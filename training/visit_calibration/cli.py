@@ -9,9 +9,11 @@ import typer
 from training.visit_calibration.calibration import calibrate_network
 from training.visit_calibration.section import calibration_page
 from unbunch.files import write_atomically
+from unbunch.network.carry_over import carry_over
 from unbunch.network.store import load_network, save_network
 from unbunch.terminal import printable
 from unbunch.visits import options
+from unbunch.visits.journal import served_network
 from unbunch.visits.records import read_records
 
 app = typer.Typer()
@@ -40,8 +42,10 @@ def calibrate(
     )
     page = out.with_name(f"{out.stem}-check.html")
     loaded = load_network(network)
-    calibrated = calibrate_network(loaded, read_records(records, loaded, chosen))
-    save_network(calibrated.network, out)
+    served = served_network(records, loaded, simulation)
+    calibrated = calibrate_network(served, read_records(records, served, chosen))
+    fitted = calibrated.network
+    save_network(fitted if served is loaded else carry_over(loaded, fitted).network, out)
     write_atomically(page, calibration_page(calibrated))
     print_calibration(calibrated.facts(), calibrated.cautions)
     typer.echo(f"Wrote {out}, and plots of recorded against simulated headways in {page}")

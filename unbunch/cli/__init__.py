@@ -16,6 +16,7 @@ from unbunch.terminal import printable
 SUMMARIES = {
     "demo": "Run the service on simulated buses and compare with no control.",
     "network": "Make a network file from a GTFS feed, and fit it to recorded visits.",
+    "from-records": "Make a network from recorded stop visits, where no GTFS feed matches them.",
     "calibrate": "Fit run times, dwell and demand to recorded stop visits.",
     "diagnose": "Report where, when and why recorded buses bunch.",
     "retime": "Hold, mend the timetable, or add a bus? Compare them, and write a new GTFS feed.",

@@ -19,6 +19,7 @@ from unbunch.pool.options import RayAddress, Workers
 from unbunch.results.report import REPORT_FILE
 from unbunch.terminal import printable
 from unbunch.visits import options
+from unbunch.visits.journal import served_network
 from unbunch.visits.records import store_records
 
 PRINTED_LINES = 10
@@ -96,6 +97,7 @@ def diagnose_records(
         cache=cache or out / "cache",
     )
     network = options.load_gtfs_or_network(source, route, strict)
+    network = served_network(records, network, simulation)
     recorded = store_records(records, network, reading)
     options.print_notes(recorded.notes)
     terminal = Console(stderr=True)

@@ -9,6 +9,7 @@ from unbunch.errors import FeedError
 from unbunch.gtfs.options import Strict
 from unbunch.pool.options import RayAddress, Workers
 from unbunch.visits import options
+from unbunch.visits.journal import served_network
 from unbunch.visits.records import store_records
 from unbunch.visits.tides import write_package, write_table
 
@@ -49,6 +50,7 @@ def visits(
     if out.resolve() == Path(records).resolve().parent:
         raise FeedError(f"--out {out} is the folder of the records: name another")
     network = options.load_gtfs_or_network(source, route, strict)
+    network = served_network(records, network, simulation)
     found = store_records(records, network, chosen)
     (write_table if is_table else write_package)(found, network, out)
     options.print_notes(found.notes)

@@ -4,7 +4,7 @@ Each version's calendars are cut to its own dates, so nothing else needs to know
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Container, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import date, timedelta
 from itertools import chain, pairwise
@@ -114,6 +114,24 @@ def until_it_begins(live: Network, loaded: Network, today: date) -> Network:
         return loaded
     return combine(
         [Version(replace(live, trips=trips), before), Version(loaded, [(begins, date.max)])]
+    )
+
+
+def on_routes(network: Network, route_ids: Container[str]) -> Network:
+    """Without the other routes, nor any timed transfer."""
+    routes = [n for n, route in enumerate(network.routes) if route.id in route_ids]
+    if len(routes) == len(network.routes):
+        return network
+    route_at = {old: new for new, old in enumerate(routes)}
+    patterns = {n: each for n, each in enumerate(network.patterns) if each.route in route_at}
+    pattern_at = {old: new for new, old in enumerate(patterns)}
+    trips = (trip for trip in network.trips if trip.pattern in patterns)
+    return replace(
+        network,
+        routes=tuple(network.routes[n] for n in routes),
+        patterns=tuple(replace(each, route=route_at[each.route]) for each in patterns.values()),
+        trips=tuple(replace(trip, pattern=pattern_at[trip.pattern]) for trip in trips),
+        timed_transfers=(),
     )
 
 

@@ -1,16 +1,19 @@
 """Reads a journal's visits. The service owns the format, so it is reached by an entry point."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from datetime import date
 from importlib.metadata import entry_points
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from unbunch.delimited import PART_ROWS
-from unbunch.errors import JournalError
+from unbunch.errors import JournalError, NetworkError
+from unbunch.network.carry_over import carry_over
+from unbunch.network.model import Network
 
 
 class JournalVisit(NamedTuple):
@@ -67,13 +70,30 @@ def is_journal(source: str | Path) -> bool:
         return False
 
 
+def served_network(source: str | Path, given: Network, simulation_id: str | None) -> Network:
+    """The one to read some records against. A journal has the timetables that it ran under.
+
+    They get the routes, settings and calibration of `given`, which is itself kept where it fits.
+    """
+    if not is_journal(source):
+        return given
+    served: Network = _from_service("timetables")(str(source), given, simulation_id)
+    with suppress(NetworkError):  # They share no stop pattern.
+        return given if served is given else carry_over(served, given).network
+    return served
+
+
+def _from_service(name: str) -> Any:
+    if not (points := entry_points(group="unbunch.records", name=name)):
+        raise JournalError("this installation cannot read journals: install unbunch again")
+    return points[name].load()
+
+
 def read_journal(
     source: str | Path, simulation_id: str | None, kinds: pl.Schema
 ) -> tuple[pl.DataFrame, list[JournalCancellation], list[JournalClosure]]:
     """Its visits run by run, its cancelled runs and its closures. `kinds` types the columns."""
-    if not (points := entry_points(group="unbunch.records", name="journal")):
-        raise JournalError("this installation cannot read journals: install unbunch again")
-    read: Callable[..., Iterator[JournalRecord]] = points["journal"].load()
+    read: Callable[..., Iterator[JournalRecord]] = _from_service("journal")
     found, schema = read(str(source), simulation_id), {n: kinds[n] for n in JournalVisit._fields}
     parts, cancelled = [pl.DataFrame(schema=schema)], list[JournalCancellation]()
     closures = list[JournalClosure]()

@@ -12,7 +12,7 @@ from service import snapshots
 from service.http.middleware import Access
 from service.journal.timetables import continued, journal_network, served_in
 from service.maintenance import Files, Reloader, maintain_once, record_timetable
-from tests.networks import DAILY, DAY, line_network
+from tests.networks import DAILY, DAY, corridor_network, line_network
 from tests.reports import report
 from unbunch import Command
 from unbunch.network.calendar import calendars_on
@@ -101,6 +101,28 @@ def test_a_timetable_goes_once_its_entries_have_been_pruned(service, reload, rea
     assert journal.timetable(old.fingerprint)
     reload(replace(renumbered(), name="third"))
     assert (len(served_in(journal.header())), journal.timetable(old.fingerprint)) == (2, b"")
+
+
+@pytest.mark.parametrize("given", [OLD, renumbered(from_day=1)], ids=["old", "new"])
+def test_commands_read_each_day_under_its_own_timetable(
+    service, reload, state, unbunch, tmp_path, given
+):
+    drive(service, 0)
+    reload(renumbered())
+    drive(service, 1, "N")
+    save_network(given, path := tmp_path / "given.json")
+    for command in "visits", "diagnose":
+        code, printed = unbunch(command, path, state, "--out", tmp_path / command)
+        assert (code, "used 18 on 2 service dates" in printed) == (0, True), printed
+
+
+def test_the_network_that_is_given_chooses_the_routes(start, reopen):
+    service = start(network=corridor_network(trips=4), journal=reopen()).service
+    asyncio.run(record_timetable(service))
+    drive(service, 0)
+    assert journal_network(service.fleet_store.journal, OLD, None) is OLD
+    network = journal_network(service.fleet_store.journal, renumbered(), None)
+    assert (network.routes, network.trips) == (OLD.routes, OLD.trips)
 
 
 def test_a_package_spans_timetables_and_says_what_was_cancelled(
