@@ -105,7 +105,7 @@ def draw_riders(
         met = _draw_connections(scenario, alights, boarding, drained, random)
         met = met.where(~direct[layout.pattern[origin[met.rider]], layout.stop[met.final]])
         others = legs.where(~np.isin(legs.rider, met.rider))
-        legs = _SecondLegs(*map(np.concatenate, zip(others, met, strict=True)))
+        legs = _SecondLegs._make(map(np.concatenate, zip(others, met, strict=True)))
 
     count, changes = len(origin), len(legs.rider)
     next_leg = np.full(count + changes, NO_LEG)
