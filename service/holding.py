@@ -32,7 +32,7 @@ from unbunch.dispatch.commands import Command, Origin
 from unbunch.dispatch.idle_limits import idle_limits
 from unbunch.dispatch.limits_file import PUBLISHED_RULES
 from unbunch.errors import CommandError, JournalError, PilotError
-from unbunch.network.calendar import expiry_date
+from unbunch.network.calendar import effective_date, expiry_date
 from unbunch.network.model import Network
 from unbunch.pilot.plan import Plan
 from unbunch.policies import Policy
@@ -238,8 +238,13 @@ class HoldingService:
         found = self.fleet_store.warnings()
         found += [warning for source in self.other_warnings for warning in source()]
         found += self._file_warnings
-        last_date = expiry_date(self.live.network)
-        if last_date < datetime.fromtimestamp(self.real_time(), self.zone).date():
+        first_date, last_date = effective_date(self.live.network), expiry_date(self.live.network)
+        today = datetime.fromtimestamp(self.real_time(), self.zone).date()
+        if today < first_date and self.clock == "wall":
+            found.append(
+                f"the timetable begins only on {first_date}: import today's feed together with it"
+            )
+        if last_date < today:
             found.append(
                 f"the timetable's calendar expired on {last_date}: "
                 "import a current feed before serving live buses"

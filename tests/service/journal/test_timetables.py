@@ -153,3 +153,8 @@ def test_a_reload_leaves_the_event_loop_free_while_it_reads_redis(service, reloa
     reload(renumbered())
     assert threads
     assert get_ident() not in threads
+
+
+def test_a_new_service_with_only_next_weeks_timetable_says_so(start):
+    service = start(network=renumbered(from_day=7), clock="wall").service
+    assert any("begins only on 2026-06-09" in each for each in service.warnings())
