@@ -64,7 +64,7 @@ def plan_waits(
                 until_s, release_s = max(until_s, latest_s), max(release_s, soonest_s)
             first += 1
         if until_s > now_s and _is_at(fleet, run, position):
-            run.release_s = release_s
+            run.release_s = release_s if release_s < until_s else NEVER
         if ahead and _set_wait(fleet, run, position, until_s, now_s) and changed == NONE:
             changed = position
     return NONE if changed == NONE else _bus_to_tell(fleet, index, changed)
@@ -72,7 +72,7 @@ def plan_waits(
 
 @kernel
 def wait_for(fleet: Fleet, index: int, feeder: Feeder, now_s: float) -> tuple[float, float]:
-    """Until when a run waits for one feeder, and when it would be freed if that came as forecast.
+    """Until when a run waits for one feeder, and when it is likely to be freed: a last bus, sooner.
 
     Both are -NEVER if it does not wait. A bus that is not the last weighs the wait for the next,
     which those who change are spared, against the time that those aboard lose.
@@ -93,10 +93,11 @@ def wait_for(fleet: Fleet, index: int, feeder: Feeder, now_s: float) -> tuple[fl
     alighting = bringing.riders * fleet.lines[bringing.line].demand * there.alighting
     until_s = changed_s + alighting * fleet.parameters[0].alight_s + SPARE_S
     if last and heard and changed_s + CLOSE_S > free_s and _is_at(fleet, run, position):
-        until_s = latest_s  # The feeder's report ends the wait, and its silence does not.
-    elif changed_s <= free_s:
+        # The feeder's report ends the wait, and its silence does not.
+        return latest_s, clip(changed_s, free_s, latest_s)
+    if changed_s <= free_s:
         return -NEVER, -NEVER
-    elif coming and last:
+    if coming and last:
         until_s = max(until_s, in_s + LAST_MARGIN_S)
     elif coming:  # By one standard deviation, since the feeder may be a little later yet.
         until_s += sqrt(fleet.lines[bringing.line].variance_s * max(in_s - now_s, 0.0))
@@ -109,7 +110,7 @@ def wait_for(fleet: Fleet, index: int, feeder: Feeder, now_s: float) -> tuple[fl
         worth = run.load < run.capacity and fleet.parameters[0].wait_weight * spared_s > lost_s
         if silent or changed_s > latest_s or not worth:
             return -NEVER, -NEVER
-    return until_s, clip(changed_s, free_s, until_s)
+    return until_s, until_s
 
 
 @kernel

@@ -186,6 +186,14 @@ def test_riders_apps_show_the_wait_at_its_stop_and_after():
     assert after == pytest.approx(there + 60)
 
 
+def test_riders_apps_show_the_time_that_a_standing_bus_is_told():
+    fleet = waiting()
+    (prediction,) = fleet.view().predictions("t")
+    told_s = fleet.advice("t").depart_at
+    assert told_s > EIGHT + DUE_OUT
+    assert prediction.calls[0].shown_departure_s == told_s
+
+
 def test_riders_apps_show_when_a_last_bus_is_likely_to_go_and_not_its_limit():
     (prediction,) = waiting(LAST).view().predictions("t")
     shown_s = prediction.calls[0].shown_departure_s - EIGHT - 3600 * LAST
