@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from unbunch.results.comparison import COLUMNS
+from unbunch.results.columns import COLUMNS
 from unbunch.results.measures import Episode
 
 

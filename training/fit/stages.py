@@ -35,7 +35,8 @@ from unbunch.core.network_index import OperatingRules
 from unbunch.network.model import Network
 from unbunch.policies import ActorPolicy, Policy, load_policy
 from unbunch.pool import Pool
-from unbunch.results.comparison import NO_CONTROL, OBJECTIVE, Comparison, Outcome
+from unbunch.results.columns import OBJECTIVE
+from unbunch.results.comparison import NO_CONTROL, Comparison, Outcome
 from unbunch.results.measures import Episode
 from unbunch.results.verdict import standing
 from unbunch.scenarios.day import TUNING_SEEDS

@@ -14,7 +14,7 @@ from unbunch.network.model import Network
 from unbunch.pilot.analysis import EXCESS_WAIT
 from unbunch.pilot.findings import MEASURES, PilotFindings
 from unbunch.results.charts import Axis, Chart, Plot, round_axis
-from unbunch.results.comparison import LATE_STARTS
+from unbunch.results.columns import LATE_STARTS
 from unbunch.results.report import REPORT_FILE, render
 from unbunch.visits.compliance import LENGTHS_S, Compliance
 

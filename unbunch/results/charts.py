@@ -10,7 +10,8 @@ import numpy as np
 from unbunch.arrays import Floats, Ints
 from unbunch.network.layout import NO_PLATFORM
 from unbunch.network.model import Network
-from unbunch.results.comparison import OBJECTIVE, Comparison, Pair
+from unbunch.results.columns import OBJECTIVE
+from unbunch.results.comparison import Comparison, Pair
 from unbunch.results.measures import Episode, headway_cv_by_platform, tally_day
 from unbunch.results.verdict import leading_pair
 from unbunch.scenarios.scenario import Scenario

@@ -14,15 +14,8 @@ from unbunch.dispatch.cautions import inferred_turnarounds
 from unbunch.dispatch.idle_limits import idle_limits
 from unbunch.files import write_atomically
 from unbunch.results import charts, terms
-from unbunch.results.comparison import (
-    COLUMNS,
-    COMPLETION,
-    COMPLETION_MARGIN,
-    OBJECTIVE,
-    Comparison,
-    Y,
-    compare,
-)
+from unbunch.results.columns import COLUMNS, COMPLETION, OBJECTIVE, Y
+from unbunch.results.comparison import COMPLETION_MARGIN, Comparison, compare
 from unbunch.results.measures import Episode
 from unbunch.results.statistics import ALPHA, CONFIDENCE
 from unbunch.results.summary import summarise

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from rich.console import Console
 
-from unbunch.results.comparison import (
+from unbunch.results.columns import (
     BUNCHED,
     BUS_HOURS,
     EXCESS_WAIT,
@@ -19,9 +19,8 @@ from unbunch.results.comparison import (
     TRIP,
     WAIT,
     Column,
-    Comparison,
-    Pair,
 )
+from unbunch.results.comparison import Comparison, Pair
 from unbunch.results.statistics import FEWEST_BLOCKS
 from unbunch.results.today import TODAY
 from unbunch.results.verdict import leading_pair, model_name, terminal_table

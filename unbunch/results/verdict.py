@@ -8,15 +8,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
-from unbunch.results.comparison import (
-    COLUMNS,
-    COMPLETION_MARGIN,
-    NO_CONTROL,
-    OBJECTIVE,
-    Comparison,
-    Outcome,
-    Pair,
-)
+from unbunch.results.columns import COLUMNS, OBJECTIVE
+from unbunch.results.comparison import COMPLETION_MARGIN, NO_CONTROL, Comparison, Outcome, Pair
 from unbunch.results.statistics import CONFIDENCE, FEWEST_BLOCKS
 from unbunch.results.today import TODAY
 from unbunch.scenarios.scenario import Conditions

@@ -16,7 +16,8 @@ from unbunch.errors import ModelError
 from unbunch.network.model import Holding
 from unbunch.network.store import load_network
 from unbunch.policies import load_policy
-from unbunch.results.comparison import COLUMNS, compare
+from unbunch.results.columns import COLUMNS
+from unbunch.results.comparison import compare
 from unbunch.scenarios.scenario import prepare_scenario
 
 

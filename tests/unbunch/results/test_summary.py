@@ -1,6 +1,7 @@
 from dataclasses import replace
 
-from unbunch.results.comparison import COLUMNS, compare
+from unbunch.results.columns import COLUMNS
+from unbunch.results.comparison import compare
 from unbunch.results.summary import summarise
 
 BEFORE = {column.key: 1.0 for column in COLUMNS} | {
