@@ -1,9 +1,11 @@
 """Compares `general` with each rule tuned for the network, on networks that it never saw.
 
 They are drawn, each with its own operating rules and feed, or else are agencies' GTFS feeds under
-the `street` rules.
+the `street` rules. Every route has the priority `balanced`. Run it again to resume.
 """
 
+import json
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -13,73 +15,88 @@ import typer
 from training.general.distribution import draw_conditions, draw_network, draw_rules
 from training.general.weights import compiled_actor
 from training.simulator.simulation import Simulation
-from training.simulator.stage import StagedDay, set_stage, stage_day
-from training.tuning.search import RANGES, mean_objective_s, search_rule
+from training.simulator.stage import set_stage, stage_day
+from training.tuning.search import RANGES, search_rule
 from unbunch import import_gtfs
-from unbunch.core.rules import DEFAULT_RULES
+from unbunch.core.rules import DEFAULT_RULES, Rule
+from unbunch.core.tables import BALANCED
 from unbunch.dispatch.limits_file import STREET
+from unbunch.files import write_atomically
 from unbunch.policies import load_policy
 from unbunch.scenarios.day import TUNING_SEEDS, draw_day
 from unbunch.scenarios.scenario import Conditions, Scenario, prepare_scenario
 
+BEST = "best rule"
 
-def compare(
-    model: str, scenario: Scenario, conditions: Conditions, first: int, tuning: int, fresh: int
-) -> dict[str, float]:
-    """The mean objective by model, over `fresh` days. The rules are tuned on like days."""
-    stage = set_stage(scenario)
 
-    def draw(seed: int, count: int) -> list[StagedDay]:
-        return [stage_day(stage, draw_day(scenario, seed + n, conditions)) for n in range(count)]
+class Study:
+    def __init__(self, scenario: Scenario, conditions: Conditions, first_seed: int) -> None:
+        self.stage, self.conditions, self.first_seed = set_stage(scenario), conditions, first_seed
 
-    tuning_days, days = draw(TUNING_SEEDS + first, tuning), draw(first, fresh)
-    scores_s = {"none": mean_objective_s(days, DEFAULT_RULES["none"])}
-    for name in RANGES:
-        scores_s[name] = mean_objective_s(days, search_rule(name, tuning_days)[0][0])
-    scores_s["best rule"] = min(scores_s[name] for name in RANGES)
-    actor = compiled_actor(load_policy(model, scenario.network))
-    scores_s[model] = float(
-        np.mean([Simulation(day).run_actor(*actor).objective_s for day in days])
-    )
-    return scores_s
+    def days(self, first_seed: int, count: int) -> list:
+        seeds = range(first_seed, first_seed + count)
+        return [
+            stage_day(self.stage, draw_day(self.stage.scenario, s, self.conditions)) for s in seeds
+        ]
+
+    def tuned(self, count: int, folder: Path) -> dict[str, Rule]:
+        path = folder / f"{self.stage.scenario.network.name}-{self.first_seed}-{count}.json"
+        if not path.exists():
+            days = self.days(TUNING_SEEDS + self.first_seed, count)
+            found = {name: asdict(search_rule(name, days)[0][0]) for name in RANGES}
+            write_atomically(path, json.dumps(found).encode())
+        return {name: Rule(**rule) for name, rule in json.loads(path.read_text()).items()}
+
+    def compare(self, model: str, rules: dict[str, Rule], count: int) -> dict[str, np.ndarray]:
+        """By model: the change from no control in the objective and in Y, over fresh days."""
+        days = self.days(self.first_seed, count)
+        actor = compiled_actor(load_policy(model, self.stage.scenario.network))
+
+        def means_s(run, *policy) -> np.ndarray:
+            ended = [run(Simulation(day), *policy) for day in days]
+            return np.mean([(each.objective_s, each.y_s) for each in ended], axis=0)
+
+        unheld_s = means_s(Simulation.run_rule, DEFAULT_RULES["none"])
+        found = {name: means_s(Simulation.run_rule, rule) for name, rule in rules.items()}
+        found[BEST] = min(found.values(), key=lambda each: each[0])
+        found[model] = means_s(Simulation.run_actor, *actor)
+        return {name: each / unheld_s - 1 for name, each in found.items()}
 
 
 def main(
     model: str = "general",
-    networks: int = 40,
-    first_seed: int = 0,
-    tuning_days: int = 12,
-    days: int = 60,
+    networks: int = 60,
+    first_seed: int = 200,
+    tuning_days: int = 18,
+    days: Annotated[int, typer.Option(help="With 0, the rules are only tuned.")] = 50,
     feed: Annotated[list[Path] | None, typer.Option(help="In place of drawn networks.")] = None,
+    out: Annotated[Path, typer.Option(help="Keeps the tuned rules.")] = Path("runs/unseen"),
 ) -> None:
-    if feed:
-        print(f"| Feed | Objective with no control | Best rule | `{model}` |\n|---|---|---|---|")
-        for path in feed:
-            scenario = prepare_scenario(import_gtfs(path), STREET)
-            row = compare(model, scenario, Conditions(drained=True), first_seed, tuning_days, days)
-            best, change = (
-                min(RANGES, key=row.get),
-                {k: v / row["none"] - 1 for k, v in row.items()},
-            )
-            print(
-                f"| {scenario.network.name} | {row['none']:,.0f} s "
-                f"| `{best}` {change[best]:+.2%} | {change[model]:+.2%} |",
-                flush=True,
-            )
-        return
-    rows = []
-    for seed in range(first_seed, first_seed + networks):
-        scenario = prepare_scenario(draw_network(seed), draw_rules(seed))
-        rows.append(compare(model, scenario, draw_conditions(seed), days * seed, tuning_days, days))
-        typer.echo(
-            f"{seed}: { {name: round(scores_s, 1) for name, scores_s in rows[-1].items()} }",
-            err=True,
+    out.mkdir(parents=True, exist_ok=True)
+    drawn = (
+        Study(
+            prepare_scenario(draw_network(n), draw_rules(n, BALANCED)), draw_conditions(n), 100 * n
         )
-    scores_s = {name: np.array([row[name] for row in rows]) for name in rows[0]}
-    print(f"| Model | From no control | Networks where `{model}` is lower |\n|---|---|---|")
-    for name, values in scores_s.items():
-        change, wins = np.mean(values / scores_s["none"] - 1), np.sum(scores_s[model] < values)
-        print(f"| `{name}` | {change:+.2%} | {wins} of {networks} |")
+        for n in range(first_seed, first_seed + networks)
+    )
+    real = (
+        Study(prepare_scenario(import_gtfs(path), STREET), Conditions(drained=True), first_seed)
+        for path in feed or ()
+    )
+    rows = []
+    for study in real if feed else drawn:
+        rules, name = study.tuned(tuning_days, out), study.stage.scenario.network.name
+        if days:
+            rows.append(row := study.compare(model, rules, days))
+            changes = (f"{who} {row[who][0]:+.2%}, Y {row[who][1]:+.2%}" for who in (BEST, model))
+            typer.echo(f"{name}: {'; '.join(changes)}", err=True)
+    if rows:
+        changes = {name: np.array([row[name] for row in rows]) for name in rows[0]}
+        print(f"| Model | Objective | Y | Worst Y | `{model}` is lower on |\n" + "|---" * 5 + "|")
+        for name, (objective, y) in ((name, each.T) for name, each in changes.items()):
+            wins = np.sum(changes[model][:, 0] < objective)
+            cells = " | ".join(f"{each:+.2%}" for each in (objective.mean(), y.mean(), y.max()))
+            print(f"| `{name}` | {cells} | {wins} |")
 
 
 if __name__ == "__main__":

@@ -21,6 +21,9 @@ from unbunch.embeddings.cache import read_cache
 from unbunch.errors import ModelError
 from unbunch.results.objective import describe_objective
 
+HARM_COST = 4.0
+"""A model for any route should not cost riders more time than no control, even to be on time."""
+
 
 def general(
     out: BundleFolder = Path("runs/general"),
@@ -51,25 +54,22 @@ def general(
             raise ModelError(f"{warm_start} is not an actor of the kind that `train general` makes")
         weights, training["warm_start"] = start.widened(TRAINED_INPUTS), bundle.manifest.training
 
-    draw, rate = drawn_days(networks), Settings.learning_rate
-    first = Settings(
-        generations if linear_generations is None else linear_generations, seed=3 * seed
+    draw, count = (
+        drawn_days(networks),
+        generations if linear_generations is None else linear_generations,
+    )
+    first = Settings(count, harm_cost=HARM_COST, seed=3 * seed)
+    # Narrower steps: wide ones find the way, but favour an actor that holds too little.
+    second = replace(first, sigma=0.15, sparse_sigma=0.3, learning_rate=0.03)
+    second = replace(second, generations=generations, seed=first.seed + 1)
+    # What stops' roles can add is small, and these steps are too.
+    third = replace(
+        second, generations=embedding_generations, learning_rate=0.004, seed=first.seed + 2
     )
     stages = {
         "heads": (first, None, trained_weights(weights)),
-        "all": (
-            replace(first, generations=generations, seed=3 * seed + 1, learning_rate=rate / 2),
-            None,
-            trained_weights(weights, hidden=True),
-        ),
-        # What stops' roles can add is small, and these steps are too.
-        "embeddings": (
-            replace(
-                first, generations=embedding_generations, seed=3 * seed + 2, learning_rate=rate / 10
-            ),
-            vocabulary,
-            trained_weights(weights, heads=False, embeddings=True),
-        ),
+        "all": (second, None, trained_weights(weights, hidden=True)),
+        "embeddings": (third, vocabulary, trained_weights(weights, heads=False, embeddings=True)),
     }
     curve: list[float] = []
     with Progress() as progress:

@@ -26,9 +26,11 @@ START_S = 6 * 3600.0
 SPAN = 100
 """Junctions lie within this many blocks of the origin."""
 SHAPES = {
-    **{"line": 0.2, "long line": 0.16, "short turns": 0.12},
-    **{"branch": 0.12, "loop": 0.06, "corridor": 0.34},
+    **{"line": 0.16, "long line": 0.22, "short turns": 0.14},
+    **{"branch": 0.1, "loop": 0.06, "corridor": 0.32},
 }
+STRAINED_SHARE = 0.3
+"""Of networks: busy, noisy, short of buses and of running time, as those that bunch worst are."""
 SHUT_SHARE = 0.15
 """Of days: riders cannot board a bus that is being held."""
 MISLABELLED = 1 / 3
@@ -40,12 +42,15 @@ def draw_network(seed: int, shape: str | None = None) -> Network:
     random = np.random.default_rng([seed, 1])
     shape = shape or str(random.choice(list(SHAPES), p=list(SHAPES.values())))
     paths = _draw_paths(shape, random)
-    headway_s = _spread(random, 300, 750) if shape == "corridor" else _spread(random, 180, 750)
+    shortest_s, longest_s = {"corridor": (300, 750), "long line": (180, 500)}.get(shape, (180, 750))
+    headway_s = _spread(random, shortest_s, longest_s)
     if random.random() < 0.06:
         headway_s = random.uniform(750, 1300)
     service_s = float(np.clip(24 * headway_s, 9000, 12_600))
     capacity = int(random.integers(50, 91))
     crowding = _spread(random, 0.05, 0.3) if random.random() < 0.15 else _spread(random, 0.3, 1.4)
+    if strained := random.random() < STRAINED_SHARE:
+        crowding = random.uniform(0.7, 1.4)
     peaks = tuple(random.lognormal(0.0, 0.25, 11).tolist())
     two_way = shape != "loop" and random.random() < (0.45 if shape == "corridor" else 0.8)
     block_m, speed_mps = random.uniform(230, 520), random.uniform(4.5, 8.0)
@@ -79,14 +84,17 @@ def draw_network(seed: int, shape: str | None = None) -> Network:
         alighting=lambda point: float(local[1, point[0] + SPAN, point[1] + SPAN]),
         ride_m=block_m * _spread(random, 5, 25),
         capacity=capacity,
-        layover_s=random.uniform(120, 840),
+        layover_s=random.uniform(120, 420 if strained else 840),
     )
     blocks = max(np.abs(np.diff(corners, axis=0)).sum() for corners in paths)
-    horizon_s = service_s + 2700.0 + float(blocks) * (1.3 * block_m / speed_mps + 40.0)
+    horizon_s = service_s + 2700.0 + float(blocks) * (1.5 * block_m / speed_mps + 40.0)
     study = Study(date(2026, 3, 3), START_S, horizon_s, demand_tail_s=600.0)
-    network = build_network(f"drawn-{seed}", grid, services, _draw_operations(random), study)
-    if random.random() < 0.55:
-        network = _off_timetable(network, block_m / speed_mps, random)
+    network = build_network(
+        f"drawn-{seed}", grid, services, _draw_operations(strained, random), study
+    )
+    if strained or random.random() < 0.45:
+        factor = random.uniform(1.03, 1.22) if strained else random.uniform(0.82, 1.12)
+        network = _off_timetable(network, factor * block_m / speed_mps, random)
     if shape != "loop" and random.random() < 0.15:
         network = replace(network, trips=tuple(replace(t, block_id=None) for t in network.trips))
     elif random.random() < 0.1:
@@ -204,16 +212,18 @@ def _draw_paths(shape: str, random: np.random.Generator) -> list[list[Point]]:
     return paths
 
 
-def _draw_operations(random: np.random.Generator) -> Operations:
-    """One network in five is calm, and half of those run like clockwork. Some start on time."""
-    calm, clockwork = random.random() < 0.2, random.random() < 0.5
-    calmest, prompt = 0.2 if clockwork else 1.0, calm or random.random() < 0.15
+def _draw_operations(strained: bool, random: np.random.Generator) -> Operations:
+    """A quarter of the others are calm, and half of those run like clockwork."""
+    calm, clockwork = not strained and random.random() < 0.25, random.random() < 0.5
+    calmest, prompt = 0.2 if clockwork else 1.0, calm or (not strained and random.random() < 0.2)
     return Operations(
         door_s=random.uniform(1, 6),
         board_s=random.uniform(2, 4.5),
         alight_s=random.uniform(1, 3),
         min_dwell_s=random.uniform(3, 10),
-        run_cv=calmest * random.uniform(0.04, 0.15) if calm else random.uniform(0.15, 0.6),
+        run_cv=calmest * random.uniform(0.04, 0.15)
+        if calm
+        else random.uniform(0.3 if strained else 0.15, 0.6),
         run_correlation=random.uniform(0.0, 0.8),
         traffic_share=random.uniform(0.0, 0.4),
         dispatch_sd_s=calmest * random.uniform(0, 20) if prompt else random.uniform(20, 200),
@@ -224,14 +234,14 @@ def _draw_operations(random: np.random.Generator) -> Operations:
 
 def _off_timetable(network: Network, link_s: float, random: np.random.Generator) -> Network:
     """Real timetables are too tight or too loose, and some drivers leave a terminal early."""
-    operations, factor = network.operations, random.uniform(0.82, 1.2)
+    operations = network.operations
     delays_s = operations.dispatch_sd_s * (random.exponential(size=40) - random.uniform(0.0, 0.5))
     patterns = []
     for pattern in network.patterns:
         links = len(pattern.stops)
         running = Running(
             0,
-            ((factor * link_s,) * links,),
+            ((link_s,) * links,),
             (operations.run_cv,) * links,
             tuple(np.sort(delays_s).tolist()),
         )

@@ -31,8 +31,9 @@ from unbunch.pool.local import cores
 LONGEST_S, EARLIEST_S = 300.0, 180.0
 """The longest hold that a new actor proposes, and its earliest departure."""
 LEAST_SPREAD = 0.002
-"""In the log objective. A day's differences are scaled by their spread, so no wild day steers."""
-REACH = (1.0, 1.0, 2.5, 3.0)
+"""In the log objective. A day's differences are divided by the root of their spread, so that a
+day with much at stake counts for more, and no wild day steers a step."""
+REACH = (1.0, 1.2, 2.0, 3.0)
 """How far each head is perturbed, beside the first. The bounds matter to few decisions."""
 SAMPLED_DAYS, SAMPLED_DECISIONS = 4, 200
 """The directions come from so many generations' days, and so many decisions of each."""
@@ -54,7 +55,7 @@ TrainingDay = tuple[StagedDay, Singles | None]
 
 @dataclass(frozen=True)
 class Settings:
-    generations: int = 300
+    generations: int = 220
     days: int = 48
     """Drawn for each generation."""
     pairs: int = 4
@@ -63,12 +64,14 @@ class Settings:
     """In minutes: how much a perturbation changes a hold. More biases the actor to hold less."""
     sparse_sigma: float = 0.4
     """Where holds are few and long, a small change would drown in the luck of the day."""
-    learning_rate: float = 0.12
+    learning_rate: float = 0.05
     """Adam's at the start, in the same unit. It falls to 0 along a cosine."""
     damping: float = 0.01
     """A direction whose features have less variance than this is left out."""
     weight_decay: float = 0.01
     """Toward the starting weights."""
+    harm_cost: float = 0.0
+    """What is added to the log objective, for each part by which Y is above no control's."""
     seed: int = 0
     transforms: Transforms = field(default_factory=lambda: TRANSFORMS)
 
@@ -117,16 +120,13 @@ def evolve(
         sparse = day[0].stage.scenario.network_index.sparse
         noise = random.standard_normal((settings.pairs, len(offset)))
         steps = (settings.sparse_sigma if sparse else settings.sigma) * np.stack([noise, -noise])
-        scores = np.array(
-            [
-                [_score(settings, distribution, day, moved(offset + step)) for step in side]
-                for side in steps
-            ]
-        )
-        difference = scores[0] - scores[1]
-        difference /= math.hypot(np.sqrt(np.mean(difference**2)), LEAST_SPREAD)
-        unheld = math.log(Simulation(day[0]).run_rule(DEFAULT_RULES["none"]).objective_s)
-        return difference @ noise, float(scores.mean()) - unheld
+        unheld = _logs(Simulation(day[0]).run_rule(DEFAULT_RULES["none"]))
+        tried = (moved(offset + step) for step in steps.reshape(-1, len(offset)))
+        logs = [_logs(_run(settings, distribution, day, weights)) for weights in tried]
+        objective, y = np.transpose(np.array(logs) - unheld).reshape(2, 2, -1)
+        plus, minus = objective + settings.harm_cost * np.maximum(y, 0.0)
+        difference = (plus - minus) / (np.mean((plus - minus) ** 2) + LEAST_SPREAD**2) ** 0.25
+        return difference @ noise, float(objective.mean())
 
     # Threads suffice: the compiled simulator releases the interpreter's lock.
     with ThreadPoolExecutor(cores()) as pool:
@@ -134,9 +134,9 @@ def evolve(
             keys = [(generation, day) for day in range(settings.days)]
             gradients, changes = zip(*pool.map(try_day, keys), strict=True)
             gradient, step = np.mean(gradients, axis=0), generation + 1
-            momentum += 0.1 * (gradient - momentum)
+            momentum += 0.3 * (gradient - momentum)
             energy += 0.01 * (gradient**2 - energy)
-            move = momentum / (1 - 0.9**step) / (np.sqrt(energy / (1 - 0.99**step)) + 1e-12)
+            move = momentum / (1 - 0.7**step) / (np.sqrt(energy / (1 - 0.99**step)) + 1e-12)
             cosine = (1 + math.cos(math.pi * generation / settings.generations)) / 2
             offset -= settings.learning_rate * cosine * (move + settings.weight_decay * offset)
             if not np.isfinite(offset).all():
@@ -167,10 +167,9 @@ def _directions(settings: Settings, distribution: TrainingDistribution, start: W
     return directions
 
 
-def _score(
-    settings: Settings, distribution: TrainingDistribution, day: TrainingDay, weights: Weights
-) -> float:
-    return math.log(_run(settings, distribution, day, weights).objective_s)
+def _logs(simulation: Simulation) -> tuple[float, float]:
+    """Of the objective, and of Y."""
+    return math.log(simulation.objective_s), math.log(simulation.y_s)
 
 
 def _run(

@@ -26,12 +26,12 @@ READ_BY = {
     FLOOR: (
         *_CONDITIONS,
         *("too_early", "gaining_time", "time_lost_ahead", "welfare", "load", "timing_cost"),
-        *("shortest_hold", "distrust", "punctual_earliness"),
+        *("shortest_hold", "distrust", "punctual_earliness", "early_price"),
     ),
     CEILING: (
         *_CONDITIONS,
-        *("late_room", "past_saving", "time_lost_ahead", "welfare", "bunched_ahead", "noise"),
-        *("late_start_risk", "punctual_start_risk", "punctual_lateness", "timing_cost"),
+        *("room_here", "late_room", "late_price", "next_trip_price", "log_headway"),
+        *("past_saving", "time_lost_ahead", "welfare", "late_start_risk"),
     ),
 }
 """The heads that read only some inputs. Each weight left out makes the others train faster."""
@@ -41,9 +41,11 @@ def starting_weights(random: np.random.Generator) -> Weights:
     """The welfare rule, kept near the window of punctuality, with hidden units that cancel out."""
     weights = Weights.idle(TRAINED_INPUTS, UNITS)
     rows, columns = weights.rows, weights.columns
-    rows[LINEAR, columns("welfare", "no_follower")] = 0.7, -1.0
-    rows[FLOOR, [*columns("too_early", "regularity_first"), -1]] = 1.0, -1.0, 0.5
-    rows[CEILING, [*columns("late_room", "regularity_first"), -1]] = 1.0, 3.0, 1.0
+    rows[LINEAR, columns("welfare", "sparse_equalising", "no_follower")] = 1.0, 0.5, -1.0
+    rows[LINEAR, columns("late_price", "early_price", "next_trip_price")] = -1.0, 0.5, -1.0
+    rows[FLOOR, [*columns("too_early", "regularity_first"), -1]] = 1.0, -4.0, 1.0
+    rows[CEILING, [*columns("room_here", "past_saving", "welfare"), -1]] = 1.0, 2.0, 0.5, 0.5
+    rows[CEILING, columns("regularity_first")] = 15.0
     features = len(TRAINED_INPUTS) - len(EMBEDDING)
     rows[HEADS:, :features] = random.normal(0.0, 0.1, (UNITS // 2, features)).repeat(2, axis=0)
     weights.output[:] = np.tile([0.3, -0.3], UNITS // 2)

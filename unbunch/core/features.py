@@ -10,7 +10,7 @@ from collections.abc import Callable
 from unbunch.core.kernel import clip, kernel
 from unbunch.core.observation import Observation
 from unbunch.core.rules import equalising_hold_s, load_cost_s
-from unbunch.core.tables import PUNCTUALITY, REGULARITY
+from unbunch.core.tables import NEVER, PUNCTUALITY, REGULARITY
 
 UNIT_S = 60.0
 MOST_SPACING = 4.0
@@ -360,10 +360,44 @@ def punctual_start_risk(obs: Observation) -> float:
     return _punctuality(obs) * late_start_risk(obs)
 
 
+@kernel
+def _edge_price(obs: Observation, margin_s: float, trips: float) -> float:
+    """What a hold costs in punctuality, as a shortfall from even gaps like `load_cost`.
+
+    It goes with the chance that one second more takes the bus over an edge of the window, which
+    is `margin_s` from its forecast, about half-way through so many trips' driving.
+    """
+    spread_s = 60.0 + 30.0 * math.sqrt(obs.variance_s * trips)
+    bell = 1.0 / (1.0 + 0.5 * (margin_s / spread_s) ** 2) ** 2
+    return _punctuality(obs) * bell * obs.mean_headway_s / spread_s
+
+
 @feature
-def punctual_progress(obs: Observation) -> float:
-    """Early in a trip, a hold makes the bus late at more timepoints."""
-    return _punctuality(obs) * progress(obs)
+def late_price(obs: Observation) -> float:
+    lateness_s = (obs.lateness_s + obs.end_lateness_s) / 2.0 + 45.0
+    return min(_edge_price(obs, obs.on_time_until_s - lateness_s, 1.0 - obs.progress), 4.0)
+
+
+@feature
+def early_price(obs: Observation) -> float:
+    """What a hold gains at the window's other edge."""
+    lateness_s = (obs.lateness_s + obs.end_lateness_s) / 2.0 + 45.0
+    return min(_edge_price(obs, lateness_s - obs.on_time_from_s, 1.0 - obs.progress), 4.0)
+
+
+@feature
+def next_trip_price(obs: Observation) -> float:
+    """The part of a hold that the layover cannot take up makes all of the next trip later."""
+    spare_s = obs.slack_s if obs.slack_s < NEVER else obs.layover_s - UNIT_S
+    carried = clip(0.6 - spare_s / 360.0, 0.0, 1.0)
+    price = _edge_price(obs, obs.on_time_until_s - UNIT_S - max(-spare_s, 0.0), 2.0)
+    return min(carried * price / (1.2 - obs.progress), 4.0)
+
+
+@feature
+def room_here(obs: Observation) -> float:
+    """The hold that would take the bus out of the window at this stop."""
+    return clip((obs.on_time_until_s - obs.lateness_s) / UNIT_S, -1.0, 8.0)
 
 
 @feature

@@ -16,8 +16,8 @@ from unbunch.arrays import Floats, Ints
 from unbunch.core.tables import PRIORITIES
 from unbunch.scenarios.scenario import Scenario
 
-LATENESS_COSTS = {"regularity": 0.0, "balanced": 0.2, "punctuality": 0.45}
-"""By a route's priority. At 0.2, five points of on-time running are worth 1% of riders' time."""
+LATENESS_COSTS = {"regularity": 0.0, "balanced": 0.3, "punctuality": 0.7}
+"""By a route's priority. At 0.3, ten points of on-time running are worth 3% of riders' time."""
 INSTRUCTION_COST = 0.001
 """For each hold a trip. It is charged where the rules have a shortest hold: there a hold is a
 message to the driver, and not a countdown that runs at every stop."""

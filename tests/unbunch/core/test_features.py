@@ -114,7 +114,16 @@ WORKED = {
     "punctual_lateness": 0.15,
     "punctual_earliness": 0,
     "punctual_start_risk": 0.4,
-    "punctual_progress": -0.15,
+    # Half-way on it is 195 s late with a hold, give or take 60 + 30 √(9 × 0.65) = 132.56 s.
+    "late_price": 0.5 * 200 / 132.56 / (1 + 0.5 * (225 / 132.56) ** 2) ** 2,
+    "early_price": 0.5 * 200 / 132.56 / (1 + 0.5 * (315 / 132.56) ** 2) ** 2,
+    "next_trip_price": (0.6 - 1 / 6)
+    * 0.5
+    * 200
+    / 187.28
+    / (1 + 0.5 * (360 / 187.28) ** 2) ** 2
+    / 0.85,
+    "room_here": 5.5,
     "timing_cost": 0,
     "branch_skew": 0,
     "forward_spacing": 0.6,
