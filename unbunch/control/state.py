@@ -22,7 +22,7 @@ from unbunch.control.retries import Answers
 from unbunch.control.ridership_estimate import RidershipEstimate
 from unbunch.control.runs import KEEP_S, STEP_S, Match, RunRegistry, TrackedRun
 from unbunch.control.schedule import Schedule
-from unbunch.core.forecast import earliest_s, end_position, wait_kind
+from unbunch.core.forecast import earliest_s, end_position, rested_s, wait_kind
 from unbunch.core.gaps import observe_spacing
 from unbunch.core.links import set_holding
 from unbunch.core.network_index import utc_offset_s
@@ -30,6 +30,7 @@ from unbunch.core.observation import Observation
 from unbunch.core.observing import advice_target, observe, told_wait
 from unbunch.core.revision import mark_waiting, next_revision
 from unbunch.core.tables import (
+    BREAK,
     DAY_S,
     DEPARTURE,
     LOOKAHEAD_S,
@@ -454,6 +455,9 @@ class FleetState:
         if step.provisional:
             until_s = earliest_s(fleet, about.run, position)
             step.wait = wait_of(wait_kind(fleet, about.run, position), until_s)
+            breaks = about is tracked and fleet.visits.break_s[run.first_visit + position] > 0
+            if breaks and (free_s := rested_s(fleet, run, position, event.time)) > until_s:
+                step.wait = wait_of(BREAK, free_s)
         else:
             step.wait = wait_of(run.wait, run.ready_s)
         return step

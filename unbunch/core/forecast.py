@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from unbunch.core.kernel import kernel
 from unbunch.core.tables import (
+    ARRIVAL,
     CONNECTION,
     DEPARTURE,
     LAYOVER,
@@ -30,6 +31,8 @@ LOSSY = 0.03
 """With more of its stops unreported than this, a line's overdue bus has likely just passed."""
 UNSEEN_STOPS = 2
 """On such a line, how many stops it may have passed."""
+MISJUDGED_S = 60.0
+"""A bus may well come this much sooner than forecast, and its break be over so much sooner."""
 SOONER = 0.55
 """Riders' apps are given a time this many standard deviations before the mean. Running times are
 skewed, and a rider loses more by a bus that comes early than by one that comes late."""
@@ -180,6 +183,13 @@ def able_s(fleet: Fleet, run: Run, position: int, now_s: float) -> float:
 
 
 @kernel
+def rested_s(fleet: Fleet, run: Run, position: int, now_s: float) -> float:
+    """`able_s`, as it is told to a driver, whose break there is no shorter for a brisk pace."""
+    lost_s = max(1.0 - run.pace, 0.0) * fleet.visits.break_s[run.first_visit + position]
+    return able_s(fleet, run, position, now_s) + lost_s
+
+
+@kernel
 def is_overdue(fleet: Fleet, run: Run, now_s: float, by_s: float) -> bool:
     """Whether a run that has been seen is that late at its next stop, or else at its last."""
     gone_s = fleet.visits.left_s[run.first_visit + run.position]
@@ -231,6 +241,16 @@ def ends_s(fleet: Fleet, run: Run, now_s: float) -> float:
 def break_s(fleet: Fleet, run: Run) -> float:
     """The driver's, after a run."""
     return max(min(fleet.limits[run.line].min_break_s, run.longest_break_s), run.duty_break_s)
+
+
+@kernel
+def break_ends_s(came_s: float, length_s: float, kind: int, time_s: float) -> float:
+    """For a bus that was forecast to come at `came_s`, and whose first report there is this.
+
+    It may have stood unheard, or its last link was slow. In doubt, the break is the longer.
+    """
+    over = kind != ARRIVAL and time_s >= came_s + length_s - min(MISJUDGED_S, length_s / 3.0)
+    return (came_s if over else time_s) + length_s
 
 
 @kernel

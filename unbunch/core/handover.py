@@ -1,6 +1,6 @@
 """Takes a bus from one run to its next: its driver's break, and the riders who stay aboard."""
 
-from unbunch.core.forecast import break_s, end_position, ends_s, planned_s
+from unbunch.core.forecast import break_ends_s, break_s, end_position, ends_s, planned_s
 from unbunch.core.kernel import kernel
 from unbunch.core.tables import ARRIVAL, NEVER, NONE, Fleet, Run
 
@@ -16,11 +16,12 @@ def hand_over(fleet: Fleet, old: int, new: int, position: int, kind: int, time_s
     fleet.lines[before.line].ends_heard = int(
         ended or (kind == ARRIVAL and position == after.joins_at)
     )
-    if break_s(fleet, before) > 0:
-        # Many feeds report the end of a trip as the next one's first arrival. The bus may have
-        # been laying over unheard, or its last link was slow. In doubt, the break is the longer.
-        came_s = min(ends_s(fleet, before, -NEVER), time_s) if ended or kind != ARRIVAL else time_s
-        after.rested_s = came_s + break_s(fleet, before)
+    length_s = break_s(fleet, before)
+    if length_s > 0:
+        # Many feeds report the end of a trip only as the next one's first stop.
+        came_s = ends_s(fleet, before, -NEVER)
+        unsure_s = break_ends_s(came_s, length_s, kind, time_s)
+        after.rested_s = min(came_s, time_s) + length_s if ended else unsure_s
     if before.through and after.position == NONE:
         load = before.load
         for at in range(before.position + 1, before.last_position + 1):

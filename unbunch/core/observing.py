@@ -1,13 +1,13 @@
 """Finds the stop that a report asks about, and builds the observation of the bus there."""
 
 from unbunch.core.forecast import (
-    able_s,
     break_s,
     driving_s,
     earliest_s,
     end_position,
     is_finished,
     onward_s,
+    rested_s,
     turnaround_s,
     turned_s,
     wait_kind,
@@ -200,7 +200,7 @@ def _observe_readiness(fleet: Fleet, run: Run, obs: Observation) -> float:
             obs.wait = wait_kind(fleet, run, obs.position)
         return free_s
     if obs.provisional:
-        free_s = able_s(fleet, run, obs.position, obs.now_s)
+        free_s = rested_s(fleet, run, obs.position, obs.now_s)
         kept_s = earliest_s(fleet, run, obs.position)
         obs.ready_s = max(free_s, kept_s)
         obs.wait = wait_kind(fleet, run, obs.position) if kept_s >= free_s else NO_WAIT

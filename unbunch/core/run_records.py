@@ -77,6 +77,7 @@ def _visits(
     forward_s, backward_s = timetable.forward_target_s[span], timetable.backward_target_s[span]
     mean_s, last_bus = timetable.mean_headway_s[span], timetable.last_bus[span]
     break_s, departure_s = timetable.mid_trip_break_s[span], np.array(timing.departure_s)
+    departure_s[-1] = timing.arrival_s[-1]  # Some feeds write the layover into the last stop.
     scheduled_s, wait_s = timetable.start_s[index] + departure_s, departure_s - timing.arrival_s
 
     gap_s = _most_ahead(stops.pickup * forward_s)
@@ -132,7 +133,6 @@ def _expected_s(
         link_s[1:] = (run_s + np.maximum(open_s, break_s))[1:]
     else:
         link_s[1:] = scheduled_s[1:] - scheduled_s[:-1] + (break_s - wait_s * waits)[1:]
-        link_s[-1] -= wait_s[-1]
     return link_s.cumsum()
 
 

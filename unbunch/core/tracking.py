@@ -5,6 +5,7 @@ from math import sqrt
 from unbunch.core.compliance import CHECKED_HOLD_S, has_followed
 from unbunch.core.forecast import (
     able_from_s,
+    break_ends_s,
     driving_s,
     earliest_s,
     planned_s,
@@ -12,7 +13,14 @@ from unbunch.core.forecast import (
     wait_kind,
 )
 from unbunch.core.kernel import clip, kernel
-from unbunch.core.links import FASTEST_PACE, forget, learn_dwell, learn_hold, learn_stretch
+from unbunch.core.links import (
+    FASTEST_PACE,
+    ORDINARY_S,
+    forget,
+    learn_dwell,
+    learn_hold,
+    learn_stretch,
+)
 from unbunch.core.listing import drop_old_runs, list_run
 from unbunch.core.observation import Observation
 from unbunch.core.observing import stood_s
@@ -64,7 +72,7 @@ def record_report(
     if time_s > line.heard_s + FORGET_S:
         forget(fleet, run.pattern, True)
     line.heard_s = max(line.heard_s, time_s)
-    if advanced or load >= 0:
+    if load >= 0:
         run.overfull = load > MAX_LOAD_RATIO * run.capacity
         load = NONE if run.overfull else load
     finishing = run.position < run.last_position - 1 <= position
@@ -141,8 +149,8 @@ def _come_to(fleet: Fleet, index: int, position: int, kind: int, time_s: float) 
     if position > 0:
         run.rested_s = -NEVER
     if visits.break_s[visit] > 0:
-        came_s = time_s if kind == ARRIVAL else run.forecast_s - usual_dwell_s(fleet, run, position)
-        run.rested_s = min(came_s, time_s) + visits.break_s[visit]
+        came_s = run.forecast_s - usual_dwell_s(fleet, run, position)
+        run.rested_s = break_ends_s(came_s, visits.break_s[visit], kind, time_s)
     run.untimed_from, run.position, run.arrived_s = run.position, position, time_s
     run.turn_s = max(time_s, earliest_s(fleet, run, position))
     run.was_ready, run.deadline_s = False, NEVER
@@ -168,11 +176,10 @@ def _end_boarding(fleet: Fleet, run: Run, time_s: float, arrived: bool) -> None:
     """The bus is able to leave, or has left with no hold. `arrived`: its arrival was reported."""
     visit = run.first_visit + run.position
     connection_s = fleet.visits.connection_s[visit]
-    if (
-        time_s + connection_s >= earliest_s(fleet, run, run.position)
-        and fleet.visits.last_wait[visit] == run.position
-    ):
-        # It may have waited for its time, which says nothing about the road.
+    kept_s = earliest_s(fleet, run, run.position) - connection_s - KEPT_WITHIN_S
+    slow_s = (run.able_s if arrived else run.forecast_s) + ORDINARY_S
+    if time_s >= min(kept_s, slow_s) and fleet.visits.last_wait[visit] == run.position:
+        # It may have waited for its time, or for part of it, which says nothing about the road.
         if arrived:
             _time_stretch(fleet, run, run.able_s)
         elif run.forecast_s > fleet.visits.scheduled_s[visit] + connection_s:

@@ -61,6 +61,15 @@ def test_an_early_bus_is_shown_to_keep_its_wait():
     assert there.departure_s == there.shown_departure_s == EIGHT + 600
 
 
+@pytest.mark.parametrize("early_s", [5, 90])
+@pytest.mark.parametrize("kind", ["ready", "departure"])
+def test_a_wait_that_ends_a_little_early_is_no_jam(kind, early_s):
+    fleet = Controller(networks.with_wait(LINE, 5, 600), "none")
+    events = [report(n, at, (600 - early_s) * (at == 5), kind) for n in range(4) for at in range(6)]
+    send(fleet, *sorted(events, key=lambda event: event.time), report(4, 4, 700, kind))
+    assert calls(fleet, 4, 2140)[5].departure_s == pytest.approx(EIGHT + 2200)
+
+
 def test_a_link_that_is_always_slow_is_learned():
     assert link_s(driven([40] * 20), 22, 5) == pytest.approx(100, abs=4)
     assert link_s(driven([40] * 20), 22, 6) == pytest.approx(60)

@@ -94,8 +94,10 @@ def test_holds_that_the_driver_ignores_do_not_use_up_the_trips_cap(tmp_path, kin
 
 
 def test_a_bus_whose_counter_shows_too_many_riders_is_not_held():
-    told = send(Controller(networks.line_network(), STEADY), report(1, 3, load=150))
-    assert (told.hold_s, told.reason) == (0, "full_bus")
+    fleet = Controller(networks.line_network(), STEADY)
+    for event in report(1, 3, load=150), report(1, 4):
+        assert send(fleet, event).reason == "full_bus"
+    assert send(fleet, report(1, 5, load=20)).hold_s == 40
 
 
 def test_a_fast_clock_does_not_lengthen_a_hold():
@@ -137,6 +139,12 @@ def test_no_hold_makes_a_bus_too_late_for_a_relief_on_its_way(late_s, hold_s):
     assert send(Controller(network, STEADY), report(1, 8, late_s)).hold_s == 40
 
 
+def test_a_relief_at_the_last_stop_is_due_at_the_arrival_there():
+    network = networks.with_wait(networks.line_network(), 19, 600)
+    fleet = Controller(with_duties(network, T1=Duty(reliefs=(19,))), STEADY)
+    assert send(fleet, report(1, 3, 165)).hold_s == pytest.approx(15)
+
+
 def test_nor_for_one_on_its_next_trip():
     """The layover of 300 s can take up 240 s, and the block ends with the next trip."""
     fleet = Controller(with_duties(networks.two_way_network()), STEADY)
@@ -148,6 +156,28 @@ def test_a_slow_last_link_does_not_cut_the_break():
     fleet = Controller(networks.two_way_network(layover_s=480.0), EVEN, limits="street")
     told = send(fleet, at("T1", 9, 840, "departure"), at("U1", 0, 1300, "arrival"))
     assert told.depart_at >= EIGHT + 1480
+
+
+@pytest.mark.parametrize(("ready_s", "leaves_s"), [(1070, 1250), (1100, 1100)])
+def test_a_bus_that_is_ready_before_its_break_can_be_over_may_have_just_come(ready_s, leaves_s):
+    fleet = Controller(networks.two_way_network(layover_s=180.0), "none", limits="street")
+    assert send(fleet, at("T1", 9, 840), at("U1", 0, ready_s)).depart_at == EIGHT + leaves_s
+
+
+def test_nor_is_a_break_in_mid_trip_cut_on_a_feed_with_no_arrivals():
+    network = networks.with_wait(networks.line_network(), 5, 600)
+    fleet = Controller(with_duties(network, T0=Duty(breaks=(Break(5, 600.0),))), "none")
+    assert send(fleet, at("T0", 4, 240), at("T0", 5, 500)).depart_at == EIGHT + 1100
+
+
+@pytest.mark.parametrize("limits", [None, "street"])
+def test_a_feed_of_departures_is_told_of_the_whole_break_ahead(limits):
+    """The bus is late, and takes its links in half their time."""
+    network = networks.with_timepoints(networks.with_wait(networks.line_network(), 5, 600), 0, 10)
+    network = with_duties(network, T0=Duty(breaks=(Break(5, 600.0),)))
+    left = (at("T0", n, 320 + 30 * n, "departure") for n in range(5))
+    told = send(Controller(network, "none", limits=limits), *left)
+    assert told.depart_at == pytest.approx(EIGHT + 1095, abs=5)
 
 
 @cache
