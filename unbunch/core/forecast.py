@@ -18,6 +18,7 @@ from unbunch.core.tables import (
     ARRIVAL,
     CONNECTION,
     DEPARTURE,
+    FORGET_S,
     LAYOVER,
     NEVER,
     NONE,
@@ -294,7 +295,9 @@ def told_start_s(fleet: Fleet, run: Run) -> float:
 def due_s(fleet: Fleet, run: Run, now_s: float) -> float:
     """When it should start, given where its bus is."""
     start_s = told_start_s(fleet, run)
-    return max(start_s, turned_s(fleet, run, now_s)) if has_bus(fleet, run) else start_s
+    if not has_bus(fleet, run) or fleet.runs[run.previous].reported_s < now_s - FORGET_S:
+        return start_s
+    return max(start_s, turned_s(fleet, run, now_s))
 
 
 @kernel

@@ -79,7 +79,9 @@ def find_unheard(
                 )
                 if abs(offset_s) < NEAR * visits.mean_headway_s[visit] and run.previous != NONE:
                     before = fleet.runs[run.previous]  # Its bus was not heard on that trip either.
-                    without_radio |= before.position == NONE and not before.withdrawn
+                    ended_s = visits.scheduled_s[before.first_visit + before.last_position]
+                    lately = ended_s > now_s - FORGET_S and not before.withdrawn
+                    without_radio |= before.position == NONE and lately
                 if offset_s >= 0:
                     offset_s = max(offset_s - late_s, 0.0)
             elif run.closed or is_finished(run):

@@ -164,6 +164,7 @@ def test_a_stop_that_is_not_served_has_no_wait_no_leader_and_no_advice():
     fleet = Controller(networks.with_wait(LINE, 5, 300), STEADY)
     send(fleet, report(0, 3, type="departure"))
     fleet.state.registry.fleet.visits.skipped[run_of(fleet, 0).first_visit + 5] = True
+    run_of(fleet, 0).diverted = True
     assert send(fleet, report(0, 4, 40, "departure")).stop_id == "S6"
     found = calls(fleet, 0, 280)
     assert (found[5].served, found[6].served) == (False, True)
