@@ -122,7 +122,11 @@ def assumptions_section(network: Network, boardings_given: bool, limits: str | N
         "apart, and more and more by the timetable beyond that. They take the first bus that "
         "serves their destination.",
         "Demand": f"Assumed on {assumed} of {len(patterns)} stop patterns: {spread}, and {level}"
-        + ", but for the daily boardings that were given" * boardings_given
+        + (
+            ", but for the daily boardings that were given"
+            if boardings_given
+            else ", or less if your records show less bunching"
+        )
         + ".",
         "Running": f"Assumed on {untimed} of {len(patterns)} stop patterns: the timetable holds on "
         f"average, a link's time varies by {operations.run_cv:.0%}, and trips start "

@@ -102,10 +102,14 @@ class Source:
         records, checks = self._records(network, machines), []
         if self.boardings:
             # Visits show which routes are counted. Run times are then fitted net of the new dwell.
-            counted = calibrate_network(network, records).network if records else network
+            counted = (
+                calibrate_network(network, records, keep_riders=True).network
+                if records
+                else network
+            )
             network = with_boardings(counted, self.boardings)
         if records:
-            calibrated = calibrate_network(network, records)
+            calibrated = calibrate_network(network, records, keep_riders=bool(self.boardings))
             network, checks = calibrated.network, calibrated.checks
             origin = replace(
                 with_compliance(replace(origin, facts=calibrated.facts()), records),

@@ -6,6 +6,7 @@ from datetime import date
 
 import numpy as np
 
+from training.visit_calibration.assumed_riders import fit_assumed_riders, with_riders
 from training.visit_calibration.check import CV_RANGE, SHARES, DayCheck, check_days, pooled_shares
 from training.visit_calibration.dwell import fit_dwell
 from training.visit_calibration.fitting import fit_network
@@ -26,6 +27,8 @@ TRIP_TOLERANCE, LEAST_INSIDE = 0.05, 2 / 3
 @dataclass(frozen=True)
 class Calibrated:
     network: Network
+    rider_factors: dict[str, float]
+    """By `route_id`, where the assumed riders were lowered."""
     dates: list[date]
     hours: list[int]
     """Those of the service day in which a recorded trip starts."""
@@ -65,6 +68,7 @@ class Calibrated:
         patterns = network.patterns
         timed = sum(pattern.running is not None for pattern in patterns)
         counted = sum(pattern.demand.source == "counted" for pattern in patterns)
+        lowered = " and ".join(f"{f:.0%} of it on route {r}" for r, f in self.rider_factors.items())
         weekend = simulated_date(network).weekday() > 4
         unlike = all((day.weekday() > 4) != weekend for day in self.dates)
         return {
@@ -81,7 +85,8 @@ class Calibrated:
             f"{operations.run_cv:.0%}, with a correlation of {operations.run_correlation:g} from "
             f"link to link and {operations.traffic_share:g} from bus to bus",
             "Riders": f"counted on {counted} of {len(patterns)} stop patterns"
-            + ". The others keep their demand" * (counted < len(patterns)),
+            + ". The others keep their demand" * (counted < len(patterns))
+            + f", but for {lowered}, with which buses bunch as recorded" * bool(lowered),
             "Dwell": f"{operations.door_s:g} s, and {operations.board_s:g} s a boarding and "
             f"{operations.alight_s:g} s an alighting rider"
             + ", as assumed"
@@ -116,15 +121,21 @@ class Calibrated:
         )
 
 
-def calibrate_network(network: Network, records: Records) -> Calibrated:
-    """The records must have been read against this network, or one with the same timetable."""
+def calibrate_network(network: Network, records: Records, keep_riders: bool = False) -> Calibrated:
+    """The records must have been read against this network, or one with the same timetable.
+
+    With `keep_riders`, a demand that is not counted stays as it is, whatever the headways say.
+    """
     notes = deepcopy(records.notes)
     if records.averages is not None:
         network = with_stop_averages(network, records.averages)
     days = without_layovers(record_days(index_network(network), records.visits, notes))
-    held_s = joined(days, "held_s")
+    held_s, fitted = joined(days, "held_s"), fit_network(days)
+    if factors := {} if keep_riders else fit_assumed_riders(days, fitted):
+        fitted = fit_network(days := with_riders(days, factors))
     return Calibrated(
-        network=fit_network(days),
+        network=fitted,
+        rider_factors={network.routes[route].id: factor for route, factor in factors.items()},
         dates=[day.scenario.timetable.day for day in days],
         hours=sorted(
             {int(s // 3600) for day in days for s in day.scenario.timetable.start_s[day.has_record]}

@@ -83,12 +83,16 @@ class DayCheck:
         return self.simulated_trip_s / self.observed_trip_s - 1
 
 
-def check_days(days: Sequence[RecordedDay]) -> list[DayCheck]:
-    """Days without holds are chosen, if there are any."""
-    checks, unheld = [], [index for index, day in enumerate(days) if not day.held_s.any()]
-    chosen = np.array(unheld or range(len(days)))
+def chosen_days(days: Sequence[RecordedDay]) -> list[int]:
+    """A few that are spread over the record. Days without holds, if there are any."""
+    chosen = [index for index, day in enumerate(days) if not day.held_s.any()] or range(len(days))
     spaced = np.linspace(0, len(chosen) - 1, LEFT_OUT_DAYS).round().astype(int)
-    for index in chosen[np.unique(spaced)]:
+    return [chosen[at] for at in np.unique(spaced)]
+
+
+def check_days(days: Sequence[RecordedDay]) -> list[DayCheck]:
+    checks = []
+    for index in chosen_days(days):
         try:
             network, left_out = fit_network([*days[:index], *days[index + 1 :]]), True
         except FeedError:
@@ -101,7 +105,7 @@ def check_days(days: Sequence[RecordedDay]) -> list[DayCheck]:
 def _check(network: Network, recorded: RecordedDay, left_out: bool) -> DayCheck:
     scenario = scenario_on(index_network(network), recorded.scenario.timetable.day)
     layout, timetable = scenario.network_index.layout, scenario.timetable
-    simulated_s = _simulate(scenario, recorded)
+    simulated_s = simulate_records(scenario, recorded, SIMULATED_DAYS)
     observed = headway_cv_by_platform(scenario, recorded.time_s)
     cv = np.array([headway_cv_by_platform(scenario, time_s) for time_s in simulated_s])
     platform = layout.platform[timetable.pattern_stop[np.isfinite(recorded.time_s)]]
@@ -136,12 +140,12 @@ def _check_shares(
     return shares
 
 
-def _simulate(scenario: Scenario, recorded: RecordedDay) -> list[Floats]:
+def simulate_records(scenario: Scenario, recorded: RecordedDay, count: int) -> list[Floats]:
     """Times as they would have been recorded. Only trips with no record may be missed."""
     stage, absent = set_stage(scenario), recorded.absent
     expected = scenario.network.operations.missed_trip_share * (recorded.has_record | absent).sum()
     random, times_s = np.random.default_rng(0), []
-    for seed in range(TUNING_SEEDS, TUNING_SEEDS + SIMULATED_DAYS):
+    for seed in range(TUNING_SEEDS, TUNING_SEEDS + count):
         missed = absent & (random.random(len(absent)) * absent.sum() < expected)
         day = draw_day(scenario, seed, missed=missed)
         # With no control, following the buses would only take most of the time.

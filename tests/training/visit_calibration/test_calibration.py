@@ -8,11 +8,13 @@ import pytest
 
 from tests.networks import EIGHT, START_S, line_network, loop_network, two_way_network
 from tests.training.visit_calibration.records import (
+    OPERATIONS,
     STOPS,
     as_imported,
     as_it_really_is,
     recorded_visits,
 )
+from training.visit_calibration.assumed_riders import fit_assumed_riders
 from training.visit_calibration.check import check_days, pooled_shares
 from training.visit_calibration.fitting import fit_network
 from training.visit_calibration.layovers import without_layovers
@@ -212,6 +214,18 @@ def test_the_check_passes_like_days_and_fails_one_on_which_buses_ran_in_pairs(vi
     assert all(share.alike for share in pooled_shares(like).values())
     assert odd.shares["on_time_share"].observed < 0.65 < odd.shares["on_time_share"].simulated
     assert not odd.shares["on_time_share"].alike
+
+
+@pytest.mark.parametrize(("riders", "lowered"), [(20.0, False), (65.0, True)])
+def test_assumed_riders_are_lowered_if_they_would_bunch_the_buses_more_than_recorded(
+    visits, days_of, riders, lowered
+):
+    """The line has 20 riders a trip."""
+    network = line_network(stops=STOPS, trips=48, riders=riders, operations=OPERATIONS)
+    days = days_of(visits.drop("boarding_1", "alighting_1"), network)[:5]
+    factors = fit_assumed_riders(days, fit_network(days))
+    assert bool(factors) == lowered
+    assert 10 < riders * factors.get(0, 1.0) < 40
 
 
 @pytest.mark.parametrize("logged_on_leaving", [False, True])
