@@ -30,7 +30,8 @@ class CrossEntropy:
             return even
         noise = self._random.standard_normal(((count + 1) // 2, len(self.mean)))
         steps = np.maximum(self._spread, LEAST_SPREAD) * np.vstack([noise, -noise])[:count]
-        return (self.mean + steps).clip(0.0, 1.0)
+        points: Floats = (self.mean + steps).clip(0.0, 1.0)
+        return points
 
     def learn(self, points: Floats, scores: Floats) -> None:
         """A score of NaN is a point that could not be tried."""

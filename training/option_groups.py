@@ -18,7 +18,7 @@ from unbunch.scenarios.scenario import Conditions
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Typer reads a flat signature, so a parameter that is a dataclass is shown as its fields."""
     hints = get_type_hints(command, include_extras=True)
-    groups = {name: hint for name, hint in hints.items() if is_dataclass(hint)}
+    groups: dict[str, Any] = {name: hint for name, hint in hints.items() if is_dataclass(hint)}
     flat = [
         each.replace(kind=inspect.Parameter.KEYWORD_ONLY)
         for name, own in inspect.signature(command).parameters.items()

@@ -17,7 +17,7 @@ from training.retime.plan import STEP_S, Plan
 from training.retime.running_times import RunningTimes
 from training.retime.service import Service, block_spans_s, most_buses
 from unbunch.network.model import Timing
-from unbunch.network.timetable import LONGEST_HEADWAY_S, NO_RUN, SMOOTHING_TRIPS
+from unbunch.network.timetable import LONGEST_HEADWAY_S, LONGEST_SPARE_S, NO_RUN, SMOOTHING_TRIPS
 
 LEAST_HEADWAYS = 0.55
 """Of today's headway: buses that left closer could not be evened out in the time that is left."""
@@ -205,20 +205,28 @@ def _next_run(
     """For the first of the buses that will be free at these times. None: it goes in."""
     start_s, now_s = service.scenario.timetable.start_s, free_s[0]
     headway_s = terminal.headway_s(now_s)
-    unseen_s = [
-        free_s[-1] + UNSEEN_HEADWAYS * headway_s * n for n in range(1, len(terminal.pinned) + 1)
-    ]
-    later_s = [*free_s[1:], *unseen_s]
-    if any(start_s[run] < then_s for run, then_s in zip(terminal.pinned, later_s, strict=False)):
+
+    def near(runs: list[int]) -> list[int]:
+        """A bus does not stand through a break in service."""
+        until_s = now_s + headway_s + LONGEST_SPARE_S
+        return [run for run in runs if start_s[run] - service.least_layover_s[run] <= until_s]
+
+    pinned = near(terminal.pinned)
+    unseen_s = [free_s[-1] + UNSEEN_HEADWAYS * headway_s * n for n in range(1, len(pinned) + 1)]
+    if any(
+        start_s[run] < then_s for run, then_s in zip(pinned, free_s[1:] + unseen_s, strict=False)
+    ):
         return terminal.pinned.pop(0)
     if not terminal.pinned and now_s > terminal.starts_s[-1] - headway_s / 2:
         in_time = terminal.owed and now_s < service.hours_s[terminal.owed[0], 1]
         return terminal.owed.pop(0) if in_time else None
     off_s = {
-        run: abs(start_s[run] - now_s) + headway_s * copies[run] / 3 for run in terminal.others
+        run: abs(start_s[run] - now_s) + headway_s * copies[run] / 3
+        for run in near(terminal.others)
+        if now_s - start_s[run] <= headway_s + LONGEST_SPARE_S
     }
-    off_s |= {run: max(start_s[run] + plan.linger_s - now_s, 0.0) for run in terminal.owed[:1]}
-    off_s |= {run: abs(start_s[run] - now_s) + headway_s for run in terminal.pinned[:1]}
+    off_s |= {run: max(start_s[run] + plan.linger_s - now_s, 0) for run in near(terminal.owed[:1])}
+    off_s |= {run: abs(start_s[run] - now_s) + headway_s for run in pinned[:1]}
     run = min(off_s, key=off_s.__getitem__, default=None)
     for once in (terminal.pinned, terminal.owed):
         if once and once[0] == run:

@@ -125,7 +125,9 @@ def _add_layover(
         recovery_s = plan.recovery_at(before.start_s) * before.length_s
         worth = plan.firmness * max(service.scenario.timetable.riders[trip.run], 1.0)
         corners_s = [-least_s - recovery_s * share for share in (1.0, 2 / 3, 1 / 3)]
-        programme.charge({number: -1.0, number - 1: 1.0}, corners_s, worth * np.arange(1, 4) / 2)
+        programme.charge(
+            {number: -1.0, number - 1: 1.0}, corners_s, [worth / 2, worth, 1.5 * worth]
+        )
 
 
 def _add_waiting(

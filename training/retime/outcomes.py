@@ -29,7 +29,6 @@ WORTH_IT = 0.01
 @dataclass(frozen=True)
 class Result:
     option: Option
-    plan: Plan | None
     retimed: Retimed | None
     trips: int
     buses: int
@@ -70,7 +69,7 @@ def weigh_options(
 ) -> Findings:
     """An option with no plan keeps today's timetable."""
     runs = [
-        _Run(study, option, plan, plan and study.timetable(option, plan), seeds)
+        _Run(study, option, plan, study.timetable(option, plan) if plan else None, seeds)
         for option, plan in plans.items()
     ]
     days = remembered(_play, runs, cache, "Options", pool)
@@ -107,7 +106,6 @@ def _result(run: _Run, days: Sequence[Mapping[str, Any]]) -> Result:
     from_s, until_s = block_spans_s(timetable, blocks_of(timetable))
     return Result(
         option=run.option,
-        plan=run.plan,
         retimed=run.retimed,
         trips=len(timetable.trip),
         buses=most_buses(from_s, until_s)[0],

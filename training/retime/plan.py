@@ -44,10 +44,13 @@ class Plan:
     """How much sooner than today they start their first."""
 
     def eased(self) -> "Plan":
-        """With shorter blocks, and more slack in them."""
-        recovery = tuple(each + 0.015 for each in self.recovery)
+        """With shorter blocks, and some of the running time turned into slack."""
         return replace(
-            self, recovery=recovery, linger_s=self.linger_s - 240.0, sooner_s=self.sooner_s / 2
+            self,
+            allowance=tuple(each - 0.025 for each in self.allowance),
+            recovery=tuple(each + 0.015 for each in self.recovery),
+            linger_s=self.linger_s - 240.0,
+            sooner_s=self.sooner_s / 2,
         )
 
     def allowance_at(self, time_s: float) -> float:

@@ -112,7 +112,7 @@ def describe_options(findings: Findings) -> list[dict[str, Any]]:
         own = {key: value for key, value in vars(result).items() if isinstance(value, int | float)}
         options.append(
             {"name": name, "title": result.option.title, **comparison.means[name], **own}
-            | {"plan": result.plan and asdict(result.plan), "outcome": pair and pair.outcome}
+            | {"outcome": pair and pair.outcome}
             | {"change": pair and {key: asdict(each) for key, each in pair.overall.items()}}
         )
     return options

@@ -161,7 +161,8 @@ def _choices(
     for number, choice in enumerate(choices.T):
         # A trace of riders, so that a stop where nobody was counted keeps its first and last bus.
         own = (shares + 1e-9) * (of_ride.ravel() == number)
-        yield tuple(np.array(others)[choice].tolist()), np.bincount(origin, own, len(stops))
+        boarding = np.bincount(origin, own, len(stops)).astype(np.float64)
+        yield tuple(np.array(others)[choice].tolist()), boarding
 
 
 def _market(scenario: Scenario, patterns: tuple[int, ...], boarding: dict[int, Floats]) -> Market:
@@ -172,7 +173,8 @@ def _market(scenario: Scenario, patterns: tuple[int, ...], boarding: dict[int, F
     positions = {pattern: network.patterns[pattern].stops.index(stop) for pattern in patterns}
     runs = np.flatnonzero(np.isin(timetable.pattern, patterns))
     of_run = timetable.pattern[runs].tolist()
-    passes_s = timetable.departure_s[timetable.first_visit[runs] + [positions[p] for p in of_run]]
+    visits = timetable.first_visit[runs] + np.array([positions[p] for p in of_run], np.int64)
+    passes_s = timetable.departure_s[visits]
     shares = {pattern: each.sum() for pattern, each in boarding.items()}
     riders = timetable.riders[runs] * [shares.get(pattern, 0.0) for pattern in of_run]
     order = np.argsort(passes_s, kind="stable")

@@ -15,7 +15,7 @@ from unbunch.arrays import Ints
 from unbunch.network.demand import HOURS, riders_per_trip
 from unbunch.network.model import Duty, Network, Pattern, Trip
 
-EASINGS = 5
+EASINGS = 7
 
 
 @dataclass(frozen=True)

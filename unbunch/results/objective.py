@@ -53,7 +53,7 @@ class Objective:
         left_s = departure_s[self.judged]
         beyond_s = np.maximum(self.free_from_s - left_s, left_s - self.free_until_s)
         off = np.minimum(np.fmax(beyond_s / (2 * EDGE_S), 0.0), 1.0)
-        shares: Floats = self.cost * off / max(np.count_nonzero(~np.isnan(left_s)), 1)
+        shares: Floats = self.cost * off / max(int(np.count_nonzero(~np.isnan(left_s))), 1)
         return shares
 
 
