@@ -34,8 +34,8 @@ from service.journal.store import (
     REPAIRED,
     Diverged,
     Full,
-    Gaps,
     Journal,
+    LostEntries,
     check_clock,
     entries_after,
     start_writing,
@@ -198,7 +198,9 @@ class FleetStore:
         if new.fingerprint != old.fingerprint:
             keeping.keep_no_answers(new.live)
             standing = dict(old.live.commands.origins)
-            await self._meanwhile(refold(new, self.journal, standing, old.entry_id.number, Gaps()))
+            await self._meanwhile(
+                refold(new, self.journal, standing, old.entry_id.number, LostEntries())
+            )
             await self._meanwhile(self._fold_the_rest(new))
 
     async def adopt(self, new: Fleets) -> None:

@@ -34,7 +34,7 @@ from unbunch.dispatch.limits_file import PUBLISHED_RULES
 from unbunch.errors import CommandError, JournalError, PilotError
 from unbunch.network.calendar import effective_date, expiry_date
 from unbunch.network.model import Network
-from unbunch.pilot.plan import Plan
+from unbunch.pilot.plan import PilotPlan
 from unbunch.policies import Policy
 
 Clock = Literal["wall", "events"]
@@ -99,7 +99,7 @@ class HoldingService:
         await self.fleet_store.adopt(fleets)
         self._file_warnings = warnings
 
-    def change_pilot(self, plan: Plan | None, end: bool = False) -> None:
+    def change_pilot(self, plan: PilotPlan | None, end: bool = False) -> None:
         """With neither, the journal's plan stays in force. Raises PilotError."""
         if plan and plan != self.pilots.plan and (faults := self._faults_of(plan)):
             raise PilotError(f"cannot start the pilot: {faults[0]}")
@@ -254,7 +254,7 @@ class HoldingService:
             found += [f"{fault}, and {advice}" for fault in self._faults_of(plan)]
         return found
 
-    def _faults_of(self, plan: Plan) -> list[str]:
+    def _faults_of(self, plan: PilotPlan) -> list[str]:
         live, today = self.live, self.live.today()
         faults = [
             f"plan {plan.id} has route {route_id!r}, which the network lacks"

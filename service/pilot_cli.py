@@ -19,7 +19,7 @@ from unbunch.network.calendar import service_span
 from unbunch.network.store import load_network
 from unbunch.pilot.analysis import FEWEST_PAIRS, days_needed
 from unbunch.pilot.findings import analyse
-from unbunch.pilot.plan import Plan, draw_plan, read_plan, route_groups, save_plan
+from unbunch.pilot.plan import PilotPlan, draw_plan, read_plan, route_groups, save_plan
 from unbunch.pilot.report import PILOT_FILE, write_report
 from unbunch.results.report import REPORT_FILE
 from unbunch.terminal import printable
@@ -145,14 +145,14 @@ def report(
     _say(f"Wrote {out / REPORT_FILE} and {out / PILOT_FILE}")
 
 
-def _holds(path: Path, plan: Plan) -> bool:
+def _holds(path: Path, plan: PilotPlan) -> bool:
     try:
         return read_plan(path) == plan
     except PilotError:
         return False
 
 
-def _dates_followed(plan: Plan, followed: FollowedPlan) -> tuple[tuple[date, date], list[str]]:
+def _dates_followed(plan: PilotPlan, followed: FollowedPlan) -> tuple[tuple[date, date], list[str]]:
     """The first and last dates on which the plan was in force, and a caution for any others."""
     first, last, cautions = plan.dates[0], plan.dates[-1], []
     if followed.adopted_on and followed.adopted_on > first:

@@ -18,8 +18,8 @@ from service.journal.store import (
     PRUNED_TO,
     REPAIRED,
     Diverged,
-    Gaps,
     Journal,
+    LostEntries,
     entries_after,
     entries_backwards,
     rows_after,
@@ -38,7 +38,7 @@ class JournalFindings:
     faults: list[str] = field(default_factory=list)
     """In words."""
     command_in_doubt: bool = False
-    gaps: Gaps = field(default_factory=Gaps)
+    gaps: LostEntries = field(default_factory=LostEntries)
     damaged_snapshot: bytes | None = None
     refolded: bool = False
     """Only the recent events were folded, so the fleets are worth saving."""
@@ -90,7 +90,11 @@ def restore(fleets: Fleets, journal: Journal, known: EntryId) -> JournalFindings
 
 
 def refold(
-    fleets: Fleets, journal: Journal, standing: Mapping[Command, Origin], as_of: int, gaps: Gaps
+    fleets: Fleets,
+    journal: Journal,
+    standing: Mapping[Command, Origin],
+    as_of: int,
+    gaps: LostEntries,
 ) -> Steps[None]:
     """Rebuild the live fleet from the events that can still matter, as for another timetable.
 
@@ -110,7 +114,7 @@ def refold(
                 break
             recent = entry_id.number
         yield
-    everywhere = Gaps()
+    everywhere = LostEntries()
     for entry_id, entry in entries_after(journal, max(min(recent, as_of) - 1, 0), everywhere):
         if not isinstance(entry, ReloadEntry) and entry.simulation_id is None:
             if entry_id.number >= (as_of + 1 if isinstance(entry, CommandEntry) else recent):

@@ -28,7 +28,7 @@ from benchmarks.serving.fleet import day_events, fleet_network
 from service import forking, maintenance, snapshots
 from service.journal.entries import BatchEntry, CommandEntry
 from service.journal.opening import open_journal
-from service.journal.store import Gaps, entries_after
+from service.journal.store import LostEntries, entries_after
 from unbunch.cli import main as unbunch
 from unbunch.network.store import save_network
 
@@ -206,7 +206,7 @@ def broken_run(folder: Path, network: Path, store: str, kills: int, seed: int) -
 
 def lost_from(state: str, fleet: str | None, exchanges: list[Exchange]) -> int:
     """Events and commands that the journal lacks, events that it has twice, and gaps in it."""
-    kept, gaps = Counter[tuple[object, ...]](), Gaps()
+    kept, gaps = Counter[tuple[object, ...]](), LostEntries()
     with closing(open_journal(state, writing=False)) as journal:
         for _, entry in entries_after(journal, 0, gaps):
             if isinstance(entry, BatchEntry) and entry.simulation_id == fleet:

@@ -15,7 +15,7 @@ from unbunch.control.clocks import STALE_S
 from unbunch.control.controller import Controller
 from unbunch.control.view.records import RouteCounts
 from unbunch.network.model import Route
-from unbunch.pilot.plan import Plan
+from unbunch.pilot.plan import PilotPlan
 
 SIMULATIONS_LISTED = 3
 UNCOVERED_LISTED = 50
@@ -110,7 +110,7 @@ def overview(
     }
 
 
-def _pilot_summary(plan: Plan, today: date | None) -> PilotSummary:
+def _pilot_summary(plan: PilotPlan, today: date | None) -> PilotSummary:
     return {
         "id": plan.id,
         "first_date": plan.dates[0],
@@ -121,7 +121,11 @@ def _pilot_summary(plan: Plan, today: date | None) -> PilotSummary:
 
 
 def _summary(
-    controller: Controller, route: Route, counts: RouteCounts, plan: Plan | None, day: date | None
+    controller: Controller,
+    route: Route,
+    counts: RouteCounts,
+    plan: PilotPlan | None,
+    day: date | None,
 ) -> RouteSummary:
     commands, advised = controller.commands, plan.arms.get((route.id, day)) if plan else None
     return {

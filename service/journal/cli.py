@@ -10,7 +10,7 @@ import typer
 
 from service.journal import export
 from service.journal.opening import open_journal
-from service.journal.store import Gaps, Journal
+from service.journal.store import Journal, LostEntries
 from service.journal.timetables import stored_network
 from unbunch.errors import JournalError
 from unbunch.visits.options import print_notes
@@ -87,12 +87,15 @@ def _export_package(state: str, out: Path, span: tuple[date, date], simulation: 
 
 
 def _export(
-    state: str, out: Path, columns: Sequence[str], rows: Callable[[Journal, Gaps], export.Rows]
+    state: str,
+    out: Path,
+    columns: Sequence[str],
+    rows: Callable[[Journal, LostEntries], export.Rows],
 ) -> None:
     if out.suffix.lower() != ".csv" or out.resolve() == Path(state).resolve():
         raise JournalError("--out must name a .csv file")
     with closing(open_journal(state, writing=False)) as journal:
-        count = export.write_csv(out, columns, rows(journal, gaps := Gaps()))
+        count = export.write_csv(out, columns, rows(journal, gaps := LostEntries()))
     typer.echo(f"Wrote {count:,} rows to {out}")
     if gaps:
         typer.echo(export.left_out(gaps), err=True)

@@ -26,7 +26,7 @@ from service.journal.runs import (
     run_visits,
     runs_in,
 )
-from service.journal.store import Gaps, Journal, checked_header, entries_after
+from service.journal.store import Journal, LostEntries, checked_header, entries_after
 from unbunch.control.schedule import start_seconds
 from unbunch.delimited import FORMULA_START
 from unbunch.errors import JournalError
@@ -94,7 +94,7 @@ def journal_visits(state: str, simulation_id: str | None) -> Iterator[JournalRec
     with closing(open_journal(state, writing=False)) as journal:
         checked_header(journal)
         history = CommandHistory(journal, fleet := chosen_fleet(journal, simulation_id))
-        for run in runs_in(journal, fleet, gaps := Gaps(), history.take):
+        for run in runs_in(journal, fleet, gaps := LostEntries(), history.take):
             yield from run_visits(run)
     yield from history.closures()
     for trip_id, day, start_time in sorted(history.commands.cancelled, key=repr):
@@ -104,7 +104,7 @@ def journal_visits(state: str, simulation_id: str | None) -> Iterator[JournalRec
         log.warning(left_out(gaps))
 
 
-def left_out(gaps: Gaps) -> str:
+def left_out(gaps: LostEntries) -> str:
     return f"Part of the journal is left out: {'; '.join(gaps.describe())}"
 
 
@@ -176,7 +176,7 @@ def _time(time_s: float | None, zone: ZoneInfo) -> str | None:
 
 def run_rows(
     journal: Journal,
-    gaps: Gaps,
+    gaps: LostEntries,
     rows_of: Callable[[list[Answered], ZoneInfo], Rows],
     simulation_id: str | None,
     first: date,
@@ -191,7 +191,7 @@ def run_rows(
             yield from rows_of(run, zone)
 
 
-def command_rows(journal: Journal, gaps: Gaps) -> Rows:
+def command_rows(journal: Journal, gaps: LostEntries) -> Rows:
     zone = _zone(journal)
     for entry_id, entry in entries_after(journal, gaps=gaps):
         cells: dict[str, object]

@@ -8,7 +8,7 @@ import msgspec
 from service.journal.store import Journal
 from unbunch.core.tables import DAY_S, NEVER
 from unbunch.errors import JournalError, PilotError
-from unbunch.pilot.plan import Plan, parse_plan, plan_text
+from unbunch.pilot.plan import PilotPlan, parse_plan, plan_text
 
 HEADER_KEY = "pilots"
 
@@ -30,7 +30,7 @@ class PilotLog:
     def __init__(self, journal: Journal) -> None:
         self._journal, self._stored = journal, ""
         self.followed: list[FollowedPlan] = []
-        self.plan: Plan | None = None
+        self.plan: PilotPlan | None = None
         self.refresh(journal.header())
 
     def refresh(self, header: Mapping[str, str]) -> None:
@@ -44,7 +44,7 @@ class PilotLog:
     def withholds(self, route_id: str | None, day: date | None) -> bool:
         return self.plan is not None and not self.plan.arms.get((route_id, day))
 
-    def change(self, plan: Plan | None, end: bool, now_s: float, today: date | None) -> None:
+    def change(self, plan: PilotPlan | None, end: bool, now_s: float, today: date | None) -> None:
         """With `end`, stop following the plan in force, unless it is `plan`. Then follow `plan`."""
         if plan == self.plan or not (plan or end):
             return
@@ -70,7 +70,7 @@ class PilotLog:
         kept = (each for each in self.followed if (each.ended_s or NEVER) >= usual_s)
         return min([usual_s, *(each.adopted_s - DAY_S for each in kept)])
 
-    def record_of(self, plan: Plan) -> FollowedPlan:
+    def record_of(self, plan: PilotPlan) -> FollowedPlan:
         for each in self.followed:
             if each.plan_id == plan.id:
                 return each

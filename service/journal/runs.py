@@ -14,7 +14,7 @@ from service.journal.entries import (
     EntryId,
     ReloadEntry,
 )
-from service.journal.store import Gaps, Journal, entries_after
+from service.journal.store import Journal, LostEntries, entries_after
 from unbunch.control.decisions import Decision, Reason, Reported, Status
 from unbunch.control.events import StopEvent
 from unbunch.errors import JournalError
@@ -99,7 +99,7 @@ def _for_advised_run(decision: Decision) -> Decision:
 def runs_in(
     journal: Journal,
     simulation_id: str | None,
-    gaps: Gaps | None = None,
+    gaps: LostEntries | None = None,
     on_command: Callable[[CommandEntry], object] = lambda _: None,
 ) -> Iterator[list[Answered]]:
     """Each bus's decisions on one run, in the order that they came. A rejected one is alone."""

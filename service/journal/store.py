@@ -106,7 +106,7 @@ def rows_after(journal: Journal, number: int) -> Iterator[Row]:
 
 
 @dataclass
-class Gaps:
+class LostEntries:
     """The entries that a reader has had to do without."""
 
     missing: list[range] = field(default_factory=list)
@@ -134,10 +134,10 @@ class Gaps:
 
 
 def entries_after(
-    journal: Journal, number: int | None = None, gaps: Gaps | None = None
+    journal: Journal, number: int | None = None, gaps: LostEntries | None = None
 ) -> Iterator[tuple[EntryId, Entry]]:
     """Those that are whole; `gaps` gets the rest. With no number, from the first that is kept."""
-    gaps = Gaps() if gaps is None else gaps
+    gaps = LostEntries() if gaps is None else gaps
     for entry_id, body in rows_after(journal, number or 0):
         if number is not None and entry_id.number > number + 1:
             gaps.missing.append(range(number + 1, entry_id.number))

@@ -33,7 +33,7 @@ from tests.service.processes import Redis
 from tests.service.realtime.feed import bus, feed_server, message
 from tests.service.receiver import SECRET, Receiver
 from unbunch.dispatch.limits_file import read_limits
-from unbunch.pilot.plan import DatePair, Group, Plan
+from unbunch.pilot.plan import DatePair, Group, PilotPlan
 from unbunch.policies import load_policy
 
 STOPS = 12
@@ -299,7 +299,7 @@ def the_actor_fails(morning):
 def the_pilot_was_never_ended(morning):
     morning.minute = -1440
     days = DatePair(DAY - timedelta(1), DAY - timedelta(2))
-    morning.serve().change_pilot(Plan("test", 0, (Group(("R",), (days,)),)))
+    morning.serve().change_pilot(PilotPlan("test", 0, (Group(("R",), (days,)),)))
     morning.minute = 0
     morning.run(8)
 

@@ -12,7 +12,7 @@ from markupsafe import Markup
 from training.evaluation.episodes import make_folder, require_fresh
 from training.evaluation.specs import EpisodeSpec, Simulator
 from training.fit.demand_prior import with_demand_prior
-from training.fit.folder import Origin, Servable, serve_command, write_folder
+from training.fit.folder import NetworkOrigin, Servable, serve_command, write_folder
 from training.fit.learning import FITTED
 from training.fit.limits import HoldingOptions, leave_unadvised
 from training.fit.outlook import COMPARING, TRAINING, TUNING, look_ahead
@@ -145,7 +145,7 @@ def _report(
     choice: Choice,
     simulator: Simulator,
     specs: Sequence[EpisodeSpec],
-    origin: Origin,
+    origin: NetworkOrigin,
     limits: str | None,
     calibration: list[Markup],
 ) -> None:

@@ -25,7 +25,7 @@ HEADER = "# The rules that `unbunch {}` ran the model under. Another run here re
 
 
 @dataclass(frozen=True)
-class Origin:
+class NetworkOrigin:
     holding: Holding
     """Before the fit's own options and tuning changed it."""
     boardings_given: bool = False
@@ -48,9 +48,11 @@ class Servable:
     """The policy was chosen."""
 
 
-def write_folder(folder: Path, command: str, chosen: Servable, origin: Origin) -> None:
+def write_folder(folder: Path, command: str, chosen: Servable, origin: NetworkOrigin) -> None:
     save_network(chosen.network, folder / NETWORK_FILE)
-    write_atomically(folder / ORIGIN_FILE, TypeAdapter(Origin).dump_json(origin, indent=1).decode())
+    write_atomically(
+        folder / ORIGIN_FILE, TypeAdapter(NetworkOrigin).dump_json(origin, indent=1).decode()
+    )
     _write_model(folder / MODEL_FOLDER, chosen)
     write_atomically(folder / LIMITS_FILE, HEADER.format(command) + dump_limits(chosen.rules))
 
@@ -88,7 +90,7 @@ def serve_command(folder: Path, embeddings: str | None) -> str:
     return shlex.join(map(str, [*words, "--limits", folder / LIMITS_FILE]))
 
 
-def read_fit(folder: Path) -> tuple[Network, Origin]:
+def read_fit(folder: Path) -> tuple[Network, NetworkOrigin]:
     """A fit that kept no origin gives its network as it is, with its control stops and limits."""
     if not ((folder / NETWORK_FILE).is_file() and (folder / MODEL_FOLDER).is_dir()):
         raise NetworkError(
@@ -96,9 +98,9 @@ def read_fit(folder: Path) -> tuple[Network, Origin]:
         )
     network, path = load_network(str(folder / NETWORK_FILE)), folder / ORIGIN_FILE
     if not path.exists():
-        return network, Origin(network.holding)
+        return network, NetworkOrigin(network.holding)
     try:
-        origin = TypeAdapter(Origin).validate_json(path.read_bytes())
+        origin = TypeAdapter(NetworkOrigin).validate_json(path.read_bytes())
     except (OSError, ValidationError):
         raise NetworkError(f"{path} is damaged: fit again from the feed") from None
     return replace(network, holding=origin.holding), origin

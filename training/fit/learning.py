@@ -10,7 +10,7 @@ from training.checkpoint import CHECKPOINT
 from training.general.actor import export_weights
 from training.general.evolution import (
     EARLIEST_S,
-    Settings,
+    EvolutionSettings,
     TrainingDistribution,
     evolve,
 )
@@ -24,7 +24,9 @@ from unbunch.policies import ActorPolicy
 from unbunch.scenarios.day import TRAINING_SEEDS, draw_day
 
 FITTED = "fitted"
-STEPS = Settings(days=4, pairs=3, sigma=0.3, sparse_sigma=0.5, learning_rate=0.08, damping=0.05)
+STEPS = EvolutionSettings(
+    days=4, pairs=3, sigma=0.3, sparse_sigma=0.5, learning_rate=0.08, damping=0.05
+)
 """Few directions and wide steps: on few days, small changes drown in the luck of who catches which
 bus."""
 PARTLY_FOLLOWED = 0.25

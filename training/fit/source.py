@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import typer
 
-from training.fit.folder import Origin, read_fit
+from training.fit.folder import NetworkOrigin, read_fit
 from training.option_groups import Machines
 from training.visit_calibration.calibration import calibrate_network
 from training.visit_calibration.check import DayCheck
@@ -77,7 +77,7 @@ class Source:
             return None
         return Path(name)
 
-    def open(self) -> tuple[Network, Origin]:
+    def open(self) -> tuple[Network, NetworkOrigin]:
         """For a GTFS feed, it prints what was imported and repaired."""
         self._refuse_contradictions()
         if self.earlier:
@@ -93,11 +93,11 @@ class Source:
         else:
             network = load_network(self.timetable)
         network = on_date(network, self.date.date()) if self.date else network
-        return network, Origin(network.holding, bool(self.boardings))
+        return network, NetworkOrigin(network.holding, bool(self.boardings))
 
     def calibrate(
-        self, network: Network, origin: Origin, machines: Machines
-    ) -> tuple[Network, Origin, list[DayCheck]]:
+        self, network: Network, origin: NetworkOrigin, machines: Machines
+    ) -> tuple[Network, NetworkOrigin, list[DayCheck]]:
         """On the visits and the boardings, as far as there are any. It prints what it found."""
         records, checks = self._records(network, machines), []
         if self.boardings:
@@ -143,7 +143,7 @@ class Source:
             raise FeedError(f"{flags[0]} is about --visits, and there are none")
 
 
-def with_compliance(origin: Origin, records: Records) -> Origin:
+def with_compliance(origin: NetworkOrigin, records: Records) -> NetworkOrigin:
     """Where the records have holds that were issued."""
     measured = measure_compliance(records.visits).overall
     if not measured.holds:

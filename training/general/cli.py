@@ -13,7 +13,13 @@ from training.checkpoint import CHECKPOINT
 from training.general import VOCABULARY_CACHE
 from training.general.actor import export_weights
 from training.general.distribution import drawn_days
-from training.general.evolution import EARLIEST_S, LONGEST_S, Settings, TrainingDistribution, evolve
+from training.general.evolution import (
+    EARLIEST_S,
+    LONGEST_S,
+    EvolutionSettings,
+    TrainingDistribution,
+    evolve,
+)
 from training.general.weights import TRAINED_INPUTS, read_weights, starting_weights, trained_weights
 from training.options import BundleFolder
 from unbunch.bundle.store import read_bundle, write_bundle
@@ -33,12 +39,12 @@ def general(
     ] = None,
     generations: Annotated[
         int, typer.Option(min=0, help="Then these, with the hidden layer too.")
-    ] = Settings.generations,
+    ] = EvolutionSettings.generations,
     embedding_generations: Annotated[
         int, typer.Option(min=0, help="Then these, for the weights on stop embeddings alone.")
     ] = 20,
     networks: Annotated[int, typer.Option(min=1, help="How many to draw.")] = 800,
-    seed: Annotated[int, typer.Option(min=0, help="The training seed.")] = Settings.seed,
+    seed: Annotated[int, typer.Option(min=0, help="The training seed.")] = EvolutionSettings.seed,
     warm_start: Annotated[str | None, typer.Option(help="A bundle to start from.")] = None,
 ) -> None:
     """Train one small actor on randomly drawn networks. Run it again to resume."""
@@ -58,7 +64,7 @@ def general(
         drawn_days(networks),
         generations if linear_generations is None else linear_generations,
     )
-    first = Settings(count, harm_cost=HARM_COST, seed=3 * seed)
+    first = EvolutionSettings(count, harm_cost=HARM_COST, seed=3 * seed)
     # Narrower steps: wide ones find the way, but favour an actor that holds too little.
     second = replace(first, sigma=0.15, sparse_sigma=0.3, learning_rate=0.03)
     second = replace(second, generations=generations, seed=first.seed + 1)

@@ -16,7 +16,7 @@ from unbunch.core.tables import NONE, PRIORITIES, Limits
 from unbunch.dispatch.limits_file import STREET
 from unbunch.embeddings.cache import Cache
 from unbunch.embeddings.tags import tags_id
-from unbunch.network.built_in.grid import Grid, Point, Service, build_network, junctions
+from unbunch.network.built_in.grid import Grid, GridLine, Point, build_network, junctions
 from unbunch.network.built_in.places import PLACES
 from unbunch.network.model import Break, Duty, Holding, Network, Operations, Running, Study
 from unbunch.scenarios.day import TRAINING_SEEDS, draw_day
@@ -64,7 +64,7 @@ def draw_network(seed: int, shape: str | None = None) -> Network:
             riders = capacity * crowding * random.uniform(0.8, 1.2)
             riders *= 1.3 if block_m < 230 else 1.0
             services.append(
-                Service(
+                GridLine(
                     route=str(number) if shape == "corridor" else "0",
                     direction_id=direction,
                     corners=corners[::-1] if direction else corners,

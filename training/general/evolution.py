@@ -54,7 +54,7 @@ TrainingDay = tuple[StagedDay, Singles | None]
 
 
 @dataclass(frozen=True)
-class Settings:
+class EvolutionSettings:
     generations: int = 220
     days: int = 48
     """Drawn for each generation."""
@@ -91,7 +91,7 @@ class TrainingDistribution:
 
 
 def evolve(
-    settings: Settings,
+    settings: EvolutionSettings,
     distribution: TrainingDistribution,
     start: Weights,
     checkpoint: Path,
@@ -149,7 +149,9 @@ def evolve(
     return moved(offset), curve
 
 
-def _directions(settings: Settings, distribution: TrainingDistribution, start: Weights) -> Singles:
+def _directions(
+    settings: EvolutionSettings, distribution: TrainingDistribution, start: Weights
+) -> Singles:
     """A row for each, over the trained weights. A head's together move it by about its REACH."""
     samples = []
     for number in range(SAMPLED_DAYS * settings.days):
@@ -173,7 +175,7 @@ def _logs(simulation: Simulation) -> tuple[float, float]:
 
 
 def _run(
-    settings: Settings,
+    settings: EvolutionSettings,
     distribution: TrainingDistribution,
     day: TrainingDay,
     weights: Weights,

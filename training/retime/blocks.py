@@ -13,7 +13,7 @@ from heapq import heapify, heappop, heappush
 
 import numpy as np
 
-from training.retime.plan import STEP_S, Plan
+from training.retime.plan import STEP_S, TimetablePlan
 from training.retime.running_times import RunningTimes
 from training.retime.service import Service, block_spans_s, most_buses
 from unbunch.network.model import Timing
@@ -87,7 +87,7 @@ class _Terminal:
 
 
 def run_blocks(
-    service: Service, today: list[list[int]], times: RunningTimes, plan: Plan
+    service: Service, today: list[list[int]], times: RunningTimes, plan: TimetablePlan
 ) -> list[Block] | None:
     """A new block for each of `today`, with rough starts. None if a pinned trip gets no bus."""
     timetable, copies = service.scenario.timetable, Counter[int]()
@@ -200,7 +200,11 @@ def _terminals(service: Service, today: list[list[int]]) -> dict[tuple[int, int]
 
 
 def _next_run(
-    service: Service, terminal: _Terminal, free_s: list[float], copies: Counter[int], plan: Plan
+    service: Service,
+    terminal: _Terminal,
+    free_s: list[float],
+    copies: Counter[int],
+    plan: TimetablePlan,
 ) -> int | None:
     """For the first of the buses that will be free at these times. None: it goes in."""
     start_s, now_s = service.scenario.timetable.start_s, free_s[0]

@@ -8,16 +8,16 @@ import typer
 
 from training.evaluation.episodes import block_specs, make_folder, require_fresh
 from training.evaluation.specs import hash_network
-from training.fit.folder import Origin, Servable, serve_command, write_folder
+from training.fit.folder import NetworkOrigin, Servable, serve_command, write_folder
 from training.fit.source import Source
 from training.option_groups import Machines, Street, with_groups
 from training.options import FirstSeed
-from training.retime.outcomes import Findings, weigh_options
+from training.retime.outcomes import RetimeFindings, weigh_options
 from training.retime.publishing import with_new_day
 from training.retime.report import print_findings, write_report
 from training.retime.scope import day_to_retime, find_cautions, only_routes, with_blocks
 from training.retime.search import search_plans
-from training.retime.study import BOTH, Study, list_options
+from training.retime.study import BOTH, RetimeStudy, list_options
 from training.visit_calibration.section import calibration_section
 from unbunch.errors import NetworkError
 from unbunch.gtfs import write_gtfs
@@ -80,7 +80,7 @@ def retime(
     today = day_to_retime(network)
     cautions = find_cautions(given, network, today, origin)
 
-    study = Study(hash_network(today, rules), policy, street.conditions(origin.compliance))
+    study = RetimeStudy(hash_network(today, rules), policy, street.conditions(origin.compliance))
     findings, untried = _weigh(study, budget, days, machines.cache_by(out), machines)
 
     _write_choice(out, study, findings, whole, network, origin, source.feed)
@@ -94,8 +94,8 @@ def retime(
 
 
 def _weigh(
-    study: Study, budget: Budget, days: Days, cache: Path, machines: Machines
-) -> tuple[Findings, list[str]]:
+    study: RetimeStudy, budget: Budget, days: Days, cache: Path, machines: Machines
+) -> tuple[RetimeFindings, list[str]]:
     """And a caution, if some options have no timetable."""
     buses = budget.buses or study.service.buses
     if buses > 2 * study.service.buses:
@@ -120,11 +120,11 @@ def _weigh(
 
 def _write_choice(
     out: Path,
-    study: Study,
-    findings: Findings,
+    study: RetimeStudy,
+    findings: RetimeFindings,
     whole: Network,
     calibrated: Network,
-    origin: Origin,
+    origin: NetworkOrigin,
     feed: Path | None,
 ) -> None:
     """The agency's feed has all of its routes, and the network to serve has those chosen."""

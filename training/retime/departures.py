@@ -14,7 +14,7 @@ from scipy.optimize import Bounds, LinearConstraint, milp
 from scipy.sparse import coo_array
 
 from training.retime.blocks import Block, NewTrip
-from training.retime.plan import STEP_S, Plan
+from training.retime.plan import STEP_S, TimetablePlan
 from training.retime.service import Market, Service
 from unbunch.network.spacing import BREAK_S
 
@@ -78,7 +78,7 @@ class _Programme:
 
 
 def set_departures(
-    service: Service, blocks: Sequence[Block], plan: Plan, buses: int, bus_s: float
+    service: Service, blocks: Sequence[Block], plan: TimetablePlan, buses: int, bus_s: float
 ) -> list[Block] | None:
     """`bus_s` is the most for all the blocks, from start to end. None if the limits are not met."""
     trips = [trip for block in blocks for trip in block]
@@ -117,7 +117,12 @@ def _window_s(service: Service, trip: NewTrip) -> tuple[float, float]:
 
 
 def _add_layover(
-    programme: _Programme, service: Service, plan: Plan, number: int, before: NewTrip, trip: NewTrip
+    programme: _Programme,
+    service: Service,
+    plan: TimetablePlan,
+    number: int,
+    before: NewTrip,
+    trip: NewTrip,
 ) -> None:
     least_s = before.length_s + service.least_layover_s[trip.run]
     programme.require({number: 1.0, number - 1: -1.0}, least_s)

@@ -9,9 +9,17 @@ from typing import Any
 import numpy as np
 
 from training.evaluation.cache import remembered
-from training.retime.plan import Plan
+from training.retime.plan import TimetablePlan
 from training.retime.service import block_spans_s, blocks_of, most_buses
-from training.retime.study import BOTH, HOLDING, ONE_FEWER, ONE_MORE, SAME_HOURS, Option, Study
+from training.retime.study import (
+    BOTH,
+    HOLDING,
+    ONE_FEWER,
+    ONE_MORE,
+    SAME_HOURS,
+    Option,
+    RetimeStudy,
+)
 from training.retime.timetable import Retimed
 from unbunch.network.timetable import NO_RUN, Timetable
 from unbunch.pool import Pool
@@ -41,7 +49,7 @@ class Result:
 
 
 @dataclass(frozen=True)
-class Findings:
+class RetimeFindings:
     results: dict[str, Result]
     """By the option's name, as the comparison's models are."""
     comparison: Comparison
@@ -52,9 +60,9 @@ class Findings:
 
 @dataclass(frozen=True)
 class _Run:
-    study: Study
+    study: RetimeStudy
     option: Option
-    plan: Plan | None
+    plan: TimetablePlan | None
     retimed: Retimed | None
     seeds: range
 
@@ -65,8 +73,12 @@ class _Run:
 
 
 def weigh_options(
-    study: Study, plans: Mapping[Option, Plan | None], seeds: range, cache: Path, pool: Pool
-) -> Findings:
+    study: RetimeStudy,
+    plans: Mapping[Option, TimetablePlan | None],
+    seeds: range,
+    cache: Path,
+    pool: Pool,
+) -> RetimeFindings:
     """An option with no plan keeps today's timetable."""
     runs = [
         _Run(study, option, plan, study.timetable(option, plan) if plan else None, seeds)
@@ -76,7 +88,7 @@ def weigh_options(
     results = {run.option.name: _result(run, own) for run, own in zip(runs, days, strict=True)}
     comparison = compare([day for own in days for day in own])
     chosen = recommend(results, comparison)
-    return Findings(results, comparison, chosen, *_explain(results, comparison, chosen))
+    return RetimeFindings(results, comparison, chosen, *_explain(results, comparison, chosen))
 
 
 def _play(run: _Run) -> list[dict[str, Any]]:

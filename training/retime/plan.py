@@ -26,7 +26,7 @@ PERIOD_SHARE = 0.5
 
 
 @dataclass(frozen=True)
-class Plan:
+class TimetablePlan:
     middles_s: tuple[float, ...]
     """Of the periods of the day. Values by period change smoothly from one to the next."""
     allowance: tuple[float, ...]
@@ -43,7 +43,7 @@ class Plan:
     sooner_s: float
     """How much sooner than today they start their first."""
 
-    def eased(self) -> "Plan":
+    def eased(self) -> "TimetablePlan":
         """With shorter blocks, and some of the running time turned into slack."""
         return replace(
             self,
@@ -70,7 +70,7 @@ def dimensions(middles_s: tuple[float, ...]) -> int:
     return len(RANGES) + len(BY_PERIOD) * len(middles_s)
 
 
-def plan_at(point: Floats, middles_s: tuple[float, ...], extra_hours: float) -> Plan:
+def plan_at(point: Floats, middles_s: tuple[float, ...], extra_hours: float) -> TimetablePlan:
     """`point` runs from 0 to 1 over each range, and then over each period's own differences."""
     whole_day = dict(zip(RANGES, point, strict=False))
     own = dict(zip(BY_PERIOD, point[len(RANGES) :].reshape(len(BY_PERIOD), -1), strict=True))
@@ -81,7 +81,7 @@ def plan_at(point: Floats, middles_s: tuple[float, ...], extra_hours: float) -> 
         reach = LEAST_REACH + (1.0 - LEAST_REACH) * extra_hours / 0.1 if name in COSTLY else 1.0
         return round(float(low + share * (high - low)) * reach, 3)
 
-    return Plan(
+    return TimetablePlan(
         middles_s=middles_s,
         allowance=tuple(scaled("allowance", each) for each in own["allowance"]),
         recovery=tuple(scaled("recovery", each) for each in own["recovery"]),

@@ -11,8 +11,8 @@ import polars as pl
 from markupsafe import Markup
 from rich.console import Console
 
-from training.retime.outcomes import Findings, Result
-from training.retime.study import Study
+from training.retime.outcomes import Result, RetimeFindings
+from training.retime.study import RetimeStudy
 from training.retime.tables import running_times
 from unbunch.delimited import FORMULA_START
 from unbunch.files import write_atomically
@@ -57,8 +57,8 @@ FIGURES = (
 
 def write_report(
     folder: Path,
-    study: Study,
-    findings: Findings,
+    study: RetimeStudy,
+    findings: RetimeFindings,
     limits: str,
     cautions: Sequence[str],
     sections: Sequence[Markup],
@@ -104,7 +104,7 @@ def write_report(
     write_atomically(folder / REPORT_FILE, page)
 
 
-def describe_options(findings: Findings) -> list[dict[str, Any]]:
+def describe_options(findings: RetimeFindings) -> list[dict[str, Any]]:
     """Today's service first."""
     comparison, options = findings.comparison, []
     for name, result in findings.results.items():
@@ -134,7 +134,7 @@ def _trade_off(options: Sequence[dict[str, Any]], chosen: Result) -> Chart:
     return Chart(plot, paths, labels)
 
 
-def print_findings(findings: Findings, cautions: Sequence[str]) -> None:
+def print_findings(findings: RetimeFindings, cautions: Sequence[str]) -> None:
     console = Console(highlight=False, markup=False, emoji=False)
     table = terminal_table([""], [figure.title.replace(" ", "\n") for figure in FIGURES])
     for option in describe_options(findings):

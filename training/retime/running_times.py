@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from training.retime.plan import STEP_S, Plan
+from training.retime.plan import STEP_S, TimetablePlan
 from training.retime.service import Service
 from unbunch.arrays import Floats
 from unbunch.network.model import Timing
@@ -25,7 +25,7 @@ class RunningTimes:
             taken_s = link_s[timetable.first_visit[runs, None] + positions].cumsum(axis=1)
             self._by_pattern[pattern] = timetable.start_s[runs], taken_s
 
-    def timing(self, run: int, start_s: float, plan: Plan) -> Timing:
+    def timing(self, run: int, start_s: float, plan: TimetablePlan) -> Timing:
         """Timepoints get whole steps. The stops between share that time as they share the mean."""
         scenario = self._service.scenario
         timetable, pattern = scenario.timetable, int(scenario.timetable.pattern[run])

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from training.fit.folder import Origin
+from training.fit.folder import NetworkOrigin
 from training.fit.source import on_date
 from training.retime.service import blocks_of
 from unbunch.core.network_index import OperatingRules, index_network
@@ -120,7 +120,9 @@ def _running_by_timetable(scenario: Scenario, pattern: int) -> Running | None:
     return Running(int(hours[0]), tuple(map(tuple, np.transpose(by_position).tolist())), run_cv)
 
 
-def find_cautions(given: Network, calibrated: Network, day: Network, origin: Origin) -> list[str]:
+def find_cautions(
+    given: Network, calibrated: Network, day: Network, origin: NetworkOrigin
+) -> list[str]:
     """`given` is as it was read, and `day` is what `day_to_retime` made of `calibrated`."""
     patterns = {trip.pattern for trip in day.trips}
     routes = {day.routes[day.patterns[pattern].route].id for pattern in patterns}

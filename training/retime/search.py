@@ -13,8 +13,8 @@ import numpy as np
 
 from training.cross_entropy import CrossEntropy
 from training.evaluation.cache import remembered
-from training.retime.plan import Plan, dimensions, period_middles_s, plan_at
-from training.retime.study import Option, Study
+from training.retime.plan import TimetablePlan, dimensions, period_middles_s, plan_at
+from training.retime.study import Option, RetimeStudy
 from unbunch.arrays import Floats
 from unbunch.pool import Pool
 from unbunch.scenarios.day import TUNING_SEEDS
@@ -28,9 +28,9 @@ VISITS = 50_000
 
 @dataclass(frozen=True)
 class PlanTrial:
-    study: Study
+    study: RetimeStudy
     option: Option
-    plan: Plan
+    plan: TimetablePlan
     seeds: range
 
     @property
@@ -39,15 +39,15 @@ class PlanTrial:
 
 
 def search_plans(
-    study: Study, options: Sequence[Option], effort: float, cache: Path, pool: Pool
-) -> dict[Option, Plan]:
+    study: RetimeStudy, options: Sequence[Option], effort: float, cache: Path, pool: Pool
+) -> dict[Option, TimetablePlan]:
     """Without the options for which no plan could be run. Finished trials are not run again."""
     timetable = study.service.scenario.timetable
     middles_s, seed = period_middles_s(timetable.start_s), TUNING_SEEDS
     days = np.clip(VISITS / len(timetable.run), 3, 16) * math.sqrt(effort)
     searches = {option: CrossEntropy(dimensions(middles_s)) for option in options}
 
-    def plan(option: Option, point: Floats) -> Plan:
+    def plan(option: Option, point: Floats) -> TimetablePlan:
         assert option.resources
         return plan_at(point, middles_s, option.resources.extra_hours)
 

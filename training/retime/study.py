@@ -9,7 +9,7 @@ from training.evaluation.episodes import behaviour
 from training.evaluation.fast import run_fast
 from training.evaluation.specs import HashedNetwork, scenario_of
 from training.retime.days import ReplayedDays
-from training.retime.plan import Plan
+from training.retime.plan import TimetablePlan
 from training.retime.running_times import RunningTimes
 from training.retime.service import Service, describe_service
 from training.retime.timetable import Resources, Retimed, retime
@@ -53,7 +53,7 @@ def list_options(buses: int, extra_hours: float) -> list[Option]:
 
 
 @dataclass(frozen=True)
-class Study:
+class RetimeStudy:
     hashed: HashedNetwork
     """Today's trips, under the operating rules that go with holding."""
     policy: Policy = field(repr=False)
@@ -69,7 +69,7 @@ class Study:
     def policy_of(self, option: Option) -> Policy:
         return self.policy if option.holds else load_policy(NO_CONTROL, self.hashed.network)
 
-    def timetable(self, option: Option, plan: Plan) -> Retimed | None:
+    def timetable(self, option: Option, plan: TimetablePlan) -> Retimed | None:
         assert option.resources
         return retime(*_parts(self.hashed), plan, option.resources)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from training.retime.blocks import Block, NewTrip, choose_blocks, run_blocks
 from training.retime.departures import set_departures
-from training.retime.plan import Plan
+from training.retime.plan import TimetablePlan
 from training.retime.running_times import RunningTimes
 from training.retime.service import Service, block_spans_s
 from unbunch.arrays import Ints
@@ -35,7 +35,9 @@ class Resources:
     no more trips than today's."""
 
 
-def retime(service: Service, times: RunningTimes, plan: Plan, given: Resources) -> Retimed | None:
+def retime(
+    service: Service, times: RunningTimes, plan: TimetablePlan, given: Resources
+) -> Retimed | None:
     """A plan that asks too much of those resources is eased. None if that does not help."""
     if (today := choose_blocks(service, given.buses)) is not None:
         for _ in range(EASINGS):
@@ -46,7 +48,11 @@ def retime(service: Service, times: RunningTimes, plan: Plan, given: Resources) 
 
 
 def _schedule(
-    service: Service, today: list[list[int]], times: RunningTimes, plan: Plan, given: Resources
+    service: Service,
+    today: list[list[int]],
+    times: RunningTimes,
+    plan: TimetablePlan,
+    given: Resources,
 ) -> list[Block] | None:
     if (blocks := run_blocks(service, today, times, plan)) is None:
         return None

@@ -25,7 +25,7 @@ def identity(event: StopEvent) -> Identity:
     return encode((event.vehicle_id, float(event.time), event.type, stop, run))
 
 
-class Answers:
+class FirstAnswers:
     def __init__(self) -> None:
         self.given: OrderedDict[Identity, tuple[float, bytes]] = OrderedDict()
         """Oldest first. Packed, since a large fleet has hundreds of thousands."""

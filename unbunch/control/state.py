@@ -18,7 +18,7 @@ from unbunch.control.hold_checks import CHECKED_HOLD_S, RecentHolds, Stay, depar
 from unbunch.control.matching import Unusable, match_event
 from unbunch.control.orders import Hold, end_past_commands, follow_report, forget_advice, place_hold
 from unbunch.control.regularity import Regularity
-from unbunch.control.retries import Answers
+from unbunch.control.retries import FirstAnswers
 from unbunch.control.ridership_estimate import RidershipEstimate
 from unbunch.control.runs import KEEP_S, STEP_S, Match, RunRegistry, TrackedRun
 from unbunch.control.schedule import Schedule
@@ -95,7 +95,7 @@ class FleetState:
         self.commands = self.registry.commands
         self.ridership = RidershipEstimate(self.registry) if ridership else None
         self.clock = WallClock() if wall else EventsClock()
-        self.answers = Answers()
+        self.answers = FirstAnswers()
         self.regularity = Regularity()
         self.recent_holds = RecentHolds()
         self.set_aside: dict[str, StopEvent] = {}

@@ -15,7 +15,7 @@ import polars as pl
 
 from unbunch.arrays import Floats
 from unbunch.errors import PilotError
-from unbunch.pilot.plan import MAX_DAYS, SATURDAY, Plan
+from unbunch.pilot.plan import MAX_DAYS, SATURDAY, PilotPlan
 from unbunch.results.statistics import CONFIDENCE, critical_t
 
 EXCESS_WAIT = "excess_wait_s"
@@ -79,7 +79,7 @@ def timed_alike(visits: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def pair_days(plan: Plan, days: pl.DataFrame) -> pl.DataFrame:
+def pair_days(plan: PilotPlan, days: pl.DataFrame) -> pl.DataFrame:
     """From `line_days`: a row for each line and pair whose two days are well enough recorded.
 
     It has the advised day's columns, the shadow day's with `_off`, and the plan's `group`.

@@ -21,7 +21,7 @@ from unbunch.pilot.analysis import (
     pair_days,
     timed_alike,
 )
-from unbunch.pilot.plan import Plan
+from unbunch.pilot.plan import PilotPlan
 from unbunch.visits.compliance import Compliance, ComplianceTables, measure_compliance
 from unbunch.visits.records import Records
 
@@ -71,7 +71,7 @@ class Held:
 
 @dataclass(frozen=True)
 class PilotFindings:
-    plan: Plan
+    plan: PilotPlan
     verdict: Verdict
     effects: dict[str, Effect]
     """By the keys of MEASURES."""
@@ -159,7 +159,7 @@ def _after_doubt(found: PilotFindings) -> Iterator[str]:
 
 
 def analyse(
-    plan: Plan,
+    plan: PilotPlan,
     network: Network,
     records: Records,
     thresholds: Thresholds,
@@ -218,7 +218,7 @@ def analyse(
     )
 
 
-def _held(plan: Plan, visits: pl.DataFrame) -> Held | None:
+def _held(plan: PilotPlan, visits: pl.DataFrame) -> Held | None:
     arms = [arm for arm, advised in plan.arms.items() if advised]
     keys = ["route_id", "service_date"]
     advised = visits.join(pl.DataFrame(arms, keys, orient="row"), keys)
@@ -239,7 +239,7 @@ def _held(plan: Plan, visits: pl.DataFrame) -> Held | None:
 
 
 def _departures_from_plan(
-    plan: Plan, pairs: list[dict[str, Any]], held: Iterable[tuple[str, date]], last: date
+    plan: PilotPlan, pairs: list[dict[str, Any]], held: Iterable[tuple[str, date]], last: date
 ) -> Iterator[str]:
     if last < plan.dates[-1]:
         yield f"The records end on {last}, and the plan on {plan.dates[-1]}."

@@ -48,7 +48,7 @@ class Group:
 
 
 @dataclass(frozen=True)
-class Plan:
+class PilotPlan:
     network: str
     seed: int
     groups: tuple[Group, ...]
@@ -81,7 +81,7 @@ class Plan:
 @dataclass(frozen=True)
 class _File:
     id: str
-    plan: Plan
+    plan: PilotPlan
 
 
 _FILE = TypeAdapter(_File)
@@ -111,7 +111,7 @@ def route_groups(network: Network, route_ids: Sequence[str]) -> list[tuple[str, 
 
 def draw_plan(
     network: Network, groups: Sequence[tuple[str, ...]], first: date, days: int, seed: int
-) -> Plan:
+) -> PilotPlan:
     """Over the first `days` dates on which any of the routes runs, rounded up to even."""
     if not 2 <= days <= MAX_DAYS:
         raise PilotError(f"a pilot has from 2 to {MAX_DAYS} days, not {days}")
@@ -128,7 +128,7 @@ def draw_plan(
             raise PilotError(f"route {routes[0]!r} runs on fewer than 2 of the pilot's days")
         pairs = (DatePair(a, b) if coin.random() < 0.5 else DatePair(b, a) for a, b in paired)
         drawn.append(Group(routes, tuple(pairs)))
-    return Plan(network.name, seed, tuple(drawn))
+    return PilotPlan(network.name, seed, tuple(drawn))
 
 
 def _service_on(network: Network, routes: Sequence[str]) -> Callable[[date], frozenset[int]]:
@@ -174,12 +174,12 @@ def _pair_up(
     return sorted(pairs)
 
 
-def plan_text(plan: Plan) -> str:
+def plan_text(plan: PilotPlan) -> str:
     document = {"format_version": FORMAT_VERSION, **asdict(_File(plan.id, plan))}
     return json.dumps(document, indent=1, default=str) + "\n"
 
 
-def parse_plan(content: bytes, source: str) -> Plan:
+def parse_plan(content: bytes, source: str) -> PilotPlan:
     try:
         stored = parse_versioned(content, _FILE, FORMAT_VERSION)
     except ValueError as error:
@@ -192,11 +192,11 @@ def parse_plan(content: bytes, source: str) -> Plan:
     return stored.plan
 
 
-def save_plan(plan: Plan, path: Path) -> None:
+def save_plan(plan: PilotPlan, path: Path) -> None:
     write_atomically(path, plan_text(plan))
 
 
-def read_plan(path: Path) -> Plan:
+def read_plan(path: Path) -> PilotPlan:
     try:
         with path.open("rb") as file:
             return parse_plan(file.read(MAX_BYTES), str(path))

@@ -18,7 +18,7 @@ from tests.unbunch.control.test_terminals import BLOCKS, EVEN, at
 from unbunch.control.decisions import WHY_SKIPPED, Reason, Status
 from unbunch.dispatch.limits_file import STREET
 from unbunch.network.model import Duty, Route
-from unbunch.pilot.plan import DatePair, Group, Plan
+from unbunch.pilot.plan import DatePair, Group, PilotPlan
 
 SCRIPT = "<script>alert(1)</script>"
 
@@ -297,7 +297,7 @@ def test_a_page_of_another_origin_cannot_send_a_command(page, serve):
 def test_a_pilot_and_each_route_s_arm_are_shown_and_a_pause_wins(page, serve, real_time):
     today, other = date(2026, 6, 2), date(2026, 6, 9)
     groups = Group(("R0",), (DatePair(today, other),)), Group(("R1",), (DatePair(other, today),))
-    plan, service = Plan("test", 1, groups), serve(separate_network(routes=3))
+    plan, service = PilotPlan("test", 1, groups), serve(separate_network(routes=3))
     service.holding.change_pilot(plan)
     real_time.now = EIGHT
     page.goto(f"{service.url}/console")

@@ -16,13 +16,13 @@ from tests.reports import STEADY
 from unbunch.control.events import Situation, StopEvent
 from unbunch.dispatch.commands import Command
 from unbunch.errors import PilotError
-from unbunch.pilot.plan import DatePair, Group, Plan
+from unbunch.pilot.plan import DatePair, Group, PilotPlan
 from unbunch.policies import load_policy
 
 DAY_S = 86_400.0
 ON, OFF = date(2026, 6, 2), date(2026, 6, 3)
-PLAN = Plan("test", 1, (Group(("R0",), (DatePair(ON, OFF),)),))
-OTHER = Plan("test", 2, (Group(("R0",), (DatePair(OFF, ON),)),))
+PLAN = PilotPlan("test", 1, (Group(("R0",), (DatePair(ON, OFF),)),))
+OTHER = PilotPlan("test", 2, (Group(("R0",), (DatePair(OFF, ON),)),))
 NETWORK = networks.separate_network(routes=2, trips=240)
 """R0-0 leaves at 08:00, and R0-238 at 27:50."""
 

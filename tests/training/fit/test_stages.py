@@ -6,7 +6,7 @@ import pytest
 
 from tests.bundles import constant_bundle
 from tests.networks import line_network
-from training.fit.folder import Origin, Servable, write_folder
+from training.fit.folder import NetworkOrigin, Servable, write_folder
 from training.fit.stages import choose, effort_for
 from unbunch.bundle.store import read_bundle
 from unbunch.core.network_index import OperatingRules
@@ -57,7 +57,9 @@ def test_a_chosen_rule_replaces_an_actor_and_carries_its_constants(tmp_path):
     early = replace(actor.bundle, manifest=replace(actor.bundle.manifest, max_early_s=120.0))
 
     def write(policy):
-        write_folder(tmp_path, "fit", Servable(tuned, STREET, policy, "why"), Origin(tuned.holding))
+        write_folder(
+            tmp_path, "fit", Servable(tuned, STREET, policy, "why"), NetworkOrigin(tuned.holding)
+        )
 
     write(replace(actor, bundle=early))
     assert read_bundle(model).manifest.max_early_s == 120

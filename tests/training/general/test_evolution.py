@@ -3,11 +3,11 @@ import pytest
 
 from tests.training.general.line import calm_line, holding
 from training.general.distribution import drawn_days
-from training.general.evolution import Settings, TrainingDistribution, evolve
+from training.general.evolution import EvolutionSettings, TrainingDistribution, evolve
 from training.general.weights import starting_weights, trained_weights
 from unbunch.errors import TrainingError
 
-SMALL = Settings(generations=12, days=2, pairs=2)
+SMALL = EvolutionSettings(generations=12, days=2, pairs=2)
 
 
 def run(settings, *others, **named):
@@ -32,7 +32,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path):
 
 
 def test_it_learns_not_to_hold_every_bus(tmp_path):
-    settings = Settings(generations=20, days=4, pairs=4, learning_rate=0.3)
+    settings = EvolutionSettings(generations=20, days=4, pairs=4, learning_rate=0.3)
     _, curve = evolve(settings, calm_line(), holding(0.6), tmp_path / "run.npz")
     assert curve[0] > 0.05
     assert curve[-1] < curve[0] / 3
@@ -40,7 +40,7 @@ def test_it_learns_not_to_hold_every_bus(tmp_path):
 
 def test_a_checkpoint_from_other_settings_or_a_damaged_one_is_refused(tmp_path):
     path = tmp_path / "run.npz"
-    run(Settings(generations=1, days=1, pairs=1), path)
+    run(EvolutionSettings(generations=1, days=1, pairs=1), path)
     with pytest.raises(TrainingError, match="other settings"):
         run(SMALL, path)
     path.write_bytes(path.read_bytes()[:200])

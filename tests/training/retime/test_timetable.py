@@ -9,9 +9,9 @@ import pytest
 
 from tests.networks import DAILY, line_network, loop_network
 from tests.training.retime.routes import BUSES, interlined, shuttle
-from training.fit.folder import Origin
+from training.fit.folder import NetworkOrigin
 from training.retime.days import ReplayedDays
-from training.retime.plan import Plan, dimensions, plan_at
+from training.retime.plan import TimetablePlan, dimensions, plan_at
 from training.retime.publishing import with_new_day
 from training.retime.running_times import RunningTimes
 from training.retime.scope import day_to_retime, find_cautions, only_routes, with_blocks
@@ -26,7 +26,9 @@ from unbunch.network.store import load_network
 from unbunch.scenarios.day import draw_day, mean_run_s
 from unbunch.scenarios.scenario import Conditions, prepare_scenario, scenario_on
 
-PLAIN = Plan((0.0,), (0.0,), (0.0,), head_start_s=0.0, firmness=1.0, linger_s=0.0, sooner_s=0.0)
+PLAIN = TimetablePlan(
+    (0.0,), (0.0,), (0.0,), head_start_s=0.0, firmness=1.0, linger_s=0.0, sooner_s=0.0
+)
 
 
 def retimed(network, plan=PLAIN, buses=BUSES, extra_hours=0.1):
@@ -190,7 +192,7 @@ def test_buses_are_inferred_where_trips_have_no_blocks_and_it_says_so():
     given = replace(shuttle(), trips=tuple(replace(t, block_id=None) for t in shuttle().trips))
     today = day_to_retime(linked := with_blocks(given, STREET))
     assert len(blocks(today)) == BUSES
-    origin = Origin(given.holding, days=2, hours=[7])
+    origin = NetworkOrigin(given.holding, days=2, hours=[7])
     said = " ".join(find_cautions(given, linked, today, origin))
     for words in ("inferred", "only 2 days", "39 of 60 trips start in hours that have no records"):
         assert words in said

@@ -16,7 +16,7 @@ from unbunch.pilot.analysis import (
     give_verdict,
     pair_days,
 )
-from unbunch.pilot.plan import DatePair, Group, Plan
+from unbunch.pilot.plan import DatePair, Group, PilotPlan
 
 MONDAY = date(2026, 6, 1)
 
@@ -29,7 +29,7 @@ def day(number, wait_s, route_id="R", **changes):
 def effect_of(rows):
     """The even days are the advised ones."""
     pairs = (DatePair(MONDAY + timedelta(n), MONDAY + timedelta(n + 1)) for n in range(0, 60, 2))
-    plan = Plan("test", 1, (Group(("R", "Q"), tuple(pairs)),))
+    plan = PilotPlan("test", 1, (Group(("R", "Q"), tuple(pairs)),))
     return estimate_effect(pair_days(plan, pl.DataFrame(rows)), EXCESS_WAIT)
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from datetime import date
 
-from unbunch.network.built_in.grid import Grid, Point, Service, build_network, junctions
+from unbunch.network.built_in.grid import Grid, GridLine, Point, build_network, junctions
 from unbunch.network.built_in.places import PLACES
 from unbunch.network.model import Frequency, Network, Operations, Study, Surge, Trip
 
@@ -70,7 +70,7 @@ def build_campus(name: str) -> Network:
         capacity=80,
         layover_s=0.0,
     )
-    loop = Service("loop", 0, corners, (), (campus.riders_per_lap,))
+    loop = GridLine("loop", 0, corners, (), (campus.riders_per_lap,))
     network = build_network(name, grid, [loop], OPERATIONS, STUDY)
 
     described = (PLACES[kind].stops[int(n)] for kind, n in zip(kinds, numbers, strict=True))

@@ -10,7 +10,7 @@ from datetime import date
 
 import numpy as np
 
-from unbunch.network.built_in.grid import Grid, Point, Service, build_network
+from unbunch.network.built_in.grid import Grid, GridLine, Point, build_network
 from unbunch.network.model import Network, Operations, Study
 
 STUDY = Study(date(2026, 3, 3), start_s=6 * 3600.0, horizon_s=24_000.0, demand_tail_s=600.0)
@@ -63,7 +63,7 @@ def build_city(name: str, operations: Operations) -> Network:
         for direction, peaks in enumerate(PEAKS):
             starts_s = np.arange(offsets_s[direction], LAST_DISPATCH_S + 1, headway_s)
             services.append(
-                Service(
+                GridLine(
                     route=route,
                     direction_id=direction,
                     corners=corners[::-1] if direction else corners,

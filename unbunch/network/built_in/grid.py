@@ -34,7 +34,7 @@ EVERY_DAY = Calendar("daily", tuple(range(7)), date(2026, 1, 1), date(2099, 12, 
 
 
 @dataclass(frozen=True)
-class Service:
+class GridLine:
     """One direction of a route."""
 
     route: str
@@ -59,7 +59,7 @@ class Grid:
 
 
 def build_network(
-    name: str, grid: Grid, services: Sequence[Service], operations: Operations, study: Study
+    name: str, grid: Grid, services: Sequence[GridLine], operations: Operations, study: Study
 ) -> Network:
     """Services that leave a junction in the same direction share its stop."""
     routes = list(dict.fromkeys(service.route for service in services))
@@ -150,7 +150,7 @@ def _timing(pattern: Pattern, grid: Grid, operations: Operations) -> Timing:
     return Timing(tuple(times_s), tuple(times_s), tuple(range(1, len(times_s) + 1)))
 
 
-def _trips(services: Sequence[Service], timings: list[Timing], grid: Grid) -> tuple[Trip, ...]:
+def _trips(services: Sequence[GridLine], timings: list[Timing], grid: Grid) -> tuple[Trip, ...]:
     """Each trip takes the bus of its route that has waited longest there, or a new one."""
     waiting: dict[tuple[str, Point], deque[tuple[float, str]]] = {}
     trips: list[Trip] = []
