@@ -131,8 +131,7 @@ def assumptions_section(network: Network, boardings_given: bool, limits: str | N
         "Running": f"Assumed on {untimed} of {len(patterns)} stop patterns: the timetable holds on "
         f"average, a link's time varies by {operations.run_cv:.0%}, and trips start "
         f"{operations.dispatch_sd_s:g} s late on average.",
-        "Dwell": f"{operations.door_s:g} s, and {operations.board_s:g} s a boarding and "
-        f"{operations.alight_s:g} s an alighting rider.",
+        "Dwell": f"{operations.dwell_in_words()}.",
         "Buses": f"Each carries {capacities} riders, and {operations.missed_trip_share:.1%} of "
         "trips are missed. Drivers do not make up for a hold by driving faster.",
         "Today's service": "No dispatcher steps in. Drivers keep to a wait that is in the "

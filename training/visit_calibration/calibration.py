@@ -87,10 +87,7 @@ class Calibrated:
             "Riders": f"counted on {counted} of {len(patterns)} stop patterns"
             + ". The others keep their demand" * (counted < len(patterns))
             + f", but for {lowered}, with which buses bunch as recorded" * bool(lowered),
-            "Dwell": f"{operations.door_s:g} s, and {operations.board_s:g} s a boarding and "
-            f"{operations.alight_s:g} s an alighting rider"
-            + ", as assumed"
-            * (not self.dwell_fitted),
+            "Dwell": operations.dwell_in_words() + ", as assumed" * (not self.dwell_fitted),
             "Capacity": " or ".join(map(str, sorted({route.capacity for route in network.routes})))
             + " riders a bus",
             "Dispatch": f"{operations.missed_trip_share:.1%} of trips are missed, and a late bus "

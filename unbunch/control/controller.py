@@ -19,8 +19,9 @@ from unbunch.control.reporting import reporting_shares
 from unbunch.control.retries import Identity, identity
 from unbunch.control.runs import TRACKED_S
 from unbunch.control.schedule import Schedule
-from unbunch.control.state import FleetState, Step
+from unbunch.control.state import FleetState
 from unbunch.control.stateless import question_of
+from unbunch.control.steps import Step
 from unbunch.control.view.fleet import FleetView
 from unbunch.core.network_index import OperatingRules
 from unbunch.core.observation import Observation

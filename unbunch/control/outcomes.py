@@ -1,7 +1,7 @@
 """Words a model's answer, or the lack of one, as a decision."""
 
 from unbunch.control.decisions import WHY_SKIPPED, Decision, Reason, Status
-from unbunch.control.state import Step, wait_of
+from unbunch.control.steps import Step, wait_of
 from unbunch.core.advice import CAUSES, RESERVE
 from unbunch.core.observation import Observation
 from unbunch.core.tables import WAITS

@@ -6,42 +6,46 @@ and decisions rebuilds the state without any model.
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice
 
 from unbunch.control.assignment import assign_run, is_history
 from unbunch.control.clocks import JUMP_S, LONG_JUMP_S, MAX_QUORUM, EventsClock, WallClock
 from unbunch.control.connections import IsShadowed, list_met_runs, onward_runs, review_waits
-from unbunch.control.decisions import Decision, Reason, Reported, Wait, lapsed, withheld
-from unbunch.control.events import EVENT_TYPES, KINDS, StopEvent
-from unbunch.control.hold_checks import CHECKED_HOLD_S, RecentHolds, Stay, departure_error_s
+from unbunch.control.decisions import Decision, Reason, lapsed, withheld
+from unbunch.control.events import KINDS, StopEvent
+from unbunch.control.hold_checks import RecentHolds
 from unbunch.control.matching import Unusable, match_event
-from unbunch.control.orders import Hold, end_past_commands, follow_report, forget_advice, place_hold
+from unbunch.control.orders import end_past_commands, follow_report, forget_advice
 from unbunch.control.regularity import Regularity
 from unbunch.control.retries import FirstAnswers
 from unbunch.control.ridership_estimate import RidershipEstimate
 from unbunch.control.runs import KEEP_S, STEP_S, Match, RunRegistry, TrackedRun
 from unbunch.control.schedule import Schedule
-from unbunch.core.forecast import earliest_s, end_position, rested_s, wait_kind
+from unbunch.control.steps import (
+    Step,
+    list_next_run,
+    ordered_step,
+    question_step,
+    repeated_event,
+    reported_at,
+    revision_step,
+    skipped_step,
+    stay_before,
+    wait_of,
+)
 from unbunch.core.gaps import observe_spacing
 from unbunch.core.links import set_holding
-from unbunch.core.network_index import utc_offset_s
 from unbunch.core.observation import Observation
-from unbunch.core.observing import advice_target, observe, told_wait
+from unbunch.core.observing import advice_target, observe
 from unbunch.core.revision import mark_waiting, next_revision
 from unbunch.core.tables import (
-    BREAK,
     DAY_S,
-    DEPARTURE,
-    LOOKAHEAD_S,
     NEVER,
     NONE,
-    READY,
-    WAITS,
 )
 from unbunch.core.tracking import record_advice, record_report
 from unbunch.dispatch.commands import UNDO, Command
-from unbunch.network.model import Trip
 
 MAX_VEHICLES = 20_000
 MAX_LINE_RUNS = 2000
@@ -49,36 +53,6 @@ MAX_LINE_RUNS = 2000
 LATEST_S = 1e10
 """In the year 2286. A larger time is in milliseconds."""
 _OFF_FOR_THE_LINE = frozenset({Reason.PAUSED, Reason.SHADOW, Reason.OUTSIDE_HOURS})
-
-
-@dataclass(slots=True)
-class Step:
-    """What an event came to: an observation to be answered, or the reason that there is none."""
-
-    event: StopEvent
-    now_s: float
-    route_id: str
-    stop_id: str
-    stop_sequence: int
-    run: int = NONE
-    """The one that was reported on, and the one that is advised."""
-    advised_run: int = NONE
-    next_trip_id: str | None = None
-    observation: Observation | None = None
-    reason: Reason = Reason.POLICY
-    stay: Stay | None = None
-    reported: Reported | None = None
-    history: bool = False
-    """The bus has since reported from further on."""
-    wait: Wait | None = None
-    """At a stop where the bus is not advised."""
-    provisional: bool = False
-    """The bus has yet to come to that stop."""
-    hold: Hold | None = None
-
-    @property
-    def followed(self) -> bool | None:
-        return self.stay.passed if self.stay and self.stay.hold_s >= CHECKED_HOLD_S else None
 
 
 class FleetState:
@@ -146,7 +120,7 @@ class FleetState:
         extra = match.tracked.extra if match.tracked else match.extra_start_s is not None
         if not extra and self.registry.is_cancelled(match.scheduled):
             return self._set_aside(event, match, Reason.TRIP_CANCELLED)
-        stay = self._stay(event, match) if event.type == "departure" else None
+        stay = stay_before(self.registry, event, match) if event.type == "departure" else None
         step = self._track(event, match, is_shadowed)
         if not step.history:
             step.stay = stay
@@ -155,7 +129,7 @@ class FleetState:
                 self.recent_holds.count(
                     self._schedule.route_of[match.trip.pattern], event.time, stay
                 )
-        step.reported = self._reported(match)
+        step.reported = reported_at(self.registry, match)
         return step
 
     def obey(self, command: Command, lift: bool = False) -> list[TrackedRun]:
@@ -200,8 +174,10 @@ class FleetState:
                 continue
             if id_ in self.set_aside or not registry.is_on(tracked, id_):
                 continue
-            self._list_next_run(tracked, now_s)
-            step = self._question(_repeated(tracked, now_s), tracked)
+            list_next_run(self.registry, tracked, now_s)
+            step = question_step(
+                self.registry, self.clock, repeated_event(tracked, now_s), tracked, self._spacing
+            )
             asked = step.observation is not None or step.hold is not None
             now = step.stop_sequence, step.next_trip_id, asked
             was = told.stop_sequence, told.next_trip_id, told.ready_at is not None
@@ -227,17 +203,21 @@ class FleetState:
                 yield self._ask_again(bus.current, now_s)
 
     def _ask_again(self, tracked: TrackedRun, now_s: float) -> Step:
-        step = self._question(_repeated(tracked, now_s), tracked)
+        step = question_step(
+            self.registry, self.clock, repeated_event(tracked, now_s), tracked, self._spacing
+        )
         about = self.registry.tracked_runs[tracked.run.next] if step.next_trip_id else tracked
         (position,) = self._schedule.positions(about.trip, None, step.stop_sequence)
-        step.reported = self._reported(Match(about.scheduled, about.trip, position, about))
+        step.reported = reported_at(
+            self.registry, Match(about.scheduled, about.trip, position, about)
+        )
         return step
 
     def _set_aside(self, event: StopEvent, match: Match, reason: Reason) -> Step:
         kept = self.set_aside.get(event.vehicle_id)
         if event.time >= kept.time if kept else len(self.set_aside) < MAX_VEHICLES:
             self.set_aside[event.vehicle_id] = event
-        return self._skip(event, match, reason)
+        return skipped_step(self.registry, self.clock, event, match, reason)
 
     def _take_back(self, event: StopEvent) -> None:
         del self.set_aside[event.vehicle_id]
@@ -273,7 +253,7 @@ class FleetState:
             if bus and bus.current is on:
                 if self._spacing:
                     observe_spacing(registry.fleet, index, obs)
-                yield self._revision(on, tracked, obs)
+                yield revision_step(self.registry, self.clock, on, tracked, obs)
 
     def replay_revisions(self, given: Iterable[Decision], now_s: float) -> None:
         """Record those that `revisions` does not find again, under another timetable or limits."""
@@ -283,7 +263,9 @@ class FleetState:
                 continue
             if decision.forward_target_s is None:  # The model had no say in it.
                 bus.advice = decision
-                self._ordered(_repeated(bus.current, now_s), bus.current)
+                ordered_step(
+                    self.registry, self.clock, repeated_event(bus.current, now_s), bus.current
+                )
                 continue
             on, obs, fleet = bus.current, Observation(), self.registry.fleet
             if self.registry.is_on(on, decision.vehicle_id or ""):
@@ -295,19 +277,11 @@ class FleetState:
                 if position in (NONE, on.run.last_position if index == on.index else NONE):
                     continue
                 observe(fleet, index, position, now_s, obs)
-                revision = self._revision(on, self.registry.tracked_runs[index], obs)
+                revision = revision_step(
+                    self.registry, self.clock, on, self.registry.tracked_runs[index], obs
+                )
                 if revision.stop_id == decision.stop_id:
                     self.record(revision, decision)
-
-    def _revision(self, on: TrackedRun, tracked: TrackedRun, obs: Observation) -> Step:
-        """For the bus that is `on` a run, about that run or its next."""
-        step = self._step(_repeated(on, obs.now_s), tracked.trip, obs.position)
-        step.run, step.advised_run, step.observation = on.index, tracked.index, obs
-        step.next_trip_id = None if on is tracked else tracked.trip.id
-        step.reported = self._reported(
-            Match(tracked.scheduled, tracked.trip, obs.position, tracked)
-        )
-        return step
 
     def _record_advice(self, index: int, obs: Observation, decision: Decision) -> None:
         if tracked := self.registry.tracked_runs.get(index):
@@ -329,35 +303,6 @@ class FleetState:
         fleet = self.registry.fleet
         set_holding(fleet, fleet.lines[self._schedule.line_of[pattern]], pattern, False)
 
-    def _reported(self, match: Match) -> Reported:
-        network, trip, day = self._schedule.network, match.trip, match.scheduled.day
-        start_s = match.extra_start_s
-        if match.tracked and match.tracked.extra:
-            start_s = match.tracked.run.start_s
-        elif start_s is None and trip.frequencies:
-            start_s = match.scheduled.start_s
-        return Reported(
-            day.date,
-            trip.id,
-            None if start_s is None else round(start_s - day.origin_s),
-            network.stops[network.patterns[trip.pattern].stops[match.position]].id,
-            network.timings[trip.timing].stop_sequence[match.position],
-        )
-
-    def _stay(self, event: StopEvent, match: Match) -> Stay | None:
-        bus = self.registry.buses.get(event.vehicle_id)
-        if not bus or bus.current is not match.tracked or not (decision := bus.advice):
-            return None
-        run, ready_s = bus.current.run, decision.ready_at
-        if ready_s is None and decision.depart_at is not None:  # From an older journal.
-            ready_s = decision.depart_at - decision.hold_s
-        if match.position != run.position or decision.provisional or ready_s is None:
-            return None
-        if (decision.depart_at or ready_s) < ready_s:  # It was told to leave early.
-            return None
-        error_s = departure_error_s(event.time, event.interpolated_over_s)
-        return Stay(decision.hold_s, event.time - ready_s, error_s, run.kind == READY)
-
     def _track(self, event: StopEvent, match: Match, is_shadowed: IsShadowed | None) -> Step:
         registry, position, kind = self.registry, match.position, KINDS[event.type]
         fleet, stale = registry.fleet, self.clock.is_stale(event.time)
@@ -366,7 +311,8 @@ class FleetState:
             if match.tracked and match.tracked.vehicle_id == event.vehicle_id:
                 record_report(fleet, match.tracked.index, position, kind, event.time, *counts)
             ended = position == len(self._schedule.timing(match.trip).stop_sequence) - 1
-            step = self._skip(event, match, Reason.LAST_STOP if ended else Reason.OUT_OF_ORDER)
+            reason = Reason.LAST_STOP if ended else Reason.OUT_OF_ORDER
+            step = skipped_step(self.registry, self.clock, event, match, reason)
             step.history = True
             return step
 
@@ -375,7 +321,7 @@ class FleetState:
         for line in self._schedule.watched_lines[run.line]:
             registry.list_scheduled(line, event.time)
         if not record_report(fleet, tracked.index, position, kind, event.time, *counts):
-            step = self._skip(event, match, Reason.OUT_OF_ORDER)
+            step = skipped_step(self.registry, self.clock, event, match, Reason.OUT_OF_ORDER)
             step.history = True
             return step
         run.deadline_s = min(run.deadline_s, deadline_s)
@@ -387,14 +333,14 @@ class FleetState:
         if self.commands:
             follow_report(registry, tracked)
         if stale:
-            return self._skip(event, match, Reason.STALE)
+            return skipped_step(self.registry, self.clock, event, match, Reason.STALE)
         if fleet.limits[run.line].terminal_dispatch or run.connects:
-            self._list_next_run(tracked, event.time)
+            list_next_run(self.registry, tracked, event.time)
         if run.connects and is_shadowed:
             list_met_runs(registry, tracked, event.time)
             for each in filter(None, (tracked, registry.tracked_runs.get(run.next))):
                 review_waits(registry, each, event.time, is_shadowed)
-        step = self._question(event, tracked)
+        step = question_step(self.registry, self.clock, event, tracked, self._spacing)
         if (obs := step.observation) is None or step.next_trip_id is not None:
             return step
         # A forecast headway is counted only for a feed that gives nothing better.
@@ -402,73 +348,6 @@ class FleetState:
             tracked.measured = obs.position
             self.regularity.count(step.route_id, obs)
         return step
-
-    def _question(self, event: StopEvent, tracked: TrackedRun) -> Step:
-        """What is to be decided for a bus, where it last reported."""
-        registry, fleet = self.registry, self.registry.fleet
-        if self.commands and (ordered := self._ordered(event, tracked)):
-            return ordered
-        index, asked = advice_target(fleet, tracked.index)
-        if asked == NONE:
-            return self._unadvised(event, tracked)
-
-        advised, obs = registry.tracked_runs[index], Observation()
-        advised.run.clock_offset_s = utc_offset_s(self._schedule.zone, event.time)
-        observe(fleet, index, asked, event.time, obs)
-        if self._spacing:
-            observe_spacing(fleet, index, obs)
-        step = self._step(event, advised.trip, asked)
-        step.run, step.advised_run, step.observation = tracked.index, index, obs
-        if advised is not tracked:
-            step.next_trip_id = advised.trip.id
-        return step
-
-    def _ordered(self, event: StopEvent, tracked: TrackedRun) -> Step | None:
-        """For a bus that a dispatcher holds, or has taken off its trip."""
-        if command := self.commands.held.get(event.vehicle_id):
-            self._list_next_run(tracked, event.time)
-        if self.registry.is_uncovered(tracked):
-            step = self._step(event, tracked.trip, tracked.run.position)
-            step.reason = Reason.REASSIGNED
-        elif hold := command and place_hold(self.registry, command, event.time):
-            step = self._step(event, hold.tracked.trip, hold.position)
-            step.hold, step.provisional = hold, hold.position > hold.tracked.run.position
-            step.next_trip_id = None if hold.tracked is tracked else hold.tracked.trip.id
-        else:
-            return None
-        step.run = tracked.index
-        return step
-
-    def _unadvised(self, event: StopEvent, tracked: TrackedRun) -> Step:
-        """With no control stop to ask about, a bus is told of its wait: here, or the next."""
-        fleet, run = self.registry.fleet, tracked.run
-        index, position = told_wait(fleet, tracked.index)
-        about = self.registry.tracked_runs[index]
-        position = max(position, about.run.position)
-        step = self._step(event, about.trip, position)
-        step.run, step.provisional = tracked.index, position > about.run.position
-        step.next_trip_id = None if about is tracked else about.trip.id
-        ended = run.position + (run.kind == DEPARTURE) >= end_position(run)
-        step.reason = Reason.LAST_STOP if ended else Reason.NOT_CONTROL_STOP
-        if not ended and fleet.visits.skipped[about.run.first_visit + position]:
-            step.reason = Reason.STOP_CLOSED
-        if step.provisional:
-            until_s = earliest_s(fleet, about.run, position)
-            step.wait = wait_of(wait_kind(fleet, about.run, position), until_s)
-            breaks = about is tracked and fleet.visits.break_s[run.first_visit + position] > 0
-            if breaks and (free_s := rested_s(fleet, run, position, event.time)) > until_s:
-                step.wait = wait_of(BREAK, free_s)
-        else:
-            step.wait = wait_of(run.wait, run.ready_s)
-        return step
-
-    def _list_next_run(self, tracked: TrackedRun, time_s: float) -> None:
-        """It may be on another line, whose runs and common lines its advice needs."""
-        if tracked.run.next_start_s <= time_s + LOOKAHEAD_S:
-            onward = self.registry.blocks.after(tracked.scheduled)
-            pattern = onward.day.plan.timetable.pattern[onward.run]
-            for line in self._schedule.watched_lines[self._schedule.line_of[pattern]]:
-                self.registry.list_scheduled(line, time_s)
 
     def _count_buses(self, from_s: float, until_s: float) -> int:
         heard = (1 for bus in self.registry.buses.values() if from_s <= bus.time_s <= until_s)
@@ -491,33 +370,6 @@ class FleetState:
             return False
         # A clock that is wrong by whole days fits the timetable too, so service must have ended.
         return jump_s < DAY_S - 2 * JUMP_S or not self._schedule.runs_under_way(now_s + JUMP_S)
-
-    def _step(self, event: StopEvent, trip: Trip, position: int) -> Step:
-        return Step(event, self.clock.now_s or event.time, *self._names(trip, position))
-
-    def _names(self, trip: Trip, position: int) -> tuple[str, str, int]:
-        """The route, the stop and the `stop_sequence`."""
-        schedule = self.registry.schedule
-        network = schedule.network
-        return (
-            schedule.route_of[trip.pattern],
-            network.stops[network.patterns[trip.pattern].stops[position]].id,
-            network.timings[trip.timing].stop_sequence[position],
-        )
-
-    def _skip(self, event: StopEvent, match: Match, reason: Reason) -> Step:
-        step = self._step(event, match.trip, match.position)
-        step.reason = reason
-        return step
-
-
-def _repeated(tracked: TrackedRun, now_s: float) -> StopEvent:
-    """A bus is advised anew as if it had sent its latest report again."""
-    return StopEvent(EVENT_TYPES[tracked.run.kind], now_s, tracked.vehicle_id or "")
-
-
-def wait_of(wait: int, until: float) -> Wait | None:
-    return Wait(name, until) if (name := WAITS[wait]) else None
 
 
 def _count(reported: float | None) -> float:

@@ -139,10 +139,7 @@ def _assumed(network: Network) -> Iterator[str]:
     yield f"Assumed{why} (edit the network file to change these)"
     yield f"capacity: {capacities} riders"
     yield f"demand: even over stops, filling {PEAK_LOAD_SHARE:.0%} of a bus at 7-9 and 16-18 h"
-    yield (
-        f"dwell: {operations.door_s:g} s, and {operations.board_s:g} s a boarding "
-        f"and {operations.alight_s:g} s an alighting rider"
-    )
+    yield f"dwell: {operations.dwell_in_words()}"
     yield f"run times: vary by {operations.run_cv:.0%} from stop to stop"
     if network.located:
         yield f"transfers: also to other routes' stops within {MAX_WALK_M:.0f} m"

@@ -232,6 +232,10 @@ class Operations:
     transfer_share: float = 0.1
     """Of the riders who alight where another route can be boarded."""
 
+    def dwell_in_words(self) -> str:
+        riders = f"{self.board_s:g} s a boarding and {self.alight_s:g} s an alighting rider"
+        return f"{self.door_s:g} s, and {riders}"
+
 
 @dataclass(frozen=True, slots=True)
 class Holding:
