@@ -158,7 +158,7 @@ def test_a_slow_last_link_does_not_cut_the_break():
     assert told.depart_at >= EIGHT + 1480
 
 
-@pytest.mark.parametrize(("ready_s", "leaves_s"), [(1070, 1250), (1100, 1100)])
+@pytest.mark.parametrize(("ready_s", "leaves_s"), [(1010, 1190), (1070, 1080), (1100, 1100)])
 def test_a_bus_that_is_ready_before_its_break_can_be_over_may_have_just_come(ready_s, leaves_s):
     fleet = Controller(networks.two_way_network(layover_s=180.0), "none", limits="street")
     assert send(fleet, at("T1", 9, 840), at("U1", 0, ready_s)).depart_at == EIGHT + leaves_s
