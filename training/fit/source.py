@@ -21,12 +21,14 @@ from unbunch.gtfs.options import Strict
 from unbunch.gtfs.summary import summarise
 from unbunch.network.built_in import BUILT_IN
 from unbunch.network.calendar import calendars_on, service_span
+from unbunch.network.carry_over import carry_over
 from unbunch.network.checks import check_network
 from unbunch.network.model import Network
 from unbunch.network.store import load_network
 from unbunch.scenarios.scenario import prepare_scenario
 from unbunch.visits import options as recorded
 from unbunch.visits.compliance import measure_compliance
+from unbunch.visits.journal import served_network
 from unbunch.visits.records import Records, read_records
 
 OF_VISITS = ("dates", "exclude_dates", "column", "stop_averages", "local_times", "simulation")
@@ -99,7 +101,10 @@ class Source:
         self, network: Network, origin: NetworkOrigin, machines: Machines
     ) -> tuple[Network, NetworkOrigin, list[DayCheck]]:
         """On the visits and the boardings, as far as there are any. It prints what it found."""
-        records, checks = self._records(network, machines), []
+        given = network
+        if self.visits:
+            network = served_network(self.visits, given, self.simulation)
+        records, checks, stored = self._records(network, machines), [], network is not given
         if self.boardings:
             # Visits show which routes are counted. Run times are then fitted net of the new dwell.
             counted = (
@@ -118,7 +123,7 @@ class Source:
                 hours=calibrated.hours,
             )
         print_calibration(origin.facts, origin.cautions)
-        return network, origin, checks
+        return carry_over(given, network).network if stored else network, origin, checks
 
     def _records(self, network: Network, machines: Machines) -> Records | None:
         if not self.visits:

@@ -245,7 +245,7 @@ class Archive:
     ) -> Iterator[tuple[date, Tracked]]:
         ledger, due = self._ledger, set(days)
         for day in days:
-            kept = [memory and memory.recall(name) for name in ledger.finished.get(day, ())]
+            kept = list(map(memory.recall, ledger.finished.get(day, ()))) if memory else []
             if kept and all(kept):
                 due.remove(day)
                 yield from ((day, tracked) for tracked in filter(None, kept))
