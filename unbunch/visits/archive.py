@@ -29,7 +29,7 @@ from unbunch.positions.reports import DROPPED
 from unbunch.visits.matching import sequence_shift
 from unbunch.visits.notes import FEWEST_ROUNDED, Notes
 from unbunch.visits.positions import REPORT_COLUMNS
-from unbunch.visits.remembered import Ledger, Memory
+from unbunch.visits.remembered import FileLedger, Memory
 from unbunch.visits.spool import Spool
 from unbunch.visits.tracking import Tracked, track
 from unbunch.visits.trip_names import NAME, named_at
@@ -73,7 +73,7 @@ class Archive:
         network: Network | None,
         notes: Notes,
         stamps: Sequence[str],
-        ledger: Ledger | None = None,
+        ledger: FileLedger | None = None,
     ) -> None:
         if network is None or not network.located:
             raise FeedError(
@@ -81,7 +81,7 @@ class Archive:
                 "have coordinates: import a GTFS feed"
             )
         self._network, self._notes, self._stamps = network, notes, stamps
-        self._ledger = ledger or Ledger()
+        self._ledger = ledger or FileLedger()
         self._unread = [n for n, stamp in enumerate(stamps) if stamp in self._ledger.files]
         self._spool = Spool(notes.name, "positions", MAX_A_DAY)
         self._ours = {
@@ -114,7 +114,7 @@ class Archive:
             ledger.finished.pop(day, None)
             ledger.days.update({day: count} if own else {})
 
-    def _usable(self, positions: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:
+    def _usable(self, positions: pl.DataFrame, ledger: FileLedger) -> pl.DataFrame:
         def keep(positions: pl.DataFrame, good: pl.Expr, cause: str) -> pl.DataFrame:
             kept = positions.filter(good)
             ledger.unused[cause] += len(positions) - len(kept)
@@ -135,7 +135,7 @@ class Archive:
         positions = keep(positions, pl.any_horizontal(ours).fill_null(False), "not_in_network")
         return positions.select(*REPORT_COLUMNS, "file")
 
-    def _known_ids(self, ids: pl.Series, ledger: Ledger) -> pl.Series:
+    def _known_ids(self, ids: pl.Series, ledger: FileLedger) -> pl.Series:
         if not ids.count():
             return ids
         ours, written = self._ours[ids.name], ids.drop_nulls().unique()
@@ -251,7 +251,7 @@ class Archive:
                 yield from ((day, tracked) for tracked in filter(None, kept))
         needed = [n for n in self._unread if due & ledger.files[self._stamps[n]]]
         for positions in read(needed, Notes(self._notes.name, self._notes.kind)):
-            self._set_aside(self._usable(positions, Ledger()))  # They have been counted.
+            self._set_aside(self._usable(positions, FileLedger()))  # They have been counted.
 
         sizes = {day: min(-(-ledger.days[day] // SHARE_ROWS), MOST_SHARES) for day in sorted(due)}
         shares = [_Share(day, n, size) for day, size in sizes.items() for n in range(size)]

@@ -27,7 +27,7 @@ LEDGER_FILE = "ledger.json"
 
 
 @dataclass
-class Ledger:
+class FileLedger:
     """All that is kept of the files that have been read, but for their positions."""
 
     setting: str = ""
@@ -73,19 +73,19 @@ class Memory:
     def _setting(self) -> str:
         return sha256(self._tracker + ascii(self.reading).encode()).hexdigest()
 
-    def ledger(self, stamps: set[str]) -> Ledger | None:
+    def ledger(self, stamps: set[str]) -> FileLedger | None:
         """That of an earlier run, if all of its files are among these."""
         try:
             content = (self.folder / LEDGER_FILE).read_bytes()
-            found = TypeAdapter(Ledger).validate_json(content)
+            found = TypeAdapter(FileLedger).validate_json(content)
         except (OSError, ValueError):
             return None
         return found if found.setting == self._setting and found.files.keys() <= stamps else None
 
-    def keep_ledger(self, ledger: Ledger) -> None:
+    def keep_ledger(self, ledger: FileLedger) -> None:
         ledger.setting = self._setting
         with replacing(self.folder / LEDGER_FILE) as file:
-            file.write(TypeAdapter(Ledger).dump_json(ledger))
+            file.write(TypeAdapter(FileLedger).dump_json(ledger))
 
     def name(self, day: date, positions: pl.DataFrame) -> str:
         key = sha256(self._tracker + _checksum(positions).encode())
