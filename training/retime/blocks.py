@@ -91,15 +91,12 @@ def run_blocks(
 ) -> list[Block] | None:
     """A new block for each of `today`, with rough starts. None if a pinned trip gets no bus."""
     timetable, copies = service.scenario.timetable, Counter[int]()
-
     taken_s = defaultdict[tuple[int, int], list[float]](list)
 
     def copy(run: int, start_s: float, apart_s: float = 0.0) -> NewTrip:
         """It leaves at least `apart_s` from the other buses that start at its stop."""
-        pinned, others_s = (
-            bool(service.pinned[run]) and not copies[run],
-            taken_s[_place(service, run, 0)],
-        )
+        pinned = bool(service.pinned[run]) and not copies[run]
+        others_s = taken_s[_place(service, run, 0)]
         for other_s in others_s[bisect(others_s, start_s - apart_s) :]:
             start_s = other_s + apart_s if abs(other_s - start_s) < apart_s else start_s
         insort(others_s, start_s := float(timetable.start_s[run]) if pinned else start_s)

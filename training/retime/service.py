@@ -70,7 +70,8 @@ def describe_service(scenario: Scenario) -> Service:
         shared[block] = network.trips[timetable.trip[block[-1]]].left_out_s is not None
         fixed[block[: max((at for at, run in enumerate(block) if run in firsts), default=0)]] = True
     fixed |= shared
-    markets, pinned = list(_markets(scenario)), fixed.copy()
+    hours_s = np.array([timetable.start_s[line == each][[0, -1]] for each in line])
+    markets, pinned = list(_markets(scenario)), fixed | (timetable.start_s == hours_s.T).any(axis=0)
     for market in markets:
         pinned[market.runs[[0, -1]]] = True
 
@@ -90,7 +91,6 @@ def describe_service(scenario: Scenario) -> Service:
     longest_s = np.where(shared, timetable.end_s - timetable.start_s, np.inf)
     longest_s[before[tight]] = (timetable.start_s - least_s - timetable.start_s[before])[tight]
     loop = np.array([pattern.loop for pattern in network.patterns])[timetable.pattern]
-    hours_s = np.array([timetable.start_s[line == each][[0, -1]] for each in line])
     joins = [network.trips[trip].left_out_until_s is not None for trip in timetable.trip]
     hours_s[joins, 0] = timetable.start_s[joins]
     return Service(
