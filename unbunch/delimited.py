@@ -126,7 +126,7 @@ def read_rows(
     `text` is refused where it has a surrogate escape, which stands for a byte that is not UTF-8.
     """
     wanted, found, separator = list(dict.fromkeys(columns)), header.columns, header.separator
-    cells = dict.fromkeys(wanted, pl.lit(None, pl.String))
+    cells = dict.fromkeys(wanted, pl.repeat(None, pl.len(), dtype=pl.String))
     for column in filter(found.__contains__, wanted):
         if found.count(column) > 1:
             raise FeedError(f"{name}, row {header.row}: there are two columns named {column}")
@@ -150,7 +150,7 @@ def read_rows(
                 infer_schema=False,
                 truncate_ragged_lines=True,
             )
-            yield table.with_columns(**cells).select(wanted).collect().with_columns(part["row"])
+            yield table.select(**cells).collect().with_columns(part["row"])
 
 
 def _block(text: IO[str], name: str) -> str:

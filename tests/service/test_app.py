@@ -68,11 +68,16 @@ def test_a_retry_gets_the_same_bytes(http):
     assert first.content == second.content
 
 
-@pytest.mark.parametrize("load", [270, -3])
-def test_an_impossible_load_is_answered_as_an_unknown_one(http, load):
+def test_a_load_far_past_capacity_is_taken_as_a_full_bus(http):
+    leader, follower = bunched_pair()
+    _, told = post(http, [leader, follower | {"load": 270}])
+    assert (told["reason"], told["hold_s"]) == ("full_bus", 0)
+
+
+def test_a_negative_load_is_answered_as_an_unknown_one(http):
     leader, follower = bunched_pair()
     unknown = post(http, [leader, follower | {"load": None}], simulation_id="unknown")
-    assert post(http, [leader, follower | {"load": load}]) == unknown
+    assert post(http, [leader, follower | {"load": -3}]) == unknown
 
 
 def test_the_wall_clock_finds_an_old_event_stale(start, real_time):

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import random
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 from datetime import timedelta
@@ -55,7 +56,8 @@ def serve(tmp_path, days, off_s=120.0, on_s=60.0, paused=(), end=False, first=0,
     plan = read_plan(tmp_path / "plan.json")
     with closing(open_journal("state.db")) as journal:
         service = HoldingService(network, load_policy(STEADY, network), "events", journal=journal)
-        asyncio.run(record_timetable(service))
+        with ThreadPoolExecutor() as thread:  # The browser's event loop may be running in this one.
+            thread.submit(asyncio.run, record_timetable(service)).result()
         service.change_pilot(plan)
         for day in plan.dates[first:days]:
             service.command(Command("pause" if day in paused else "resume"), None, None)

@@ -21,7 +21,8 @@ class SmallActor(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         levels = torch.addmm(self.bias, features, self.weight)
-        linear, gain, floor, ceiling, hidden = levels.split([1] * HEADS + [len(self.output)], 1)
+        sizes = [1] * HEADS + [len(self.output)]
+        linear, gain, floor, ceiling, hidden = torch.split(levels, sizes, 1)
         hold = (linear + torch.relu(hidden) @ self.output[:, None]) * torch.relu(gain)
         hold_s = UNIT_S * torch.minimum(torch.maximum(hold, floor), ceiling)
         return hold_s.clamp(-EARLIEST_S, self.max_hold_s).squeeze(1)

@@ -128,10 +128,15 @@ def _limits_for(preset: H2oPreset, limits: str | None, network: Network) -> Hash
     return hash_as_published(network)
 
 
+RELEASED_PUBLISHED = "1432d5cb91db8675d748b2a2e7a080e1c0adb245327232ab628aaa34fb6a8e29"
+"""What release 0.1.0 stored in a dataset for `--limits published`, with fewer guards to lift."""
+
+
 def _check_limits(plan: DatasetPlan, hashed: HashedNetwork, preset: H2oPreset) -> None:
     """The guards change few holds, so a dataset with them is as good as one without."""
     network = hashed.network
-    plain = None, hash_network(network).rules_digest, hash_as_published(network).rules_digest
+    unguarded = None, RELEASED_PUBLISHED, hash_as_published(network).rules_digest
+    plain = *unguarded, hash_network(network).rules_digest
     both_plain = plan.limits_sha256 in plain and hashed.rules_digest in plain
     if preset is not H2oPreset.PER_TRIP:
         if network.holding.max_hold_s != MAX_HOLD_S:

@@ -85,7 +85,8 @@ def _compile() -> Callable[[Any, Any, Any, float], bool]:
     register_jitable(**options, fastmath=True)(propose_s)
 
     # Numba's cache checks only this file, but its key covers what a function closes over.
-    files = {inspect.getfile(part) for part in (*KERNELS, pointers, Fleet, Observation, World)}
+    parts: list[Callable[..., object]] = [*KERNELS, pointers, Fleet, Observation, World]
+    files = {inspect.getfile(part) for part in parts}
     sources = b"".join(Path(file).read_bytes() for file in sorted(files))
     digest = int(hashlib.sha256(sources).hexdigest()[:15], 16)
 

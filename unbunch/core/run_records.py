@@ -140,7 +140,7 @@ def _skew_s(rate: Floats, forward_s: Floats, backward_s: Floats) -> Floats:
     """Uneven gaps on a trunk are no reason to hold a bus whose riders are mostly on its branch."""
     skew_s = np.minimum(backward_s, LONGEST_HEADWAY_S) - np.minimum(forward_s, LONGEST_HEADWAY_S)
     ahead_s: Floats = (_sum_ahead(rate * skew_s) + 1e-9 * skew_s) / (_sum_ahead(rate) + 1e-9)
-    return np.round(ahead_s - skew_s, 3)
+    return np.round(ahead_s - skew_s, 3, out=ahead_s)
 
 
 def _sum_ahead(values: Floats) -> Floats:

@@ -15,7 +15,8 @@ def test_it_reuses_evaluates_episodes_and_fails_on_too_little_evidence(unbunch, 
     audit = json.loads((tmp_path / "audit.json").read_text())
     evaluated = json.loads((tmp_path / "sumo/results.json").read_text())
     assert "SUMO: 4 of 4 episodes were cached" in said
-    assert audit["episodes"]["sumo"] == evaluated["episodes"]
+    advised = [each for each in evaluated["episodes"] if each["model"] != "today"]
+    assert audit["episodes"]["sumo"] == advised
     assert audit["calibration_seeds"] == [TUNING_SEEDS]
     assert vars(read_calibration(tmp_path / "calibration.json")) == audit["calibration"]
 

@@ -5,7 +5,9 @@ import pytest
 
 from tests.networks import EIGHT, corridor_network, line_network
 from tests.training.h2o import toy
-from training.h2o.settings import PRESETS
+from training.evaluation.specs import hash_as_published
+from training.h2o.cli import RELEASED_PUBLISHED, H2oPreset, _check_limits
+from training.h2o.settings import PRESETS, H2oPreset
 from training.offline.dataset import (
     DatasetManifest,
     read_episode,
@@ -13,9 +15,10 @@ from training.offline.dataset import (
     write_episode,
     write_manifest,
 )
-from unbunch import Controller, StopEvent
+from unbunch import Controller, StopEvent, load_network
 from unbunch.bundle.store import read_bundle
 from unbunch.cli import main
+from unbunch.errors import TrainingError
 from unbunch.network.store import save_network
 
 
@@ -107,3 +110,11 @@ def test_a_dataset_of_another_network_is_refused(folder, tmp_path, capsys):
     save_network(line_network(name="other"), tmp_path / "other.json")
     assert train(folder, tmp_path / "out", network=tmp_path / "other.json") == 1
     assert "collected on 'test', and the network 'other' differs" in capsys.readouterr().err
+
+
+def test_a_dataset_that_the_release_collected_as_published_trains_as_published(folder):
+    plan = replace(read_manifest(folder / "data").plan, limits_sha256=RELEASED_PUBLISHED)
+    hashed = hash_as_published(load_network("campus-a"))
+    _check_limits(plan, hashed, H2oPreset.PAPER)
+    with pytest.raises(TrainingError, match="other --limits"):
+        _check_limits(replace(plan, limits_sha256="0"), hashed, H2oPreset.PAPER)

@@ -86,7 +86,7 @@ def test_sumo_episodes_of_a_bundle_and_its_embeddings_equal_the_local_ones(both_
     both_ways("evaluate", "line.json", *options, files=["results.json"])
     episodes = json.loads(Path("ray/results.json").read_text())["episodes"]
     assert episodes[1]["mean_hold_s"] > 25  # With no embeddings it would hold 20 s.
-    assert len(list(Path("ray/cache").iterdir())) == 4
+    assert len(list(Path("ray/cache").iterdir())) == 2 * len(("today", "none", "model"))
 
 
 def test_visits_from_positions_equal_the_local_ones(both_ways, monkeypatch):
@@ -143,7 +143,7 @@ def test_a_job_that_kills_every_worker_is_an_error_and_not_a_hang(address):
     ("file", "content", "cause"),
     [
         (
-            "training/__init__.py",
+            "unbunch/__init__.py",
             "raise ModuleNotFoundError('none')",
             "install Unbunch .* on every",
         ),

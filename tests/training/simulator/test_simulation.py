@@ -1,4 +1,5 @@
-from dataclasses import astuple, replace
+from dataclasses import fields, replace
+from operator import attrgetter
 from types import SimpleNamespace
 
 import numpy as np
@@ -23,6 +24,7 @@ from training.simulator.stage import set_stage, stage_day
 from unbunch.bundle.inputs import INPUTS
 from unbunch.bundle.store import read_bundle
 from unbunch.control.controller import Controller
+from unbunch.core.observation import Observation
 from unbunch.core.rules import DEFAULT_RULES
 from unbunch.dispatch.limits_file import BUILT_IN
 from unbunch.network.model import Operations, Route
@@ -187,10 +189,20 @@ HALF_BLIND = {"reporting": 0.5}
 """Holds are then cut to a fifth, and under `street` none would reach `min_hold_s`."""
 
 
-def comparable(obs, origin_s):
-    """The service has a clock of its own, and its own numbers for the runs."""
-    times = {"ready_s": obs.ready_s - origin_s, "now_s": obs.now_s - origin_s}
-    return astuple(replace(obs, leader=obs.leader >= 0, follower=obs.follower >= 0, **times))
+fields_of = attrgetter(*(field.name for field in fields(Observation)))
+
+
+def comparable(observations, origin_s):
+    """The service has a clock of its own, and its own numbers for the runs.
+
+    Two buses that leave at the same instant may be heard in either order.
+    """
+    rows = []
+    for obs in sorted(observations, key=lambda obs: (round(obs.now_s - origin_s, 3), obs.stop)):
+        times = {"ready_s": obs.ready_s - origin_s, "now_s": obs.now_s - origin_s}
+        found = {"leader": obs.leader >= 0, "follower": obs.follower >= 0}
+        rows.append(fields_of(replace(obs, **found, **times)))
+    return rows
 
 
 STREET = BUILT_IN["street"]
@@ -241,11 +253,7 @@ def test_its_events_give_the_controller_the_same_observations_and_holds(
         compiled.append(paused.ask(hold_s))
     assert compiled.pop() is None
     origin_s = day.stage.scenario.timetable.day_start_s
-    np.testing.assert_allclose(
-        [comparable(seen, origin_s) for seen in served],
-        [comparable(seen, 0.0) for seen in compiled],
-        atol=1e-3,
-    )
+    np.testing.assert_allclose(comparable(served, origin_s), comparable(compiled, 0.0), atol=1e-3)
     fed = Simulation(day).run_feed(Controller(network, limits=controller.limits).handle).trace
     manifest = bundle.manifest
     actor = (

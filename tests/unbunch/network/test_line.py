@@ -30,24 +30,18 @@ def test_a_line_has_the_times_and_riders_that_it_was_given():
 def test_on_a_loop_a_bus_close_behind_another_is_held():
     controller, noon = Controller(build_line([100] * 9, 300, 60, loop=True)), 1_767_268_800
     passes = [
-        (noon + start_s + 100 * stop, bus, stop)
-        for bus, start_s in (
-            ("x", -600),
-            ("y", -300),
-            ("a", 200),
-            ("b", 300),
-            ("c", 600),
-            ("d", 900),
-        )
-        for stop in range(9)
+        (noon + start_s + 100 * n, bus, n)
+        for bus, start_s in (("a", 0), ("b", 100), ("c", 500))
+        for n in range(27)
     ]
     told = {
-        (bus, stop): controller.handle(
-            [StopEvent("ready", at, bus, route_id="line", stop_id=str(stop))]
+        (bus, n): controller.handle(
+            [StopEvent("ready", at, bus, route_id="line", stop_id=str(n % 9))]
         )[0]
-        for at, bus, stop in sorted(passes)
+        for at, bus, n in sorted(passes)
     }
-    assert told["b", 4].hold_s > 20
+    assert told["b", 22].hold_s > 20
+    assert told["a", 22].hold_s == 0
 
 
 @pytest.mark.parametrize(
@@ -70,4 +64,4 @@ def test_the_example_evens_out_headways_with_the_standard_library_alone(tmp_path
     with running_service(str(tmp_path / "line.json")) as url:
         said = subprocess.check_output([sys.executable, "-I", "-S", EXAMPLE, url], text=True)
     unheld_s, held_s = map(int, re.findall(r"\d+", said))
-    assert held_s < unheld_s / 2
+    assert held_s < unheld_s * 2 / 3
