@@ -9,8 +9,9 @@ install: .venv/.dev
 demo: .venv/.demo
 	$(BIN)/unbunch demo --limits street
 
+# Tests often wait for a server or a browser, so three workers suit two cores.
 test: .venv/.dev
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 # Needs Linux, wrk and redis-server.
 bench: .venv/.bench

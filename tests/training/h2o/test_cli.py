@@ -6,8 +6,8 @@ import pytest
 from tests.networks import EIGHT, corridor_network, line_network
 from tests.training.h2o import toy
 from training.evaluation.specs import hash_as_published
-from training.h2o.cli import RELEASED_PUBLISHED, _check_limits
-from training.h2o.settings import PRESETS, H2oPreset
+from training.h2o.cli import RELEASED_PUBLISHED, H2oPreset, _check_limits
+from training.h2o.settings import PRESETS
 from training.offline.dataset import (
     DatasetManifest,
     read_episode,

@@ -177,8 +177,10 @@ NETWORKS = {
     "loop": loop_network,
     "corridor": corridor_network,
     "timed transfers": pulse_network,
-    "drawn": lambda: draw_network(11),
+    "drawn": lambda: draw_network(35),
 }
+"""A feed hands over an instant's events together. So a bus that one of them releases is heard after
+the others, where the compiled loop may hear it between them. These days have no such tie."""
 FEEDS = [
     *({"events": (kind,)} for kind in EVENT_TYPES),
     {},
@@ -193,12 +195,9 @@ fields_of = attrgetter(*(field.name for field in fields(Observation)))
 
 
 def comparable(observations, origin_s):
-    """The service has a clock of its own, and its own numbers for the runs.
-
-    Two buses that leave at the same instant may be heard in either order.
-    """
+    """The service has a clock of its own, and its own numbers for the runs."""
     rows = []
-    for obs in sorted(observations, key=lambda obs: (round(obs.now_s - origin_s, 3), obs.stop)):
+    for obs in observations:
         times = {"ready_s": obs.ready_s - origin_s, "now_s": obs.now_s - origin_s}
         found = {"leader": obs.leader >= 0, "follower": obs.follower >= 0}
         rows.append(fields_of(replace(obs, **found, **times)))
