@@ -35,11 +35,17 @@ reference: .venv/.dev
 constraints:
 	$(BIN)/pip freeze --exclude-editable | sed -E 's/^torch( @ |==).*/torch==2.13.0/' > constraints.txt
 
+# Checked first, since a .venv of too old a Python would be kept, and fail every later try.
 $(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "Unbunch needs Python 3.11 or later. Name one, as in: make PYTHON=python3.11 demo"; exit 1; }
+	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || \
+		{ echo "This Python cannot make environments. On Debian or Ubuntu: apt-get install python3-venv"; exit 1; }
 	$(PYTHON) -m venv .venv
 
 # With the fast simulator, for a machine that lacks SUMO's system libraries.
 .venv/.demo: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing Unbunch and its simulators in .venv. This takes a minute or two."
 	$(PIP) --editable '.[sim,sumo]'
 	touch $@
 
@@ -48,6 +54,7 @@ $(BIN)/pip:
 	touch $@
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing everything in .venv. On Linux, torch brings several GB: docs/guides/install.md says how to avoid that."
 	$(PIP) torch==2.13.0
 	$(PIP) --editable '.[dev]'
 	touch $@ .venv/.demo
