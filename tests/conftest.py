@@ -1,5 +1,6 @@
 """Fixtures for all tests."""
 
+import gc
 import os
 import shutil
 import sys
@@ -10,6 +11,12 @@ from hypothesis import settings
 
 from tests.sumo import SkipOnImport, skip_without_sumo
 from unbunch.cli import main
+
+# The workers fill the cores, so OpenMP's threads would only spin while they wait for each other.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+# Many images turn this off, and then each of the tests' subprocesses compiles the source again.
+sys.dont_write_bytecode = False
+gc.set_threshold(50_000)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
@@ -23,6 +30,11 @@ if not IN_CI:
 def pytest_collection_modifyitems(items):
     """One worker compiles the simulator while the others run the folders that do not need it."""
     items.sort(key=lambda item: not item.nodeid.startswith("tests/training/simulator/test_sim"))
+
+
+def pytest_collection_finish():
+    """Or each full collection of garbage would search torch and all the tests again."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")
