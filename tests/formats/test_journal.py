@@ -5,7 +5,6 @@ lateness. Entry 1 paused route L and has been pruned. The snapshot follows entry
 """
 
 import csv
-import json
 import shutil
 import sqlite3
 from contextlib import closing
@@ -13,9 +12,8 @@ from contextlib import closing
 import httpx2
 import msgspec
 import pytest
-import redis
 
-from tests.formats.samples import NETWORK, V1
+from tests.formats.samples import NETWORK, V1, fill_redis
 from tests.service.calls import post
 from tests.service.processes import Redis
 from unbunch.cli import main
@@ -45,7 +43,7 @@ def store(tmp_path, program):
             return fill_sqlite(tmp_path / "journal.sqlite", change)
         servers.append(Redis(tmp_path, program("redis-server")))
         servers[-1].start()
-        return fill_redis(servers[-1].url, change)
+        return fill_redis(servers[-1].url, V1 / "redis.json", change)
 
     yield store
     for server in servers:
@@ -58,18 +56,6 @@ def fill_sqlite(path, change):
         ((snapshot,),) = file.execute("SELECT body FROM snapshot")
         file.execute("UPDATE snapshot SET body = ?", [change(snapshot)])
     return str(path)
-
-
-def fill_redis(url, change):
-    sample = json.loads((V1 / "redis.json").read_bytes())
-    snapshot = sample["hashes"]["unbunch:snapshot"]
-    snapshot["body"] = change(bytes.fromhex(snapshot["body"]))
-    with redis.Redis.from_url(url) as server:
-        for key, fields in sample["hashes"].items():
-            server.hset(key, mapping=fields)
-        for id_, fields in sample["streams"]["unbunch:entries"].items():
-            server.xadd("unbunch:entries", {"body": bytes.fromhex(fields["body"])}, id_)
-    return url
 
 
 def local(time):

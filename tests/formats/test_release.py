@@ -4,19 +4,25 @@ import csv
 import json
 import shutil
 from contextlib import closing
+from dataclasses import replace
 from datetime import date
 
 import pytest
 from pydantic_core import to_jsonable_python
 
 from service.holding import HoldingService
+from service.journal.entries import read_snapshot
 from service.journal.opening import open_journal
-from tests.formats.samples import RELEASED, assert_kept
+from tests.formats.samples import RELEASED, assert_kept, fill_redis
+from tests.service.processes import Redis
 from training.evaluation.specs import hash_network
+from training.fit.folder import read_fit
 from training.general.weights import read_weights
 from unbunch import Command, Controller, Situation, StopEvent, load_network
 from unbunch.bundle.store import read_bundle, read_model
 from unbunch.cli import main
+from unbunch.dispatch.cautions import changed_rules
+from unbunch.embeddings.cache import read_cache
 from unbunch.pilot.plan import read_plan
 from unbunch.policies import load_policy
 from unbunch.results.comparison import compare
@@ -49,12 +55,34 @@ def state(tmp_path):
     return shutil.copyfile(RELEASED / "journal.sqlite", tmp_path / "journal.sqlite")
 
 
+@pytest.fixture(params=["sqlite", "redis"])
+def live_state(request, tmp_path, program):
+    if request.param == "sqlite":
+        yield str(shutil.copyfile(RELEASED / "live.sqlite", tmp_path / "live.sqlite"))
+    else:
+        with Redis(tmp_path, program("redis-server")) as server:
+            yield fill_redis(server.url, RELEASED / "redis.json")
+
+
+def assert_exported(table, state, sample, folder):
+    run("journal", table, "--state", state, "--out", folder / "table.csv")
+    then, now = (
+        list(csv.DictReader(path.read_text().splitlines()))
+        for path in (RELEASED / sample, folder / "table.csv")
+    )
+    assert_kept(then, now)
+
+
 @pytest.mark.parametrize(
     ("name", "read"),
     [
         ("network.json", load_network),
         ("actor/manifest.json", lambda path: read_model(path).manifest),
         ("general/manifest.json", lambda path: read_model(path).manifest),
+        ("by-family/manifest.json", lambda path: read_model(path).manifest),
+        ("fitted/model/manifest.json", read_model),
+        ("fitted/origin.json", lambda path: read_fit(path.parent)[1]),
+        ("stops.json", read_cache),
         ("plan.json", lambda path: {"id": read_plan(path).id, "plan": read_plan(path)}),
     ],
 )
@@ -88,6 +116,21 @@ def test_bundles_hold_as_they_did_within_a_stops_own_limit():
     assert told("general") == (90, "max_hold")
 
 
+def test_a_bundle_reads_embeddings_by_family_from_the_same_place():
+    files = {"embeddings": RELEASED / "stops.json", "limits": RELEASED / "limits.toml"}
+    fleet = Controller(NETWORK, RELEASED / "by-family", **files)
+    (decision,) = fleet.decide([replace(BUNCHED, forward_headway_s=200)])
+    # Its inputs are the forward gap, and the number for `volume`, which is 1 at a busy stop.
+    assert decision.hold_s == pytest.approx(5 - 40 * -0.5 + 40 * 1)
+
+
+def test_a_fit_is_served_with_its_constants_and_no_warning():
+    fit = RELEASED / "fitted"
+    fleet = Controller(fit / "network.json", fit / "model", limits=fit / "limits.toml")
+    assert fleet.decide([BUNCHED])[0].proposal_s == pytest.approx(10 + 0.25 * (300 - 100))
+    assert changed_rules(fleet.policy, fleet.network, fleet.limits) == []
+
+
 def test_the_fast_simulator_can_still_compile_the_default_model():
     assert read_weights(read_bundle(RELEASED / "general")) is not None
 
@@ -113,12 +156,7 @@ def test_saved_episodes_give_the_same_comparison():
 
 @pytest.mark.parametrize("table", ["decisions", "commands"])
 def test_a_journal_is_exported_with_every_row_and_column_that_it_had(state, tmp_path, table):
-    run("journal", table, "--state", state, "--out", tmp_path / "table.csv")
-    then, now = (
-        list(csv.DictReader(path.read_text().splitlines()))
-        for path in (RELEASED / f"{table}.csv", tmp_path / "table.csv")
-    )
-    assert_kept(then, now)
+    assert_exported(table, state, f"{table}.csv", tmp_path)
 
 
 def test_a_service_carries_on_with_the_journals_pilot_commands_and_answers(state):
@@ -132,6 +170,20 @@ def test_a_service_carries_on_with_the_journals_pilot_commands_and_answers(state
         assert Command("remove_vehicle", vehicle_id="broken") in service.command(
             Command("resume"), None, None
         )
+
+
+def test_a_live_journal_with_a_snapshot_in_parts_opens_whole(live_state, tmp_path):
+    assert_exported("decisions", live_state, "live-decisions.csv", tmp_path)
+    network, eight_s = load_network(NETWORK), 1_780_405_200  # 08:00 on the advised day
+    with closing(open_journal(live_state)) as journal:
+        assert read_snapshot(journal.snapshot()).entry_id.number == 4
+        policy = load_policy("none", network)
+        service = HoldingService(network, policy, "wall", lambda: eight_s + 430, journal=journal)
+        retry = StopEvent("ready", eight_s + 420, "bus1", "T1", stop_id="B", event_id="held")
+        assert service.handle([retry], None)[0].depart_at == eight_s + 480
+        assert service.pilots.plan == read_plan(RELEASED / "plan.json")
+        standing = service.command(Command("remove_vehicle", vehicle_id="spare"), None, None)
+    assert {each.vehicle_id or each.trip_id for each in standing} == {"broken", "T2", "spare"}
 
 
 def test_a_pilot_is_reported_on_with_the_same_fields(state, tmp_path):
