@@ -66,7 +66,7 @@ def day_files(day: Day, vehicles: list[PlannedVehicle], cars: int) -> dict[str, 
         "stops.add.xml": shared.stops_xml,
         "types.add.xml": document("additional", [*bus_types(network), stamp]),
         "lines.rou.xml": document("routes", bus_routes(network, vehicles)),
-        "riders.rou.xml": document("routes", persons(day, shared.lines)),
+        "riders.rou.xml": "\n".join(["<routes>", *persons(day, shared.lines), "</routes>\n"]),
         "cars.rou.xml": document("routes", cars_on_bus_roads(day, cars)),
         DRIVEN_CONFIG: _config(day, "lines.rou.xml"),
     }

@@ -169,27 +169,30 @@ def serving_lines(network: Network) -> dict[tuple[int, int], str]:
     return {ride: " ".join(names) for ride, names in lines.items()}
 
 
-def persons(day: Day, lines: dict[tuple[int, int], str]) -> Iterator[Element]:
-    """Each is named by the index of its first leg."""
+def persons(day: Day, lines: dict[tuple[int, int], str]) -> Iterator[str]:
+    """Each is named by the index of its first leg.
+
+    As text, which has only our own ids: elements for them all would take a tenth of a day's run.
+    """
     riders = day.riders
     origin, destination = riders.origin.tolist(), riders.destination.tolist()
     start_s, next_leg = riders.start_s.tolist(), riders.next_leg.tolist()
 
-    def ride(leg: int, after_s: float) -> list[Element]:
+    def ride(leg: int, after_s: float) -> str:
         # Only a person who has stopped at a bus stop is counted as waiting there.
         here, there = origin[leg], destination[leg]
-        return [
-            element("stop", busStop=street(here), duration=f"{after_s:.0f}"),
-            element("ride", busStop=street(there), lines=lines[here, there]),
-        ]
+        return (
+            f'<stop busStop="{street(here)}" duration="{after_s:.0f}"/>'
+            f'<ride busStop="{street(there)}" lines="{lines[here, there]}"/>'
+        )
 
     for leg in np.argsort(riders.start_s[: riders.count], kind="stable").tolist():
         stages = ride(leg, 0.0)
         if (onward := next_leg[leg]) != NO_LEG:
             # There are no pavements: the rider jumps to the next stop and spends the walk there.
-            stages += [element("stop", busStop=street(destination[leg]), duration=0, jump=0)]
+            stages += f'<stop busStop="{street(destination[leg])}" duration="0" jump="0"/>'
             stages += ride(onward, riders.walk_s[onward])
-        yield element("person", *stages, id=leg, depart=f"{start_s[leg]:.0f}")
+        yield f'  <person id="{leg}" depart="{start_s[leg]:.0f}">{stages}</person>'
 
 
 def cars_on_bus_roads(day: Day, count: int) -> Iterator[Element]:

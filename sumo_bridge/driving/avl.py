@@ -26,6 +26,7 @@ class AvlChannel:
         self._first_visit: list[int] = timetable.first_visit.tolist()
         self._drivers = Drivers(day)
         self._reported: list[list[bool]] = day.reported.tolist()
+        self._complies: list[bool] = day.complies.tolist()
         self._in_transit: deque[tuple[int, int, int, float, float]] = deque()
         self._advice: dict[int, float] = {}
         """By visit: the latest instruction."""
@@ -53,8 +54,8 @@ class AvlChannel:
         for (run, *_), decision in zip(reports, decisions, strict=True):
             for told, position, instructed_s in self._drivers.instructions(run, decision):
                 # To the millisecond, as over HTTP, so that both ways give the same hold.
-                self._advice[self._first_visit[told] + position] = round(instructed_s, 3)
-                advised.add(self._first_visit[told] + position)
+                self._advice[visit := self._first_visit[told] + position] = round(instructed_s, 3)
+                advised.add(visit)
             if decision.reason in OTHER_NETWORK:
                 self.failures.append(f"the service has another network: {decision.detail}")
                 self.unanswered += 1
@@ -62,6 +63,4 @@ class AvlChannel:
 
     def instruction_s(self, visit: int) -> float:
         """When the driver was last told to leave, if they comply."""
-        return (
-            self._advice.get(visit, NO_INSTRUCTION) if self._day.complies[visit] else NO_INSTRUCTION
-        )
+        return self._advice.get(visit, NO_INSTRUCTION) if self._complies[visit] else NO_INSTRUCTION

@@ -1,6 +1,8 @@
 """Everything that chance decides, drawn from one seed before any policy or simulator runs."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -36,6 +38,16 @@ class Disturbances:
     missed: Flags
 
 
+class RunNames(NamedTuple):
+    """What a run's reports call its bus, its trip and its stops."""
+
+    vehicle_id: str
+    trip_id: str
+    start_time: str | None
+    stop_ids: list[str]
+    stop_sequences: tuple[int, ...]
+
+
 @dataclass(frozen=True)
 class Day:
     scenario: Scenario
@@ -51,6 +63,23 @@ class Day:
     """By run: its bus's next, or NO_RUN. A missed trip breaks its block in two."""
     bus: Ints
     """By run: the first run of that stretch of block, which names the vehicle."""
+
+    @cached_property
+    def names(self) -> list[RunNames]:
+        """By run."""
+        network, timetable = self.scenario.network, self.scenario.timetable
+        stop_ids = [[network.stops[stop].id for stop in each.stops] for each in network.patterns]
+        trips = (network.trips[trip] for trip in timetable.trip.tolist())
+        return [
+            RunNames(
+                f"bus-{bus}",
+                trip.id,
+                gtfs_time(start_s) if trip.frequencies else None,
+                stop_ids[trip.pattern],
+                network.timings[trip.timing].stop_sequence,
+            )
+            for trip, bus, start_s in zip(trips, self.bus, timetable.start_s, strict=True)
+        ]
 
 
 def draw_day(
@@ -111,17 +140,15 @@ def stop_event(
     day: Day, run: int, position: int, kind: int, time_s: float, load: float
 ) -> StopEvent:
     """What an AVL system would send for a simulated bus."""
-    network, timetable = day.scenario.network, day.scenario.timetable
-    trip = network.trips[timetable.trip[run]]
-    start_time = gtfs_time(timetable.start_s[run]) if trip.frequencies else None
+    timetable, names = day.scenario.timetable, day.names[run]
     return StopEvent(
-        type=EVENT_TYPES[kind],
-        time=timetable.day_start_s + time_s,
-        vehicle_id=f"bus-{day.bus[run]}",
-        trip_id=trip.id,
-        start_time=start_time,
-        stop_id=network.stops[network.patterns[trip.pattern].stops[position]].id,
-        stop_sequence=network.timings[trip.timing].stop_sequence[position],
+        EVENT_TYPES[kind],
+        timetable.day_start_s + time_s,
+        names.vehicle_id,
+        names.trip_id,
+        start_time=names.start_time,
+        stop_id=names.stop_ids[position],
+        stop_sequence=names.stop_sequences[position],
         load=load if day.conditions.loads else None,
         service_date=timetable.day,
     )

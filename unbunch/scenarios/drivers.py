@@ -21,7 +21,8 @@ class Drivers:
     """Knows which run each vehicle last reported on."""
 
     def __init__(self, day: Day) -> None:
-        self._timetable, (self._runs, _) = day.scenario.timetable, day.scenario.records
+        self._timetable, (runs, _) = day.scenario.timetable, day.scenario.records
+        self._connects = [bool(run.connects) for run in runs]
         self._run_of: dict[str | None, int] = {}
 
     def instructions(self, run: int, decision: Decision) -> Iterator[tuple[int, int, float]]:
@@ -32,8 +33,8 @@ class Drivers:
             if own is None:
                 continue
             # Withheld advice takes back any for that stop, and so does the end of a wait there.
-            freed = self._runs[own].connects and each.reason is Reason.NOT_CONTROL_STOP
-            if freed or (each.depart_at, each.forward_target_s) != (None, None):
+            freed = self._connects[own] and each.reason is Reason.NOT_CONTROL_STOP
+            if freed or each.depart_at is not None or each.forward_target_s is not None:
                 own = int(self._timetable.next[own]) if each.next_trip_id else own
                 position = self._timetable.timing[own].stop_sequence.index(each.stop_sequence)
                 if each.depart_at is not None and (each.hold_s > 0 or each.adjusted_by in _BINDING):
