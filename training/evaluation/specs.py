@@ -53,8 +53,11 @@ def hash_network(network: Network, rules: OperatingRules | None = None) -> Hashe
     # Without defaults, so that a new optional field does not orphan the datasets already made.
     content = _NETWORK.dump_json(bare, exclude_defaults=True)
     rules = rules or OperatingRules()
-    rules_digest = hashlib.sha256(json.dumps(describe_rules(rules)).encode()).hexdigest()
-    return HashedNetwork(network, hashlib.sha256(content).hexdigest(), rules, rules_digest)
+    return HashedNetwork(network, hashlib.sha256(content).hexdigest(), rules, hash_rules(rules))
+
+
+def hash_rules(rules: OperatingRules) -> str:
+    return hashlib.sha256(json.dumps(describe_rules(rules)).encode()).hexdigest()
 
 
 def hash_as_published(network: Network) -> HashedNetwork:

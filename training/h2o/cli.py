@@ -2,9 +2,10 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, replace
 from enum import StrEnum
+from itertools import combinations
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,7 +15,13 @@ import typer
 
 from training.audit.calibration import Calibration, read_calibration
 from training.checkpoint import CHECKPOINT
-from training.evaluation.specs import HashedNetwork, hash_as_published, hash_network, scenario_of
+from training.evaluation.specs import (
+    HashedNetwork,
+    hash_as_published,
+    hash_network,
+    hash_rules,
+    scenario_of,
+)
 from training.export import export_actor
 from training.h2o.learner import Source, Trainer
 from training.h2o.networks import Deployed, Inputs, scales_of
@@ -34,7 +41,10 @@ from training.seeds import DAYS_PER_SEED, seed_folders, train_seeds
 from unbunch.bundle.batch import EVENT, PREFIX, SLOTS, services_digest
 from unbunch.bundle.manifest import Binding
 from unbunch.bundle.store import write_bundle
+from unbunch.core.network_index import OperatingRules, RouteRules
+from unbunch.core.tables import Limits
 from unbunch.core.transforms import PAPER
+from unbunch.dispatch.limits_file import PUBLISHED_RULES
 from unbunch.errors import TrainingError
 from unbunch.files import write_atomically
 from unbunch.network.model import MAX_HOLD_S, Network
@@ -128,29 +138,31 @@ def _limits_for(preset: H2oPreset, limits: str | None, network: Network) -> Hash
     return hash_as_published(network)
 
 
-RELEASED_PUBLISHED = "1432d5cb91db8675d748b2a2e7a080e1c0adb245327232ab628aaa34fb6a8e29"
-"""What release 0.1.0 stored in a dataset for `--limits published`, with fewer guards to lift."""
-
-
 def _check_limits(plan: DatasetPlan, hashed: HashedNetwork, preset: H2oPreset) -> None:
     """The guards change few holds, so a dataset with them is as good as one without."""
-    network = hashed.network
-    unguarded = None, RELEASED_PUBLISHED, hash_as_published(network).rules_digest
-    plain = *unguarded, hash_network(network).rules_digest
-    both_plain = plan.limits_sha256 in plain and hashed.rules_digest in plain
+    network, digests = hashed.network, {plan.limits_sha256, hashed.rules_digest}
+    if preset is not H2oPreset.PER_TRIP and network.holding.max_hold_s != MAX_HOLD_S:
+        raise TrainingError(f"the published actions need a longest hold of {MAX_HOLD_S:g} s")
+    if len(digests) == 1 or digests <= {None, *map(hash_rules, _with_guards_lifted(network))}:
+        return
     if preset is not H2oPreset.PER_TRIP:
-        if network.holding.max_hold_s != MAX_HOLD_S:
-            raise TrainingError(f"the published actions need a longest hold of {MAX_HOLD_S:g} s")
-        if not both_plain:
-            raise TrainingError(
-                f"the preset {preset} runs as published, and the dataset has other --limits"
-            )
-    elif not both_plain and plan.limits_sha256 != hashed.rules_digest:
-        typer.echo(
-            "Warning: the dataset was collected under other limits, so it teaches less. "
-            "Give `collect` the same --limits.",
-            err=True,
+        raise TrainingError(
+            f"the preset {preset} runs as published, and the dataset has other --limits"
         )
+    typer.echo(
+        "Warning: the dataset was collected under other limits, so it teaches less. "
+        "Give `collect` the same --limits.",
+        err=True,
+    )
+
+
+def _with_guards_lifted(network: Network) -> Iterator[OperatingRules]:
+    """Any choice of them, since a dataset's `published` lifted only those that there then were."""
+    lifted = asdict(PUBLISHED_RULES.defaults.limits).items() - asdict(Limits()).items()
+    for count in range(len(lifted) + 1):
+        for chosen in combinations(lifted, count):
+            rules = RouteRules(Limits(**dict(chosen)))
+            yield OperatingRules({route.id: rules for route in network.routes}, rules)
 
 
 def train_run(run: H2oRun, on_step: Callable[[int], object] = lambda step: None) -> dict[str, Any]:

@@ -6,7 +6,7 @@ import pytest
 from tests.networks import EIGHT, corridor_network, line_network
 from tests.training.h2o import toy
 from training.evaluation.specs import hash_as_published
-from training.h2o.cli import RELEASED_PUBLISHED, H2oPreset, _check_limits
+from training.h2o.cli import H2oPreset, _check_limits
 from training.h2o.settings import PRESETS
 from training.offline.dataset import (
     DatasetManifest,
@@ -112,9 +112,18 @@ def test_a_dataset_of_another_network_is_refused(folder, tmp_path, capsys):
     assert "collected on 'test', and the network 'other' differs" in capsys.readouterr().err
 
 
-def test_a_dataset_that_the_release_collected_as_published_trains_as_published(folder):
-    plan = replace(read_manifest(folder / "data").plan, limits_sha256=RELEASED_PUBLISHED)
-    hashed = hash_as_published(load_network("campus-a"))
+@pytest.mark.parametrize(
+    ("name", "stored"),
+    [
+        ("campus-a", "1432d5cb91db8675d748b2a2e7a080e1c0adb245327232ab628aaa34fb6a8e29"),
+        ("city", "b25cfdea714ee72caade58ecc0027f139610d43bc9e9e898aadbd72abcb0126c"),
+    ],
+)
+def test_a_dataset_that_the_release_collected_as_published_trains_as_published(
+    folder, name, stored
+):
+    plan = replace(read_manifest(folder / "data").plan, limits_sha256=stored)
+    hashed = hash_as_published(load_network(name))
     _check_limits(plan, hashed, H2oPreset.PAPER)
     with pytest.raises(TrainingError, match="other --limits"):
         _check_limits(replace(plan, limits_sha256="0"), hashed, H2oPreset.PAPER)
