@@ -8,7 +8,7 @@ from unbunch.dispatch.commands import Command
 from unbunch.errors import CommandError
 
 
-class GapChange(TypedDict):
+class GapChangeFacts(TypedDict):
     """At the first stop where a trip would leave at another time, or not at all.
 
     The gaps run from the bus ahead of it to the bus behind, before any new advice.
@@ -26,7 +26,7 @@ class GapChange(TypedDict):
 class Preview(TypedDict):
     """One change for each direction of a route whose buses would move, the soonest first."""
 
-    changes: list[GapChange]
+    changes: list[GapChangeFacts]
 
 
 def preview(describe: Describer, command: Command) -> Preview:

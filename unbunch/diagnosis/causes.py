@@ -97,15 +97,15 @@ def line_stops(cells: pl.DataFrame, stops: pl.DataFrame, network: Network) -> li
     stops = stops.join(figures.join(cv, "platform"), "platform").sort("position")
     return [
         LineStop(
-            row["position"],
-            network.stops[row["stop"]].id,
-            network.stops[row["stop"]].name or network.stops[row["stop"]].id,
-            row["timepoint"],
-            row["recorded"],
-            row["headways"],
-            row["cv"],
-            row["wait_s"],
-            row["riders"],
+            position=row["position"],
+            stop_id=network.stops[row["stop"]].id,
+            name=network.stops[row["stop"]].name or network.stops[row["stop"]].id,
+            timepoint=row["timepoint"],
+            recorded_share=row["recorded"],
+            headways=row["headways"],
+            headway_cv=row["cv"],
+            excess_wait_s=row["wait_s"],
+            riders=row["riders"],
         )
         for row in stops.iter_rows(named=True)
     ]

@@ -7,7 +7,15 @@ from math import ceil
 import numpy as np
 import polars as pl
 
-from unbunch.diagnosis.headways import Thresholds, measure, to_cells, visit_table, with_terms
+from unbunch.diagnosis.headways import (
+    Regularity,
+    Thresholds,
+    measure,
+    regularity,
+    to_cells,
+    visit_table,
+    with_terms,
+)
 from unbunch.network.corridors import Corridor
 from unbunch.network.model import Network, Route
 from unbunch.network.timetable import LONE_HEADWAY_S
@@ -22,21 +30,17 @@ _KEPT = "service_date time_s scheduled_s known missed recorded in_hours extra pl
 
 
 @dataclass(frozen=True)
-class CorridorDiagnosis:
+class _Street:
     route_ids: list[str]
     """Those with records."""
     route_names: list[str]
     stop_ids: list[str]
     start: str
     end: str
-    headways: int
-    scheduled_headway_s: float
-    """Of all the routes together."""
-    headway_cv: float | None
-    excess_wait_s: float
-    mean_wait_s: float
-    bunched_share: float
-    gap_share: float
+
+
+@dataclass(frozen=True)
+class CorridorDiagnosis(Regularity, _Street):
     riders_per_day: float
     """Who board at the measured stops."""
 
@@ -102,12 +106,6 @@ def diagnose_corridor(
         stop_ids=[stop.id for stop in stops],
         start=stops[0].name or stops[0].id,
         end=stops[-1].name or stops[-1].id,
-        headways=figures["headways"],
-        scheduled_headway_s=cells.select(pl.median("mean_headway_s")).item(),
-        headway_cv=figures["headway_cv"],
-        excess_wait_s=figures["excess_wait_s"],
-        mean_wait_s=figures["mean_wait_s"],
-        bunched_share=figures["bunched_share"],
-        gap_share=figures["gap_share"],
+        **regularity(figures, cells.select(pl.median("mean_headway_s")).item()),
         riders_per_day=figures["riders"] / figures["dates"],
     )

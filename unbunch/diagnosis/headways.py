@@ -4,8 +4,9 @@ A *cell* adds up the terms of one platform's visits in one hour of one date. Any
 lines, stops, dates or hours comes from their cells.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -42,6 +43,25 @@ class Thresholds(Spacing):
                 "the on-time window must be from 0 or below to 0 or above, and within 3600 s: "
                 "{:g}..{:g}".format(*self.on_time_s)
             )
+
+
+@dataclass(frozen=True)
+class Regularity:
+    """Of a line, or of all the routes on a corridor together."""
+
+    headways: int
+    scheduled_headway_s: float
+    headway_cv: float | None
+    excess_wait_s: float
+    mean_wait_s: float
+    bunched_share: float
+    gap_share: float
+
+
+def regularity(figures: Mapping[str, Any], scheduled_headway_s: float) -> dict[str, Any]:
+    """The fields of `Regularity`, from a row of `measure`."""
+    known = {**figures, "scheduled_headway_s": scheduled_headway_s}
+    return {each.name: known[each.name] for each in fields(Regularity)}
 
 
 def line_days(

@@ -9,7 +9,7 @@ import polars as pl
 from unbunch.diagnosis import causes
 from unbunch.diagnosis.absences import MISSED, Evidence
 from unbunch.diagnosis.causes import Cause, HoldingAdvice, LineStop, Link
-from unbunch.diagnosis.headways import MEASURES, measure, measure_days
+from unbunch.diagnosis.headways import MEASURES, Regularity, measure, measure_days, regularity
 from unbunch.diagnosis.heat import WorstStretch, heat_map, worst_stretch
 from unbunch.diagnosis.periods import Period, PeriodChange, Week, by_period, by_week, side_by_side
 from unbunch.diagnosis.running import Layover, RunningTime, running_time
@@ -73,21 +73,19 @@ class Hours:
 
 
 @dataclass(frozen=True)
-class LineDiagnosis:
+class _Line:
     route_id: str
     direction_id: int | None
     name: str
     destination: str
     pattern: int
     """The main one, with the most records."""
-    headways: int
-    scheduled_headway_s: float
-    """As the median rider finds it."""
-    headway_cv: float | None
-    excess_wait_s: float
-    mean_wait_s: float
-    bunched_share: float
-    gap_share: float
+
+
+@dataclass(frozen=True)
+class LineDiagnosis(Regularity, _Line):
+    """Its `scheduled_headway_s` is as the median rider finds it."""
+
     on_time_share: float | None
     riders_per_day: float
     """In the recorded hours."""
@@ -167,13 +165,7 @@ def diagnose_line(line: Sums, timetables: Timetables) -> LineDiagnosis | None:
         name=line_name(network, pattern),
         destination=network.stops[main.stops[-1]].name,
         pattern=pattern,
-        headways=figures["headways"],
-        scheduled_headway_s=headway_s,
-        headway_cv=figures["headway_cv"],
-        excess_wait_s=wait_s,
-        mean_wait_s=figures["mean_wait_s"],
-        bunched_share=figures["bunched_share"],
-        gap_share=figures["gap_share"],
+        **regularity(figures, headway_s),
         on_time_share=figures["on_time_share"],
         riders_per_day=riders,
         riders_assumed=main.demand.source == "assumed" and not runs["counted"].any(),

@@ -106,6 +106,8 @@ def running_time(
     trips = runs.with_columns(
         due_s=pl.col("end_s") - pl.col("start_s"), taken_s=pl.col("arrived_s") - pl.col("left_s")
     ).filter(pl.col("taken_s") >= 0, first_stop=timepoints[0], last_stop=timepoints[-1])
+    if trips.is_empty():
+        return None
     by_ends = stretches.partition_by("first_stop", "last_stop", as_dict=True)
     between = [
         StretchTimes(
@@ -119,8 +121,6 @@ def running_time(
         for start, end in pairwise(timepoints)
         if (own := by_ends.get((start, end))) is not None
     ]
-    if trips.is_empty():
-        return None
     whole, periods = _times(trips), _by_period(trips)
     short = sum(period.trips for period in periods if period.too_short)
     return RunningTime(
@@ -170,7 +170,7 @@ def to_layovers(runs: pl.DataFrame) -> pl.DataFrame:
         .select(
             "line",
             due_s=pl.col("start_s") - pl.col("end_s").shift(),
-            left_s=pl.col("start_s") - arrived_s,
+            spare_s=pl.col("start_s") - arrived_s,
             late=pl.col("left_s") - pl.col("start_s") > LATE_START_S,
             in_turn=pl.all_horizontal(*same, pl.col("left_s") >= arrived_s - CLOCKS_S),
         )
@@ -183,9 +183,9 @@ def layovers_by_line(layovers: pl.DataFrame) -> Mapping[int, Layover]:
     lines = layovers.group_by("line").agg(
         trips=pl.len(),
         scheduled_s=pl.median("due_s"),
-        median_s=pl.median("left_s"),
-        p10_s=pl.col("left_s").quantile(0.1, "linear"),
+        median_s=pl.median("spare_s"),
+        p10_s=pl.col("spare_s").quantile(0.1, "linear"),
         late_starts=pl.sum("late"),
-        late_starts_from_late_arrivals=(pl.col("late") & (pl.col("left_s") < 0)).sum(),
+        late_starts_from_late_arrivals=(pl.col("late") & (pl.col("spare_s") < 0)).sum(),
     )
     return {row.pop("line"): Layover(**row) for row in lines.iter_rows(named=True)}
