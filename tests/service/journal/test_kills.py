@@ -14,7 +14,8 @@ from tests.service.processes import Service, eventually
 from unbunch import Controller, ServiceError
 from unbunch.client import ServiceClient
 
-KILLS = 20
+KILLS = 8
+"""`benchmarks/serving/faults.py` makes hundreds."""
 MODEL = "welfare"
 
 
@@ -33,7 +34,7 @@ def options(network_file):
     return f"--network={network_file}", f"--model={MODEL}", "--clock=events"
 
 
-def test_twenty_kills_lose_no_event_and_change_no_decision(tmp_path, options, network, events):
+def test_kills_lose_no_event_and_change_no_decision(tmp_path, options, network, events):
     draw, answers = random.Random(0), []
     with (
         Service(tmp_path, *options) as service,

@@ -106,8 +106,8 @@ def test_a_dataset_and_the_seeds_trained_on_it_equal_the_local_ones(
     options = "--simulator=fast", "--blocks=2", "--demand=1"
     both_ways("collect", "line.json", *options, out="data", files=["data/manifest.json"])
 
-    monkeypatch.setitem(PRESETS, "quick", toy.TINY)
-    train = "train", "h2o", "line.json", "--preset=quick", "--dataset=ray/data"
+    monkeypatch.setitem(PRESETS, "per-trip", toy.TINY_TRIPS)
+    train = "train", "h2o", "line.json", "--dataset=ray/data"
     assert unbunch(*train, "--seeds=2", "--workers=1", "--ray", address, "--out=seeds")[0] == 0
     assert unbunch(*train, "--seed=1", "--out=alone")[0] == 0
     for name in ("actor.onnx", "manifest.json", "iql/actor.onnx", "curves.csv", "ratio.json"):
