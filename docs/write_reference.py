@@ -1,6 +1,6 @@
 """Writes the manual's pages on commands and on HTTP routes from the code: `make reference`."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,7 @@ from unbunch.policies import load_policy
 FOLDER = Path(__file__).parent / "reference"
 NOTICE = "<!-- Written from the code by `make reference`. -->"
 SHARED_FROM = 3
-"""An option that so many commands have is described once."""
+"""An option that so many commands have is described at the end. Any other, where it first comes."""
 
 
 def all_commands() -> dict[str, Any]:
@@ -47,16 +47,20 @@ def commands_page() -> str:
         "Every option can also be set in the environment, as `UNBUNCH_PORT` for `--port`. "
         "Do that for secrets, to keep them out of the process list. A default is in brackets.",
     ]
+    described_at = dict.fromkeys(shared, "[Shared](#shared-options)")
     for name, command in commands.items():
-        lines = {_name(each): _described(each) for each in command.params}
         usage = [_name(each) for each in command.params if _is_argument(each)]
         summary = command.help.partition("\n")[0]
+        own, elsewhere = [], defaultdict(list)
+        for flag, line in ((_name(each), _described(each)) for each in command.params):
+            if line not in described_at or flag == "--out":
+                own.append(line)
+                described_at[line] = f"As for [{name}](#{name.replace(' ', '-')})"
+            elif flag not in usage:
+                elsewhere[described_at[line]].append(f"`{flag}`")
         parts += [f"## {name}", f"`{' '.join(['unbunch', name, *usage])}`: {summary}"]
-        parts.append("\n".join(line for line in lines.values() if line not in shared))
-        if also := [
-            f"`{flag}`" for flag, line in lines.items() if line in shared and flag not in usage
-        ]:
-            parts.append(f"[Shared](#shared-options): {', '.join(also)}.")
+        parts.append("\n".join(own))
+        parts.append(" ".join(f"{at}: {', '.join(flags)}." for at, flags in elsewhere.items()))
     parts += ["## Shared options", "\n".join(sorted(shared))]
     return "\n\n".join(filter(None, parts)) + "\n"
 
