@@ -15,7 +15,7 @@ from service.journal.timetables import journal_network
 from unbunch.diagnosis.headways import Thresholds, line_days
 from unbunch.diagnosis.options import ON_TIME, OnTime, on_time_window
 from unbunch.errors import PilotError
-from unbunch.network.calendar import service_span
+from unbunch.network.calendar import DATE_FORMATS, service_span
 from unbunch.network.store import load_network
 from unbunch.pilot.analysis import FEWEST_PAIRS, days_needed
 from unbunch.pilot.findings import analyse
@@ -31,7 +31,6 @@ app = typer.Typer(
     add_completion=False, no_args_is_help=True, help="Plan a randomised trial, and report on it."
 )
 
-DATE = ["%Y-%m-%d", "%Y%m%d"]
 NETWORK_HELP = "A built-in scenario or a network file."
 REHEARSAL = (
     "The service ran with --clock events, as it does for simulated or replayed buses. If these "
@@ -43,7 +42,9 @@ REHEARSAL = (
 def plan_pilot(
     network: Annotated[str, typer.Argument(help=NETWORK_HELP)],
     route: Annotated[list[str], typer.Option(help="A route_id. Repeat for several.")],
-    first: Annotated[datetime, typer.Option("--from", formats=DATE, help="The first date.")],
+    first: Annotated[
+        datetime, typer.Option("--from", formats=DATE_FORMATS, help="The first date.")
+    ],
     out: Annotated[Path, typer.Option(help="The plan to write.")],
     days: Annotated[
         int | None, typer.Option(help="Days of service, in both arms. Default: as --records need.")

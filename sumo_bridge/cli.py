@@ -15,6 +15,7 @@ from unbunch.control.decisions import Advisor
 from unbunch.core.network_index import index_network
 from unbunch.errors import ServiceError, SumoError
 from unbunch.files import write_atomically
+from unbunch.network.calendar import DATE_FORMATS
 from unbunch.network.model import Network
 from unbunch.network.store import load_network, save_network
 from unbunch.results.comparison import NO_CONTROL
@@ -26,7 +27,6 @@ from unbunch.terminal import printable
 app = typer.Typer(no_args_is_help=True, help="Build, import and run SUMO scenarios.")
 
 MAX_WAIT_S = 3600.0
-DATE = ["%Y-%m-%d", "%Y%m%d"]
 Seed = Annotated[int, typer.Option(min=0, help="Names the day: its riders and disturbances.")]
 Cars = Annotated[int, typer.Option(min=0, help="Cars on the buses' roads, in the whole day.")]
 
@@ -88,7 +88,8 @@ def run(
     seed: Seed = 1,
     cars: Cars = 0,
     on: Annotated[
-        datetime | None, typer.Option("--date", formats=DATE, help="The service date to play.")
+        datetime | None,
+        typer.Option("--date", formats=DATE_FORMATS, help="The service date to play."),
     ] = None,
     gui: Annotated[bool, typer.Option("--gui", help="Watch it in sumo-gui.")] = False,
     traci: Annotated[

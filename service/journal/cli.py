@@ -13,6 +13,7 @@ from service.journal.opening import open_journal
 from service.journal.store import Journal, LostEntries
 from service.journal.timetables import stored_network
 from unbunch.errors import JournalError
+from unbunch.network.calendar import DATE_FORMATS
 from unbunch.visits.options import print_notes
 from unbunch.visits.records import RecordOptions, store_records
 from unbunch.visits.tides import write_package
@@ -21,11 +22,14 @@ app = typer.Typer(
     add_completion=False, no_args_is_help=True, help="Export a journal. Its service may be running."
 )
 
-DATE = ["%Y-%m-%d", "%Y%m%d"]
 State = Annotated[str, typer.Option(help="The journal: a file, or redis://...")]
 Out = Annotated[Path, typer.Option(help="The CSV file to write.")]
-First = Annotated[datetime | None, typer.Option("--from", formats=DATE, help="First service date.")]
-Last = Annotated[datetime | None, typer.Option("--until", formats=DATE, help="Last service date.")]
+First = Annotated[
+    datetime | None, typer.Option("--from", formats=DATE_FORMATS, help="First service date.")
+]
+Last = Annotated[
+    datetime | None, typer.Option("--until", formats=DATE_FORMATS, help="Last service date.")
+]
 Simulation = Annotated[
     str | None, typer.Option(help="A simulation_id, in place of the live fleet.")
 ]

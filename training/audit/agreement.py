@@ -18,6 +18,7 @@ from unbunch.core.rules import DEFAULT_RULES
 from unbunch.errors import UnbunchError
 from unbunch.results.comparison import NO_CONTROL
 from unbunch.results.measures import Episode
+from unbunch.results.statistics import CONFIDENCE
 from unbunch.results.trace import Trace
 
 DWELL_CLASSES = 20
@@ -25,7 +26,7 @@ DWELL_CLASSES = 20
 SCALES = (0.25, 4.0)
 DWELL_EXTRAS_S = (-30.0, 60.0)
 RESAMPLES = 10_000
-CONFIDENCE = 0.95
+# Zhang, Zhang and Zheng, arXiv:2609.39868. Each is a share of SUMO's mean, unless it is ABSOLUTE.
 WITHOUT_CONTROL = {
     "riders": 0.03,
     "decisions": 0.05,
@@ -99,9 +100,6 @@ def _dwell_profile(days: Sequence[StagedDay], runs: Sequence[Episode | Trace]) -
     if len(dwell_s) < DWELL_CLASSES:
         raise UnbunchError(f"buses made only {len(dwell_s)} stops: raise --calibration-days")
     return np.array([each.mean() for each in np.array_split(dwell_s, DWELL_CLASSES)])
-
-
-# Zhang, Zhang and Zheng, arXiv:2609.39868. Each is a share of SUMO's mean, unless it is ABSOLUTE.
 
 
 @dataclass(frozen=True)

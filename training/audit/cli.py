@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from training.audit.agreement import CONFIDENCE, AuditCheck, audit_checks, fit_calibration
+from training.audit.agreement import AuditCheck, audit_checks, fit_calibration
 from training.audit.calibration import Calibration, write_calibration
 from training.evaluation.episodes import (
     block_specs,
@@ -32,6 +32,7 @@ from unbunch.files import write_atomically
 from unbunch.network.store import load_network
 from unbunch.pool import Pool
 from unbunch.results.comparison import NO_CONTROL
+from unbunch.results.statistics import CONFIDENCE
 from unbunch.scenarios import options
 from unbunch.terminal import printable
 

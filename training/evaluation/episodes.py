@@ -104,9 +104,9 @@ def plan_jobs(
             calibration,
             spec,
             model,
-            model != NO_CONTROL,
-            behaviours[model],
-            policy,
+            controlled=model != NO_CONTROL,
+            behaviour=behaviours[model],
+            policy=policy,
         )
         for spec in specs
         for model, policy in policies.items()

@@ -23,7 +23,7 @@ from training.evaluation.specs import (
     scenario_of,
 )
 from training.export import export_actor
-from training.h2o.learner import Source, Trainer
+from training.h2o.learner import Experience, Trainer
 from training.h2o.networks import Deployed, Inputs, scales_of
 from training.h2o.rollout import OnlineEvents, SimulatedDays
 from training.h2o.settings import PRESETS, H2oSettings, TripSettings
@@ -226,7 +226,7 @@ def _online(run: H2oRun, first_seed: int) -> OnlineEvents | OnlineTrips:
 
 
 def _export(
-    run: H2oRun, actor: Deployed, played: Source, part: str, training: dict[str, Any]
+    run: H2oRun, actor: Deployed, played: Experience, part: str, training: dict[str, Any]
 ) -> None:
     (replay, rows), network = played, run.hashed.network
     examples = replay.transitions(np.linspace(0, rows.stop - 1, 512).astype(int), SLOTS).state

@@ -24,11 +24,11 @@ from training.torch_state import Parts, flatten, restore
 from unbunch.arrays import Floats, Singles
 from unbunch.bundle.batch import SLOTS
 
-Figures = dict[str, float]
+CurvePoint = dict[str, float]
 """An update's losses and the like, for the learning curves."""
 SCORED_ROWS = 4096
 """From each simulator."""
-Source = tuple[Replay, range]
+Experience = tuple[Replay, range]
 """Decisions, and the rows of them that may be drawn."""
 STRETCH = 250
 """Steps for each point of the curves. A step is an IQL update, and later an event."""
@@ -39,8 +39,8 @@ class Online(Protocol):
     """The online stage's days in the fast simulator."""
 
     def play(
-        self, agent: Agent, taken: Sequence[float], learn: Callable[[int, Source], object]
-    ) -> Source:
+        self, agent: Agent, taken: Sequence[float], learn: Callable[[int, Experience], object]
+    ) -> Experience:
         """Calls `learn` with each event's number and the experience so far, and gives all of it.
 
         The first actions are those `taken` before, in place of the agent's.
@@ -92,7 +92,7 @@ def fit_critic(
     sample: Sample,
     next_value: Tensor,
     settings: H2oSettings,
-) -> Figures:
+) -> CurvePoint:
     """Both heads toward r + discount × V(s'); then the target heads toward them."""
     q = agent.critic(sample.state, sample.action)
     goal = (sample.reward + sample.discount * next_value).expand_as(q)
@@ -111,7 +111,7 @@ class Iql:
             for name in ("value", "critic", "actor")
         }
 
-    def update(self, step: int) -> Figures:
+    def update(self, step: int) -> CurvePoint:
         agent, settings, optimisers = self.agent, self.settings, self.optimisers
         index = settings.stream("iql", step).integers(len(self.offline), size=settings.critic_batch)
         sample = as_sample(agent, self.offline.transitions(index), settings)
@@ -149,8 +149,8 @@ class Continuation:
             "temperature": adam([agent.log_temperature], settings.learning_rate),
         }
 
-    def update(self, online: Source, event: int) -> Figures:
-        figures: Figures = {}
+    def update(self, online: Experience, event: int) -> CurvePoint:
+        figures: CurvePoint = {}
         random = self.settings.stream("continuation", event)
         if event > self.settings.critic_from:
             figures |= self._update_critic(online, random)
@@ -158,7 +158,7 @@ class Continuation:
             figures |= self._update_actor(online, event, random)
         return figures
 
-    def _update_critic(self, online: Source, random: np.random.Generator) -> Figures:
+    def _update_critic(self, online: Experience, random: np.random.Generator) -> CurvePoint:
         agent, settings = self.agent, self.settings
         offline_rows = round(settings.offline_share * settings.critic_batch)
         parts = [_draw(online, settings.critic_batch - offline_rows, random)]
@@ -172,7 +172,9 @@ class Continuation:
                 next_value = next_value.lerp(agent.value(sample.next_state), settings.iql_share)
         return fit_critic(agent, self.optimisers["critic"], sample, next_value, settings)
 
-    def _update_actor(self, online: Source, event: int, random: np.random.Generator) -> Figures:
+    def _update_actor(
+        self, online: Experience, event: int, random: np.random.Generator
+    ) -> CurvePoint:
         agent, settings = self.agent, self.settings
         state = _draw(online, settings.actor_batch, random).state
         soft_value, entropy, hold_chance = self._soft_value(agent.critic, agent.read(state), random)
@@ -217,7 +219,7 @@ class RatioDiagnostic(nn.Module):
         self.across = head(2 * inputs.flat_width + 2, settings.slot_width, 1)
         self.optimiser = adam(self.parameters(), settings.ratio_learning_rate)
 
-    def update(self, sumo: Source, simulator: Source, event: int) -> Figures:
+    def update(self, sumo: Experience, simulator: Experience, event: int) -> CurvePoint:
         """Warm-up comes with the critic's first update. Later, every few have one with them."""
         settings, updates = self.settings, event - self.settings.critic_from
         if updates < 1 or (updates > 1 and updates % settings.ratio_every):
@@ -230,7 +232,7 @@ class RatioDiagnostic(nn.Module):
         return {"ratio_loss": loss}
 
     @torch.no_grad()
-    def score(self, sumo: Source, simulator: Source) -> dict[str, float]:
+    def score(self, sumo: Experience, simulator: Experience) -> dict[str, float]:
         random = self.settings.stream("ratio score", 0)
         before, across = self(_balanced(sumo, simulator, SCORED_ROWS, random)).double().numpy()
         log_ratio = across - before
@@ -260,13 +262,13 @@ def auc(positive: Floats, negative: Floats) -> float:
 
 
 def _balanced(
-    sumo: Source, simulator: Source, count: int, random: np.random.Generator
+    sumo: Experience, simulator: Experience, count: int, random: np.random.Generator
 ) -> Transitions:
     return join([_draw(source, count, random, SLOTS) for source in (sumo, simulator)])
 
 
 def _draw(
-    source: Source, count: int, random: np.random.Generator, slots: int | None = None
+    source: Experience, count: int, random: np.random.Generator, slots: int | None = None
 ) -> Transitions:
     replay, rows = source
     return replay.transitions(random.integers(rows.start, rows.stop, count), slots)
@@ -296,7 +298,7 @@ class Trainer:
         checkpoint: Path,
         origin: Mapping[str, Any],
         on_step: Callable[[int], object] = lambda step: None,
-    ) -> Source:
+    ) -> Experience:
         """Gives the online experience.
 
         `origin` names the data and the simulator, so that another's checkpoint is refused.
@@ -308,7 +310,7 @@ class Trainer:
             done, actions = int(saved["step"]), saved["actions"].tolist()
             self.curves.rows = json.loads(str(saved["curves"]))
 
-        def finish_step(step: int, figures: Figures) -> None:
+        def finish_step(step: int, figures: CurvePoint) -> None:
             last = step == settings.iql_updates + settings.events
             self.curves.add(step, figures)
             if step % STRETCH == 0 or last:
@@ -324,7 +326,7 @@ class Trainer:
         if done <= settings.iql_updates:
             self.agent.anchor.load_state_dict(self.agent.actor.state_dict())
 
-        def learn(event: int, experience: Source) -> None:
+        def learn(event: int, experience: Experience) -> None:
             if settings.iql_updates + event > done:
                 figures = self.continuation.update(experience, event)
                 if self.ratio_rows:

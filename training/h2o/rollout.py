@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from training.audit.calibration import Calibration, calibrate
-from training.h2o.learner import Source
+from training.h2o.learner import Experience
 from training.h2o.networks import Agent
 from training.h2o.settings import H2oSettings
 from training.offline.process import Batch, DecisionProcess, published_conditions
@@ -83,8 +83,8 @@ class OnlineEvents:
         self._rollout = Rollout(settings.events)
 
     def play(
-        self, agent: Agent, taken: Sequence[float], learn: Callable[[int, Source], object]
-    ) -> Source:
+        self, agent: Agent, taken: Sequence[float], learn: Callable[[int, Experience], object]
+    ) -> Experience:
         def act(state: Singles, event: int) -> float:
             if event < len(taken):
                 return taken[event]
@@ -97,7 +97,7 @@ class OnlineEvents:
     def actions(self, event: int) -> Singles:
         return self._rollout.trajectory.rows[:event, ACTION]
 
-    def whole_days(self, agent: Agent) -> Source:
+    def whole_days(self, agent: Agent) -> Experience:
         """Played with no learning, and less a last day that was cut short."""
         played, rows = self.play(agent, (), lambda event, experience: None)
         ends = np.flatnonzero(self._rollout.trajectory.terminal)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from training.h2o.learner import Source
+from training.h2o.learner import Experience
 from training.h2o.networks import Agent, FeatureInputs
 from training.h2o.settings import TripSettings
 from training.offline.conversion import infer_context
@@ -175,8 +175,8 @@ class OnlineTrips:
         self._days, self._settings, self._actions = days, settings, list[float]()
 
     def play(
-        self, agent: Agent, taken: Sequence[float], learn: Callable[[int, Source], object]
-    ) -> Source:
+        self, agent: Agent, taken: Sequence[float], learn: Callable[[int, Experience], object]
+    ) -> Experience:
         settings, played = self._settings, list[Transitions]()
         for number, done in enumerate(range(0, settings.events, settings.updates_per_round)):
             played = [join([*played, *self._play_round(agent, taken, number)])]
@@ -188,7 +188,7 @@ class OnlineTrips:
     def actions(self, event: int) -> Singles:
         return np.array(self._actions, np.float32)
 
-    def whole_days(self, agent: Agent) -> Source:
+    def whole_days(self, agent: Agent) -> Experience:
         """One round's, with no learning."""
         played = join(list(self._play_round(agent, (), 0)))
         return played, range(len(played))

@@ -39,7 +39,7 @@ class DatasetPlan:
 
 
 @dataclass(frozen=True)
-class Entry:
+class StoredEpisode:
     seed: int
     demand: float
     behaviour: str
@@ -55,7 +55,7 @@ class Entry:
 @dataclass(frozen=True)
 class DatasetManifest:
     plan: DatasetPlan
-    episodes: tuple[Entry, ...] = ()
+    episodes: tuple[StoredEpisode, ...] = ()
 
     @property
     def planned(self) -> int:
@@ -92,7 +92,7 @@ _MANIFEST = TypeAdapter(DatasetManifest)
 
 def write_episode(
     folder: Path, seed: int, demand: float, behaviour: str, trajectory: Trajectory, account: Account
-) -> Entry:
+) -> StoredEpisode:
     """The file is named by its content, and is read-only."""
     table = pl.DataFrame(trajectory.rows, schema=ROW, orient="row").with_columns(
         cost_s=trajectory.cost_s, elapsed_s=trajectory.elapsed_s, terminal=trajectory.terminal
@@ -102,13 +102,13 @@ def write_episode(
     buffer = io.BytesIO()
     table.write_parquet(buffer)
     checksum = hashlib.sha256(buffer.getvalue()).hexdigest()
-    entry = Entry(seed, demand, behaviour, len(trajectory), checksum, account)
+    entry = StoredEpisode(seed, demand, behaviour, len(trajectory), checksum, account)
     write_atomically(folder / entry.file, buffer.getvalue())
     (folder / entry.file).chmod(0o444)
     return entry
 
 
-def read_episode(folder: Path, entry: Entry) -> Trajectory:
+def read_episode(folder: Path, entry: StoredEpisode) -> Trajectory:
     return _decode(_read_checked(folder, entry))
 
 
@@ -157,7 +157,7 @@ def _decode(content: bytes) -> Trajectory:
     return Trajectory(table.select(ROW).to_numpy(order="c"), cost_s, elapsed_s, terminal, context)
 
 
-def _read_checked(folder: Path, entry: Entry) -> bytes:
+def _read_checked(folder: Path, entry: StoredEpisode) -> bytes:
     path = folder / entry.file
     content = _read(path)
     if hashlib.sha256(content).hexdigest() != entry.sha256:

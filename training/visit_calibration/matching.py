@@ -153,8 +153,20 @@ def recorded_day(scenario: Scenario, visits: pl.DataFrame) -> RecordedDay:
     wait_s = np.where(waits, np.where(dwell_s > 0, dwell_s, np.nan), 0.0)
     dwell_s[waits | (dwell_s < 0)] = dwell_s[first] = dwell_s[last] = np.nan
     none = np.zeros(len(time_s), np.bool_)
-    flags = {"between": none, "estimated": none, "laid_over": none}
-    return RecordedDay(scenario, time_s, left, dwell_s, wait_s, held_s, on, off, load, **flags)
+    return RecordedDay(
+        scenario,
+        time_s=time_s,
+        left=left,
+        dwell_s=dwell_s,
+        wait_s=wait_s,
+        held_s=held_s,
+        boardings=on,
+        alightings=off,
+        load=load,
+        between=none,
+        estimated=none,
+        laid_over=none,
+    )
 
 
 def _held_s() -> pl.Expr:

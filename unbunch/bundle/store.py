@@ -83,15 +83,15 @@ def write_bundle(
     """Other files in the folder, such as a model card, are kept."""
     folder, checksum = Path(folder), hashlib.sha256(onnx_bytes).hexdigest()
     manifest = Manifest(
-        name,
-        tuple(features),
-        transforms,
-        max_hold_s,
-        checksum,
-        dict(training),
-        batch,
-        basis,
-        max_early_s,
+        name=name,
+        features=tuple(features),
+        transforms=transforms,
+        max_hold_s=max_hold_s,
+        actor_sha256=checksum,
+        training=dict(training),
+        batch=batch,
+        basis=basis,
+        max_early_s=max_early_s,
     )
     content = dump_manifest(manifest)
     earlier = _read(folder, ACTOR) if (folder / ACTOR).is_file() else None

@@ -29,7 +29,7 @@ DISPATCH_MATTERS = 0.25
 """With this share of the excess wait from dispatch, the terminal is a place to hold."""
 
 Cause = Literal["dispatch", "missed_trips", "running"]
-Outlook = Literal["likely", "missed_trips_first", "infrequent", "regular", "unknown"]
+Prospect = Literal["likely", "missed_trips_first", "infrequent", "regular", "unknown"]
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Link:
 
 @dataclass(frozen=True)
 class HoldingAdvice:
-    outlook: Outlook
+    outlook: Prospect
     stops: list[LineStop]
     """In order along the line."""
 

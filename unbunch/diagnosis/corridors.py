@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 
 from unbunch.diagnosis.headways import (
-    Regularity,
+    HeadwayMeasures,
     Thresholds,
+    headway_measures,
     measure,
-    regularity,
     to_cells,
     visit_table,
     with_terms,
@@ -40,7 +40,7 @@ class _Street:
 
 
 @dataclass(frozen=True)
-class CorridorDiagnosis(Regularity, _Street):
+class CorridorDiagnosis(HeadwayMeasures, _Street):
     riders_per_day: float
     """Who board at the measured stops."""
 
@@ -106,6 +106,6 @@ def diagnose_corridor(
         stop_ids=[stop.id for stop in stops],
         start=stops[0].name or stops[0].id,
         end=stops[-1].name or stops[-1].id,
-        **regularity(figures, cells.select(pl.median("mean_headway_s")).item()),
+        **headway_measures(figures, cells.select(pl.median("mean_headway_s")).item()),
         riders_per_day=figures["riders"] / figures["dates"],
     )

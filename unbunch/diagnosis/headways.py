@@ -46,7 +46,7 @@ class Thresholds(Spacing):
 
 
 @dataclass(frozen=True)
-class Regularity:
+class HeadwayMeasures:
     """Of a line, or of all the routes on a corridor together."""
 
     headways: int
@@ -58,10 +58,10 @@ class Regularity:
     gap_share: float
 
 
-def regularity(figures: Mapping[str, Any], scheduled_headway_s: float) -> dict[str, Any]:
-    """The fields of `Regularity`, from a row of `measure`."""
+def headway_measures(figures: Mapping[str, Any], scheduled_headway_s: float) -> dict[str, Any]:
+    """The fields of `HeadwayMeasures`, from a row of `measure`."""
     known = {**figures, "scheduled_headway_s": scheduled_headway_s}
-    return {each.name: known[each.name] for each in fields(Regularity)}
+    return {each.name: known[each.name] for each in fields(HeadwayMeasures)}
 
 
 def line_days(

@@ -9,7 +9,13 @@ import polars as pl
 from unbunch.diagnosis import causes
 from unbunch.diagnosis.absences import MISSED, Evidence
 from unbunch.diagnosis.causes import Cause, HoldingAdvice, LineStop, Link
-from unbunch.diagnosis.headways import MEASURES, Regularity, measure, measure_days, regularity
+from unbunch.diagnosis.headways import (
+    MEASURES,
+    HeadwayMeasures,
+    headway_measures,
+    measure,
+    measure_days,
+)
 from unbunch.diagnosis.heat import WorstStretch, heat_map, worst_stretch
 from unbunch.diagnosis.periods import Period, PeriodChange, Week, by_period, by_week, side_by_side
 from unbunch.diagnosis.running import Layover, RunningTime, running_time
@@ -83,7 +89,7 @@ class _Line:
 
 
 @dataclass(frozen=True)
-class LineDiagnosis(Regularity, _Line):
+class LineDiagnosis(HeadwayMeasures, _Line):
     """Its `scheduled_headway_s` is as the median rider finds it."""
 
     on_time_share: float | None
@@ -165,7 +171,7 @@ def diagnose_line(line: Sums, timetables: Timetables) -> LineDiagnosis | None:
         name=line_name(network, pattern),
         destination=network.stops[main.stops[-1]].name,
         pattern=pattern,
-        **regularity(figures, headway_s),
+        **headway_measures(figures, headway_s),
         on_time_share=figures["on_time_share"],
         riders_per_day=riders,
         riders_assumed=main.demand.source == "assumed" and not runs["counted"].any(),

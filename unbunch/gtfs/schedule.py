@@ -23,7 +23,7 @@ NOT_SERVED = 1
 """The `pickup_type` or `drop_off_type` that means none. Stops on request count as served."""
 APPROXIMATE = r"^0([.,]0+)?$"
 """The `timepoint` of a time that is not exact. GTFS takes a blank one as exact."""
-LATE_START_S = 48 * 3600
+LATEST_START_S = 48 * 3600
 MAX_LOOP_LAYOVER_S = 120
 
 
@@ -93,8 +93,8 @@ def build_schedule(
         for what, position in found:
             name = f"{trip_id} at {stops[called[position]].id}"
             notes.add(what, stop_times.name, rows[position], names=[name])
-        if start_s >= LATE_START_S:
-            what = f"trips kept that start after {LATE_START_S // 3600}:00:00"
+        if start_s >= LATEST_START_S:
+            what = f"trips kept that start after {LATEST_START_S // 3600}:00:00"
             notes.add(what, stop_times.name, rows[0], names=[trip_id])
         stop_pattern = StopPattern(
             trip["route_id"],

@@ -22,7 +22,7 @@ from unbunch.network.model import Network, Span
 from unbunch.network.timepoints import SPACING_S, marked_lines, timepoints
 from unbunch.terminal import printable
 
-FREQUENT_HEADWAY_S = 12 * 60
+BUSY_HEADWAY_S = 12 * 60
 """Up to about this headway, riders come without looking at the timetable."""
 PEAK_HOURS = 2
 """Long enough that a burst of school buses does not make a route frequent."""
@@ -178,10 +178,10 @@ def _timepoints(network: Network) -> Iterator[str]:
 def _frequent(network: Network) -> Iterator[str]:
     day = busiest_weekday(network)
     ranked = sorted((h, route) for route, h in peak_headways_s(network, day).items())
-    frequent = [(h, route) for h, route in ranked if h <= FREQUENT_HEADWAY_S]
+    frequent = [(h, route) for h, route in ranked if h <= BUSY_HEADWAY_S]
     yield (
         f"Frequent enough to gain from holding: {len(frequent)} of {len(network.routes)} routes "
-        f"(peak headway up to {FREQUENT_HEADWAY_S // 60} min on {day})"
+        f"(peak headway up to {BUSY_HEADWAY_S // 60} min on {day})"
     )
     for headway_s, index in frequent:
         route = network.routes[index]

@@ -16,6 +16,8 @@ LONGEST_BREAK_DAYS = 7
 REGULAR_DAYS = 14
 """Service is regular if it goes on this long, with at most `LONGEST_BREAK_DAYS` between dates."""
 ONE_DAY = timedelta(1)
+DATE_FORMATS = ["%Y-%m-%d", "%Y%m%d"]
+"""Of a service date on the command line."""
 
 
 def day_start_s(day: date, timezone: str) -> float:

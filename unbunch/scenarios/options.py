@@ -75,7 +75,14 @@ def conditions_from(
     """The options' values, each under its own name."""
     sent = tuple(kind for kind in EVENT_TYPES if not events or kind in events)
     return Conditions(
-        demand, drained, compliance, sent, event_loss, event_delay, not no_loads, reporting
+        demand=demand,
+        drained=drained,
+        compliance=compliance,
+        events=sent,
+        event_loss=event_loss,
+        event_delay_s=event_delay,
+        loads=not no_loads,
+        reporting=reporting,
     )
 
 

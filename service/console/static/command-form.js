@@ -1,7 +1,7 @@
 // Asks before a command is given: for its details, a note and an end, with the gaps it would leave.
 
 import { Refused, get, post } from "./api.js";
-import { byId, html, setText } from "./dom.js";
+import { byId, html, setText, syncChildren } from "./dom.js";
 import { minuteOf, minutes } from "./words.js";
 
 const DAY_MS = 86_400_000;
@@ -74,7 +74,7 @@ export function askAbout({ command, question, consequence, fields = [], lasts },
     const [given, turn] = [filled(), ++asked];
     const ready = PREVIEWED.includes(given.type) && form.checkValidity();
     const lines = ready ? await gapLines(given) : [];
-    if (turn === asked) byId("preview").replaceChildren(...lines);
+    if (turn === asked) drawPreview(lines);
   };
   form.oninput = ({ target }) => {
     filled();
@@ -86,7 +86,7 @@ export function askAbout({ command, question, consequence, fields = [], lasts },
   no.onclick = (event) => event.detail <= 1 && dialog.close();
   yes.onclick = (event) => event.detail <= 1;
   dialog.returnValue = "";
-  byId("preview").replaceChildren();
+  drawPreview([]);
   dialog.showModal();
   byId("confirm-fields").querySelector("input, select")?.focus();
   preview();
@@ -112,14 +112,20 @@ function nextTimeS(face, clock) {
   return Math.round((clock.nowMs + ((aheadMs + DAY_MS) % DAY_MS)) / 1000);
 }
 
+function drawPreview(lines) {
+  const create = ([tone, words]) => html("li", tone, words);
+  syncChildren(byId("preview"), lines, (line, place) => `${place} ${line}`, create);
+}
+
+/** Each is a tone and its words. */
 async function gapLines(command) {
   try {
     const { changes } = await post("v1/commands/preview", await withVehicleId(command));
     const said = changes.length ? changes.map(gapChange) : ["No gap would change."];
-    return said.map((words) => html("li", "", words));
+    return said.map((words) => ["", words]);
   } catch (error) {
     const why = error instanceof Refused ? "This would be refused" : "The gaps cannot be shown";
-    return [html("li", "problem", `${why}: ${error.message}.`)];
+    return [["problem", `${why}: ${error.message}.`]];
   }
 }
 
