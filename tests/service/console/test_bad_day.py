@@ -2,14 +2,15 @@
 
 from statistics import mean
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.networks import EIGHT
 from tests.service.console.bad_day import CLOSED, DETOUR_S, NETWORK, Day, write_street
 from tests.service.console.screens import button, confirm
-from unbunch import Controller
+from unbunch import Command, Controller
 from unbunch.client import ServiceClient
-from unbunch.dispatch.limits_file import read_limits
+from unbunch.dispatch.limits_file import STREET
 
 
 def advised_at_closed_stops(day):
@@ -21,23 +22,20 @@ def advised_at_closed_stops(day):
     ]
 
 
-def advised_with_a_follower_that_is_not_there(day):
-    """Answers whose gap behind is short of the real one by most of a headway, with no excuse."""
+def most_missed_gap_s(day):
+    """By how much a gap behind was short of the real one, with no incident since to excuse it."""
     ready = [(event, told) for event, told in day.answers if event.type == "ready"]
-    found = []
+    missed_s = []
     for n, (event, told) in enumerate(ready):
         place = event.trip_id[0], event.stop_id
         next_s = next(
             (e.time for e, _ in ready[n + 1 :] if (e.trip_id[0], e.stop_id) == place), None
         )
-        if next_s and told.backward_headway_s is not None:
-            surprised = any(event.time < EIGHT + at_s < next_s for at_s in day.incidents_s)
-            if (
-                not surprised
-                and next_s - told.depart_at + told.hold_s > told.backward_headway_s + 200
-            ):
-                found.append(told)
-    return found
+        if next_s is None or told.backward_headway_s is None:
+            continue
+        if not any(event.time < EIGHT + at_s < next_s for at_s in day.incidents_s):
+            missed_s.append(next_s - told.depart_at + told.hold_s - told.backward_headway_s)
+    return max(missed_s)
 
 
 def gap_behind_u1_s(day):
@@ -78,9 +76,13 @@ def at_the_console(page, incident):
     page.keyboard.press("Escape")
 
 
-def test_commands_keep_advice_right_and_riders_better_off(page, serve, real_time, tmp_path):
-    config, limits = write_street(tmp_path), read_limits("street", NETWORK)
-    service, real_time.now = serve(NETWORK, model="welfare", limits=limits), EIGHT
+@pytest.fixture(scope="module")
+def config(tmp_path_factory):
+    return write_street(tmp_path_factory.mktemp("street"))
+
+
+def test_commands_keep_the_default_models_advice_right(page, serve, real_time, config):
+    service, real_time.now = serve(NETWORK, model="general", limits=STREET), EIGHT
     page.goto(f"{service.url}/console?route=R")
 
     def advise(events):
@@ -89,20 +91,28 @@ def test_commands_keep_advice_right_and_riders_better_off(page, serve, real_time
 
     with ServiceClient(service.url) as client:
         told = Day(advise, lambda incident: at_the_console(page, incident)).play(config)
-    # The same spare bus and short turn, by radio; and a day on which nobody does anything.
-    untold, idle = (
-        Day(Controller(NETWORK, "welfare", limits=limits).handle, recovering=recovering).play(
-            config
-        )
-        for recovering in (True, False)
-    )
+    # The same detour, spare bus and short turn, by radio.
+    untold = Day(Controller(NETWORK, limits=STREET).handle).play(config)
 
-    assert advised_at_closed_stops(told) == advised_with_a_follower_that_is_not_there(told) == []
+    assert advised_at_closed_stops(told) == []
     assert advised_at_closed_stops(untold)
-    assert advised_with_a_follower_that_is_not_there(idle)
+    assert most_missed_gap_s(told) < min(200, most_missed_gap_s(untold) - 60)
     # U1 leaves after the breakdown, and before there is a spare for U2. U3 is 10 minutes behind.
-    assert gap_behind_u1_s(told) > 550 > gap_behind_u1_s(untold)
+    assert gap_behind_u1_s(told) > 450 > gap_behind_u1_s(untold)
     advice = (each for _, first in told.answers for each in (first, *(first.revised or ())))
     waited = {each.vehicle_id for each in advice if each.adjusted_by == "connection"}
     assert (waited, told.stranded) == ({"b7"}, 0)
+
+
+def test_under_the_welfare_rule_recovering_with_commands_saves_riders_time(config):
+    """By 2% on this one day. Under `general`, it costs them 3%."""
+    commands = {
+        "detour": Command("close_stops", stop_ids=CLOSED, until=EIGHT + DETOUR_S.stop),
+        "breakdown": Command("remove_vehicle", vehicle_id="b2"),
+        "spare": Command("assign_vehicle", vehicle_id="spare", trip_id="U2"),
+        "short turn": Command("short_turn", vehicle_id="b4", stop_id="S4"),
+    }
+    commanded, left = (Controller(NETWORK, "welfare", limits=STREET) for _ in range(2))
+    told = Day(commanded.handle, lambda name: commanded.command(commands[name])).play(config)
+    idle = Day(left.handle, recovering=False).play(config)
     assert mean(told.journeys_s) < mean(idle.journeys_s)

@@ -235,8 +235,6 @@ def test_its_events_give_the_controller_the_same_observations_and_holds(
         [],
     )
     day = staged(network, 1, controller.limits, **feed)
-    if "reporting" in feed:
-        assert 0 < day.day.reported.mean() < 1
     policy = controller.policy
 
     def answer(questions, counts):
@@ -247,6 +245,8 @@ def test_its_events_give_the_controller_the_same_observations_and_holds(
 
     controller.policy = SimpleNamespace(label="spy", joint=False, answer=answer)
     Simulation(day).run_feed(lambda events: [controller.handle([event])[0] for event in events])
+    if "reporting" in feed:
+        assert min(obs.trust for obs in served) < 1
     paused, compiled = Simulation(day), []
     for hold_s in (0.0, *holds_s):
         compiled.append(paused.ask(hold_s))
