@@ -108,8 +108,8 @@ def test_a_dataset_and_the_seeds_trained_on_it_equal_the_local_ones(
 
     monkeypatch.setitem(PRESETS, "per-trip", toy.TINY_TRIPS)
     train = "train", "h2o", "line.json", "--dataset=ray/data"
-    assert unbunch(*train, "--seeds=2", "--workers=1", "--ray", address, "--out=seeds")[0] == 0
-    assert unbunch(*train, "--seed=1", "--out=alone")[0] == 0
+    assert unbunch(*train, "--seeds=2", "--workers=1", "--out=seeds")[0] == 0
+    assert unbunch(*train, "--seed=1", "--ray", address, "--out=alone")[0] == 0
     for name in ("actor.onnx", "manifest.json", "iql/actor.onnx", "curves.csv", "ratio.json"):
         assert Path("seeds/seed-1", name).read_bytes() == Path("alone", name).read_bytes()
     assert Path("seeds/seed-0/actor.onnx").read_bytes() != Path("alone/actor.onnx").read_bytes()
