@@ -148,9 +148,11 @@ class HoldingService:
     ) -> None:
         self.metrics.count_decisions("events", new, repeats)
         if before_s is not None:
-            for event, decision in zip(events, new, strict=True):
-                if decision.status is not Status.REJECTED:
-                    self.metrics.count_lag(max(before_s - event.time, 0.0))
+            pairs, rejected = zip(events, new, strict=True), Status.REJECTED
+            times_s = [event.time for event, decision in pairs if decision.status is not rejected]
+            self.metrics.count_lags(
+                [before_s - at_s if at_s < before_s else 0.0 for at_s in times_s]
+            )
         self._log.faults(new)
 
     def decide(self, situations: Sequence[Situation]) -> list[Decision]:

@@ -22,16 +22,10 @@ class Actor(litserve.LitAPI):
         return {"proposal_s": output}
 
 
-def main(
-    port: int = 8000,
-    batch: int = 1,
-    wait_s: float = 0.0,
-    fast_queue: bool = False,
-    servers: int = 1,
-) -> None:
+def main(port: int = 8000, batch: int = 1, wait_s: float = 0.0, fast_queue: bool = False) -> None:
     api = Actor(max_batch_size=batch, batch_timeout=wait_s)
     server = litserve.LitServer(api, accelerator="cpu", fast_queue=fast_queue)
-    server.run("127.0.0.1", port, servers, log_level="error", generate_client_file=False)
+    server.run("127.0.0.1", port, log_level="error", generate_client_file=False)
 
 
 if __name__ == "__main__":

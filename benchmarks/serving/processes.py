@@ -56,12 +56,11 @@ class Server:
 
 
 @contextmanager
-def started(*words: object, health: str = "/readyz", pinned: bool = True) -> Iterator[Server]:
+def started(*words: object, health: str = "/readyz") -> Iterator[Server]:
     """Runs `python -m WORDS --port PORT`. It ends by `kill -9`, with all that it started."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    cores = [SERVER_CORE] if pinned else CORES
-    command = ["taskset", "--cpu-list", ",".join(map(str, cores)), sys.executable, "-m"]
+    command = ["taskset", "--cpu-list", str(SERVER_CORE), sys.executable, "-m"]
     began_s = time.perf_counter()
     process = subprocess.Popen(
         [*command, *map(str, words), f"--port={port}"],

@@ -1,13 +1,12 @@
 """Prometheus metrics. Every label value comes from the code or the network, never the caller."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import cache, partial
+from functools import partial
 from typing import Literal, get_args
 
 from prometheus_client import (
     CollectorRegistry,
     Counter,
-    Histogram,
     ProcessCollector,
     disable_created_metrics,
     generate_latest,
@@ -17,6 +16,7 @@ from prometheus_client.registry import Collector
 
 from service.fleet_store import FleetStore
 from service.monitoring.prediction_errors import PredictionErrors
+from service.monitoring.tallies import Distribution, Tally
 from service.slices import Steps, at_once
 from unbunch.control.controller import Controller
 from unbunch.control.decisions import Decision, Reason, Status
@@ -44,27 +44,24 @@ class Metrics:
         self._gauges = FleetGauges(fleet_store, wall, real_time)
         self.registry.register(self._gauges)
         counter = partial(Counter, registry=self.registry)
-        histogram = partial(Histogram, registry=self.registry)
-        latency = histogram(
+        distribution = partial(Distribution, self.registry)
+        self._latency = distribution(
             "unbunch_request_duration_seconds",
             "Time to answer an HTTP request.",
-            ["path", "code"],
-            buckets=LATENCY_BUCKETS_S,
+            LATENCY_BUCKETS_S,
+            ("path", "code"),
         )
-        self._latency = cache(latency.labels)
-        decisions = counter(
+        self._decisions = Tally(
+            self.registry,
             "unbunch_decisions",
             "Decisions given. A repeated event counts once.",
-            ["source", "status", "reason"],
+            ("source", "status", "reason"),
         )
-        self._decisions = cache(decisions.labels)
-        holds = histogram(
-            "unbunch_hold_seconds",
-            "Advised holds, zero included.",
-            ["source"],
-            buckets=HOLD_BUCKETS_S,
+        self._holds = distribution(
+            "unbunch_hold_seconds", "Advised holds, zero included.", HOLD_BUCKETS_S, ("source",)
         )
-        self._holds = {source: holds.labels(source) for source in get_args(Source)}
+        for source in get_args(Source):
+            self._holds.observe((), source)
         self._reserves = counter(
             "unbunch_reserve_activations", "Decisions in which the completion reserve was active."
         )
@@ -89,11 +86,12 @@ class Metrics:
             "What a GTFS-Realtime feed gave and the service could not use.",
             ["item", "cause"],
         )
-        self._lag = histogram(
+        self._lag = distribution(
             "unbunch_event_lag_seconds",
             "How far an event's time was behind the clock when it came.",
-            buckets=LAG_BUCKETS_S,
+            LAG_BUCKETS_S,
         )
+        self._lag.observe(())
 
     def drop_counter(
         self, item: Dropped, causes: Iterable[str]
@@ -112,16 +110,15 @@ class Metrics:
         return generate_latest(self.registry)
 
     def count_request(self, path: str, code: int, duration_s: float) -> None:
-        self._latency(path, code).observe(duration_s)
+        self._latency.observe([duration_s], path, str(code))
 
     def count_decisions(self, source: Source, new: Sequence[Decision], repeats: int = 0) -> None:
-        holds, advised, fallback = self._holds[source], Status.ADVISED, Reason.FALLBACK
+        advised, fallback = Status.ADVISED, Reason.FALLBACK
+        self._holds.observe([each.hold_s for each in new if each.status is advised], source)
+        if neutral := [each for each in new if each.neutral_embedding]:
+            self._neutral.inc(len(neutral))
         for decision in new:
-            self._decisions(source, decision.status, decision.reason).inc()
-            if decision.status is advised:
-                holds.observe(decision.hold_s)
-            if decision.neutral_embedding:
-                self._neutral.inc()
+            self._decisions.counts[source, decision.status, decision.reason] += 1
             if decision.reserve:
                 self._reserves.inc()
             if decision.reason is fallback or decision.shadow_reason is fallback:
@@ -141,8 +138,8 @@ class Metrics:
     def count_command(self, type_: CommandType) -> None:
         self._commands[type_].inc()
 
-    def count_lag(self, lag_s: float) -> None:
-        self._lag.observe(lag_s)
+    def count_lags(self, lags_s: Iterable[float]) -> None:
+        self._lag.observe(lags_s)
 
 
 class ComplianceCounters:
