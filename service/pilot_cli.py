@@ -8,9 +8,8 @@ from typing import Annotated
 
 import typer
 
-from service.journal.opening import open_journal
+from service.journal.opening import chosen_fleet, open_journal
 from service.journal.pilots import FollowedPlan, PilotLog
-from service.journal.runs import chosen_fleet
 from service.journal.timetables import journal_network
 from unbunch.diagnosis.headways import Thresholds, line_days
 from unbunch.diagnosis.options import ON_TIME, OnTime, on_time_window

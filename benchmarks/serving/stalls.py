@@ -54,6 +54,7 @@ class Run:
     def __init__(self, server: Server, folder: Path, events: pl.Series, buses: int) -> None:
         self.server, self.folder, self.events, self.buses = server, folder, events, buses
         self.pool, self.ended, self.peak_mb = ThreadPoolExecutor(32), threading.Event(), 0.0
+        self.slowest_s = self.highest_mb = 0.0
         self.others = [self.pool.submit(self._poll, *poll) for poll in POLLS]
         self.others += [self.pool.submit(self._watch_memory)]
 
@@ -105,6 +106,8 @@ class Run:
                     break
         assert until_s, "the events ran out"
         self.events = self.events.slice(size * len(times_s))
+        self.slowest_s = max(self.slowest_s, *times_s)
+        self.highest_mb = max(self.highest_mb, self.peak_mb)
         figures_s = median(times_s), sorted(times_s)[-len(times_s) // 100], max(times_s), max(cpu_s)
         print(
             f"| {name} | {until_s - SETTLING_S - began_s:.0f} s | {len(times_s):,} |",
@@ -137,9 +140,13 @@ class Run:
 
 
 def warm_up(folder: Path, buses: int, events: pl.Series) -> None:
-    """Leaves the journal of a service that was stopped with every bus on the road."""
+    """Leaves the journal of a service that was stopped with every bus on the road.
+
+    A rule advises them, which leaves a fleet of the same size sooner than the actor would.
+    """
     save_network(network_of(buses), folder / "network.json")
-    with started(*service(folder / "network.json", folder / "warming.sqlite")) as server:
+    words = service(folder / "network.json", folder / "warming.sqlite")
+    with started(*words, "--model=two-way") as server:
         for body in batches(events, 256):
             server.post("/v1/events", body)
         server.process.terminate()
@@ -173,7 +180,9 @@ def main(
             with closing(run := Run(server, folder, events.slice(warm), buses)):
                 for name in (name for name in PHASES if name in (phase or PHASES)):
                     getattr(run, name)()
-            print(f"The service's own peak was {server.memory_mb('VmHWM'):,.0f} MB")
+            peak_mb = max(run.highest_mb, server.memory_mb("VmHWM"))
+            print(f"\nSlowest answer: {1e3 * run.slowest_s:,.0f} ms")
+            print(f"Peak memory, with any copy's own pages: {peak_mb:,.0f} MB")
 
 
 if __name__ == "__main__":

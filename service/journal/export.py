@@ -16,11 +16,10 @@ from service.journal.entries import (
     CommandEntry,
     ReloadEntry,
 )
-from service.journal.opening import open_journal
+from service.journal.opening import chosen_fleet, open_journal
 from service.journal.runs import (
     Answered,
     acknowledged_s,
-    chosen_fleet,
     latest_advice,
     reported_visits,
     run_visits,

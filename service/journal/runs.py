@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from service.journal.acknowledgements import is_same_advice
 from service.journal.entries import (
-    NO_EVENTS,
     AcknowledgementEntry,
     BatchEntry,
     CommandEntry,
@@ -17,12 +16,10 @@ from service.journal.entries import (
 from service.journal.store import Journal, LostEntries, entries_after
 from unbunch.control.decisions import Decision, Reason, Reported, Status
 from unbunch.control.events import StopEvent
-from unbunch.errors import JournalError
 from unbunch.visits.journal import JournalVisit
 
 ENDED_S = 3 * 3600.0
 """A run is written out once its fleet's clock is this far past its last event."""
-SIMULATIONS_NAMED = 5
 WITHDRAWN = (Reason.VEHICLE_OUT, Reason.TRIP_CANCELLED)
 
 
@@ -40,29 +37,6 @@ class Answered(NamedTuple):
     """False where the decision is listed with the run after."""
     acknowledged: bool = False
     """It is no new decision, but one that its driver said at this time that they had seen."""
-
-
-def batches(journal: Journal) -> Iterator[tuple[EntryId, BatchEntry]]:
-    for entry_id, entry in entries_after(journal):
-        if isinstance(entry, BatchEntry) and entry.events != NO_EVENTS:
-            yield entry_id, entry
-
-
-def chosen_fleet(journal: Journal, simulation_id: str | None) -> str | None:
-    """The one that was asked for, else the live one, else the only simulation."""
-    found: dict[str | None, None] = {}
-    for _, batch in batches(journal):
-        if batch.simulation_id == simulation_id:
-            return simulation_id
-        found[batch.simulation_id] = None
-    if simulation_id is None and len(found) == 1:
-        return next(iter(found))
-    message = f"the journal {journal.name} has no events"
-    if found:
-        latest = ", ".join([repr(id_) for id_ in found if id_][-SIMULATIONS_NAMED:]) or "none"
-        whose = f"simulation {simulation_id!r}" if simulation_id else "the live fleet"
-        message += f" of {whose}. The latest that --simulation could name: {latest}"
-    raise JournalError(message)
 
 
 def _answered(

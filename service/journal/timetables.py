@@ -14,8 +14,7 @@ from zoneinfo import ZoneInfo
 import msgspec
 
 from service.journal.entries import BatchEntry
-from service.journal.opening import open_journal
-from service.journal.runs import chosen_fleet
+from service.journal.opening import chosen_fleet, open_journal
 from service.journal.store import Journal, checked_header, entries_after, entries_backwards
 from unbunch.control.schedule import DAY_CHANGES_S
 from unbunch.errors import JournalError, NetworkError

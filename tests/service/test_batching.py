@@ -7,7 +7,7 @@ import httpx2
 import pytest
 
 from service import batching
-from service.journal.runs import batches
+from service.journal.opening import batches
 from tests.networks import line_network
 from tests.reports import timetable_events
 from unbunch import Controller

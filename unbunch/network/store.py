@@ -1,7 +1,7 @@
 """Reads and writes `network.json`."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ FORMAT_VERSION = 2
 """A network that needs nothing of version 2 is written as version 1, which every release reads."""
 MAX_FILE_BYTES = 500_000_000
 
+_LINE = json.JSONEncoder(ensure_ascii=False)
 _NETWORK = TypeAdapter(Network)
 _LONG_LISTS: dict[str, tuple[TypeAdapter[Any], int]] = {
     "stops": (TypeAdapter(list[Stop]), 1000),
@@ -26,8 +27,8 @@ _LONG_LISTS: dict[str, tuple[TypeAdapter[Any], int]] = {
     "timings": (TypeAdapter(list[Timing]), 100),
     "trips": (TypeAdapter(list[Trip]), 1000),
 }
-"""With how many items are validated at a time. One call for all would take much memory, and would
-keep a reloading service's other threads waiting."""
+"""With how many items are read or written at a time. One call for all would take much memory, and
+would keep a reloading service's other threads waiting."""
 _NETWORK_SINCE_2: dict[str, object] = {
     "feed_start": None,
     "timed_transfers": [],
@@ -61,16 +62,33 @@ def save_network(network: Network, path: str | Path) -> None:
 
 
 def network_json(network: Network) -> bytes:
-    fields = _NETWORK.dump_python(network, mode="json")
-    newer = [
-        not network.located,
-        len({trip.id for trip in network.trips}) < len(network.trips),
-        _drop_unset(fields, _NETWORK_SINCE_2),
-        *(_drop_unset(item, new) for part, new in _ITEMS_SINCE_2.items() for item in fields[part]),
-    ]
-    fields = {"format_version": FORMAT_VERSION if any(newer) else 1, **fields}
-    body = ",\n".join(f'"{name}": {_lay_out(value)}' for name, value in fields.items())
-    return f"{{\n{body}\n}}\n".encode()
+    emptied: dict[str, Any] = dict.fromkeys(_LONG_LISTS, ())
+    fields = _NETWORK.dump_python(replace(network, **emptied), mode="json")
+    newer = not network.located or len({trip.id for trip in network.trips}) < len(network.trips)
+    newer |= _drop_unset(fields, _NETWORK_SINCE_2)
+    parts: list[bytes] = []
+    for name, value in fields.items():
+        lines = []
+        for item in _items(network, name, value):
+            newer |= _drop_unset(item, _ITEMS_SINCE_2.get(name, {}))
+            lines.append(f"  {_LINE.encode(item)}".encode())
+        parts.append(f',\n"{name}": '.encode())
+        if lines:
+            parts += b"[\n", b",\n".join(lines), b"\n]"
+        else:
+            parts.append(json.dumps(value, ensure_ascii=False, indent=2).encode())
+    version = FORMAT_VERSION if newer else 1
+    return b"".join([b'{\n"format_version": %d' % version, *parts, b"\n}\n"])
+
+
+def _items(network: Network, name: str, dumped: object) -> Iterator[dict[str, object]]:
+    """Those of a field that is a list, as JSON values."""
+    if name in _LONG_LISTS:
+        (adapter, size), items = _LONG_LISTS[name], getattr(network, name)
+        for first in range(0, len(items), size):
+            yield from adapter.dump_python(list(items[first : first + size]), mode="json")
+    elif isinstance(dumped, list):
+        yield from dumped
 
 
 def _drop_unset(fields: dict[str, object], defaults: Mapping[str, object]) -> bool:
@@ -149,12 +167,6 @@ def _check_size(path: str | Path, size_bytes: int) -> None:
             f"{path} passes the limit of {MAX_FILE_BYTES / 1e6:,.0f} MB for a network file: "
             "import fewer routes with --route"
         )
-
-
-def _lay_out(value: object) -> str:
-    if isinstance(value, list) and value:
-        return "[\n" + ",\n".join(f"  {json.dumps(x, ensure_ascii=False)}" for x in value) + "\n]"
-    return json.dumps(value, ensure_ascii=False, indent=2)
 
 
 def _first_fault(error: ValidationError, at: tuple[str, int] | None) -> str:

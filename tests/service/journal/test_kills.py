@@ -8,8 +8,7 @@ from contextlib import ExitStack, closing
 import httpx2
 import pytest
 
-from service.journal.opening import open_journal
-from service.journal.runs import batches
+from service.journal.opening import batches, open_journal
 from tests.service.processes import Service, eventually
 from unbunch import Controller, ServiceError
 from unbunch.client import ServiceClient

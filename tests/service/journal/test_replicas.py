@@ -8,8 +8,7 @@ import pytest
 from service import fleet_store
 from service.errors import ApiError
 from service.journal import redis as redis_journal
-from service.journal.opening import open_journal
-from service.journal.runs import batches
+from service.journal.opening import batches, open_journal
 from tests.reports import report
 from unbunch import Controller
 from unbunch.errors import JournalError
