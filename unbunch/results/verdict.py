@@ -170,7 +170,9 @@ def _evidence(pair: Pair) -> str:
 
 def print_comparison(comparison: Comparison) -> None:
     console = Console(highlight=False, markup=False, emoji=False)
-    for columns in (list(COLUMNS), [OBJECTIVE, *comparison.service_columns]):
+    service = [OBJECTIVE, *comparison.service_columns]
+    # Three tables, so that each fits 80 columns beside a model's name.
+    for columns in filter(None, (list(COLUMNS), service[:5], service[5:])):
         means = terminal_table(["Model"], [column.brief for column in columns])
         for model, figures in comparison.means.items():
             means.add_row(printable(model), *(each.show(figures[each.key]) for each in columns))

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.results import by_block, results_of
+from unbunch.results.columns import SERVICE_COLUMNS
 from unbunch.results.comparison import compare
 from unbunch.results.summary import summarise
 from unbunch.results.verdict import give_verdict, print_comparison
@@ -44,6 +45,14 @@ def test_the_printout_has_the_figures_and_keeps_names_as_text(capsys, monkeypatc
     assert "\x1b" not in printed
     for expected in ("[red]\\x1b[2J", "1,450.0", "1,421.0", "10/10", "Gain confirmed"):
         assert expected in printed
+
+
+def test_every_measure_fits_a_terminal_of_80_columns_beside_a_rules_name(capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    service = {column.key: 0.5 for column in SERVICE_COLUMNS}
+    results = results_of("none", blocks=1) + results_of("prediction", -29, blocks=1)
+    print_comparison(compare([result | service for result in results]))
+    assert capsys.readouterr().out.count("\nprediction ") == 3
 
 
 def unheld(model):
