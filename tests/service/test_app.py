@@ -154,7 +154,7 @@ def test_the_manual_names_every_reason_and_metric(http):
     ours = {s.name for s in samples(http) if s.name.startswith("unbunch")}
     names = {re.sub("_(bucket|count|sum)$", "", n) for n in ours if not n.endswith("_created")}
     manual = "".join(page.read_text(encoding="utf-8") for page in MANUAL.glob("*.md"))
-    assert [name for name in [*Reason, *CAUSES, *names] if f"`{name}`" not in manual] == []
+    assert {*Reason, *CAUSES, *names} - set(re.findall(r"`(\w+)[`{]", manual)) == set()
 
 
 def test_serving_with_no_guards_is_a_warning(start):
