@@ -84,7 +84,7 @@ class ServiceClient:
         return self._call("GET", "/v1/model", expect="clock")
 
     def network(self) -> Network:
-        return network_from(self._call("GET", "/v1/network", expect="trips"), self.url)
+        return network_from(self._content("GET", "/v1/network"), self.url)
 
     def trip_updates(self) -> bytes:
         """The GTFS-Realtime feed for riders' apps, as protobuf."""

@@ -1,6 +1,5 @@
 """Keeps in a journal each timetable that it ran under, so that its entries can still be read."""
 
-import json
 import zlib
 from bisect import bisect_left
 from collections import Counter, defaultdict
@@ -137,6 +136,6 @@ def _service_date(time_s: float, timezone: str) -> date:
 def _stored(journal: Journal, served: Served) -> Network | None:
     """None if it is missing or damaged."""
     try:
-        return network_from(json.loads(zlib.decompress(journal.timetable(served.fingerprint))), "")
-    except (zlib.error, ValueError, NetworkError):
+        return network_from(zlib.decompress(journal.timetable(served.fingerprint)), "")
+    except (zlib.error, NetworkError):
         return None

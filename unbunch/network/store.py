@@ -1,11 +1,13 @@
 """Reads and writes `network.json`."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import msgspec
 from pydantic import TypeAdapter, ValidationError
 
 from unbunch.errors import NetworkError
@@ -20,6 +22,7 @@ FORMAT_VERSION = 2
 MAX_FILE_BYTES = 500_000_000
 
 _LINE = json.JSONEncoder(ensure_ascii=False)
+_OTHER_KIND = "is not a network file: make one from a GTFS feed with `unbunch network import`"
 _NETWORK = TypeAdapter(Network)
 _LONG_LISTS: dict[str, tuple[TypeAdapter[Any], int]] = {
     "stops": (TypeAdapter(list[Stop]), 1000),
@@ -101,47 +104,9 @@ def _drop_unset(fields: dict[str, object], defaults: Mapping[str, object]) -> bo
 
 def read_network(path: str | Path) -> Network:
     """Read a network file and check all of it, since people edit these by hand."""
-    return network_from(_read_fields(Path(path)), path)
-
-
-def network_from(fields: dict[str, object], path: str | Path) -> Network:
-    """From a file's parsed JSON. `path` is for messages. It uses the JSON up."""
-    try:
-        check_version(fields.pop("format_version", None), FORMAT_VERSION)
-    except ValueError as error:
-        raise NetworkError(f"{path} is not a network file that can be read: {error}") from None
-    try:
-        long = {name: value for name in _LONG_LISTS if isinstance(value := fields.get(name), list)}
-        network: Network = _validated(_NETWORK, fields | {name: [] for name in long})
-        items: dict[str, Any] = {name: _validated_list(name, long[name]) for name in long}
-        check_network(network := replace(network, **items))
-    except NetworkError as error:
-        raise NetworkError(f"{path}: {error}") from None
-    return network
-
-
-def _validated_list(name: str, items: list[Any]) -> tuple[Any, ...]:
-    """Each item is put in place of its JSON, whose memory the next ones can then use."""
-    adapter, size = _LONG_LISTS[name]
-    for first in range(0, len(items), size):
-        piece = slice(first, first + size)
-        items[piece] = _validated(adapter, items[piece], (name, first))
-    return tuple(items)
-
-
-def _validated(adapter: TypeAdapter[Any], value: object, at: tuple[str, int] | None = None) -> Any:
-    """`at`: the list that the value is a piece of, and where in that it starts."""
-    try:
-        # Only pydantic's JSON mode is strict and yet takes arrays for tuples and text for dates.
-        return adapter.validate_json(json.dumps(value), strict=True, extra="forbid")
-    except ValidationError as error:
-        raise NetworkError(_first_fault(error, at)) from None
-
-
-def _read_fields(path: Path) -> dict[str, object]:
-    hint = "make one from a GTFS feed with `unbunch network import`"
+    path = Path(path)
     if path.is_dir() or path.suffix.lower() == ".zip":
-        raise NetworkError(f"{path} is not a network file: {hint}")
+        raise NetworkError(f"{path} {_OTHER_KIND}")
     if path.suffix.lower() == ".sumocfg":
         raise NetworkError(
             f"{path} is not a network file: run it with `unbunch sumo run`, "
@@ -149,16 +114,57 @@ def _read_fields(path: Path) -> dict[str, object]:
         )
     try:
         _check_size(path, path.stat().st_size)
-        # Other threads get their turn whenever the hook is called. Without it, a reload of
-        # 10,000 buses' network would keep every request waiting for half a second.
-        fields = json.loads(path.read_bytes(), object_hook=lambda each: each)
+        return network_from(path.read_bytes(), path)
     except OSError as error:
         raise NetworkError(f"cannot read {path}: {error.strerror}") from error
+
+
+def network_from(content: bytes, path: str | Path) -> Network:
+    """From a file's content. `path` is for messages."""
+    fields = _fields(content, path)
+    try:
+        check_version(json.loads(bytes(fields.pop("format_version", b"null"))), FORMAT_VERSION)
+    except ValueError as error:
+        raise NetworkError(f"{path} is not a network file that can be read: {error}") from None
+    try:
+        long = [name for name in _LONG_LISTS if bytes(fields.get(name, b"")).startswith(b"[")]
+        network: Network = _validated(_NETWORK, fields | {name: [] for name in long})
+        items: dict[str, Any] = {name: tuple(_validated_items(name, fields[name])) for name in long}
+        check_network(network := replace(network, **items))
+    except NetworkError as error:
+        raise NetworkError(f"{path}: {error}") from None
+    return network
+
+
+def _fields(content: bytes, path: str | Path) -> dict[str, msgspec.Raw]:
+    """Each is left as JSON, since pydantic is strict and yet takes arrays for tuples only there."""
+    try:
+        text = content.decode(json.detect_encoding(content))
+        return msgspec.json.decode(text, type=dict[str, msgspec.Raw])
+    except msgspec.ValidationError:
+        raise NetworkError(f"{path} {_OTHER_KIND}") from None
     except (ValueError, RecursionError) as error:
-        raise NetworkError(f"{path} is not valid JSON: {error}") from None
-    if not isinstance(fields, dict):
-        raise NetworkError(f"{path} is not a network file: {hint}")
-    return fields
+        cause = re.sub(r"(?<=\()byte (\d+)", lambda at: _line_of(content, int(at[1])), str(error))
+        raise NetworkError(f"{path} is not valid JSON: {cause}") from None
+
+
+def _line_of(content: bytes, offset: int) -> str:
+    number = content.count(b"\n", 0, offset) + 1
+    return f"line {number}"
+
+
+def _validated_items(name: str, whole: msgspec.Raw) -> Iterator[Any]:
+    (adapter, size), items = _LONG_LISTS[name], msgspec.json.decode(whole, type=list[msgspec.Raw])
+    for first in range(0, len(items), size):
+        yield from _validated(adapter, items[first : first + size], (name, first))
+
+
+def _validated(adapter: TypeAdapter[Any], value: object, at: tuple[str, int] | None = None) -> Any:
+    """`at`: the list that the value is a piece of, and where in that it starts."""
+    try:
+        return adapter.validate_json(msgspec.json.encode(value), strict=True, extra="forbid")
+    except ValidationError as error:
+        raise NetworkError(_first_fault(error, at)) from None
 
 
 def _check_size(path: str | Path, size_bytes: int) -> None:

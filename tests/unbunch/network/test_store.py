@@ -64,7 +64,7 @@ WINDOW = {"start_s": 0, "end_s": 600, "headway_s": 60}
         ("timezone", "Mars/Olympus", "'Mars/Olympus' is not a zone"),
         ("trips", [], "trips: there must be at least one"),
         ("stops.1.id", "A", "stops: id 'A' is used 2 times"),
-        ("stops.1.lat", float("nan"), "stops[1].lat: nan"),
+        ("stops.1.lat", 91, "stops[1].lat: 91"),
         ("routes.0.capacity", 0, "routes[0].capacity: 0"),
         ("routes.0.capacity", True, "routes[0].capacity: Input should be a valid integer"),
         ("routes.0.capacty", 50, "routes[0].capacty: no such field"),
@@ -73,7 +73,7 @@ WINDOW = {"start_s": 0, "end_s": 600, "headway_s": 60}
         ("patterns.0.distance_m.2", 5, "patterns[0].distance_m: must never fall"),
         ("patterns.0.loop", True, "a loop must end at its first stop"),
         ("patterns.0.demand.riders_per_trip", [], "needs at least one value"),
-        ("patterns.0.demand.boarding.0", float("inf"), "demand.boarding: inf"),
+        ("patterns.0.demand.boarding.0", -1, "demand.boarding: -1"),
         ("timings.0.arrival_s.2", 60, "timings[0] times: must never fall"),
         ("timings.0.stop_sequence.1", 1, "stop_sequence: must rise"),
         ("calendars.0.end", "2023-01-01", "before its start"),
@@ -104,6 +104,21 @@ def test_a_file_of_another_kind_is_refused(path, content):
     path.write_bytes(content)
     with pytest.raises(NetworkError, match=r"not valid JSON|not a network file"):
         read_network(path)
+
+
+def test_a_slip_in_the_json_is_named_by_its_line(path):
+    lines = path.read_text().splitlines()
+    lines[2] = '"timezone": NaN,'
+    path.write_text("\n".join(lines))
+    with pytest.raises(NetworkError, match=r"not valid JSON.*\(line 3\)"):
+        read_network(path)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_that_an_editor_on_windows_saved_is_the_same_network(path, encoding):
+    before = read_network(path)
+    path.write_text(path.read_text(), encoding)
+    assert read_network(path) == before
 
 
 def test_a_feed_given_as_a_network_points_to_the_import_command(tmp_path):
