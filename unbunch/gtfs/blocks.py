@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from unbunch.gtfs.schedule import FeedSchedule
 from unbunch.gtfs.table import Table, among
 from unbunch.network.calendar import share_a_date
 from unbunch.network.model import Calendar, Trip
@@ -27,17 +28,25 @@ def in_blocks_of(all_trips: Table, trips: Table) -> pl.DataFrame:
     return rows.unique("trip_id", keep="first", maintain_order=True)
 
 
-def read_times(rows: pl.DataFrame, stop_times: Table) -> pl.DataFrame:
-    """With `start_s` and `end_s`, from the whole feed's rows. A time at fault is passed over."""
-    columns = ["trip_id", "row", "arrival_time", "departure_time"]
-    times = stop_times.frame.select(columns).join(rows, "trip_id", "semi")
+def block_times(rows: pl.DataFrame, stop_times: Table, schedule: FeedSchedule) -> pl.DataFrame:
+    """`rows` with `start_s` and `end_s`. `stop_times` are the whole feed's, as text.
+
+    They are read only for the trips that `schedule` lacks, and a time at fault is passed over.
+    """
+    ends_s = [timing.arrival_s[-1] for timing in schedule.timings]
+    imported = pl.DataFrame(
+        [(trip.id, trip.start_s, trip.start_s + ends_s[trip.timing]) for trip in schedule.trips],
+        {"trip_id": pl.String, "start_s": pl.Float64, "end_s": pl.Float64},
+        orient="row",
+    )
+    times = stop_times.frame.join(rows.join(imported, "trip_id", "anti"), "trip_id", "semi")
     table = replace(stop_times, frame=times, key="row", faults={})
     table = table.seconds("arrival_time").seconds("departure_time")
     time_s = pl.coalesce("departure_time", "arrival_time")
-    starts = table.frame.group_by("trip_id").agg(
+    others = table.frame.group_by("trip_id").agg(
         start_s=time_s.filter(time_s > 0).min(), end_s=pl.coalesce("arrival_time", time_s).max()
     )
-    return rows.join(starts.drop_nulls(), "trip_id")
+    return rows.join(pl.concat([imported, others.drop_nulls()], how="vertical_relaxed"), "trip_id")
 
 
 class FeedBlocks:
@@ -46,13 +55,14 @@ class FeedBlocks:
     def __init__(self, rows: pl.DataFrame, calendars: Mapping[str, Calendar]) -> None:
         self._trips: defaultdict[str, list[BlockTrip]] = defaultdict(list)
         self._places: dict[str, tuple[list[BlockTrip], int]] = {}
-        ordered = rows.select("block_id", "start_s", "trip_id", "service_id", "end_s").sort(
-            pl.all()
-        )
-        for block_id, start_s, trip_id, service_id, end_s in ordered.iter_rows():
+        for block_id, start_s, trip_id, service_id, end_s in (
+            rows.select("block_id", "start_s", "trip_id", "service_id", "end_s")
+            .sort(pl.all())
+            .iter_rows()
+        ):
             block = self._trips[block_id]
             self._places[trip_id] = block, len(block)
-            block.append(BlockTrip(float(start_s), trip_id, service_id, float(end_s)))
+            block.append(BlockTrip(start_s, trip_id, service_id, end_s))
 
         @cache
         def together(a: str, b: str) -> bool:

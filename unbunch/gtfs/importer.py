@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from unbunch.errors import FeedError, NetworkError
-from unbunch.gtfs.blocks import FeedBlocks, in_blocks_of, read_times
+from unbunch.gtfs.blocks import FeedBlocks, block_times, in_blocks_of
 from unbunch.gtfs.calendars import note_lost_service, read_calendars, read_feed_dates
 from unbunch.gtfs.connections import find_other_stops, with_connections
 from unbunch.gtfs.duties import read_run_events, with_duties
@@ -61,7 +61,7 @@ def import_gtfs_with_notes(
     trips = trips.without(frequency_faults)
     stop_times = read_stop_time_table(feed)
     other_stops = find_other_stops(all_trips, stop_times, stop_table, found)
-    blocks = FeedBlocks(read_times(in_blocks, stop_times), calendars)
+    all_times = stop_times.only("arrival_time", "departure_time")
     stop_times = of_chosen(stop_times)
     stop_times = timetabled_stops(stop_times, stop_table.frame["stop_id"], stop_table.faults)
     trips = trips.without(stop_times.faults).leave_out(
@@ -73,6 +73,7 @@ def import_gtfs_with_notes(
     schedule = build_schedule(trips, stop_times, stop_table, frequencies, buses)
     trips = trips.without(schedule.faults)
     _note_bad_trips(trips, all_trips)
+    blocks = FeedBlocks(block_times(in_blocks, all_times, schedule), calendars)
 
     route_ids = {stop_pattern.route_id for stop_pattern in schedule.stop_patterns}
     feed_start, feed_end = read_feed_dates(feed)

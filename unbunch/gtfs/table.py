@@ -38,6 +38,9 @@ class Table:
     def dropping(self, *columns: str) -> Self:
         return replace(self, frame=self.frame.drop(columns))
 
+    def only(self, *columns: str) -> Self:
+        return replace(self, frame=self.frame.select(self.key, "row", *columns))
+
     def leave_out(self, unwanted: pl.Expr, what: str, named_by: str | None = None) -> Self:
         """Drop rows, with a note."""
         self.note(unwanted, what, named_by)
