@@ -1,5 +1,6 @@
 """Sets the time that trips take against the time that they are given, and what layover is left."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -20,6 +21,7 @@ LONGEST_LAYOVER_S = 2700.0
 """A bus with longer between two trips has left service, or made a trip that we do not see."""
 CLOCKS_S = 60.0
 """A bus that left more than this before it arrived was another bus."""
+_ENDS = "first_stop", "last_stop"
 
 
 @dataclass(frozen=True)
@@ -108,27 +110,25 @@ def running_time(
     ).filter(pl.col("taken_s") >= 0, first_stop=timepoints[0], last_stop=timepoints[-1])
     if trips.is_empty():
         return None
-    by_ends = stretches.partition_by("first_stop", "last_stop", as_dict=True)
+    by_ends = _times(stretches).rows_by_key(_ENDS, named=True, unique=True)
+    periods_by_ends = _by_period(stretches)
     between = [
         StretchTimes(
-            **_times(own).row(0, named=True),
+            **by_ends[start, end],
             start=network.stops[start].name or network.stops[start].id,
             end=network.stops[end].name or network.stops[end].id,
             start_stop_id=network.stops[start].id,
             end_stop_id=network.stops[end].id,
-            by_period=_by_period(own),
+            by_period=periods_by_ends[start, end],
         )
         for start, end in pairwise(timepoints)
-        if (own := by_ends.get((start, end))) is not None
+        if (start, end) in by_ends
     ]
-    whole, periods = _times(trips), _by_period(trips)
+    whole = _times(trips).drop(_ENDS).with_columns(too_short=_TOO_SHORT).row(0, named=True)
+    periods = _by_period(trips)[timepoints[0], timepoints[-1]]
     short = sum(period.trips for period in periods if period.too_short)
-    return RunningTime(
-        **whole.row(0, named=True),
-        too_short=whole.select(_TOO_SHORT).item() or short >= SHORT_TRIPS_SHARE * whole["trips"][0],
-        by_period=periods,
-        between_timepoints=between,
-    )
+    whole["too_short"] |= short >= SHORT_TRIPS_SHARE * whole["trips"]
+    return RunningTime(**whole, by_period=periods, between_timepoints=between)
 
 
 _TOO_SHORT = (
@@ -138,22 +138,31 @@ _TOO_SHORT = (
 
 
 def _times(trips: pl.DataFrame, by: Sequence[str] = ()) -> pl.DataFrame:
-    """Dates with another timetable are left out, unless there are no others."""
-    trips = trips.filter(pl.col("planned") == pl.col("planned").any())
+    """By `_ENDS` and `by`. Dates with another timetable are left out, unless there is no other."""
     taken_s, due_s = pl.col("taken_s"), pl.when("planned").then("due_s")
-    figures = {
-        "trips": pl.len(),
-        "scheduled_s": due_s.median(),
-        "median_s": taken_s.median(),
-        "p90_s": taken_s.quantile(0.9, "linear"),
-        "over_s": (taken_s - due_s).median(),
-    }
-    return trips.group_by(by).agg(**figures).sort(by) if by else trips.select(**figures)
+    return (
+        trips.lazy()
+        .filter(pl.col("planned") == pl.col("planned").any().over(_ENDS))
+        .group_by(*_ENDS, *by)
+        .agg(
+            trips=pl.len(),
+            scheduled_s=due_s.median(),
+            median_s=taken_s.median(),
+            p90_s=taken_s.quantile(0.9, "linear"),
+            over_s=(taken_s - due_s).median(),
+        )
+        .sort(*_ENDS, *by)
+        .collect()
+    )
 
 
-def _by_period(trips: pl.DataFrame) -> list[PeriodTimes]:
+def _by_period(trips: pl.DataFrame) -> defaultdict[tuple[int, int], list[PeriodTimes]]:
+    """By `_ENDS`."""
     periods = _times(trips.drop_nulls("from_hour"), PERIOD).with_columns(too_short=_TOO_SHORT)
-    return [PeriodTimes(**period) for period in periods.iter_rows(named=True)]
+    found = defaultdict(list)
+    for period in periods.iter_rows(named=True):
+        found[period.pop("first_stop"), period.pop("last_stop")].append(PeriodTimes(**period))
+    return found
 
 
 def to_layovers(runs: pl.DataFrame) -> pl.DataFrame:

@@ -67,8 +67,9 @@ class Plot:
         return "".join(f"M{point}h0" for point in self._points(x, y))
 
     def _points(self, x: Floats, y: Floats) -> list[str]:
-        points = self.SIDE * np.column_stack([self.x.share(x), 1.0 - self.y.share(y)])
-        return [f"{x:.0f},{y:.0f}" for x, y in points[~np.isnan(points).any(axis=1)]]
+        across, down = self.SIDE * self.x.share(x), self.SIDE * (1.0 - self.y.share(y))
+        points = zip(across.tolist(), down.tolist(), strict=True)
+        return [f"{x:.0f},{y:.0f}" for x, y in points if not math.isnan(x + y)]
 
 
 @dataclass(frozen=True)
