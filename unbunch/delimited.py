@@ -29,7 +29,7 @@ MAX_VALUE_LINES = 100
 """A quote that is still open after this many lines is a stray one."""
 NOT_UTF8 = "is not UTF-8 text; save it as UTF-8"
 MAX_LINE_LENGTH = 2**20
-BLOCK_LENGTH = 2**24
+BLOCK_LENGTH = 2**22
 """Characters that are read at once."""
 PART_ROWS = 200_000
 _SHOWN_LENGTH = 60

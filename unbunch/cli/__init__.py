@@ -1,5 +1,6 @@
 """The root command. It imports a sub-command only when that one is called."""
 
+import gc
 import shlex
 import sys
 from collections.abc import Sequence
@@ -52,6 +53,9 @@ SUMO_LIBRARIES = "libx11-6 libxext6 libxrender1 libgl1 libatomic1 libexpat1"
 
 NEEDS = {"audit": ("sim", "sumo"), "fit": ("train",), "stops": ("semantic",), "train": ("train",)}
 """The extras of commands for which the first missing module would not tell the whole story."""
+
+GC_THRESHOLD = 50_000
+"""At Python's 700, searching for cycles takes up to a third of the time that imports take."""
 
 
 class LazyCommands(TyperGroup):
@@ -134,6 +138,7 @@ def root(
 
 def main(args: Sequence[str] | None = None) -> None:
     """Run the command line. What the user can put right is a message, not a traceback."""
+    gc.set_threshold(GC_THRESHOLD)
     words = sys.argv[1:] if args is None else args
     sys.path.sort(key=_hides_our_packages)
     try:

@@ -1,5 +1,6 @@
 """Runs jobs on this machine's cores, in processes of one thread each."""
 
+import gc
 import os
 import signal
 import tempfile
@@ -30,17 +31,19 @@ def run_locally(
 ) -> Generator[tuple[Job, Result]]:
     """Processes are spawned, since ONNX Runtime's threads do not survive a fork.
 
-    Threads would not do: libsumo runs one simulation a process. With `workers` 1, this process is
-    the worker.
+    Threads would not do: libsumo runs one simulation a process. Where one worker would do all the
+    work, it is this process, since another takes seconds to import what it needs.
     """
     due = ((job, load(job) if load else job) for job in jobs)
+    workers = min(workers or cores(), len(jobs))
     if workers == 1:
         yield from ((job, work(given)) for job, given in due)
         return
-    workers = min(workers or cores(), len(jobs))
     others = set(active_children())
     scratch = tempfile.TemporaryDirectory(prefix="unbunch-jobs-", ignore_cleanup_errors=True)
-    pool = ProcessPoolExecutor(workers, get_context("spawn"), _start_worker, (scratch.name,))
+    pool = ProcessPoolExecutor(
+        workers, get_context("spawn"), _start_worker, (scratch.name, gc.get_threshold()[0])
+    )
     try:
         pending: dict[Future[Result], Job] = {}
         while True:
@@ -78,7 +81,8 @@ def _one_thread() -> Iterator[None]:
             del os.environ[name]
 
 
-def _start_worker(scratch: str) -> None:
+def _start_worker(scratch: str, gc_threshold: int) -> None:
+    gc.set_threshold(gc_threshold)
     tempfile.tempdir = scratch  # A worker that is killed cannot remove its own files.
     # Ctrl-C reaches the whole process group. The parent alone answers it.
     signal.signal(signal.SIGINT, signal.SIG_IGN)

@@ -4,7 +4,6 @@ A large day is shared out by bus. Sharing by route would lose the end of every t
 the bus changes route, since only its next report shows that it got there.
 """
 
-import gc
 import pickle
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -310,13 +309,7 @@ class Archive:
 
 
 def _work(job: tuple[bytes, pl.DataFrame] | None) -> Tracked | None:
-    if job is None:
-        return None
-    gc.disable()  # Tracking makes millions of objects, and no cycles.
-    try:
-        return track(job[1], _schedule(job[0]))
-    finally:
-        gc.enable()
+    return None if job is None else track(job[1], _schedule(job[0]))
 
 
 @lru_cache(1)

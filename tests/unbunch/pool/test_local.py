@@ -12,11 +12,16 @@ from unbunch.errors import UnbunchError
 from unbunch.pool import Pool, run_jobs
 
 ENDLESS = """
-import time
-from unbunch.pool import local, run_jobs
-local.cores = lambda: 1  # A second worker might still be starting when the signal comes.
+import os
+from itertools import islice
+from unbunch.pool import Pool, run_jobs
 try:
-    for _ in run_jobs(time.sleep, [0, 600, 600], "Sleeping"):
+    # Each of the first two jobs waits for the other, so that both workers have started.
+    meet = "open({!r}, {!r}).close()".format
+    pipe = os.path.join(os.environ["TMPDIR"], "pipe")
+    os.mkfifo(pipe)
+    jobs = [meet(pipe, "r"), meet(pipe, "w"), *["import time; time.sleep(600)"] * 2]
+    for _ in islice(run_jobs(exec, jobs, "Sleeping", Pool(workers=2)), 1, None):
         print("started", flush=True)
 except KeyboardInterrupt:
     print("interrupted")
@@ -36,19 +41,22 @@ def test_inputs_are_loaded_only_a_little_ahead_of_the_results():
     assert dict([first, *results]) == {n: n for n in range(30)}
 
 
-def test_one_worker_is_this_process():
-    assert list(run_jobs(lambda _: os.getpid(), [0], "Jobs", Pool(workers=1))) == [(0, os.getpid())]
+@pytest.mark.parametrize(("jobs", "workers"), [([0, 1], 1), ([0], 2)])
+def test_one_worker_is_this_process(jobs, workers):
+    pids = dict(run_jobs(lambda _: os.getpid(), jobs, "Jobs", Pool(workers)))
+    assert pids == dict.fromkeys(jobs, os.getpid())
 
 
 def test_workers_have_one_thread_and_the_parent_keeps_its_own(monkeypatch):
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
-    assert list(run_jobs(os.getenv, ["OMP_NUM_THREADS"], "Jobs")) == [("OMP_NUM_THREADS", "1")]
+    names = ["OMP_NUM_THREADS"] * 2
+    assert dict(run_jobs(os.getenv, names, "Jobs", Pool(workers=2))) == {"OMP_NUM_THREADS": "1"}
     assert "OMP_NUM_THREADS" not in os.environ
 
 
 def test_a_workers_temporary_files_go_with_it():
-    ((_, folder),) = run_jobs(tempfile.mkdtemp, ["-left"], "Jobs")
-    assert not Path(folder).exists()
+    folders = dict(run_jobs(tempfile.mkdtemp, ["-one", "-two"], "Jobs", Pool(workers=2)))
+    assert [Path(folder).exists() for folder in folders.values()] == [False, False]
 
 
 def test_a_jobs_error_is_raised_in_the_parent():
@@ -59,7 +67,7 @@ def test_a_jobs_error_is_raised_in_the_parent():
 
 def test_a_dead_worker_is_an_error_and_not_a_hang():
     with pytest.raises(UnbunchError, match="worker process died"):
-        list(run_jobs(os._exit, [3], "Jobs"))
+        list(run_jobs(os._exit, [3, 3], "Jobs", Pool(workers=2)))
 
 
 @pytest.mark.parametrize(
