@@ -13,6 +13,8 @@ from tests.deploy.dockerfile import ROOT
 def compose(program):
     """`compose(*options, **variables)` gives the services. It needs no Docker engine."""
     command = [program("docker-compose"), f"--env-file={os.devnull}", "--file=docker-compose.yml"]
+    if subprocess.check_output([command[0], "version", "--short"], text=True).startswith("1."):
+        pytest.skip("docker-compose 1, which Debian 12 has, cannot print its configuration as JSON")
 
     def read(*options, **variables):
         done = subprocess.run(

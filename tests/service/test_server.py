@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from tests.service.line import STOPS, line
+from tests.service.processes import free_port
 from unbunch.cli import main
 from unbunch.client import ServiceClient
 from unbunch.errors import ServiceError
@@ -66,14 +67,17 @@ def test_a_corrupt_bundle_stops_start_up(network_file, tmp_path):
         running_service(network_file, tmp_path).__enter__()
 
 
-def test_a_live_service_logs_json_and_refuses_a_replay(network_file, visits_file, capsys):
-    options = [f"--network={network_file}", "--model=none", "--port=0"]
+def test_a_live_service_logs_json_and_refuses_a_replay_that_waited_for_it_to_start(
+    network_file, visits_file, capsys
+):
+    port = free_port()
+    options = [f"--network={network_file}", "--model=none", f"--port={port}"]
     command = [sys.executable, "-m", "unbunch", "serve", *options]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
-            expired, serving = (json.loads(process.stderr.readline()) for _ in range(2))
             with pytest.raises(SystemExit, match="1"):
-                main(["replay", str(visits_file), "--url", serving["url"]])
+                main(["replay", str(visits_file), "--url", f"http://127.0.0.1:{port}"])
+            expired, serving = (json.loads(process.stderr.readline()) for _ in range(2))
         finally:
             process.terminate()
         assert process.stderr.read() == ""

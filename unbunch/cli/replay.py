@@ -71,6 +71,7 @@ def replay_visits(
     )
     simulation_id = f"replay-{uuid4().hex[:12]}"
     with ServiceClient(url, simulation_id, key=key, patience_s=PATIENCE_S) as client:
+        client.wait_until_ready()
         served = client.model()
         if served["clock"] != "events":
             raise ServiceError(
