@@ -4,6 +4,7 @@ A conftest.py or a test module takes the `browser` fixture by importing it.
 """
 
 import re
+import shutil
 from contextlib import contextmanager
 
 import pytest
@@ -21,10 +22,11 @@ expect.set_options(timeout=20_000)
 # Not for the session: Playwright keeps an event loop running, which other tests would meet.
 @pytest.fixture(scope="module")
 def browser(program):
-    path = program("chromium")
+    # The shell has no windows to build, and opens a page in under half the time.
+    path = shutil.which("chromium-headless-shell") or program("chromium")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(
-            executable_path=path, args=[ONLY_THIS_MACHINE, "--no-proxy-server"]
+            executable_path=path, args=[ONLY_THIS_MACHINE, "--no-proxy-server", "--disable-gpu"]
         )
 
 

@@ -1,15 +1,25 @@
 """The app in process, on a clock that the tests move."""
 
 from contextlib import ExitStack
+from functools import cache
 from types import SimpleNamespace
 
 import pytest
+from fastapi import routing
 from fastapi.testclient import TestClient
 
 from service.app import create_app
 from service.holding import HoldingService
 from tests.service.line import SEVEN, line
 from unbunch.policies import load_policy
+
+
+@pytest.fixture(scope="session", autouse=True)
+def response_models_built_once():
+    """They are most of the cost of an app, and hundreds of tests make one."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(routing, "create_model_field", cache(routing.create_model_field))
+        yield
 
 
 @pytest.fixture
