@@ -9,14 +9,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from training.visit_calibration.check import chosen_days, simulate_records
+from training.visit_calibration.check import chosen_days, real_and_simulated
 from training.visit_calibration.fitting import fit_network
 from training.visit_calibration.matching import RecordedDay
 from unbunch.arrays import Floats
 from unbunch.core.network_index import index_network
 from unbunch.network.layout import NO_PLATFORM
 from unbunch.network.model import Network
-from unbunch.results.measures import headway_cv_by_platform
 from unbunch.scenarios.scenario import scenario_on
 
 FACTORS = (0.75, 0.55, 0.4, 0.25)
@@ -71,8 +70,7 @@ def _excess_cv(network: Network, days: Sequence[RecordedDay]) -> tuple[Floats, F
     excess, variance = np.zeros((2, routes))
     for day in days:
         scenario = scenario_on(tables, day.scenario.timetable.day)
-        times_s = [day.time_s, *simulate_records(scenario, day, SIMULATED_DAYS)]
-        cv = np.array([headway_cv_by_platform(scenario, time_s) for time_s in times_s])
+        cv = np.array([each.cv for each in real_and_simulated(scenario, day, SIMULATED_DAYS)])
         known = np.isfinite(cv).all(axis=0)
         totals = np.array([np.bincount(route[known], each[known], routes) for each in cv])
         means = totals / np.bincount(route[known], None, routes).clip(1)

@@ -1,8 +1,10 @@
 """Sets simulated days beside recorded ones that were left out of the fit."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
@@ -83,6 +85,15 @@ class DayCheck:
         return self.simulated_trip_s / self.observed_trip_s - 1
 
 
+class DayFigures(NamedTuple):
+    """What is kept of a day, since a city's times on a hundred days would fill the memory."""
+
+    cv: Floats
+    """Of headways, by platform."""
+    trip_s: float
+    service: dict[str, float | None]
+
+
 def chosen_days(days: Sequence[RecordedDay]) -> list[int]:
     """A few that are spread over the record. Days without holds, if there are any."""
     chosen = [index for index, day in enumerate(days) if not day.held_s.any()] or range(len(days))
@@ -105,9 +116,8 @@ def check_days(days: Sequence[RecordedDay]) -> list[DayCheck]:
 def _check(network: Network, recorded: RecordedDay, left_out: bool) -> DayCheck:
     scenario = scenario_on(index_network(network), recorded.scenario.timetable.day)
     layout, timetable = scenario.network_index.layout, scenario.timetable
-    simulated_s = simulate_records(scenario, recorded, SIMULATED_DAYS)
-    observed = headway_cv_by_platform(scenario, recorded.time_s)
-    cv = np.array([headway_cv_by_platform(scenario, time_s) for time_s in simulated_s])
+    real, *simulated = real_and_simulated(scenario, recorded, SIMULATED_DAYS)
+    observed, cv = real.cv, np.array([day.cv for day in simulated])
     platform = layout.platform[timetable.pattern_stop[np.isfinite(recorded.time_s)]]
     visits = np.bincount(platform[platform != NO_PLATFORM], minlength=layout.platforms)
     usable = (visits >= FEWEST_VISITS) & np.isfinite(observed + cv).all(axis=0)
@@ -122,29 +132,39 @@ def _check(network: Network, recorded: RecordedDay, left_out: bool) -> DayCheck:
             )
             distance_m = np.array(network.patterns[pattern].distance_m)[kept]
             lines.append(LineCheck(pattern, distance_m, observed[own[kept]], low, median, high))
-    trip_s = float(np.mean([_trip_s(recorded, time_s) for time_s in simulated_s]))
+    trip_s = float(np.mean([day.trip_s for day in simulated]))
     observed_s = _trip_s(recorded, recorded.unheld_s)
-    shares = {} if recorded.held_s.any() else _check_shares(scenario, recorded.time_s, simulated_s)
+    shares = {} if recorded.held_s.any() else _check_shares(real, simulated)
     return DayCheck(timetable.day, left_out, observed_s, trip_s, lines[:MOST_LINES], shares)
 
 
-def _check_shares(
-    scenario: Scenario, observed_s: Floats, simulated_s: Sequence[Floats]
-) -> dict[str, ShareCheck]:
-    observed, *days = (service_figures(tally_day(scenario, s)) for s in (observed_s, *simulated_s))
+def _check_shares(real: DayFigures, days: Sequence[DayFigures]) -> dict[str, ShareCheck]:
     shares = {}
     for key in SHARES:
-        simulated = np.array([day[key] for day in days if day[key] is not None])
-        if (share := observed[key]) is not None and len(simulated):
+        simulated = np.array([day.service[key] for day in days if day.service[key] is not None])
+        if (share := real.service[key]) is not None and len(simulated):
             shares[key] = ShareCheck(share, float(simulated.mean()), float(simulated.std()))
     return shares
 
 
-def simulate_records(scenario: Scenario, recorded: RecordedDay, count: int) -> list[Floats]:
+def real_and_simulated(
+    scenario: Scenario, recorded: RecordedDay, count: int
+) -> Iterator[DayFigures]:
+    """The recorded day, and then `count` that are simulated."""
+    for time_s in chain([recorded.time_s], _simulate_records(scenario, recorded, count)):
+        terms = tally_day(scenario, time_s)
+        yield DayFigures(
+            cv=headway_cv_by_platform(scenario, terms),
+            trip_s=_trip_s(recorded, time_s),
+            service=service_figures(terms),
+        )
+
+
+def _simulate_records(scenario: Scenario, recorded: RecordedDay, count: int) -> Iterator[Floats]:
     """Times as they would have been recorded. Only trips with no record may be missed."""
     stage, absent = set_stage(scenario), recorded.absent
     expected = scenario.network.operations.missed_trip_share * (recorded.has_record | absent).sum()
-    random, times_s = np.random.default_rng(0), []
+    random = np.random.default_rng(0)
     for seed in range(TUNING_SEEDS, TUNING_SEEDS + count):
         missed = absent & (random.random(len(absent)) * absent.sum() < expected)
         day = draw_day(scenario, seed, missed=missed)
@@ -152,8 +172,7 @@ def simulate_records(scenario: Scenario, recorded: RecordedDay, count: int) -> l
         unreported = replace(day, reported=np.zeros_like(day.reported))
         trace = Simulation(stage_day(stage, unreported)).run_rule(DEFAULT_RULES["none"]).trace
         time_s = np.where(recorded.left, trace.departure_s, trace.arrival_s)
-        times_s.append(np.where(np.isnan(recorded.time_s), np.nan, time_s))
-    return times_s
+        yield np.where(np.isnan(recorded.time_s), np.nan, time_s)
 
 
 def _trip_s(day: RecordedDay, time_s: Floats) -> float:

@@ -239,7 +239,8 @@ def cv_by_pattern_stop(
 ) -> Floats:
     """The mean over those models' episodes. NaN where none had two headways."""
     theirs = (episode for episode in episodes if episode.result["model"] in models)
-    cv = np.array([headway_cv_by_platform(scenario, episode.departure_s) for episode in theirs])
+    tallies = (tally_day(scenario, episode.departure_s) for episode in theirs)
+    cv = np.array([headway_cv_by_platform(scenario, terms) for terms in tallies])
     known = np.count_nonzero(~np.isnan(cv), axis=0)
     mean = np.nansum(cv, axis=0) / np.where(known, known, np.nan)
     platform = scenario.network_index.layout.platform

@@ -84,7 +84,7 @@ def measure(scenario: Scenario, trace: Trace) -> Measures:
         riders=started,
         completion=finished / started if started else 1.0,
         unfinished=started - finished,
-        headway_cv=_mean(_cv_by_platform(scenario, terms)),
+        headway_cv=_mean(headway_cv_by_platform(scenario, terms)),
         excess_wait_s=figures["excess_wait_s"] or 0.0,
         bunching_events=int(np.count_nonzero(bunched[1:] & ~bunched[:-1]) + bunched[0]),
         decisions=len(hold_s),
@@ -146,12 +146,8 @@ def service_figures(terms: headways.Tally) -> dict[str, float | None]:
     return {name: None if np.isnan(value) else float(value) for name, value in figures.items()}
 
 
-def headway_cv_by_platform(scenario: Scenario, departure_s: Floats) -> Floats:
+def headway_cv_by_platform(scenario: Scenario, terms: headways.Tally) -> Floats:
     """NaN with under two headways."""
-    return _cv_by_platform(scenario, tally_day(scenario, departure_s))
-
-
-def _cv_by_platform(scenario: Scenario, terms: headways.Tally) -> Floats:
     layout = scenario.network_index.layout
     platform = layout.platform[scenario.timetable.pattern_stop]
     boards = platform != NO_PLATFORM
