@@ -1,15 +1,19 @@
-"""`unbunch train`: gathers the learners' commands."""
+"""`unbunch train`: gathers the learners' commands. Only the one that is called is imported."""
+
+from importlib.metadata import EntryPoint
 
 import typer
 
-from training.dqn.cli import dqn
-from training.general.cli import general
-from training.h2o.cli import h2o
+from unbunch.cli import LazyCommands
 
-app = typer.Typer(help="Train a model and write its bundle.", no_args_is_help=True)
-app.command()(general)
-app.command()(h2o)
-app.command()(dqn)
+
+class Learners(LazyCommands):
+    def entry_points(self) -> list[EntryPoint]:
+        names = "general", "h2o", "dqn"
+        return [EntryPoint(name, f"training.{name}.cli:{name}", self.group) for name in names]
+
+
+app = typer.Typer(cls=Learners, no_args_is_help=True)
 
 
 @app.callback()

@@ -3,8 +3,8 @@
 import gc
 import shlex
 import sys
-from collections.abc import Sequence
-from importlib.metadata import entry_points, version
+from collections.abc import Iterable, Sequence
+from importlib.metadata import EntryPoint, entry_points, version
 from pathlib import Path
 from typing import Annotated, Any, NoReturn
 
@@ -31,6 +31,9 @@ SUMMARIES = {
     "stops": "Make semantic embeddings of a network's stops.",
     "collect": "Record behaviour policies as an offline dataset.",
     "train": "Train an actor and export it as a bundle.",
+    "general": "Train one small actor on randomly drawn networks.",
+    "h2o": "Train the completion-aware H2O+ actor for one network.",
+    "dqn": "Train one DQN for all of a network's buses.",
     "evaluate": "Compare models with today's service, on the same simulated days.",
     "tune": "Tune the rules' constants for a network.",
     "audit": "Check the fast simulator against SUMO.",
@@ -59,20 +62,26 @@ GC_THRESHOLD = 50_000
 
 
 class LazyCommands(TyperGroup):
-    """The entry points of `group`, each of which is a `typer.Typer`."""
+    """The entry points of `group`, each of which is a `typer.Typer` or a command's function."""
 
     group = "unbunch.commands"
 
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
-        self.points = {point.name: point for point in entry_points(group=self.group)}
+        self.points = {point.name: point for point in self.entry_points()}
         for name in self.points:
             self.add_command(TyperCommand(name, help=SUMMARIES.get(name)))
+
+    def entry_points(self) -> Iterable[EntryPoint]:
+        return entry_points(group=self.group)
 
     # Typer keeps its context and command base classes private, hence `Any`.
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         if point := self.points.get(args[0]):
-            command = typer.main.get_command(point.load())
+            if not isinstance(loaded := point.load(), typer.Typer):
+                function, loaded = loaded, typer.Typer()
+                loaded.command()(function)
+            command = typer.main.get_command(loaded)
             command.params = [p for p in command.params if not _is_completion(p.name)]
             _read_environment(command)
             _guard_outputs(command, [*ctx.command_path.split()[1:], point.name])

@@ -54,6 +54,13 @@ def test_help_summarises_the_commands_without_importing_them():
     assert not imported & {"polars", "numpy", "fastapi", "service", "training", "unbunch.network"}
 
 
+def test_the_learners_are_listed_without_importing_them():
+    command = [sys.executable, "-X", "importtime", "-m", "unbunch", "train", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "Train one DQN" in done.stdout
+    assert "numpy" not in done.stderr
+
+
 def test_every_command_has_a_summary():
     assert set(entry_points(group="unbunch.commands").names) <= set(SUMMARIES)
 
