@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -87,18 +86,9 @@ class RecordTable:
         found = layout.found_in(self.header)
         theirs = list(dict.fromkeys(found.values()))
         text = pl.col(pl.String)
-        for rows in filter(len, _ahead(self.rows(theirs))):
+        for rows in filter(len, self.rows(theirs)):
             named = rows.select(**{name: pl.nth(theirs.index(found[name])) for name in found})
             yield named.with_columns(pl.when(~text.is_in(_MISSING)).then(text), rows["row"])
-
-
-def _ahead(parts: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    """Another core reads each part while the one before is being used."""
-    with ThreadPoolExecutor(1) as thread:
-        coming = thread.submit(next, parts, None)
-        while (part := coming.result()) is not None:
-            coming = thread.submit(next, parts, None)
-            yield part
 
 
 @contextmanager
