@@ -14,6 +14,7 @@ WEEK = Town(hours=3, days=5)
 MORNING = Town(hours=3)
 VILLAGE = Town(stops=8, hours=1)
 VILLAGE_DAYS = Town(stops=8, hours=1, days=4)
+LINE = Town(routes=1, stops=8, hours=2)
 HAMLET = Town(routes=1, stops=3, hours=1)
 
 
@@ -67,8 +68,8 @@ COMMANDS = {
     "journal commands": Command("--state={journal} --out={out}.csv", VILLAGE_DAYS),
     "evaluate": Command("{network} --blocks=4 --demand=1 --out={out}", MORNING),
     "tune": Command("{network} --blocks=2 --demand=1 --out={out}.json"),
-    "fit": Command("{feed} --effort=0.02 --blocks=6 --out={out}", HAMLET),
-    "retime": Command("{feed} --effort=0.02 --blocks=6 --out={out}", HAMLET),
+    "fit": Command("{feed} --effort=0.02 --blocks=6 --out={out}", LINE),
+    "retime": Command("{feed} --visits={visits} --effort=0.02 --blocks=6 --out={out}", LINE),
     "sumo build": Command("{network} --out={out}", MORNING),
     "sumo import": Command("{sumocfg} --out={out}.json"),
     "sumo run": Command("{network} --model=general --out={out}.json"),
@@ -78,10 +79,10 @@ COMMANDS = {
         verdict="FAILED",
     ),
     "collect": Command("{network} --simulator=fast --blocks=1 --demand=1 --out={out}"),
+    # These two take as many steps, whatever the networks.
     "train general": Command(
-        "--generations=1 --embedding-generations=0 --networks={routes} --out={out}"
+        "--generations=0 --embedding-generations=1 --networks=4 --out={out}", grows=None
     ),
-    # Its preset sets the number of updates, whatever the network.
     "train h2o": Command("{network} --preset=quick --online-only --out={out}", grows=None),
     "train dqn": Command("{network} --inputs=spacing --days=1 --out={out}", HAMLET),
     "stops embed": Command(

@@ -34,10 +34,6 @@ class Inputs:
         return self.scratch / "out"
 
     @property
-    def routes(self) -> int:
-        return self.town.routes
-
-    @property
     def feed(self) -> Path:
         return self._kept("gtfs.zip", self.town.write_feed)
 
