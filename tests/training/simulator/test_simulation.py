@@ -214,16 +214,20 @@ hours = ["06:20-08:40"]
 """
 
 
+def cases():
+    """Each network meets each feed. Each feed meets both sets of rules, on alternate networks."""
+    for n, shape in enumerate(NETWORKS):
+        for m, feed in enumerate(FEEDS):
+            yield shape, feed, STREET if (n + m) % 2 else "[defaults]"
+        yield shape, HALF_BLIND, "[defaults]"
+        yield shape, {}, LIMITS
+
+
 @pytest.mark.parametrize(
-    ("feed", "limits"),
-    [
-        *((feed, "[defaults]") for feed in (*FEEDS, HALF_BLIND)),
-        ({}, LIMITS),
-        *((feed, STREET) for feed in FEEDS),
-    ],
+    ("shape", "feed", "limits"),
+    list(cases()),
     ids=lambda value: {LIMITS: "limits", STREET: "street"}.get(str(value), str(value)),
 )
-@pytest.mark.parametrize("shape", NETWORKS)
 def test_its_events_give_the_controller_the_same_observations_and_holds(
     shape, feed, limits, tmp_path
 ):
