@@ -9,7 +9,7 @@ bus from running early, and the ceiling from being made late.
 
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -35,6 +35,7 @@ BASE_FEATURES = (
     *("provisional", "nearly_full"),
 )
 """For callers who know features by position, such as Gymnasium agents. It never changes."""
+_ZERO = np.float32(0.0)
 _COLUMN = {name: column for column, name in enumerate(INPUTS)}
 
 Fill = Callable[[Observation, list[float]], None]
@@ -64,9 +65,10 @@ class Weights(NamedTuple):
         return wider._replace(output=self.output)
 
     def compiled(self) -> Singles:
-        """Each row as a ROW, whose last place has a hidden unit's output weight."""
-        rows = np.zeros((len(self.rows), ROW), np.float32)
-        rows[:, compiled_columns(self.inputs)], rows[HEADS:, -1] = self.rows, self.output
+        """In fours, and each row as a ROW, whose last place has a hidden unit's output weight."""
+        count = len(self.rows)
+        rows = np.zeros((count + -count % HEADS, ROW), np.float32)
+        rows[:count, compiled_columns(self.inputs)], rows[HEADS:count, -1] = self.rows, self.output
         return rows.ravel()
 
 
@@ -80,25 +82,26 @@ def blank_inputs() -> Singles:
     return np.array(np.arange(ROW) == WIDTH, np.float32)
 
 
+@kernel
 def propose_s(weights: Singles, inputs: list[float]) -> float:
-    """With leave to reorder its sums, this compiles to vector instructions."""
-    zero = np.float32(0.0)
-    hold, gain, floor, ceiling = zero, zero, zero, zero
-    for row in range(len(weights) // ROW):
-        level = zero
-        for column in range(ROW):
-            level += weights[row * ROW + column] * inputs[column]
-        if row >= HEADS:
-            hold += weights[row * ROW + ROW - 1] * max(level, zero)
-        elif row == LINEAR:
-            hold = level
-        elif row == GAIN:
-            gain = max(level, zero)
-        elif row == FLOOR:
-            floor = level
-        else:
-            ceiling = level
-    return float(UNIT_S * min(max(hold * gain, floor), ceiling))
+    hold, gain, floor, ceiling = levels(weights, 0, inputs)
+    for first in range(HEADS, len(weights) // ROW, HEADS):
+        for unit, level in enumerate(levels(weights, first, inputs)):
+            hold += weights[(first + unit) * ROW + ROW - 1] * max(level, _ZERO)
+    return float(UNIT_S * min(max(hold * max(gain, _ZERO), floor), ceiling))
+
+
+@kernel
+def levels(weights: Singles, first: int, inputs: list[float]) -> tuple[Any, Any, Any, Any]:
+    """Of four rows at once. With leave to reorder its sums, it compiles to vector instructions."""
+    one = two = three = four = _ZERO
+    for column in range(ROW):
+        at, value = first * ROW + column, inputs[column]
+        one += weights[at] * value
+        two += weights[at + ROW] * value
+        three += weights[at + 2 * ROW] * value
+        four += weights[at + 3 * ROW] * value
+    return one, two, three, four
 
 
 def _filler(names: Sequence[str]) -> Fill:

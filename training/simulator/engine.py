@@ -9,13 +9,15 @@ from typing import Any
 import numba
 from numba.extending import register_jitable
 
-from training.simulator.actor import propose_s
+from training.simulator.actor import levels
 from training.simulator.buses import follow_instructions, move_next_bus, on_clock
+from training.simulator.compiling import compiled_once
 from training.simulator.deciding import answer, deliver, propose, review_onward, revise, tell
 from training.simulator.heap import push
 from training.simulator.pointers import allow_columns, pointers
-from training.simulator.world import FEED, LEARNER, Decider, World
+from training.simulator.world import FEED, LEARNER, Decider, FleetTables, World
 from unbunch.core.connections import plan_waits
+from unbunch.core.features import FORMULAS
 from unbunch.core.kernel import KERNELS, kernel
 from unbunch.core.listing import list_run
 from unbunch.core.observation import Observation
@@ -78,11 +80,12 @@ def _run_to_report(world: World, fleet: Fleet) -> bool:
 
 def _compile() -> Callable[[Any, Any, Any, float], bool]:
     allow_columns({*vars(Visits()), *vars(Links())})
-    options = {"error_model": "numpy", "forceinline": True}
+    # Arithmetic may be reordered only where its result is rounded to single precision.
+    rounded = {*FORMULAS.values(), levels}
     for function in KERNELS:
         # This one is large and seldom called, so copies of it would only slow the compiling.
-        register_jitable(**options | {"forceinline": function is not plan_waits})(function)
-    register_jitable(**options, fastmath=True)(propose_s)
+        inline, fast = function is not plan_waits, function in rounded
+        register_jitable(error_model="numpy", forceinline=inline, fastmath=fast)(function)
 
     # Numba's cache checks only this file, but its key covers what a function closes over.
     parts: list[Callable[..., object]] = [*KERNELS, pointers, Fleet, Observation, World]
@@ -91,13 +94,12 @@ def _compile() -> Callable[[Any, Any, Any, float], bool]:
     digest = int(hashlib.sha256(sources).hexdigest()[:15], 16)
 
     def advance(world: World, fleet: Fleet, decider: Decider, hold_s: float) -> bool:
+        tables: Any = FleetTables(*pointers(fleet))
         return digest >= 0 and _advance(
-            World(*pointers(world)), Fleet(*pointers(fleet)), Decider(*pointers(decider)), hold_s
+            World(*pointers(world)), tables, Decider(*pointers(decider)), hold_s
         )
 
-    jit = numba.njit(cache=True, nogil=True)
-    compiled: Callable[[Any, Any, Any, float], bool] = jit(advance)
-    return compiled
+    return compiled_once(numba.njit(cache=True, nogil=True)(advance))
 
 
 advance = _compile()

@@ -10,11 +10,11 @@ import operator
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from numba import types
+from numba import carray, types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, overload_attribute, register_model
 
-from unbunch.core.kernel import total
+from unbunch.core.kernel import append, remove, total
 
 
 class Rows(types.Type):  # type: ignore[misc]
@@ -22,9 +22,14 @@ class Rows(types.Type):  # type: ignore[misc]
 
     def __init__(self, item: Any, stride: int) -> None:
         self.item, self.stride = item, stride
-        super().__init__(f"Rows({item}, {stride})")
+        super().__init__(f"{type(self).__name__}({item}, {stride})")
 
 
+class Lists(Rows):
+    """The table that `empty_lists` makes. Its `len` is the width of a row."""
+
+
+@register_model(Lists)
 @register_model(Rows)
 class _Model(models.StructModel):  # type: ignore[misc]
     def __init__(self, manager: Any, rows: Rows) -> None:
@@ -37,7 +42,7 @@ def pointers(tables: Any) -> Any:
 
 
 def allow_columns(names: Iterable[str]) -> None:
-    """A field of these names may be read from all of a table's records, as a column."""
+    """A field of these names is read as a column, from a table that `pack_columns` made."""
     for name in names:
         overload_attribute(Rows, name)(_column_reader(name))
 
@@ -55,25 +60,28 @@ def _column_reader(name: str) -> Callable[[Rows], Any]:
     @intrinsic  # type: ignore[untyped-decorator]
     def column(_: Any, rows: Rows) -> Any:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            first = cgutils.pointer_add(
-                builder, builder.extract_value(arguments[0], 0), rows.item.offset(name)
-            )
-            return builder.insert_value(arguments[0], first, 0)
+            first, count = (builder.extract_value(arguments[0], part) for part in (0, 1))
+            offset = builder.mul(count, context.get_constant(types.intp, rows.item.offset(name)))
+            return builder.insert_value(arguments[0], builder.gep(first, [offset]), 0)
 
-        return Rows(rows.item.typeof(name), rows.stride)(rows), generate
+        return _rows_of(rows.item.typeof(name))(rows), generate
 
     return lambda rows: lambda rows: column(rows)
 
 
+def _rows_of(item: Any, kind: type[Rows] = Rows) -> Rows:
+    return kind(item, item.size if isinstance(item, types.Record) else item.bitwidth // 8)
+
+
 @intrinsic  # type: ignore[untyped-decorator]
 def _from_array(_: Any, array: Any) -> Any:
-    item = array.dtype
-    rows = Rows(item, item.size if isinstance(item, types.Record) else item.bitwidth // 8)
+    rows = _rows_of(array.dtype, Lists if array.ndim == 2 else Rows)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         given = context.make_array(array)(context, builder, arguments[0])
         first = builder.bitcast(given.data, cgutils.voidptr_t)
-        return cgutils.make_anonymous_struct(builder, [first, given.nitems])
+        count = builder.extract_value(given.shape, array.ndim - 1)
+        return cgutils.make_anonymous_struct(builder, [first, count])
 
     return rows(array), generate
 
@@ -103,12 +111,24 @@ def _write(_: Any, rows: Rows, index: Any, value: Any) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
+def _pointer(_: Any, rows: Rows, index: Any) -> Any:
+    signature = types.CPointer(rows.item)(rows, types.intp)
+    return signature, lambda context, builder, _, given: _address(context, builder, rows, *given)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
 def _count(_: Any, rows: Rows) -> Any:
     return types.intp(rows), lambda context, builder, _, given: builder.extract_value(given[0], 1)
 
 
 @overload(operator.getitem, strict=False)  # type: ignore[untyped-decorator]
 def _get(rows: Any, index: Any) -> Any:
+    def listed(rows: Any, index: int) -> Any:
+        first = index * len(rows)
+        return carray(_pointer(rows, first + 1), (_read(rows, first),))
+
+    if isinstance(rows, Lists):
+        return listed
     return (lambda rows, index: _read(rows, index)) if isinstance(rows, Rows) else None
 
 
@@ -133,3 +153,25 @@ def _total(column: Any, first: Any, end: Any) -> Callable[[Any, int, int], float
         return so_far
 
     return add_up
+
+
+@overload(append, strict=False)  # type: ignore[untyped-decorator]
+def _append(lists: Any, row: Any, value: Any) -> Callable[[Any, int, int], None]:
+    def add(lists: Any, row: int, value: int) -> None:
+        first, length = row * len(lists), len(lists[row]) + 1
+        lists[first], lists[first + length] = length, value
+
+    return add
+
+
+@overload(remove, strict=False)  # type: ignore[untyped-decorator]
+def _remove(lists: Any, row: Any, value: Any) -> Callable[[Any, int, int], None]:
+    def drop(lists: Any, row: int, value: int) -> None:
+        first, length = row * len(lists), 0
+        for item in lists[row]:
+            if item != value:
+                length += 1
+                lists[first + length] = item
+        lists[first] = length
+
+    return drop

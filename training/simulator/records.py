@@ -16,9 +16,15 @@ Record = TypeVar("Record")
 _TYPES: dict[Any, type] = {float: np.float64, int: np.int64, bool: np.bool_}
 
 
+def _layout(types: Mapping[str, Any]) -> np.dtype[np.void]:
+    """The fields keep their order, but lie from small to large, to fill few lines of the cache."""
+    small_first = sorted(types.items(), key=lambda field: np.dtype(field[1]).itemsize)
+    return np.dtype(small_first, align=True)[list(types)]
+
+
 @cache
 def _blank(kind: Any) -> Records:
-    dtype = np.dtype([(field.name, _TYPES[field.type]) for field in fields(kind)], align=True)
+    dtype = _layout({field.name: _TYPES[field.type] for field in fields(kind)})
     return np.array([tuple(0 if f.default is MISSING else f.default for f in fields(kind))], dtype)
 
 
@@ -37,9 +43,19 @@ def pack(kind: type[Record], items: Sequence[Record]) -> Records:
 
 
 def pack_columns(columns: Mapping[str, "array[Any]"]) -> Records:
-    """Numba reads a field of all the records as a column, too."""
-    dtype = np.dtype([(name, column.typecode) for name, column in columns.items()], align=True)
-    return np.asarray(np.rec.fromarrays(list(columns.values()), dtype)).view(dtype)
+    """For compiled code alone: a column lies whole, from its field's offset times the length."""
+    dtype = _layout({name: column.typecode for name, column in columns.items()})
+    count = len(next(iter(columns.values())))
+    content = np.zeros(count * dtype.itemsize, np.uint8)
+    for name, (_, offset, *_) in (dtype.fields or {}).items():
+        values = np.frombuffer(columns[name], np.uint8)
+        content[count * offset :][: len(values)] = values
+    return content.view(dtype)
+
+
+def empty_lists(count: int, longest: int) -> NDArray[np.int64]:
+    """A row for each list: its length, and room for its items."""
+    return np.zeros((count, 1 + longest), np.int64)
 
 
 def unpack(kind: type[Record], records: Records, index: int = 0) -> Record:

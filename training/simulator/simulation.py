@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from copy import copy
+from functools import cached_property
 from itertools import starmap
 from typing import Any
 
 import numpy as np
 
 from training.simulator.actor import BASE_FEATURES, ROW, Weights, blank_inputs, compiled_columns
-from training.simulator.compiling import announce_compiling
 from training.simulator.engine import advance
 from training.simulator.records import blank, clone, pack, unpack
 from training.simulator.stage import StagedDay
@@ -20,6 +20,7 @@ from training.simulator.world import (
     Clock,
     Decider,
     Due,
+    FleetTables,
     Instruction,
     Report,
     World,
@@ -30,7 +31,7 @@ from unbunch.control.decisions import Advisor, Decision
 from unbunch.control.events import StopEvent
 from unbunch.core.observation import Observation
 from unbunch.core.rules import NO_CONTROL, Rule
-from unbunch.core.tables import NONE, Fleet, Line
+from unbunch.core.tables import NONE, Line
 from unbunch.core.transforms import RAW, Transforms
 from unbunch.network.model import MAX_HOLD_S
 from unbunch.results.trace import Ledger, Trace
@@ -38,8 +39,6 @@ from unbunch.scenarios.day import stop_event
 from unbunch.scenarios.drivers import Drivers
 
 _BASE_COLUMNS = [INPUTS.index(name) for name in BASE_FEATURES]
-
-announce_compiling(advance)
 
 
 class Simulation:
@@ -65,15 +64,15 @@ class Simulation:
         ]
         fleet: list[Any] = [
             *stage.fixed,
-            clone(stage.active_runs),
+            stage.listed.copy(),
             blank(Line, len(stage.scenario.network_index.layout.lines)),
             clone(stage.links),
             clone(stage.runs),
             clone(stage.visits),
         ]
         self._world: Any = World(*world)
-        self._fleet = Fleet(*fleet)
-        self._drivers, self._instructions = Drivers(day), list[Instruction]()
+        self._fleet: Any = FleetTables(*fleet)
+        self._instructions = list[Instruction]()
         self._decider: Any = _decider(LEARNER, spacing=spacing)
 
     def run_rule(self, rule: Rule) -> "Simulation":
@@ -141,12 +140,16 @@ class Simulation:
         """A finished copy, where the pending observation got this hold and `rule` did the rest."""
         other = copy(self)
         other._world = World._make(map(clone, self._world))
-        other._fleet = Fleet._make(map(clone, self._fleet))  # type: ignore[arg-type]
+        other._fleet = FleetTables._make(map(clone, self._fleet))
         decider = _decider(
             RULE, rule=pack(Rule, [rule]), observation=clone(self._decider.observation)
         )
         advance(other._world, other._fleet, decider, float(hold_s))
         return other
+
+    @cached_property
+    def _drivers(self) -> Drivers:
+        return Drivers(self.staged.day)
 
     @property
     def features(self) -> Singles:

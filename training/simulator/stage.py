@@ -7,15 +7,15 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from training.simulator.records import Records, blank, pack, pack_columns
+from training.simulator.records import Records, blank, empty_lists, pack, pack_columns
 from training.simulator.world import Bus, Clock, Leg, SimulatedVisit, StopQueue
 from unbunch.arrays import Floats, Ints
 from unbunch.core.network_index import empty_fleet, utc_offset_s
 from unbunch.core.tables import (
     NONE,
-    ActiveRuns,
     CommonLine,
     Limits,
+    LinePattern,
     Parameters,
     PatternStop,
     Platform,
@@ -37,7 +37,7 @@ class Stage:
     scenario: Scenario
     objective: Objective
     fixed: tuple[Records, ...]
-    active_runs: Records
+    listed: Ints
     links: Records
     runs: Records
     visits: Records
@@ -84,6 +84,7 @@ def set_stage(scenario: Scenario) -> Stage:
                     index, stop
                 ]
                 first_drop[index, stop] = position
+    empty = empty_fleet(network_index)
     fixed = (
         pack(Parameters, [network_index.parameters]),
         pack(Limits, network_index.limits),
@@ -92,17 +93,16 @@ def set_stage(scenario: Scenario) -> Stage:
         pack(CommonLine, network_index.common_lines),
         pack(Platform, network_index.platforms),
         pack(PlatformStop, network_index.platform_stops),
+        pack(LinePattern, empty.patterns),
     )
-    empty = empty_fleet(network_index)
-    active_runs, links = pack(ActiveRuns, empty.active_runs), pack_columns(vars(empty.links))
     feeders = [timetable.meetings.feeders.get(run, []) for run in range(len(runs))]
     onward = [timetable.meetings.onward.get(run, []) for run in range(len(runs))]
     return Stage(
         scenario=scenario,
         objective=objective_for(scenario),
         fixed=fixed,
-        active_runs=active_runs,
-        links=links,
+        listed=empty_lists(len(network.patterns), np.bincount(timetable.pattern).max(initial=0)),
+        links=pack_columns(vars(empty.links)),
         runs=packed,
         visits=pack_columns(vars(visits)),
         first_drop=first_drop.ravel(),

@@ -1,14 +1,15 @@
 """The records of the simulated world, which the controller sees only through reports."""
 
 import math
-from dataclasses import dataclass
+from collections import namedtuple
+from dataclasses import dataclass, fields
 from typing import NamedTuple
 
 from unbunch.arrays import Singles
 from unbunch.core.driver import NO_INSTRUCTION
 from unbunch.core.observation import Observation
 from unbunch.core.rules import Rule
-from unbunch.core.tables import NEVER, NONE
+from unbunch.core.tables import NEVER, NONE, Fleet
 from unbunch.core.transforms import Transforms
 from unbunch.network.connections import Feeder
 
@@ -173,6 +174,10 @@ class World(NamedTuple):
     feeders: list[Feeder]
     onward: list[int]
     """The runs that wait for another at a timed transfer."""
+
+
+FleetTables = namedtuple("FleetTables", [table.name for table in fields(Fleet)])  # type: ignore[misc]
+"""A `Fleet`, in the form that Numba takes."""
 
 
 class Decider(NamedTuple):

@@ -58,7 +58,7 @@ def _excerpt(registry: RunRegistry, lines: set[int]) -> RunRegistry:
     other.commands, other.blocks = registry.commands.copy(), registry.blocks
     other.turns, other.stand_ins = registry.turns, registry.stand_ins
     other.next_run = registry.next_run
-    other.fleet = other.fleet._replace(lines=fleet.lines, links=fleet.links)
+    other.fleet.lines, other.fleet.links = fleet.lines, fleet.links
     kept = {index for line in lines for index in registry.by_line.get(line, ())}
     kept = {*kept, *(fleet.runs[index].previous for index in kept)} - {NONE}
     for index in sorted(kept):

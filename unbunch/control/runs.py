@@ -3,7 +3,7 @@
 from array import array
 from collections import defaultdict, deque
 from collections.abc import Container, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 
 import msgspec
@@ -103,8 +103,8 @@ class RunRegistry:
     def change_limits(self, schedule: Schedule) -> None:
         """`schedule` has the same network, control stops and inferred blocks."""
         tables, self.schedule = schedule.network_index, schedule
-        self.fleet = self.fleet._replace(
-            limits=tables.limits, spans=tables.spans, pattern_stops=tables.pattern_stops
+        self.fleet = replace(
+            self.fleet, limits=tables.limits, spans=tables.spans, pattern_stops=tables.pattern_stops
         )
 
     def at(self, scheduled: ScheduledRun) -> list[TrackedRun]:

@@ -18,7 +18,7 @@ from unbunch.control.retries import Identity
 from unbunch.control.runs import RunRegistry, TrackedBus, TrackedRun, new_run
 from unbunch.control.schedule import ScheduledRun, ServiceDay
 from unbunch.control.state import FleetState
-from unbunch.core.tables import ActiveRuns, Line, Links, Run, Visits
+from unbunch.core.tables import Line, Links, Run, Visits
 
 _RUNS: Packing[Run] = Packing(Run, new_run)
 
@@ -49,7 +49,7 @@ class _Registry(msgspec.Struct):
     days: list[_Day]
     tracked_runs: list[_TrackedRun]
     buses: dict[str, tuple[int, int | None, float, bytes | None]]
-    active_runs: list[ActiveRuns]
+    listed: list[list[int]]
     lines: list[Line]
     links: dict[str, bytes]
     steps: dict[int, list[int]]
@@ -143,7 +143,7 @@ def _dump_registry(registry: RunRegistry) -> _Registry:
         [(day.date, day.calendars) for day in days],
         tracked_runs,
         buses,
-        registry.fleet.active_runs,
+        registry.fleet.listed,
         registry.fleet.lines,
         {name: column.tobytes() for name, column in vars(registry.fleet.links).items()},
         {line: list(steps) for line, steps in registry.steps.items()},
@@ -171,7 +171,7 @@ def _left_times(registry: RunRegistry, run: Run) -> bytes:
 def _restore_registry(registry: RunRegistry, saved: _Registry) -> None:
     schedule = registry.schedule
     days = [schedule.day_running(*day) for day in saved.days]
-    registry.fleet = registry.fleet._replace(visits=Visits(saved.visits))
+    registry.fleet.visits = Visits(saved.visits)
     registry.vacant.update(saved.vacant)
     known: dict[int | None, TrackedRun] = {}
     saved.tracked_runs.reverse()
@@ -207,7 +207,7 @@ def _restore_registry(registry: RunRegistry, saved: _Registry) -> None:
         registry.buses[vehicle_id] = TrackedBus(
             known[current], known.get(previous), time_s, decision
         )
-    registry.fleet.active_runs[:], registry.fleet.lines[:] = saved.active_runs, saved.lines
+    registry.fleet.listed, registry.fleet.lines = saved.listed, saved.lines
     for name, column in vars(registry.fleet.links).items():
         column[:] = array(column.typecode, saved.links[name])
     for line, steps in saved.steps.items():

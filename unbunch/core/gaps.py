@@ -88,11 +88,9 @@ def observe_common_lines(fleet: Fleet, index: int, obs: Observation) -> None:
         scheduled_s = fleet.visits.scheduled_s[run.first_visit + common_line.position]
         at_s = obs.ready_s + onward_s(fleet, run, obs.position, common_line.position)
         turn_s = run.turn_s if common_line.position == run.position else at_s
-        _, ahead_s, _, _, behind_s, _, _, doubt = neighbours(
-            fleet, index, common_line.platform, at_s, turn_s, turn_s, obs.now_s
-        )
-        ahead_s, behind_s = min(at_s - ahead_s, DAY_S), min(behind_s - at_s, DAY_S)
-        if doubt:
+        near = neighbours(fleet, index, common_line.platform, at_s, turn_s, turn_s, obs.now_s)
+        ahead_s, behind_s = min(at_s - near.ahead_1_s, DAY_S), min(near.behind_1_s - at_s, DAY_S)
+        if near.doubt:
             # Another line's unheard bus could be anywhere, so on average it is half a headway off.
             unheard = find_unheard(fleet, index, common_line.platform, scheduled_s, at_s, obs.now_s)
             if unheard.ahead_s < ahead_s:
@@ -119,10 +117,8 @@ def observe_spacing(fleet: Fleet, index: int, obs: Observation) -> None:
     platform = fleet.platforms[here.platform]
     for entry in range(platform.first_stop, platform.end_stop):
         position = fleet.platform_stops[entry].position
-        following = fleet.active_runs[fleet.platform_stops[entry].pattern].first_run
-        while following != NONE:
-            other, run = following, fleet.runs[following]
-            following = run.next_listed
+        for other in fleet.listed[fleet.platform_stops[entry].pattern]:
+            run = fleet.runs[other]
             if other == index or run.closed or not 0 <= run.position < run.last_position:
                 continue
             if is_lost(fleet, run, obs.now_s):

@@ -45,9 +45,7 @@ def assume_break(fleet: Fleet, index: int, time_s: float) -> None:
 def _was_missed(fleet: Fleet, unheard: Run) -> bool:
     """Whether its pattern's other runs were being heard by the time that it was half-way."""
     halfway_s = unheard.start_s + planned_s(fleet, unheard, 0, unheard.last_position) / 2.0
-    following = fleet.active_runs[unheard.pattern].first_run
-    while following != NONE:
-        if fleet.runs[following].first_report_s <= halfway_s:
-            return True
-        following = fleet.runs[following].next_listed
-    return False
+    first_s = NEVER
+    for index in fleet.listed[unheard.pattern]:
+        first_s = min(first_s, fleet.runs[index].first_report_s)
+    return first_s <= halfway_s

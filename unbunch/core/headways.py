@@ -1,5 +1,7 @@
 """Finds the buses ahead of and behind a given moment at a platform."""
 
+from typing import NamedTuple
+
 from unbunch.core.forecast import (
     able_s,
     able_unseen_s,
@@ -21,13 +23,25 @@ POSTDATED_S = 600.0
 FAR_PAST = -NEVER
 
 
+class Neighbours(NamedTuple):
+    """The nearest runs, and the times of the two ahead and the three behind, nearest first."""
+
+    leader: int
+    ahead_1_s: float
+    ahead_2_s: float
+    follower: int
+    behind_1_s: float
+    behind_2_s: float
+    behind_3_s: float
+    doubt: bool
+    """A run that is due here has not been heard from."""
+
+
 @kernel
 def neighbours(
     fleet: Fleet, own: int, platform: int, at_s: float, turn_s: float, before_s: float, now_s: float
-) -> tuple[int, float, float, int, float, float, float, bool]:
-    """The leader and its time, the bus before it, the follower and its time, the next two times,
-    and whether any run that is due here has not been heard from. Of another line, only the
-    first follower is sought.
+) -> Neighbours:
+    """Of another line, only the first follower is sought.
 
     Run `own` takes its turn at the platform at `turn_s` and is ready at `at_s`. A bus not yet
     reported there is ahead only if it is predicted before `before_s`.
@@ -41,11 +55,10 @@ def neighbours(
     from_s, until_s, far_s = at_s - FORGET_S, at_s + POSTDATED_S, NEVER
     for entry in range(platform_stops.end_stop - 1, platform_stops.first_stop - 1, -1):
         position = fleet.platform_stops[entry].position
-        following = fleet.active_runs[fleet.platform_stops[entry].pattern].first_run
-        while following != NONE:
-            index, run = following, runs[following]
-            following, visit, reached = run.next_listed, run.first_visit + position, run.position
-            if index == own or run.withdrawn or skipped[visit]:
+        for index in fleet.listed[fleet.platform_stops[entry].pattern]:
+            run = runs[index]
+            visit, reached = run.first_visit + position, run.position
+            if index == own or run.withdrawn or (run.diverted and skipped[visit]):
                 continue
             ahead_s, behind_s = FAR_PAST, NEVER
             if reached >= position:
@@ -68,7 +81,7 @@ def neighbours(
             elif reached == NONE:
                 if run.start_s > far_s or run.start_s > now_s + LOOKAHEAD_S:
                     continue
-                if run.start_s + onward_s(fleet, run, 0, position) > far_s:
+                if far_s < NEVER and run.start_s + onward_s(fleet, run, 0, position) > far_s:
                     continue
                 start_s = due_s(fleet, run, now_s)
                 late = now_s > start_s
@@ -110,8 +123,9 @@ def neighbours(
                 elif behind_s < behind_3:
                     behind_3 = behind_s
                 # A run that is further off than the followers that are wanted needs no forecast.
-                far_s = max(behind_3 if run.line == own_line else behind_1, before_s)
-    return leader, ahead_1, ahead_2, follower, behind_1, behind_2, behind_3, doubt
+                far_s = behind_3 if run.line == own_line else behind_1
+                far_s = far_s if far_s > before_s else before_s
+    return Neighbours(leader, ahead_1, ahead_2, follower, behind_1, behind_2, behind_3, doubt)
 
 
 @kernel
@@ -119,10 +133,8 @@ def service_is_over(fleet: Fleet, own: int, platform: int) -> bool:
     """Whether the day's last scheduled run at a platform is cancelled or has gone ahead."""
     for entry in range(fleet.platforms[platform].first_stop, fleet.platforms[platform].end_stop):
         position = fleet.platform_stops[entry].position
-        following = fleet.active_runs[fleet.platform_stops[entry].pattern].first_run
-        while following != NONE:
-            index, run = following, fleet.runs[following]
-            following = run.next_listed
+        for index in fleet.listed[fleet.platform_stops[entry].pattern]:
+            run = fleet.runs[index]
             last = index != own and fleet.visits.last_bus[run.first_visit + position] != 0
             if last and abs(run.start_s - fleet.runs[own].start_s) < FORGET_S:
                 return run.withdrawn or run.position >= position

@@ -18,6 +18,16 @@ def clip(value: float, low: float, high: float) -> float:
     return low if value < low else high if value > high else value
 
 
+# Compiled code has neither slices nor lists, so the simulator has its own form of these three.
+
+
 def total(column: Sequence[float], first: int, end: int) -> float:
-    """Compiled code has no slices, so the simulator has a loop for this."""
     return sum(column[first:end])
+
+
+def append(lists: list[list[int]], row: int, value: int) -> None:
+    lists[row].append(value)
+
+
+def remove(lists: list[list[int]], row: int, value: int) -> None:
+    lists[row].remove(value)

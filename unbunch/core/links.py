@@ -156,7 +156,7 @@ def forget(fleet: Fleet, pattern: int, traffic: bool) -> None:
     """Drop a line's likely holds, and with `traffic` its recent surprises. Its means stay."""
     links, on = fleet.links, pattern
     while True:
-        first = fleet.active_runs[on].first_pattern_stop
+        first = fleet.patterns[on].first_pattern_stop
         total_s = before_s = 0.0
         for stop in range(first, fleet.pattern_stops[first].end):
             gain_s, before_s = links.gained_s[stop] - before_s, links.gained_s[stop]
@@ -165,7 +165,7 @@ def forget(fleet: Fleet, pattern: int, traffic: bool) -> None:
             links.hold_s[stop] = links.last_hold_s[stop] = links.common_hold_s[stop] = 0.0
             if traffic:
                 links.recent_s[stop] = links.large_s[stop] = 0.0
-        on = fleet.active_runs[on].next_pattern
+        on = fleet.patterns[on].next_pattern
         if on == pattern:
             return
 
@@ -179,10 +179,8 @@ def set_holding(fleet: Fleet, line: Line, pattern: int, holding: bool) -> None:
     forget(fleet, pattern, False)
     on = pattern
     while True:
-        following = fleet.active_runs[on].first_run
-        while following != NONE:
-            fleet.runs[following].plan_position = NONE
-            following = fleet.runs[following].next_listed
-        on = fleet.active_runs[on].next_pattern
+        for index in fleet.listed[on]:
+            fleet.runs[index].plan_position = NONE
+        on = fleet.patterns[on].next_pattern
         if on == pattern:
             return

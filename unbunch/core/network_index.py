@@ -12,11 +12,11 @@ import numpy as np
 from unbunch.arrays import Flags, Floats, Ints
 from unbunch.core.tables import (
     NONE,
-    ActiveRuns,
     CommonLine,
     Fleet,
     Limits,
     Line,
+    LinePattern,
     Links,
     Parameters,
     PatternStop,
@@ -170,7 +170,8 @@ def empty_fleet(tables: NetworkIndex) -> Fleet:
         tables.common_lines,
         tables.platforms,
         tables.platform_stops,
-        active_runs=_active_runs(tables.layout),
+        patterns=_line_patterns(tables.layout),
+        listed=[[] for _ in tables.layout.line],
         lines=[Line() for _ in tables.layout.lines],
         links=Links(len(tables.pattern_stops)),
         runs={},
@@ -178,12 +179,12 @@ def empty_fleet(tables: NetworkIndex) -> Fleet:
     )
 
 
-def _active_runs(layout: Layout) -> list[ActiveRuns]:
+def _line_patterns(layout: Layout) -> list[LinePattern]:
     lines = layout.line.tolist()
     last = {line: pattern for pattern, line in enumerate(lines)}
     ring = []
     for pattern, line in enumerate(lines):
-        ring.append(ActiveRuns(last[line], int(layout.first_pattern_stop[pattern])))
+        ring.append(LinePattern(last[line], int(layout.first_pattern_stop[pattern])))
         last[line] = pattern
     return ring
 

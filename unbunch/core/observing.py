@@ -140,26 +140,37 @@ def _next_is_due(fleet: Fleet, index: int) -> bool:
 @kernel
 def observe(fleet: Fleet, index: int, position: int, now_s: float, obs: Observation) -> None:
     """Fill in `obs` for a run at its `advice_target`."""
+    observe_gaps(fleet, index, position, now_s, obs)
+    observe_rest(fleet, index, obs)
+
+
+@kernel
+def observe_gaps(fleet: Fleet, index: int, position: int, now_s: float, obs: Observation) -> None:
+    """The first half: when the bus is ready, and its gaps on its own line."""
     run = fleet.runs[index]
-    line, visits, visit = fleet.lines[run.line], fleet.visits, run.first_visit + position
-    here = fleet.pattern_stops[run.first_pattern_stop + position]
-    obs.line, obs.stop, obs.position = run.line, here.stop, position
+    visits, visit, limits = fleet.visits, run.first_visit + position, fleet.limits[run.line]
+    obs.line, obs.position, obs.now_s = run.line, position, now_s
     obs.provisional, obs.first_stop = position > run.position, position == 0
-    obs.now_s = now_s
     free_s = _observe_readiness(fleet, run, obs)
     obs.forward_target_s = visits.forward_target_s[visit]
     obs.backward_target_s = visits.backward_target_s[visit]
     obs.mean_headway_s = visits.mean_headway_s[visit]
-    obs.longest_gap_s, obs.skew_s = visits.longest_gap_s[visit], visits.skew_s[visit]
-    obs.variance_s, obs.loss, obs.compliance = line.variance_s, line.loss, line.compliance
     observe_own_line(fleet, index, obs)
+    obs.early_s = 0.0
+    if obs.wait == LAYOVER and not (run.keeps_time or obs.last_bus or _follows_meal(limits, run)):
+        obs.early_s = clip(obs.ready_s - max(free_s, now_s), 0.0, limits.max_early_departure_s)
+
+
+@kernel
+def observe_rest(fleet: Fleet, index: int, obs: Observation) -> None:
+    run, position = fleet.runs[index], obs.position
+    line, limits, visit = fleet.lines[run.line], fleet.limits[run.line], run.first_visit + position
+    obs.stop = fleet.pattern_stops[run.first_pattern_stop + position].stop
+    obs.longest_gap_s, obs.skew_s = fleet.visits.longest_gap_s[visit], fleet.visits.skew_s[visit]
+    obs.variance_s, obs.loss, obs.compliance = line.variance_s, line.loss, line.compliance
     observe_common_lines(fleet, index, obs)
     _observe_riders(fleet, run, obs)
     _observe_trip(fleet, run, obs)
-
-    limits, obs.early_s = fleet.limits[run.line], 0.0
-    if obs.wait == LAYOVER and not (run.keeps_time or obs.last_bus or _follows_meal(limits, run)):
-        obs.early_s = clip(obs.ready_s - max(free_s, now_s), 0.0, limits.max_early_departure_s)
     # At a terminal, advice is given many times over, and each must follow on from the last.
     obs.advised_s = _countdown_s(run, obs) if position == 0 and limits.terminal_dispatch else 0.0
     obs.revising = obs.advised_s != 0

@@ -3,7 +3,6 @@
 from array import array
 from dataclasses import dataclass, field
 from math import inf
-from typing import NamedTuple
 
 from unbunch.network.spacing import BUNCHED_SHARE
 
@@ -170,13 +169,11 @@ class Parameters:
 
 
 @dataclass(slots=True)
-class ActiveRuns:
-    """The head of a pattern's linked list of current runs."""
+class LinePattern:
+    """One of a line's patterns, which form a ring."""
 
     next_pattern: int
-    """The patterns of a line form a ring."""
     first_pattern_stop: int
-    first_run: int = NONE
 
 
 @dataclass(slots=True)
@@ -335,7 +332,6 @@ class Run:
     """How many stops before the last it ends, if it is turned short."""
     # What has been seen of it
     listed: bool = False
-    next_listed: int = NONE
     closed: bool = False
     """Its bus has moved on to another run, or it is withdrawn."""
     withdrawn: bool = False
@@ -396,7 +392,8 @@ class Run:
     mark: int = 0
 
 
-class Fleet(NamedTuple):
+@dataclass(slots=True)
+class Fleet:
     """All tables. The last five change; a run's visits lie side by side."""
 
     parameters: list[Parameters]
@@ -407,7 +404,9 @@ class Fleet(NamedTuple):
     common_lines: list[CommonLine]
     platforms: list[Platform]
     platform_stops: list[PlatformStop]
-    active_runs: list[ActiveRuns]
+    patterns: list[LinePattern]
+    listed: list[list[int]]
+    """By pattern: the runs that can be a leader or a follower."""
     lines: list[Line]
     links: Links
     runs: dict[int, Run]

@@ -58,12 +58,10 @@ def find_unheard(
     ahead_s = behind_s = headway_s = NEVER
     for entry in range(fleet.platforms[platform].first_stop, fleet.platforms[platform].end_stop):
         position = fleet.platform_stops[entry].position
-        following = fleet.active_runs[fleet.platform_stops[entry].pattern].first_run
-        while following != NONE:
-            index, run = following, fleet.runs[following]
-            following = run.next_listed
+        for index in fleet.listed[fleet.platform_stops[entry].pattern]:
+            run = fleet.runs[index]
             visit, recent = run.first_visit + position, run.start_s > now_s - FORGET_S
-            if index == own or run.withdrawn or visits.skipped[visit]:
+            if index == own or run.withdrawn or (run.diverted and visits.skipped[visit]):
                 continue
             if run.position == NONE:
                 if now_s <= told_start_s(fleet, run):  # Most are, and need no forecast.

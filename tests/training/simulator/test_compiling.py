@@ -1,4 +1,4 @@
-"""The notice that the simulator is being compiled, tried on a function that compiles quickly."""
+"""Compiling once, with a notice, tried on a function that compiles quickly."""
 
 import subprocess
 import sys
@@ -7,11 +7,12 @@ from training.simulator.compiling import NOTICE
 
 PROGRAM = """
 import numba
-from training.simulator.compiling import announce_compiling
+from training.simulator.compiling import compiled_once
 from unbunch.pool.local import run_locally
 
 inner = numba.njit(lambda x: x + 1)
 
+@compiled_once
 @numba.njit(cache=True)
 def outer(x):
     return inner(x)
@@ -19,7 +20,6 @@ def outer(x):
 def work(x):
     return outer(x)
 
-announce_compiling(outer)
 if __name__ == "__main__":
     import sys
     print(sorted(result for _, result in run_locally(work, [1, 2], int(sys.argv[1]))))

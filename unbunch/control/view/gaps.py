@@ -123,8 +123,6 @@ def _usual_headways_s(fleet: Fleet, platform: int, at_s: float) -> Iterator[tupl
     """For each listed run at a platform: how far from a time it is due, and the usual headway."""
     span = fleet.platforms[platform]
     for stop in fleet.platform_stops[span.first_stop : span.end_stop]:
-        following = fleet.active_runs[stop.pattern].first_run
-        while following != NONE:
-            run = fleet.runs[following]
-            following, visit = run.next_listed, run.first_visit + stop.position
+        for index in fleet.listed[stop.pattern]:
+            visit = fleet.runs[index].first_visit + stop.position
             yield abs(fleet.visits.scheduled_s[visit] - at_s), fleet.visits.mean_headway_s[visit]
