@@ -24,7 +24,7 @@ NETWORKS = {"dqn-campus": "campus-a", "general": "city", "h2o-city": "city"}
 EXTRAS = {
     "audit city --out out": "sim,sumo",
     "demo": "sumo",
-    "fit city --out out": "train",
+    "fit city --out out": "sim",
     "stops vocabulary --out out": "semantic",
     "train general": "train",
     "tune city --out out": "sim",

@@ -5,7 +5,6 @@ points averages out, where a search that follows its one best point would chase 
 """
 
 import numpy as np
-from scipy.stats import qmc
 
 from unbunch.arrays import Floats
 
@@ -26,7 +25,8 @@ class CrossEntropy:
     def draw(self, count: int) -> Floats:
         """In opposite pairs around the mean. Until a point has a score, evenly over the cube."""
         if not len(self.ranked):
-            even: Floats = qmc.Halton(len(self.mean), rng=self._random).random(count)
+            cells = np.tile(np.arange(count), (len(self.mean), 1)).T  # A Latin hypercube.
+            even: Floats = (self._random.permuted(cells, axis=0) + 0.5) / count
             return even
         noise = self._random.standard_normal(((count + 1) // 2, len(self.mean)))
         steps = np.maximum(self._spread, LEAST_SPREAD) * np.vstack([noise, -noise])[:count]

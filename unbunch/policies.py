@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Protocol
 
+import msgspec
 import numpy as np
 
 from unbunch.bundle.actor import OnnxActor
@@ -120,7 +121,8 @@ class ActorPolicy:
         return list(map(self._by_actor, questions, proposals_s))
 
     def describe(self) -> dict[str, Any]:
-        described = asdict(replace(self.bundle.manifest, transforms=self.transforms))
+        parts = vars(self.bundle.manifest) | {"transforms": self.transforms, "basis": None}
+        described = msgspec.to_builtins(parts)
         if basis := self.bundle.manifest.basis:
             described["basis"] = {"embedder": basis.embedder, "digest": basis.digest}
             described["embeddings"] = self.stops.describe()

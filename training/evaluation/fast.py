@@ -7,7 +7,7 @@ from training.audit.calibration import Calibration, calibrate
 from training.evaluation.specs import EpisodeSpec, HashedNetwork, scenario_of
 from training.general.weights import compiled_actor
 from training.simulator.simulation import Simulation
-from training.simulator.stage import Stage, StagedDay, set_stage, stage_day
+from training.simulator.stage import Stage, StagedDay, set_stage, stage_day, thinned
 from unbunch.control.controller import Controller
 from unbunch.control.decisions import Advisor
 from unbunch.policies import ActorPolicy, Policy, RulePolicy
@@ -21,9 +21,20 @@ def staged_day(hashed: HashedNetwork, day: Day, calibration: Calibration) -> Sta
 
 
 def staged_days(
-    hashed: HashedNetwork, specs: Iterable[EpisodeSpec], calibration: Calibration
+    hashed: HashedNetwork,
+    specs: Iterable[EpisodeSpec],
+    calibration: Calibration,
+    *,
+    thin: bool = False,
 ) -> list[StagedDay]:
-    return [staged_day(hashed, draw_day(scenario_of(hashed), *spec), calibration) for spec in specs]
+    days = (draw_day(scenario_of(hashed), *spec) for spec in specs)
+    return [staged_day(hashed, thinned(day) if thin else day, calibration) for day in days]
+
+
+@lru_cache(maxsize=1)
+def episode_day(hashed: HashedNetwork, spec: EpisodeSpec, calibration: Calibration) -> StagedDay:
+    """Every model's episode on one day comes in a row."""
+    return staged_days(hashed, [spec], calibration)[0]
 
 
 def run_fast(staged: StagedDay, policy: Policy, advise: Advisor | None = None) -> Trace:

@@ -4,7 +4,7 @@ import copyreg
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, fields
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any
 
 from training.audit.calibration import Calibration
@@ -16,7 +16,7 @@ from unbunch.control.decisions import Decision, Reason
 from unbunch.control.events import StopEvent
 from unbunch.policies import ActorPolicy, BatchPolicy, Policy
 from unbunch.results.measures import Episode, record_episode
-from unbunch.scenarios.day import Day, draw_day
+from unbunch.scenarios.day import draw_day
 from unbunch.scenarios.scenario import Conditions
 
 _UNUSED_CODE = {
@@ -57,7 +57,7 @@ class Job:
 
 
 def run_episode(job: Job) -> Episode:
-    day, reasons = _day(job.hashed, job.spec), Counter[Reason]()
+    reasons = Counter[Reason]()
 
     @cache  # The fast simulator needs none for a model that it has compiled.
     def controller() -> Controller:
@@ -72,21 +72,16 @@ def run_episode(job: Job) -> Episode:
     if job.simulator is Simulator.SUMO:
         from sumo_bridge.episode import run_day
 
+        day = draw_day(scenario_of(job.hashed), *job.spec)
         run = run_day(day, advise if job.controlled else None)
         trace, teleports = run.trace, run.teleports
     else:
-        from training.evaluation.fast import run_fast, staged_day
+        from training.evaluation.fast import episode_day, run_fast
 
-        staged = staged_day(job.hashed, day, job.calibration)
-        trace, teleports = run_fast(staged, job.policy, advise), 0
+        staged = episode_day(job.hashed, job.spec, job.calibration)
+        day, trace, teleports = staged.day, run_fast(staged, job.policy, advise), 0
     fallbacks = reasons[Reason.FALLBACK]
     return record_episode(job.model, day, trace, teleports=teleports, fallbacks=fallbacks)
-
-
-@lru_cache(maxsize=1)
-def _day(hashed: HashedNetwork, spec: EpisodeSpec) -> Day:
-    """Every model's job for one day comes in a row."""
-    return draw_day(scenario_of(hashed), *spec)
 
 
 def _reduce(policy: ActorPolicy) -> tuple[Any, ...]:

@@ -1,5 +1,6 @@
 """Adapts `general` to one network: first its transforms' constants, then its weights."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +17,7 @@ from training.general.evolution import (
 )
 from training.general.weights import TRAINED_INPUTS, read_weights, trained_weights
 from training.simulator.simulation import Simulation
-from training.simulator.stage import StagedDay, stage_day
+from training.simulator.stage import StagedDay, stage_day, thinned
 from unbunch.arrays import Singles
 from unbunch.bundle.store import Bundle, write_bundle
 from unbunch.core.transforms import Transforms
@@ -24,11 +25,11 @@ from unbunch.policies import ActorPolicy
 from unbunch.scenarios.day import TRAINING_SEEDS, draw_day
 
 FITTED = "fitted"
-STEPS = EvolutionSettings(
-    days=4, pairs=3, sigma=0.3, sparse_sigma=0.5, learning_rate=0.08, damping=0.05
-)
+STEPS = EvolutionSettings(days=4, pairs=3, sigma=0.3, sparse_sigma=0.6, damping=0.05)
 """Few directions and wide steps: on few days, small changes drown in the luck of who catches which
 bus."""
+RATE = 0.01
+"""The learning rate, over the root of the generations: few have no time to undo a wrong step."""
 PARTLY_FOLLOWED = 0.25
 """The share of training days on which drivers ignore much of the advice."""
 FLOOR_SHARES = (0.5, 0.75, 1.0)
@@ -58,10 +59,11 @@ def adapt(
             compliance = conditions.compliance * random.uniform(0.4, 0.8)
             conditions = replace(conditions, compliance=compliance)
         seed = TRAINING_SEEDS + int(random.integers(2**40))
-        return stage_day(stage, draw_day(stage.scenario, seed, conditions)), embeddings
+        return stage_day(stage, thinned(draw_day(stage.scenario, seed, conditions))), embeddings
 
     transforms = choose_transforms(start.transforms, max_hold_s, objective_s)
-    settings = replace(STEPS, generations=generations, transforms=transforms)
+    rate = RATE * math.sqrt(generations)
+    settings = replace(STEPS, generations=generations, learning_rate=rate, transforms=transforms)
     trained = trained_weights(general, embeddings=bool(embeddings.any()))
     distribution = TrainingDistribution(draw, trained, max_hold_s)
     weights, _ = evolve(

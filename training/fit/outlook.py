@@ -68,8 +68,8 @@ def look_ahead(stages: Stages, network: Network, compared: Sequence[EpisodeSpec]
 
     days_to_run = {
         TUNING: RULES_TRIED * len(stages.specs(0, effort.tuning_blocks)),
-        TRAINING: effort.generations * 2 * STEPS.days * (STEPS.pairs + 1),
-        # An episode is drawn, measured and stored, which takes about as long again.
+        TRAINING: effort.generations * STEPS.days * (2 * STEPS.pairs + 1),
+        # An episode has every event, and is measured and stored: it takes twice as long.
         COMPARING: 2 * (len(RANGES) + 5 + len(PLACES)) * len(compared)
         + 2 * (len(RANGES) + STOPS_TRIED + 5) * effort.stop_days,
     }

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from training.evaluation.fast import run_fast
-from training.simulator.stage import Stage, set_stage, stage_day
+from training.simulator.stage import Stage, set_stage, stage_day, thinned
 from unbunch.arrays import Floats
 from unbunch.core.network_index import OperatingRules
 from unbunch.policies import Policy, load_policy
@@ -83,7 +83,8 @@ def best_route_savings(
     scenario: Scenario, policies: Sequence[Policy], seeds: range, conditions: Conditions
 ) -> list[RouteSaving]:
     """Those of the policy that saves the most on all routes together."""
-    stage, days = set_stage(scenario), [draw_day(scenario, seed, conditions) for seed in seeds]
+    stage = set_stage(scenario)
+    days = [thinned(draw_day(scenario, seed, conditions)) for seed in seeds]
     before, *after = (
         _run_days(stage, days, policy)[0]
         for policy in (load_policy("none", scenario.network), *policies)

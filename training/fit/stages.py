@@ -43,10 +43,10 @@ from unbunch.scenarios.day import TUNING_SEEDS
 from unbunch.scenarios.options import DEMAND_LEVELS
 from unbunch.scenarios.scenario import Conditions, Scenario
 
-RULES_TRIED = 140
+RULES_TRIED = 100
 """The five searches together run each tuning day about this often."""
-TUNING_VISITS = 20e6
-TRAINING_VISITS = 40e6
+TUNING_VISITS = 11e6
+TRAINING_VISITS = 16e6
 STOP_VISITS = 3e6
 """Simulated stop visits for each stage."""
 DENSE_SHARE = 0.4
@@ -76,7 +76,7 @@ def effort_for(scenario: Scenario, factor: float) -> Effort:
 
     return Effort(
         tuning_blocks=count(TUNING_VISITS, RULES_TRIED * len(DEMAND_LEVELS), 1, 8),
-        generations=count(TRAINING_VISITS, 2 * STEPS.days * STEPS.pairs, 1, 200),
+        generations=count(TRAINING_VISITS, 2 * STEPS.days * STEPS.pairs, 1, 140),
         stop_days=count(STOP_VISITS, 12, 6, 30),
     )
 
@@ -106,7 +106,7 @@ class Stages:
         start = load_policy(START, network, self.embeddings)
         assert isinstance(start, ActorPolicy)
         specs = self.specs(TUNING_SEEDS, self.effort.tuning_blocks)
-        days = staged_days(hashed, specs, Calibration())
+        days = staged_days(hashed, specs, Calibration(), thin=True)
         key = training_key(hashed, start, specs, self.effort.generations)
         with Progress(console=Console(stderr=True)) as progress:
             task = progress.add_task("Training", total=self.effort.generations)

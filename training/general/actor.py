@@ -1,33 +1,50 @@
-"""The small actor as a torch module, which is what gets exported."""
+"""Freezes the small actor to ONNX. `training/simulator/actor.py` has its formula."""
 
 import numpy as np
-import torch
-from torch import Tensor, nn
+from onnx import TensorProto, helper, numpy_helper
 
-from training.export import export_actor
 from training.general.evolution import EARLIEST_S, LONGEST_S
 from training.simulator.actor import HEADS, Weights
+from unbunch.bundle.actor import INPUT, OUTPUT
 from unbunch.core.features import UNIT_S
 
-
-class SmallActor(nn.Module):
-    def __init__(self, weights: Weights, max_hold_s: float = LONGEST_S) -> None:
-        super().__init__()
-        self.max_hold_s = max_hold_s
-        self.weight, self.bias, self.output = (
-            nn.Parameter(torch.tensor(np.ascontiguousarray(part)))
-            for part in (weights.rows[:, :-1].T, weights.rows[:, -1], weights.output)
-        )
-
-    def forward(self, features: Tensor) -> Tensor:
-        levels = torch.addmm(self.bias, features, self.weight)
-        sizes = [1] * HEADS + [len(self.output)]
-        linear, gain, floor, ceiling, hidden = torch.split(levels, sizes, 1)
-        hold = (linear + torch.relu(hidden) @ self.output[:, None]) * torch.relu(gain)
-        hold_s = UNIT_S * torch.minimum(torch.maximum(hold, floor), ceiling)
-        return hold_s.clamp(-EARLIEST_S, self.max_hold_s).squeeze(1)
+OPSET = 20
 
 
 def export_weights(weights: Weights, max_hold_s: float = LONGEST_S) -> bytes:
-    examples = np.random.default_rng(0).normal(size=(512, len(weights.inputs))).astype(np.float32)
-    return export_actor(SmallActor(weights, max_hold_s), examples)
+    """`read_weights` finds them again by their names."""
+    constants = {
+        "weight": weights.rows[:, :-1].T,
+        "bias": weights.rows[:, -1],
+        "output": weights.output,
+        "sizes": np.array([1] * HEADS + [len(weights.output)], np.int64),
+        "last_axis": np.array([1], np.int64),
+        "unit_s": np.array(UNIT_S, np.float32),
+        "least_s": np.array(-EARLIEST_S, np.float32),
+        "most_s": np.array(max_hold_s, np.float32),
+    }
+    node = helper.make_node
+    nodes = [
+        node("Gemm", [INPUT, "weight", "bias"], ["levels"]),
+        node("Split", ["levels", "sizes"], ["linear", "gain", "floor", "ceiling", "units"], axis=1),
+        node("Relu", ["units"], ["active"]),
+        node("Unsqueeze", ["output", "last_axis"], ["column"]),
+        node("Gemm", ["active", "column", "linear"], ["evening"]),
+        node("Relu", ["gain"], ["factor"]),
+        node("Mul", ["evening", "factor"], ["hold"]),
+        node("Max", ["hold", "floor"], ["floored"]),
+        node("Min", ["floored", "ceiling"], ["bounded"]),
+        node("Mul", ["bounded", "unit_s"], ["hold_s"]),
+        node("Clip", ["hold_s", "least_s", "most_s"], ["clipped_s"]),
+        node("Squeeze", ["clipped_s", "last_axis"], [OUTPUT]),
+    ]
+    graph = helper.make_graph(
+        nodes,
+        "small_actor",
+        [helper.make_tensor_value_info(INPUT, TensorProto.FLOAT, ["batch", len(weights.inputs)])],
+        [helper.make_tensor_value_info(OUTPUT, TensorProto.FLOAT, ["batch"])],
+        [numpy_helper.from_array(values, name) for name, values in constants.items()],
+    )
+    model = helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", OPSET)])
+    frozen: bytes = model.SerializeToString()
+    return frozen

@@ -78,7 +78,7 @@ def _score_s(trial: PlanTrial) -> float | None:
     if (retimed := trial.study.timetable(trial.option, trial.plan)) is None:
         return None
     scores_s = []
-    for stage, _, trace in trial.study.play(trial.option, retimed, trial.seeds):
+    for stage, _, trace in trial.study.play(trial.option, retimed, trial.seeds, thin=True):
         scenario = stage.scenario
         y_s = trace.ledger.y_s(scenario.end_s, scenario.network.holding.wait_weight)
         scores_s.append(stage.objective.value_s(y_s, trace.departure_s, trace.hold_s))

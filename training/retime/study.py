@@ -13,7 +13,7 @@ from training.retime.plan import TimetablePlan
 from training.retime.running_times import RunningTimes
 from training.retime.service import Service, describe_service
 from training.retime.timetable import Resources, Retimed, retime
-from training.simulator.stage import Stage, set_stage, stage_day
+from training.simulator.stage import Stage, set_stage, stage_day, thinned
 from unbunch.core.network_index import OperatingRules
 from unbunch.policies import Policy, load_policy
 from unbunch.results.comparison import NO_CONTROL
@@ -74,7 +74,7 @@ class RetimeStudy:
         return retime(*_parts(self.hashed), plan, option.resources)
 
     def play(
-        self, option: Option, retimed: Retimed | None, seeds: range
+        self, option: Option, retimed: Retimed | None, seeds: range, *, thin: bool = False
     ) -> Iterator[tuple[Stage, Day, Trace]]:
         """With no `retimed`, on today's timetable."""
         network = retimed.network if retimed else self.hashed.network
@@ -89,6 +89,7 @@ class RetimeStudy:
                 day = replay.of(day, _day(self.hashed, seeds[number - 1], self.conditions))
             else:
                 day = replace(day, scenario=stage.scenario)
+            day = thinned(day) if thin else day
             yield stage, day, run_fast(stage_day(stage, day), policy)
 
     def key(self, module: str, *inputs: object) -> str:

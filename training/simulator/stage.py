@@ -1,6 +1,6 @@
 """Sets a drawn day out as the arrays that the compiled loop works on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -12,7 +12,9 @@ from training.simulator.world import Bus, Clock, Leg, SimulatedVisit, StopQueue
 from unbunch.arrays import Floats, Ints
 from unbunch.core.network_index import empty_fleet, utc_offset_s
 from unbunch.core.tables import (
+    NEVER,
     NONE,
+    READY,
     CommonLine,
     Limits,
     LinePattern,
@@ -113,6 +115,23 @@ def set_stage(scenario: Scenario) -> Stage:
         feeder_edges=np.cumsum([0, *map(len, feeders)]),
         onward_edges=np.cumsum([0, *map(len, onward)]),
     )
+
+
+def thinned(day: Day) -> Day:
+    """For searches: where a bus is not held, its `ready` stands for its arrival and departure too.
+
+    Those only bring advice for a stop further on, which is given again there. The day runs about
+    twice as fast, and its objective stays within about 0.2%. A delayed feed does rely on them.
+    """
+    if day.conditions.event_delay_s:
+        return day
+    tables, timetable = day.scenario.network_index, day.scenario.timetable
+    passed = ~np.array([stop.control for stop in tables.pattern_stops])[timetable.pattern_stop]
+    passed &= aims_s(day) == -NEVER
+    passed[timetable.first_visit[1:] - 1] = False
+    reported = day.reported.copy()
+    reported[passed & reported[:, READY]] = np.arange(reported.shape[1]) == READY
+    return replace(day, reported=reported)
 
 
 def stage_day(

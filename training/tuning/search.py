@@ -50,8 +50,10 @@ RANGES: dict[str, Ranges] = {
         **LATENESS,
     },
 }
-ROUNDS = ((32, 1), *[(20, 1)] * 3, *[(20, 2)] * 5)
-"""The sets of constants that each tries, and a factor on its days."""
+MOSTLY_LOW = ("gain", "load_weight", "threshold_s", "max_lateness_s")
+"""Their best values are seldom high, so half of the search goes to the lowest quarter."""
+ROUNDS = ((6, 1), *[(4, 1)] * 3, *[(4, 2)] * 5)
+"""The sets of constants that each tries, for each of the rule's, and a factor on its days."""
 DAYS_SHARE = 1 / 12
 """Of the tuning days, which the rounds take in turn."""
 NEAR = 0.005
@@ -77,8 +79,8 @@ def search_rule(
     default, ranges = DEFAULT_RULES[name], ranges or RANGES[name]
     search, turn, leaders = CrossEntropy(len(ranges)), cycle(days), list[Floats]()
     for count, factor in ROUNDS:
-        these = list(islice(turn, min(factor * max(round(DAYS_SHARE * len(days)), 1), len(days))))
-        points = search.draw(count)
+        these = list(islice(turn, max(round(factor * DAYS_SHARE * len(days)), 1)))
+        points = search.draw(count * max(len(ranges), 2))
         rules = (_rule_at(default, ranges, point) for point in points)
         search.learn(points, np.array([fmean(score(d, rule) for d in these) for rule in rules]))
         leaders[:0] = search.ranked[:2]
@@ -92,7 +94,8 @@ def search_rule(
 def _rule_at(rule: Rule, ranges: Ranges, point: Floats) -> Rule:
     """`point` runs from 0 to 1 over each range."""
     low, high = np.array(list(ranges.values())).T
-    values = (low + point * (high - low)).round(3).tolist()
+    share = np.where([name in MOSTLY_LOW for name in ranges], point**2, point)
+    values = (low + share * (high - low)).round(3).tolist()
     return _with_constants(rule, dict(zip(ranges, values, strict=True)))
 
 
@@ -162,7 +165,7 @@ def _scaled(
 
 
 def _try_candidates(search: Search) -> list[Candidate]:
-    days = staged_days(search.hashed, search.specs, search.calibration)
+    days = staged_days(search.hashed, search.specs, search.calibration, thin=True)
     unheld_s, names = mean_objective_s(days, DEFAULT_RULES["none"]), RANGES[search.rule]
     return [
         Candidate(

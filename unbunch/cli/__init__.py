@@ -40,7 +40,7 @@ SUMMARIES = {
 }
 """Kept here so that `--help` imports none of the commands."""
 
-_SIM = ("gymnasium", "llvmlite", "numba", "onnx", "scipy")
+_SIM = ("filelock", "gymnasium", "llvmlite", "numba", "onnx", "scipy")
 EXTRAS = {
     "sim": _SIM,
     "train": (*_SIM, "matplotlib", "onnxscript", "torch"),
@@ -54,7 +54,7 @@ EXTRAS = {
 SUMO_LIBRARIES = "libx11-6 libxext6 libxrender1 libgl1 libatomic1 libexpat1"
 """SUMO links against these even when it opens no window."""
 
-NEEDS = {"audit": ("sim", "sumo"), "fit": ("train",), "stops": ("semantic",), "train": ("train",)}
+NEEDS = {"audit": ("sim", "sumo"), "fit": ("sim",), "stops": ("semantic",), "train": ("train",)}
 """The extras of commands for which the first missing module would not tell the whole story."""
 
 GC_THRESHOLD = 50_000

@@ -1,9 +1,8 @@
 import numpy as np
 import pytest
-import torch
 
 from tests.networks import line_network
-from training.general.actor import SmallActor
+from training.general.actor import export_weights
 from training.general.weights import read_weights
 from unbunch.bundle.actor import open_session
 from unbunch.bundle.store import read_bundle
@@ -23,10 +22,13 @@ def test_training_writes_a_bundle_that_serves_and_stays_near_its_warm_start(tmp_
 
 
 @pytest.mark.parametrize("batch", [1, 2, 300])
-def test_the_shipped_onnx_matches_torch(batch):
+def test_the_shipped_actor_and_its_export_follow_the_formula(batch):
     bundle = read_bundle("general")
-    shape = batch, len(bundle.manifest.features)
-    features = np.random.default_rng(batch).normal(size=shape).astype(np.float32)
-    expected = SmallActor(read_weights(bundle))(torch.from_numpy(features)).detach().numpy()
-    (served,) = open_session(bundle.onnx).run(None, {"features": features})
-    np.testing.assert_allclose(served, expected, atol=1e-3)
+    weights = read_weights(bundle)
+    features = np.random.default_rng(batch).normal(size=(batch, len(weights.inputs)))
+    linear, gain, floor, ceiling, *units = weights.rows @ np.c_[features, np.ones(batch)].T
+    hold = (linear + weights.output @ np.maximum(units, 0)) * np.maximum(gain, 0)
+    expected = np.clip(60 * np.minimum(np.maximum(hold, floor), ceiling), -180, 300)
+    for frozen in (bundle.onnx, export_weights(weights)):
+        (served,) = open_session(frozen).run(None, {"features": features.astype(np.float32)})
+        np.testing.assert_allclose(served, expected, atol=5e-3)
