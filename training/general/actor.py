@@ -1,6 +1,9 @@
 """Freezes the small actor to ONNX. `training/simulator/actor.py` has its formula."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
 from training.general.evolution import EARLIEST_S, LONGEST_S
@@ -13,7 +16,7 @@ OPSET = 20
 
 def export_weights(weights: Weights, max_hold_s: float = LONGEST_S) -> bytes:
     """`read_weights` finds them again by their names."""
-    constants = {
+    constants: dict[str, NDArray[Any]] = {
         "weight": weights.rows[:, :-1].T,
         "bias": weights.rows[:, -1],
         "output": weights.output,

@@ -20,10 +20,11 @@ from tests.networks import (
 from training.general.distribution import draw_network
 from training.general.weights import read_weights
 from training.simulator.simulation import Simulation
-from training.simulator.stage import set_stage, stage_day
+from training.simulator.stage import set_stage, stage_day, thinned
 from unbunch.bundle.inputs import INPUTS
 from unbunch.bundle.store import read_bundle
 from unbunch.control.controller import Controller
+from unbunch.core.network_index import OperatingRules, RouteRules
 from unbunch.core.observation import Observation
 from unbunch.core.rules import DEFAULT_RULES
 from unbunch.dispatch.limits_file import BUILT_IN
@@ -280,3 +281,21 @@ def test_an_actor_is_the_same_whatever_the_order_of_its_inputs():
     ]
     assert np.nansum(holds_s[0]) > 0
     np.testing.assert_array_equal(*holds_s)
+
+
+@pytest.mark.parametrize(
+    ("conditions", "between"),
+    [
+        ({}, [False, True, False]),
+        ({"events": ("departure",)}, [False, False, True]),
+        ({"event_delay_s": 20.0}, [True, True, True]),
+    ],
+)
+def test_a_thinned_day_drops_only_reports_that_a_prompt_ready_stands_for(conditions, between):
+    network = line_network()
+    held_at = frozenset({network.stops[2].id})
+    rules = OperatingRules(defaults=RouteRules(control_stops=held_at))
+    day = staged(network, rules=rules, **conditions).day
+    reported, last = thinned(day).reported, len(network.stops) - 1
+    assert reported[[1, 3]].tolist() == [between, between]
+    assert (reported[[0, 2, last]] == day.reported[[0, 2, last]]).all()
