@@ -30,7 +30,6 @@ EXPIRY_S = 15 * 60
 CROWDED_EXPIRY_S = 60
 """Once the limit is reached, a fleet idle for this long makes way for a new one."""
 HASHED_AT_ONCE = 1000
-FOLDED_AT_ONCE = 16
 
 
 class Simulations:
@@ -111,8 +110,9 @@ class Fleets:
         if isinstance(entry, BatchEntry):
             events, decisions = entry.unpack()
             fleet = self.use(entry.simulation_id, entry_id.stored_s)
-            # A joint policy puts a whole batch in order of time.
-            size = max(len(events), 1) if fleet.policy.joint else FOLDED_AT_ONCE
+            # A line's first event lists all its runs, which takes milliseconds. A joint policy
+            # puts a whole batch in order of time.
+            size = max(len(events), 1) if fleet.policy.joint else 1
             for first in range(0, len(events), size):
                 part = slice(first, first + size)
                 fleet.replay(events[part], decisions[part], entry_id.stored_s)

@@ -98,13 +98,13 @@ class Reloader:
                 self._access.keys = keys
                 service.subscriptions.end_all()  # Or a withdrawn key would keep its stream.
             self._failure = None
+            if service.fleet_store.fleets.fingerprint != before:
+                await free_gradually(*leftovers)
             await record_timetable(service)
             for warning in service.warnings():
                 log.warning(warning)
             served = {"network": service.live.network.name, "model": service.live.policy.label}
             log.info("reloaded", extra=served | {"by": by})
-            if service.fleet_store.fleets.fingerprint != before:
-                await free_gradually(*leftovers)
 
     async def _replace(self, by: str | None, announce: bool) -> tuple[list[Key], keeping.Leftovers]:
         """Gives the new keys, and the largest parts of the fleet that was replaced."""

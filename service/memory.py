@@ -1,7 +1,9 @@
 """Keeps Python's garbage collector and its threads from holding up answers."""
 
 import asyncio
+import ctypes
 import gc
+import platform
 import sys
 import weakref
 from collections.abc import Iterator
@@ -20,11 +22,16 @@ RELEASE_WAITS = 100
 SWITCH_INTERVAL_S = 0.0005
 """A request gives up the interpreter at each system call, and waits this long to get it back from
 a thread that is loading files."""
+M_MMAP_THRESHOLD, MAPPED_BYTES = -3, 256 * 1024
+"""For glibc's `mallopt`: a block this large goes back to the system once it is freed. Left alone,
+glibc raises that to 32 MB, and 10,000 buses keep 300 MB of the fleet that a reload replaced."""
 
 
 def tune_interpreter() -> None:
     gc.set_threshold(GC_THRESHOLD)
     sys.setswitchinterval(SWITCH_INTERVAL_S)
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, MAPPED_BYTES)
 
 
 @contextmanager

@@ -28,6 +28,8 @@ from unbunch.network.store import save_network
 
 WARM_UP_EVENTS = 80
 """For each bus: over two hours' service, after which as many runs are forgotten as are added."""
+THINNED_SHARE, THINNED_TO = 0.35, 5
+"""Of the earliest of those, one in five is sent. They are too old to be folded again."""
 CONSOLES = 4
 POLLS = [
     *(("/v1/routes", 1.0) for _ in range(CONSOLES)),
@@ -147,7 +149,8 @@ def warm_up(folder: Path, buses: int, events: pl.Series) -> None:
     save_network(network_of(buses), folder / "network.json")
     words = service(folder / "network.json", folder / "warming.sqlite")
     with started(*words, "--model=two-way") as server:
-        for body in batches(events, 256):
+        old = round(THINNED_SHARE * len(events))
+        for body in batches(pl.concat([events[:old:THINNED_TO], events[old:]]), 256):
             server.post("/v1/events", body)
         server.process.terminate()
         server.process.wait()

@@ -20,6 +20,7 @@ from service.journal.opening import chosen_fleet, open_journal
 from service.journal.runs import (
     Answered,
     acknowledged_s,
+    acknowledgements,
     latest_advice,
     reported_visits,
     run_visits,
@@ -122,7 +123,7 @@ def visit_rows(run: list[Answered], zone: ZoneInfo) -> Iterator[tuple[object, ..
 
 def decision_rows(run: list[Answered], zone: ZoneInfo) -> Iterator[tuple[object, ...]]:
     visits = reported_visits(run)
-    latest = latest_advice(run)
+    latest, seen = latest_advice(run), acknowledgements(run)
     for entry_id, time_s, decision, event, cause, _, listed, _ in run:
         if not listed:
             continue
@@ -165,7 +166,7 @@ def decision_rows(run: list[Answered], zone: ZoneInfo) -> Iterator[tuple[object,
             decision.follower_assumed,
             latest.get(decision.stop_sequence) is decision,
             *cause,
-            _time(acknowledged_s(run, decision), zone),
+            _time(acknowledged_s(seen, decision), zone),
         )
 
 

@@ -110,7 +110,7 @@ class _Visit:
 
 def run_visits(run: list[Answered]) -> Iterator[JournalVisit]:
     """A time that was not reported stays empty. Advice never stands in for one."""
-    vehicle_id, latest = run[0].decision.vehicle_id, latest_advice(run)
+    vehicle_id, latest, seen = run[0].decision.vehicle_id, latest_advice(run), acknowledgements(run)
     visits = reported_visits([each for each in run if each.decision.reason not in WITHDRAWN])
     for sequence, visit in sorted(visits.items()):
         at, arrival_s, departure_s = visit.at, visit.arrival_s, visit.departure_s
@@ -124,14 +124,18 @@ def run_visits(run: list[Answered]) -> Iterator[JournalVisit]:
             *(at.service_date, performed, at.trip_id, at.start_s, vehicle_id, at.stop_id, sequence),
             *(arrival_s, departure_s, visit.load, visit.ready_s, visit.interpolated_over_s),
             *_advice(advice := latest.get(sequence)),
-            acknowledged=acknowledged_s(run, advice) is not None if advice else None,
+            acknowledged=acknowledged_s(seen, advice) is not None if advice else None,
             departure_reported=visit.departure_s is not None,
         )
 
 
-def acknowledged_s(run: list[Answered], advice: Decision) -> float | None:
-    seen = (each for each in run if each.acknowledged and is_same_advice(each.decision, advice))
-    return next((each.time_s for each in seen), None)
+def acknowledgements(run: list[Answered]) -> list[Answered]:
+    return [each for each in run if each.acknowledged]
+
+
+def acknowledged_s(seen: list[Answered], advice: Decision) -> float | None:
+    """From a run's `acknowledgements`."""
+    return next((each.time_s for each in seen if is_same_advice(each.decision, advice)), None)
 
 
 def _advice(

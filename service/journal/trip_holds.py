@@ -55,6 +55,7 @@ def restore_trip_holds(fleet: Controller, journal: Journal, until: int) -> Steps
     """
     unread, trips = vehicle_ids(fleet), dict[str, _Trip]()
     latest_s = checked_s = None
+    stops: dict[StopName, StopName] = {}  # So that the buses of a line share its names.
     for entry_id, entry in entries_backwards(journal):
         yield
         if not unread:
@@ -76,7 +77,9 @@ def restore_trip_holds(fleet: Controller, journal: Journal, until: int) -> Steps
                 if type_ == "departure":
                     trip.left_s[at.stop_id, at.stop_sequence] = time_s
                 if decision.forward_target_s is not None:  # The model was asked.
-                    trip.advice.append(_advice_of(decision, time_s, type_))
+                    stop = decision.stop_id, decision.stop_sequence
+                    stop = stops.setdefault(stop, stop)
+                    trip.advice.append(_advice_of(decision, stop, time_s, type_))
         latest_s, checked_s = latest_s or now_s, checked_s or now_s
         if now_s < checked_s - KEEP_S / 10:
             checked_s = now_s
@@ -93,8 +96,8 @@ def restore_trip_holds(fleet: Controller, journal: Journal, until: int) -> Steps
             yield
 
 
-def _advice_of(decision: Decision, time_s: float, type_: str | None) -> _Advice:
-    stop, issued = (decision.stop_id, decision.stop_sequence), decision.hold_s > 0
+def _advice_of(decision: Decision, stop: StopName, time_s: float, type_: str | None) -> _Advice:
+    issued = decision.hold_s > 0
     ready_s = (decision.depart_at or time_s) - decision.hold_s
     hold_s = decision.shadow_hold_s or decision.hold_s
     return _Advice(stop, hold_s, issued, decision.provisional, ready_s, type_ == "ready")

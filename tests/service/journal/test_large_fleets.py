@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from service import forking, snapshots
-from service.fleets import FOLDED_AT_ONCE, Fleets
+from service.fleets import Fleets
 from service.journal.entries import BatchEntry, EntryId, read_snapshot
 from service.maintenance import build_days_ahead
 from tests.networks import DAY
@@ -77,9 +77,9 @@ def test_a_snapshot_is_still_saved_if_the_copy_fails(start, network, events, lar
 
 
 def test_a_large_batch_is_folded_in_steps_to_the_same_fleet(network, events):
-    live, batch = Controller(network, "welfare"), events[: 10 * FOLDED_AT_ONCE]
+    live, batch = Controller(network, "welfare"), events[:160]
     entry, fleets = BatchEntry.of(None, None, batch, live.handle(batch)), Fleets(live, "")
-    assert len(list(fleets.fold_in_steps(EntryId(1), entry))) == 10
+    assert len(list(fleets.fold_in_steps(EntryId(1), entry))) == 160
     assert (fleets.entry_id, fleets.unsaved) == (EntryId(1), len(batch))
     assert fleets.live.handle(events) == live.handle(events)
 
