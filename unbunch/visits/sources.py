@@ -6,7 +6,7 @@ import polars as pl
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
-from unbunch.delimited import PART_ROWS, column_name
+from unbunch.delimited import PART_ROWS, MissingColumnError, column_name
 from unbunch.errors import FeedError
 from unbunch.terminal import printable
 from unbunch.visits.cells import Reading
@@ -32,11 +32,14 @@ def read_parts(
     """
     waiting, rows = list[pl.DataFrame](), 0
     parts = _parts(files, chosen, columns, reading, trips)
-    for part in counted(parts, f"Reading {reading.notes.name}"):
-        waiting.append(part)
-        if (rows := rows + len(part)) >= PART_ROWS // 4:
-            yield pl.concat(waiting, how="diagonal", rechunk=True)
-            waiting, rows = [], 0
+    try:
+        for part in counted(parts, f"Reading {reading.notes.name}"):
+            waiting.append(part)
+            if (rows := rows + len(part)) >= PART_ROWS // 4:
+                yield pl.concat(waiting, how="diagonal", rechunk=True)
+                waiting, rows = [], 0
+    except MissingColumnError as error:
+        raise FeedError(f"{error}: give your own names, as in --column service_date=Date") from None
     if waiting:
         yield pl.concat(waiting, how="diagonal", rechunk=True)
 
@@ -85,7 +88,7 @@ def _parts(
                     each.with_columns(file=number) for each in positions
                 )
             elif absent := of_visits.missing_from(table.header):
-                raise FeedError(f"{file.name} has no column {', '.join(absent)}")
+                raise MissingColumnError(f"{file.name} has no column {', '.join(absent)}")
             else:
                 parts = table_visits(table, of_visits, reading)
             if (index != chosen[0] or len(chosen) < len(files)) and kind != notes.kind:

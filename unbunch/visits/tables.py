@@ -18,6 +18,7 @@ from unbunch.delimited import (
     PART_ROWS,
     Damage,
     Header,
+    MissingColumnError,
     column_name,
     find_header,
     read_rows,
@@ -117,7 +118,7 @@ def open_table(file: File, layouts: Sequence[TableLayout], notes: Notes) -> Iter
             )
             names = {column_name(column): column for column in source.collect_schema()}
         if absent := missing_from(list(names)):
-            raise FeedError(f"{file.name} has no column {', '.join(absent)}")
+            raise MissingColumnError(f"{file.name} has no column {', '.join(absent)}")
         yield RecordTable(file.name, list(names), partial(_parquet_rows, source, file.name, names))
 
 
