@@ -21,6 +21,8 @@ from unbunch.control.state import FleetState
 from unbunch.core.tables import Line, Links, Run, Visits
 
 _RUNS: Packing[Run] = Packing(Run, new_run)
+_LEARNED = ("left_s", "held_s", "connection_s", "skipped")
+"""The columns of visits that start at 0. The timetable gives the rest."""
 
 _Day = tuple[date, frozenset[int]]
 
@@ -36,13 +38,9 @@ class _TrackedRun(msgspec.Struct, array_like=True):
     start_time: str | None
     measured: int
     unissued: frozenset[int]
-    held_s: dict[int, float]
-    """By position, where the run has been held."""
-    connection_s: dict[int, float]
-    skipped: list[int]
     run: bytes
-    left_s: bytes | None
-    """As doubles. None: it has been removed, and only a bus still points to it."""
+    visits: list[bytes] | None
+    """Its part of each _LEARNED column, less the last zeros. None: only a bus still has it."""
 
 
 class _Registry(msgspec.Struct):
@@ -63,24 +61,27 @@ class _State(msgspec.Struct):
     registry: _Registry
     clock: msgspec.Raw
     expired_at_s: float
-    answers: list[tuple[Identity, tuple[float, bytes]]]
+    answers: dict[Identity, tuple[float, bytes]]
     headways: dict[str, bytes]
     ridership: bytes | None
     recent_holds: RecentHolds
     set_aside: bytes
 
 
-LAYOUT = repr([msgspec.inspect.type_info(_State), _RUNS.names, DECISIONS.names, *vars(Links())])
+LAYOUT = repr(
+    [msgspec.inspect.type_info(_State), _RUNS.names, DECISIONS.names, _LEARNED, *vars(Links())]
+)
 """Changes whenever a record gains or loses a field."""
 
 
 def dump_state(state: FleetState) -> bytes:
+    """Runs and answers go to msgspec as they are: a forked copy pays for all that Python reads."""
     return encode(
         _State(
             _dump_registry(state.registry),
             msgspec.Raw(encode(state.clock)),
             state.expired_at_s,
-            list(state.answers.given.items()),
+            state.answers.given,
             {route_id: recent.tobytes() for route_id, recent in state.regularity.recent.items()},
             state.ridership.platforms.tobytes() if state.ridership else None,
             state.recent_holds,
@@ -122,11 +123,8 @@ def _dump_registry(registry: RunRegistry) -> _Registry:
             tracked.start_time,
             tracked.measured,
             tracked.unissued,
-            _marked(registry.fleet.visits.held_s, tracked.run),
-            _marked(registry.fleet.visits.connection_s, tracked.run),
-            list(_marked(registry.fleet.visits.skipped, tracked.run)),
-            _RUNS.pack(tracked.run),
-            _left_times(registry, tracked.run) if index in registry.tracked_runs else None,
+            encode(tracked.run),
+            _learned(registry, tracked.run) if index in registry.tracked_runs else None,
         )
         for index, tracked in known.items()
     ]
@@ -154,18 +152,10 @@ def _dump_registry(registry: RunRegistry) -> _Registry:
     )
 
 
-def _marked(column: "array[Any]", run: Run) -> dict[int, float]:
-    """By position, those of a run's values that are not 0."""
-    values = column[run.first_visit : run.first_visit + run.last_position + 1]
-    return (
-        {position: value for position, value in enumerate(values) if value} if any(values) else {}
-    )
-
-
-def _left_times(registry: RunRegistry, run: Run) -> bytes:
-    """The rest of a visit is in the timetable."""
-    left_s = registry.fleet.visits.left_s
-    return left_s[run.first_visit : run.first_visit + run.position + 1].tobytes()
+def _learned(registry: RunRegistry, run: Run) -> list[bytes]:
+    columns = vars(registry.fleet.visits)
+    span = slice(run.first_visit, run.first_visit + run.last_position + 1)
+    return [columns[name][span].tobytes().rstrip(b"\0") for name in _LEARNED]
 
 
 def _restore_registry(registry: RunRegistry, saved: _Registry) -> None:
@@ -191,16 +181,10 @@ def _restore_registry(registry: RunRegistry, saved: _Registry) -> None:
             each.measured,
             each.unissued,
         )
-        if each.left_s is not None:
+        if each.visits is not None:
             _, visits = registry.records(scheduled, each.shift_s)
-            left_s = array("d", each.left_s)
-            visits.left_s[: len(left_s)] = left_s
-            for position, held_s in each.held_s.items():
-                visits.held_s[position] = held_s
-            for position, wait_s in each.connection_s.items():
-                visits.connection_s[position] = wait_s
-            for position in each.skipped:
-                visits.skipped[position] = True
+            for name, values in zip(_LEARNED, each.visits, strict=True):
+                memoryview(getattr(visits, name)).cast("B")[: len(values)] = values
             registry.enter(tracked, visits)
     for vehicle_id, (current, previous, time_s, advice) in saved.buses.items():
         decision = DECISIONS.unpack(advice) if advice else None
