@@ -25,15 +25,26 @@ def feature(formula: Formula) -> Formula:
 
 
 @kernel
+def at_most(value: float, high: float) -> float:
+    """Before Python 3.13, `min` and `max` would make the features a third slower."""
+    return high if high < value else value
+
+
+@kernel
+def at_least(value: float, low: float) -> float:
+    return low if low > value else value
+
+
+@kernel
 def _gap(obs: Observation, gap_s: float) -> float:
     """0 at the usual headway."""
-    return 1.5 * (min(gap_s / obs.mean_headway_s, 3.0) - 1.0)
+    return 1.5 * (at_most(gap_s / obs.mean_headway_s, 3.0) - 1.0)
 
 
 @kernel
 def _load(obs: Observation, riders: float) -> float:
     """0 at a third of the capacity."""
-    return 3.0 * min(riders / max(obs.capacity, 1.0), 1.2) - 1.0
+    return 3.0 * at_most(riders / at_least(obs.capacity, 1.0), 1.2) - 1.0
 
 
 @feature
@@ -56,7 +67,7 @@ def useful_evening(obs: Observation) -> float:
 
 @feature
 def load_cost(obs: Observation) -> float:
-    return min(load_cost_s(obs, 0.5) / (2.0 * UNIT_S), 3.0)
+    return at_most(load_cost_s(obs, 0.5) / (2.0 * UNIT_S), 3.0)
 
 
 @feature
@@ -142,7 +153,7 @@ def load_trend(obs: Observation) -> float:
 @feature
 def rate_here(obs: Observation) -> float:
     """This stop's share of the riders who come here and at the next stops."""
-    return min(5.0 * obs.arrival_rate / (obs.arrival_rate + obs.ahead_rate + 1e-9), 3.0) - 0.5
+    return at_most(5.0 * obs.arrival_rate / (obs.arrival_rate + obs.ahead_rate + 1e-9), 3.0) - 0.5
 
 
 @feature
@@ -154,7 +165,7 @@ def rate_ahead(obs: Observation) -> float:
 @feature
 def instability(obs: Observation) -> float:
     """How fast a gap grows through the extra riders that it gathers."""
-    return min(2.0 * obs.board_s * (obs.arrival_rate + obs.ahead_rate + 1e-9), 3.0) - 0.5
+    return at_most(2.0 * obs.board_s * (obs.arrival_rate + obs.ahead_rate + 1e-9), 3.0) - 0.5
 
 
 @feature
@@ -184,12 +195,12 @@ def few_controls(obs: Observation) -> float:
 
 @feature
 def noise(obs: Observation) -> float:
-    return min(math.sqrt(obs.variance_s) / 2.0, 3.0) - 1.0
+    return at_most(math.sqrt(obs.variance_s) / 2.0, 3.0) - 1.0
 
 
 @feature
 def loss(obs: Observation) -> float:
-    return min(5.0 * obs.loss, 2.0)
+    return at_most(5.0 * obs.loss, 2.0)
 
 
 @feature
@@ -199,17 +210,17 @@ def provisional(obs: Observation) -> float:
 
 @feature
 def nearly_full(obs: Observation) -> float:
-    return clip(4.0 * obs.load / max(obs.capacity, 1.0) - 3.0, 0.0, 1.0)
+    return clip(4.0 * obs.load / at_least(obs.capacity, 1.0) - 3.0, 0.0, 1.0)
 
 
 @feature
 def longest_hold(obs: Observation) -> float:
-    return min(obs.max_hold_s / 150.0, 3.0) - 0.4
+    return at_most(obs.max_hold_s / 150.0, 3.0) - 0.4
 
 
 @feature
 def shortest_hold(obs: Observation) -> float:
-    return min(obs.min_hold_s / UNIT_S, 2.0)
+    return at_most(obs.min_hold_s / UNIT_S, 2.0)
 
 
 @feature
@@ -232,7 +243,7 @@ def late_start_risk(obs: Observation) -> float:
 
 @feature
 def early_room(obs: Observation) -> float:
-    return min(obs.early_s / 120.0, 2.0)
+    return at_most(obs.early_s / 120.0, 2.0)
 
 
 @feature
@@ -248,7 +259,7 @@ def distrust(obs: Observation) -> float:
 @kernel
 def _sparseness(obs: Observation) -> float:
     """1 where the bus cannot be held again for eight minutes or more."""
-    return min(control_gap(obs), 1.0)
+    return at_most(control_gap(obs), 1.0)
 
 
 @feature
@@ -280,7 +291,7 @@ def sparse_second_gap(obs: Observation) -> float:
 @feature
 def bunched_ahead(obs: Observation) -> float:
     """1 right behind the leader, and 0 from half the usual headway on."""
-    return max(1.0 - 2.0 * obs.forward_headway_s / obs.mean_headway_s, 0.0)
+    return at_least(1.0 - 2.0 * obs.forward_headway_s / obs.mean_headway_s, 0.0)
 
 
 @feature
@@ -293,7 +304,9 @@ def clockwork(obs: Observation) -> float:
     """1 where both gaps are as scheduled, on a line whose running times hardly vary."""
     off_s = abs(obs.forward_headway_s - obs.forward_target_s)
     off_s += abs(obs.backward_headway_s - obs.backward_target_s)
-    return max(1.0 - 5.0 * off_s / obs.mean_headway_s, 0.0) * max(1.0 - obs.variance_s / 4.0, 0.0)
+    return at_least(1.0 - 5.0 * off_s / obs.mean_headway_s, 0.0) * at_least(
+        1.0 - obs.variance_s / 4.0, 0.0
+    )
 
 
 @feature
@@ -335,7 +348,7 @@ def late_room(obs: Observation) -> float:
 @feature
 def past_saving(obs: Observation) -> float:
     """Rises once the bus is so late that it will be late at every stop, held or not."""
-    lateness_s = min(obs.lateness_s, obs.end_lateness_s)
+    lateness_s = at_most(obs.lateness_s, obs.end_lateness_s)
     return clip((lateness_s - obs.on_time_until_s) / 180.0, 0.0, 2.0)
 
 
@@ -375,14 +388,14 @@ def _edge_price(obs: Observation, margin_s: float, trips: float) -> float:
 @feature
 def late_price(obs: Observation) -> float:
     lateness_s = (obs.lateness_s + obs.end_lateness_s) / 2.0 + 45.0
-    return min(_edge_price(obs, obs.on_time_until_s - lateness_s, 1.0 - obs.progress), 4.0)
+    return at_most(_edge_price(obs, obs.on_time_until_s - lateness_s, 1.0 - obs.progress), 4.0)
 
 
 @feature
 def early_price(obs: Observation) -> float:
     """What a hold gains at the window's other edge."""
     lateness_s = (obs.lateness_s + obs.end_lateness_s) / 2.0 + 45.0
-    return min(_edge_price(obs, lateness_s - obs.on_time_from_s, 1.0 - obs.progress), 4.0)
+    return at_most(_edge_price(obs, lateness_s - obs.on_time_from_s, 1.0 - obs.progress), 4.0)
 
 
 @feature
@@ -390,8 +403,8 @@ def next_trip_price(obs: Observation) -> float:
     """The part of a hold that the layover cannot take up makes all of the next trip later."""
     spare_s = obs.slack_s if obs.slack_s < NEVER else obs.layover_s - UNIT_S
     carried = clip(0.6 - spare_s / 360.0, 0.0, 1.0)
-    price = _edge_price(obs, obs.on_time_until_s - UNIT_S - max(-spare_s, 0.0), 2.0)
-    return min(carried * price / (1.2 - obs.progress), 4.0)
+    price = _edge_price(obs, obs.on_time_until_s - UNIT_S - at_least(-spare_s, 0.0), 2.0)
+    return at_most(carried * price / (1.2 - obs.progress), 4.0)
 
 
 @feature
@@ -404,7 +417,7 @@ def room_here(obs: Observation) -> float:
 def timing_cost(obs: Observation) -> float:
     """Rises with the share of the riders ahead who come by the timetable."""
     coming = (obs.arrival_rate + obs.downstream_rate) * obs.mean_headway_s
-    return min(4.0 * obs.timing_riders / (coming + 1e-9), 3.0)
+    return at_most(4.0 * obs.timing_riders / (coming + 1e-9), 3.0)
 
 
 @feature

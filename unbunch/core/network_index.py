@@ -96,7 +96,6 @@ class NetworkIndex:
     network: Network
     rules: OperatingRules
     layout: Layout
-    journeys: list[Floats]
     parameters: Parameters
     platforms: list[Platform]
     platform_stops: list[PlatformStop]
@@ -117,6 +116,11 @@ class NetworkIndex:
             for route, own in enumerate(rules)
             if own.terminal_dispatch
         }
+
+    @cached_property
+    def journeys(self) -> list[Floats]:
+        """By pattern. They are large, and a service has no use for them."""
+        return [journey_shares(pattern) for pattern in self.network.patterns]
 
     @cached_property
     def timepoints(self) -> list[tuple[int, ...]]:
@@ -149,14 +153,14 @@ def index_network(network: Network, rules: OperatingRules | None = None) -> Netw
     edges = np.searchsorted(layout.platform[order], np.arange(layout.platforms + 1)).tolist()
     platforms = [Platform(*edges[n : n + 2]) for n in range(layout.platforms)]
     stops = [PlatformStop(int(layout.pattern[at]), int(layout.position[at])) for at in order]
-    tables = NetworkIndex(network, rules, layout, journeys, parameters, platforms, stops)
+    tables = NetworkIndex(network, rules, layout, parameters, platforms, stops)
     resting = {network.patterns[t.pattern].route for t in network.trips if t.duty and t.duty.breaks}
     for route, _ in layout.lines:
         _add_limits(tables, rules.of(network.routes[route].id), route in resting)
     _add_limits(tables, rules.defaults)
     sharing = find_sharing(network, layout, journeys)
     for index, control in enumerate(_control_stops(tables)):
-        _add_pattern_stops(tables, index, control, sharing)
+        _add_pattern_stops(tables, index, control, journeys[index], sharing)
     _join_twins(tables)
     return tables
 
@@ -232,8 +236,10 @@ def _control_stops(tables: NetworkIndex) -> Iterator[Flags]:
         yield control
 
 
-def _add_pattern_stops(tables: NetworkIndex, index: int, control: Flags, sharing: Sharing) -> None:
-    network, journeys = tables.network, tables.journeys[index]
+def _add_pattern_stops(
+    tables: NetworkIndex, index: int, control: Flags, journeys: Floats, sharing: Sharing
+) -> None:
+    network = tables.network
     pattern, limits = network.patterns[index], tables.limits[tables.layout.line[index]]
     span = slice(*tables.layout.first_pattern_stop[index : index + 2])
     platforms, eligible = tables.layout.platform[span], sharing.eligible[span]
