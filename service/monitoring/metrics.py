@@ -118,7 +118,7 @@ class Metrics:
         if neutral := [each for each in new if each.neutral_embedding]:
             self._neutral.inc(len(neutral))
         for decision in new:
-            self._decisions.counts[source, decision.status, decision.reason] += 1
+            self._decisions.sums[source, decision.status, decision.reason] += 1
             if decision.reserve:
                 self._reserves.inc()
             if decision.reason is fallback or decision.shadow_reason is fallback:

@@ -3,10 +3,12 @@
 import random
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import product
 from weakref import WeakKeyDictionary
 
-from prometheus_client import CollectorRegistry, Counter
+from prometheus_client import CollectorRegistry
 
+from service.monitoring.tallies import Tally
 from unbunch.control.controller import Controller
 from unbunch.control.schedule import Schedule
 from unbunch.control.view.fleet import FleetView
@@ -40,20 +42,15 @@ class PredictionErrors:
     """It judges departures, which the fleet keeps for every stop, whatever the feed reports."""
 
     def __init__(self, registry: CollectorRegistry) -> None:
-        counter = partial(Counter, labelnames=["fleet", "predictor", "horizon"], registry=registry)
-        counters = (
-            counter("unbunch_predictions_checked", "Sampled predictions that have come true."),
-            counter("unbunch_prediction_error_seconds", "The sum of their absolute errors."),
-            counter("unbunch_predictions_accurate", "Those that the ETA score accepts."),
+        series = list(product(("live", "simulation"), PREDICTORS, (each.name for each in HORIZONS)))
+        tally = partial(Tally, registry, labels=("fleet", "predictor", "horizon"), series=series)
+        self._checked = tally(
+            "unbunch_predictions_checked", "Sampled predictions that have come true."
         )
-        self._series = {
-            (fleet, predictor, horizon): [
-                each.labels(fleet, predictor, horizon.name) for each in counters
-            ]
-            for fleet in ("live", "simulation")
-            for predictor in PREDICTORS
-            for horizon in HORIZONS
-        }
+        self._errors = tally(
+            "unbunch_prediction_error_seconds", "The sum of their absolute errors."
+        )
+        self._accurate = tally("unbunch_predictions_accurate", "Those that the ETA score accepts.")
         self._rounds: WeakKeyDictionary[Controller, _Rounds] = WeakKeyDictionary()
 
     def count(self, fleet: Controller, live: bool) -> None:
@@ -77,10 +74,10 @@ class PredictionErrors:
             times_s = sample.awaited.pop(position)
             if horizon := horizon_of(left_s[position] - sample.made_s):
                 for predictor, time_s in zip(PREDICTORS, times_s, strict=True):
-                    checked, error, accurate = self._series[fleet, predictor, horizon]
-                    checked.inc()
-                    error.inc(abs(left_s[position] - time_s))
-                    accurate.inc(horizon.accepts(left_s[position] - time_s))
+                    series, error_s = (fleet, predictor, horizon.name), left_s[position] - time_s
+                    self._checked.sums[series] += 1
+                    self._errors.sums[series] += abs(error_s)
+                    self._accurate.sums[series] += horizon.accepts(error_s)
 
 
 def _sample(schedule: Schedule, prediction: Prediction, now_s: float) -> _Sample:

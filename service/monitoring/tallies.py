@@ -4,8 +4,8 @@ prometheus_client's own take a lock for each value, and were a third of the serv
 event outside the controller.
 """
 
-import collections
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
 
@@ -17,15 +17,23 @@ Labels = tuple[str, ...]
 
 
 class Tally(Collector):
-    def __init__(self, registry: CollectorRegistry, name: str, words: str, labels: Labels) -> None:
+    def __init__(
+        self,
+        registry: CollectorRegistry,
+        name: str,
+        words: str,
+        labels: Labels,
+        series: Iterable[Labels] = (),
+    ) -> None:
+        """`series` start at 0. Others start when they are first added to."""
         self._name, self._words, self._labels = name, words, labels
-        self.counts: collections.Counter[Labels] = collections.Counter()
+        self.sums = defaultdict(float, dict.fromkeys(series, 0.0))
         registry.register(self)
 
     def collect(self) -> Iterator[Metric]:
         family = CounterMetricFamily(self._name, self._words, labels=self._labels)
-        for labels, count in self.counts.items():
-            family.add_metric(list(map(str, labels)), count)
+        for labels, total in self.sums.items():
+            family.add_metric(list(map(str, labels)), total)
         yield family
 
 
