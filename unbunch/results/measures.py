@@ -182,4 +182,5 @@ def record_episode(model: str, day: Day, trace: Trace, **extra: Any) -> Episode:
     measures = measure(day.scenario, trace)
     objective_s = objective_for(day.scenario).value_s(measures.y_s, trace.departure_s, trace.hold_s)
     result = names | asdict(measures) | {"objective": objective_s} | extra
-    return Episode(result, trace.arrival_s, trace.departure_s, trace.hold_s)
+    # Copies, or an episode would keep the whole of its simulation's tables alive.
+    return Episode(result, trace.arrival_s.copy(), trace.departure_s.copy(), trace.hold_s.copy())
