@@ -171,8 +171,9 @@ def _evidence(pair: Pair) -> str:
 def print_comparison(comparison: Comparison) -> None:
     console = Console(highlight=False, markup=False, emoji=False)
     service = [OBJECTIVE, *comparison.service_columns]
-    # Three tables, so that each fits 80 columns beside a model's name.
-    for columns in filter(None, (list(COLUMNS), service[:5], service[5:])):
+    # So that each table fits 80 columns beside a model's name.
+    parts = [service] if len(service) <= 7 else [service[:5], service[5:]]
+    for columns in (list(COLUMNS), *parts):
         means = terminal_table(["Model"], [column.brief for column in columns])
         for model, figures in comparison.means.items():
             means.add_row(printable(model), *(each.show(figures[each.key]) for each in columns))
