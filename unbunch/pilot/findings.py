@@ -153,8 +153,8 @@ def _after_doubt(found: PilotFindings) -> Iterator[str]:
     if wait.low is not None and wait.off and wait.off > 0:
         yield f"A cut in excess wait of more than {max(-wait.low / wait.off, 0):.0%} is ruled out."
     yield (
-        "If a smaller one is worth finding, draw a longer plan. `unbunch pilot plan --records` "
-        "says how many days it needs."
+        "To find a cut too small for this pilot to show, draw a longer plan. "
+        "`unbunch pilot plan --records` says how many days it needs."
     )
 
 
