@@ -1,6 +1,7 @@
 """Starts a server on a core of its own, and reads what it has used. Linux only."""
 
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -43,6 +44,10 @@ class Server:
         status = Path(f"/proc/{self.process.pid}/status").read_text()
         return int(status.partition(f"{field}:")[2].split()[0]) * 1024 / 1e6
 
+    def signal_all(self, number: signal.Signals) -> None:
+        """With all that it started."""
+        os.killpg(self.process.pid, number)
+
     def connect(self) -> HTTPConnection:
         return HTTPConnection("127.0.0.1", self.port, timeout=START_S)
 
@@ -78,7 +83,7 @@ def started(*words: object, health: str = "/readyz") -> Iterator[Server]:
         yield server
     finally:
         with suppress(ProcessLookupError):
-            os.killpg(process.pid, 9)
+            server.signal_all(signal.SIGKILL)
         process.wait()
 
 

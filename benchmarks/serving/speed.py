@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
+from signal import SIGCONT, SIGSTOP
 from statistics import median
 from tempfile import TemporaryDirectory
 
@@ -100,6 +101,7 @@ def measure(rounds: int, seconds: int, peer: bool) -> dict[str, list[Load]]:
         if peer:
             print(f"LitServe does best with: {' '.join(best := best_peer(rows)) or 'its defaults'}")
             litserve = start(started("benchmarks.serving.peer", *best, health="/health"))
+            litserve.signal_all(SIGSTOP)  # It polls while idle, on the core that the others need.
         save_network(fleet_network(BUSES), network := Path(folder, "network.json"))
         ours = start(started(*service(network, Path(folder, "journal.sqlite"))))
         floor = start(started("benchmarks.serving.floor"))
@@ -107,7 +109,9 @@ def measure(rounds: int, seconds: int, peer: bool) -> dict[str, list[Load]]:
         stream = Stream(ours)
         for _ in range(rounds):
             if peer:
+                litserve.signal_all(SIGCONT)
                 loads["peer"].append(drive(litserve, "/predict", rows, CONNECTIONS, seconds, True))
+                litserve.signal_all(SIGSTOP)
             for n in (CONNECTIONS, 1):
                 loads[f"single {n}"].append(stream.drive(1, n, seconds))
                 loads[f"syncing {n}"].append(drive(syncing, PATH, singles, n, seconds, True))

@@ -39,7 +39,7 @@ POLLS = [
 ]
 """With the seconds between two."""
 PHASES = ("snapshot", "reload", "timetable", "day")
-SETTLING_S = 10.0
+SETTLING_S = 5.0
 
 
 def network_of(buses: int) -> Network:
@@ -179,7 +179,7 @@ def main(
                 f"{buses:,} buses: ready in {server.ready_s:.1f} s ({server.cpu_s():.1f} s of CPU)"
             )
             print("| Through | Takes | Answers | Median | p99 | Slowest | Most CPU | Memory |")
-            print("|---" * 8)
+            print("|---" * 8 + "|")
             with closing(run := Run(server, folder, events.slice(warm), buses)):
                 for name in (name for name in PHASES if name in (phase or PHASES)):
                     getattr(run, name)()

@@ -1,6 +1,6 @@
 """The API's routes. All are async, so that only the event loop calls the HoldingService."""
 
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Annotated, Any
 
@@ -9,6 +9,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import PlainTextResponse, StreamingResponse
 from fastapi.routing import APIRoute
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from starlette.routing import request_response
 from typing_extensions import TypedDict
 
 from service.answers import Answer, Standing, answer_of, command_of, encode, local_time
@@ -55,11 +56,12 @@ class EventStream(StreamingResponse):
 class RequestRoute(APIRoute):
     """For an endpoint that takes the Request and gives a Response, so has nothing to be injected.
 
-    See https://fastapi.tiangolo.com/how-to/custom-request-and-route/.
+    FastAPI describes it, and it is served as Starlette serves its own.
     """
 
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        return self.endpoint
+    def __init__(self, *arguments: Any, **settings: Any) -> None:
+        super().__init__(*arguments, **settings)
+        self.app = request_response(self.endpoint)
 
 
 def add_feed_routes(app: FastAPI, service: HoldingService) -> None:
