@@ -102,7 +102,7 @@ class Run:
                 times_s.append(time.perf_counter() - start_s)
                 cpu_s.append(self.server.threads_cpu_s() - start_cpu_s)
                 assert b'"advised"' in answer or b'"skipped"' in answer, answer
-                if until_s is None and not sent % 50 and done():
+                if until_s is None and done():
                     until_s = time.monotonic() + SETTLING_S
                 if until_s and time.monotonic() > until_s:
                     break

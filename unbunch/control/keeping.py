@@ -76,7 +76,7 @@ def service_dates(fleet: Controller) -> set[date]:
 
 
 def leftovers(fleet: Controller) -> Leftovers:
-    """Freed all at once, those of 10,000 buses would keep answers waiting for 150 ms."""
+    """Freed all at once, those of 10,000 buses would keep answers waiting for over 100 ms."""
     registry, network = fleet.state.registry, fleet.network
     tables = network.trips, network.stops, registry.schedule.network_index.pattern_stops
     return weakref.ref(registry), [registry.tracked_runs, [registry.schedule], *map(list, tables)]
