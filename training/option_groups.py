@@ -39,8 +39,33 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
 
 
 @dataclass(frozen=True)
-class Street:
-    """The agency's drivers and feed."""
+class Feed:
+    """What the agency's buses report."""
+
+    events: options.Events = None
+    event_loss: options.EventLoss = 0.0
+    event_delay: options.EventDelay = 0.0
+    no_loads: options.NoLoads = False
+    reporting: options.Reporting = 1.0
+
+
+@dataclass(frozen=True)
+class Days(Feed):
+    """With their riders and drivers."""
+
+    demand: options.Demands = None
+    drained: options.Drained = False
+    compliance: options.Compliance = 1.0
+
+    def conditions(self) -> Conditions:
+        """At the usual demand."""
+        given: dict[str, Any] = vars(self) | {"demand": 1.0}
+        return options.conditions_from(**given)
+
+
+@dataclass(frozen=True)
+class Street(Feed):
+    """With the agency's own drivers."""
 
     compliance: Annotated[
         float | None,
@@ -49,11 +74,6 @@ class Street:
             rich_help_panel="Conditions",
         ),
     ] = None
-    events: options.Events = None
-    event_loss: options.EventLoss = 0.0
-    event_delay: options.EventDelay = 0.0
-    no_loads: options.NoLoads = False
-    reporting: options.Reporting = 1.0
 
     def conditions(self, measured_compliance: float | None = None) -> Conditions:
         """With drained demand."""

@@ -10,7 +10,7 @@ from typing_extensions import TypedDict
 from service.console.facts import Describer, tenths
 from service.console.stop_order import place_between
 from unbunch.control.schedule import Schedule
-from unbunch.control.view.records import Spacing
+from unbunch.control.view.records import GapKind
 from unbunch.network.corridors import Corridor, find_corridors
 
 ByLine = Mapping[int, Sequence[Corridor]]
@@ -27,7 +27,7 @@ class SharedBus(TypedDict):
     leader_route_name: str | None
     headway_s: float | None
     target_s: float
-    spacing: Spacing | None
+    spacing: GapKind | None
 
 
 class SharedStreet(TypedDict):

@@ -9,7 +9,7 @@ from service.answers import Answer, answer_of, local_time
 from service.holding import HoldingService
 from unbunch.control.controller import Controller
 from unbunch.control.decisions import Decision
-from unbunch.control.view.records import BusView, ConnectionWait, Relief, RunView, Spacing
+from unbunch.control.view.records import BusView, ConnectionWait, GapKind, Relief, RunView
 from unbunch.network.model import Trip
 
 
@@ -87,7 +87,7 @@ class BusFacts(AdviceFacts):
     leader_id: str | None
     leader_assumed: bool
     follower_assumed: bool
-    spacing: Spacing | None
+    spacing: GapKind | None
     relief: ReliefFacts | None
     paused: bool
     closed_stops: list[str]

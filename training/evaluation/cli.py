@@ -18,9 +18,9 @@ from training.evaluation.episodes import (
     run_episodes,
 )
 from training.evaluation.specs import Simulator, hash_network, scenario_of
-from training.options import Cache, CalibrationFile, FirstSeed, RayAddress, Workers
+from training.option_groups import Days, Machines, with_groups
+from training.options import CalibrationFile, FirstSeed
 from unbunch.network.store import load_network
-from unbunch.pool import Pool
 from unbunch.results.report import write_results
 from unbunch.results.summary import print_summary
 from unbunch.results.verdict import print_comparison
@@ -30,6 +30,7 @@ app = typer.Typer()
 
 
 @app.command()
+@with_groups
 def evaluate(
     scenario: options.ScenarioName,
     out: Annotated[Path, typer.Option(file_okay=False, help="The folder for the results.")],
@@ -48,30 +49,14 @@ def evaluate(
     trial: Annotated[
         bool, typer.Option("--trial", help="Confirm nothing, and allow tuning and training seeds.")
     ] = False,
-    demand: options.Demands = None,
-    drained: options.Drained = False,
-    compliance: options.Compliance = 1.0,
-    events: options.Events = None,
-    event_loss: options.EventLoss = 0.0,
-    event_delay: options.EventDelay = 0.0,
-    no_loads: options.NoLoads = False,
-    reporting: options.Reporting = 1.0,
     calibration: CalibrationFile = None,
-    cache: Cache = None,
-    workers: Workers = None,
-    ray: RayAddress = None,
+    *,
+    days: Days,
+    machines: Machines,
 ) -> None:
     """Compare models with today's service on the same days. Run it again to resume."""
-    conditions = options.conditions_from(
-        drained=drained,
-        compliance=compliance,
-        events=events,
-        event_loss=event_loss,
-        event_delay=event_delay,
-        no_loads=no_loads,
-        reporting=reporting,
-    )
-    specs = block_specs(first_seed, blocks, demand_levels(conditions, demand))
+    conditions = days.conditions()
+    specs = block_specs(first_seed, blocks, demand_levels(conditions, days.demand))
     if not trial:
         require_fresh(specs)
     model_set, network = read_model_set(model or ["general"]), load_network(scenario)
@@ -81,7 +66,7 @@ def evaluate(
     jobs += plan_today(hashed, simulator, specs, fitted)
     prepared = scenario_of(hashed)
     make_folder(out)
-    episodes = run_episodes(jobs, cache or out / "cache", "Episodes", Pool(workers, ray))
+    episodes = run_episodes(jobs, machines.cache_by(out), "Episodes", machines.pool)
     if trial:
         episodes = [replace(each, result=each.result | {"trial": True}) for each in episodes]
     comparison = write_results(

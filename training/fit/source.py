@@ -20,7 +20,7 @@ from unbunch.gtfs import import_gtfs_with_notes
 from unbunch.gtfs.options import Strict
 from unbunch.gtfs.summary import summarise
 from unbunch.network.built_in import BUILT_IN
-from unbunch.network.calendar import calendars_on, service_span
+from unbunch.network.calendar import DATE_FORMATS, calendars_on, service_span
 from unbunch.network.carry_over import carry_over
 from unbunch.network.checks import check_network
 from unbunch.network.model import Network
@@ -61,7 +61,7 @@ class Source:
     date: Annotated[
         datetime | None,
         typer.Option(
-            formats=["%Y-%m-%d", "%Y%m%d"],
+            formats=DATE_FORMATS,
             help="The timetable to simulate. Default: the busiest weekday.",
         ),
     ] = None

@@ -21,6 +21,8 @@ from training.retime.study import (
     RetimeStudy,
 )
 from training.retime.timetable import Retimed
+from unbunch.core.network_index import OperatingRules
+from unbunch.network.model import Network
 from unbunch.network.timetable import NO_RUN, Timetable
 from unbunch.pool import Pool
 from unbunch.results.comparison import Comparison, Outcome, compare
@@ -46,6 +48,8 @@ class Result:
     """From each block's start until it ends, by the timetable or later, with its layovers."""
     crowding: float
     """The load of the bus that the average rider is on."""
+    short_breaks: int
+    """Layovers that are shorter than the break which the operating rules give a driver."""
 
 
 @dataclass(frozen=True)
@@ -124,7 +128,15 @@ def _result(run: _Run, days: Sequence[Mapping[str, Any]]) -> Result:
         scheduled_bus_hours=float((until_s - from_s).sum()) / 3600,
         bus_hours=fmean(day["block_hours"] for day in days),
         crowding=fmean(day["crowding"] for day in days),
+        short_breaks=count_short_breaks(network, timetable, run.study.hashed.rules),
     )
+
+
+def count_short_breaks(network: Network, timetable: Timetable, rules: OperatingRules) -> int:
+    by_pattern = [rules.of(network.routes[p.route].id).limits.min_break_s for p in network.patterns]
+    layover_s = timetable.start_s[timetable.next] - timetable.end_s
+    short = layover_s < np.array(by_pattern)[timetable.pattern]
+    return int(np.count_nonzero(short & (timetable.next != NO_RUN) & ~timetable.through))
 
 
 def recommend(results: Mapping[str, Result], comparison: Comparison) -> Result:
@@ -168,11 +180,14 @@ def _explain(
             "hold the buses" if chosen.option.holds else "do not hold the buses"
         )
         extra = chosen.bus_hours / today.bus_hours - 1
+        breaks = "every driver's break"
+        if chosen.short_breaks:
+            breaks = f"all but {chosen.short_breaks} of the drivers' breaks, at fixed trips"
         reasons.append(
             f"With the new timetable{' and holding' * chosen.option.holds}, {effect(name)}. "
             f"It takes {chosen.buses} buses, {chosen.trips} trips and "
             f"{abs(extra):.1%} {'more' if extra > 0 else 'fewer'} bus-hours, and leaves time for "
-            "every driver's break. The drivers' duties must be cut again."
+            f"{breaks}. The drivers' duties must be cut again."
         )
     if name == BOTH and SAME_HOURS in results:
         reasons.append(f"With no more bus-hours, {effect(SAME_HOURS)}.")

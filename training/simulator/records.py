@@ -58,8 +58,8 @@ def empty_lists(count: int, longest: int) -> NDArray[np.int64]:
     return np.zeros((count, 1 + longest), np.int64)
 
 
-def unpack(kind: type[Record], records: Records, index: int = 0) -> Record:
-    return kind(*records[index].item())
+def unpack(kind: type[Record], records: Records) -> Record:
+    return kind(*records[0].item())
 
 
 def clone(records: Records) -> Records:

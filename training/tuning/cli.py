@@ -21,11 +21,11 @@ from training.evaluation.episodes import (
     tuning_specs,
 )
 from training.evaluation.specs import Simulator, hash_network, scenario_of
-from training.options import Cache, CalibrationFile, RayAddress, Workers
+from training.option_groups import Days, Machines, with_groups
+from training.options import CalibrationFile
 from training.tuning.search import RANGES, Candidate, Search, choose, run_searches, shortlist
 from unbunch.errors import ModelError
 from unbunch.network.store import load_network, save_network
-from unbunch.pool import Pool
 from unbunch.results.comparison import NO_CONTROL
 from unbunch.results.measures import Episode
 from unbunch.scenarios import options
@@ -35,6 +35,7 @@ app = typer.Typer()
 
 
 @app.command()
+@with_groups
 def tune(
     scenario: options.ScenarioName,
     out: Annotated[Path, typer.Option(dir_okay=False, help="The network file to write.")],
@@ -48,50 +49,34 @@ def tune(
     candidates: Annotated[int, typer.Option(min=1, help="For each rule, to run in SUMO.")] = 6,
     sumo_days: Annotated[int, typer.Option(min=1, max=1000, help="Days for each candidate.")] = 3,
     limits: options.Limits = None,
-    demand: options.Demands = None,
-    drained: options.Drained = False,
-    compliance: options.Compliance = 1.0,
-    events: options.Events = None,
-    event_loss: options.EventLoss = 0.0,
-    event_delay: options.EventDelay = 0.0,
-    no_loads: options.NoLoads = False,
-    reporting: options.Reporting = 1.0,
     calibration: CalibrationFile = None,
-    cache: Cache = None,
-    workers: Workers = None,
-    ray: RayAddress = None,
+    *,
+    days: Days,
+    machines: Machines,
 ) -> None:
     """Tune the rules' constants, and write the network with them. Run it again to resume."""
     rules = list(dict.fromkeys(rule or RANGES))
     if unknown := [name for name in rules if name not in RANGES]:
         raise ModelError(f"cannot tune {unknown[0]!r}: the rules are {', '.join(RANGES)}")
-    conditions = options.conditions_from(
-        drained=drained,
-        compliance=compliance,
-        events=events,
-        event_loss=event_loss,
-        event_delay=event_delay,
-        no_loads=no_loads,
-        reporting=reporting,
-    )
-    levels, fitted = demand_levels(conditions, demand), read_calibration(calibration)
+    conditions = days.conditions()
+    levels, fitted = demand_levels(conditions, days.demand), read_calibration(calibration)
     network = load_network(scenario)
     hashed = hash_network(network, options.rules_from(limits, network))
-    cache = cache or out.with_name(f"{out.name}.cache")
+    cache = machines.cache or out.with_name(f"{out.name}.cache")
     scenario_of(hashed)  # A network with no trips fails here, before any folder is made.
     make_folder(out.parent)
     make_folder(cache)
 
-    specs, pool = tuple(block_specs(TUNING_SEEDS, blocks, levels)), Pool(workers, ray)
+    specs, pool = tuple(block_specs(TUNING_SEEDS, blocks, levels)), machines.pool
     rivals = 2 * candidates if simulator is Simulator.SUMO else 0
     tried = run_searches([Search(hashed, fitted, r, specs, rivals) for r in rules], cache, pool)
     listed = [shortlist(tried[name], candidates) for name in rules]
     chosen, sumo = [each[0] for each in listed], dict[str, float]()
     if simulator is Simulator.SUMO:
         models = [NO_CONTROL, *(candidate.model for each in listed for candidate in each)]
-        days = tuning_specs(sumo_days, levels)
-        in_sumo = plan_jobs(hashed, Simulator.SUMO, models, days)
-        in_fast = plan_jobs(hashed, Simulator.FAST, models, days, fitted)
+        few = tuning_specs(sumo_days, levels)
+        in_sumo = plan_jobs(hashed, Simulator.SUMO, models, few)
+        in_fast = plan_jobs(hashed, Simulator.FAST, models, few, fitted)
         sumo = objective_changes(run_episodes(in_sumo, cache, "SUMO", pool))
         fast = objective_changes(run_episodes(in_fast, cache, "Fast simulator", pool))
         chosen = [choose(each, sumo, fast) for each in listed]

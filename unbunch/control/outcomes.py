@@ -24,39 +24,36 @@ def advised(
     advice, failure, neutral_embedding = answer
     # A limit never hides a failing actor.
     reason = Reason.FALLBACK if failure and obs.in_hours else _REASONS[advice.cause]
-    # By position: keywords would double the time that this takes.
-    decision = Decision(
-        Status.ADVISED,
-        reason,
-        model,
-        vehicle_id,
-        route_id,
-        stop_id,
-        stop_sequence,
-        obs.provisional,
-        advice.hold_s,
-        None if stop_sequence is None else advice.depart_at_s,
-        advice.proposal_s,
-        advice.calibrated_s,
-        advice.cause == RESERVE
-        or (advice.hold_s > max(advice.calibrated_s, 0.0) and not obs.revising),
-        obs.forward_headway_s if obs.leader_known else None,
-        obs.backward_headway_s if obs.follower_known else None,
-        obs.forward_target_s,
-        obs.backward_target_s,
-        failure,
-        neutral_embedding,
-    )
-    decision.leader_assumed = obs.leader_assumed
-    decision.follower_assumed = obs.follower_assumed
-    decision.next_trip_id = next_trip_id
-    decision.ready_at = None if stop_sequence is None else obs.ready_s
-    if obs.wait:
-        decision.wait = wait_of(obs.wait, obs.ready_s)
     # With no hold left, a wait is what sets the departure time.
     waits = advice.cause <= RESERVE or (obs.wait and advice.depart_at_s == obs.ready_s)
-    decision.adjusted_by = WAITS[obs.wait] if waits else CAUSES[advice.cause]
-    return decision
+    raised = advice.hold_s > max(advice.calibrated_s, 0.0) and not obs.revising
+    return Decision(
+        status=Status.ADVISED,
+        reason=reason,
+        model=model,
+        vehicle_id=vehicle_id,
+        route_id=route_id,
+        stop_id=stop_id,
+        stop_sequence=stop_sequence,
+        provisional=obs.provisional,
+        hold_s=advice.hold_s,
+        depart_at=None if stop_sequence is None else advice.depart_at_s,
+        proposal_s=advice.proposal_s,
+        calibrated_s=advice.calibrated_s,
+        reserve=advice.cause == RESERVE or raised,
+        forward_headway_s=obs.forward_headway_s if obs.leader_known else None,
+        backward_headway_s=obs.backward_headway_s if obs.follower_known else None,
+        forward_target_s=obs.forward_target_s,
+        backward_target_s=obs.backward_target_s,
+        detail=failure,
+        neutral_embedding=neutral_embedding,
+        adjusted_by=WAITS[obs.wait] if waits else CAUSES[advice.cause],
+        leader_assumed=obs.leader_assumed,
+        follower_assumed=obs.follower_assumed,
+        wait=wait_of(obs.wait, obs.ready_s),
+        next_trip_id=next_trip_id,
+        ready_at=None if stop_sequence is None else obs.ready_s,
+    )
 
 
 def unasked(model: str, step: Step) -> Decision:

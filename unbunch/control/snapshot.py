@@ -78,14 +78,16 @@ def dump_state(state: FleetState) -> bytes:
     """Runs and answers go to msgspec as they are: a forked copy pays for all that Python reads."""
     return encode(
         _State(
-            _dump_registry(state.registry),
-            msgspec.Raw(encode(state.clock)),
-            state.expired_at_s,
-            state.answers.given,
-            {route_id: recent.tobytes() for route_id, recent in state.regularity.recent.items()},
-            state.ridership.platforms.tobytes() if state.ridership else None,
-            state.recent_holds,
-            EVENTS.pack_all(state.set_aside.values()),
+            registry=_dump_registry(state.registry),
+            clock=msgspec.Raw(encode(state.clock)),
+            expired_at_s=state.expired_at_s,
+            answers=state.answers.given,
+            headways={
+                route_id: recent.tobytes() for route_id, recent in state.regularity.recent.items()
+            },
+            ridership=state.ridership.platforms.tobytes() if state.ridership else None,
+            recent_holds=state.recent_holds,
+            set_aside=EVENTS.pack_all(state.set_aside.values()),
         )
     )
 
@@ -113,18 +115,18 @@ def _dump_registry(registry: RunRegistry) -> _Registry:
         known.update((tracked.index, tracked) for tracked in (bus.current, bus.previous) if tracked)
     tracked_runs = [
         _TrackedRun(
-            index,
-            days.setdefault(tracked.scheduled.day, len(days)),
-            tracked.scheduled.run,
-            tracked.extra,
-            tracked.shift_s,
-            tracked.vehicle_id,
-            tracked.guessed,
-            tracked.start_time,
-            tracked.measured,
-            tracked.unissued,
-            encode(tracked.run),
-            _learned(registry, tracked.run) if index in registry.tracked_runs else None,
+            index=index,
+            day=days.setdefault(tracked.scheduled.day, len(days)),
+            scheduled=tracked.scheduled.run,
+            extra=tracked.extra,
+            shift_s=tracked.shift_s,
+            vehicle_id=tracked.vehicle_id,
+            guessed=tracked.guessed,
+            start_time=tracked.start_time,
+            measured=tracked.measured,
+            unissued=tracked.unissued,
+            run=encode(tracked.run),
+            visits=_learned(registry, tracked.run) if index in registry.tracked_runs else None,
         )
         for index, tracked in known.items()
     ]
@@ -138,17 +140,19 @@ def _dump_registry(registry: RunRegistry) -> _Registry:
         for vehicle_id, bus in registry.buses.items()
     }
     return _Registry(
-        [(day.date, day.calendars) for day in days],
-        tracked_runs,
-        buses,
-        registry.fleet.listed,
-        registry.fleet.lines,
-        {name: column.tobytes() for name, column in vars(registry.fleet.links).items()},
-        {line: list(steps) for line, steps in registry.steps.items()},
-        [(line, (day.date, day.calendars)) for (line, _), day in registry.stand_ins.items()],
-        registry.next_run,
-        len(registry.fleet.visits),
-        registry.vacant,
+        days=[(day.date, day.calendars) for day in days],
+        tracked_runs=tracked_runs,
+        buses=buses,
+        listed=registry.fleet.listed,
+        lines=registry.fleet.lines,
+        links={name: each.tobytes() for name, each in vars(registry.fleet.links).items()},
+        steps={line: list(steps) for line, steps in registry.steps.items()},
+        stand_ins=[
+            (line, (day.date, day.calendars)) for (line, _), day in registry.stand_ins.items()
+        ],
+        next_run=registry.next_run,
+        visits=len(registry.fleet.visits),
+        vacant=registry.vacant,
     )
 
 
@@ -169,17 +173,17 @@ def _restore_registry(registry: RunRegistry, saved: _Registry) -> None:
         each = saved.tracked_runs.pop()
         scheduled = ScheduledRun(days[each.day], each.scheduled)
         known[each.index] = tracked = TrackedRun(
-            each.index,
-            _RUNS.unpack(each.run),
-            scheduled,
-            schedule.network.trips[scheduled.trip],
-            each.extra,
-            each.shift_s,
-            each.vehicle_id,
-            each.guessed,
-            each.start_time,
-            each.measured,
-            each.unissued,
+            index=each.index,
+            run=_RUNS.unpack(each.run),
+            scheduled=scheduled,
+            trip=schedule.network.trips[scheduled.trip],
+            extra=each.extra,
+            shift_s=each.shift_s,
+            vehicle_id=each.vehicle_id,
+            guessed=each.guessed,
+            start_time=each.start_time,
+            measured=each.measured,
+            unissued=each.unissued,
         )
         if each.visits is not None:
             _, visits = registry.records(scheduled, each.shift_s)

@@ -11,6 +11,7 @@ from tests.networks import DAILY, line_network, loop_network
 from tests.training.retime.routes import BUSES, interlined, shuttle
 from training.fit.folder import NetworkOrigin
 from training.retime.days import ReplayedDays
+from training.retime.outcomes import count_short_breaks
 from training.retime.plan import TimetablePlan, dimensions, plan_at
 from training.retime.publishing import with_new_day
 from training.retime.running_times import RunningTimes
@@ -116,6 +117,14 @@ def test_any_plan_keeps_the_fleet_the_breaks_the_patterns_and_the_first_and_last
 def test_with_no_extra_hours_the_blocks_take_no_longer_than_today():
     eager = replace(PLAIN, linger_s=300.0, sooner_s=300.0)
     assert hours(retimed(shuttle(), eager, extra_hours=0.0).network) <= hours(shuttle()) + 0.02
+
+
+@pytest.mark.parametrize(("break_s", "short"), [(300.0, 0), (301.0, 6 * 9)])
+def test_layovers_with_no_time_for_a_break_are_counted(break_s, short):
+    """Six buses make ten trips each, with 300 s between."""
+    network, limits = shuttle(), replace(STREET.defaults.limits, min_break_s=break_s)
+    rules = replace(STREET, defaults=replace(STREET.defaults, limits=limits))
+    assert count_short_breaks(network, prepare_scenario(network).timetable, rules) == short
 
 
 def test_a_meal_is_kept_in_full():

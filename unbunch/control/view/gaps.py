@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from unbunch.control.runs import RunRegistry, TrackedRun
-from unbunch.control.view.records import CorridorBus, Gaps, Spacing
+from unbunch.control.view.records import CorridorBus, GapKind, Gaps
 from unbunch.core.advice import FREQUENT_HEADWAY_S
 from unbunch.core.forecast import end_position, next_served, ready_s
 from unbunch.core.gaps import observe_own_line
@@ -76,7 +76,7 @@ def _vehicle_of(registry: RunRegistry, index: int) -> str | None:
 
 def _spacing(
     fleet: Fleet, run: Run, ahead_s: float | None, usual_s: float, target_s: float
-) -> Spacing | None:
+) -> GapKind | None:
     if ahead_s is None or usual_s > FREQUENT_HEADWAY_S:
         return None
     judge = spacing.Spacing(fleet.limits[run.line].bunched_share)

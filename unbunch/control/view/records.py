@@ -22,7 +22,7 @@ StartState = Literal[
     "bus_reassigned",
     "assigned",
 ]
-Spacing = Literal["bunched", "even", "gapped"]
+GapKind = Literal["bunched", "even", "gapped"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,7 +62,7 @@ class Gaps:
     """The gap allows for a scheduled run that has not been heard from."""
     follower_assumed: bool
     usual_s: float
-    spacing: Spacing | None
+    spacing: GapKind | None
     """None with no bus ahead, and where riders go by the timetable."""
 
 
@@ -180,7 +180,7 @@ class CorridorBus:
     ahead_s: float | None
     usual_s: float
     """Between buses of any of the routes."""
-    spacing: Spacing | None
+    spacing: GapKind | None
 
 
 @dataclass(frozen=True, slots=True)
