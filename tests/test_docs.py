@@ -15,6 +15,7 @@ from markdown_it import MarkdownIt
 
 from docs import write_reference
 from tests.commands import command_flags
+from tests.deploy.monitoring import QUERIES
 
 ROOT = Path(__file__).parents[1]
 README, CHANGELOG = ROOT / "README.md", ROOT / "CHANGELOG.md"
@@ -85,10 +86,6 @@ def is_a_command(line):
     return any(name.split()[:1] == words for name in known)
 
 
-def service_source():
-    return "".join(path.read_text(encoding="utf-8") for path in ROOT.glob("service/**/*.py"))
-
-
 def test_links_lead_to_a_file_and_a_heading():
     def leads_somewhere(link):
         path, anchor = link
@@ -132,8 +129,12 @@ def test_every_option_says_what_it_is_for():
     ] == []
 
 
-def test_routes_and_metrics_are_the_services():
-    source = service_source()
-    assert_all(in_code(r"(?<!\d)/v1(/[a-z/-]*[a-z])"), lambda route: f'{route}"' in source)
-    metric = r"\bunbunch_(?!info)(\w+?)(?:_total|_bucket|_count|_sum)?\b"
-    assert_all(in_code(metric), lambda name: re.search(rf'"(unbunch_)?{name}(_total)?"', source))
+def test_routes_are_the_services():
+    routes = in_code(r"(?<!\d)/v1/[a-z/-]*[a-z]")
+    assert_all(routes, set(routes(ROOT / "docs/reference/routes.md")).__contains__)
+
+
+def test_metrics_are_the_services():
+    """tests/deploy/test_live.py shows that the dashboard has just those of the service."""
+    metric = r"\bunbunch_(\w+?)(?:_total|_bucket|_count|_sum)?\b"
+    assert_all(in_code(metric), set(re.findall(metric, " ".join(QUERIES.values()))).__contains__)
