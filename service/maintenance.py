@@ -98,9 +98,10 @@ class Reloader:
                 self._access.keys = keys
                 service.subscriptions.end_all()  # Or a withdrawn key would keep its stream.
             self._failure = None
-            if service.fleet_store.fleets.fingerprint != before:
+            new = _served_from_now(service)
+            if new.fingerprint != before:  # First, since storing a timetable takes memory too.
                 await free_gradually(*leftovers)
-            await record_timetable(service)
+            await record_timetable(service, new)
             for warning in service.warnings():
                 log.warning(warning)
             served = {"network": service.live.network.name, "model": service.live.policy.label}
@@ -145,10 +146,15 @@ class Reloader:
                 await self.reload("SIGHUP" if announce else "another replica", announce)
 
 
-async def record_timetable(service: HoldingService) -> None:
+def _served_from_now(service: HoldingService) -> timetables.Served:
+    fleets = service.fleet_store.fleets
+    return timetables.Served(fleets.fingerprint, fleets.entry_id.number)
+
+
+async def record_timetable(service: HoldingService, new: timetables.Served | None = None) -> None:
     """Store the one that is served, unless it is the journal's latest."""
     store, fleets = service.fleet_store, service.fleet_store.fleets
-    new = timetables.Served(fleets.fingerprint, fleets.entry_id.number)
+    new = new or _served_from_now(service)
     with suppress(JournalError):  # `maintain_once` tries again.
         served = timetables.served_in(await store.wait_for(store.journal.header))
         if not served or served[-1].fingerprint != new.fingerprint:

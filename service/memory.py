@@ -1,4 +1,4 @@
-"""Keeps Python's garbage collector and its threads from holding up answers."""
+"""Keeps Python's garbage collector and threads from delaying answers, and gives memory back."""
 
 import asyncio
 import ctypes
