@@ -15,7 +15,7 @@ import typer
 
 from benchmarks.everything.commands import COMMANDS
 from benchmarks.everything.inputs import Inputs
-from benchmarks.everything.installs import AbsentError, Cost, FailedError, Install
+from benchmarks.everything.installs import AbsentError, Cost, FailedError, Install, code_digest
 from benchmarks.everything.routes import FLEET, ROUTES, Street
 from benchmarks.everything.table import ABSENT, FAILED, Sizes, table
 from benchmarks.everything.town import Town
@@ -108,7 +108,8 @@ def main(
         raise typer.BadParameter(f"the cases are {', '.join(COMMANDS | ROUTES)}")
     own = Path(sys.executable).with_name("unbunch")
     installs = [Install(command.absolute()) for command in (own, beside) if command]
-    runs = [[Run(each, n, seed, out.absolute()) for n in (size, size * TIMES)] for each in installs]
+    out = out.absolute() / code_digest(Path(__file__).parent)  # The cases may have changed.
+    runs = [[Run(each, n, seed, out) for n in (size, size * TIMES)] for each in installs]
 
     results: dict[str, list[Sizes]] = {name: [] for name in chosen}
     for name in filter(COMMANDS.get, chosen):

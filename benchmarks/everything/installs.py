@@ -50,8 +50,7 @@ class Install:
         python = [self.command.with_name("python"), "-P"]
         folders = subprocess.check_output([*python, "-c", FIND_PACKAGES], text=True).splitlines()
         subprocess.run([*python, "-m", "compileall", "-q", *folders], check=True)
-        files = (file for folder in folders for file in sorted(Path(folder).rglob("*.py")))
-        return sha256(b"".join(map(Path.read_bytes, files))).hexdigest()[:12]
+        return code_digest(*map(Path, folders))
 
     def run(self, words: Sequence[object], log: Path, verdict: str | None = None) -> Cost:
         """It must succeed, or else have printed the `verdict` that explains its exit status."""
@@ -87,6 +86,11 @@ class Install:
                 stderr=output,
                 env=ENVIRONMENT,
             )
+
+
+def code_digest(*folders: Path) -> str:
+    files = (file for folder in folders for file in sorted(folder.rglob("*.py")))
+    return sha256(b"".join(map(Path.read_bytes, files))).hexdigest()[:12]
 
 
 def tree_memory_mb(root: int) -> float:
