@@ -19,8 +19,8 @@ MOST_FAR = 0.1
 """With a larger share of visits beyond `FARTHEST_S` on most days, the fault is in the file."""
 FEW_MATCHED = 0.5
 """With a smaller share of the visits matched, the notes show both spellings."""
-PART_ROWS = 100_000
-"""Visits are matched about this many at a time, in whole days, to save memory."""
+SHIFT_ROWS = 100_000
+"""So many visits say whether the stop sequences count from another number."""
 RUN = ("service_date", "run_id")
 
 _TRIP = ("service_date", "trip_id")
@@ -43,28 +43,20 @@ def match_visits(
     trips = _trips(network, named["trip"].unique())
     stops, named = _stops(network, trips), named.join(trips.drop("trip_id"), "trip")
     numbered = network.stop_sequences_known
-    shift = _shift(visits.head(PART_ROWS).join(named, _TRIP), stops, notes) if numbered else 0
-    days = visits["service_date"]
-    sizes = days.value_counts().sort("service_date")
-    part = days.replace_strict(sizes["service_date"], sizes["count"].cum_sum() // PART_ROWS)
-    parts = []
-    for _, own in visits.with_columns(part=part).group_by("part"):
-        own = own.drop("part").join(named, _TRIP, maintain_order="left")
-        own = own if any_date else _on_running_trips(own, network, notes)
-        own = own.with_columns(pl.col("stop_sequence") + shift, row=pl.int_range(pl.len()))
-        if len(own):
-            own = _split_laps(own, stops, network, notes)
-            own = _place_on_stops(
-                own.with_columns(pl.when(numbered).then("stop_sequence")), stops, notes
-            )
-            parts.append(_merge_reports(_with_runs(own, trips, stops, network, notes), notes))
-    if not parts:
+    days, visits = visits["service_date"], visits.join(named, _TRIP, maintain_order="left")
+    shift = _shift(visits.head(SHIFT_ROWS), stops, notes) if numbered else 0
+    visits = visits if any_date else _on_running_trips(visits, network, notes)
+    if visits.is_empty():
         first, last = service_span(network)
         raise FeedError(
             f"{notes.name} is of {days.min()!s} to {days.max()!s}, when the feed has no service "
             f"on its trips: its calendar runs from {first} to {last}"
         )
-    return pl.concat(sorted(parts, key=lambda part: part["service_date"][0]))
+    visits = visits.with_columns(pl.col("stop_sequence") + shift, row=pl.int_range(pl.len()))
+    visits = _split_laps(visits, stops, network, notes)
+    visits = visits.with_columns(pl.when(numbered).then("stop_sequence"))
+    visits = _place_on_stops(visits, stops, notes)
+    return _merge_reports(_with_runs(visits, trips, stops, network, notes), notes)
 
 
 def _on_running_trips(visits: pl.DataFrame, network: Network, notes: Notes) -> pl.DataFrame:
@@ -145,7 +137,7 @@ def _numbered(visits: pl.DataFrame, stops: pl.DataFrame) -> pl.DataFrame:
 
 def sequence_shift(records: pl.DataFrame, network: Network, notes: Notes) -> int:
     """What to add to the sequences, where one side counts from 0 and the other from 1."""
-    visits = records.head(PART_ROWS).select(
+    visits = records.head(SHIFT_ROWS).select(
         pl.col("trip_id", "stop_id").cast(pl.String), pl.col("stop_sequence").cast(pl.Int64)
     )
     index = TripIndex(network)

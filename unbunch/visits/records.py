@@ -191,7 +191,8 @@ def store_records(
     notes.dates = sorted(set(notes.dates))
 
     step = -(-notes.used // CHECKED_VISITS)
-    some = pl.concat(part.gather_every(step).collect() for part in parts)
+    times = "service_date", "scheduled", "arrival", "departure"
+    some = pl.concat(part.select(times).gather_every(step).collect() for part in parts)
     if notes.kind != "journal":
         check_against_timetable(some, network, notes)
     notes.check_rounding(some.select(pl.coalesce("departure", "arrival")).to_series())

@@ -16,6 +16,7 @@ from unbunch.errors import FeedError
 
 HELD_ROWS = 300_000
 """More go to temporary files."""
+BATCH_ROWS = 60_000
 MAX_DAYS = 10_000
 
 
@@ -72,10 +73,10 @@ class Spool:
         return pl.concat([*self._stored.get(day, ()), *held], how="diagonal")
 
     def batches(self) -> Iterator[pl.DataFrame]:
-        """Whole days in order, about `HELD_ROWS` at a time."""
+        """Whole days in order, about `BATCH_ROWS` at a time."""
         days, rows = list[pl.LazyFrame](), 0
         for day in sorted(self.rows):
-            if days and rows + self.rows[day] > HELD_ROWS:
+            if days and rows + self.rows[day] > BATCH_ROWS:
                 yield pl.concat(days, how="diagonal").collect()
                 days, rows = [], 0
             days.append(self.scan(day))

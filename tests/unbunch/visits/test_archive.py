@@ -41,6 +41,7 @@ def test_shares_of_days_on_two_workers_give_the_visits_of_one_pass(tmp_path, mon
     monkeypatch.setattr(archive, "FEW_POSITIONS", 0)
     monkeypatch.setattr(archive, "SHARE_ROWS", 2)
     monkeypatch.setattr(spool, "HELD_ROWS", 10)
+    monkeypatch.setattr(spool, "BATCH_ROWS", 10)
     shared = read_records(path, NETWORK, RecordOptions(pool=Pool(workers=2)))
     assert (len(whole.visits), shared.notes) == (24, whole.notes)
     assert shared.visits.equals(whole.visits)

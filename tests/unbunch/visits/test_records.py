@@ -12,7 +12,7 @@ import pytest
 
 from tests.networks import DAY, EIGHT, line_network, loop_network
 from unbunch.errors import FeedError
-from unbunch.visits import matching, spool
+from unbunch.visits import spool
 from unbunch.visits.options import record_options
 from unbunch.visits.records import COLUMNS, read_records, read_stop_visits
 
@@ -76,7 +76,7 @@ def test_ordinary_exports_give_the_same_visits(read, change):
 
 def test_matching_in_parts_changes_nothing(read, monkeypatch):
     whole = read().visits
-    monkeypatch.setattr(matching, "PART_ROWS", 5)
+    monkeypatch.setattr(spool, "BATCH_ROWS", 5)
     assert read().visits.equals(whole)
 
 
@@ -261,6 +261,7 @@ def test_days_set_aside_on_disk_give_the_same_visits_and_leave_no_file(read, mon
     visits = on_days(0, 1, 2, 300).sample(fraction=1, shuffle=True, seed=1)
     whole = read(visits)
     monkeypatch.setattr(spool, "HELD_ROWS", 30)
+    monkeypatch.setattr(spool, "BATCH_ROWS", 30)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     in_parts = read(visits)
     assert in_parts.visits.equals(whole.visits)
