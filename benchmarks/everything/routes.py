@@ -1,6 +1,6 @@
 """Each HTTP route's case, asked of a service whose buses are all on the road.
 
-A bus reports before each request, so that no answer can be the last one again.
+A bus reports before each request, so that the fleet has changed since the last answer.
 """
 
 import json
