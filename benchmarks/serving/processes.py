@@ -14,7 +14,8 @@ from pathlib import Path
 
 CORES = sorted(os.sched_getaffinity(0))
 SERVER_CORE, CLIENT_CORE = CORES[0], CORES[-1]
-START_S = 300.0
+START_S = 1200.0
+"""To start, or to answer a reload: at 10,000 buses, each takes minutes."""
 
 
 @dataclass

@@ -14,6 +14,7 @@ from unbunch.dispatch.cautions import FITTED_UNDER, settings_by_route
 from unbunch.dispatch.limits_file import dump_limits
 from unbunch.errors import NetworkError
 from unbunch.files import write_atomically
+from unbunch.network.checks import check_network
 from unbunch.network.model import Holding, Network
 from unbunch.network.store import load_network, save_network
 from unbunch.policies import ActorPolicy, Policy, rule_name
@@ -101,6 +102,7 @@ def read_fit(folder: Path) -> tuple[Network, NetworkOrigin]:
         return network, NetworkOrigin(network.holding)
     try:
         origin = TypeAdapter(NetworkOrigin).validate_json(path.read_bytes())
-    except (OSError, ValidationError):
+        check_network(network := replace(network, holding=origin.holding))
+    except (OSError, ValidationError, NetworkError):
         raise NetworkError(f"{path} is damaged: fit again from the feed") from None
-    return replace(network, holding=origin.holding), origin
+    return network, origin

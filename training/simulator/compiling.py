@@ -8,7 +8,7 @@ from typing import Any
 from filelock import FileLock
 from numba.core import event
 
-NOTICE = "Compiling the simulator. This takes about a minute, once for each install."
+NOTICE = "Compiling the simulator. This takes a minute or two, once for each install."
 
 
 def compiled_once(function: Any) -> Callable[..., Any]:

@@ -179,8 +179,9 @@ def test_an_earlier_fit_gives_its_calibration_and_not_its_choices(unbunch, tmp_p
     assert (after.holding.control_stops, after.holding.max_hold_s) == (None, 90)
     assert "days left out of the fit" in (second / "report.html").read_text()
 
-    (first / "origin.json").write_text("[")
-    assert "is damaged" in unbunch("fit", "--from", first, "--out", second)[1]
+    for damaged in ("[", '{"holding": {"max_hold_s": NaN}}'):
+        (first / "origin.json").write_text(damaged)
+        assert "is damaged" in unbunch("fit", "--from", first, "--out", second)[1]
     (first / "origin.json").unlink()
     assert read_fit(first)[0] == before
 
