@@ -57,7 +57,7 @@ class FoundVehicles(TypedDict):
 def vehicle(describe: Describer, name: str, clock: Clock) -> Vehicle:
     """Raises a 404, which tells a bus that is out of service from one that is not known."""
     out = describe.fleet.commands.vehicles_out
-    vehicle_id = name if name in out or describe.view.bus(name) else _meant(describe, name)
+    vehicle_id = name if name in out or describe.view.route_of(name) else _meant(describe, name)
     if (bus := describe.view.bus(vehicle_id)) is None:
         kind, message = "unknown_vehicle", "this vehicle has not reported lately"
         if vehicle_id in out:
@@ -92,7 +92,7 @@ def find_vehicles(describe: Describer, text: str) -> FoundVehicles:
         {
             "vehicle_id": id_,
             "label": describe.labels.get(id_),
-            "route_id": bus.run.route_id if (bus := describe.view.bus(id_)) else None,
+            "route_id": describe.view.route_of(id_),
             "out_of_service": id_ in out,
         }
         for *_, id_ in heapq.nsmallest(MOST_FOUND, matches)

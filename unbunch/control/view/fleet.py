@@ -54,6 +54,17 @@ class FleetView:
     def bus(self, vehicle_id: str) -> BusView | None:
         return bus_view(self._state, vehicle_id, self._advice_of, self.now_s)
 
+    def route_of(self, vehicle_id: str) -> str | None:
+        """As `bus` gives it, without the cost of its gaps and forecasts."""
+        registry = self._registry
+        if vehicle_id in self._state.set_aside:
+            return bus.run.route_id if (bus := self.bus(vehicle_id)) else None
+        known = registry.buses.get(vehicle_id)
+        if known is None or known.current.index not in registry.tracked_runs:
+            return None
+        in_hand = trip_in_hand(registry, known.current, self.now_s)
+        return registry.schedule.route_of[in_hand.trip.pattern]
+
     def buses(self, line: int) -> list[BusView]:
         """Those that are on the road, or laying over for it."""
         ids = {*(each.vehicle_id or "" for each, _ in self._on_line(line)), *self._state.set_aside}
