@@ -42,7 +42,9 @@ export class Commands {
   allowed = false;
   #afterwards;
   #clock;
-  #sending = false;
+  /** The offers that await an answer, and the last of their requests, which go in turn. */
+  #sending = new Set();
+  #sent = Promise.resolve();
   /** The last command, if it may not have been obeyed. */
   #failed = null;
 
@@ -93,24 +95,25 @@ export class Commands {
   }
 
   async #give(offered, name, fields) {
-    if (this.#sending) return;
+    const key = JSON.stringify(offered);
+    if (this.#sending.has(key)) return;
     const { type } = offered;
     const asks = fields || Object.keys(offered).length === 1 || type === "cancel_trip";
     const form = { question: name, consequence: CONSEQUENCES[type], fields, lasts: type in UNDO };
     const command = asks ? await askAbout({ ...form, command: offered }, this.#clock) : offered;
     if (command === null) return;
-    this.#sending = true;
-    this.#failed = await post("v1/commands", command).then(
-      () => null,
-      (error) => {
-        const unanswered = !(error instanceof Refused);
-        const words = unanswered
-          ? `"${name}" got no answer. Check the commands in force.`
-          : `"${name}" was refused: ${error.message}.`;
-        return { command, unanswered, words, atMs: performance.now() };
-      },
-    );
-    this.#sending = false;
+    const fail = (error) => {
+      const unanswered = !(error instanceof Refused);
+      const words = unanswered
+        ? `"${name}" got no answer. Check the commands in force.`
+        : `"${name}" was refused: ${error.message}.`;
+      this.#failed = { command, unanswered, words, atMs: performance.now() };
+    };
+    this.#sending.add(key);
+    this.#failed = null;
+    this.#sent = this.#sent.then(() => post("v1/commands", command)).catch(fail);
+    await this.#sent;
+    this.#sending.delete(key);
     this.#afterwards();
   }
 

@@ -84,6 +84,18 @@ def test_a_hold_and_a_short_turn_show_their_gaps_first_and_reach_the_driver(page
     expect(page.locator("#commands strong")).to_have_text(["Route R paused in direction 1"])
 
 
+def test_a_command_given_while_another_awaits_its_answer_is_sent_after_it(page, street):
+    held = []
+    page.route("**/v1/commands", lambda route: route.continue_() if held else held.append(route))
+    button(page, "Pause buses to Stop 0").click()
+    button(page, "Pause buses to Stop 0").click()
+    button(page, "Shadow this route").click()
+    assert standing(street.http) == []
+    held[0].continue_()
+    expect(page.locator("#commands strong")).to_have_count(2)
+    assert sorted(type_ for type_, *_ in standing(street.http)) == ["pause", "start_shadow"]
+
+
 def test_the_trips_of_a_bus_that_is_out_are_listed_until_a_spare_is_assigned(page, street):
     button(page, "More about bus b1").click()
     button(page, "Take out of service").click()
