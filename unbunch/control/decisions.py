@@ -21,6 +21,10 @@ class OpenEnum(StrEnum):
         member._name_, member._value_ = value.upper(), value
         return member
 
+    def __reduce_ex__(self, protocol: object) -> tuple[type[Self], tuple[str]]:
+        """By value. Debian 12's Python pickles by name, which only listed values have."""
+        return type(self), (self.value,)
+
 
 class Status(OpenEnum):
     ADVISED = "advised"

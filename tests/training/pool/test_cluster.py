@@ -160,6 +160,7 @@ def test_a_node_without_this_unbunch_is_named(address, overlay, file, content, c
         shutil.rmtree((overlay / file).parent)
 
 
+@pytest.mark.usefixtures("sumo")
 def test_killing_a_whole_node_loses_no_episode(address, tmp_path, capsys):
     """It leaves the cluster with one node, so it comes after the tests that want two."""
     cells = block_specs(1, 4, [Conditions()])
