@@ -31,4 +31,4 @@ def test_the_shipped_actor_and_its_export_follow_the_formula(batch):
     expected = np.clip(60 * np.minimum(np.maximum(hold, floor), ceiling), -180, 300)
     for frozen in (bundle.onnx, export_weights(weights)):
         (served,) = open_session(frozen).run(None, {"features": features.astype(np.float32)})
-        np.testing.assert_allclose(served, expected, atol=5e-3)
+        np.testing.assert_allclose(served, expected, atol=1e-3)
