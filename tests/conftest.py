@@ -10,13 +10,13 @@ import pytest
 from hypothesis import settings
 
 from tests.sumo import SkipOnImport, skip_without_sumo
-from unbunch.cli import main
+from unbunch.cli import GC_THRESHOLD, main
 
 # The workers fill the cores, so OpenMP's threads would only spin while they wait for each other.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 # Many images turn this off, and then each of the tests' subprocesses compiles the source again.
 sys.dont_write_bytecode = False
-gc.set_threshold(50_000)
+gc.set_threshold(GC_THRESHOLD)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
